@@ -1,0 +1,83 @@
+// Package argocd is the parent's handle on the embedded Argo CD, which runs in a child with an API server
+// of its own, so that its CRDs, settings and Applications change nothing that a chart meets.
+package argocd
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v3/pkg/client/clientset/versioned"
+	applications "github.com/argoproj/argo-cd/v3/pkg/client/clientset/versioned/typed/application/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/rehearse/rehearse/internal/child"
+)
+
+// environment holds the settings that Argo CD reads while its packages initialise.
+var environment = []string{
+	"ARGOCD_FAKE_IN_CLUSTER=true", "KUBECONFIG=kubeconfig", "ARGOCD_GPG_ENABLED=false", "ARGOCD_LOG_LEVEL=warn",
+	"ARGOCD_SYNC_WAVE_DELAY=0", "ARGOCD_CLUSTER_CACHE_BATCH_EVENTS_PROCESSING=false",
+	"ARGOCD_K8S_CLIENT_QPS=100000", "ARGOCD_K8S_CLIENT_BURST=100000",
+	// The run's own time-out is the only clock.
+	"ARGOCD_EXEC_TIMEOUT=24h",
+}
+
+// Hub is a running Argo CD.
+type Hub struct {
+	*child.Process
+	Applications applications.ApplicationInterface
+}
+
+// Start returns once Argo CD works.
+func Start(ctx context.Context, workspace *child.Workspace) (*Hub, error) {
+	process, err := workspace.Start(Role, child.None{}, environment...)
+	if err != nil {
+		return nil, err
+	}
+	client, err := versioned.NewForConfig(process.RESTConfig(process.Credentials.ObserverToken))
+	if err == nil {
+		_, err = ReadyCall.Do(ctx, process, child.None{})
+	}
+	if err != nil {
+		process.Stop()
+		return nil, err
+	}
+	return &Hub{Process: process, Applications: client.ArgoprojV1alpha1().Applications(Namespace)}, nil
+}
+
+// Change edits an Application.
+func (h *Hub) Change(ctx context.Context, name string, edit func(*v1alpha1.Application)) error {
+	err := retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: time.Millisecond, Jitter: 1}, func() error {
+		app, err := h.Applications.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		edit(app)
+		_, err = h.Applications.Update(ctx, app, metav1.UpdateOptions{})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("changing the Application %s: %w", name, err)
+	}
+	return nil
+}
+
+// Sync starts the operation that an automated sync would. With resources it syncs only those, and runs
+// no hooks, as self-heal does.
+func (h *Hub) Sync(ctx context.Context, name string, resources []v1alpha1.SyncOperationResource) error {
+	return h.Change(ctx, name, func(app *v1alpha1.Application) {
+		policy := app.Spec.SyncPolicy
+		app.Status.OperationState = nil
+		app.Operation = &v1alpha1.Operation{
+			InitiatedBy: v1alpha1.OperationInitiator{Automated: true},
+			Sync: &v1alpha1.SyncOperation{
+				Revision: app.Status.Sync.Revision, Revisions: app.Status.Sync.Revisions, Resources: resources,
+				Prune: policy.Automated != nil && policy.Automated.GetPrune(), SyncOptions: policy.SyncOptions,
+			},
+		}
+	})
+}

@@ -1,0 +1,137 @@
+package argoserver
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+func (s *server) calls() *http.ServeMux {
+	mux := child.NewMux()
+	argocd.ReadyCall.Serve(mux, child.When(s.ready))
+	argocd.DestinationCall.Serve(mux, s.addDestination)
+	argocd.RepositoryCall.Serve(mux, s.addRepository)
+	argocd.AssumeCall.Serve(mux, s.assume)
+	argocd.RefreshCall.Serve(mux, s.refresh)
+	argocd.StepCall.Serve(mux, s.step)
+	argocd.ReleaseCall.Serve(mux, func(_ context.Context, app string) (child.None, error) {
+		s.turns.release(app)
+		return child.None{}, nil
+	})
+	argocd.RenderCall.Serve(mux, func(_ context.Context, app string) (argocd.Render, error) { return s.repo.lastRender(app), nil })
+	argocd.TreeCall.Serve(mux, func(_ context.Context, app string) (tree v1alpha1.ApplicationTree, err error) {
+		err = unlessMissing(s.state.GetAppResourcesTree(app, &tree))
+		return tree, err
+	})
+	return mux
+}
+
+func (s *server) addDestination(ctx context.Context, d argocd.Destination) (child.None, error) {
+	config, err := json.Marshal(v1alpha1.ClusterConfig{BearerToken: d.Token, TLSClientConfig: v1alpha1.TLSClientConfig{CAData: d.CA}, DisableCompression: true})
+	if err != nil {
+		return child.None{}, err
+	}
+	return s.register(ctx, common.LabelValueSecretTypeCluster, map[string]string{"name": d.Name, "server": d.Server, "config": string(config)}, func() bool {
+		_, err := s.db.GetCluster(ctx, d.Server)
+		return err == nil
+	})
+}
+
+func (s *server) addRepository(ctx context.Context, r argocd.Repository) (child.None, error) {
+	data := map[string]string{"type": "oci", "url": r.URL, "username": r.Username, "password": r.Password, "insecureOCIForceHttp": "true"}
+	return s.register(ctx, common.LabelValueSecretTypeRepository, data, func() bool {
+		exists, _ := s.db.RepositoryExists(ctx, r.URL, "")
+		return exists
+	})
+}
+
+// register declares a cluster or a repository as users do, by a labelled Secret.
+func (s *server) register(ctx context.Context, secretType string, data map[string]string, seen func() bool) (child.None, error) {
+	if _, err := s.core.CoreV1().Secrets(argocd.Namespace).Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: secretType + "-", Labels: map[string]string{common.LabelKeySecretType: secretType}},
+		StringData: data,
+	}, metav1.CreateOptions{}); err != nil {
+		return child.None{}, err
+	}
+	return child.None{}, until(ctx, seen)
+}
+
+func (s *server) refresh(ctx context.Context, request argocd.Refresh) (argocd.State, error) {
+	how := v1alpha1.RefreshTypeNormal
+	if request.Hard {
+		how = v1alpha1.RefreshTypeHard
+	}
+	if err := s.annotate(ctx, request.Name, v1alpha1.AnnotationKeyRefresh, string(how)); err != nil {
+		return argocd.State{}, err
+	}
+	// A pass that was already waiting has not seen the request. The one that has removes it.
+	for {
+		if err := s.turns.give(ctx, request.Name, refreshPass, func() error { return nil }); err != nil {
+			return argocd.State{}, err
+		}
+		app, err := s.application(ctx, request.Name)
+		if err != nil {
+			return argocd.State{}, err
+		}
+		if _, pending := app.IsRefreshRequested(); !pending {
+			resources, err := s.resources(request.Name)
+			return argocd.State{App: app, Resources: resources}, err
+		}
+	}
+}
+
+func (s *server) step(ctx context.Context, name string) (argocd.State, error) {
+	// Argo CD looks at a running sync again after five seconds, or at once when the Application changes.
+	err := s.turns.give(ctx, name, operationPass, func() error { return s.annotate(ctx, name, "rehearse.invalid/step", rand.Text()) })
+	if err != nil {
+		return argocd.State{}, err
+	}
+	app, err := s.application(ctx, name)
+	return argocd.State{App: app}, err
+}
+
+func (s *server) application(ctx context.Context, name string) (*v1alpha1.Application, error) {
+	return s.apps.ArgoprojV1alpha1().Applications(argocd.Namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+func (s *server) annotate(ctx context.Context, name, key, value string) error {
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, key, value)
+	_, err := s.apps.ArgoprojV1alpha1().Applications(argocd.Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+func (s *server) resources(app string) ([]argocd.Resource, error) {
+	var diffs []*v1alpha1.ResourceDiff
+	if err := unlessMissing(s.state.GetAppManagedResources(app, &diffs)); err != nil {
+		return nil, err
+	}
+	resources := make([]argocd.Resource, len(diffs))
+	for i, diff := range diffs {
+		resources[i] = argocd.Resource{Key: object.Key{Group: diff.Group, Kind: diff.Kind, Namespace: diff.Namespace, Name: diff.Name}, ResourceVersion: diff.ResourceVersion}
+		if diff.Modified && diff.ResourceVersion != "" && diff.NormalizedLiveState != "" && diff.PredictedLiveState != "" {
+			resources[i].Live, resources[i].Wanted = json.RawMessage(diff.NormalizedLiveState), json.RawMessage(diff.PredictedLiveState)
+		}
+	}
+	return resources, nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, cacheutil.ErrCacheMiss) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package argoserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+)
+
+var defaultSettings = map[string]string{
+	// The kinds that a stock installation of Argo CD ignores.
+	"resource.exclusions": `
+- {apiGroups: ["", discovery.k8s.io], kinds: [Endpoints, EndpointSlice]}
+- {apiGroups: [coordination.k8s.io], kinds: [Lease]}
+- {apiGroups: [certificates.k8s.io], kinds: [CertificateSigningRequest]}
+- {apiGroups: [cert-manager.io], kinds: [CertificateRequest]}
+- {apiGroups: [cilium.io], kinds: [CiliumIdentity, CiliumEndpoint, CiliumEndpointSlice]}
+`,
+	// Its own API server holds nothing else that an Application could manage.
+	"resource.inclusions": `
+- {apiGroups: [argoproj.io], kinds: ["*"], clusters: ["` + v1alpha1.KubernetesInternalAPIServerAddr + `"]}
+`,
+	// This only spares refreshes, and those wait for their turn anyway.
+	"resource.ignoreResourceUpdatesEnabled": "false",
+}
+
+// install creates what Argo CD's manifests would: its CRDs, settings and default project.
+func (s *server) install(ctx context.Context, config *rest.Config) error {
+	create := metav1.CreateOptions{}
+	_, err := s.core.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: argocd.Namespace}}, create)
+	if err != nil {
+		return err
+	}
+	own := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}}
+	}
+	_, noSettings := s.core.CoreV1().ConfigMaps(argocd.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: defaultSettings}, create)
+	_, noSecret := s.core.CoreV1().Secrets(argocd.Namespace).Create(ctx,
+		&corev1.Secret{ObjectMeta: own(common.ArgoCDSecretName), StringData: map[string]string{"server.secretkey": "nothing is signed"}}, create)
+	if err := errors.Join(noSettings, noSecret, define(ctx, config, "Application"), define(ctx, config, "AppProject")); err != nil {
+		return err
+	}
+	// An apply, because the API server delays a create by two seconds while its CRD is new.
+	project := `{"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "default"}, "spec": {"sourceRepos": ["*"],
+		"destinations": [{"server": "*", "namespace": "*"}], "clusterResourceWhitelist": [{"group": "*", "kind": "*"}]}}`
+	return until(ctx, func() bool {
+		_, err := s.apps.ArgoprojV1alpha1().AppProjects(argocd.Namespace).Patch(ctx, "default", types.ApplyPatchType, []byte(project), metav1.PatchOptions{FieldManager: "rehearse"})
+		if err == nil {
+			_, err = s.apps.ArgoprojV1alpha1().Applications(argocd.Namespace).List(ctx, metav1.ListOptions{})
+		}
+		return err == nil
+	})
+}
+
+// define makes a CRD without a schema, as Argo CD's module does not export its own.
+func define(ctx context.Context, config *rest.Config, kind string) error {
+	plural := strings.ToLower(kind) + "s"
+	_, err := clientset.NewForConfigOrDie(config).ApiextensionsV1().CustomResourceDefinitions().Create(ctx, &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: plural + ".argoproj.io"},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: "argoproj.io", Scope: apiextensionsv1.NamespaceScoped,
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
+				Name: "v1alpha1", Served: true, Storage: true,
+				Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
+			}},
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("defining %s: %w", kind, err)
+	}
+	return nil
+}
+
+// until polls for what offers no watch: the arrival of a write in one of Argo CD's caches.
+func until(ctx context.Context, done func() bool) error {
+	return wait.PollUntilContextCancel(ctx, 3*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil })
+}

@@ -1,0 +1,94 @@
+package argoserver
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/argoproj/argo-cd/v3/reposerver"
+	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
+	repocache "github.com/argoproj/argo-cd/v3/reposerver/cache"
+	"github.com/argoproj/argo-cd/v3/reposerver/metrics"
+	"github.com/argoproj/argo-cd/v3/reposerver/repository"
+	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
+	"github.com/argoproj/argo-cd/v3/util/git"
+	argoio "github.com/argoproj/argo-cd/v3/util/io"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+)
+
+const gigabyte = 1 << 30
+
+// repoServer is Argo CD's repo-server, reached through memory, and a record of what it rendered.
+type repoServer struct {
+	apiclient.RepoServerServiceClient
+
+	mu      sync.Mutex
+	renders map[string]argocd.Render
+}
+
+func startRepoServer() (*repoServer, error) {
+	if err := provideHelm(); err != nil {
+		return nil, err
+	}
+	cache := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(never)), never, never, 0)
+	server, err := reposerver.NewServer(metrics.NewMetricsServer(), cache, nil, repository.RepoServerInitConstants{
+		OCIMediaTypes:                     []string{"application/vnd.oci.image.layer.v1.tar+gzip"},
+		MaxCombinedDirectoryManifestsSize: *resource.NewQuantity(gigabyte, resource.BinarySI),
+		OCIManifestMaxExtractedSize:       gigabyte, HelmManifestMaxExtractedSize: gigabyte, HelmRegistryMaxIndexSize: gigabyte,
+	}, git.NoopCredsStore{}, "", true)
+	if err != nil {
+		return nil, err
+	}
+	listener := bufconn.Listen(1 << 20)
+	go func() { panic(fmt.Sprintf("the repo-server stopped: %v", server.CreateGRPC().Serve(listener))) }()
+	connection, err := grpc.NewClient("passthrough:///repo-server", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(apiclient.MaxGRPCMessageSize)))
+	if err != nil {
+		return nil, err
+	}
+	return &repoServer{RepoServerServiceClient: apiclient.NewRepoServerServiceClient(connection), renders: map[string]argocd.Render{}}, nil
+}
+
+// provideHelm puts this binary on the PATH under the name by which it acts as Helm.
+func provideHelm() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir("bin", 0o700); err != nil {
+		return err
+	}
+	return os.Symlink(self, filepath.Join("bin", "helm"))
+}
+
+// NewRepoServerClient implements apiclient.Clientset.
+func (r *repoServer) NewRepoServerClient() (argoio.Closer, apiclient.RepoServerServiceClient, error) {
+	return argoio.NopCloser, r, nil
+}
+
+func (r *repoServer) GenerateManifest(ctx context.Context, request *apiclient.ManifestRequest, options ...grpc.CallOption) (*apiclient.ManifestResponse, error) {
+	response, err := r.RepoServerServiceClient.GenerateManifest(ctx, request, options...)
+	render := argocd.Render{APIVersions: request.ApiVersions, Manifests: response.GetManifests()}
+	if err != nil {
+		render.Error = err.Error()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.renders[request.AppName] = render
+	return response, err
+}
+
+func (r *repoServer) lastRender(app string) argocd.Render {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.renders[app]
+}

@@ -1,0 +1,62 @@
+// Package buildinfo reads the versions of rehearse and of what it embeds from the binary itself,
+// so that no linker flag is needed for them to be right.
+package buildinfo
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+)
+
+// Rehearse is the version of this program.
+func Rehearse() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// Kubernetes is the version of the embedded control plane.
+func Kubernetes() string { return module("k8s.io/kubernetes") }
+
+// Helm is the version of the embedded Helm.
+func Helm() string { return module("helm.sh/helm/v4") }
+
+// ArgoCD is the version of the embedded Argo CD.
+func ArgoCD() string { return module("github.com/argoproj/argo-cd/v3") }
+
+// Etcd is the version of the embedded etcd.
+func Etcd() string { return module("go.etcd.io/etcd/server/v3") }
+
+// KubeMinors are the releases that the control plane can act as, oldest first.
+var KubeMinors = []string{"1.34", "1.35", "1.36", "1.37"}
+
+// KubeVersion turns what a user wrote ("1.35", "v1.35.2", or nothing) into the version that a cluster reports.
+func KubeVersion(asked string) (string, error) {
+	newest := KubeMinors[len(KubeMinors)-1]
+	asked = strings.TrimPrefix(asked, "v")
+	if asked == "" || asked == newest {
+		return Kubernetes(), nil
+	}
+	if slices.Contains(KubeMinors, asked) {
+		return "v" + asked + ".0", nil
+	}
+	var major, minor, patch uint
+	if _, err := fmt.Sscanf(asked, "%d.%d.%d", &major, &minor, &patch); err == nil &&
+		slices.Contains(KubeMinors, fmt.Sprintf("%d.%d", major, minor)) {
+		return "v" + asked, nil
+	}
+	return "", fmt.Errorf("the embedded cluster cannot act as Kubernetes %q: choose %s to %s", asked, KubeMinors[0], newest)
+}
+
+func module(path string) string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, dep := range info.Deps {
+			if dep.Path == path {
+				return dep.Version
+			}
+		}
+	}
+	return "unknown"
+}

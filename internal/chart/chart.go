@@ -1,0 +1,112 @@
+// Package chart finds, loads and renders Helm charts by Helm's own code. It never talks to a cluster,
+// and it leaves the user's Helm state as it is.
+package chart
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/action"
+	anychart "helm.sh/helm/v4/pkg/chart"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+)
+
+// Chart is a chart's files, in memory and never changed.
+type Chart struct {
+	Name, Version string
+	// Ref is how the user named it.
+	Ref string
+	// SHA256 is the digest of the archive, or of a folder's file names and contents.
+	SHA256 string
+	// SkippedRefs are the places outside the chart to which its values schemas refer. They are never read.
+	SkippedRefs []string
+
+	files []*archive.BufferedFile
+}
+
+func open(ref, location string) (*Chart, error) {
+	info, err := os.Stat(location)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := loader.Load(location)
+	if err != nil {
+		return nil, fmt.Errorf("%s is no chart that Helm can load: %w. Give a folder with a Chart.yaml, or a .tgz from `helm package`", ref, err)
+	}
+	if loaded.Metadata.Type == "library" {
+		return nil, fmt.Errorf("%s is a library chart, which cannot be installed. Rehearse a chart that uses it", ref)
+	}
+	if err := checkDependencies(loaded); err != nil {
+		return nil, fmt.Errorf("%s: %w. Run `helm dependency build %s`", ref, err, ref)
+	}
+	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, SkippedRefs: confineSchemas(loaded)}
+	for _, file := range loaded.Raw {
+		c.files = append(c.files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
+	}
+	slices.SortStableFunc(c.files, func(a, b *archive.BufferedFile) int { return strings.Compare(a.Name, b.Name) })
+	if !info.IsDir() {
+		data, err := os.ReadFile(location)
+		c.SHA256 = fmt.Sprintf("%x", sha256.Sum256(data))
+		return c, err
+	}
+	digest := sha256.New()
+	for _, file := range c.files {
+		fmt.Fprintf(digest, "%x  %s\n", sha256.Sum256(file.Data), file.Name)
+	}
+	c.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
+	return c, c.checkLinks(location)
+}
+
+func checkDependencies(loaded *helmchart.Chart) error {
+	var wanted []anychart.Dependency
+	for _, dependency := range loaded.Metadata.Dependencies {
+		wanted = append(wanted, dependency)
+	}
+	return action.CheckDependencies(loaded, wanted)
+}
+
+// checkLinks refuses a folder whose links would put other files of this machine into a render.
+func (c *Chart) checkLinks(dir string) error {
+	root, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range c.files {
+		target, err := filepath.EvalSymlinks(filepath.Join(root, file.Name))
+		if err != nil {
+			return err
+		}
+		if inside, err := filepath.Rel(root, target); err != nil || !filepath.IsLocal(inside) {
+			return fmt.Errorf("%s is a link to a place outside the chart. Copy the file in, or rehearse the archive from `helm package`",
+				filepath.Join(c.Ref, file.Name))
+		}
+	}
+	return nil
+}
+
+// Helm returns a new copy of the chart for Helm, which changes what it is given.
+func (c *Chart) Helm() (*helmchart.Chart, error) {
+	loaded, err := loader.LoadFiles(c.files)
+	if err == nil && len(c.SkippedRefs) > 0 {
+		confineSchemas(loaded)
+	}
+	return loaded, err
+}
+
+// Files returns the chart's files by their paths inside it.
+func (c *Chart) Files() iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for _, file := range c.files {
+			if !yield(file.Name, file.Data) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,22 @@
+package chart
+
+import (
+	"fmt"
+	"os"
+
+	helmcmd "helm.sh/helm/v4/pkg/cmd"
+)
+
+// HelmMain is the helm command, for Argo CD's repo-server, which runs whatever its PATH calls helm.
+func HelmMain(args []string) int {
+	ActAsHelm()
+	command, err := helmcmd.NewRootCmd(os.Stdout, args, helmcmd.SetupLogging)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	if command.Execute() != nil {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,127 @@
+package chart
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/cli"
+	"helm.sh/helm/v4/pkg/registry"
+)
+
+// Source names a chart as `helm install` does: a folder, a .tgz, oci://…, a URL, repo/name, or a name in Repo.
+type Source struct {
+	Ref, Version, Repo        string
+	Username, Password        string
+	CAFile, CertFile, KeyFile string
+	InsecureSkipTLSVerify     bool
+	PlainHTTP                 bool
+	PassCredentials           bool
+	Devel                     bool
+}
+
+// userSettings are read once, before Load points Helm's cache elsewhere.
+var userSettings = sync.OnceValue(cli.New)
+
+// stall is how long a registry may take to begin an answer.
+const stall = 30 * time.Second
+
+// Load fetches the chart with the user's Helm credentials, and keeps downloads under scratch.
+func Load(ctx context.Context, source Source, scratch string) (*Chart, error) {
+	if _, err := os.Stat(source.Ref); source.Repo == "" && !strings.Contains(source.Ref, "://") {
+		if err == nil {
+			return open(source.Ref, source.Ref)
+		}
+		if strings.Count(source.Ref, "/") != 1 || filepath.IsAbs(source.Ref) || strings.HasPrefix(source.Ref, ".") || strings.HasSuffix(source.Ref, ".tgz") {
+			return nil, fmt.Errorf("the chart %s does not exist. Give a folder, a .tgz, an oci:// reference, or a name with --repo", source.Ref)
+		}
+	}
+	location, err := Interruptible(ctx, func() (string, error) { return source.download(scratch) })
+	if err != nil {
+		return nil, fmt.Errorf("cannot fetch the chart %s: %w. Check the name, --version and your credentials; a registry without TLS needs --plain-http", source.Ref, err)
+	}
+	return open(source.Ref, location)
+}
+
+func (s Source) download(scratch string) (string, error) {
+	settings := cli.New()
+	settings.RepositoryCache, settings.ContentCache = userSettings().RepositoryCache, filepath.Join(scratch, "content")
+	if _, err := os.Stat(settings.RepositoryCache); err != nil {
+		settings.RepositoryCache = filepath.Join(scratch, "repository")
+	}
+	// Helm puts the index of a --repo in its cache home, and offers no other way to move it.
+	if err := os.Setenv("HELM_CACHE_HOME", scratch); err != nil {
+		return "", err
+	}
+	client, err := s.registryClient(settings)
+	if err != nil {
+		return "", err
+	}
+	install := action.NewInstall(action.NewConfiguration())
+	install.ChartPathOptions = action.ChartPathOptions{
+		RepoURL: s.Repo, Version: s.Version, Username: s.Username, Password: s.Password, PassCredentialsAll: s.PassCredentials,
+		CaFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile, InsecureSkipTLSVerify: s.InsecureSkipTLSVerify, PlainHTTP: s.PlainHTTP,
+	}
+	if s.Devel {
+		install.Version = cmp.Or(s.Version, ">0.0.0-0")
+	}
+	install.SetRegistryClient(client)
+	return install.LocateChart(s.Ref, settings)
+}
+
+func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, error) {
+	security := &tls.Config{InsecureSkipVerify: s.InsecureSkipTLSVerify} //nolint:gosec // the user's flag
+	if s.CAFile != "" {
+		authority, err := os.ReadFile(s.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		security.RootCAs = x509.NewCertPool()
+		security.RootCAs.AppendCertsFromPEM(authority)
+	}
+	if s.CertFile != "" {
+		pair, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		if err != nil {
+			return nil, err
+		}
+		security.Certificates = []tls.Certificate{pair}
+	}
+	options := []registry.ClientOption{
+		registry.ClientOptEnableCache(true), registry.ClientOptWriter(io.Discard),
+		registry.ClientOptCredentialsFile(settings.RegistryConfig), registry.ClientOptBasicAuth(s.Username, s.Password),
+		registry.ClientOptHTTPClient(&http.Client{Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: security, TLSHandshakeTimeout: stall, ResponseHeaderTimeout: stall,
+		}}),
+	}
+	if s.PlainHTTP {
+		options = append(options, registry.ClientOptPlainHTTP())
+	}
+	return registry.NewClient(options...)
+}
+
+// Interruptible returns when ctx ends even if work, which is Helm's and takes no context, does not.
+func Interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,40 @@
+package child
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+)
+
+// Self is a child's view of itself. Its working directory is its private folder.
+type Self struct {
+	Listener    net.Listener
+	Credentials Credentials
+}
+
+// Attach reads the parent's greeting into config, and ties this process to the parent's life.
+func Attach(config any) (*Self, error) {
+	var hello greeting
+	if err := json.NewDecoder(os.Stdin).Decode(&hello); err != nil {
+		return nil, fmt.Errorf("this mode is for rehearse's own child processes: %w", err)
+	}
+	go func() {
+		// Only the parent holds the other end, and it kills a child before it lets go. So the end of
+		// input means that the parent was killed and cannot clean up.
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		_ = removeAll(hello.Workspace)
+		os.Exit(1)
+	}()
+	if err := json.Unmarshal(hello.Config, config); err != nil {
+		return nil, err
+	}
+	port := os.NewFile(3, "port")
+	defer port.Close()
+	listener, err := net.FileListener(port)
+	if err != nil {
+		return nil, err
+	}
+	return &Self{Listener: listener, Credentials: hello.Credentials}, nil
+}

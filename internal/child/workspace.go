@@ -1,0 +1,70 @@
+// Package child runs parts of this same binary as child processes. Kubernetes and Argo CD keep global
+// state and call os.Exit, so each gets a process, a private folder, a log file and one TLS port on
+// loopback. A child never outlives its parent, even when that is killed.
+package child
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// Workspace is the private temporary folder of one run, and the children that live in it.
+type Workspace struct {
+	dir string
+
+	mu       sync.Mutex
+	children map[*Process]struct{}
+	closed   bool
+}
+
+// NewWorkspace makes the folder, readable by this user alone.
+func NewWorkspace() (*Workspace, error) {
+	dir, err := os.MkdirTemp("", "rehearse-")
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a temporary folder: %w. Set TMPDIR to a folder that you can write", err)
+	}
+	return &Workspace{dir: dir, children: map[*Process]struct{}{}}, nil
+}
+
+// Dir is the folder's path.
+func (w *Workspace) Dir() string { return w.dir }
+
+// Close ends every child and removes the folder.
+func (w *Workspace) Close() error {
+	w.mu.Lock()
+	w.closed = true
+	children := w.children
+	w.children = nil
+	w.mu.Unlock()
+
+	var stopping sync.WaitGroup
+	for process := range children {
+		stopping.Go(process.Stop)
+	}
+	stopping.Wait()
+	return removeAll(w.dir)
+}
+
+// removeAll also removes folders without permissions, such as those that Argo CD's repo-server locks.
+func removeAll(dir string) error {
+	var err error
+	for range 5 { // a dying grandchild may still add a file
+		if err = os.RemoveAll(dir); err == nil {
+			return nil
+		}
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, walkErr error) error {
+			if walkErr == nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
+	}
+	return errors.Join(fmt.Errorf("cannot remove the temporary folder %s", dir), err)
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/report"
+)
+
+func newChart() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "chart CHART",
+		Short: "Deliver one chart in every way, and say whether the ways agree",
+		Long: `Deliver one chart in every way, each on an untouched cluster, and say whether the ways agree.
+CHART is a folder, a .tgz, an oci:// reference, repo/name, or a name with --repo.`,
+		Example: `  rehearse chart ./mychart -n shop -f prod.yaml
+  rehearse chart oci://registry.example/charts/shop --version 1.4.0 --facts prod-facts.yaml
+  rehearse chart ./mychart --from mychart-1.3.0.tgz --phases resync,takeover,uninstall
+  rehearse chart ./mychart --legs helm,argocd --out result -o json
+  rehearse chart ./mychart --watch`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("chart takes one chart, and got %d arguments. Try `rehearse chart ./mychart`; the release's name goes in --release", len(args))
+			}
+			return nil
+		},
+	}
+	flags := newChartFlags(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		request, err := flags.request(args[0])
+		if err == nil && flags.out != "" {
+			err = receipt.Prepare(flags.out)
+		}
+		if err != nil {
+			return err
+		}
+		return withSupply(func(supply *rehearsal.Supply) error {
+			once := func(ctx context.Context) error { return rehearse(ctx, command, supply, request, flags) }
+			if flags.watch {
+				return watch(command, supply, request, once)
+			}
+			return once(command.Context())
+		})
+	}
+	return command
+}
+
+func withSupply(use func(*rehearsal.Supply) error) error {
+	supply, err := rehearsal.NewSupply()
+	if err != nil {
+		return err
+	}
+	err = use(supply)
+	if closeErr := supply.Close(); closeErr != nil {
+		return closeErr
+	}
+	return err
+}
+
+func rehearse(ctx context.Context, command *cobra.Command, supply *rehearsal.Supply, request *rehearsal.Request, flags *chartFlags) error {
+	_, live := terminal(command.ErrOrStderr())
+	board := progress.NewBoard(command.ErrOrStderr(), live)
+	result, err := rehearsal.Chart(ctx, supply, request, board)
+	board.Close()
+	if err == nil && flags.out != "" {
+		err = result.Write(flags.out)
+	}
+	if err == nil {
+		err = printReceipt(command, result, flags)
+	}
+	if err != nil || result.Spec.Result == finding.Pass || (result.Spec.Result == finding.ResultWatch && flags.failOn == finding.ResultBlocked) {
+		return err
+	}
+	return verdict(result.Spec.Result)
+}
+
+func printReceipt(command *cobra.Command, result *receipt.Chart, flags *chartFlags) (err error) {
+	var text []byte
+	switch flags.output {
+	case "json":
+		text, err = json.MarshalIndent(result, "", "  ")
+		text = append(text, '\n')
+	case "yaml":
+		if text, err = yaml.Marshal(result); flags.watch {
+			text = append([]byte("---\n"), text...)
+		}
+	default:
+		text = []byte(report.Text(result, styleOf(command.OutOrStdout())))
+	}
+	if err == nil {
+		_, err = command.OutOrStdout().Write(text)
+	}
+	return err
+}
+
+// watch goes on past every verdict and error: the next save may mend it.
+func watch(command *cobra.Command, supply *rehearsal.Supply, request *rehearsal.Request, once func(context.Context) error) error {
+	stderr := command.ErrOrStderr()
+	return rehearsal.Watch(command.Context(), supply, request, rehearsal.Watcher{
+		Rehearse: func(ctx context.Context) {
+			if err := once(ctx); err != nil && ctx.Err() == nil {
+				if _, isVerdict := errors.AsType[verdict](err); !isVerdict {
+					printError(stderr, err)
+				}
+			}
+		},
+		Warm: func() { fmt.Fprintln(stderr, "\nWatching for changes. Ctrl-C ends.") },
+	})
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+)
+
+// chartFlags are those of `rehearse chart`.
+type chartFlags struct {
+	rehearsal.Request
+	cluster, output, out string
+	failOn               finding.Result
+	watch                bool
+}
+
+func newChartFlags(command *cobra.Command) *chartFlags {
+	f := &chartFlags{cluster: "embedded", output: "text", failOn: finding.ResultWatch, Request: rehearsal.Request{
+		Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}, Hooks: manifest.InstallHooks,
+	}}
+	flags := command.Flags()
+	flags.SortFlags = false
+	f.helmFlags(command)
+	targetFlags(command, &f.Target)
+	someOf(command, &f.Legs, "legs", "the ways to deliver", delivery.Legs)
+	someOf(command, &f.Phases, "phases", "what to play; install always is", delivery.Phases)
+	flags.StringVar(&f.From.Ref, "from", "", "the older `CHART` to upgrade from; adds the upgrade phase")
+	flags.StringVar(&f.From.Version, "from-version", "", "the `version` of --from; alone, an older version of the same chart")
+	flags.StringSliceVar(&f.FromValues, "from-values", nil, "values `FILE` of the older chart (default: the same values)")
+	oneOf(command, &f.Hooks, "hooks", "", "which hooks the render of apply and oci keeps", manifest.HookPolicies...)
+	flags.StringSliceVarP(&f.APIVersions, "api-versions", "a", nil, "API `versions` for .Capabilities in the render of apply and oci")
+	flags.StringArrayVar(&f.SyncOptions, "sync-option", nil, "a sync option `K=V` for the argocd leg; repeatable")
+	flags.StringVar(&f.Application, "application", "", "take the argocd leg's options from the Application in this `FILE`")
+	flags.StringVar(&f.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
+	oneOf(command, &f.cluster, "cluster", "", "where the legs run", "embedded")
+	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "the last resort; a leg ends by itself once it is ready or a cause is known")
+	oneOf(command, &f.failOn, "fail-on", "", "the mildest result that does not exit 0", finding.ResultWatch, finding.ResultBlocked)
+	oneOf(command, &f.output, "output", "o", "json and yaml print the receipt and nothing else", "text", "json", "yaml")
+	flags.StringVar(&f.out, "out", "", "write receipt.yaml and its artifacts into this `DIR`")
+	flags.BoolVar(&f.watch, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
+	return f
+}
+
+// helmFlags are those of `helm install`, under Helm's names.
+func (f *chartFlags) helmFlags(command *cobra.Command) {
+	flags, source, values := command.Flags(), &f.Chart, &f.Values
+	flags.StringVarP(&f.Namespace, "namespace", "n", "default", "the release's namespace")
+	flags.StringVar(&f.Release, "release", "", "the release's `NAME` (default: the chart's)")
+	flags.StringSliceVarP(&values.ValueFiles, "values", "f", nil, "a values `FILE` or URL; repeatable")
+	flags.StringArrayVar(&values.Values, "set", nil, "set values, as `a.b=c`")
+	flags.StringArrayVar(&values.StringValues, "set-string", nil, "set values that stay text, as `a.b=c`")
+	flags.StringArrayVar(&values.FileValues, "set-file", nil, "set values from files, as `a.b=PATH`")
+	flags.StringArrayVar(&values.JSONValues, "set-json", nil, "set values from JSON, as `a.b=JSON`")
+	flags.StringArrayVar(&values.LiteralValues, "set-literal", nil, "set one value to literal text, as `a.b=c`")
+	flags.BoolVar(&f.SkipSchemaValidation, "skip-schema-validation", false, "do not check the values against the chart's schema")
+	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
+	flags.StringVar(&source.Version, "version", "", "the chart's version or version range (default: the latest)")
+	flags.BoolVar(&source.Devel, "devel", false, "consider development versions too")
+	flags.StringVar(&source.Repo, "repo", "", "the `URL` of the chart's repository")
+	flags.StringVar(&source.Username, "username", "", "for the repository or registry")
+	flags.StringVar(&source.Password, "password", "", "for the repository or registry")
+	flags.BoolVar(&source.PassCredentials, "pass-credentials", false, "send the credentials to every host that the repository names")
+	flags.StringVar(&source.CAFile, "ca-file", "", "trust the certificates in this `FILE`")
+	flags.StringVar(&source.CertFile, "cert-file", "", "the client certificate's `FILE`")
+	flags.StringVar(&source.KeyFile, "key-file", "", "the client key's `FILE`")
+	flags.BoolVar(&source.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "do not check the server's certificate")
+	flags.BoolVar(&source.PlainHTTP, "plain-http", false, "talk to the registry without TLS")
+}
+
+// request completes the flags, and refuses those that do not go together.
+func (f *chartFlags) request(ref string) (*rehearsal.Request, error) {
+	r := &f.Request
+	r.Chart.Ref, r.Artifacts = ref, f.out != ""
+	if from := r.From; from.Ref != "" || from.Version != "" {
+		// The older chart is reached with the same credentials, and in the same repository unless it is a path or a URL.
+		r.From = r.Chart
+		if r.From.Version = from.Version; from.Ref != "" && from.Ref != ref {
+			r.From.Ref, r.From.Repo = from.Ref, ""
+		}
+		r.Phases = append(r.Phases, delivery.Upgrade)
+	}
+	asked := append(r.Phases, delivery.Install)
+	r.Phases = slices.DeleteFunc(slices.Clone(delivery.Phases), func(phase delivery.Phase) bool { return !slices.Contains(asked, phase) })
+	switch {
+	case r.From.Ref == "" && (slices.Contains(r.Phases, delivery.Upgrade) || r.FromValues != nil):
+		return nil, errors.New("an upgrade needs the chart to start from. Add --from CHART")
+	case slices.Contains(r.Phases, delivery.Takeover) && slices.Equal(r.Legs, []delivery.Leg{delivery.Helm}):
+		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add apply, oci or argocd to --legs")
+	case len(validation.IsDNS1123Label(r.Namespace)) > 0:
+		return nil, fmt.Errorf("-n %q is no namespace name. Use at most 63 lower-case letters, digits and dashes", r.Namespace)
+	case r.Timeout <= 0:
+		return nil, fmt.Errorf("--timeout %s leaves no time. Give a duration such as 5m", r.Timeout)
+	}
+	return r, nil
+}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rehearse/rehearse/internal/buildinfo"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/report"
+)
+
+func newExplain() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "explain [RULE]",
+		Short:   "Say what a rule means and how to fix it, or list the rules",
+		Example: "  rehearse explain\n  rehearse explain hook-order",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			out := command.OutOrStdout()
+			text := report.Rules(styleOf(out))
+			if len(args) == 1 {
+				rule, err := finding.Lookup(args[0])
+				if err != nil {
+					return err
+				}
+				text = report.Rule(rule, styleOf(out))
+			}
+			_, err := fmt.Fprint(out, text)
+			return err
+		},
+	}
+	for _, rule := range finding.Rules {
+		command.ValidArgs = append(command.ValidArgs, string(rule.ID))
+	}
+	return command
+}
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the versions of rehearse and of what it embeds",
+		Example: "  rehearse version",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(command.OutOrStdout(), "rehearse   %s\nKubernetes %s (acts as %s)\nHelm       %s\nArgo CD    %s\netcd       %s\n",
+				buildinfo.Rehearse(), buildinfo.Kubernetes(), strings.Join(buildinfo.KubeMinors, ", "), buildinfo.Helm(), buildinfo.ArgoCD(), buildinfo.Etcd())
+			return err
+		},
+	}
+}

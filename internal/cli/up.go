@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rehearse/rehearse/internal/rehearsal"
+)
+
+func newUp() *cobra.Command {
+	var target rehearsal.Target
+	var file string
+	command := &cobra.Command{
+		Use:   "up",
+		Short: "Keep an embedded cluster running, and print its kubeconfig",
+		Long: `Start an embedded cluster with the facts, print its kubeconfig, and keep it running until Ctrl-C.
+Its context is called rehearse. Pods become ready as a kubelet would let them, but no container runs.`,
+		Example: `  rehearse up --facts kind-three-node --kubeconfig rehearse.kubeconfig &
+  kubectl --kubeconfig rehearse.kubeconfig get nodes`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if _, err := os.Lstat(file); err == nil {
+				return fmt.Errorf("--kubeconfig %s exists, and rehearse overwrites no kubeconfig. Name a new file", file)
+			}
+			return withSupply(func(supply *rehearsal.Supply) error {
+				written := false
+				defer func() {
+					if written {
+						_ = os.Remove(file)
+					}
+				}()
+				return rehearsal.Up(command.Context(), supply, target, func(kubeconfig []byte, path string) (err error) {
+					if file == "" {
+						_, err = command.OutOrStdout().Write(kubeconfig)
+					} else {
+						err = os.WriteFile(file, kubeconfig, 0o600)
+						path, written = file, err == nil
+					}
+					if err == nil {
+						fmt.Fprintf(command.ErrOrStderr(), "The cluster is up; no container runs on it. Ctrl-C ends it.\n  export KUBECONFIG=%q\n", path)
+					}
+					return err
+				})
+			})
+		},
+	}
+	targetFlags(command, &target)
+	command.Flags().StringVar(&file, "kubeconfig", "", "write the kubeconfig to this new `FILE` instead of printing it; it is removed at the end")
+	return command
+}

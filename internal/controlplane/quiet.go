@@ -1,0 +1,108 @@
+package controlplane
+
+import (
+	"context"
+	"maps"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+)
+
+// The whole control plane is this one process, and its parts talk through memory. So it has nothing left
+// to do exactly when no goroutine can run, and that holds however busy the machine is.
+const (
+	idleSamples    = 3
+	sampleInterval = 500 * time.Microsecond
+	// readOnlySamples ends the wait when readers, such as many autoscalers, never let the process idle.
+	readOnlySamples = 2000
+)
+
+// pulse records writes and tells when the control plane has gone quiet.
+type pulse struct {
+	// writing counts the writes being served.
+	writing atomic.Int64
+	// busy reports work that waits on a timer, and so shows as no goroutine.
+	busy func() bool
+	// sampling admits one waiter at a time, as each would see the others run.
+	sampling sync.Mutex
+
+	mu       sync.Mutex
+	activity cluster.Activity
+	moved    chan struct{}
+}
+
+func newPulse(busy func() bool) *pulse {
+	return &pulse{busy: busy, activity: cluster.Activity{Writes: map[string]int64{}}, moved: make(chan struct{})}
+}
+
+func (p *pulse) record(resource schema.GroupResource) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if resource.Resource == "events" {
+		p.activity.Writes["events"]++
+		return
+	}
+	p.activity.Writes[resource.String()]++
+	p.activity.Progress++
+	close(p.moved)
+	p.moved = make(chan struct{})
+}
+
+func (p *pulse) progress() (int64, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.activity.Progress, p.moved
+}
+
+func (p *pulse) snapshot() cluster.Activity {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return cluster.Activity{Progress: p.activity.Progress, Writes: maps.Clone(p.activity.Writes)}
+}
+
+// awaitProgress returns at the first write later than after, or when patience runs out.
+func (p *pulse) awaitProgress(ctx context.Context, after int64, patience time.Duration) {
+	if progress, moved := p.progress(); progress <= after && patience > 0 {
+		select {
+		case <-moved:
+		case <-time.After(patience):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (p *pulse) awaitQuiet(ctx context.Context) error {
+	p.sampling.Lock()
+	defer p.sampling.Unlock()
+	samples := []metrics.Sample{
+		{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"},
+	}
+	last, _ := p.progress()
+	for idle, readOnly := 0, 0; ctx.Err() == nil; {
+		time.Sleep(sampleInterval)
+		metrics.Read(samples)
+		others := samples[0].Value.Uint64() + samples[1].Value.Uint64() - 1
+		progress, _ := p.progress()
+		switch {
+		case progress != last || p.writing.Load() > 0:
+			last, idle, readOnly = progress, 0, 0
+		case others > 0:
+			idle, readOnly = 0, readOnly+1
+		default:
+			idle++
+		}
+		if idle >= idleSamples || readOnly >= readOnlySamples {
+			if !p.busy() {
+				return nil
+			}
+			idle, readOnly = 0, 0
+			p.awaitProgress(ctx, last, 20*time.Millisecond)
+		}
+	}
+	return ctx.Err()
+}

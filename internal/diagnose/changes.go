@@ -1,0 +1,249 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/workload"
+)
+
+// change is an object that a later delivery changed, and the inputs that made it so.
+type change struct {
+	ref     object.Ref
+	paths   []object.Path
+	factors []manifest.Factor
+}
+
+// changes finds what a delivery changed although its input did not. In an upgrade that is only what is generated.
+func (s *scene) changes() {
+	if s.Previous == nil || s.Phase == delivery.Rollback {
+		return
+	}
+	var secrets, others []change
+	for _, key := range s.Keys(delivery.Ordinary) {
+		c, changed := s.changeOf(key)
+		switch {
+		case !changed:
+		case key.IsSecret() && len(c.paths) > 0 && generates(c.factors):
+			secrets = append(secrets, c)
+		case s.Phase != delivery.Upgrade:
+			others = append(others, c)
+		}
+	}
+	for _, secret := range secrets {
+		f := s.credential(secret, "")
+		// A checksum of the Secret restarts its pods: the same cause, not another.
+		others = slices.DeleteFunc(others, func(c change) bool {
+			same := restarts(c) && slices.ContainsFunc(c.factors, func(a manifest.Factor) bool {
+				return a.Name != manifest.Lookup && slices.ContainsFunc(secret.factors, func(b manifest.Factor) bool { return a.Name == b.Name })
+			})
+			if same {
+				f.Message += fmt.Sprintf(" The pods of %s restart.", c.ref)
+			} else if same = !restarts(c) && isCertificate(secret.factors) && isCertificate(c.factors); same {
+				f.Affected = append(f.Affected, c.ref)
+			}
+			return same
+		})
+	}
+	for _, c := range others {
+		s.changedAgain(c)
+	}
+}
+
+func (s *scene) changeOf(key object.Key) (change, bool) {
+	item, _ := s.Item(key)
+	earlier, known := s.Previous.Item(key)
+	before, after := s.Before.Get(key), s.now.Get(key)
+	c := change{ref: item.Ref()}
+	switch {
+	case after == nil || (before == nil && known):
+		return c, false
+	case !known:
+		c.factors = s.factors(key, nil)
+		return c, before == nil
+	}
+	changes, _ := compare.Meaningful(before, after, item.Object, earlier.Object)
+	for _, each := range changes {
+		if each.Path.Overlaps(replicas) && s.autoscalerOf(key) != nil {
+			continue
+		}
+		if factors := s.factors(key, each.Path); s.Phase != delivery.Upgrade || (each.A != nil && each.B != nil && generates(factors)) {
+			c.paths, c.factors = append(c.paths, each.Path), addFactors(c.factors, factors...)
+		}
+	}
+	return c, len(c.paths) > 0
+}
+
+// factors asks the lab why a field of this render is not what the last one made it.
+func (s *scene) factors(key object.Key, path object.Path) []manifest.Factor {
+	var factors []manifest.Factor
+	for _, name := range s.lab.Generated(s.Conditions, key, path) {
+		factors = append(factors, manifest.Factor{Name: name})
+	}
+	if len(factors) > 0 {
+		// Would lookup have kept it, had it worked here?
+		withCluster := s.Conditions
+		withCluster.Cluster = s.Before
+		return addFactors(factors, s.lab.Differs(s.Conditions, withCluster, key, path)...)
+	}
+	if s.Phase == delivery.Upgrade {
+		return nil
+	}
+	return s.lab.Differs(s.Conditions, s.Previous.Conditions, key, path)
+}
+
+func addFactors(factors []manifest.Factor, more ...manifest.Factor) []manifest.Factor {
+	for _, factor := range more {
+		if !slices.ContainsFunc(factors, func(have manifest.Factor) bool { return have.Name == factor.Name }) {
+			factors = append(factors, factor)
+		}
+	}
+	return factors
+}
+
+// generates reports whether a random function is among the factors.
+func generates(factors []manifest.Factor) bool {
+	return slices.ContainsFunc(factors, func(f manifest.Factor) bool {
+		return !strings.HasPrefix(f.Name, ".") && !slices.Contains([]string{manifest.Lookup, "now", "keys", "values"}, f.Name)
+	})
+}
+
+func isCertificate(factors []manifest.Factor) bool {
+	return slices.ContainsFunc(factors, func(f manifest.Factor) bool {
+		return strings.Contains(f.Name, "Cert") || strings.HasPrefix(f.Name, "genCA")
+	})
+}
+
+func restarts(c change) bool {
+	template, makesPods := workload.TemplatePath(c.ref.Key().GroupKind())
+	return makesPods && c.ref.Kind != "CronJob" && slices.ContainsFunc(c.paths, template.Overlaps)
+}
+
+func (s *scene) occasion() string {
+	switch s.Phase {
+	case delivery.Takeover:
+		return "when " + installer(s.Leg) + " takes the release over from Helm"
+	case delivery.Upgrade:
+		return "at the upgrade"
+	}
+	return "each time that the same input is delivered"
+}
+
+// credential reports a generated Secret. refusal is what the API server said to the change, if it refused.
+func (s *scene) credential(c change, refusal string) *finding.Finding {
+	key := c.ref.Key()
+	f := s.report(finding.CredentialChanges, key.String(), c.ref, c.paths[0],
+		fmt.Sprintf("%s gets a new %s %s.%s%s", c.ref, list(c.paths), s.occasion(), because(c.factors), refusal), finding.CredentialChanges.Remedy)
+	// Another salt on the same password locks nobody out.
+	salted := !slices.ContainsFunc(c.factors, func(f manifest.Factor) bool {
+		return !slices.Contains([]string{"htpasswd", "bcrypt", "encryptAES", "now", manifest.Lookup}, f.Name)
+	})
+	if refusal == "" && (isCertificate(c.factors) || salted) {
+		f.Severity = finding.Watch
+	}
+	var flags, values []string
+	for _, path := range c.paths {
+		if value := s.lab.Supplies(s.Conditions, key, path); value == "" {
+			f.Paste = ignoring(key, c.paths...)
+			return f
+		} else if !slices.Contains(values, value) {
+			values, flags = append(values, value), append(flags, "--set-string", value+"=CHANGE-ME")
+		}
+	}
+	f.Fix, f.Paste = fmt.Sprintf("Give %s in the values, or the name of an existing Secret.", list(values)), &finding.Paste{Flags: flags}
+	f.Source = &finding.Source{Value: values[0]}
+	return f
+}
+
+func (s *scene) changedAgain(c change) {
+	if len(c.paths) == 0 {
+		// Its name is what changes, so only the template tells that two legs mean one object.
+		item, _ := s.Item(c.ref.Key())
+		stem := strings.TrimRight(c.ref.Name[:strings.LastIndexAny(c.ref.Name, "-.")+1], "-.")
+		s.report(finding.ChangesAgain, c.ref.Kind+stem, item.Ref(), object.Fields("metadata", "name"),
+			fmt.Sprintf("%s appears as a new object %s.%s", c.ref, s.occasion(), because(c.factors)), "Derive its name from values or from a checksum, or make it a hook.")
+		return
+	}
+	effect := ""
+	if restarts(c) {
+		effect = ", and its pods restart"
+	}
+	f := s.report(finding.ChangesAgain, c.ref.String(), c.ref, c.paths[0],
+		fmt.Sprintf("%s changes in %s %s%s.%s", c.ref, list(c.paths), s.occasion(), effect, because(c.factors)), finding.ChangesAgain.Remedy)
+	if f.Paste = ignoring(c.ref.Key(), c.paths...); len(apiVersionFlags(c.factors)) > 0 && s.Leg != delivery.Helm && s.Leg != delivery.ArgoCD {
+		f.Paste = &finding.Paste{Flags: apiVersionFlags(c.factors)}
+	}
+}
+
+// attempted is the change that a refused object asked for.
+func (s *scene) attempted(ref object.Ref) change {
+	c := change{ref: ref}
+	item, rendered := s.Item(ref.Key())
+	if s.Previous == nil || !rendered {
+		return c
+	}
+	if earlier, known := s.Previous.Item(ref.Key()); known {
+		for _, each := range compare.Diff(object.AsStored(earlier.Object), object.AsStored(item.Object)) {
+			if !each.Path.Under("metadata") {
+				c.paths, c.factors = append(c.paths, each.Path), addFactors(c.factors, s.factors(ref.Key(), each.Path)...)
+			}
+		}
+	}
+	return c
+}
+
+var mutableInStatefulSet = []string{"replicas", "ordinals", "template", "updateStrategy", "revisionHistoryLimit", "persistentVolumeClaimRetentionPolicy", "minReadySeconds"}
+
+func (s *scene) immutable(r delivery.Refusal, _ []string) {
+	c := s.attempted(r.Object)
+	if r.Object.Key().IsSecret() && generates(c.factors) {
+		s.credential(c, " The Secret is immutable, so the API server refuses the change.")
+		return
+	}
+	named := s.fieldIn(r)
+	c.paths = slices.DeleteFunc(c.paths, func(path object.Path) bool {
+		return !path.Overlaps(named) || (r.Object.Kind == "StatefulSet" && len(path) > 1 && slices.Contains(mutableInStatefulSet, path[1].Field))
+	})
+	message := fmt.Sprintf("%s is refused: %s", r.Object, sentence(r.Message))
+	if len(c.paths) > 0 {
+		named = c.paths[0]
+		message = fmt.Sprintf("%s is refused: the %s changes %s, which is immutable.%s", r.Object, s.Phase, list(c.paths), because(c.factors))
+	}
+	fix := finding.ImmutableField.Remedy
+	if r.Object.Kind == "StatefulSet" {
+		fix = "Keep the old value, or first delete the StatefulSet with --cascade=orphan, which keeps its pods and claims."
+	}
+	s.report(finding.ImmutableField, r.Object.String(), r.Object, named, message, fix)
+}
+
+var conflictField = regexp.MustCompile(`[:-] (\.\S+)`)
+
+func (s *scene) conflict(r delivery.Refusal, match []string) {
+	var path object.Path
+	if field := conflictField.FindStringSubmatch(match[1]); field != nil {
+		path = s.resolve(r.Object, field[1])
+	}
+	if len(path) > 0 {
+		if f := s.owned(r.Object, path); f != nil {
+			f.Severity = finding.Blocked
+			return
+		}
+	}
+	c := s.attempted(r.Object)
+	if r.Object.Key().IsSecret() && generates(c.factors) {
+		s.credential(c, fmt.Sprintf(" The field belongs to %s, so server-side apply refuses the change.", match[2]))
+		return
+	}
+	if s.renderedTwice(r.Object.Key()) {
+		return
+	}
+	s.report(finding.FieldConflict, r.Object.String(), r.Object, path,
+		fmt.Sprintf("%s is refused: %s%s", r.Object, sentence(match[1]), because(c.factors)), finding.FieldConflict.Remedy)
+}

@@ -1,0 +1,102 @@
+package diagnose
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/workload"
+)
+
+var (
+	// describesOthers matches the kinds whose fields are patterns or templates for other objects.
+	describesOthers = regexp.MustCompile(`(?i)kyverno|gatekeeper|Template|^Application|^Composition|^HelmRelease`)
+	// namesOutput matches the fields that name a Secret which the operator writes.
+	namesOutput = regexp.MustCompile(`(?i)privateKey|target|destination|write|output|generate`)
+	secretField = regexp.MustCompile(`^(secret|.*[sS]ecret(Key)?Ref)$`)
+)
+
+// customReferences checks what custom resources name, by the shape of the field. No operator runs that
+// would fail on it.
+func (s *scene) customReferences() {
+	for _, o := range s.delivered() {
+		key := object.KeyOf(o)
+		if !s.now.Kinds[key.GroupKind()].Custom || describesOthers.MatchString(key.GroupKind().String()) {
+			continue
+		}
+		item, _ := s.Item(key)
+		object.Walk(item.Object.Object, func(path object.Path, value any) bool {
+			if len(path) > 0 && path[len(path)-1].Field != "" {
+				s.customField(o, path, value)
+			}
+			return len(path) == 0 || (path.Under("spec") && object.Fields("enabled").Get(value) != false)
+		})
+	}
+}
+
+func (s *scene) customField(o *object.Object, path object.Path, value any) {
+	ref, field := object.RefOf(o), path.Last()
+	name, _ := value.(string)
+	named := len(validation.IsDNS1123Subdomain(name)) == 0
+	switch {
+	case (field == "storageClassName" || field == "storageClass") && named && !s.now.Has(storageClass(name)):
+		s.missingClass(ref, path, ref.String(), name)
+	case field == "serviceAccountName" && named && ref.Namespace != "":
+		s.customNeed(o, workload.Need{Object: object.Core("ServiceAccount", ref.Namespace, name), Path: path}, false)
+	case field == "secretName" && named && ref.Namespace != "":
+		s.customNeed(o, workload.Need{Object: object.Core("Secret", ref.Namespace, name), Path: path}, strings.Contains(path.String(), "volumes["))
+	case field == "nodeSelector":
+		if pod := object.Convert[corev1.PodSpec](map[string]any{field: value}); len(pod.NodeSelector) > 0 {
+			if f := s.noNodeMatches(ref, path[:len(path)-1], pod); f != nil {
+				f.Severity = finding.Watch // it may only filter nodes, as a DaemonSet's does
+			}
+		}
+	case secretField.MatchString(field):
+		selector := object.Convert[struct {
+			Name      string `json:"name"`
+			Namespace string `json:"namespace"`
+			Key       string `json:"key"`
+			Optional  bool   `json:"optional"`
+		}](value)
+		if selector.Namespace == "" {
+			selector.Namespace = ref.Namespace
+		}
+		need := workload.Need{Object: object.Core("Secret", selector.Namespace, selector.Name), Optional: selector.Optional, Path: path.Field("name")}
+		if selector.Key != "" {
+			need.Keys = []string{selector.Key}
+		}
+		if selector.Namespace != "" && len(validation.IsDNS1123Subdomain(selector.Name)) == 0 {
+			s.customNeed(o, need, true)
+		}
+	}
+}
+
+// customNeed checks one reference. Unless it is certainly an input, the operator may make the object itself.
+func (s *scene) customNeed(o *object.Object, need workload.Need, input bool) {
+	if namesOutput.MatchString(need.Path.String()) || s.promised(need.Object) {
+		return
+	}
+	if live := s.now.Get(need.Object); live != nil && standin.IsStandIn(live) {
+		return
+	}
+	if !input && slices.ContainsFunc(s.now.Actors, func(a workload.Actor) bool {
+		return a.May(s.now.Access(need.Object), "create") && !standin.KnownOperator(a)
+	}) {
+		return
+	}
+	from := len(s.findings)
+	s.unmet(object.RefOf(o), need)
+	for i := from; i < len(s.findings); i++ {
+		f := &s.findings[i]
+		f.Message = strings.NewReplacer("cannot start", "cannot work", "cannot create pods", "cannot work").Replace(f.Message)
+		if !input && !s.Given(need.Object.Name) && need.Object.IsSecret() {
+			f.Severity = finding.Watch
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+// renderFailure explains a render that failed here, by the conditions under which it succeeds.
+func (s *scene) renderFailure() {
+	underHelm := manifest.Conditions{APIVersions: s.Before.Kinds.APIVersions(), Revision: 1, Cluster: s.Before}
+	if s.Leg == delivery.Helm {
+		underHelm.Cluster = nil
+	}
+	factors := s.lab.Differs(s.Conditions, underHelm, object.Key{}, nil)
+	f := s.report(finding.RenderFails, renderPlace(s.RenderError), object.Ref{}, nil,
+		fmt.Sprintf("The chart does not render: %s%s", sentence(s.RenderError), because(factors)), finding.RenderFails.Remedy)
+	if flags := apiVersionFlags(factors); len(flags) > 0 && (s.Leg == delivery.Apply || s.Leg == delivery.OCI) {
+		f.Fix, f.Paste = "Tell the render what the cluster serves.", &finding.Paste{Flags: flags}
+	}
+	f.Source = renderSource(s.RenderError)
+}
+
+// Differences lists how two legs' clusters differ, where no refusal or stall has already said why.
+func Differences(pair compare.Pair, lab Lab) []finding.Finding {
+	s := newScene(pair.A, pair.A.After, lab)
+	report := func(ref object.Ref, path object.Path, message string) {
+		key := ref.Key()
+		if pair.A.Refused(key) || pair.B.Refused(key) {
+			return
+		}
+		factors := lab.Differs(pair.A.Conditions, pair.B.Conditions, key, path)
+		f := s.report(finding.LegsDiffer, key.String(), ref, path, message+because(factors), finding.LegsDiffer.Remedy)
+		f.Legs = append(f.Legs, pair.B.Leg)
+		if _, inA := pair.A.Item(key); !inA {
+			f.Record = pair.B
+		}
+		if flags := apiVersionFlags(factors); len(flags) > 0 && len(factors) == 1 {
+			f.Fix, f.Paste = "Tell the render what the cluster serves.", &finding.Paste{Flags: flags}
+		}
+	}
+	alone := func(refs []object.Ref, has, lacks *delivery.Record) {
+		for _, ref := range refs {
+			item, rendered := lacks.Item(ref.Key())
+			switch {
+			case rendered && item.Role == delivery.Ignored && lacks.Leg.ByArgoCD():
+				report(ref, nil, fmt.Sprintf("%s exists after the %s leg, but Argo CD's resource.exclusions keep it from the %s leg.", ref, has.Leg, lacks.Leg))
+			case lacks.RenderError == "" && (!rendered || !lacks.Halted()):
+				report(ref, nil, fmt.Sprintf("%s exists after the %s leg, but not after the %s leg.", ref, has.Leg, lacks.Leg))
+			}
+		}
+	}
+	alone(pair.Missing, pair.A, pair.B)
+	alone(pair.Extra, pair.B, pair.A)
+	for _, difference := range pair.Differing {
+		key := difference.Object.Key()
+		changes := slices.DeleteFunc(slices.Clone(difference.Changes), func(c compare.Change) bool { return s.unsettled(pair, key, c.Path) })
+		if len(changes) == 0 {
+			continue
+		}
+		var paths []object.Path
+		for _, c := range changes {
+			paths = append(paths, c.Path)
+		}
+		first := changes[0]
+		report(difference.Object, first.Path, fmt.Sprintf("%s differs in %s: %s in the %s leg, %s in the %s leg.%s",
+			key, first.Path, show(key, first.Path, first.A), pair.A.Leg, show(key, first.Path, first.B), pair.B.Leg, alsoIn(paths)))
+	}
+	return s.findings
+}
+
+// unsettled reports whether a field differs only because a leg stopped before it got there.
+func (s *scene) unsettled(pair compare.Pair, key object.Key, path object.Path) bool {
+	if !pair.A.Halted() && !pair.B.Halted() {
+		return false
+	}
+	return pair.A.Phase != delivery.Install || (path.Overlaps(replicas) && s.autoscalerOf(key) != nil) || path.Under("rules")
+}

@@ -1,0 +1,130 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/workload"
+)
+
+// references finds what is broken in objects that every installer calls ready.
+func (s *scene) references() {
+	for _, o := range s.delivered() {
+		if template := workload.TemplateOf(o); template != nil {
+			s.idleWorkload(o, template)
+		}
+		switch object.KeyOf(o).GroupKind().String() {
+		case "Service":
+			if service := object.As[corev1.Service](o); !s.podsMayAppear(service) {
+				s.selectsNothing(service)
+			}
+		case "Ingress.networking.k8s.io":
+			s.ingressReferences(o)
+		case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
+			if role := standin.RoleOf(object.As[rbacv1.RoleBinding](o)); !s.now.Has(role) {
+				s.dangling(object.RefOf(o), object.Fields("roleRef", "name"), role, finding.Watch)
+			}
+		}
+	}
+	for _, h := range s.webhooks() {
+		if _, ours := s.Item(h.config.Key()); ours && h.fails && h.service != nil {
+			s.backend(h.config, h.path, h.service)
+		}
+	}
+}
+
+// idleWorkload checks what readiness does not: pods that are yet to come, or that have no node to come to.
+func (s *scene) idleWorkload(o *object.Object, template *workload.Template) {
+	spec := template.Path.Field("spec")
+	switch {
+	case o.GetKind() == "CronJob" && object.Fields("spec", "suspend").Get(o.Object) != true:
+		s.pods(o, template)
+	case o.GetKind() == "DaemonSet" && object.Int(o, "status", "desiredNumberScheduled") == 0:
+		if f := s.noNodeMatches(template.Owner, spec, &template.Spec); f != nil {
+			f.Severity, f.Lacks = finding.Note, nil
+			f.Message += " So it has none, and what they need was not checked."
+		}
+	}
+	for i, secret := range template.Spec.ImagePullSecrets {
+		if key := object.Core("Secret", template.Namespace, secret.Name); secret.Name != "" && !s.now.Has(key) && !s.promised(key) {
+			s.dangling(template.Owner, spec.Field("imagePullSecrets").Item(i, ""), key, finding.Note)
+		}
+	}
+}
+
+// podsMayAppear reports whether a Service could be meant for pods that this run does not see: in a
+// namespace where the release runs nothing, or made or labelled by a running pod or by an operator.
+func (s *scene) podsMayAppear(service *corev1.Service) bool {
+	if len(s.behind(service)) > 0 {
+		return false
+	}
+	if len(s.templatesIn(service.Namespace)) == 0 && service.Namespace != s.Namespace {
+		return true
+	}
+	makesPods := func(actor workload.Actor) bool {
+		may := func(group, resource string, verbs ...string) bool {
+			return actor.May(workload.Access{Group: group, Resource: resource, Namespace: service.Namespace}, verbs...)
+		}
+		return may("", "pods", "create", "patch", "update") || may("apps", "deployments", "create") || may("apps", "statefulsets", "create") || may("apps", "daemonsets", "create")
+	}
+	return slices.ContainsFunc(s.now.Actors, makesPods) || s.awaitsPod(makesPods) ||
+		slices.ContainsFunc(s.Keys(delivery.Ordinary), func(key object.Key) bool { return s.now.Kinds[key.GroupKind()].Custom && s.operated(key) })
+}
+
+func (s *scene) operated(key object.Key) bool {
+	o := s.now.Get(key)
+	return o == nil || s.now.AwaitsOperator[key] || object.Has(o, "metadata", "annotations", standin.HealthyMark) || object.Has(o, "spec", "replicas")
+}
+
+// promised reports whether a known resource declares the object, or a started pod would have created it.
+func (s *scene) promised(key object.Key) bool {
+	_, declared := standin.Declared(s.now, key)
+	return declared || slices.ContainsFunc(s.now.Actors, func(actor workload.Actor) bool { return standin.WouldCreate(actor, s.now.Access(key)) })
+}
+
+func (s *scene) ingressReferences(o *object.Object) {
+	ingress, ref := object.As[networkingv1.Ingress](o), object.RefOf(o)
+	check := func(path object.Path, backend *networkingv1.IngressBackend) {
+		// An AWS load balancer takes use-annotation to mean an action instead of a Service.
+		if backend == nil || backend.Service == nil || backend.Service.Port.Name == "use-annotation" {
+			return
+		}
+		key, port := object.Core("Service", ref.Namespace, backend.Service.Name), backend.Service.Port
+		if !s.now.Has(key) {
+			s.dangling(ref, path.Field("service", "name"), key, finding.Watch)
+		} else if service := object.As[corev1.Service](s.now.Get(key)); service.Spec.Type != corev1.ServiceTypeExternalName &&
+			!slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
+				return p.Port == port.Number || (port.Name != "" && p.Name == port.Name)
+			}) {
+			name := port.Name
+			if name == "" {
+				name = fmt.Sprint(port.Number)
+			}
+			s.report(finding.MissingReference, key.String()+name, ref, path.Field("service", "port"),
+				fmt.Sprintf("%s sends to port %s of %s, which has no such port.", ref, name, key), "Make the two ports match.")
+		}
+	}
+	check(object.Fields("spec", "defaultBackend"), ingress.Spec.DefaultBackend)
+	for i, rule := range ingress.Spec.Rules {
+		for j := 0; rule.HTTP != nil && j < len(rule.HTTP.Paths); j++ {
+			check(object.Fields("spec", "rules").Item(i, "").Field("http", "paths").Item(j, "").Field("backend"), &rule.HTTP.Paths[j].Backend)
+		}
+	}
+	for i, tls := range ingress.Spec.TLS {
+		key := object.Core("Secret", ref.Namespace, tls.SecretName)
+		if _, rendered := s.Item(key); tls.SecretName != "" && !rendered && !s.now.Has(key) && !s.promised(key) {
+			need := workload.Need{Object: key, Keys: []string{"tls.crt", "tls.key"}, Path: object.Fields("spec", "tls").Item(i, "").Field("secretName")}
+			f := s.report(finding.MissingSecret, key.String(), ref, need.Path,
+				fmt.Sprintf("%s takes its certificate from %s, which does not exist.", ref, key), finding.MissingSecret.Remedy)
+			f.Severity, f.Lacks = finding.Watch, lackedSecret(need)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/workload"
+)
+
+func storageClass(name string) object.Key {
+	return object.Key{Group: "storage.k8s.io", Kind: "StorageClass", Name: name}
+}
+
+// podClaims explains the claims that controllers made for a workload's pods.
+func (s *scene) podClaims(template *workload.Template, pods []*corev1.Pod) bool {
+	known := false
+	for _, pod := range pods {
+		for i, volume := range pod.Spec.Volumes {
+			name, path := pod.Name+"-"+volume.Name, template.Path.Field("spec", "volumes").Item(i, "").Field("ephemeral")
+			if own := slices.Index(template.OwnClaims, volume.Name); own >= 0 && volume.PersistentVolumeClaim != nil {
+				name, path = volume.PersistentVolumeClaim.ClaimName, object.Fields("spec", "volumeClaimTemplates").Item(own, "")
+			} else if volume.Ephemeral == nil {
+				continue
+			}
+			key := object.Core("PersistentVolumeClaim", pod.Namespace, name)
+			if s.now.Has(key) && s.now.Unready(key) != "" && s.claim(s.now.Get(key), template.Owner, path) {
+				known = true
+			}
+		}
+	}
+	return known
+}
+
+// claim explains a Pending claim. owner and path say where the chart asks for it.
+func (s *scene) claim(o *object.Object, owner object.Ref, path object.Path) bool {
+	claim := object.As[corev1.PersistentVolumeClaim](o)
+	subject, classPath := owner.String(), path.Field("spec", "storageClassName")
+	if owner.Kind != "PersistentVolumeClaim" {
+		subject = "A claim of " + subject
+	}
+	name, named := claim.Annotations[corev1.BetaStorageClassAnnotation]
+	if !named && claim.Spec.StorageClassName != nil {
+		name, named = *claim.Spec.StorageClassName, true
+	}
+	class := s.now.Get(storageClass(name))
+	unbound := func(why, fix string) *finding.Finding {
+		return s.report(finding.UnboundClaim, owner.String(), owner, classPath, fmt.Sprintf("%s stays Pending: %s.", subject, why), fix)
+	}
+	switch {
+	case claim.Spec.VolumeName != "":
+		if volume := object.Core("PersistentVolume", "", claim.Spec.VolumeName); !s.now.Has(volume) {
+			return s.dangling(owner, path.Field("spec", "volumeName"), volume, finding.Blocked)
+		}
+		unbound("the volume "+claim.Spec.VolumeName+" does not fit it", "Make the volume's class, size and access modes match the claim.")
+	case !named:
+		s.report(finding.MissingStorageClass, "", owner, path, subject+" names no StorageClass, and the cluster has no default one.",
+			"Name a class, or add a default one to the facts.").Lacks = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: "default", Default: true}}}
+	case name == "":
+		unbound("its empty storageClassName turns provisioning off, and no volume matches it", "Leave storageClassName out to get the default class, or provide a volume.")
+	case class == nil:
+		s.missingClass(owner, classPath, subject, name)
+	case object.String(class, "volumeBindingMode") == "WaitForFirstConsumer" && claim.Annotations["volume.kubernetes.io/selected-node"] == "" &&
+		object.String(class, "provisioner") != "kubernetes.io/no-provisioner":
+		return s.awaitsConsumer(claim, owner, func() {
+			unbound("its class binds on first use, and no running pod mounts it", "Mount it, or leave it out.")
+		})
+	case object.String(class, "provisioner") == "kubernetes.io/no-provisioner" || claim.Spec.Selector != nil:
+		if object.String(class, "volumeBindingMode") == "WaitForFirstConsumer" && s.hasFreeVolume(name) {
+			return s.awaitsConsumer(claim, owner, func() { unbound("no running pod mounts it", "Mount it, or leave it out.") })
+		}
+		unbound("it can only bind to an existing volume, and none matches", "Provide a matching volume with the chart or in the facts' manifests.")
+	case !s.provisions(object.String(class, "provisioner")):
+		provisioner := object.String(class, "provisioner")
+		f := unbound("it waits for the provisioner "+provisioner+", which the facts do not list", "Check that the target cluster runs it, and add a class of it to the facts.")
+		f.Severity, f.Lacks = finding.Watch, &facts.Facts{StorageClasses: []facts.StorageClass{{Name: "of-" + name, Provisioner: provisioner}}}
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *scene) missingClass(owner object.Ref, path object.Path, subject, name string) {
+	if item, rendered := s.Item(storageClass(name)); rendered {
+		s.notDelivered(owner, workload.Need{Object: item.Key(), Path: path}, item, "")
+		return
+	}
+	s.report(finding.MissingStorageClass, name, owner, path, fmt.Sprintf("%s asks for StorageClass %s, which does not exist.", subject, name),
+		"Name a class that the cluster has, or add this one to the facts.").Lacks = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: name}}}
+}
+
+// awaitsConsumer explains a claim that binds once a pod is scheduled, by what keeps that pod from it.
+func (s *scene) awaitsConsumer(claim *corev1.PersistentVolumeClaim, owner object.Ref, unused func()) bool {
+	if owner.Kind != "PersistentVolumeClaim" {
+		return false
+	}
+	key := object.Core(owner.Kind, claim.Namespace, claim.Name)
+	for _, item := range s.Items {
+		template := workload.TemplateOf(item.Object)
+		if template == nil || !item.Delivered() || s.now.Unready(item.Key()) == "" ||
+			!slices.ContainsFunc(template.Needs(), func(need workload.Need) bool { return need.Object == key }) {
+			continue
+		}
+		if s.now.Has(item.Key()) || !s.stalled {
+			return !s.now.Has(item.Key()) || s.explain(item.Key())
+		}
+	}
+	unused()
+	return true
+}
+
+func (s *scene) provisions(provisioner string) bool {
+	return slices.ContainsFunc(s.Baseline.List("storage.k8s.io", "StorageClass"), func(class *object.Object) bool {
+		return object.String(class, "provisioner") == provisioner
+	})
+}
+
+func (s *scene) hasFreeVolume(class string) bool {
+	return slices.ContainsFunc(s.now.List("", "PersistentVolume"), func(volume *object.Object) bool {
+		return object.String(volume, "spec", "storageClassName") == class && object.String(volume, "status", "phase") == "Available"
+	})
+}

@@ -1,0 +1,32 @@
+package facts
+
+const controlPlane = "node-role.kubernetes.io/control-plane"
+
+// BuiltinNames lists the sets that --facts takes by name.
+var BuiltinNames = []string{"default", "kind", "kind-three-node"}
+
+// Builtin returns the named set, if there is one.
+func Builtin(name string) (Facts, bool) {
+	bare := Facts{
+		StorageClasses: []StorageClass{{Name: "standard", Default: true, Provisioner: "rancher.io/local-path", VolumeBindingMode: "WaitForFirstConsumer"}},
+		IngressClasses: []string{}, LoadBalancer: new(false), Metrics: new(false),
+	}
+	switch name {
+	case "default":
+		return Facts{
+			Nodes:          []Nodes{{Count: new(3)}},
+			StorageClasses: []StorageClass{{Name: "standard", Default: true}},
+			IngressClasses: []string{"standard"}, LoadBalancer: new(true), Metrics: new(true),
+		}, true
+	case "kind":
+		bare.Nodes = []Nodes{{Labels: map[string]string{controlPlane: ""}}}
+		return bare, true
+	case "kind-three-node":
+		bare.Nodes = []Nodes{
+			{Count: new(3)},
+			{Labels: map[string]string{controlPlane: ""}, Taints: []Taint{{Key: controlPlane, Effect: "NoSchedule"}}},
+		}
+		return bare, true
+	}
+	return Facts{}, false
+}

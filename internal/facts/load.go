@@ -1,0 +1,119 @@
+package facts
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
+
+// Layer is one --facts argument, by the digest of what it says.
+type Layer struct {
+	Name, SHA256 string
+}
+
+// Load lays each file or built-in set over the last, starting from the set "default".
+func Load(names []string) (Facts, []Layer, error) {
+	merged, _ := Builtin("default")
+	if len(names) == 0 {
+		names = []string{"default"}
+	}
+	var layers []Layer
+	for _, name := range names {
+		documents, err := read(name)
+		if err != nil {
+			return Facts{}, nil, err
+		}
+		canonical, err := yaml.Marshal(documents)
+		if err != nil {
+			return Facts{}, nil, err
+		}
+		layers = append(layers, Layer{Name: name, SHA256: fmt.Sprintf("%x", sha256.Sum256(canonical))})
+		for _, document := range documents {
+			document.resolvePaths(filepath.Dir(name))
+			merged.Lay(document)
+		}
+	}
+	return merged, layers, nil
+}
+
+func read(name string) ([]Facts, error) {
+	if builtin, ok := Builtin(name); ok {
+		return []Facts{builtin}, nil
+	}
+	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(name, "./") {
+		return nil, fmt.Errorf("--facts %s is neither a file nor a built-in set. %s", name, userfile.Suggest(name, BuiltinNames))
+	}
+	documents, err := userfile.Decode[Facts](name, "Facts")
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) == 0 {
+		return nil, fmt.Errorf("%s is empty. Write facts in it, or leave --facts out", name)
+	}
+	for _, document := range documents {
+		if err := document.validate(); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return documents, nil
+}
+
+func (f *Facts) resolvePaths(dir string) {
+	resolve := func(path string) string {
+		if filepath.IsAbs(path) || strings.Contains(path, "://") {
+			return path
+		}
+		resolved, _ := filepath.Abs(filepath.Join(dir, path))
+		return resolved
+	}
+	for i := range f.Manifests {
+		f.Manifests[i] = resolve(f.Manifests[i])
+	}
+	for i := range f.Charts {
+		release := &f.Charts[i]
+		if release.Repo == "" {
+			release.Chart = resolve(release.Chart)
+		}
+		for j := range release.Values {
+			release.Values[j] = resolve(release.Values[j])
+		}
+	}
+}
+
+// ReadManifests reads the objects in the files and folders that the facts name.
+func (f *Facts) ReadManifests() ([]manifest.Manifest, error) {
+	var all []manifest.Manifest
+	for _, root := range f.Manifests {
+		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || (path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))) {
+				return err
+			}
+			text, err := userfile.Read(path)
+			if err != nil {
+				return err
+			}
+			manifests, err := manifest.Parse(path, string(text))
+			for _, m := range manifests {
+				if ref := m.Ref(); ref.APIVersion == "" || ref.Kind == "" || ref.Name == "" {
+					return fmt.Errorf("%s holds a document without apiVersion, kind or metadata.name", path)
+				}
+			}
+			all = append(all, manifests...)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("the facts' manifests: %w. Paths are relative to the Facts file, and must hold Kubernetes objects", err)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,149 @@
+// Package finding is the vocabulary of results: rules, severities, and the findings made from them.
+package finding
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+// Severity is how much a finding weighs.
+type Severity string
+
+// The severities, worst first. A note never changes a result.
+const (
+	Blocked Severity = "blocked"
+	Watch   Severity = "watch"
+	Note    Severity = "note"
+)
+
+func (s Severity) rank() int { return slices.Index([]Severity{Blocked, Watch, Note}, s) }
+
+// Result is a verdict: Pass, or the worst severity that counts.
+type Result string
+
+// The results.
+const (
+	Pass          Result = "pass"
+	ResultWatch   Result = "watch"
+	ResultBlocked Result = "blocked"
+)
+
+// Finding is one root cause.
+type Finding struct {
+	Rule     RuleID         `json:"rule"`
+	Severity Severity       `json:"severity" jsonschema:"enum=blocked,enum=watch,enum=note"`
+	Phase    delivery.Phase `json:"phase"`
+	Legs     []delivery.Leg `json:"legs"`
+	// Object is the first that the cause hits, and Affected are the others.
+	Object   *object.Ref  `json:"object,omitempty"`
+	Field    string       `json:"field,omitempty"`
+	Affected []object.Ref `json:"affected,omitempty"`
+	Source   *Source      `json:"source,omitempty"`
+	Message  string       `json:"message"`
+	Fix      string       `json:"fix"`
+	Paste    *Paste       `json:"paste,omitempty"`
+	// Waived is the reason of the waiver that keeps the finding out of the result.
+	Waived string `json:"waived,omitempty"`
+
+	// Cause tells findings of one rule apart. Those that share it are one finding.
+	Cause string `json:"-"`
+	// Path leads to Field. Text, if set, is the part of that field's value which is at fault.
+	Path object.Path `json:"-"`
+	Text string      `json:"-"`
+	// Lacks is what the facts would have to add to clear the finding.
+	Lacks *facts.Facts `json:"-"`
+	// Record is the first delivery that showed it.
+	Record *delivery.Record `json:"-"`
+}
+
+// Source is where a finding stands in the chart.
+type Source struct {
+	File string `json:"file"`
+	// Line is given only when it is certain.
+	Line int `json:"line,omitempty"`
+	// Value is the chart value that controls the field, as --set spells it.
+	Value string `json:"value,omitempty"`
+}
+
+// Paste is a fix that can be used as it stands.
+type Paste struct {
+	// Flags are added to the command line.
+	Flags []string `json:"flags,omitempty"`
+	// Facts is a file for a further --facts.
+	Facts string `json:"facts,omitempty"`
+	// Application is merged into the Argo CD Application, and works as a file for --application.
+	Application string `json:"application,omitempty"`
+}
+
+// Merge makes one finding of all that share a rule and a cause, and puts the worst first.
+func Merge(findings []Finding) []Finding {
+	type identity struct {
+		rule  RuleID
+		cause string
+	}
+	var merged []Finding
+	at := map[identity]int{}
+	for _, f := range findings {
+		i, seen := at[identity{f.Rule, f.Cause}]
+		if !seen {
+			at[identity{f.Rule, f.Cause}] = len(merged)
+			f.Legs, f.Affected = slices.Clone(f.Legs), slices.Clone(f.Affected)
+			merged = append(merged, f)
+			continue
+		}
+		merged[i].absorb(f)
+	}
+	for i := range merged {
+		slices.SortFunc(merged[i].Legs, func(a, b delivery.Leg) int { return slices.Index(delivery.Legs, a) - slices.Index(delivery.Legs, b) })
+		merged[i].Legs = slices.Compact(merged[i].Legs)
+		merged[i].Field = merged[i].Path.String()
+	}
+	slices.SortStableFunc(merged, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
+	return merged
+}
+
+func (f *Finding) absorb(other Finding) {
+	if other.Severity.rank() < f.Severity.rank() {
+		*f, other = other, *f
+		f.Legs, f.Affected = slices.Clone(f.Legs), slices.Clone(f.Affected)
+	}
+	f.Legs = append(f.Legs, other.Legs...)
+	if f.Lacks != nil && other.Lacks != nil {
+		both := new(facts.Facts).Adding(*f.Lacks, *other.Lacks)
+		f.Lacks = &both
+	}
+	hit := other.Affected
+	if other.Object != nil {
+		hit = append([]object.Ref{*other.Object}, hit...)
+	}
+	for _, ref := range hit {
+		same := func(r object.Ref) bool { return r.Key() == ref.Key() }
+		if (f.Object == nil || !same(*f.Object)) && !slices.ContainsFunc(f.Affected, same) {
+			f.Affected = append(f.Affected, ref)
+		}
+	}
+}
+
+// Verdict is the worst severity among the findings that are not waived.
+func Verdict(findings []Finding) Result {
+	result := Pass
+	for _, f := range findings {
+		switch {
+		case f.Waived != "":
+		case f.Severity == Blocked:
+			return ResultBlocked
+		case f.Severity == Watch:
+			result = ResultWatch
+		}
+	}
+	return result
+}
+
+// Of returns the findings that hit a leg.
+func Of(findings []Finding, leg delivery.Leg) []Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !slices.Contains(f.Legs, leg) })
+}

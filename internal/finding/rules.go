@@ -1,0 +1,228 @@
+package finding
+
+// RuleID names a rule for good: waivers and users' scripts rely on it.
+type RuleID string
+
+// Rule is one kind of cause.
+type Rule struct {
+	ID RuleID
+	// Severity is the usual one. Where a finding can weigh otherwise, Meaning says when.
+	Severity Severity
+	Topic    string
+	Meaning  string
+	Remedy   string
+}
+
+// Rules lists every rule by topic. `rehearse explain` and docs/rules.md are both made from it.
+var Rules []*Rule
+
+func rule(topic string, id RuleID, severity Severity, meaning, remedy string) *Rule {
+	r := &Rule{ID: id, Severity: severity, Topic: topic, Meaning: meaning, Remedy: remedy}
+	Rules = append(Rules, r)
+	return r
+}
+
+const (
+	missing   = "Something is missing"
+	unhealthy = "Never healthy"
+	mechanics = "Apply mechanics"
+	order     = "Hooks and order"
+	renders   = "Renders that differ"
+	drift     = "Drift"
+	dayTwo    = "Upgrade, takeover and uninstall"
+	run       = "The run itself"
+)
+
+// The rules.
+var (
+	MissingNamespace = rule(missing, "missing-namespace", Blocked,
+		"An object is pinned to a namespace that neither the chart nor the cluster provides. Installers create only the release's own.",
+		"Use `.Release.Namespace`, install into that namespace, or list it under `namespaces` in the facts.")
+	MissingServiceAccount = rule(missing, "missing-service-account", Blocked,
+		"A workload runs as a ServiceAccount that does not exist in its namespace, so the API server admits none of its pods.",
+		"Render the account in the workload's namespace, or name one that exists.")
+	MissingSecret = rule(missing, "missing-secret", Blocked,
+		"A pod or a custom resource needs a Secret that nothing declares and nothing is known to create. It is `watch` if a running pod has the permission to create it, or if only an Ingress names it.",
+		"Render the Secret, correct the name, or list it under `secrets` in the facts.")
+	MissingConfigMap = rule(missing, "missing-config-map", Blocked,
+		"A pod needs a ConfigMap that nothing declares and nothing is known to create. It is `watch` if a running pod has the permission to create it.",
+		"Render the ConfigMap, correct the name, or add it to the facts' `manifests`.")
+	MissingKey = rule(missing, "missing-key", Blocked,
+		"A pod reads a key that its Secret or ConfigMap lacks, so the kubelet does not start it.",
+		"Add the key, correct its name, or mark the reference `optional`.")
+	MissingClaim = rule(missing, "missing-claim", Blocked,
+		"A pod mounts a PersistentVolumeClaim that does not exist, so it is never scheduled.",
+		"Render the claim, or add it to the facts' `manifests`.")
+	MissingStorageClass = rule(missing, "missing-storage-class", Blocked,
+		"A claim, or a custom resource that makes claims, asks for a StorageClass that the cluster lacks, or for the default class where there is none.",
+		"Name a class that the cluster has, or list it under `storageClasses` in the facts.")
+	MissingKind = rule(missing, "missing-kind", Blocked,
+		"The cluster does not serve an object's kind in that API version: its CRD is absent, or the version was removed.",
+		"Install the CRD first and give it in the facts' `manifests` or `charts`, or render a version that is served.")
+	MissingReference = rule(missing, "missing-reference", Watch,
+		"An object names another that does not exist: an Ingress or webhook its Service, a binding its role, an autoscaler its target, a pod its CSI driver or pull Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret.",
+		"Render the object, correct the name, or add it to the facts' `manifests`.")
+
+	NoMatchingNode = rule(unhealthy, "no-matching-node", Blocked,
+		"No node has the labels that a pod's node selector or required affinity asks for. For a DaemonSet, which then simply has no pods, it is a `note`.",
+		"Change the selector, or give nodes with those labels in the facts.")
+	Unschedulable = rule(unhealthy, "unschedulable-pod", Blocked,
+		"The scheduler finds no node for a pod, because of taints, anti-affinity, spread constraints, host ports or resources. It is `watch` if the pod waits for another scheduler or for a gate.",
+		"Relax the constraint, or describe the real cluster's nodes in the facts.")
+	UnboundClaim = rule(unhealthy, "unbound-claim", Blocked,
+		"A claim stays Pending: no volume matches it, or its class binds on first use and no pod uses it. It is `watch` if it waits for a provisioner that the facts do not list.",
+		"Mount the claim, provide the volume, or list the provisioner's class in the facts.")
+	ContainerFault = rule(unhealthy, "container-fault", Blocked,
+		"A kubelet would not create a container: its image name does not parse, it must not run as root but does, or its `subPathExpr` has no value.",
+		"Correct the container's field.")
+	PodSecurity = rule(unhealthy, "pod-security", Blocked,
+		"The namespace enforces a Pod Security level that forbids a workload's pods.",
+		"Change the pod, or the namespace's `pod-security.kubernetes.io/enforce` label.")
+	QuotaExceeded = rule(unhealthy, "quota-exceeded", Blocked,
+		"A ResourceQuota or LimitRange refuses an object or a workload's pods.",
+		"Set requests and limits that fit, or raise the quota.")
+	PodRefused = rule(unhealthy, "pod-refused", Blocked,
+		"The API server accepts a workload but refuses its pods, or the claims that go with them.",
+		"Correct what the API server names.")
+	NoIngressAddress = rule(unhealthy, "no-ingress-address", Watch,
+		"No controller serves an Ingress's class, so it gets no address. Helm and kubectl do not wait for one; Argo CD stays Progressing.",
+		"Name a class that the cluster serves, or list it under `ingressClasses` in the facts.")
+	NoLoadBalancer = rule(unhealthy, "no-load-balancer", Watch,
+		"Nothing gives a LoadBalancer Service an address. Helm and kubectl do not wait for one; Argo CD stays Progressing.",
+		"Use another Service type, or set `loadBalancer: true` in the facts.")
+	NoMetrics = rule(unhealthy, "no-metrics", Watch,
+		"An autoscaler gets no metrics: nothing serves them, or its pods request none of the resource that it measures. It never scales, and Argo CD calls it Degraded.",
+		"Set the requests, install a metrics server, or set `metrics: true` in the facts.")
+	SelectsNothing = rule(unhealthy, "service-selects-nothing", Watch,
+		"A Service's selector or named target port matches no pod, and nothing runs that could make one. It is `blocked` if an APIService depends on it.",
+		"Make the selector and ports match the pods.")
+	NoOperator = rule(unhealthy, "no-operator", Watch,
+		"A custom resource is healthy only once an operator reports on it, and no running pod may update it.",
+		"Install the operator with the chart, or give it under `charts` in the facts.")
+	Unhealthy = rule(unhealthy, "unhealthy", Watch,
+		"Argo CD's health check does not pass an object that is otherwise ready, or a pod waits for a readiness gate.",
+		"Read the message; it is Argo CD's own.")
+
+	Refused = rule(mechanics, "object-refused", Blocked,
+		"The API server or the installer refuses an object, for a reason that no other rule names.",
+		"Correct what the message names.")
+	AnnotationTooLarge = rule(mechanics, "annotation-too-large", Blocked,
+		"Client-side apply, Argo CD's default, copies an object into an annotation, and annotations may hold 256 KiB.",
+		"Sync with `ServerSideApply=true`, for the Application or for that object.")
+	RecordTooLarge = rule(mechanics, "release-record-too-large", Blocked,
+		"Helm keeps the chart, its values and its render in one Secret, which may hold 1 MiB after compression.",
+		"Leave files out with `.helmignore`, or split the chart.")
+	DuplicateListKey = rule(mechanics, "duplicate-list-key", Blocked,
+		"A list holds two items with one key, such as two variables of one name. Server-side apply refuses that; client-side apply accepts it and patches it wrongly later.",
+		"List the item once.")
+	DuplicateYAMLKey = rule(mechanics, "duplicate-yaml-key", Watch,
+		"A map gives one key twice, and the later value wins without a warning. It is `blocked` if the object is then refused, and a `note` if both values are the same.",
+		"Give the key once.")
+	DuplicateObject = rule(mechanics, "duplicate-object", Blocked,
+		"Two rendered objects share a kind, namespace and name, so only one survives. It is `watch` if they are the same.",
+		"Give each its own name. Look for `trunc`.")
+	UnknownField = rule(mechanics, "unknown-field", Blocked,
+		"An object has a field that its schema lacks. Server-side apply refuses it; client-side apply drops it, and Argo CD stays OutOfSync.",
+		"Correct the field's name or its indentation.")
+	WrongType = rule(mechanics, "wrong-type", Blocked,
+		"YAML read an unquoted word or number, such as `Off`, `no` or `8080`, as another type than the field takes. Inside text, `%!s(` and `map[` show a value that was printed as Go prints it; that is `watch`.",
+		"Pass the value through `quote`, `toYaml` or `toString`.")
+	ExponentNumber = rule(mechanics, "number-in-exponent-form", Watch,
+		"Helm reads numbers in values files as floats, and prints those of a million or more like `8.388608e+06`. Every installer delivers that, and most programs cannot read it.",
+		"Pass the value through `int64`.")
+	CarriageReturn = rule(mechanics, "carriage-return", Blocked,
+		"A template with Windows line endings leaks a carriage return into a name, key or one-line value. It is `watch` if the API server accepts the object.",
+		"Save the templates with Unix line endings, or `trim` the text.")
+
+	NeedsDroppedHook = rule(order, "needs-dropped-hook", Blocked,
+		"A pod needs an object that a hook is, or would create, and the render for `apply` and `oci` dropped that hook.",
+		"Keep the hook with `--hooks`, or provide the object apart.")
+	HookOrder = rule(order, "hook-order", Blocked,
+		"A hook needs an object that comes after it, or a workload needs one that only a later hook brings, so the installer waits for ever. Argo CD runs install and upgrade hooks alike, at every sync, and waits for health between sync waves.",
+		"Make what is needed an earlier hook or wave, or make both ordinary objects.")
+	HookAsObject = rule(order, "hook-as-object", Note,
+		"kubectl knows no hooks, and applies one at install like any object. That is a `note` for an install hook, `watch` for a test, upgrade or rollback hook, and `blocked` for a delete hook.",
+		"Render with `--hooks install` or `--hooks none`.")
+	HookDropped = rule(order, "hook-dropped", Note,
+		"The render for `apply` and `oci` leaves a hook out, so its work is not done there.",
+		"Nothing, unless the release needs that work.")
+	CRDOrder = rule(order, "crd-order", Blocked,
+		"A custom resource is delivered before its CRD, or together with it by Helm, which resolves every kind before it creates anything.",
+		"Move the CRD to `crds/`, or to a chart or wave of its own.")
+	ListOrder = rule(order, "list-order", Blocked,
+		"Helm does not look inside a `kind: List` when it sorts, so it creates the items last, after what needs them.",
+		"Render the items as documents of their own.")
+	WebhookNotReady = rule(order, "webhook-not-ready", Blocked,
+		"An object meets a webhook whose Service has no ready pod yet, and the webhook's `failurePolicy` is `Fail`. It is `watch` if only Argo CD meets it, and gets past by retrying.",
+		"Deliver the object in a later hook or wave, or exempt it from the webhook.")
+	SecretsStaged = rule(order, "secrets-staged", Note,
+		"The `oci` leg keeps Secrets out of the artifact and applies them first. Someone must do the same in production.",
+		"Stage them before the sync.")
+
+	RenderFails = rule(renders, "render-fails", Blocked,
+		"The chart renders in some legs or phases and not in others, mostly because `lookup` finds nothing without a cluster.",
+		"Let the template work without a cluster, or make the check a value that can be turned off.")
+	LegsDiffer = rule(renders, "legs-differ", Blocked,
+		"After the same delivery, two legs' clusters hold different objects or fields.",
+		"Remove the input on which the renders differ, or give it to every leg.")
+	CredentialChanges = rule(renders, "credential-changes", Blocked,
+		"A Secret's value is generated in the template and replaced at each new render, so whatever knows the old value is locked out. `lookup` protects it only under Helm. It is `watch` for a generated certificate.",
+		"Give the value, or the name of an existing Secret, in the values.")
+	ChangesAgain = rule(renders, "changes-on-resync", Watch,
+		"Delivering the same input again changes an object or restarts pods, because of a random value, the time, `.Release.Revision`, `.Release.IsUpgrade` or `lookup`.",
+		"Derive the field from values or from a checksum.")
+	ExtraNamespace = rule(renders, "namespace-created", Watch,
+		"An installer created a namespace that neither the chart nor the user asked for, which hides a fault that other installers meet.",
+		"Declare the namespace in the chart or the facts.")
+
+	AutoscalerOwnsReplicas = rule(drift, "autoscaler-owns-replicas", Watch,
+		"A workload sets `spec.replicas` although an autoscaler manages it. Once that scales, Helm and kubectl meet a conflict, which is `blocked`, and Argo CD scales it back again and again.",
+		"Leave `replicas` out when autoscaling is on.")
+	AggregatedRules = rule(drift, "aggregated-rules", Watch,
+		"A ClusterRole with an `aggregationRule` also sets `rules`, which the control plane overwrites. It is `blocked` where the next delivery meets a conflict.",
+		"Leave `rules` out.")
+	FieldConflict = rule(drift, "field-conflict", Blocked,
+		"Server-side apply refuses to change a field that another manager owns.",
+		"Leave the field out of the chart, or take it over once with `--force-conflicts`.")
+	NeverInSync = rule(drift, "never-in-sync", Watch,
+		"Argo CD stays OutOfSync right after a sync, because the server fills in, rewrites or drops a field. Self-heal then syncs without end.",
+		"Write the field as the server stores it, or ignore the difference.")
+	JobReruns = rule(drift, "job-reruns", Watch,
+		"A Job that is no hook has `ttlSecondsAfterFinished`. Each time it is removed, Argo CD's self-heal runs it again.",
+		"Make the Job a hook, or drop its TTL.")
+
+	ImmutableField = rule(dayTwo, "immutable-field", Blocked,
+		"A delivery changes a field that cannot be changed, such as a selector, a claim template or a Job's pod.",
+		"Keep the old value, give the object a new name, or delete it first.")
+	StaleCRD = rule(dayTwo, "stale-crd", Blocked,
+		"Helm installs `crds/` once and skips it at an upgrade, so its cluster keeps the old schema.",
+		"Apply the CRDs before `helm upgrade`, or move them to templates or a chart of their own.")
+	MergedWrongly = rule(dayTwo, "merged-wrongly", Blocked,
+		"After an upgrade a list differs from what the chart says. Client-side apply merges ports by number alone, so it confuses TCP and UDP on one port.",
+		"Sync with `ServerSideApply=true`.")
+	KeptObjectLost = rule(dayTwo, "kept-object-lost", Blocked,
+		"An object marked `helm.sh/resource-policy: keep` is deleted by an installer that ignores the mark: kubectl at uninstall, or Argo CD when it prunes. It is `watch` unless the object is a Secret, a volume or its claim, a CRD or a namespace.",
+		"Add `argocd.argoproj.io/sync-options: Prune=false,Delete=false`, and keep the object out of the files that kubectl deletes.")
+	LeftBehind = rule(dayTwo, "left-behind", Note,
+		"An object is still there after the uninstall, or after an upgrade that no longer renders it. It is `watch` if a finalizer holds it, or if it is a webhook or an APIService, which can break the cluster without its pods.",
+		"Delete it by hand, or give a hook a delete policy.")
+	AlreadyExists = rule(dayTwo, "already-exists", Blocked,
+		"Helm refuses to install over an object that the cluster has and that is not marked as this release's.",
+		"Rename the object, or adopt it with `helm install --take-ownership`.")
+	HelmStillOwns = rule(dayTwo, "helm-still-owns", Note,
+		"After a takeover Helm's release record and field ownership remain. `helm uninstall` would delete everything, and a field dropped from the chart stays on the object.",
+		"Delete the `sh.helm.release.v1.*` Secrets.")
+	BaseFails = rule(dayTwo, "base-fails", Watch,
+		"The release that an upgrade or a takeover starts from cannot be installed, so that phase was not rehearsed.",
+		"Rehearse the older chart alone to see why; `--from-values` gives it values of its own.")
+
+	NoCause = rule(run, "no-cause", Watch,
+		"The cluster went quiet with an object unready, or a sync failed, and no rule knows why. \"Could not tell\" is never a pass.",
+		"Look at the leg's events under `--out`, and please report it.")
+	TimedOut = rule(run, "timed-out", Watch,
+		"`--timeout` ran out before a leg had ended.",
+		"Raise `--timeout`.")
+	UnusedWaiver = rule(run, "unused-waiver", Note,
+		"A waiver in `.rehearse.yaml` matches no finding of this run.",
+		"Remove it, unless other flags or values still need it.")
+)

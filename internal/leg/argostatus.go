@@ -1,0 +1,83 @@
+package leg
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+// recordStatus copies what Argo CD says into the record. outcome is this phase's sync, if there was one.
+func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, state argocd.State, outcome *v1alpha1.OperationState) error {
+	app := state.App
+	argo := &delivery.Argo{Sync: string(app.Status.Sync.Status), Health: string(app.Status.Health.Status), Revision: app.Status.Sync.Revision,
+		SelfHeal: app.Spec.SyncPolicy.Automated.GetSelfHeal()}
+	record.Argo = argo
+	if outcome != nil {
+		argo.Operation, argo.Message, argo.Failed = string(outcome.Phase), outcome.Message, outcome.Phase.Failed()
+	}
+	for _, condition := range app.Status.Conditions {
+		if isOutage(condition.Message) {
+			return errors.New("the embedded Argo CD could not compare: " + condition.Message)
+		}
+		argo.Conditions = append(argo.Conditions, delivery.ArgoCondition{Type: condition.Type, Message: condition.Message})
+	}
+	for _, ignore := range app.Spec.IgnoreDifferences {
+		argo.Ignored = append(argo.Ignored, delivery.ArgoIgnore{
+			Object: object.Key{Group: ignore.Group, Kind: ignore.Kind, Namespace: ignore.Namespace, Name: ignore.Name},
+			Fields: slices.Concat(ignore.JSONPointers, ignore.JQPathExpressions), ByManager: len(ignore.ManagedFieldsManagers) > 0,
+		})
+	}
+	diffs := map[object.Key]argocd.Resource{}
+	for _, resource := range state.Resources {
+		diffs[resource.Key] = resource
+	}
+	for _, r := range app.Status.Resources {
+		resource := delivery.ArgoResource{Ref: refIn(record, r.Group, r.Version, r.Kind, r.Namespace, r.Name), Sync: string(r.Status)}
+		if r.Health != nil && !r.Hook {
+			resource.Health, resource.Message = string(r.Health.Status), r.Health.Message
+		}
+		resource.Live, resource.Wanted = decode(diffs[resource.Key()].Live), decode(diffs[resource.Key()].Wanted)
+		argo.Resources = append(argo.Resources, resource)
+	}
+	tree, err := argocd.TreeCall.Do(ctx, s.Hub.Process, s.name)
+	for _, node := range tree.Nodes {
+		copied := delivery.ArgoNode{Ref: refIn(record, node.Group, node.Version, node.Kind, node.Namespace, node.Name)}
+		if node.Health != nil {
+			copied.Health = string(node.Health.Status)
+		}
+		for _, parent := range node.ParentRefs {
+			copied.Parents = append(copied.Parents, refIn(record, parent.Group, parent.Version, parent.Kind, parent.Namespace, parent.Name))
+		}
+		argo.Tree = append(argo.Tree, copied)
+	}
+	return err
+}
+
+func decode(data json.RawMessage) *object.Object {
+	var fields map[string]any
+	if utiljson.Unmarshal(data, &fields) != nil || fields == nil {
+		return nil
+	}
+	return &object.Object{Object: fields}
+}
+
+// refIn names an object as the record does. Argo CD gives cluster-scoped objects the destination's namespace.
+func refIn(record *delivery.Record, group, version, kind, namespace, name string) object.Ref {
+	ref := object.Ref{APIVersion: schema.GroupVersion{Group: group, Version: version}.String(), Kind: kind, Namespace: namespace, Name: name}
+	unplaced := ref
+	unplaced.Namespace = ""
+	namespaced, known := record.Before.Kinds.Namespaced(ref.Key().GroupKind())
+	if _, rendered := record.Item(unplaced.Key()); rendered || (known && !namespaced) {
+		return unplaced
+	}
+	return ref
+}

@@ -1,0 +1,124 @@
+package leg
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/standin"
+)
+
+// patience is how long a quiet cluster gets to move again when something is unready for no known cause.
+// The control plane's longest timer that matters is the five seconds before it empties a namespace.
+const patience = 10 * time.Second
+
+// await lets pods start, and returns the cluster once all that was delivered is ready or has a known cause.
+func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.Snapshot, error) {
+	wait := cluster.Wait{StartPods: true}
+	tried := map[string]bool{}
+	for {
+		now, err := s.observer.Take(ctx, wait)
+		if err != nil {
+			return nil, err
+		}
+		if acted, err := s.standIn(ctx, record, now, tried); err != nil {
+			return nil, err
+		} else if acted {
+			wait = cluster.Wait{StartPods: true}
+			continue
+		}
+		pending := slices.DeleteFunc(slices.Concat(diagnose.Unexplained(record, now), dying(now)), func(key object.Key) bool { return s.abandoned[key] })
+		if len(pending) == 0 {
+			return now, nil
+		}
+		if wait.Patience > 0 && wait.After == s.observer.Progress() {
+			for _, key := range pending {
+				s.abandoned[key] = true
+			}
+			return now, nil
+		}
+		wait = cluster.Wait{StartPods: true, Patience: patience, After: s.observer.Progress()}
+	}
+}
+
+// dying lists the objects whose deletion the control plane is about to finish.
+func dying(now *snapshot.Snapshot) []object.Key {
+	return slices.DeleteFunc(now.Deleting(), func(key object.Key) bool {
+		return key.IsNamespace() || slices.ContainsFunc(now.Get(key).GetFinalizers(), func(finalizer string) bool {
+			return finalizer != metav1.FinalizerDeleteDependents && !strings.Contains(finalizer, "kubernetes.io/") && !strings.HasSuffix(finalizer, ".k8s.io")
+		})
+	})
+}
+
+// standIn does what containers would have done by now, and reports whether it did anything.
+func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snapshot.Snapshot, tried map[string]bool) (acted bool, err error) {
+	for _, standIn := range standin.Plan(record, now) {
+		patch, err := json.Marshal(standIn.Patch)
+		if err != nil {
+			return false, err
+		}
+		if tried[string(patch)] {
+			continue
+		}
+		tried[string(patch)], acted = true, true
+		key := object.KeyOf(standIn.Patch)
+		client := resourceFor(s.observer.Client, now.Kinds, standIn.Patch)
+		switch {
+		case !now.Has(key):
+			_, err = client.Create(ctx, standIn.Patch, metav1.CreateOptions{})
+		case standIn.Status:
+			_, err = client.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		default:
+			_, err = client.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+		// What the cluster refuses us it would refuse the container, and the need then stays unmet.
+		if err == nil {
+			s.assumptions = append(s.assumptions, standIn.Assumption)
+		} else if !isRefusal(err) {
+			return false, fmt.Errorf("standing in for %s: %w", key, err)
+		}
+	}
+	return acted, nil
+}
+
+// expireJobs lets time pass between two phases: each finished Job with a TTL is gone by the next.
+func (s *Stage) expireJobs(ctx context.Context) error {
+	if s.last == nil {
+		return nil
+	}
+	now := s.last.After
+	for _, job := range now.List("batch", "Job") {
+		if object.Has(job, "spec", "ttlSecondsAfterFinished") && object.ConditionOf(job, "Complete").True() {
+			if err := remove(ctx, s.observer.Client, now.Kinds, job); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func remove(ctx context.Context, client dynamic.Interface, kinds snapshot.Kinds, o *object.Object) error {
+	err := resourceFor(client, kinds, o).Delete(ctx, o.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func resourceFor(client dynamic.Interface, kinds snapshot.Kinds, o *object.Object) dynamic.ResourceInterface {
+	kind := o.GroupVersionKind()
+	return client.Resource(kind.GroupVersion().WithResource(kinds[kind.GroupKind()].Resource)).Namespace(o.GetNamespace())
+}

@@ -1,0 +1,154 @@
+package leg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/registry"
+)
+
+// GitOps is the Argo CD and the registry that the legs of one run share.
+type GitOps struct {
+	Hub      *argocd.Hub
+	Registry *registry.Registry
+}
+
+// Expect tells Argo CD, before it has read any cluster, of the custom kinds that it may have to take as healthy.
+func (g GitOps) Expect(ctx context.Context, manifests []manifest.Manifest) error {
+	var kinds []schema.GroupKind
+	for _, m := range manifests {
+		if kinds = append(kinds, m.Key().GroupKind()); m.Key().IsCRD() {
+			kinds = append(kinds, manifest.DefinedKind(m.Object))
+		}
+	}
+	_, err := argocd.AssumeCall.Do(ctx, g.Hub.Process, kinds)
+	return err
+}
+
+// synced is what the two legs that Argo CD syncs have in common: one Application, and one cluster as its destination.
+type synced struct {
+	GitOps
+	stage *Stage
+	// name is that of the Application, its repository and its destination.
+	name       string
+	registered []string
+}
+
+func (s *synced) register(ctx context.Context) error {
+	c := s.stage.cluster
+	_, err := argocd.DestinationCall.Do(ctx, s.Hub.Process, argocd.Destination{Name: s.name, Server: c.URL, Token: c.Credentials.InstallerToken, CA: c.Credentials.Cert})
+	return err
+}
+
+// publish pushes files as the repository's current artifact, and returns the source that reads it.
+func (s *synced) publish(ctx context.Context, repository string, files []registry.File) (*v1alpha1.ApplicationSource, error) {
+	artifact, err := registry.Artifact(files)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Registry.Push(ctx, repository, artifact); err != nil {
+		return nil, err
+	}
+	url := s.Registry.URL(repository)
+	if !slices.Contains(s.registered, url) {
+		s.registered = append(s.registered, url)
+		_, err = argocd.RepositoryCall.Do(ctx, s.Hub.Process, argocd.Repository{URL: url, Username: s.Registry.Username, Password: s.Registry.Password})
+	}
+	return &v1alpha1.ApplicationSource{RepoURL: url, TargetRevision: registry.Tag, Path: "."}, err
+}
+
+func application(name string, source *v1alpha1.ApplicationSource, server, namespace string, options Application) *v1alpha1.Application {
+	app := &v1alpha1.Application{
+		TypeMeta: metav1.TypeMeta{APIVersion: "argoproj.io/v1alpha1", Kind: "Application"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: argocd.Namespace, Finalizers: []string{v1alpha1.ResourcesFinalizerName},
+			Annotations: map[string]string{v1alpha1.AnnotationKeyRefresh: string(v1alpha1.RefreshTypeNormal)}},
+		Spec: v1alpha1.ApplicationSpec{
+			Project: "default", Source: source, Destination: v1alpha1.ApplicationDestination{Server: server, Namespace: namespace},
+			IgnoreDifferences: options.IgnoreDifferences,
+			SyncPolicy: &v1alpha1.SyncPolicy{
+				Automated:   &v1alpha1.SyncPolicyAutomated{Prune: &options.Prune, SelfHeal: &options.SelfHeal},
+				SyncOptions: options.SyncOptions, ManagedNamespaceMetadata: options.NamespaceMetadata,
+				// The leg retries in Argo CD's place, at once instead of after its back-off.
+				Retry: &v1alpha1.RetryStrategy{},
+			},
+		},
+	}
+	if options.CompareOptions != "" {
+		app.Annotations[compareOptions] = options.CompareOptions
+	}
+	return app
+}
+
+func argoRole(m manifest.Manifest) delivery.Role {
+	phases, hook := m.ArgoPhases()
+	switch {
+	case !hook:
+		return delivery.Ordinary
+	case slices.ContainsFunc(phases, func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" }):
+		return delivery.Hook
+	}
+	return delivery.Idle
+}
+
+// remove deletes the Applications, the last named first, and lets Argo CD's finalizers delete what they manage.
+func (s *synced) remove(ctx context.Context, record *delivery.Record, names ...string) error {
+	record.Conditions = record.Previous.Conditions
+	var hooks []manifest.Manifest
+	for _, item := range record.Previous.Items {
+		if phases, _ := item.ArgoPhases(); item.Role != delivery.Dropped && (slices.Contains(phases, "PreDelete") || slices.Contains(phases, "PostDelete")) {
+			hooks = append(hooks, item.Manifest)
+		}
+	}
+	place(record, hooks, func(manifest.Manifest) delivery.Role { return delivery.Hook })
+	for _, name := range names {
+		if _, err := argocd.ReleaseCall.Do(ctx, s.Hub.Process, name); err != nil {
+			return err
+		}
+	}
+	if err := s.Hub.Applications.Delete(ctx, names[len(names)-1], metav1.DeleteOptions{}); err != nil {
+		return fmt.Errorf("deleting the Application: %w", s.Hub.Explain(ctx, err))
+	}
+	return s.awaitDeletion(ctx, record)
+}
+
+func (s *synced) awaitDeletion(ctx context.Context, record *delivery.Record) error {
+	const glance = patience / 200
+	for idle := 0; ; idle++ {
+		before := s.stage.observer.Progress()
+		_, err := s.stage.observer.Take(ctx, cluster.Wait{Patience: glance, After: before})
+		if err != nil {
+			return err
+		}
+		now, err := s.stage.await(ctx, record)
+		if err != nil {
+			return err
+		}
+		// Argo CD looks at a deletion again when the Application changes.
+		err = s.Hub.Change(ctx, s.name, func(app *v1alpha1.Application) {
+			metav1.SetMetaDataAnnotation(&app.ObjectMeta, "rehearse.invalid/step", fmt.Sprint(before, idle))
+		})
+		if apierrors.IsNotFound(err) {
+			return nil
+		} else if err != nil && !apierrors.IsConflict(err) {
+			return err
+		}
+		if s.stage.observer.Progress() != before {
+			idle = 0
+		} else if idle > int(patience/glance) {
+			waiting := slices.DeleteFunc(record.Keys(delivery.Hook), func(key object.Key) bool { return !now.Has(key) || now.Unready(key) == "" })
+			record.Stalls = append(record.Stalls, delivery.Stall{Waiting: waiting, Snapshot: now})
+			return nil
+		}
+	}
+}

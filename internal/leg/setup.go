@@ -1,0 +1,101 @@
+package leg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/experiment"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/observe"
+)
+
+// Setup is the facts, read and ready to be put on any number of clusters.
+type Setup struct {
+	Facts       facts.Facts
+	KubeVersion string
+	Manifests   []manifest.Manifest
+	Releases    []*Input
+}
+
+// NewStage puts the facts on an untouched cluster.
+func NewStage(ctx context.Context, c *cluster.Cluster, setup *Setup) (*Stage, error) {
+	s := &Stage{cluster: c, observer: observe.New(c), setting: delivery.Setting{Facts: &setup.Facts}, abandoned: map[object.Key]bool{}}
+	if err := s.setUp(ctx, setup); err != nil {
+		return nil, fmt.Errorf("setting up the facts: %w", c.Explain(ctx, err))
+	}
+	return s, nil
+}
+
+func (s *Stage) setUp(ctx context.Context, setup *Setup) error {
+	kinds, err := s.observer.Kinds(ctx)
+	if err != nil {
+		return err
+	}
+	objects := setup.Facts.Objects(setup.KubeVersion)
+	slices.SortStableFunc(objects, func(a, b *object.Object) int { return applyRank(a) - applyRank(b) })
+	for _, o := range objects {
+		if _, err := resourceFor(s.observer.Client, kinds, o).Create(ctx, o, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("%s: %w", object.KeyOf(o), err)
+		}
+	}
+	if err := s.applyManifests(ctx, setup.Manifests); err != nil {
+		return err
+	}
+	for _, release := range setup.Releases {
+		if err := s.installRelease(ctx, release); err != nil {
+			return err
+		}
+	}
+	if err := s.cluster.Seal(ctx, cluster.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics}); err != nil {
+		return err
+	}
+	s.setting.Baseline, err = s.observer.Take(ctx, cluster.Wait{StartPods: true})
+	s.last, s.assumptions = nil, nil
+	return err
+}
+
+func (s *Stage) applyManifests(ctx context.Context, manifests []manifest.Manifest) (err error) {
+	if len(manifests) == 0 {
+		return nil
+	}
+	record := &delivery.Record{Setting: delivery.Setting{Namespace: metav1.NamespaceDefault}}
+	if record.Before, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
+		return err
+	}
+	place(record, manifests, func(manifest.Manifest) delivery.Role { return delivery.Ordinary })
+	if err := newKubectl(s, "facts").applyAll(ctx, record, record.Items); err != nil {
+		return err
+	}
+	for _, refusal := range record.Refusals {
+		item, _ := record.Item(refusal.Object.Key())
+		return fmt.Errorf("%s: the cluster refuses %s: %s. Correct the file, or add what it needs to the facts", item.File, refusal.Object, refusal.Message)
+	}
+	return nil
+}
+
+func (s *Stage) installRelease(ctx context.Context, input *Input) (err error) {
+	if s.setting.Baseline, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
+		return err
+	}
+	s.last = nil
+	record, err := s.Play(ctx, NewHelm(s), delivery.Helm, delivery.Install, input)
+	if err != nil {
+		return err
+	}
+	for _, f := range diagnose.Delivery(record, experiment.NewLab(ctx, input.Release)) {
+		if f.Severity == finding.Blocked {
+			return fmt.Errorf("the chart %s cannot be installed: %s %s", input.Release.Chart.Ref, f.Message, f.Fix)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+// Package leg delivers a release to a cluster, in each of the ways. An installer only delivers: waiting,
+// stand-ins and snapshots are the stage's, and judging is the diagnosis's.
+package leg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/observe"
+	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/standin"
+)
+
+// Installer is one way to deliver. What the cluster refuses goes into the record; an error means that
+// rehearse itself could not go on.
+type Installer interface {
+	Deliver(ctx context.Context, record *delivery.Record, input *Input) error
+	Remove(ctx context.Context, record *delivery.Record, input *Input) error
+}
+
+// Stage is one cluster, through the phases that are played on it.
+type Stage struct {
+	cluster  *cluster.Cluster
+	observer *observe.Observer
+	setting  delivery.Setting
+
+	last        *delivery.Record
+	assumptions []delivery.Assumption
+	// abandoned holds the objects that have once been waited for in vain.
+	abandoned map[object.Key]bool
+}
+
+// Play runs one phase, and returns once the cluster is ready or quiet. If it fails, the record holds what is known so far.
+func (s *Stage) Play(ctx context.Context, installer Installer, leg delivery.Leg, phase delivery.Phase, input *Input) (*delivery.Record, error) {
+	record := s.newRecord(leg, phase, input)
+	err := s.play(ctx, installer, record, input)
+	if err != nil {
+		return record, s.cluster.Explain(ctx, err)
+	}
+	record.Assumptions = slices.Concat(s.assumptions, standin.Backends(record.After))
+	s.last = record
+	return record, nil
+}
+
+func (s *Stage) newRecord(leg delivery.Leg, phase delivery.Phase, input *Input) *delivery.Record {
+	record := &delivery.Record{Setting: s.setting, Phase: phase, Previous: s.last}
+	record.Leg, record.Namespace, record.Given = leg, input.Release.Namespace, input.Given
+	return record
+}
+
+func (s *Stage) play(ctx context.Context, installer Installer, record *delivery.Record, input *Input) (err error) {
+	if err := s.expireJobs(ctx); err != nil {
+		return err
+	}
+	if record.Before, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
+		return err
+	}
+	if record.Phase == delivery.Uninstall {
+		err = installer.Remove(ctx, record, input)
+	} else {
+		err = installer.Deliver(ctx, record, input)
+	}
+	if err == nil {
+		record.After, err = s.await(ctx, record)
+	}
+	return err
+}
+
+// place puts a render into the record, each object in its namespace and in the role that the leg gives it.
+func place(record *delivery.Record, manifests []manifest.Manifest, role func(manifest.Manifest) delivery.Role) {
+	items := make([]delivery.Item, len(manifests))
+	for i, m := range manifest.Place(manifests, record.Namespace, record.Before.Kinds.Namespaced) {
+		items[i] = delivery.Item{Manifest: m, Role: role(m)}
+	}
+	record.SetItems(items)
+}
+
+// kinds returns what the cluster serves once it has caught up, without letting pods start.
+func (s *Stage) kinds(ctx context.Context) (snapshot.Kinds, error) {
+	now, err := s.observer.Take(ctx, cluster.Wait{})
+	if err != nil {
+		return nil, fmt.Errorf("asking what the cluster serves: %w", err)
+	}
+	return now.Kinds, nil
+}

@@ -1,0 +1,210 @@
+package leg
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/argoproj/argo-cd/gitops-engine/v3/pkg/sync/common"
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/snapshot"
+)
+
+// retries is how often Argo CD tries an automated sync again.
+const retries = 5
+
+// mayPass matches the refusals that a retry can get past, once pods have started or discovery has caught up.
+var mayPass = regexp.MustCompile(`failed calling webhook|could not find|failed to discover|no matches for kind|serviceaccount "[^"]+" not found|has been modified`)
+
+// sync takes an Application that has just been compared through whatever Argo CD would do next.
+func (s *synced) sync(ctx context.Context, record *delivery.Record, state argocd.State) (err error) {
+	for i, item := range record.Items {
+		if item.Role == delivery.Ordinary && len(state.App.Status.Resources) > 0 && !manages(state.App, item.Key()) && !slices.Contains(record.Staged, item.Ref()) {
+			record.Items[i].Role = delivery.Ignored
+		}
+	}
+	var only []v1alpha1.SyncOperationResource
+	if state.App.Operation == nil && record.Phase == delivery.Resync && state.App.Spec.SyncPolicy.Automated.GetSelfHeal() {
+		if only = outOfSync(state.App); len(only) > 0 {
+			if err := s.Hub.Sync(ctx, s.name, only); err != nil {
+				return err
+			}
+		}
+	}
+	var outcome *v1alpha1.OperationState
+	if state.App.Operation != nil || len(only) > 0 {
+		if outcome, err = s.operateWithRetries(ctx, record, only); err != nil {
+			return err
+		}
+	}
+	failed := outcome != nil && outcome.Phase.Completed() && !outcome.Phase.Successful()
+	if failed {
+		record.Argo = &delivery.Argo{Failed: true}
+		if err := s.goOn(ctx, record); err != nil {
+			return err
+		}
+	}
+	// Without a sync the cluster has not moved since Argo CD last caught up with it.
+	if outcome != nil || record.Phase != delivery.Resync {
+		if state, _, err = s.catchUp(ctx, record); err != nil {
+			return err
+		}
+	}
+	return s.recordStatus(ctx, record, state, outcome)
+}
+
+func (s *synced) operateWithRetries(ctx context.Context, record *delivery.Record, only []v1alpha1.SyncOperationResource) (*v1alpha1.OperationState, error) {
+	staging := record.Refusals
+	var earlier []delivery.Refusal
+	for attempt := 0; ; attempt++ {
+		record.Refusals = slices.Clone(staging)
+		outcome, err := s.operate(ctx, record)
+		if err != nil {
+			return nil, err
+		}
+		refusals := record.Refusals[len(staging):]
+		hopeless := len(refusals) > 0 && !slices.ContainsFunc(refusals, func(r delivery.Refusal) bool { return mayPass.MatchString(r.Message) })
+		if !outcome.Phase.Failed() || hopeless || attempt == retries || (attempt > 0 && len(refusals) == len(earlier)) {
+			for _, refusal := range earlier {
+				if !record.Refused(refusal.Object.Key()) && failedWebhook.MatchString(refusal.Message) {
+					refusal.Passing = true
+					record.Refusals = append(record.Refusals, refusal)
+				}
+			}
+			return outcome, nil
+		}
+		earlier = slices.Clone(refusals)
+		if _, _, err := s.catchUp(ctx, record); err != nil {
+			return nil, err
+		}
+		if err := s.Hub.Sync(ctx, s.name, only); err != nil {
+			return nil, err
+		}
+	}
+}
+
+var failedWebhook = regexp.MustCompile(`failed calling webhook`)
+
+// operate steps a sync until it ends, or until it stands still although Argo CD has seen all that the cluster holds.
+func (s *synced) operate(ctx context.Context, record *delivery.Record) (*v1alpha1.OperationState, error) {
+	type standing struct {
+		message  string
+		running  int
+		progress int64
+	}
+	var last standing
+	var caughtUp *snapshot.Snapshot
+	for {
+		state, err := argocd.StepCall.Do(ctx, s.Hub.Process, s.name)
+		if err != nil {
+			return nil, err
+		}
+		outcome := state.App.Status.OperationState
+		running, err := readResults(record, outcome)
+		if err != nil || outcome.Phase.Completed() {
+			return outcome, err
+		}
+		if _, err := s.stage.await(ctx, record); err != nil {
+			return nil, err
+		}
+		now := standing{outcome.Message, len(running), s.stage.observer.Progress()}
+		switch {
+		case now != last:
+			last, caughtUp = now, nil
+		case caughtUp == nil:
+			if _, caughtUp, err = s.catchUp(ctx, record); err != nil {
+				return nil, err
+			}
+		default:
+			record.Stalls = append(record.Stalls, delivery.Stall{Waiting: running, Snapshot: caughtUp})
+			return outcome, nil
+		}
+	}
+}
+
+// readResults records what a sync has had refused, and returns what it waits for.
+func readResults(record *delivery.Record, outcome *v1alpha1.OperationState) (running []object.Key, err error) {
+	if outcome.Phase.Failed() && isOutage(outcome.Message) {
+		return nil, errors.New("the embedded Argo CD could not sync: " + outcome.Message)
+	}
+	if outcome.SyncResult == nil {
+		return nil, nil
+	}
+	for _, result := range outcome.SyncResult.Resources {
+		ref := refIn(record, result.Group, result.Version, result.Kind, result.Namespace, result.Name)
+		if result.Status == common.ResultCodeSyncFailed {
+			record.Refuse(ref, result.Message)
+		} else if result.HookPhase == common.OperationRunning {
+			running = append(running, ref.Key())
+		}
+	}
+	return running, nil
+}
+
+// goOn syncs what a failed sync never got to, so that its causes show as well.
+func (s *synced) goOn(ctx context.Context, record *delivery.Record) error {
+	now, err := s.stage.await(ctx, record)
+	if err != nil {
+		return err
+	}
+	var rest []v1alpha1.SyncOperationResource
+	for _, key := range record.Keys(delivery.Ordinary) {
+		if !now.Has(key) && !record.Refused(key) {
+			rest = append(rest, v1alpha1.SyncOperationResource{Group: key.Group, Kind: key.Kind, Name: key.Name, Namespace: key.Namespace})
+		}
+	}
+	if len(rest) == 0 || len(record.Refusals) == 0 {
+		return nil
+	}
+	if err := s.Hub.Sync(ctx, s.name, rest); err != nil {
+		return err
+	}
+	_, err = s.operate(ctx, record)
+	record.Stalls = nil // such a sync runs no hooks, so what it waits for says nothing of their order
+	return err
+}
+
+// catchUp returns the cluster once it is quiet, and Argo CD's view once its cache holds that very state.
+func (s *synced) catchUp(ctx context.Context, record *delivery.Record) (argocd.State, *snapshot.Snapshot, error) {
+	for pause := time.Millisecond; ; pause *= 2 {
+		now, err := s.stage.await(ctx, record)
+		if err != nil {
+			return argocd.State{}, nil, err
+		}
+		state, err := argocd.RefreshCall.Do(ctx, s.Hub.Process, argocd.Refresh{Name: s.name})
+		if err != nil || pause > patience || !slices.ContainsFunc(state.Resources, func(r argocd.Resource) bool { return lags(r, now, record) }) {
+			return state, now, err
+		}
+		time.Sleep(pause) // Argo CD tells nobody when an event has reached its cache
+	}
+}
+
+func lags(resource argocd.Resource, now *snapshot.Snapshot, record *delivery.Record) bool {
+	live := now.Get(resource.Key)
+	if live == nil {
+		return resource.ResourceVersion != ""
+	}
+	if item, _ := record.Item(resource.Key); resource.ResourceVersion == "" && item.Role != delivery.Ordinary {
+		return false
+	}
+	return live.GetResourceVersion() != resource.ResourceVersion
+}
+
+func manages(app *v1alpha1.Application, key object.Key) bool {
+	return slices.ContainsFunc(app.Status.Resources, func(r v1alpha1.ResourceStatus) bool { return r.Name == key.Name && r.Kind == key.Kind })
+}
+
+func outOfSync(app *v1alpha1.Application) (resources []v1alpha1.SyncOperationResource) {
+	for _, r := range app.Status.Resources {
+		if r.Status == v1alpha1.SyncStatusCodeOutOfSync && !r.Hook {
+			resources = append(resources, v1alpha1.SyncOperationResource{Group: r.Group, Kind: r.Kind, Name: r.Name})
+		}
+	}
+	return resources
+}

@@ -1,0 +1,72 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/snapshot"
+)
+
+// discover reads the kinds that the cluster serves, and its CRDs.
+func (o *Observer) discover(ctx context.Context) error {
+	groups, lists, err := o.typed.Discovery().ServerGroupsAndResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return err
+	}
+	preferred := map[string]string{}
+	for _, group := range groups {
+		preferred[group.Name] = group.PreferredVersion.Version
+	}
+	kinds := snapshot.Kinds{}
+	for _, list := range lists {
+		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion)
+		for _, resource := range list.APIResources {
+			if strings.Contains(resource.Name, "/") || !slices.Contains(resource.Verbs, "list") {
+				continue
+			}
+			kind := schema.GroupKind{Group: groupVersion.Group, Kind: resource.Kind}
+			versions := append(kinds[kind].Versions, groupVersion.Version)
+			kinds[kind] = snapshot.Kind{Resource: resource.Name, Namespaced: resource.Namespaced, Versions: first(versions, preferred[kind.Group])}
+		}
+	}
+	if o.lists[crdKind], err = o.list(ctx, crdKind, kinds[crdKind]); err != nil {
+		return err
+	}
+	for _, crd := range o.lists[crdKind] {
+		info, served := kinds[manifest.DefinedKind(crd)]
+		if !served {
+			continue
+		}
+		// The stored version can be read without a conversion webhook.
+		for _, stored := range object.List(crd, "status", "storedVersions") {
+			name, _ := stored.(string)
+			info.Versions = first(info.Versions, name)
+		}
+		info.Custom = true
+		kinds[manifest.DefinedKind(crd)] = info
+	}
+	o.kinds = kinds
+	return nil
+}
+
+func first(versions []string, wanted string) []string {
+	if i := slices.Index(versions, wanted); i > 0 {
+		versions[0], versions[i] = versions[i], versions[0]
+	}
+	return versions
+}
+
+// Kinds returns what the cluster served when it was last asked, and asks if it never was.
+func (o *Observer) Kinds(ctx context.Context) (snapshot.Kinds, error) {
+	if o.kinds != nil {
+		return o.kinds, nil
+	}
+	err := o.discover(ctx)
+	return o.kinds, err
+}

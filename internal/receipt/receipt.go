@@ -1,0 +1,155 @@
+// Package receipt is the record of a run, as it is printed and stored. Every later release must read
+// what an earlier one wrote, so fields are added here and never renamed or removed.
+package receipt
+
+import (
+	"time"
+
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+// ChartKind is the kind of the receipt of `rehearse chart`.
+const ChartKind = "ChartReceipt"
+
+// Chart is the receipt of one chart's rehearsal.
+type Chart struct {
+	APIVersion string    `json:"apiVersion" jsonschema:"const=rehearse/v1"`
+	Kind       string    `json:"kind" jsonschema:"const=ChartReceipt"`
+	Metadata   Metadata  `json:"metadata"`
+	Spec       ChartSpec `json:"spec"`
+}
+
+// Metadata names a run.
+type Metadata struct {
+	Name      string    `json:"name"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// ChartSpec is what was rehearsed, and what came of it.
+type ChartSpec struct {
+	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
+	// Cluster is the sort of cluster that the legs ran on.
+	Cluster     string                `json:"cluster"`
+	Versions    Versions              `json:"versions"`
+	Inputs      Inputs                `json:"inputs"`
+	Legs        map[delivery.Leg]Leg  `json:"legs"`
+	Findings    []finding.Finding     `json:"findings"`
+	Assumptions []delivery.Assumption `json:"assumptions"`
+	NotCovered  []string              `json:"notCovered"`
+	// SemanticComparison has an entry for each pair of legs, such as "helm-vs-apply", and after an
+	// upgrade another, such as "helm-vs-apply-upgrade".
+	SemanticComparison map[string]Comparison `json:"semanticComparison"`
+	OperationTimings   []Timing              `json:"operationTimings"`
+	Seconds            float64               `json:"seconds"`
+	Artifacts          []Artifact            `json:"artifacts,omitempty"`
+}
+
+// Versions are those of the programs that took part.
+type Versions struct {
+	Rehearse   string `json:"rehearse"`
+	Kubernetes string `json:"kubernetes"`
+	Helm       string `json:"helm"`
+	ArgoCD     string `json:"argocd"`
+}
+
+// Inputs are all that the result depends on.
+type Inputs struct {
+	Chart     ChartInput `json:"chart"`
+	Release   string     `json:"release"`
+	Namespace string     `json:"namespace"`
+	// ValuesSHA256 is the digest of the merged values, with those that are secret masked.
+	ValuesSHA256 string           `json:"valuesSHA256"`
+	ValuesFiles  []File           `json:"valuesFiles,omitempty"`
+	From         *ChartInput      `json:"from,omitempty"`
+	FromValues   []File           `json:"fromValues,omitempty"`
+	Facts        []File           `json:"facts"`
+	FactsCharts  []ChartInput     `json:"factsCharts,omitempty"`
+	Phases       []delivery.Phase `json:"phases"`
+	Hooks        string           `json:"hooks"`
+	APIVersions  []string         `json:"apiVersions,omitempty"`
+	ServerSide   bool             `json:"serverSide"`
+	SyncOptions  []string         `json:"syncOptions,omitempty"`
+	Application  *File            `json:"application,omitempty"`
+	Waivers      *File            `json:"waivers,omitempty"`
+}
+
+// ChartInput is a chart by its digest.
+type ChartInput struct {
+	Ref     string `json:"ref"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+}
+
+// File is an input by the digest of what it says, so that saving it otherwise changes nothing.
+type File struct {
+	Name   string `json:"name"`
+	SHA256 string `json:"sha256"`
+}
+
+// Leg is one leg's outcome. But for Result and Phases, it describes the install.
+type Leg struct {
+	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
+	// ObjectCount counts the release's objects without hooks.
+	ObjectCount int `json:"objectCount"`
+	// ManifestSHA256 is the digest of those objects as rendered, with the values of Secrets masked.
+	ManifestSHA256 string  `json:"manifestSHA256"`
+	Sync           string  `json:"sync,omitempty"`
+	Health         string  `json:"health,omitempty"`
+	Operation      string  `json:"operation,omitempty"`
+	OCIRevision    string  `json:"ociRevision,omitempty"`
+	Phases         []Phase `json:"phases"`
+}
+
+// Phase is one phase of one leg.
+type Phase struct {
+	Phase delivery.Phase `json:"phase"`
+	// Result is left out for a phase that was not played, and Skipped then says why.
+	Result  finding.Result `json:"result,omitempty"`
+	Skipped string         `json:"skipped,omitempty"`
+	Sync    string         `json:"sync,omitempty"`
+	Health  string         `json:"health,omitempty"`
+}
+
+// Comparison is how the clusters of two legs differ.
+type Comparison struct {
+	Legs  []delivery.Leg `json:"legs"`
+	Phase delivery.Phase `json:"phase"`
+	Agree bool           `json:"agree"`
+	// Compared counts the objects that both hold. Missing ones are in the first leg alone, extra ones in the second.
+	Compared       int                     `json:"compared"`
+	Missing        []object.Ref            `json:"missing"`
+	Extra          []object.Ref            `json:"extra"`
+	Differing      []Difference            `json:"differing"`
+	Normalizations []compare.Normalization `json:"normalizations"`
+}
+
+// Difference is one field, with its value in each of the two legs.
+type Difference struct {
+	Object object.Ref           `json:"object"`
+	Field  string               `json:"field"`
+	Values map[delivery.Leg]any `json:"values"`
+}
+
+// Timing is one step of a run.
+type Timing struct {
+	Name string       `json:"name"`
+	Leg  delivery.Leg `json:"leg,omitempty"`
+	// Start is in seconds from the start of the run.
+	Start   float64 `json:"start"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Artifact is a file beside the receipt.
+type Artifact struct {
+	Path   string         `json:"path"`
+	SHA256 string         `json:"sha256"`
+	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree"`
+	Leg    delivery.Leg   `json:"leg"`
+	Phase  delivery.Phase `json:"phase"`
+	// Content is written to Path.
+	Content []byte `json:"-"`
+}

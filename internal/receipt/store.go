@@ -1,0 +1,89 @@
+package receipt
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+)
+
+// FileName is the receipt's name in a folder.
+const FileName = "receipt.yaml"
+
+const artifactDir = "artifacts"
+
+var artifactName = regexp.MustCompile(`^[a-z-]+-[0-9a-f]{12}\.yaml$`)
+
+// NewArtifact names content by its digest, so that writing one run's files never spoils an earlier receipt's.
+func NewArtifact(kind string, leg delivery.Leg, phase delivery.Phase, content []byte) Artifact {
+	digest := fmt.Sprintf("%x", sha256.Sum256(content))
+	return Artifact{Path: fmt.Sprintf("%s/%s-%s-%s-%s.yaml", artifactDir, leg, phase, kind, digest[:12]), SHA256: digest, Kind: kind, Leg: leg, Phase: phase, Content: content}
+}
+
+// Prepare makes sure, before a run, that its receipt can be written.
+func Prepare(dir string) error {
+	err := os.MkdirAll(filepath.Join(dir, artifactDir), 0o755)
+	if err == nil {
+		probe := filepath.Join(dir, artifactDir, ".probe")
+		err = errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe))
+	}
+	if err != nil {
+		return fmt.Errorf("--out %s: %w. Give a folder that you can write", dir, err)
+	}
+	return nil
+}
+
+// Write stores the artifacts, then the receipt, and then removes the artifacts of an earlier one.
+// Whenever it is cut off, the folder holds a whole receipt or none.
+func (r *Chart) Write(dir string) error {
+	text, err := yaml.Marshal(r)
+	if err != nil {
+		return err
+	}
+	for _, artifact := range r.Spec.Artifacts {
+		if err := WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content); err != nil {
+			return err
+		}
+	}
+	if err := WriteWhole(filepath.Join(dir, FileName), text); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(filepath.Join(dir, artifactDir))
+	for _, entry := range entries {
+		path := artifactDir + "/" + entry.Name()
+		if artifactName.MatchString(entry.Name()) && !slices.ContainsFunc(r.Spec.Artifacts, func(a Artifact) bool { return a.Path == path }) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, path)))
+		}
+	}
+	return err
+}
+
+// WriteWhole replaces a file in one step, so that no reader ever sees a part of it.
+func WriteWhole(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".writing-")
+	if err == nil {
+		defer os.Remove(file.Name())
+		_, err = file.Write(content)
+		if err = errors.Join(err, file.Chmod(0o644), file.Close()); err == nil {
+			err = os.Rename(file.Name(), path)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w. Check the folder's permissions and free space", path, err)
+	}
+	return nil
+}
+
+// IsFolder reports whether receipts are written into the folder.
+func IsFolder(dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, artifactDir))
+	_, isChart := os.Stat(filepath.Join(dir, "Chart.yaml"))
+	return err == nil && info.IsDir() && isChart != nil
+}

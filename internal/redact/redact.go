@@ -1,0 +1,175 @@
+// Package redact keeps the values of Secrets out of everything that rehearse prints or writes.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+// Mask takes the place of a secret value.
+const Mask = "(secret)"
+
+const (
+	// A value shorter than this is masked in its Secret, but not looked for in other text, where it would match by chance.
+	shortest = 4
+	// A value shorter than this is looked for only as a whole word.
+	wordLength = 8
+)
+
+var credentialKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(api|access|private|signing|secret|license)_?key|credentials?)$`)
+
+// Redactor learns secret values, and then masks them. It is not safe for concurrent use.
+type Redactor struct {
+	secrets map[string]bool
+	values  []string
+	// public is the names of objects and keys. A value that is part of one, such as a database's name, is no secret.
+	public strings.Builder
+	forms  []string
+}
+
+// New returns a redactor that knows no secret.
+func New() *Redactor { return &Redactor{secrets: map[string]bool{}} }
+
+// Learn notes an object's name, and its values if it is a Secret.
+func (r *Redactor) Learn(o *object.Object) {
+	r.forms = nil
+	r.public.WriteString(o.GetNamespace() + "/" + o.GetName() + "\n")
+	if !object.KeyOf(o).IsSecret() {
+		return
+	}
+	for key, value := range object.Entries(o) {
+		r.public.WriteString(key + "\n")
+		r.secrets[value], r.secrets[strings.TrimSpace(value)] = true, true
+		if written, ok := object.Map(o, "data")[key].(string); ok {
+			r.secrets[written] = true
+		}
+	}
+}
+
+// LearnValues notes a chart's values. One is secret if its key says so, or if it ends up inside a Secret.
+func (r *Redactor) LearnValues(values map[string]any) {
+	r.forms = nil
+	object.Walk(values, func(path object.Path, value any) bool {
+		if text, ok := value.(string); ok {
+			r.values = append(r.values, text)
+			if credentialKey.MatchString(path.Last()) && !strings.Contains(strings.ToLower(path.Last()), "existing") && !strings.HasSuffix(path.Last(), "Secret") {
+				r.secrets[text] = true
+			}
+		}
+		return true
+	})
+}
+
+func (r *Redactor) isSecret(value string) bool {
+	return r.secrets[value] || (len(value) >= shortest && slices.ContainsFunc(slices.Collect(maps.Keys(r.secrets)), func(secret string) bool { return strings.Contains(secret, value) }))
+}
+
+// spellings lists each secret as it is, quoted and in base64, the longest first.
+func (r *Redactor) spellings() []string {
+	if r.forms != nil {
+		return r.forms
+	}
+	secrets := slices.Collect(maps.Keys(r.secrets))
+	for _, value := range r.values {
+		if len(value) >= wordLength && r.isSecret(value) {
+			secrets = append(secrets, value)
+		}
+	}
+	r.forms = []string{}
+	for _, secret := range secrets {
+		if len(secret) >= shortest && !slices.Contains([]string{"true", "false", "null"}, secret) && !strings.Contains(r.public.String(), secret) {
+			quoted := strconv.Quote(secret)
+			r.forms = append(r.forms, secret, quoted[1:len(quoted)-1], strings.Join(strings.Fields(secret), " "), base64.StdEncoding.EncodeToString([]byte(secret)))
+		}
+	}
+	slices.SortFunc(r.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	r.forms = slices.DeleteFunc(slices.Compact(r.forms), func(form string) bool { return len(form) < shortest })
+	return r.forms
+}
+
+// Text masks every known secret in text.
+func (r *Redactor) Text(text string) string {
+	for _, secret := range r.spellings() {
+		if len(secret) >= wordLength {
+			text = strings.ReplaceAll(text, secret, Mask)
+		} else if strings.Contains(text, secret) {
+			text = replaceWord(text, secret)
+		}
+	}
+	return text
+}
+
+func replaceWord(text, word string) string {
+	inWord := func(b byte) bool { return unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b)) || b == '(' }
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, word)
+		if out.WriteString(before); !found {
+			return out.String()
+		}
+		if (before != "" && inWord(before[len(before)-1])) || (after != "" && inWord(after[0])) {
+			out.WriteString(word)
+		} else {
+			out.WriteString(Mask)
+		}
+		text = after
+	}
+}
+
+// Value masks the known secrets in a part of an object.
+func (r *Redactor) Value(value any) any {
+	return object.MapStrings(value, func(_ object.Path, text string) string { return r.Text(text) })
+}
+
+// Object returns a copy without a Secret's values, and without known secrets anywhere else.
+func (r *Redactor) Object(o *object.Object) *object.Object {
+	key := object.KeyOf(o)
+	if key.IsCRD() {
+		return o // a schema holds no values, and is most of a render
+	}
+	masked := &object.Object{Object: r.Value(o.Object).(map[string]any)}
+	for _, field := range []string{"data", "stringData"} {
+		if entries := object.Map(masked, field); key.IsSecret() {
+			for name := range entries {
+				entries[name] = Mask
+			}
+		}
+	}
+	if annotations := object.Map(masked, "metadata", "annotations"); key.IsSecret() && annotations[lastApplied] != nil {
+		annotations[lastApplied] = Mask
+	}
+	return masked
+}
+
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// Values returns a chart's values with each that is or may be secret masked, however short, for a digest.
+func (r *Redactor) Values(values map[string]any) any {
+	masked := object.MapStrings(values, func(path object.Path, text string) string {
+		if r.isSecret(text) || credentialKey.MatchString(path.Last()) {
+			return Mask
+		}
+		return text
+	})
+	object.Walk(masked, func(_ object.Path, value any) bool {
+		fields, _ := value.(map[string]any)
+		for name, field := range fields {
+			if number, whole := field.(int64); whole {
+				field = float64(number)
+			}
+			if number, is := field.(float64); is && (credentialKey.MatchString(name) || r.secrets[strconv.FormatFloat(number, 'f', -1, 64)]) {
+				fields[name] = Mask
+			}
+		}
+		return true
+	})
+	return masked
+}

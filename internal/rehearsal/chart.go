@@ -1,0 +1,88 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/redact"
+)
+
+// run is one rehearsal of one chart, as it goes through its steps.
+type run struct {
+	request *Request
+	supply  *Supply
+	board   *progress.Board
+	secrets *redact.Redactor
+
+	in       *inputs
+	tracks   []*track
+	pairs    []compare.Pair
+	findings []finding.Finding
+	// results holds each record's own verdict, before causes are merged.
+	results map[*step][]finding.Finding
+}
+
+// Chart rehearses one chart. A broken chart is a result; an error means that the job could not be done.
+func Chart(ctx context.Context, supply *Supply, request *Request, board *progress.Board) (*receipt.Chart, error) {
+	r := &run{request: request, supply: supply, board: board, secrets: redact.New()}
+	for _, step := range []struct {
+		name string
+		do   func(context.Context) error
+	}{
+		{"read inputs", r.readInputs},
+		{"play legs", r.playAll},
+		{"diagnose", r.judge},
+		{"find sources", r.locate},
+	} {
+		err := board.Do("", step.name, func() error { return step.do(ctx) })
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err != nil {
+			r.learnSecrets()
+			return nil, errors.New(r.secrets.Text(err.Error()))
+		}
+	}
+	r.learnSecrets()
+	return r.receipt()
+}
+
+func (r *run) readInputs(ctx context.Context) error {
+	scratch, err := os.MkdirTemp(r.supply.workspace.Dir(), "inputs-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if r.in, err = (loader{scratch: scratch, secrets: r.secrets}).inputs(ctx, r.request); err != nil {
+		return err
+	}
+	r.tracks = plan(r.request, r.in)
+	return nil
+}
+
+// played visits each step that has a record.
+func (r *run) played(yield func(*track, *step) bool) {
+	for _, t := range r.tracks {
+		for _, s := range t.steps {
+			if s.record != nil && !yield(t, s) {
+				return
+			}
+		}
+	}
+}
+
+func (r *run) learnSecrets() {
+	for _, s := range r.played {
+		for _, item := range s.record.Items {
+			r.secrets.Learn(item.Object)
+		}
+		for _, secret := range s.record.After.List("", "Secret") {
+			r.secrets.Learn(secret)
+		}
+	}
+}

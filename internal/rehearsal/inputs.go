@@ -1,0 +1,172 @@
+package rehearsal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/rehearse/rehearse/internal/buildinfo"
+	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/experiment"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/waiver"
+)
+
+// subject is a release, with the lab that experiments on it.
+type subject struct {
+	*leg.Input
+	lab   *experiment.Lab
+	files []chart.ValuesFile
+}
+
+// inputs is all that a run reads before any cluster starts.
+type inputs struct {
+	setup       *leg.Setup
+	layers      []facts.Layer
+	chart, from *subject
+	waivers     []waiver.Waiver
+	waiverFile  string
+}
+
+type loader struct {
+	scratch string
+	secrets *redact.Redactor
+}
+
+func (l loader) inputs(ctx context.Context, request *Request) (in *inputs, err error) {
+	in = &inputs{waiverFile: cmp.Or(request.Config, findConfig(request.Chart.Ref))}
+	if in.waiverFile != "" {
+		if in.waivers, err = waiver.Read(in.waiverFile); err != nil {
+			return nil, err
+		}
+	}
+	options, err := legOptions(request)
+	if err != nil {
+		return nil, err
+	}
+	if in.setup, in.layers, err = l.setup(ctx, request.Target); err != nil {
+		return nil, err
+	}
+	base := chart.Release{Name: request.Release, Namespace: request.Namespace, KubeVersion: in.setup.KubeVersion, SkipSchemaValidation: request.SkipSchemaValidation}
+	if in.chart, err = l.subject(ctx, request.Chart, request.Values, base, options); err != nil {
+		return nil, err
+	}
+	if err := l.checkRenders(in.chart, request.Legs); err != nil || request.From.Ref == "" {
+		return in, err
+	}
+	base.Name = in.chart.Release.Name
+	if request.FromValues == nil {
+		base.Values = in.chart.Release.Values
+	}
+	if in.from, err = l.subject(ctx, request.From, chart.ValueFlags{ValueFiles: request.FromValues}, base, options); err != nil {
+		return nil, err
+	}
+	return in, l.checkRenders(in.from, request.Legs)
+}
+
+func findConfig(chartRef string) string {
+	for _, dir := range []string{chartRef, "."} {
+		if path := filepath.Join(dir, waiver.FileName); exists(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func legOptions(request *Request) (options leg.Options, err error) {
+	options = leg.Options{Hooks: request.Hooks, APIVersions: request.APIVersions, ServerSide: request.ServerSide, Application: leg.DefaultApplication()}
+	if request.Application != "" {
+		if options.Application, err = leg.ReadApplication(request.Application); err != nil {
+			return options, err
+		}
+	}
+	for _, option := range request.SyncOptions {
+		if err := options.Application.SetSyncOption(option); err != nil {
+			return options, err
+		}
+	}
+	return options, nil
+}
+
+func (l loader) setup(ctx context.Context, target Target) (setup *leg.Setup, layers []facts.Layer, err error) {
+	setup = &leg.Setup{}
+	if setup.KubeVersion, err = buildinfo.KubeVersion(target.KubeVersion); err != nil {
+		return nil, nil, fmt.Errorf("--kube-version: %w", err)
+	}
+	if setup.Facts, layers, err = facts.Load(target.Facts); err != nil {
+		return nil, nil, err
+	}
+	if setup.Manifests, err = setup.Facts.ReadManifests(); err != nil {
+		return nil, nil, err
+	}
+	l.learn(setup.Manifests)
+	for _, secret := range setup.Facts.Secrets {
+		l.secrets.Learn(secret.Object())
+	}
+	for _, there := range setup.Facts.Charts {
+		release, err := l.subject(ctx, chart.Source{Ref: there.Chart, Repo: there.Repo, Version: there.Version}, chart.ValueFlags{ValueFiles: there.Values},
+			chart.Release{Name: there.Release, Namespace: cmp.Or(there.Namespace, "default"), KubeVersion: setup.KubeVersion}, leg.Options{ServerSide: true})
+		if err == nil {
+			err = l.checkRenders(release, []delivery.Leg{delivery.Helm})
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("the facts' charts: %w", err)
+		}
+		setup.Releases = append(setup.Releases, release.Input)
+	}
+	return setup, layers, nil
+}
+
+func (l loader) subject(ctx context.Context, source chart.Source, flags chart.ValueFlags, release chart.Release, options leg.Options) (s *subject, err error) {
+	s = &subject{}
+	if release.Values == nil {
+		if release.Values, s.files, err = chart.ReadValues(flags, l.scratch); err != nil {
+			return nil, err
+		}
+	}
+	l.secrets.LearnValues(release.Values)
+	if release.Chart, err = chart.Load(ctx, source, l.scratch); err != nil {
+		return nil, err
+	}
+	release.Name = cmp.Or(release.Name, release.Chart.Name)
+	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
+		return nil, fmt.Errorf("Helm refuses the release name %q: %w. Give another with --release", release.Name, err) //nolint:staticcheck // a name
+	}
+	s.Input, s.lab = leg.NewInput(ctx, &release, options), experiment.NewLab(ctx, &release)
+	return s, nil
+}
+
+// checkRenders fails at once for a chart that no leg could render.
+func (l loader) checkRenders(s *subject, legs []delivery.Leg) error {
+	manifests, err := s.Render(delivery.Install)
+	l.learn(manifests)
+	seesCluster := slices.Contains(legs, delivery.Helm) || slices.Contains(legs, delivery.ArgoCD)
+	if err == nil || (seesCluster && s.lab.MayRenderOnCluster(chart.Offline(s.APIVersions))) {
+		return nil
+	}
+	return cannotRender(s, err.Error())
+}
+
+func cannotRender(s *subject, message string) error {
+	return fmt.Errorf("%s does not render with these values:\n  %s\nCorrect the values or the template that Helm names", s.Release.Chart.Ref, message)
+}
+
+func (l loader) learn(manifests []manifest.Manifest) {
+	for _, m := range manifests {
+		l.secrets.Learn(m.Object)
+	}
+}

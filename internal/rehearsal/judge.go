@@ -1,0 +1,148 @@
+package rehearsal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/waiver"
+)
+
+// judge diagnoses every record, compares the legs, and makes one finding of each cause.
+func (r *run) judge(context.Context) error {
+	if err := r.rendersSomewhere(); err != nil {
+		return err
+	}
+	r.results = map[*step][]finding.Finding{}
+	var all []finding.Finding
+	for _, phase := range []delivery.Phase{delivery.Install, delivery.Resync, delivery.Upgrade, delivery.Rollback, delivery.Takeover, delivery.Uninstall} {
+		for _, t := range r.tracks {
+			for _, s := range t.steps {
+				if s.phase == phase {
+					r.results[s] = r.diagnose(t, s)
+					all = append(all, r.results[s]...)
+				}
+			}
+		}
+		if phase == delivery.Install || phase == delivery.Upgrade {
+			all = append(all, r.compareLegs(phase)...)
+		}
+	}
+	r.findings = waiver.Apply(r.in.waivers, r.in.chart.Release.Chart.Name, diagnose.Conclude(all))
+	return nil
+}
+
+// rendersSomewhere fails for a chart that needed a cluster to show that no leg can render it.
+func (r *run) rendersSomewhere() error {
+	message := ""
+	for _, t := range r.tracks[:len(r.request.Legs)] {
+		install := t.steps[0].record
+		if install == nil || install.RenderError == "" {
+			return nil
+		}
+		message = cmp.Or(message, install.RenderError)
+	}
+	return cannotRender(r.in.chart, message)
+}
+
+func (r *run) diagnose(t *track, s *step) []finding.Finding {
+	own := func(rule *finding.Rule, phase delivery.Phase, message string) []finding.Finding {
+		return []finding.Finding{{Rule: rule.ID, Severity: rule.Severity, Phase: phase, Legs: []delivery.Leg{t.leg}, Cause: string(phase), Message: message, Fix: rule.Remedy}}
+	}
+	switch {
+	case s.timedOut:
+		return own(finding.TimedOut, s.phase, fmt.Sprintf("The %s had not ended after %s.", s.phase, r.request.Timeout))
+	case s.record == nil, s.base && !s.record.Halted():
+		return nil
+	}
+	found := diagnose.Delivery(s.record, s.subject.lab)
+	if !s.base {
+		return found
+	}
+	next, reason := t.steps[1].phase, ""
+	if causes := diagnose.Conclude(found); len(causes) > 0 {
+		reason = " " + causes[0].Message
+	}
+	return own(finding.BaseFails, next, fmt.Sprintf("The %s was not rehearsed, because %s %s does not install first.%s", next, s.subject.Release.Chart.Name, s.subject.Release.Chart.Version, reason))
+}
+
+func (r *run) compareLegs(phase delivery.Phase) (found []finding.Finding) {
+	var records []*delivery.Record
+	for _, s := range r.played {
+		if s.phase == phase && !s.base {
+			records = append(records, s.record)
+		}
+	}
+	lab := r.in.chart.lab
+	generated := func(record *delivery.Record, key object.Key, path object.Path) bool {
+		// What lookup kept under Helm was generated at the install.
+		conditions := record.Conditions
+		if conditions.Cluster != nil {
+			conditions.Cluster = record.Baseline
+		}
+		return len(lab.Generated(conditions, key, path)) > 0
+	}
+	for i, a := range records {
+		for _, b := range records[i+1:] {
+			pair := compare.Legs(a, b, generated)
+			r.pairs, found = append(r.pairs, pair), append(found, diagnose.Differences(pair, lab)...)
+		}
+	}
+	return found
+}
+
+// locate points each finding at its template line and its value, and writes out the facts that it lacks.
+func (r *run) locate(context.Context) error {
+	for i := range r.findings {
+		f := &r.findings[i]
+		if f.Lacks != nil && f.Paste == nil {
+			layer := r.in.setup.Facts.Adding(*f.Lacks)
+			f.Paste = &finding.Paste{Facts: layer.YAML()}
+		}
+		if f.Object != nil && f.Record != nil {
+			r.locateOne(f)
+		}
+	}
+	return nil
+}
+
+func (r *run) locateOne(f *finding.Finding) {
+	record, key := f.Record, f.Object.Key()
+	item, rendered := record.Item(key)
+	if !rendered && record.Previous != nil {
+		record = record.Previous
+		item, rendered = record.Item(key)
+	}
+	if !rendered {
+		return
+	}
+	source := cmp.Or(f.Source, &finding.Source{})
+	// A note is not worth a render, and a file in crds/ is no template.
+	if source.File = item.File; f.Severity != finding.Note && !item.FromCRDs() {
+		lab := r.subjectOf(record).lab
+		if place := lab.Locate(record.Conditions, key, f.Path, f.Text); place.File != "" {
+			source.File, source.Line = place.File, place.Line
+		}
+		if source.Value == "" && !key.IsSecret() {
+			source.Value = lab.Controls(record.Conditions, key, f.Path, f.Text)
+		}
+	}
+	if source.File != "" {
+		f.Source = source
+	}
+}
+
+func (r *run) subjectOf(record *delivery.Record) *subject {
+	for _, t := range r.tracks {
+		if i := slices.IndexFunc(t.steps, func(s *step) bool { return s.record == record }); i >= 0 {
+			return t.steps[i].subject
+		}
+	}
+	return r.in.chart
+}

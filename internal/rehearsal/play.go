@@ -1,0 +1,138 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/registry"
+)
+
+var errTimedOut = errors.New("--timeout ran out")
+
+// playAll plays the tracks side by side, as many at a time as the machine has memory for.
+func (r *run) playAll(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, r.request.Timeout, errTimedOut)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(sideBySide())
+
+	var gitOps leg.GitOps
+	startGitOps := sync.OnceValues(func() (leg.GitOps, error) {
+		err := r.board.Do("", "start Argo CD", func() error { return r.startGitOps(ctx, &gitOps) })
+		return gitOps, err
+	})
+	if slices.ContainsFunc(r.request.Legs, delivery.Leg.ByArgoCD) {
+		go func() { _, _ = startGitOps() }() // the legs that need it get the error
+		defer func() {
+			cancel()
+			if _, _ = startGitOps(); gitOps.Hub != nil {
+				gitOps.Hub.Stop()
+			}
+			if gitOps.Registry != nil {
+				_ = gitOps.Registry.Close()
+			}
+		}()
+	}
+	for _, t := range r.tracks {
+		group.Go(func() error {
+			err := r.playTrack(ctx, t, startGitOps)
+			if err != nil && errors.Is(context.Cause(ctx), errTimedOut) {
+				t.timeOut()
+				return nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (r *run) startGitOps(ctx context.Context, gitOps *leg.GitOps) (err error) {
+	if gitOps.Registry, err = registry.Start(); err != nil {
+		return err
+	}
+	if gitOps.Hub, err = r.supply.hubs.take(ctx, struct{}{}); err != nil {
+		return err
+	}
+	known := slices.Clone(r.in.setup.Manifests)
+	for _, input := range slices.Concat(r.in.setup.Releases, r.subjects()) {
+		manifests, _ := input.Render(delivery.Install)
+		known = append(known, manifests...)
+	}
+	return gitOps.Expect(ctx, known)
+}
+
+func (r *run) subjects() []*leg.Input {
+	if r.in.from == nil {
+		return []*leg.Input{r.in.chart.Input}
+	}
+	return []*leg.Input{r.in.chart.Input, r.in.from.Input}
+}
+
+func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.GitOps, error)) (err error) {
+	var c *cluster.Cluster
+	var stage *leg.Stage
+	err = r.board.Do(string(t.leg), "start cluster", func() error {
+		if c, err = r.supply.clusters.take(ctx, clusterConfig(r.in.setup.KubeVersion)); err == nil {
+			stage, err = leg.NewStage(ctx, c, r.in.setup)
+		}
+		return err
+	})
+	if c != nil {
+		defer c.Stop()
+	}
+	if err != nil {
+		return err
+	}
+	ctx, unguard := c.Guard(ctx)
+	defer unguard()
+
+	installers := map[delivery.Leg]leg.Installer{delivery.Helm: leg.NewHelm(stage), delivery.Apply: leg.NewApply(stage)}
+	if t.leg.ByArgoCD() {
+		var gitOps leg.GitOps
+		if err := r.board.Do(string(t.leg), "wait for Argo CD", func() error { gitOps, err = startGitOps(); return err }); err != nil {
+			return err
+		}
+		ctx, unguard = gitOps.Hub.Guard(ctx)
+		defer unguard()
+		installers[delivery.OCI], installers[delivery.ArgoCD] = leg.NewOCI(stage, gitOps, t.name), leg.NewArgoCD(stage, gitOps, t.name)
+	}
+	for i, s := range t.steps {
+		if i > 0 && t.steps[i-1].record.Halted() {
+			t.skipFrom(i, fmt.Sprintf("the %s before it did not finish", t.steps[i-1].phase))
+			return nil
+		}
+		if err := r.board.Do(string(t.leg), s.label(t), func() error {
+			record, err := stage.Play(ctx, installers[s.by], s.by, s.phase, s.subject.Input)
+			if err == nil {
+				s.record = record
+			}
+			return err
+		}); err != nil {
+			return fmt.Errorf("the %s leg, at %s: %w", t.leg, s.phase, err)
+		}
+	}
+	return nil
+}
+
+func clusterConfig(kubeVersion string) cluster.Config { return cluster.Config{Version: kubeVersion} }
+
+func (t *track) skipFrom(first int, why string) {
+	for _, s := range t.steps[first:] {
+		s.skipped = why
+	}
+}
+
+func (t *track) timeOut() {
+	if i := slices.IndexFunc(t.steps, func(s *step) bool { return s.record == nil }); i >= 0 {
+		t.steps[i].timedOut = true
+		t.skipFrom(i, errTimedOut.Error())
+	}
+}

@@ -1,0 +1,227 @@
+package rehearsal
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rehearse/rehearse/internal/buildinfo"
+	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
+
+func (r *run) receipt() (_ *receipt.Chart, err error) {
+	spec := receipt.ChartSpec{
+		Result: finding.Verdict(r.findings), Cluster: "embedded",
+		Versions: receipt.Versions{Rehearse: buildinfo.Rehearse(), Kubernetes: r.in.setup.KubeVersion, Helm: buildinfo.Helm(), ArgoCD: buildinfo.ArgoCD()},
+		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.Leg{}, Findings: []finding.Finding{},
+		Assumptions: r.assumptions(), NotCovered: r.notCovered(), SemanticComparison: map[string]receipt.Comparison{},
+	}
+	for _, f := range r.findings {
+		f.Message, f.Fix = shorten(r.secrets.Text(f.Message)), r.secrets.Text(f.Fix)
+		spec.Findings = append(spec.Findings, f)
+	}
+	for _, leg := range r.request.Legs {
+		spec.Legs[leg] = r.recordLeg(leg)
+	}
+	for _, pair := range r.pairs {
+		name := fmt.Sprintf("%s-vs-%s", pair.A.Leg, pair.B.Leg)
+		if pair.A.Phase != delivery.Install {
+			name += "-" + string(pair.A.Phase)
+		}
+		spec.SemanticComparison[name] = r.recordPair(pair)
+	}
+	if r.request.Artifacts {
+		if spec.Artifacts, err = r.artifacts(); err != nil {
+			return nil, err
+		}
+	}
+	for _, step := range r.board.Steps() {
+		spec.OperationTimings = append(spec.OperationTimings, receipt.Timing{Name: step.Name, Leg: delivery.Leg(step.Line), Start: seconds(step.Start), Seconds: seconds(step.Taken)})
+	}
+	spec.Seconds = seconds(r.board.Elapsed())
+	return &receipt.Chart{APIVersion: userfile.APIVersion, Kind: receipt.ChartKind, Spec: spec,
+		Metadata: receipt.Metadata{Name: r.in.chart.Release.Name, CreatedAt: time.Now().UTC().Truncate(time.Second)}}, nil
+}
+
+func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
+
+// shorten cuts the middle out of a message in which the API server quotes a whole object.
+func shorten(message string) string {
+	const kept = 700
+	if runes := []rune(message); len(runes) > 3*kept {
+		return string(runes[:kept]) + " … " + string(runes[len(runes)-kept:])
+	}
+	return message
+}
+
+func digest(value any) string {
+	sum := sha256.New()
+	if err := json.NewEncoder(sum).Encode(value); err != nil {
+		fmt.Fprint(sum, value) // values may hold what JSON cannot, such as .inf
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+func (r *run) recordInputs() receipt.Inputs {
+	named := func(c *chart.Chart) receipt.ChartInput {
+		return receipt.ChartInput{Ref: c.Ref, Name: c.Name, Version: c.Version, SHA256: c.SHA256}
+	}
+	files := func(s *subject) (all []receipt.File) {
+		for _, file := range s.files {
+			all = append(all, receipt.File{Name: file.Path, SHA256: digest(r.secrets.Values(file.Values))})
+		}
+		return all
+	}
+	main := r.in.chart
+	inputs := receipt.Inputs{
+		Chart: named(main.Release.Chart), Release: main.Release.Name, Namespace: main.Release.Namespace,
+		ValuesSHA256: digest(r.secrets.Values(main.Release.Values)), ValuesFiles: files(main),
+		Phases: r.request.Phases, Hooks: string(main.Hooks), APIVersions: main.APIVersions, ServerSide: main.ServerSide, SyncOptions: main.Application.SyncOptions,
+	}
+	if from := r.in.from; from != nil {
+		inputs.From, inputs.FromValues = new(named(from.Release.Chart)), files(from)
+	}
+	for _, layer := range r.in.layers {
+		inputs.Facts = append(inputs.Facts, receipt.File(layer))
+	}
+	if manifests := r.in.setup.Manifests; len(manifests) > 0 {
+		var masked []*object.Object
+		for _, m := range manifests {
+			masked = append(masked, r.secrets.Object(m.Object))
+		}
+		inputs.Facts = append(inputs.Facts, receipt.File{Name: "(manifests)", SHA256: digest(masked)})
+	}
+	for _, release := range r.in.setup.Releases {
+		inputs.FactsCharts = append(inputs.FactsCharts, named(release.Release.Chart))
+	}
+	if r.request.Application != "" {
+		inputs.Application = &receipt.File{Name: r.request.Application, SHA256: digest(main.Application)}
+	}
+	if r.in.waiverFile != "" {
+		inputs.Waivers = &receipt.File{Name: r.in.waiverFile, SHA256: digest(r.in.waivers)}
+	}
+	return inputs
+}
+
+func (r *run) recordLeg(name delivery.Leg) receipt.Leg {
+	own := finding.Of(r.findings, name)
+	leg := receipt.Leg{Result: finding.Verdict(own)}
+	for _, t := range r.tracks {
+		for _, s := range t.steps {
+			if t.leg != name || s.base {
+				continue
+			}
+			phase := receipt.Phase{Phase: s.phase, Skipped: s.skipped}
+			if s.record != nil {
+				phase.Result = finding.Verdict(slices.DeleteFunc(slices.Clone(own), func(f finding.Finding) bool {
+					return f.Phase != s.phase && !slices.ContainsFunc(r.results[s], func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
+				}))
+				if argo := s.record.Argo; argo != nil {
+					phase.Sync, phase.Health = argo.Sync, argo.Health
+				}
+				if s.phase == delivery.Install {
+					r.describeInstall(&leg, s.record)
+				}
+			}
+			leg.Phases = append(leg.Phases, phase)
+		}
+	}
+	return leg
+}
+
+func (r *run) describeInstall(leg *receipt.Leg, record *delivery.Record) {
+	keys := record.Keys(delivery.Ordinary, delivery.Ignored)
+	slices.SortFunc(keys, object.Key.Compare)
+	masked := make([]*object.Object, len(keys))
+	for i, key := range keys {
+		item, _ := record.Item(key)
+		masked[i] = r.secrets.Object(item.Object)
+	}
+	leg.ObjectCount, leg.ManifestSHA256 = len(keys), digest(masked)
+	if argo := record.Argo; argo != nil {
+		leg.Sync, leg.Health, leg.Operation = argo.Sync, argo.Health, argo.Operation
+		if record.Leg == delivery.OCI {
+			leg.OCIRevision = argo.Revision
+		}
+	}
+}
+
+func (r *run) recordPair(pair compare.Pair) receipt.Comparison {
+	c := receipt.Comparison{
+		Legs: []delivery.Leg{pair.A.Leg, pair.B.Leg}, Phase: pair.A.Phase, Agree: pair.Agree(), Compared: pair.Compared,
+		Missing: append([]object.Ref{}, pair.Missing...), Extra: append([]object.Ref{}, pair.Extra...),
+		Differing: []receipt.Difference{}, Normalizations: append([]compare.Normalization{}, pair.Normalizations...),
+	}
+	for _, difference := range pair.Differing {
+		for _, change := range difference.Changes {
+			mask := func(value any) any {
+				if value != nil && difference.Object.Key().IsSecret() && !change.Path.Under("metadata") {
+					return redact.Mask
+				}
+				return r.secrets.Value(value)
+			}
+			c.Differing = append(c.Differing, receipt.Difference{Object: difference.Object, Field: change.Path.String(),
+				Values: map[delivery.Leg]any{pair.A.Leg: mask(change.A), pair.B.Leg: mask(change.B)}})
+		}
+	}
+	return c
+}
+
+// assumptions lists each once, whichever legs made it.
+func (r *run) assumptions() []delivery.Assumption {
+	all := []delivery.Assumption{}
+	for _, s := range r.played {
+		for _, assumption := range s.record.Assumptions {
+			if !slices.ContainsFunc(all, func(have delivery.Assumption) bool { return have.Object.Key() == assumption.Object.Key() }) {
+				all = append(all, assumption)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b delivery.Assumption) int { return a.Object.Key().Compare(b.Object.Key()) })
+	return all
+}
+
+func (r *run) notCovered() []string {
+	gaps := []string{
+		"no container ran: image pulls, crashes, probes and memory limits are not covered",
+		"the kubelet, the volume provisioner, the load balancer, the ingress controller and metrics were simulated",
+		"no webhook or operator ran: what they would change, refuse or create is not covered, beyond the assumptions",
+		"no traffic flowed: network policies, DNS and Helm's tests are not covered",
+	}
+	var unplayed []string
+	for _, phase := range delivery.Phases {
+		if !slices.Contains(r.request.Phases, phase) {
+			unplayed = append(unplayed, string(phase))
+		}
+	}
+	for _, leg := range delivery.Legs {
+		if !slices.Contains(r.request.Legs, leg) {
+			unplayed = append(unplayed, "the "+string(leg)+" leg")
+		}
+	}
+	if len(unplayed) > 0 {
+		gaps = append(gaps, "not asked for: "+strings.Join(unplayed, ", "))
+	}
+	for _, t := range r.tracks {
+		for _, s := range t.steps {
+			if s.skipped != "" && !s.base {
+				gaps = append(gaps, fmt.Sprintf("the %s leg's %s was not played: %s", t.leg, s.phase, s.skipped))
+			}
+		}
+	}
+	for _, ref := range r.in.chart.Release.Chart.SkippedRefs {
+		gaps = append(gaps, "the values were not checked against "+ref+", which lies outside the chart")
+	}
+	return gaps
+}

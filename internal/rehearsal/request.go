@@ -1,0 +1,45 @@
+// Package rehearsal runs a whole job: it reads the inputs, plays each leg on a cluster of its own,
+// has the records judged, and makes the receipt. It prints nothing.
+package rehearsal
+
+import (
+	"time"
+
+	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/manifest"
+)
+
+// Target is the cluster that is rehearsed against.
+type Target struct {
+	// Facts are files and built-in sets, each laid over the last.
+	Facts []string
+	// KubeVersion is as the user wrote it.
+	KubeVersion string
+}
+
+// Request is what `rehearse chart` was asked to do.
+type Request struct {
+	Target
+	Chart  chart.Source
+	Values chart.ValueFlags
+	// From is the chart that an upgrade starts from. FromValues are its values, if they are not Values.
+	From       chart.Source
+	FromValues []string
+
+	Release, Namespace   string
+	SkipSchemaValidation bool
+	ServerSide           bool
+
+	Legs        []delivery.Leg
+	Phases      []delivery.Phase
+	Hooks       manifest.HookPolicy
+	APIVersions []string
+	SyncOptions []string
+	// Application and Config are files. Without a Config, one beside the chart or in the working directory is used.
+	Application, Config string
+
+	Timeout time.Duration
+	// Artifacts asks for each leg's objects and events beside the receipt.
+	Artifacts bool
+}

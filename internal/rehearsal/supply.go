@@ -1,0 +1,76 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/cluster"
+)
+
+// Supply hands out clusters and Argo CDs. Each is a new process that nothing has used, and none comes back:
+// that is why no leg or run can see what another left.
+type Supply struct {
+	workspace *child.Workspace
+	clusters  spares[cluster.Config, *cluster.Cluster]
+	hubs      spares[struct{}, *argocd.Hub]
+}
+
+// NewSupply makes the private folder that its children live in.
+func NewSupply() (*Supply, error) {
+	workspace, err := child.NewWorkspace()
+	if err != nil {
+		return nil, err
+	}
+	s := &Supply{workspace: workspace}
+	s.clusters.start = func(ctx context.Context, config cluster.Config) (*cluster.Cluster, error) {
+		return cluster.Start(ctx, workspace, config)
+	}
+	s.hubs.start = func(ctx context.Context, _ struct{}) (*argocd.Hub, error) { return argocd.Start(ctx, workspace) }
+	return s, nil
+}
+
+// Close ends every child, used or spare, and removes their files.
+func (s *Supply) Close() error { return s.workspace.Close() }
+
+// spares holds what has been started ahead of need, by its configuration.
+type spares[Config comparable, T any] struct {
+	start func(context.Context, Config) (T, error)
+
+	mu    sync.Mutex
+	ready map[Config][]func() (T, error)
+}
+
+// stock starts spares until there are n, and returns once they work.
+func (s *spares[Config, T]) stock(ctx context.Context, config Config, n int) (err error) {
+	s.mu.Lock()
+	if s.ready == nil {
+		s.ready = map[Config][]func() (T, error){}
+	}
+	var started []func() (T, error)
+	for len(s.ready[config]) < n {
+		spare := sync.OnceValues(func() (T, error) { return s.start(ctx, config) })
+		s.ready[config], started = append(s.ready[config], spare), append(started, spare)
+		go func() { _, _ = spare() }() // whoever takes it gets the error
+	}
+	s.mu.Unlock()
+	for _, spare := range started {
+		_, failed := spare()
+		err = errors.Join(err, failed)
+	}
+	return err
+}
+
+func (s *spares[Config, T]) take(ctx context.Context, config Config) (T, error) {
+	s.mu.Lock()
+	ready := s.ready[config]
+	if len(ready) == 0 {
+		s.mu.Unlock()
+		return s.start(ctx, config)
+	}
+	s.ready[config] = ready[1:]
+	s.mu.Unlock()
+	return ready[0]()
+}

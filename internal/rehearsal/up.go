@@ -1,0 +1,46 @@
+package rehearsal
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/redact"
+)
+
+// Up keeps a cluster with the facts running until ctx ends. It hands ready the cluster's kubeconfig,
+// and the path of a private copy that goes away with the cluster.
+func Up(ctx context.Context, supply *Supply, target Target, ready func(kubeconfig []byte, path string) error) error {
+	setup, _, err := loader{scratch: supply.workspace.Dir(), secrets: redact.New()}.setup(ctx, target)
+	if err != nil {
+		return err
+	}
+	c, err := supply.clusters.take(ctx, cluster.Config{Version: setup.KubeVersion, Live: true})
+	if err != nil {
+		return err
+	}
+	if _, err := leg.NewStage(ctx, c, setup); err != nil {
+		return err
+	}
+	kubeconfig, err := clientcmd.Write(c.Kubeconfig("default"))
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(supply.workspace.Dir(), "kubeconfig")
+	if err := os.WriteFile(path, kubeconfig, 0o600); err != nil {
+		return err
+	}
+	if err := ready(kubeconfig, path); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-c.Exited():
+		return c.Death()
+	}
+}

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Style is what the reader's terminal can show.
+type Style struct {
+	Color bool
+	// Width is where lines wrap. At 0 they do not, so that a log can be searched.
+	Width int
+}
+
+type page struct {
+	Style
+	strings.Builder
+}
+
+// Printable spells out control characters, so that a chart's text cannot drive a terminal.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' || unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(fmt.Sprintf("%q", r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func (p *page) paint(code, text string) string {
+	if text = Printable(text); !p.Color {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+func (p *page) bold(text string) string { return p.paint("1", text) }
+func (p *page) dim(text string) string  { return p.paint("2", text) }
+
+func (p *page) verdict(word string, width int) string {
+	code := map[string]string{"pass": "1;32", "watch": "1;33", "blocked": "1;31", "waived": "2"}[strings.ToLower(word)]
+	return p.paint(code, fmt.Sprintf("%-*s", width, word))
+}
+
+func (p *page) blank() { p.WriteByte('\n') }
+
+func (p *page) line(indent int, text string) {
+	p.WriteString(strings.Repeat(" ", indent) + text + "\n")
+}
+
+// paragraph wraps text under a label.
+func (p *page) paragraph(indent int, label, text string) {
+	current, lead := "", label
+	if label != "" {
+		lead = p.dim(label)
+	}
+	for _, word := range strings.Fields(Printable(text)) {
+		if p.Width > 0 && current != "" && indent+len(label)+len(current)+1+len(word) > p.Width {
+			p.line(indent, lead+current)
+			current, lead = "", strings.Repeat(" ", len(label))
+		}
+		current = strings.TrimPrefix(current+" "+word, " ")
+	}
+	p.line(indent, lead+current)
+}
+
+// block shows text that is meant to be copied.
+func (p *page) block(caption, text string) {
+	p.line(7, p.dim(caption+":"))
+	for line := range strings.Lines(text) {
+		p.line(9, p.paint("36", strings.TrimSuffix(line, "\n")))
+	}
+}

@@ -1,0 +1,153 @@
+// Package report shows a receipt to people. It reads nothing but the receipt.
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+)
+
+// Text is the receipt for a terminal: the legs, the verdict, the findings with their fixes, and the assumptions.
+func Text(r *receipt.Chart, style Style) string {
+	page := &page{Style: style}
+	spec := r.Spec
+	page.line(0, page.bold(spec.Inputs.Chart.Name+" "+spec.Inputs.Chart.Version)+page.dim(fmt.Sprintf("  namespace %s, Kubernetes %s", spec.Inputs.Namespace, spec.Versions.Kubernetes)))
+	for _, name := range delivery.Legs {
+		if leg, ran := spec.Legs[name]; ran {
+			page.line(2, fmt.Sprintf("%-7s %s %s", name, page.verdict(string(leg.Result), 8), page.dim(legSummary(leg))))
+		}
+	}
+	page.blank()
+	page.line(0, page.verdict(strings.ToUpper(string(spec.Result)), 0)+"  "+verdict(spec))
+	for _, f := range spec.Findings {
+		if f.Severity != finding.Note {
+			page.finding(f)
+		}
+	}
+	page.notes(spec.Findings)
+	if len(spec.Assumptions) > 0 {
+		page.blank()
+		page.line(0, page.bold("Assumed, because no container ran"))
+		for _, assumption := range spec.Assumptions {
+			page.paragraph(2, "- ", fmt.Sprintf("%s: %s.", assumption.Object, assumption.Message))
+		}
+	}
+	return page.String()
+}
+
+func legSummary(leg receipt.Leg) string {
+	parts := []string{count(leg.ObjectCount, "object")}
+	if leg.Sync != "" {
+		parts = append(parts, leg.Sync+"/"+leg.Health)
+	}
+	var played, skipped []string
+	for _, phase := range leg.Phases {
+		if phase.Skipped == "" {
+			played = append(played, string(phase.Phase))
+		} else {
+			skipped = append(skipped, string(phase.Phase))
+		}
+	}
+	if parts = append(parts, strings.Join(played, ", ")); len(skipped) > 0 {
+		parts = append(parts, "no "+strings.Join(skipped, " or "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func verdict(spec receipt.ChartSpec) string {
+	counts := map[string]int{}
+	for _, f := range spec.Findings {
+		if f.Waived != "" {
+			counts["waived"]++
+		} else {
+			counts[string(f.Severity)]++
+		}
+	}
+	var parts []string
+	for _, severity := range []string{"blocked", "watch", "waived"} {
+		if counts[severity] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[severity], severity))
+		}
+	}
+	summary := "Findings: " + strings.Join(parts, ", ")
+	switch {
+	case len(parts) > 0:
+	case len(spec.Legs) > 1:
+		summary = "Every leg became ready, and they agree"
+	default:
+		summary = "The leg became ready"
+	}
+	return fmt.Sprintf("%s. No container ran. %.1fs", summary, spec.Seconds)
+}
+
+func (p *page) finding(f finding.Finding) {
+	label := string(f.Severity)
+	if f.Waived != "" {
+		label = "waived"
+	}
+	p.blank()
+	p.line(0, fmt.Sprintf("%s %s %s", p.verdict(label, 0), p.bold(string(f.Rule)), p.dim(fmt.Sprintf("(%s: %s)", f.Phase, joined(f.Legs)))))
+	p.paragraph(2, "", f.Message)
+	if place := Place(f.Source); place != "" {
+		p.paragraph(2, "at:  ", place)
+	}
+	if f.Waived != "" {
+		p.paragraph(2, "why: ", f.Waived)
+		return
+	}
+	p.paragraph(2, "fix: ", f.Fix)
+	switch paste := f.Paste; {
+	case paste == nil:
+	case len(paste.Flags) > 0:
+		p.block("add the flags", strings.Join(paste.Flags, " "))
+	case paste.Facts != "":
+		p.block("if the cluster has it, save this and add --facts FILE", paste.Facts)
+	default:
+		p.block("add this to the Application, or save it and add --application FILE", paste.Application)
+	}
+}
+
+func (p *page) notes(findings []finding.Finding) {
+	notes := slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Severity != finding.Note })
+	if len(notes) > 0 {
+		p.blank()
+		p.line(0, p.bold("Notes"))
+	}
+	for _, f := range notes {
+		p.paragraph(2, "- ", fmt.Sprintf("%s (%s)", f.Message, f.Rule))
+	}
+}
+
+// Place is where a finding stands in the chart, on one line.
+func Place(source *finding.Source) string {
+	if source == nil {
+		return ""
+	}
+	place := source.File
+	if source.Line > 0 {
+		place += fmt.Sprintf(":%d", source.Line)
+	}
+	if source.Value != "" {
+		place = strings.TrimPrefix(place+", from the value "+source.Value, ", ")
+	}
+	return place
+}
+
+func joined(legs []delivery.Leg) string {
+	names := make([]string, len(legs))
+	for i, leg := range legs {
+		names[i] = string(leg)
+	}
+	return strings.Join(names, ", ")
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

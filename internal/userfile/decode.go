@@ -1,0 +1,122 @@
+package userfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Header starts each of rehearse's own files.
+type Header struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+}
+
+// APIVersion is the version of rehearse's own formats.
+const APIVersion = "rehearse/v1"
+
+// Decode reads each document of a file of the given kind into a T, and refuses keys that T lacks.
+// The header may be left out, but not be another.
+func Decode[T any](path, kind string) ([]T, error) {
+	text, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return DecodeText[T](path, text, kind)
+}
+
+// DecodeText is Decode for what is already in memory.
+func DecodeText[T any](path string, text []byte, kind string) ([]T, error) {
+	headers, strict := yaml.NewDecoder(bytes.NewReader(text)), yaml.NewDecoder(bytes.NewReader(text))
+	strict.KnownFields(true)
+	var documents []T
+	for {
+		var header *Header
+		if err := headers.Decode(&header); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, reword(path, err, reflect.TypeFor[T]())
+		}
+		if header != nil && ((header.Kind != "" && header.Kind != kind) || (header.APIVersion != "" && header.APIVersion != APIVersion)) {
+			return nil, fmt.Errorf("%s is a %s of %s. It must start with \"apiVersion: %s\" and \"kind: %s\"", path, header.Kind, header.APIVersion, APIVersion, kind)
+		}
+		var document *T
+		if err := strict.Decode(&document); err != nil {
+			return nil, reword(path, err, reflect.TypeFor[T]())
+		}
+		if document != nil {
+			documents = append(documents, *document)
+		}
+	}
+}
+
+var (
+	atLine     = regexp.MustCompile(`^(?:yaml: )?line (\d+): (.*)`)
+	unknownKey = regexp.MustCompile(`^field (.*) not found in type (\S+)$`)
+	wrongType  = regexp.MustCompile("^cannot unmarshal !!(\\w+)(?: `.*`)? into (.*)$")
+)
+
+func reword(path string, err error, root reflect.Type) error {
+	problems := []string{err.Error()}
+	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
+		problems = typeError.Errors
+	}
+	var reworded []error
+	for _, problem := range problems {
+		place := path
+		if match := atLine.FindStringSubmatch(problem); match != nil {
+			place, problem = path+":"+match[1], match[2]
+		}
+		if match := unknownKey.FindStringSubmatch(problem); match != nil {
+			problem = fmt.Sprintf("unknown key %q. %s", match[1], Suggest(match[1], keysOf(root, match[2], nil)))
+		} else if match := wrongType.FindStringSubmatch(problem); match != nil {
+			problem = fmt.Sprintf("found %s. Write %s there", describe(match[1]), describe(match[2]))
+		} else {
+			problem = strings.TrimPrefix(problem, "yaml: ") + ". Correct the YAML"
+		}
+		reworded = append(reworded, fmt.Errorf("%s: %s", place, problem))
+	}
+	return errors.Join(reworded...)
+}
+
+func describe(kind string) string {
+	switch {
+	case kind == "seq" || strings.HasPrefix(kind, "[]"):
+		return "a list"
+	case kind == "str" || kind == "string":
+		return "text"
+	case kind == "bool":
+		return "true or false"
+	case kind == "int":
+		return "a whole number"
+	case kind == "float":
+		return "a fraction"
+	}
+	return "keys with values"
+}
+
+// keysOf lists the keys of the struct type with the given name, which lies somewhere under t.
+func keysOf(t reflect.Type, name string, visited []reflect.Type) []string {
+	if t = element(t); t.Kind() != reflect.Struct || slices.Contains(visited, t) {
+		return nil
+	}
+	var keys []string
+	for _, field := range reflect.VisibleFields(t) {
+		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if t.String() != name {
+			if keys = keysOf(field.Type, name, append(visited, t)); keys != nil {
+				break
+			}
+		} else if key != "" && key != "-" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

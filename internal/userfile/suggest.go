@@ -1,0 +1,45 @@
+package userfile
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Suggest is a sentence that offers the known word nearest to a wrong one, or all of them if none is near.
+func Suggest(wrong string, known []string) string {
+	if nearest, near := Nearest(wrong, known); near {
+		return fmt.Sprintf("Did you mean %q?", nearest)
+	}
+	return "Choose from: " + strings.Join(known, ", ")
+}
+
+// Nearest returns the known word that a wrong one is most likely a slip for.
+func Nearest(wrong string, known []string) (nearest string, near bool) {
+	best := min(len(wrong)/3+2, 4)
+	for _, word := range known {
+		if d := distance(strings.ToLower(wrong), strings.ToLower(word)); d < best {
+			nearest, best, near = word, d, true
+		}
+	}
+	return nearest, near
+}
+
+// distance counts the insertions, deletions and changes between two words.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			change := diagonal
+			if a[i] != b[j] {
+				change++
+			}
+			diagonal, row[j+1] = row[j+1], min(change, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

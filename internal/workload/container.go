@@ -1,0 +1,79 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+// Fault is why a kubelet would refuse to create a container, whatever the cluster holds.
+type Fault struct {
+	// Reason is the kubelet's word for it.
+	Reason, Message string
+	Path            object.Path
+}
+
+// Kubelet's reasons for a waiting container.
+const (
+	InvalidImageName = "InvalidImageName"
+	ConfigError      = "CreateContainerConfigError"
+)
+
+// Fault returns what is wrong with the container itself, or nil.
+func (t *Template) Fault(c Container) *Fault {
+	if _, err := reference.ParseNormalizedNamed(c.Image); err != nil {
+		return &Fault{Reason: InvalidImageName, Path: c.Path.Field("image"), Message: fmt.Sprintf("image name %q does not parse: %v", c.Image, err)}
+	}
+	if path, conflict := t.rootConflict(c); conflict {
+		return &Fault{Reason: ConfigError, Path: path, Message: "runAsUser is 0, which runAsNonRoot forbids"}
+	}
+	for i, mount := range c.VolumeMounts {
+		for _, name := range variablesIn(mount.SubPathExpr) {
+			if !c.mayDefine(name) {
+				return &Fault{Reason: ConfigError, Path: c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr"),
+					Message: fmt.Sprintf("subPathExpr uses the variable %s, which has no value", name)}
+			}
+		}
+	}
+	return nil
+}
+
+func (t *Template) rootConflict(c Container) (object.Path, bool) {
+	var nonRoot *bool
+	var user *int64
+	path := t.Path.Field("spec", "securityContext", "runAsUser")
+	if pod := t.Spec.SecurityContext; pod != nil {
+		nonRoot, user = pod.RunAsNonRoot, pod.RunAsUser
+	}
+	if own := c.SecurityContext; own != nil {
+		if own.RunAsNonRoot != nil {
+			nonRoot = own.RunAsNonRoot
+		}
+		if own.RunAsUser != nil {
+			user, path = own.RunAsUser, c.Path.Field("securityContext", "runAsUser")
+		}
+	}
+	return path, nonRoot != nil && *nonRoot && user != nil && *user == 0
+}
+
+func (c Container) mayDefine(variable string) bool {
+	for _, env := range c.Env {
+		if env.Name == variable && (env.Value != "" || env.ValueFrom != nil) {
+			return true
+		}
+	}
+	return len(c.EnvFrom) > 0
+}
+
+func variablesIn(expression string) []string {
+	var names []string
+	for _, rest := range strings.Split(strings.ReplaceAll(expression, "$$", ""), "$(")[1:] {
+		if name, _, closed := strings.Cut(rest, ")"); closed {
+			names = append(names, name)
+		}
+	}
+	return names
+}
