@@ -61,6 +61,7 @@ type Render struct {
 const (
 	ReadyCall       child.Call[child.None, child.None]           = "ready"
 	DestinationCall child.Call[Destination, child.None]          = "destination"
+	ForgetCall      child.Call[string, child.None]               = "forget"
 	RepositoryCall  child.Call[Repository, child.None]           = "repository"
 	AssumeCall      child.Call[[]schema.GroupKind, child.None]   = "assume"
 	RefreshCall     child.Call[Refresh, State]                   = "refresh"

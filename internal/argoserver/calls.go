@@ -24,6 +24,7 @@ func (s *server) calls() *http.ServeMux {
 	mux := child.NewMux()
 	argocd.ReadyCall.Serve(mux, child.When(s.ready))
 	argocd.DestinationCall.Serve(mux, s.addDestination)
+	argocd.ForgetCall.Serve(mux, s.forgetDestination)
 	argocd.RepositoryCall.Serve(mux, s.addRepository)
 	argocd.AssumeCall.Serve(mux, s.assume)
 	argocd.RefreshCall.Serve(mux, s.refresh)
@@ -49,6 +50,23 @@ func (s *server) addDestination(ctx context.Context, d argocd.Destination) (chil
 		_, err := s.db.GetCluster(ctx, d.Server)
 		return err == nil
 	})
+}
+
+func (s *server) forgetDestination(ctx context.Context, server string) (child.None, error) {
+	secrets := s.core.CoreV1().Secrets(argocd.Namespace)
+	list, err := secrets.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return child.None{}, err
+	}
+	for _, secret := range list.Items {
+		if string(secret.Data["server"]) == server {
+			err = errors.Join(err, secrets.Delete(ctx, secret.Name, metav1.DeleteOptions{}))
+		}
+	}
+	return child.None{}, errors.Join(err, until(ctx, func() bool {
+		_, gone := s.db.GetCluster(ctx, server)
+		return gone != nil
+	}))
 }
 
 func (s *server) addRepository(ctx context.Context, r argocd.Repository) (child.None, error) {

@@ -10,10 +10,10 @@ import (
 	"github.com/argoproj/argo-cd/v3/common"
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
@@ -53,22 +53,20 @@ func (s *server) install(ctx context.Context, config *rest.Config) error {
 	if err := errors.Join(noSettings, noSecret, define(ctx, config, "Application"), define(ctx, config, "AppProject")); err != nil {
 		return err
 	}
-	// An apply, because the API server delays a create by two seconds while its CRD is new.
-	project := `{"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "default"}, "spec": {"sourceRepos": ["*"],
-		"destinations": [{"server": "*", "namespace": "*"}], "clusterResourceWhitelist": [{"group": "*", "kind": "*"}]}}`
-	return until(ctx, func() bool {
-		_, err := s.apps.ArgoprojV1alpha1().AppProjects(argocd.Namespace).Patch(ctx, "default", types.ApplyPatchType, []byte(project), metav1.PatchOptions{FieldManager: "rehearse"})
-		if err == nil {
-			_, err = s.apps.ArgoprojV1alpha1().Applications(argocd.Namespace).List(ctx, metav1.ListOptions{})
-		}
-		return err == nil
-	})
+	everywhere := &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: v1alpha1.AppProjectSpec{
+		SourceRepos: []string{"*"}, Destinations: []v1alpha1.ApplicationDestination{{Server: "*", Namespace: "*"}},
+		ClusterResourceWhitelist: []v1alpha1.ClusterResourceRestrictionItem{{Group: "*", Kind: "*"}},
+	}}
+	_, err = s.apps.ArgoprojV1alpha1().AppProjects(argocd.Namespace).Create(ctx, everywhere, create)
+	return err
 }
 
 // define makes a CRD without a schema, as Argo CD's module does not export its own.
 func define(ctx context.Context, config *rest.Config, kind string) error {
 	plural := strings.ToLower(kind) + "s"
-	_, err := clientset.NewForConfigOrDie(config).ApiextensionsV1().CustomResourceDefinitions().Create(ctx, &apiextensionsv1.CustomResourceDefinition{
+	client := clientset.NewForConfigOrDie(config)
+	crds := client.ApiextensionsV1().CustomResourceDefinitions()
+	created, err := crds.Create(ctx, &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: plural + ".argoproj.io"},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: "argoproj.io", Scope: apiextensionsv1.NamespaceScoped,
@@ -82,7 +80,22 @@ func define(ctx context.Context, config *rest.Config, kind string) error {
 	if err != nil {
 		return fmt.Errorf("defining %s: %w", kind, err)
 	}
-	return nil
+	// For the sake of its peers, an API server delays each create by two seconds while a CRD is new.
+	// This one has none, so the CRD is made out to be old.
+	if err := until(ctx, func() bool {
+		crd, err := crds.Get(ctx, created.Name, metav1.GetOptions{})
+		if err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+			return false
+		}
+		apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
+		_, err = crds.UpdateStatus(ctx, crd, metav1.UpdateOptions{})
+		return err == nil
+	}); err != nil {
+		return err
+	}
+	return until(ctx, func() bool {
+		return client.Discovery().RESTClient().Get().AbsPath("/apis/argoproj.io/v1alpha1", plural).Do(ctx).Error() == nil
+	})
 }
 
 // until polls for what offers no watch: the arrival of a write in one of Argo CD's caches.

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -86,7 +87,7 @@ func (p *Process) start(config any, env []string) (err error) {
 	p.command = exec.Command(self, Marker, p.role)
 	p.command.Dir = p.dir
 	p.command.Env = append([]string{"HOME=" + p.dir, "TMPDIR=" + p.dir, "PATH=" + filepath.Join(p.dir, "bin"),
-		profileVariable + "=" + os.Getenv(profileVariable)}, env...)
+		"GOGC=" + cmp.Or(os.Getenv("GOGC"), "300"), profileVariable + "=" + os.Getenv(profileVariable)}, env...)
 	p.command.Stdout, p.command.Stderr = log, log
 	p.command.ExtraFiles = []*os.File{port}
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is the parent's to handle

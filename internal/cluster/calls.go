@@ -3,6 +3,8 @@ package cluster
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/rehearse/rehearse/internal/child"
 	"github.com/rehearse/rehearse/internal/workload"
 )
@@ -47,6 +49,8 @@ const (
 	ReadyCall child.Call[child.None, child.None] = "ready"
 	// SealCall ends the set-up. The storage and ingress classes that exist by then are served; later ones are not.
 	SealCall child.Call[Cloud, child.None] = "seal"
+	// ExpectCall names the kinds that Argo CD will diff. The cluster's OpenAPI document describes no others.
+	ExpectCall child.Call[[]schema.GroupKind, child.None] = "expect"
 	// SettleCall returns once no part of the control plane has work to do.
 	SettleCall child.Call[Wait, Activity] = "settle"
 	// ActorsCall lists the pods that have started and that may write to the API server.

@@ -49,6 +49,9 @@ type apiServer struct {
 	client    kubernetes.Interface
 	// informers serve admission, the controllers and the simulation alike.
 	informers informers.SharedInformerFactory
+	// slim takes the place of the OpenAPI endpoints, which cost more to build than all the rest. It is nil
+	// on a cluster for people, whose tools need them whole.
+	slim *slimOpenAPI
 }
 
 func newAPIServer(ctx context.Context, self *child.Self, kubeVersion string, flags ...string) (*apiServer, error) {
@@ -157,13 +160,18 @@ func (s *apiServer) start(ctx context.Context, backends *backends, filter func(h
 	if err != nil {
 		return err
 	}
-	prepared, err := chain.PrepareRun()
-	if err != nil {
+	var serve func(context.Context) error
+	if s.slim != nil {
+		chain.GenericAPIServer.Handler.NonGoRestfulMux.Handle("/openapi/v2", s.slim)
+		serve = chain.GenericAPIServer.PrepareRun().RunWithContext
+	} else if prepared, err := chain.PrepareRun(); err == nil {
+		serve = prepared.Run
+	} else {
 		return err
 	}
 	s.transport.handler = chain.GenericAPIServer.Handler
 	close(s.transport.serving)
-	go func() { panic(fmt.Sprintf("the API server stopped: %v", prepared.Run(ctx))) }()
+	go func() { panic(fmt.Sprintf("the API server stopped: %v", serve(ctx))) }()
 	return nil
 }
 

@@ -60,6 +60,9 @@ func RunCluster(ctx context.Context) error {
 	if p.world, err = simulate.NewWorld(p.server.generic.LoopbackClientConfig, p.server.informers, p.rulesFor, config.Live); err != nil {
 		return err
 	}
+	if !config.Live {
+		p.server.slimDown(ctx)
+	}
 	calls := p.calls()
 	if err := p.server.start(ctx, &backends{world: p.world, anyCA: self.Credentials.Cert}, func(api http.Handler) http.Handler {
 		return withCalls(calls, p.watchWrites(ctx, api))
@@ -110,6 +113,12 @@ func (p *plane) calls() *http.ServeMux {
 		err := p.pulse.awaitQuiet(ctx)
 		p.world.Seal(cloud)
 		return child.None{}, err
+	})
+	cluster.ExpectCall.Serve(mux, func(_ context.Context, kinds []schema.GroupKind) (child.None, error) {
+		if p.server.slim != nil {
+			p.server.slim.expect(kinds)
+		}
+		return child.None{}, nil
 	})
 	cluster.SettleCall.Serve(mux, p.settle)
 	cluster.ActorsCall.Serve(mux, func(ctx context.Context, _ child.None) ([]workload.Actor, error) { return p.world.Actors(ctx), nil })

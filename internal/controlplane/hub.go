@@ -17,6 +17,7 @@ func StartHub(ctx context.Context, self *child.Self, calls *http.ServeMux) (*res
 	if err != nil {
 		return nil, err
 	}
+	server.slimDown(ctx)
 	if err := server.start(ctx, &backends{}, func(api http.Handler) http.Handler { return withCalls(calls, api) }); err != nil {
 		return nil, err
 	}

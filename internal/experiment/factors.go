@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"bytes"
 	"maps"
 	"regexp"
 	"slices"
@@ -139,20 +140,40 @@ func eachTemplate(c *helmchart.Chart, visit func(owner *helmchart.Chart, file st
 
 var apiVersionInText = regexp.MustCompile(`"((?:[a-z0-9.-]+/)?v\d\w*(?:/\w+)?)"`)
 
+// everyAPI is the conditions with each API version added that a template which reads .Capabilities spells out.
+func (l *Lab) everyAPI(offline manifest.Conditions) manifest.Conditions {
+	served := offline
+	served.APIVersions = slices.Clone(offline.APIVersions)
+	if loaded, err := l.release.Chart.Helm(); err == nil {
+		eachTemplate(loaded, func(_ *helmchart.Chart, _ string, data *[]byte) {
+			if !bytes.Contains(*data, []byte("apabilities")) {
+				return
+			}
+			for _, match := range apiVersionInText.FindAllSubmatch(*data, -1) {
+				if version := string(match[1]); !slices.Contains(served.APIVersions, version) {
+					served.APIVersions = append(served.APIVersions, version)
+				}
+			}
+		})
+	}
+	return served
+}
+
+// WithEveryAPI is the render on a cluster that serves all that the chart asks for. It is nil if the chart asks for nothing more.
+func (l *Lab) WithEveryAPI(offline manifest.Conditions) []manifest.Manifest {
+	served := l.everyAPI(offline)
+	if len(served.APIVersions) == len(offline.APIVersions) {
+		return nil
+	}
+	return slices.Collect(maps.Values(l.run(trial{Conditions: served}).objects()))
+}
+
 // MayRenderOnCluster reports whether a render that fails without a cluster could succeed with one.
 func (l *Lab) MayRenderOnCluster(offline manifest.Conditions) bool {
 	base := l.run(trial{Conditions: offline})
-	loaded, err := l.release.Chart.Helm()
-	if base.err == nil || err != nil {
+	if base.err == nil {
 		return false // it is the values schema, the Kubernetes version or the YAML that fails
 	}
-	served := offline
-	served.APIVersions = slices.Clone(offline.APIVersions)
-	eachTemplate(loaded, func(_ *helmchart.Chart, _ string, data *[]byte) {
-		for _, match := range apiVersionInText.FindAllSubmatch(*data, -1) {
-			served.APIVersions = append(served.APIVersions, string(match[1]))
-		}
-	})
-	other := l.run(trial{Conditions: served})
+	other := l.run(trial{Conditions: l.everyAPI(offline)})
 	return base.called[manifest.Lookup] || other.err == nil || other.err.Error() != base.err.Error()
 }

@@ -22,18 +22,25 @@ import (
 type GitOps struct {
 	Hub      *argocd.Hub
 	Registry *registry.Registry
+	// kinds are those that Argo CD will diff.
+	kinds []schema.GroupKind
 }
 
-// Expect tells Argo CD, before it has read any cluster, of the custom kinds that it may have to take as healthy.
-func (g GitOps) Expect(ctx context.Context, manifests []manifest.Manifest) error {
-	var kinds []schema.GroupKind
+// Expect tells Argo CD, before it has read any cluster, of all that the run may render: it may have to
+// take those kinds as healthy, and needs their schemas.
+func (g *GitOps) Expect(ctx context.Context, manifests []manifest.Manifest) error {
 	for _, m := range manifests {
-		if kinds = append(kinds, m.Key().GroupKind()); m.Key().IsCRD() {
-			kinds = append(kinds, manifest.DefinedKind(m.Object))
+		if kind := m.Key().GroupKind(); !slices.Contains(g.kinds, kind) {
+			g.kinds = append(g.kinds, kind)
 		}
 	}
-	_, err := argocd.AssumeCall.Do(ctx, g.Hub.Process, kinds)
+	_, err := argocd.AssumeCall.Do(ctx, g.Hub.Process, g.kinds)
 	return err
+}
+
+// Forget takes a track's cluster from Argo CD, which would otherwise go on dialling its port.
+func (g *GitOps) Forget(ctx context.Context, c *cluster.Cluster) {
+	_, _ = argocd.ForgetCall.Do(ctx, g.Hub.Process, c.URL) // it fails only when the run is over
 }
 
 // synced is what the two legs that Argo CD syncs have in common: one Application, and one cluster as its destination.
@@ -47,6 +54,9 @@ type synced struct {
 
 func (s *synced) register(ctx context.Context) error {
 	c := s.stage.cluster
+	if _, err := cluster.ExpectCall.Do(ctx, c.Process, s.kinds); err != nil {
+		return err
+	}
 	_, err := argocd.DestinationCall.Do(ctx, s.Hub.Process, argocd.Destination{Name: s.name, Server: c.URL, Token: c.Credentials.InstallerToken, CA: c.Credentials.Cert})
 	return err
 }

@@ -106,6 +106,6 @@ func isOutage(message string) bool {
 	}
 	return slices.ContainsFunc([]string{
 		"etcdserver:", "no space left on device", "connection refused", "connection reset", "unexpected EOF", "client connection lost",
-		"context deadline exceeded", "context canceled", "signal: killed", "too many open files", "Timeout: request did not complete",
+		"context deadline exceeded", "context canceled", "signal: killed", "too many open files", "Timeout: request did not complete", "unable to resolve parseableType",
 	}, func(symptom string) bool { return strings.Contains(message, symptom) })
 }

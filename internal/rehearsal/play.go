@@ -9,9 +9,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/registry"
 )
 
@@ -55,25 +57,29 @@ func (r *run) playAll(ctx context.Context) error {
 }
 
 func (r *run) startGitOps(ctx context.Context, gitOps *leg.GitOps) (err error) {
+	expected := sync.OnceValue(r.expected)
+	go expected()
 	if gitOps.Registry, err = registry.Start(); err != nil {
 		return err
 	}
 	if gitOps.Hub, err = r.supply.hubs.take(ctx, struct{}{}); err != nil {
 		return err
 	}
-	known := slices.Clone(r.in.setup.Manifests)
-	for _, input := range slices.Concat(r.in.setup.Releases, r.subjects()) {
-		manifests, _ := input.Render(delivery.Install)
-		known = append(known, manifests...)
-	}
-	return gitOps.Expect(ctx, known)
+	return gitOps.Expect(ctx, expected())
 }
 
-func (r *run) subjects() []*leg.Input {
-	if r.in.from == nil {
-		return []*leg.Input{r.in.chart.Input}
+// expected is all that Argo CD may meet: the pipeline's renders, and what the charts add once they see a cluster.
+func (r *run) expected() (all []manifest.Manifest) {
+	for _, s := range []*subject{r.in.chart, r.in.from} {
+		if s == nil {
+			continue
+		}
+		rendered, _ := s.Render(delivery.Install)
+		if all = append(all, rendered...); slices.Contains(r.request.Legs, delivery.ArgoCD) {
+			all = append(all, s.lab.WithEveryAPI(chart.Offline(s.APIVersions))...)
+		}
 	}
-	return []*leg.Input{r.in.chart.Input, r.in.from.Input}
+	return all
 }
 
 func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.GitOps, error)) (err error) {
@@ -102,6 +108,7 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 		}
 		ctx, unguard = gitOps.Hub.Guard(ctx)
 		defer unguard()
+		defer gitOps.Forget(ctx, c)
 		installers[delivery.OCI], installers[delivery.ArgoCD] = leg.NewOCI(stage, gitOps, t.name), leg.NewArgoCD(stage, gitOps, t.name)
 	}
 	for i, s := range t.steps {

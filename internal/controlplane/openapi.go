@@ -1,0 +1,165 @@
+package controlplane
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
+	extensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
+	extensionsinformers "k8s.io/apiextensions-apiserver/pkg/client/informers/externalversions"
+	extensionslisters "k8s.io/apiextensions-apiserver/pkg/client/listers/apiextensions/v1"
+	crdbuilder "k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
+	"k8s.io/kube-openapi/pkg/builder"
+	"k8s.io/kube-openapi/pkg/common"
+	"k8s.io/kube-openapi/pkg/handler"
+	"k8s.io/kube-openapi/pkg/schemamutation"
+	"k8s.io/kube-openapi/pkg/util"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+)
+
+// slimOpenAPI serves /openapi/v2 with the definitions of the expected kinds alone, without paths or prose.
+// Argo CD fetches and parses that document again at every event of every CRD, and reads from it only the
+// types of the objects that it diffs. The definitions come from the API server's own builders.
+type slimOpenAPI struct {
+	config *common.Config
+	served func(schema.GroupVersion) bool
+	crds   func() extensionslisters.CustomResourceDefinitionLister
+
+	mu      sync.Mutex
+	kinds   []schema.GroupKind
+	builtin spec.Definitions
+	// custom holds each CRD's definitions by its UID and generation, and state those that document was made from.
+	custom   map[string]spec.Definitions
+	state    []string
+	document []byte
+}
+
+// slimDown must be called before start.
+func (s *apiServer) slimDown(ctx context.Context) {
+	s.generic.SkipOpenAPIInstallation = true
+	// Only Argo CD asks, so the CRDs are watched from its first question on.
+	crds := sync.OnceValue(func() extensionslisters.CustomResourceDefinitionLister {
+		factory := extensionsinformers.NewSharedInformerFactory(extensionsclient.NewForConfigOrDie(s.generic.LoopbackClientConfig), 0)
+		lister := factory.Apiextensions().V1().CustomResourceDefinitions().Lister()
+		factory.Start(ctx.Done())
+		factory.WaitForCacheSyncWithContext(ctx)
+		return lister
+	})
+	s.slim = &slimOpenAPI{config: s.generic.OpenAPIConfig, custom: map[string]spec.Definitions{}, crds: crds,
+		served: func(version schema.GroupVersion) bool {
+			return s.generic.MergedResourceConfig.ResourceEnabled(version.WithResource("any")) ||
+				version == apiextensionsv1.SchemeGroupVersion || version == registrationv1.SchemeGroupVersion
+		}}
+}
+
+func (s *slimOpenAPI) expect(kinds []schema.GroupKind) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.kinds, s.builtin, s.document = kinds, nil, nil
+}
+
+func (s *slimOpenAPI) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	document, err := s.current()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/com.github.proto-openapi.spec.v2.v1.0+protobuf")
+	_, _ = w.Write(document) // a cut answer fails in the client
+}
+
+func (s *slimOpenAPI) current() (_ []byte, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.builtin == nil {
+		if s.builtin, err = s.builtinDefinitions(); err != nil {
+			return nil, err
+		}
+	}
+	all, state := spec.Definitions{}, []string{}
+	crds, _ := s.crds().List(labels.Everything())
+	for _, crd := range crds {
+		if !slices.Contains(s.kinds, schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}) {
+			continue
+		}
+		id := fmt.Sprint(crd.UID, crd.Generation)
+		if s.custom[id] == nil {
+			if s.custom[id], err = customDefinitions(crd); err != nil {
+				return nil, err
+			}
+		}
+		state = append(state, id)
+		maps.Copy(all, s.custom[id])
+	}
+	if slices.Sort(state); s.document != nil && slices.Equal(state, s.state) {
+		return s.document, nil
+	}
+	maps.Copy(all, s.builtin)
+	text, err := json.Marshal(&spec.Swagger{SwaggerProps: spec.SwaggerProps{Swagger: "2.0", Info: s.config.Info, Paths: &spec.Paths{}, Definitions: all}})
+	if err != nil {
+		return nil, err
+	}
+	s.state = state
+	s.document, err = handler.ToProtoBinary(text)
+	return s.document, err
+}
+
+func (s *slimOpenAPI) builtinDefinitions() (spec.Definitions, error) {
+	var names []string
+	for _, scheme := range []*runtime.Scheme{legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme} {
+		for kind := range scheme.AllKnownTypes() {
+			if slices.Contains(s.kinds, kind.GroupKind()) && s.served(kind.GroupVersion()) {
+				example, err := scheme.New(kind)
+				if err != nil {
+					return nil, err
+				}
+				names = append(names, util.GetCanonicalTypeName(example))
+			}
+		}
+	}
+	if len(names) == 0 {
+		return spec.Definitions{}, nil
+	}
+	document, err := builder.BuildOpenAPIDefinitionsForResources(s.config, names...)
+	if err != nil {
+		return nil, err
+	}
+	return bare(document), nil
+}
+
+func customDefinitions(crd *apiextensionsv1.CustomResourceDefinition) (spec.Definitions, error) {
+	all := spec.Definitions{}
+	for _, version := range crd.Spec.Versions {
+		if !version.Served {
+			continue
+		}
+		document, err := crdbuilder.BuildOpenAPIV2(crd, version.Name, crdbuilder.Options{V2: true, IncludeSelectableFields: true})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, bare(document))
+	}
+	return all, nil
+}
+
+// bare returns the definitions without defaults, which the API server does not publish in v2 either, and without descriptions.
+func bare(document *spec.Swagger) spec.Definitions {
+	walker := schemamutation.Walker{RefCallback: schemamutation.RefCallbackNoop, SchemaCallback: func(s *spec.Schema) *spec.Schema {
+		stripped := *s
+		stripped.Description, stripped.Default = "", nil
+		return &stripped
+	}}
+	return walker.WalkRoot(&spec.Swagger{SwaggerProps: spec.SwaggerProps{Definitions: document.Definitions}}).Definitions
+}

@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/finding"
+)
+
+// knownCase is a case.yaml: a tiny chart with one fault that was reported in public, and its repaired twin.
+type knownCase struct {
+	Args     []string `json:"args"`
+	Mentions []string `json:"mentions"`
+	// Rules are all that must be found, and At is where the first of them stands.
+	Rules []finding.RuleID `json:"rules"`
+	At    string           `json:"at"`
+}
+
+func TestKnownCases(t *testing.T) {
+	descriptions, err := filepath.Glob("testdata/cases/*/case.yaml")
+	if err != nil || len(descriptions) == 0 {
+		t.Fatal("no cases", err)
+	}
+	for _, description := range descriptions {
+		dir := filepath.Dir(description)
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			t.Parallel()
+			var c knownCase
+			text, err := os.ReadFile(description)
+			must(t, err)
+			must(t, yaml.Unmarshal(text, &c))
+
+			broken := rehearse(t, dir, append(c.Args, "chart")...)
+			t.Log("\n" + broken.describe())
+			c.check(t, broken)
+			rehearse(t, dir, append(c.Args, "fixed")...).is(finding.Pass)
+			if f := broken.serious(); len(f) == 1 && f[0].Paste != nil {
+				rehearse(t, dir, slices.Concat(c.Args, pasted(t, f[0]), []string{"chart"})...).is(finding.Pass)
+			}
+		})
+	}
+}
+
+func (c knownCase) check(t *testing.T, r result) {
+	t.Helper()
+	found := r.serious()
+	if len(found) == 0 {
+		t.Fatal("the fault passes")
+	}
+	var messages []string
+	var rules []finding.RuleID
+	for _, f := range found {
+		messages, rules = append(messages, f.Message, place(f)), append(rules, f.Rule)
+	}
+	contains(t, strings.Join(messages, "\n"), c.Mentions...)
+	if !slices.Equal(rules, c.Rules) || place(found[0]) != c.At {
+		t.Errorf("want %v at %q, got %v at %q", c.Rules, c.At, rules, place(found[0]))
+	}
+}
