@@ -64,6 +64,10 @@ var normalizers = []normalizer{
 		func(s subject) bool {
 			return s.key.Is("batch", "Job") && strings.HasSuffix(s.Path.Last(), "controller-uid")
 		}},
+	{Normalization{"defaulted-labels", "a Job or ReplicationController without labels gets its pods', but under Helm it always has one"},
+		func(s subject) bool {
+			return (s.key.Is("batch", "Job") || s.key.Is("", "ReplicationController")) && s.unasked && s.Path.Under("metadata", "labels")
+		}},
 	{Normalization{"pod-placement", "the scheduler picks a bare pod's node, and admission names its token volume at random"},
 		func(s subject) bool {
 			return s.key.Is("", "Pod") && s.unasked && (s.Path.Under("spec", "nodeName") || s.Path.Under("spec", "volumes") ||

@@ -58,6 +58,7 @@ func Delivery(record *delivery.Record, lab Lab) []finding.Finding {
 	s.now, s.stalled = record.After, false
 	if record.Phase == delivery.Uninstall {
 		s.removal()
+		s.lastResort()
 		return s.findings
 	}
 	for _, check := range []func(){

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
@@ -27,6 +28,9 @@ func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, stat
 	for _, condition := range app.Status.Conditions {
 		if isOutage(condition.Message) {
 			return errors.New("the embedded Argo CD could not compare: " + condition.Message)
+		}
+		if match := dryRunRefusal.FindStringSubmatch(condition.Message); match != nil {
+			refuseNamed(record, match[1], match[2], match[3])
 		}
 		argo.Conditions = append(argo.Conditions, delivery.ArgoCondition{Type: condition.Type, Message: condition.Message})
 	}
@@ -60,6 +64,15 @@ func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, stat
 		argo.Tree = append(argo.Tree, copied)
 	}
 	return err
+}
+
+// dryRunRefusal matches a refusal that a server-side diff meets. Argo CD then does not even try to sync.
+var dryRunRefusal = regexp.MustCompile(`(?s)dryrun mode for resource (\w+)/(\S+): (.*)`)
+
+func refuseNamed(record *delivery.Record, kind, name, message string) {
+	if i := slices.IndexFunc(record.Items, func(item delivery.Item) bool { return item.Key().Kind == kind && item.Key().Name == name }); i >= 0 {
+		record.Refuse(record.Items[i].Ref(), message)
+	}
 }
 
 func decode(data json.RawMessage) *object.Object {

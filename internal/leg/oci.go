@@ -120,6 +120,8 @@ func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.Applicatio
 		return err
 	}
 	root := application(o.root(), rootSource, v1alpha1.KubernetesInternalAPIServerAddr, argocd.Namespace, Application{Prune: true})
+	// Argo CD's own API server has no garbage collector that would end a deletion in the foreground.
+	root.Finalizers = []string{v1alpha1.BackgroundPropagationPolicyFinalizer}
 	if _, err := o.Hub.Applications.Create(ctx, root, metav1.CreateOptions{}); err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,10 +20,7 @@ import (
 	"github.com/rehearse/rehearse/test/proctree"
 )
 
-var (
-	binary string
-	update = flag.Bool("update", false, "rewrite the generated files instead of comparing them")
-)
+var binary string
 
 func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
 

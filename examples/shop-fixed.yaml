@@ -1,0 +1,3 @@
+# With these values examples/shop passes.
+database:
+  password: only-an-example

@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+)
+
+func TestSoundChartLivesThroughEveryPhase(t *testing.T) {
+	t.Parallel()
+	common := join(service("web", "web"), secret("login", "password: hunter2hunter2"), job(hook("goodbye", "pre-delete"), ""))
+	dir := write(t, files{
+		"old/templates/all.yaml":   join(common, deployment("web", "container.args: [old]"), configMap("retired", "a: b")),
+		"chart/templates/all.yaml": join(common, deployment("web", "container.args: [new]"), job(hook("migrate", "pre-upgrade"), "")),
+	})
+	r := rehearse(t, dir, "chart", "--from", "old", "--phases", "resync,takeover,uninstall").is(finding.Pass)
+	for leg, want := range map[delivery.Leg][]delivery.Phase{
+		delivery.Helm:   {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Rollback},
+		delivery.ArgoCD: {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Takeover},
+	} {
+		if !slices.EqualFunc(r.Legs[leg].Phases, want, func(p receipt.Phase, name delivery.Phase) bool { return p.Phase == name && p.Result == finding.Pass }) {
+			t.Errorf("%s played %+v", leg, r.Legs[leg].Phases)
+		}
+	}
+	wantLegs(t, r.finding(finding.LeftBehind, "retired"), delivery.Apply)
+	wantLegs(t, r.finding(finding.LeftBehind, "login"), delivery.OCI)
+	if !r.SemanticComparison["helm-vs-argocd-upgrade"].Agree {
+		t.Errorf("%+v", r.SemanticComparison)
+	}
+}
+
+func TestKeptClaimIsPrunedByArgoCD(t *testing.T) {
+	t.Parallel()
+	versions := func(annotations string) string {
+		return write(t, files{
+			"old/templates/all.yaml":   join(deployment("web"), claim("data, annotations: {helm.sh/resource-policy: keep"+annotations+"}", "")),
+			"chart/templates/all.yaml": deployment("web"),
+		})
+	}
+	args := []string{"chart", "--from", "old", "--phases", "upgrade", "--legs", "helm,argocd"}
+	r := rehearse(t, versions(""), args...).is(finding.ResultBlocked, finding.KeptObjectLost)
+	wantLegs(t, r.finding(finding.KeptObjectLost, "data", "prunes"), delivery.ArgoCD)
+	rehearse(t, versions(", argocd.argoproj.io/sync-options: Prune=false"), args...).is(finding.Pass)
+}
+
+func TestRollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
+	t.Parallel()
+	sized := func(size string) string {
+		return document("v1", "PersistentVolumeClaim", "data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: "+size+"} } }")
+	}
+	dir := write(t, files{
+		"old/templates/all.yaml":   join(sized("1Gi"), configMap("c", "a: old")),
+		"chart/templates/all.yaml": join(sized("1Gi"), configMap("c", "a: new")+"\nimmutable: true"),
+	})
+	r := rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultBlocked, finding.ImmutableField)
+	if phase := r.Findings[0].Phase; phase != delivery.Rollback {
+		t.Errorf("found at %s", phase)
+	}
+}
+
+func TestUpgradeFromWhatDoesNotInstall(t *testing.T) {
+	t.Parallel()
+	dir := write(t, files{"old/templates/all.yaml": deployment("web", "serviceAccountName: {{ .Values.account }}"), "old/values.yaml": "account: ghost",
+		"chart/templates/all.yaml": deployment("web"), "before.yaml": "account: default"})
+	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, finding.BaseFails).finding(finding.BaseFails, "ghost")
+	rehearse(t, dir, "chart", "--from", "old", "--from-values", "before.yaml", "--legs", "helm").is(finding.Pass)
+}
+
+func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		chart string
+		rule  *finding.Rule
+	}{
+		"autoscaler": {join(workload("Deployment", "web", "replicas: 1,", requestsCPU), autoscaler("web", 2)), finding.AutoscalerOwnsReplicas},
+		"aggregated": {document("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "rules: []",
+			`aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`), finding.AggregatedRules},
+		"rewritten": {document("v1", "Service", "s", "spec: {ports: [{port: 80, targetPort: 0}]}"), finding.NeverInSync},
+		"random":    {configMap("c", "nonce: {{ randAlpha 9 }}"), finding.ChangesAgain},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := chartOf(t, c.chart)
+			r := rehearse(t, dir, "chart", "--legs", "oci,argocd").is(finding.ResultWatch, c.rule)
+			rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "oci,argocd")...).is(finding.Pass)
+		})
+	}
+}
+
+func TestJobWithTTL(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, chartOf(t, job("once", "ttlSecondsAfterFinished: 0,")), "chart").is(finding.ResultWatch, finding.JobReruns)
+	wantLegs(t, r.Findings[0], delivery.OCI, delivery.ArgoCD)
+}
+
+func TestOptionsOfTheUsersApplication(t *testing.T) {
+	t.Parallel()
+	application := func(options string) string {
+		return document("argoproj.io/v1alpha1", "Application", "mine", "spec: {syncPolicy: {automated: {}, syncOptions: ["+options+"]} }")
+	}
+	dir := write(t, files{"chart/templates/all.yaml": configMap("big", `a: {{ repeat 300000 "x" }}`),
+		"bare.yaml": application(""), "good.yaml": application("CreateNamespace=true, ServerSideApply=true")})
+	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "bare.yaml").is(finding.ResultBlocked, finding.MissingNamespace)
+	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "good.yaml").is(finding.Pass)
+}
+
+func TestHelmThreeWayAcceptsWhatServerSideRefuses(t *testing.T) {
+	t.Parallel()
+	dir := chartOf(t, deployment("web", "container.env: [{name: A, value: a}, {name: A, value: b}]"))
+	rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultBlocked, finding.DuplicateListKey)
+	rehearse(t, dir, "chart", "--legs", "helm", "--server-side=false").is(finding.Pass)
+}
+
+func TestWaivers(t *testing.T) {
+	t.Parallel()
+	dir := write(t, files{
+		"chart/templates/all.yaml": join(deployment("a", mountsSecret("gone")...), deployment("b", mountsSecret("gone")...)),
+		"chart/.rehearse.yaml":     "waivers:\n- {rule: missing-secret, reason: made by hand}\n- {rule: hook-order, reason: long fixed}",
+		"narrow.yaml":              "waivers: [{rule: missing-secret, object: {name: a}, reason: only a}]",
+	})
+	r := rehearse(t, dir, "chart", "--legs", "apply").is(finding.Pass, finding.MissingSecret)
+	if r.Findings[0].Waived != "made by hand" || r.Legs[delivery.Apply].Result != finding.Pass || r.Inputs.Waivers == nil {
+		t.Errorf("%+v", r.Findings[0])
+	}
+	r.finding(finding.UnusedWaiver, "hook-order", "long fixed")
+	rehearse(t, dir, "chart", "--legs", "apply", "--config", "narrow.yaml").is(finding.ResultBlocked, finding.MissingSecret)
+}

@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+)
+
+func TestLegsDifferByOneField(t *testing.T) {
+	t.Parallel()
+	dir := chartOf(t, deployment("web", `container.env: [{name: A, value: a}, {name: B, value: {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" | quote }} }]`))
+	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, finding.LegsDiffer)
+	f := r.finding(finding.LegsDiffer, "containers[name=main].env[name=B].value", ".Capabilities.APIVersions")
+	if pairs := r.SemanticComparison; !pairs["helm-vs-argocd"].Agree || !pairs["apply-vs-oci"].Agree || len(pairs["helm-vs-apply"].Differing) != 1 {
+		t.Errorf("%+v", pairs)
+	}
+	rehearse(t, dir, append(pasted(t, f), "chart")...).is(finding.Pass)
+}
+
+func TestObjectThatOnlyHelmRenders(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, chartOf(t, deployment("web"), `{{ if lookup "v1" "Namespace" "" "kube-system" }}`+"\n"+configMap("seen", "a: b")+"\n{{ end }}"), "chart").
+		is(finding.ResultBlocked, finding.LegsDiffer)
+	r.finding(finding.LegsDiffer, "ConfigMap default/seen", "lookup")
+}
+
+func TestFunctionsThatChangeNothingAreNoFinding(t *testing.T) {
+	t.Parallel()
+	rehearse(t, chartOf(t, `{{ $_ := lookup "v1" "Secret" "default" "x" }}{{ $_ := randAlphaNum 5 }}{{ $_ := now }}`+"\n"+
+		configMap("c", `sorted: {{ dict "a" 1 "b" 2 | keys | sortAlpha | join "" }}`), job(hook("test-{{ randAlpha 4 | lower }}", "test"), "")), "chart").is(finding.Pass)
+}
+
+func TestPasswordKeptOnlyByLookup(t *testing.T) {
+	t.Parallel()
+	dir := write(t, files{
+		"chart/values.yaml": "auth: {password: '', user: app}\nunrelated: {token: ''}",
+		"chart/templates/secret.yaml": `{{ $kept := dig "data" "password" "" (lookup "v1" "Secret" .Release.Namespace "login") | b64dec }}` + "\n" +
+			secret("login", "password: {{ coalesce .Values.auth.password $kept (randAlphaNum 16) | quote }}"),
+		"chart/templates/web.yaml": deployment("web", `container.env: [{name: SUM, value: {{ include "app/templates/secret.yaml" . | sha256sum | quote }} }]`),
+	})
+	r := rehearse(t, dir, "chart")
+	f := r.finding(finding.CredentialChanges, "randAlphaNum", "lookup", "Deployment default/web restart")
+	wantLegs(t, f, delivery.Apply, delivery.OCI, delivery.ArgoCD)
+	if f.Severity != finding.Blocked || f.Source.Value != "auth.password" || !r.SemanticComparison["helm-vs-argocd"].Agree {
+		t.Errorf("%+v %+v", f, f.Source)
+	}
+	rehearse(t, dir, append(pasted(t, f), "chart")...).is(finding.Pass)
+}
+
+func TestEachReasonToChangeIsNamed(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, chartOf(t,
+		configMap("dated", `day: {{ now | date "2006-01-02" | quote }}`), configMap("upgraded", `is: {{ .Release.IsUpgrade | quote }}`),
+		configMap("unordered", `all: {{ dict "a" 1 "b" 2 | keys | join "" }}`), deployment("rolling", `container.args: [{{ uuidv4 | quote }}]`),
+	), "chart", "--legs", "helm,apply").is(finding.ResultWatch, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain)
+	wantLegs(t, r.finding(finding.ChangesAgain, "dated", "calls now"), delivery.Helm, delivery.Apply)
+	wantLegs(t, r.finding(finding.ChangesAgain, "upgraded", ".Release.IsUpgrade"), delivery.Helm)
+	r.finding(finding.ChangesAgain, "unordered", "calls keys")
+	r.finding(finding.ChangesAgain, "rolling", "uuidv4", "pods restart")
+}
+
+func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
+	t.Parallel()
+	dir := write(t, files{
+		"a.yaml": "name: first\nlist: [{n: 1}]\ndropped: null", "b.yaml": "\ufeffname: zweite Größe\r\n", "text": "a,b",
+		"chart/values.yaml": "dropped: default",
+		"chart/templates/all.yaml": `{{ $seen := printf "%v|%v|%T|%T|%v|%v|%v" .Values.name .Values.big (index .Values.list 0).m .Values.zip .Values.file .Values.json.k .Values.dropped }}
+{{ if ne $seen "zweite Größe|8388608|int64|string|a,b|true|<nil>" }}{{ fail $seen }}{{ end }}` + "\n" + configMap("c", "release: {{ .Release.Name }}"),
+	})
+	r := rehearse(t, dir, "chart", "--release", "mine", "-f", "a.yaml,b.yaml", "--set", "big=8388608,list[0].m=2", "--set-string", "zip=01234",
+		"--set-file", "file=text", "--set-json", `json={"k":true}`).is(finding.Pass)
+	if r.Inputs.Release != "mine" || len(r.Inputs.ValuesFiles) != 2 {
+		t.Errorf("%+v", r.Inputs)
+	}
+}
+
+func TestYAMLChangesAValue(t *testing.T) {
+	t.Parallel()
+	dir := write(t, files{"chart/values.yaml": "mode: 'Off'\nsettings: {a: b}", "chart/templates/all.yaml": `apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: typed
+data:
+  mode: {{ .Values.mode }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: printed
+data:
+  settings: {{ .Values.settings | quote }}
+`})
+	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, finding.WrongType, finding.WrongType)
+	if f := r.finding(finding.WrongType, "typed", "reads Off as the boolean false"); f.Source.Line != 6 {
+		t.Errorf("at %s", place(f))
+	}
+	r.finding(finding.WrongType, "printed", "map[a:b]")
+}
+
+func TestSourceLinesReachHelpersAndSubcharts(t *testing.T) {
+	t.Parallel()
+	dir := write(t, files{
+		"chart/Chart.yaml":            "apiVersion: v2\nname: top\nversion: 1.0.0\ndependencies: [{name: app, alias: db, version: 1.0.0}]",
+		"chart/values.yaml":           "db: {account: ghost}\nother: ghost",
+		"chart/charts/app/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0",
+		"chart/charts/app/templates/_pod.tpl": `{{- define "pod" -}}
+containers:
+  - name: main
+    image: example.invalid/db
+serviceAccountName: {{ .Values.account }}
+{{- end }}`,
+		"chart/charts/app/templates/db.yaml": `apiVersion: v1
+kind: ReplicationController
+metadata:
+  name: db
+spec:
+  template:
+    metadata:
+      labels: {app: db}
+    spec:
+      {{- include "pod" . | nindent 6 }}
+`,
+	})
+	f := rehearse(t, dir, "chart", "--legs", "argocd").is(finding.ResultBlocked, finding.MissingServiceAccount).Findings[0]
+	if got, want := place(f), "charts/app/templates/_pod.tpl:5 (db.account)"; got != want {
+		t.Errorf("at %s, want %s", got, want)
+	}
+}

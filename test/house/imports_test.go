@@ -1,0 +1,66 @@
+package house
+
+import (
+	"go/build"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const internal = "github.com/rehearse/rehearse/internal/"
+
+// layers lists every package, lowest first. One may import only those in earlier rows.
+var layers = [][]string{
+	{"buildinfo", "object", "progress", "selfsign", "userfile", "registry"},
+	{"child", "manifest", "redact", "workload"},
+	{"argocd", "chart", "cluster", "facts", "snapshot"},
+	{"delivery", "simulate"},
+	{"compare", "controlplane", "finding", "standin"},
+	{"argoserver", "diagnose", "experiment", "observe", "receipt", "waiver"},
+	{"leg", "report"},
+	{"rehearsal"},
+	{"cli"},
+}
+
+// onlyIn keeps the heavy and the impure dependencies in their places.
+var onlyIn = map[string][]string{
+	"k8s.io/kubernetes":                         {"controlplane"},
+	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
+	"github.com/argoproj":                       {"argoserver", "argocd", "leg"},
+	"helm.sh/helm":                              {"chart", "experiment", "leg", "rehearsal"},
+	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "observe", "leg", "rehearsal"},
+	internal + "controlplane":                   {"argoserver"},
+	internal + "argoserver":                     {},
+	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal"},
+	internal + "chart":                          {"experiment", "leg", "rehearsal", "cli"},
+}
+
+func layerOf(name string) int {
+	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, name) })
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	entries, err := os.ReadDir("../../internal")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		pkg, err := build.ImportDir("../../internal/"+name, 0)
+		if err != nil || layerOf(name) < 0 || pkg.Doc == "" {
+			t.Errorf("%s needs a row in layers and a package comment (%v)", name, err)
+			continue
+		}
+		for _, path := range pkg.Imports {
+			if other, ours := strings.CutPrefix(path, internal); ours && layerOf(other) >= layerOf(name) {
+				t.Errorf("%s imports %s, which is not below it", name, other)
+			}
+			for prefix, allowed := range onlyIn {
+				if (path == prefix || strings.HasPrefix(path, prefix+"/")) && !slices.Contains(allowed, name) {
+					t.Errorf("%s may not import %s", name, path)
+				}
+			}
+		}
+	}
+}
