@@ -29,6 +29,8 @@ type Chart struct {
 	SkippedRefs []string
 
 	files []*archive.BufferedFile
+	// aliases maps a subchart's folder as Helm names it in a render to the one in the chart.
+	aliases map[string]string
 }
 
 func open(ref, location string) (*Chart, error) {
@@ -46,7 +48,8 @@ func open(ref, location string) (*Chart, error) {
 	if err := checkDependencies(loaded); err != nil {
 		return nil, fmt.Errorf("%s: %w. Run `helm dependency build %s`", ref, err, ref)
 	}
-	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, SkippedRefs: confineSchemas(loaded)}
+	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, SkippedRefs: confineSchemas(loaded), aliases: map[string]string{"": ""}}
+	c.noteAliases(loaded, "")
 	for _, file := range loaded.Raw {
 		c.files = append(c.files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
 	}
@@ -62,6 +65,32 @@ func open(ref, location string) (*Chart, error) {
 	}
 	c.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
 	return c, c.checkLinks(location)
+}
+
+func (c *Chart) noteAliases(parent *helmchart.Chart, rendered string) {
+	for _, subchart := range parent.Dependencies() {
+		names := []string{subchart.Name()}
+		for _, dependency := range parent.Metadata.Dependencies {
+			if dependency.Name == subchart.Name() && dependency.Alias != "" {
+				names = append(names, dependency.Alias)
+			}
+		}
+		for _, name := range names {
+			c.aliases[rendered+"charts/"+name+"/"] = c.aliases[rendered] + "charts/" + subchart.Name() + "/"
+			c.noteAliases(subchart, rendered+"charts/"+name+"/")
+		}
+	}
+}
+
+// RealPath is a template's path in the chart. In a render, Helm calls a subchart by its alias.
+func (c *Chart) RealPath(rendered string) string {
+	longest := ""
+	for dir := range c.aliases {
+		if strings.HasPrefix(rendered, dir) && len(dir) > len(longest) {
+			longest = dir
+		}
+	}
+	return c.aliases[longest] + rendered[len(longest):]
 }
 
 func checkDependencies(loaded *helmchart.Chart) error {

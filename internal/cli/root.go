@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,6 +27,9 @@ func (v verdict) Error() string { return string(v) }
 
 // Main runs a command and returns its exit code.
 func Main(args []string) int {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200) // a run is short, and its cores are scarcer than its memory
+	}
 	chart.Silence()
 	chart.ActAsHelm()
 	// A closed pipe must be an error like any other, so that the run still cleans up.

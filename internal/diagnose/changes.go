@@ -244,6 +244,10 @@ func (s *scene) conflict(r delivery.Refusal, match []string) {
 	if s.renderedTwice(r.Object.Key()) {
 		return
 	}
-	s.report(finding.FieldConflict, r.Object.String(), r.Object, path,
+	f := s.report(finding.FieldConflict, r.Object.String(), r.Object, path,
 		fmt.Sprintf("%s is refused: %s%s", r.Object, sentence(match[1]), because(c.factors)), finding.FieldConflict.Remedy)
+	if path.Under("stringData") {
+		f.Message += " The API server never stores stringData, so even the same value counts as a change."
+		f.Fix = "Write the Secret with data, or take it over once with --force-conflicts."
+	}
 }

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,7 +44,14 @@ func (s *scene) drift() {
 		}
 	}
 	if (s.Argo.Sync != "Synced" || (s.Argo.Health != "Healthy" && s.Argo.Health != "Suspended")) && finding.Verdict(s.findings) == finding.Pass && s.Phase == delivery.Install {
-		s.report(finding.NoCause, "argocd", object.Ref{}, nil, fmt.Sprintf("Argo CD's Application is %s and %s.", s.Argo.Sync, s.Argo.Health), finding.NoCause.Remedy)
+		var open []object.Ref
+		for _, resource := range s.Argo.Resources {
+			if resource.Sync == "OutOfSync" {
+				open = append(open, resource.Ref)
+			}
+		}
+		s.report(finding.NoCause, "argocd", object.Ref{}, nil, fmt.Sprintf("Argo CD's Application is %s and %s. Out of sync: %s.", s.Argo.Sync, s.Argo.Health, cmp.Or(list(open), "nothing")),
+			finding.NoCause.Remedy)
 	}
 }
 
@@ -61,6 +69,9 @@ func (s *scene) argoWaits(key object.Key) {
 func (s *scene) outOfSync(resource delivery.ArgoResource) {
 	key := resource.Key()
 	changes, _ := compare.Meaningful(resource.Live, resource.Wanted, resource.Wanted)
+	if len(changes) == 0 {
+		changes = compare.Diff(resource.Live, resource.Wanted) // Argo CD minds what we would overlook
+	}
 	changes = slices.DeleteFunc(changes, func(change compare.Change) bool {
 		return s.owned(resource.Ref, change.Path) != nil || len(s.lab.Generated(s.Conditions, key, change.Path)) > 0
 	})

@@ -33,7 +33,7 @@ var refusalRules = []struct {
 	{regexp.MustCompile(`Apply failed with \d+ conflicts?: (conflicts? with "([^"]+)".*)`), (*scene).conflict},
 	{regexp.MustCompile(`(?i)is immutable|updates to statefulset spec|may not change once set|cannot change roleRef|pod updates may not change|can not be less than|updates to \w+ are forbidden`), (*scene).immutable},
 	{regexp.MustCompile(`(\.\S+): expected (string|numeric|boolean|map|list)|cannot unmarshal \w+ into Go|must be of type \w+|unrecognized type|contains non-string value|expected \w+, got`), (*scene).wrongType},
-	{regexp.MustCompile(`cannot be imported into the current release`), plainly(finding.AlreadyExists)},
+	{regexp.MustCompile(`cannot be imported into the current release|cannot reuse a name`), plainly(finding.AlreadyExists)},
 	{podSecurity, plainly(finding.PodSecurity)},
 	{overQuota, plainly(finding.QuotaExceeded)},
 	{regexp.MustCompile(``), (*scene).otherRefusal},

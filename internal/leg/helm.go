@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
@@ -127,7 +128,7 @@ func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, c
 		return client.broken
 	case err == nil || !isRefusal(err):
 		return err
-	case !storage.rendered && record.Phase != delivery.Uninstall && record.Phase != delivery.Rollback:
+	case !storage.rendered && !strings.Contains(err.Error(), "release name check failed") && record.Phase != delivery.Uninstall && record.Phase != delivery.Rollback:
 		record.RenderError = err.Error()
 	case len(record.Refusals) == 0:
 		record.Refuse(object.Ref{Kind: "Release", Namespace: record.Namespace, Name: input.Release.Name}, err.Error())
@@ -171,8 +172,10 @@ func (s *helmStorage) Create(key string, stored release.Releaser) error {
 	return err
 }
 
+// Update passes over the records that Helm writes before each hook. They serve only a Helm that crashes,
+// and compressing them is most of its work.
 func (s *helmStorage) Update(key string, stored release.Releaser) error {
-	if s.refused {
+	if s.refused || stored.(*releasev1.Release).Info.Status.IsPending() {
 		return nil
 	}
 	return s.Driver.Update(key, stored)

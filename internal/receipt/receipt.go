@@ -32,13 +32,13 @@ type Metadata struct {
 type ChartSpec struct {
 	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
 	// Cluster is the sort of cluster that the legs ran on.
-	Cluster     string                `json:"cluster"`
-	Versions    Versions              `json:"versions"`
-	Inputs      Inputs                `json:"inputs"`
-	Legs        map[delivery.Leg]Leg  `json:"legs"`
-	Findings    []finding.Finding     `json:"findings"`
-	Assumptions []delivery.Assumption `json:"assumptions"`
-	NotCovered  []string              `json:"notCovered"`
+	Cluster     string                     `json:"cluster"`
+	Versions    Versions                   `json:"versions"`
+	Inputs      Inputs                     `json:"inputs"`
+	Legs        map[delivery.Leg]LegResult `json:"legs"`
+	Findings    []finding.Finding          `json:"findings"`
+	Assumptions []delivery.Assumption      `json:"assumptions"`
+	NotCovered  []string                   `json:"notCovered"`
 	// SemanticComparison has an entry for each pair of legs, such as "helm-vs-apply", and after an
 	// upgrade another, such as "helm-vs-apply-upgrade".
 	SemanticComparison map[string]Comparison `json:"semanticComparison"`
@@ -90,22 +90,22 @@ type File struct {
 	SHA256 string `json:"sha256"`
 }
 
-// Leg is one leg's outcome. But for Result and Phases, it describes the install.
-type Leg struct {
+// LegResult is one leg's outcome. But for Result and Phases, it describes the install.
+type LegResult struct {
 	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
 	// ObjectCount counts the release's objects without hooks.
 	ObjectCount int `json:"objectCount"`
 	// ManifestSHA256 is the digest of those objects as rendered, with the values of Secrets masked.
-	ManifestSHA256 string  `json:"manifestSHA256"`
-	Sync           string  `json:"sync,omitempty"`
-	Health         string  `json:"health,omitempty"`
-	Operation      string  `json:"operation,omitempty"`
-	OCIRevision    string  `json:"ociRevision,omitempty"`
-	Phases         []Phase `json:"phases"`
+	ManifestSHA256 string        `json:"manifestSHA256"`
+	Sync           string        `json:"sync,omitempty"`
+	Health         string        `json:"health,omitempty"`
+	Operation      string        `json:"operation,omitempty"`
+	OCIRevision    string        `json:"ociRevision,omitempty"`
+	Phases         []PhaseResult `json:"phases"`
 }
 
-// Phase is one phase of one leg.
-type Phase struct {
+// PhaseResult is one phase of one leg.
+type PhaseResult struct {
 	Phase delivery.Phase `json:"phase"`
 	// Result is left out for a phase that was not played, and Skipped then says why.
 	Result  finding.Result `json:"result,omitempty"`

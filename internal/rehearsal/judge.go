@@ -108,6 +108,9 @@ func (r *run) locate(context.Context) error {
 		if f.Object != nil && f.Record != nil {
 			r.locateOne(f)
 		}
+		if f.Source != nil {
+			f.Source.File = r.subjectOf(f.Record).Release.Chart.RealPath(f.Source.File)
+		}
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func (r *run) receipt() (_ *receipt.Chart, err error) {
 	spec := receipt.ChartSpec{
 		Result: finding.Verdict(r.findings), Cluster: "embedded",
 		Versions: receipt.Versions{Rehearse: buildinfo.Rehearse(), Kubernetes: r.in.setup.KubeVersion, Helm: buildinfo.Helm(), ArgoCD: buildinfo.ArgoCD()},
-		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.Leg{}, Findings: []finding.Finding{},
+		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.LegResult{}, Findings: []finding.Finding{},
 		Assumptions: r.assumptions(), NotCovered: r.notCovered(), SemanticComparison: map[string]receipt.Comparison{},
 	}
 	for _, f := range r.findings {
@@ -114,15 +114,15 @@ func (r *run) recordInputs() receipt.Inputs {
 	return inputs
 }
 
-func (r *run) recordLeg(name delivery.Leg) receipt.Leg {
+func (r *run) recordLeg(name delivery.Leg) receipt.LegResult {
 	own := finding.Of(r.findings, name)
-	leg := receipt.Leg{Result: finding.Verdict(own)}
+	leg := receipt.LegResult{Result: finding.Verdict(own)}
 	for _, t := range r.tracks {
 		for _, s := range t.steps {
 			if t.leg != name || s.base {
 				continue
 			}
-			phase := receipt.Phase{Phase: s.phase, Skipped: s.skipped}
+			phase := receipt.PhaseResult{Phase: s.phase, Skipped: s.skipped}
 			if s.record != nil {
 				phase.Result = finding.Verdict(slices.DeleteFunc(slices.Clone(own), func(f finding.Finding) bool {
 					return f.Phase != s.phase && !slices.ContainsFunc(r.results[s], func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
@@ -140,7 +140,7 @@ func (r *run) recordLeg(name delivery.Leg) receipt.Leg {
 	return leg
 }
 
-func (r *run) describeInstall(leg *receipt.Leg, record *delivery.Record) {
+func (r *run) describeInstall(leg *receipt.LegResult, record *delivery.Record) {
 	keys := record.Keys(delivery.Ordinary, delivery.Ignored)
 	slices.SortFunc(keys, object.Key.Compare)
 	masked := make([]*object.Object, len(keys))

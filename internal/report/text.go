@@ -39,7 +39,7 @@ func Text(r *receipt.Chart, style Style) string {
 	return page.String()
 }
 
-func legSummary(leg receipt.Leg) string {
+func legSummary(leg receipt.LegResult) string {
 	parts := []string{count(leg.ObjectCount, "object")}
 	if leg.Sync != "" {
 		parts = append(parts, leg.Sync+"/"+leg.Health)

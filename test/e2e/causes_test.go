@@ -139,7 +139,7 @@ func TestReadyObjectsThatLeadNowhere(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t, deployment("web"), service("web", "wep"), ingress("front", "gone", ""), autoscaler("web", 1),
 		document("rbac.authorization.k8s.io/v1", "RoleBinding", "b", "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: no-role}"),
-		document("batch/v1", "CronJob", "nightly", `spec: {schedule: "0 0 * * *", jobTemplate: {spec: {template: `+pod("n", "restartPolicy: Never", readsKey("no-secret", "k"))+" } } }"),
+		document("batch/v1", "CronJob", "nightly", `spec: {schedule: "0 0 * * *", jobTemplate: {spec: {template: `+pod("nightly", "restartPolicy: Never", readsKey("no-secret", "k"))+" } } }"),
 	), "chart", "--legs", "apply").is(finding.ResultBlocked, finding.SelectsNothing, finding.MissingReference, finding.MissingReference, finding.NoMetrics, finding.MissingSecret)
 	r.finding(finding.NoMetrics, "requests none")
 	r.finding(finding.MissingReference, "Service default/gone")

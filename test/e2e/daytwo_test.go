@@ -11,7 +11,7 @@ import (
 
 func TestSoundChartLivesThroughEveryPhase(t *testing.T) {
 	t.Parallel()
-	common := join(service("web", "web"), secret("login", "password: hunter2hunter2"), job(hook("goodbye", "pre-delete"), ""))
+	common := join(service("web", "web"), document("v1", "Secret", "login", "data: {password: aHVudGVyMg==}"), job(hook("goodbye", "pre-delete"), ""))
 	dir := write(t, files{
 		"old/templates/all.yaml":   join(common, deployment("web", "container.args: [old]"), configMap("retired", "a: b")),
 		"chart/templates/all.yaml": join(common, deployment("web", "container.args: [new]"), job(hook("migrate", "pre-upgrade"), "")),
@@ -21,7 +21,7 @@ func TestSoundChartLivesThroughEveryPhase(t *testing.T) {
 		delivery.Helm:   {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Rollback},
 		delivery.ArgoCD: {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Takeover},
 	} {
-		if !slices.EqualFunc(r.Legs[leg].Phases, want, func(p receipt.Phase, name delivery.Phase) bool { return p.Phase == name && p.Result == finding.Pass }) {
+		if !slices.EqualFunc(r.Legs[leg].Phases, want, func(p receipt.PhaseResult, name delivery.Phase) bool { return p.Phase == name && p.Result == finding.Pass }) {
 			t.Errorf("%s played %+v", leg, r.Legs[leg].Phases)
 		}
 	}
@@ -48,17 +48,17 @@ func TestKeptClaimIsPrunedByArgoCD(t *testing.T) {
 
 func TestRollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
 	t.Parallel()
-	sized := func(size string) string {
-		return document("v1", "PersistentVolumeClaim", "data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: "+size+"} } }")
-	}
-	dir := write(t, files{
-		"old/templates/all.yaml":   join(sized("1Gi"), configMap("c", "a: old")),
-		"chart/templates/all.yaml": join(sized("1Gi"), configMap("c", "a: new")+"\nimmutable: true"),
-	})
+	dir := write(t, files{"old/templates/all.yaml": configMap("c", "a: old"), "chart/templates/all.yaml": configMap("c", "a: new") + "\nimmutable: true"})
 	r := rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultBlocked, finding.ImmutableField)
 	if phase := r.Findings[0].Phase; phase != delivery.Rollback {
 		t.Errorf("found at %s", phase)
 	}
+}
+
+func TestTakeoverMeetsHelmsFieldOwnership(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, chartOf(t, secret("login", "password: hunter2hunter2")), "chart", "--phases", "takeover", "--legs", "apply").is(finding.ResultBlocked, finding.FieldConflict)
+	r.finding(finding.FieldConflict, `"helm"`, "never stores stringData")
 }
 
 func TestUpgradeFromWhatDoesNotInstall(t *testing.T) {
@@ -78,7 +78,7 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 		"autoscaler": {join(workload("Deployment", "web", "replicas: 1,", requestsCPU), autoscaler("web", 2)), finding.AutoscalerOwnsReplicas},
 		"aggregated": {document("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "rules: []",
 			`aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`), finding.AggregatedRules},
-		"rewritten": {document("v1", "Service", "s", "spec: {ports: [{port: 80, targetPort: 0}]}"), finding.NeverInSync},
+		"rewritten": {crd("example.com", "Widget", "preserveUnknownFields: false"), finding.NeverInSync},
 		"random":    {configMap("c", "nonce: {{ randAlpha 9 }}"), finding.ChangesAgain},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -78,7 +78,7 @@ func TestFactsBringReleasesAndManifests(t *testing.T) {
 	dir := write(t, files{
 		"site/base/templates/all.yaml": join(secret("shared", "k: {{ .Values.v }}"), deployment("base")), "site/base/crds/w.yaml": crd("example.com", "Widget"),
 		"site/values.yaml": "v: given", "site/more.yaml": configMap("settings, namespace: shop", "a: b"),
-		"site/facts.yaml":          "namespaces: [shop]\nmanifests: [more.yaml]\ncharts: [{chart: base, namespace: shop, values: [values.yaml]}]",
+		"site/facts.yaml":          "namespaces: [shop]\nmanifests: [more.yaml]\ncharts: [{chart: base, release: base, namespace: shop, values: [values.yaml]}]",
 		"site/nodes.yaml":          "nodes: [{count: 2, labels: {fast: true}}]\nsecrets: [{namespace: shop, name: tls, keys: [tls.crt]}]",
 		"site/bad.yaml":            "manifests: [more.yaml]",
 		"chart/templates/all.yaml": join(document("example.com/v1", "Widget", "w"), deployment("a", readsKey("shared", "k"), `nodeSelector: {fast: "true"}`), deployment("b", append(mounts("configMap: {name: settings}"), readsKey("tls", "tls.crt"))...)),
@@ -88,7 +88,7 @@ func TestFactsBringReleasesAndManifests(t *testing.T) {
 	if len(r.Inputs.FactsCharts) != 1 || len(r.Inputs.Facts) != 3 {
 		t.Errorf("%+v", r.Inputs)
 	}
-	rehearse(t, dir, "clash", "-n", "shop", "--release", "clash", "--facts", "site/facts.yaml", "--legs", "helm").is(finding.ResultBlocked, finding.AlreadyExists)
+	rehearse(t, dir, "clash", "-n", "shop", "--facts", "site/facts.yaml", "--legs", "helm").is(finding.ResultBlocked, finding.AlreadyExists)
 	refused := command(t, dir, "chart", "chart", "--facts", "site/bad.yaml", "--legs", "helm").run()
 	if contains(t, refused.stderr, "more.yaml", `namespaces "shop" not found`); refused.code != 2 {
 		t.Errorf("exit code %d", refused.code)

@@ -1,0 +1,14 @@
+version: "2"
+run:
+  timeout: 20m
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nilerr, nolintlint, unconvert, usestdlibvars, wastedassign]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+  exclusions:
+    # Closing what was only read, and removing what is temporary.
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

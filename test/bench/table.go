@@ -1,0 +1,40 @@
+package main
+
+import "fmt"
+
+// printTable sets each median beside its target. A measure that was not taken is 0, and its row is left out.
+func printTable(median func(name string) float64) {
+	row := func(what, measured, target string, taken, met bool) {
+		if taken {
+			fmt.Printf("| %s | %s | %s | %s |\n", what, measured, target, map[bool]string{true: "yes", false: "no"}[met])
+		}
+	}
+	unit := median("B")
+	inB := func(what, name string, most float64) {
+		row(what, fmt.Sprintf("%.1f s = %.2f B", median(name), median(name)/unit), fmt.Sprintf("at most %g B", most), median(name) > 0, median(name) <= most*unit)
+	}
+	againstPeer := func(what, name string) {
+		ours, peer := median(name+" two legs"), median(name+" peer")
+		row(what+", `--legs helm,apply --phases install`", fmt.Sprintf("%.1f s; the peer %.1f s, %.1f times as long", ours, peer, peer/ours), "at least 2 times", ours > 0, peer >= 2*ours)
+	}
+	growth := func(what, suffix, format string) {
+		small, large := median("200"+suffix), median("2000"+suffix)
+		row("2,000 objects against 200: "+what, fmt.Sprintf(format+" against "+format+", %.1f times", large, small, large/small), "at most 10 times", large > 0, large <= 10*small)
+	}
+	memory := func(what, name string, most float64) {
+		row("peak memory, "+what, fmt.Sprintf("%.2f GB (in %.1f s)", median(name+" memory"), median(name)), fmt.Sprintf("at most %g GB", most), median(name) > 0, median(name+" memory") <= most)
+	}
+
+	fmt.Printf("B = %.2f s.\n\n| Run | Median | Target | Met |\n|---|---|---|---|\n", unit)
+	inB("podinfo, default legs and phases", "podinfo", 3)
+	inB("istiod to `blocked`", "istiod", 3)
+	inB("Consul to `watch`, three legs", "consul", 7)
+	againstPeer("podinfo", "podinfo")
+	againstPeer("Consul", "consul")
+	inB("each further small chart in one process", "further chart", 1.5)
+	inB("`--watch`, from a save to the verdict on podinfo", "save", 1)
+	growth("time", "", "%.1f s")
+	growth("memory", " memory", "%.2f GB")
+	memory("podinfo", "podinfo", 2)
+	memory("kube-prometheus-stack", "stack", 4)
+}

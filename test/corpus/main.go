@@ -1,0 +1,115 @@
+// Command corpus rehearses real charts and fails on a crash, a time-out or a result without a cause.
+// With -scenarios it runs the reference scenarios instead, and checks their verdicts.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/test/scenario"
+)
+
+type options struct {
+	binary, out string
+	data        scenario.Data
+	only        *regexp.Regexp
+}
+
+func main() {
+	binary := flag.String("binary", "bin/rehearse", "the binary to run")
+	data := flag.String("data", "../shared", "the folder that holds corpus/ and scenarios/")
+	out := flag.String("out", "", "keep each receipt in this folder")
+	only := flag.String("only", "", "run only what matches this regular expression")
+	scenarios := flag.Int("scenarios", 0, "run the reference scenarios this many times, and require the same findings each time")
+	busy := flag.Bool("busy", false, "keep every core busy meanwhile")
+	flag.Parse()
+
+	o := options{binary: *binary, out: *out, data: scenario.Data(*data), only: regexp.MustCompile(*only)}
+	err := o.data.Check()
+	if *busy {
+		keepCoresBusy()
+	}
+	if err == nil && *scenarios > 0 {
+		err = o.runScenarios(*scenarios)
+	} else if err == nil {
+		err = o.runCorpus()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func (o options) runCorpus() error {
+	runs, err := listRuns(o.data)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	counts := map[string]map[string]int{}
+	for _, run := range runs {
+		if !o.only.MatchString(run.name) {
+			continue
+		}
+		outcome, err := o.run(run.name, false, run.args)
+		if err != nil {
+			return err
+		}
+		result, problem := judge(outcome)
+		if problem != "" {
+			failures = append(failures, fmt.Errorf("%s: %s", run.name, problem))
+		}
+		if counts[run.group] == nil {
+			counts[run.group] = map[string]int{}
+		}
+		counts[run.group][result]++
+		fmt.Printf("%-72s %-8s %5.1fs  %s\n", run.name, result, outcome.Took.Seconds(), strings.Join(rulesOf(outcome), " "))
+	}
+	for _, group := range []string{defaults, ciValues, upgrades} {
+		fmt.Printf("%s: %v\n", group, counts[group])
+	}
+	return errors.Join(failures...)
+}
+
+func (o options) run(name string, sampleMemory bool, args []string) (scenario.Outcome, error) {
+	outcome, err := scenario.Run(o.binary, sampleMemory, args...)
+	if err != nil || o.out == "" {
+		return outcome, err
+	}
+	file := filepath.Join(o.out, strings.NewReplacer("/", "-", " ", "-").Replace(name))
+	return outcome, errors.Join(os.MkdirAll(o.out, 0o755), os.WriteFile(file+".json", outcome.Stdout, 0o644), os.WriteFile(file+".log", []byte(outcome.Stderr), 0o644))
+}
+
+// judge accepts any verdict that has a cause, and a chart that Helm itself refuses to render.
+func judge(outcome scenario.Outcome) (result, problem string) {
+	if outcome.Spec == nil {
+		if strings.Contains(outcome.Stderr, "does not render with these values") {
+			return "refused", ""
+		}
+		return "crash", outcome.Stderr
+	}
+	for _, f := range outcome.Spec.Findings {
+		if f.Rule == finding.NoCause.ID || f.Rule == finding.TimedOut.ID {
+			problem = f.Message
+		}
+	}
+	return string(outcome.Spec.Result), problem
+}
+
+func rulesOf(outcome scenario.Outcome) (rules []string) {
+	if outcome.Spec != nil {
+		for _, f := range outcome.Spec.Findings {
+			if f.Severity != finding.Note && !slices.Contains(rules, string(f.Rule)) {
+				rules = append(rules, string(f.Rule))
+			}
+		}
+	}
+	return rules
+}
