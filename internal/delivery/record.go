@@ -142,6 +142,9 @@ func (r *Record) Item(key object.Key) (Item, bool) {
 	return r.Items[i], true
 }
 
+// Position is where an object stands in the render.
+func (r *Record) Position(key object.Key) int { return r.index[key] }
+
 // Keys lists the objects in the given roles, each once, in the order of the render.
 func (r *Record) Keys(roles ...Role) []object.Key {
 	var keys []object.Key

@@ -55,6 +55,42 @@ func (s *scene) changes() {
 	for _, c := range others {
 		s.changedAgain(c)
 	}
+	if s.Phase != delivery.Upgrade {
+		s.vanished(others)
+	}
+}
+
+// vanished finds the objects that a render of the same input no longer holds, and that were deleted for it.
+func (s *scene) vanished(changed []change) {
+	for _, key := range s.Previous.Keys(delivery.Ordinary) {
+		_, rendered := s.Item(key)
+		renamed := slices.ContainsFunc(changed, func(c change) bool { return len(c.paths) == 0 && c.ref.Kind == key.Kind })
+		if rendered || renamed || s.now.Has(key) || !s.Before.Has(key) {
+			continue
+		}
+		item, _ := s.Previous.Item(key)
+		f := s.report(finding.ChangesAgain, key.String(), item.Ref(), nil, fmt.Sprintf("%s is deleted %s.%s", key, s.occasion(),
+			because(s.lab.Differs(s.Conditions, s.Previous.Conditions, key, nil))), "Render it every time, or mark it helm.sh/resource-policy: keep.")
+		if key.IsSecret() || key.Kind == "PersistentVolumeClaim" {
+			f.Severity = finding.Blocked
+		}
+	}
+}
+
+// heir finds the running pod to which a chart hands fields over: the install sets them to get started,
+// an upgrade leaves them out, and the pod may write them.
+func (s *scene) heir(c change) (object.Ref, bool) {
+	item, _ := s.Item(c.ref.Key())
+	if len(c.factors) != 1 || c.factors[0].Name != manifest.IsUpgrade || c.ref.Key().IsSecret() || restarts(c) ||
+		slices.ContainsFunc(c.paths, func(path object.Path) bool { return path.Get(item.Object.Object) != nil }) {
+		return object.Ref{}, false
+	}
+	for _, actor := range s.now.Actors {
+		if actor.Running && actor.May(s.now.Access(c.ref.Key()), "update", "patch") {
+			return actor.Owner, true
+		}
+	}
+	return object.Ref{}, false
 }
 
 func (s *scene) changeOf(key object.Key) (change, bool) {
@@ -133,7 +169,7 @@ func (s *scene) occasion() string {
 	case delivery.Upgrade:
 		return "at the upgrade"
 	}
-	return "each time that the same input is delivered"
+	return "when the same input is delivered again"
 }
 
 // credential reports a generated Secret. refusal is what the API server said to the change, if it refused.
@@ -171,12 +207,21 @@ func (s *scene) changedAgain(c change) {
 			fmt.Sprintf("%s appears as a new object %s.%s", c.ref, s.occasion(), because(c.factors)), "Derive its name from values or from a checksum, or make it a hook.")
 		return
 	}
+	if heir, handed := s.heir(c); handed {
+		s.report(finding.ChangesAgain, c.ref.String(), c.ref, c.paths[0],
+			fmt.Sprintf("%s has %s only at the install. A Helm upgrade leaves that to %s, which may write it.", c.ref, list(c.paths), heir),
+			"Nothing under Helm. Argo CD always renders an install, so it needs ignoreDifferences if the pod changes the field.").Severity = finding.Note
+		return
+	}
 	effect := ""
 	if restarts(c) {
 		effect = ", and its pods restart"
 	}
 	f := s.report(finding.ChangesAgain, c.ref.String(), c.ref, c.paths[0],
 		fmt.Sprintf("%s changes in %s %s%s.%s", c.ref, list(c.paths), s.occasion(), effect, because(c.factors)), finding.ChangesAgain.Remedy)
+	if s.Leg == delivery.Helm && len(c.factors) == 1 && c.factors[0].Name == manifest.Lookup {
+		f.Cause, f.Message = manifest.Lookup+c.paths[0].String(), f.Message+" At the install it found nothing, so this happens at the first upgrade."
+	}
 	if f.Paste = ignoring(c.ref.Key(), c.paths...); len(apiVersionFlags(c.factors)) > 0 && s.Leg != delivery.Helm && s.Leg != delivery.ArgoCD {
 		f.Paste = &finding.Paste{Flags: apiVersionFlags(c.factors)}
 	}
@@ -212,6 +257,9 @@ func (s *scene) immutable(r delivery.Refusal, _ []string) {
 		return !path.Overlaps(named) || (r.Object.Kind == "StatefulSet" && len(path) > 1 && slices.Contains(mutableInStatefulSet, path[1].Field))
 	})
 	message := fmt.Sprintf("%s is refused: %s", r.Object, sentence(r.Message))
+	if template := object.Fields("spec", "template"); r.Object.Kind == "Job" && slices.ContainsFunc(c.paths, template.Overlaps) {
+		c.paths = []object.Path{template}
+	}
 	if len(c.paths) > 0 {
 		named = c.paths[0]
 		message = fmt.Sprintf("%s is refused: the %s changes %s, which is immutable.%s", r.Object, s.Phase, list(c.paths), because(c.factors))
@@ -219,6 +267,9 @@ func (s *scene) immutable(r delivery.Refusal, _ []string) {
 	fix := finding.ImmutableField.Remedy
 	if r.Object.Kind == "StatefulSet" {
 		fix = "Keep the old value, or first delete the StatefulSet with --cascade=orphan, which keeps its pods and claims."
+	}
+	if item, _ := s.Item(r.Object.Key()); item.Role == delivery.HookAsObject {
+		message, fix = message+" It is a hook, which Helm would delete first and kubectl does not.", "Delete it before the apply, or give it a ttlSecondsAfterFinished."
 	}
 	s.report(finding.ImmutableField, r.Object.String(), r.Object, named, message, fix)
 }

@@ -4,6 +4,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -91,7 +92,7 @@ func (s *scene) readiness() {
 }
 
 func (s *scene) stall(stall delivery.Stall) {
-	for _, key := range stall.Waiting {
+	for _, key := range slices.SortedFunc(slices.Values(stall.Waiting), func(a, b object.Key) int { return s.Position(a) - s.Position(b) }) {
 		if why := s.now.Unready(key); why == "" {
 			s.argoWaits(key)
 		} else if !s.explain(key) {

@@ -36,7 +36,13 @@ func (s *scene) references() {
 	}
 	for _, h := range s.webhooks() {
 		if _, ours := s.Item(h.config.Key()); ours && h.fails && h.service != nil {
+			from := len(s.findings)
 			s.backend(h.config, h.path, h.service)
+			for i := from; i < len(s.findings); i++ {
+				if f := &s.findings[i]; f.Rule == finding.MissingReference.ID {
+					f.Severity, f.Message = finding.Watch, f.Message+" Every request that the webhook matches will be refused."
+				}
+			}
 		}
 	}
 }

@@ -40,7 +40,9 @@ var refusalRules = []struct {
 }
 
 func (s *scene) refusals() {
-	for _, refusal := range s.Refusals {
+	// Argo CD applies side by side, and lists its results as they come.
+	inOrder := func(a, b delivery.Refusal) int { return s.Position(a.Object.Key()) - s.Position(b.Object.Key()) }
+	for _, refusal := range slices.SortedStableFunc(slices.Values(s.Refusals), inOrder) {
 		refusal.Message = gist(refusal.Message)
 		for _, rule := range refusalRules {
 			if match := rule.pattern.FindStringSubmatch(refusal.Message); match != nil {

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -59,7 +60,7 @@ func installer(leg delivery.Leg) string {
 
 // because says what the factors are, as a sentence with a space before it.
 func because(factors []manifest.Factor) string {
-	var reasons []string
+	var reasons, random []string
 	for _, factor := range factors {
 		switch factor.Name {
 		case manifest.Capabilities:
@@ -69,7 +70,7 @@ func because(factors []manifest.Factor) string {
 			}
 			reasons = append(reasons, asked+", and a render without the cluster gets another answer")
 		case manifest.Lookup:
-			reasons = append(reasons, "calls lookup, which finds something only under Helm")
+			reasons = append(reasons, "calls lookup, which sees the cluster only under Helm")
 		case manifest.Revision:
 			reasons = append(reasons, "reads "+factor.Name+", which Helm raises and every other installer keeps at 1")
 		case manifest.IsUpgrade:
@@ -79,8 +80,11 @@ func because(factors []manifest.Factor) string {
 		case "keys", "values":
 			reasons = append(reasons, "calls "+factor.Name+", whose order is random without sortAlpha")
 		default:
-			reasons = append(reasons, "calls "+factor.Name+", which gives a new result at each render")
+			random = append(random, factor.Name)
 		}
+	}
+	if len(random) > 0 {
+		reasons = slices.Insert(reasons, 0, "calls "+list(random)+", whose result is new at each render")
 	}
 	if len(reasons) == 0 {
 		return ""

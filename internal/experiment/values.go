@@ -78,6 +78,9 @@ func (l *Lab) Supplies(conditions manifest.Conditions, key object.Key, path obje
 		if m, rendered := l.find(tried, key); rendered && path.Get(m.Object.Object) != nil {
 			for _, at := range candidates {
 				if path.Get(m.Object.Object) == base64.StdEncoding.EncodeToString([]byte(marker(at))) {
+					if len(candidates) > 1 {
+						return search([]object.Path{at}) // it must work alone
+					}
 					return chart.SetPath(at)
 				}
 			}

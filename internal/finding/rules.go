@@ -169,7 +169,7 @@ var (
 		"A Secret's value is generated in the template and replaced at each new render, so whatever knows the old value is locked out. `lookup` protects it only under Helm. It is `watch` for a generated certificate.",
 		"Give the value, or the name of an existing Secret, in the values.")
 	ChangesAgain = rule(renders, "changes-on-resync", Watch,
-		"Delivering the same input again changes an object or restarts pods, because of a random value, the time, `.Release.Revision`, `.Release.IsUpgrade` or `lookup`.",
+		"Delivering the same input again changes an object or restarts pods, because of a random value, the time, `.Release.Revision`, `.Release.IsUpgrade` or `lookup`. It is `blocked` if a Secret or a claim is deleted, and a `note` if an upgrade only leaves a field to a running pod that may write it.",
 		"Derive the field from values or from a checksum.")
 	ExtraNamespace = rule(renders, "namespace-created", Watch,
 		"An installer created a namespace that neither the chart nor the user asked for, which hides a fault that other installers meet.",

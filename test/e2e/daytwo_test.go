@@ -21,7 +21,9 @@ func TestSoundChartLivesThroughEveryPhase(t *testing.T) {
 		delivery.Helm:   {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Rollback},
 		delivery.ArgoCD: {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Takeover},
 	} {
-		if !slices.EqualFunc(r.Legs[leg].Phases, want, func(p receipt.PhaseResult, name delivery.Phase) bool { return p.Phase == name && p.Result == finding.Pass }) {
+		if !slices.EqualFunc(r.Legs[leg].Phases, want, func(p receipt.PhaseResult, name delivery.Phase) bool {
+			return p.Phase == name && p.Result == finding.Pass
+		}) {
 			t.Errorf("%s played %+v", leg, r.Legs[leg].Phases)
 		}
 	}
@@ -78,7 +80,7 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 		"autoscaler": {join(workload("Deployment", "web", "replicas: 1,", requestsCPU), autoscaler("web", 2)), finding.AutoscalerOwnsReplicas},
 		"aggregated": {document("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "rules: []",
 			`aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`), finding.AggregatedRules},
-		"rewritten": {crd("example.com", "Widget", "preserveUnknownFields: false"), finding.NeverInSync},
+		"rewritten": {document("v1", "LimitRange", "empty", "spec: {limits: []}"), finding.NeverInSync},
 		"random":    {configMap("c", "nonce: {{ randAlpha 9 }}"), finding.ChangesAgain},
 	} {
 		t.Run(name, func(t *testing.T) {

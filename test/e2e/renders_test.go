@@ -60,6 +60,17 @@ func TestEachReasonToChangeIsNamed(t *testing.T) {
 	r.finding(finding.ChangesAgain, "rolling", "uuidv4", "pods restart")
 }
 
+func TestWhatOnlyTheInstallRenders(t *testing.T) {
+	t.Parallel()
+	handed := configMap("state", "a: b, {{ if .Release.IsInstall }}seed: x{{ end }}")
+	keeper := join(deployment("keeper", "serviceAccountName: keeper"), account("keeper", `{apiGroups: [""], resources: [configmaps], verbs: [update]}`))
+	rehearse(t, chartOf(t, handed, keeper), "chart", "--legs", "helm").is(finding.Pass).finding(finding.ChangesAgain, "keeper")
+
+	r := rehearse(t, chartOf(t, handed, "{{ if .Release.IsInstall }}\n"+secret("once", "a: b")+"\n{{ end }}"), "chart", "--legs", "helm").
+		is(finding.ResultBlocked, finding.ChangesAgain, finding.ChangesAgain)
+	r.finding(finding.ChangesAgain, "Secret default/once is deleted", "IsInstall")
+}
+
 func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{

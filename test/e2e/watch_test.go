@@ -98,7 +98,7 @@ func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 	w.save("chart/templates/all.yaml", `{{ if or (.Capabilities.APIVersions.Has "example.com/v1") (lookup "v1" "PersistentVolume" "" "").items
   (dig "metadata" "labels" "touched" "" (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "system:heapster")) }}{{ fail "leftovers" }}{{ end }}`+"\n"+
 		join(configMap("held", "a: other"), claim("data", "volumeMode: Block,"), document("rbac.authorization.k8s.io/v1", "ClusterRole", "mine"),
-			document("v1", "LimitRange", "unguarded", "spec: {limits: []}")))
+			document("v1", "LimitRange", "unguarded", "spec: {limits: [{type: Pod, max: {cpu: '9'} }]}")))
 	second := w.next().is(finding.Pass)
 	if len(second.Assumptions) > 0 {
 		t.Errorf("a webhook is still there: %+v", second.Assumptions)

@@ -1,0 +1,28 @@
+package progress
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestLiveBoardHasALineForEachLeg(t *testing.T) {
+	var screen strings.Builder
+	board := &Board{out: &screen, live: true, stop: make(chan struct{})} // drawn by hand, not by its ticker
+	_ = board.Do("helm", "install", func() error { return nil })
+	_ = board.Do("oci", "resync", func() error { board.draw(); return nil })
+	board.Close()
+	if want := regexp.MustCompile(`(?s)✓ helm +done +[\d.]+s\n.*oci +resync +[\d.]+s\n\x1b\[2A\x1b\[J$`); !want.MatchString(screen.String()) {
+		t.Errorf("%q", screen.String())
+	}
+}
+
+func TestPlainBoardPrintsEachStepOnce(t *testing.T) {
+	var log strings.Builder
+	board := NewBoard(&log, false)
+	_ = board.Do("helm", "install", func() error { return nil })
+	board.Close()
+	if !regexp.MustCompile(`^helm +install +[\d.]+s\n$`).MatchString(log.String()) || len(board.Steps()) != 1 {
+		t.Errorf("%q", log.String())
+	}
+}
