@@ -24,6 +24,7 @@ type ValueFlags = values.Options
 // ValuesFile is one -f argument.
 type ValuesFile struct {
 	Path   string
+	Text   []byte
 	Values Values
 }
 
@@ -42,7 +43,7 @@ func ReadValues(flags ValueFlags, scratch string) (Values, []ValuesFile, error) 
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w. A values file must be YAML with keys at its top", path, err)
 		}
-		files = append(files, ValuesFile{Path: path, Values: parsed})
+		files = append(files, ValuesFile{Path: path, Text: data, Values: parsed})
 		// Helm merges files only by their paths, and standard input can be read only once.
 		dir, err := os.MkdirTemp(scratch, "values-")
 		if err != nil {

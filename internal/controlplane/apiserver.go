@@ -123,8 +123,8 @@ func (s *apiServer) configure(ctx context.Context) (err error) {
 // start runs the server. Every request passes through filter once it is authenticated and authorized.
 // The process exits if the server ever stops.
 func (s *apiServer) start(ctx context.Context, backends *backends, filter func(http.Handler) http.Handler) error {
-	admit := s.options.Admission.GenericAdmission
-	admit.Decorators = append(admission.Decorators{admission.DecoratorFunc(backends.decorate)}, admit.Decorators...)
+	// This replaces the one stock decorator, which keeps metrics that nobody would read.
+	s.options.Admission.GenericAdmission.Decorators = admission.Decorators{admission.DecoratorFunc(backends.decorate)}
 	s.generic.AggregatedDiscoveryGroupManager = freshDiscovery{s.generic.AggregatedDiscoveryGroupManager, backends}
 
 	config := &app.Config{Options: s.options}

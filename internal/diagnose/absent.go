@@ -142,7 +142,7 @@ func (s *scene) notDelivered(by object.Ref, need workload.Need, item delivery.It
 func (s *scene) outOfOrder(by object.Ref, need workload.Need, item delivery.Item, lacks string) {
 	waiter, _ := s.Item(by.Key())
 	hook, own := strings.Join(item.HelmEvents(), ","), strings.Join(waiter.HelmEvents(), ",")
-	policy := object.String(item.Object, "metadata", "annotations", "helm.sh/hook-delete-policy")
+	policy := deletePolicy(item)
 	message, fix := fmt.Sprintf("%s comes later, and %s waits for %s first.", lacks, installer(s.Leg), by.Name), finding.HookOrder.Remedy
 	switch {
 	case item.Role == delivery.Hook && waiter.Role != delivery.Hook && item.RunsAt("pre-install") && strings.Contains(policy, "hook-succeeded"):

@@ -2,7 +2,7 @@ package diagnose
 
 import (
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,7 +23,7 @@ type change struct {
 
 // changes finds what a delivery changed although its input did not. In an upgrade that is only what is generated.
 func (s *scene) changes() {
-	if s.Previous == nil || s.Phase == delivery.Rollback {
+	if s.Previous == nil {
 		return
 	}
 	var secrets, others []change
@@ -37,7 +37,7 @@ func (s *scene) changes() {
 			others = append(others, c)
 		}
 	}
-	for _, secret := range secrets {
+	for _, secret := range append(secrets, s.hookSecrets()...) {
 		f := s.credential(secret, "")
 		// A checksum of the Secret restarts its pods: the same cause, not another.
 		others = slices.DeleteFunc(others, func(c change) bool {
@@ -60,18 +60,54 @@ func (s *scene) changes() {
 	}
 }
 
+// hookSecrets finds the generated Secrets that are hooks and outlast their phase. Helm makes one only at its
+// events; kubectl and Argo CD make it at every delivery.
+func (s *scene) hookSecrets() (found []change) {
+	for _, key := range s.Keys(delivery.Hook, delivery.HookAsObject) {
+		item, _ := s.Item(key)
+		if !key.IsSecret() || !s.Before.Has(key) || strings.Contains(deletePolicy(item), "hook-succeeded") || s.onlyHooksRead(key) {
+			continue
+		}
+		c := change{ref: item.Ref()}
+		for _, name := range slices.Sorted(maps.Keys(object.Entries(item.Object))) {
+			path := object.Fields("data", name)
+			// Argo CD runs hooks only in a full sync, and the same input starts none.
+			rotates := s.Leg == delivery.ArgoCD || (s.now.Has(key) && path.Get(s.now.Get(key).Object) != path.Get(s.Before.Get(key).Object))
+			if factors := s.factors(key, path); rotates && generates(factors) {
+				c.paths, c.factors = append(c.paths, path), addFactors(c.factors, factors...)
+			}
+		}
+		if len(c.paths) > 0 {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+func (s *scene) onlyHooksRead(key object.Key) bool {
+	read := false
+	for _, item := range s.Items {
+		if template := workload.TemplateOf(item.Object); template != nil && slices.ContainsFunc(template.Needs(), func(need workload.Need) bool { return need.Object == key }) {
+			if read = true; item.Role == delivery.Ordinary {
+				return false
+			}
+		}
+	}
+	return read
+}
+
 // vanished finds the objects that a render of the same input no longer holds, and that were deleted for it.
 func (s *scene) vanished(changed []change) {
 	for _, key := range s.Previous.Keys(delivery.Ordinary) {
 		_, rendered := s.Item(key)
 		renamed := slices.ContainsFunc(changed, func(c change) bool { return len(c.paths) == 0 && c.ref.Kind == key.Kind })
-		if rendered || renamed || s.now.Has(key) || !s.Before.Has(key) {
+		if rendered || renamed || !s.gone(key) || !s.Before.Has(key) {
 			continue
 		}
 		item, _ := s.Previous.Item(key)
 		f := s.report(finding.ChangesAgain, key.String(), item.Ref(), nil, fmt.Sprintf("%s is deleted %s.%s", key, s.occasion(),
 			because(s.lab.Differs(s.Conditions, s.Previous.Conditions, key, nil))), "Render it every time, or mark it helm.sh/resource-policy: keep.")
-		if key.IsSecret() || key.Kind == "PersistentVolumeClaim" {
+		if precious(key) {
 			f.Severity = finding.Blocked
 		}
 	}
@@ -224,81 +260,5 @@ func (s *scene) changedAgain(c change) {
 	}
 	if f.Paste = ignoring(c.ref.Key(), c.paths...); len(apiVersionFlags(c.factors)) > 0 && s.Leg != delivery.Helm && s.Leg != delivery.ArgoCD {
 		f.Paste = &finding.Paste{Flags: apiVersionFlags(c.factors)}
-	}
-}
-
-// attempted is the change that a refused object asked for.
-func (s *scene) attempted(ref object.Ref) change {
-	c := change{ref: ref}
-	item, rendered := s.Item(ref.Key())
-	if s.Previous == nil || !rendered {
-		return c
-	}
-	if earlier, known := s.Previous.Item(ref.Key()); known {
-		for _, each := range compare.Diff(object.AsStored(earlier.Object), object.AsStored(item.Object)) {
-			if !each.Path.Under("metadata") {
-				c.paths, c.factors = append(c.paths, each.Path), addFactors(c.factors, s.factors(ref.Key(), each.Path)...)
-			}
-		}
-	}
-	return c
-}
-
-var mutableInStatefulSet = []string{"replicas", "ordinals", "template", "updateStrategy", "revisionHistoryLimit", "persistentVolumeClaimRetentionPolicy", "minReadySeconds"}
-
-func (s *scene) immutable(r delivery.Refusal, _ []string) {
-	c := s.attempted(r.Object)
-	if r.Object.Key().IsSecret() && generates(c.factors) {
-		s.credential(c, " The Secret is immutable, so the API server refuses the change.")
-		return
-	}
-	named := s.fieldIn(r)
-	c.paths = slices.DeleteFunc(c.paths, func(path object.Path) bool {
-		return !path.Overlaps(named) || (r.Object.Kind == "StatefulSet" && len(path) > 1 && slices.Contains(mutableInStatefulSet, path[1].Field))
-	})
-	message := fmt.Sprintf("%s is refused: %s", r.Object, sentence(r.Message))
-	if template := object.Fields("spec", "template"); r.Object.Kind == "Job" && slices.ContainsFunc(c.paths, template.Overlaps) {
-		c.paths = []object.Path{template}
-	}
-	if len(c.paths) > 0 {
-		named = c.paths[0]
-		message = fmt.Sprintf("%s is refused: the %s changes %s, which is immutable.%s", r.Object, s.Phase, list(c.paths), because(c.factors))
-	}
-	fix := finding.ImmutableField.Remedy
-	if r.Object.Kind == "StatefulSet" {
-		fix = "Keep the old value, or first delete the StatefulSet with --cascade=orphan, which keeps its pods and claims."
-	}
-	if item, _ := s.Item(r.Object.Key()); item.Role == delivery.HookAsObject {
-		message, fix = message+" It is a hook, which Helm would delete first and kubectl does not.", "Delete it before the apply, or give it a ttlSecondsAfterFinished."
-	}
-	s.report(finding.ImmutableField, r.Object.String(), r.Object, named, message, fix)
-}
-
-var conflictField = regexp.MustCompile(`[:-] (\.\S+)`)
-
-func (s *scene) conflict(r delivery.Refusal, match []string) {
-	var path object.Path
-	if field := conflictField.FindStringSubmatch(match[1]); field != nil {
-		path = s.resolve(r.Object, field[1])
-	}
-	if len(path) > 0 {
-		if f := s.owned(r.Object, path); f != nil {
-			f.Severity = finding.Blocked
-			return
-		}
-	}
-	c := s.attempted(r.Object)
-	if r.Object.Key().IsSecret() && generates(c.factors) {
-		s.credential(c, fmt.Sprintf(" The field belongs to %s, so server-side apply refuses the change.", match[2]))
-		return
-	}
-	if s.renderedTwice(r.Object.Key()) {
-		return
-	}
-	f := s.report(finding.FieldConflict, r.Object.String(), r.Object, path,
-		fmt.Sprintf("%s is refused: %s%s", r.Object, sentence(match[1]), because(c.factors)), finding.FieldConflict.Remedy)
-	if path.Under("stringData") {
-		f.Message += " The API server never stores stringData, so even the same value counts as a change."
-		f.Fix = "Write the Secret with data, or take it over once with --force-conflicts."
 	}
 }

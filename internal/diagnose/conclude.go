@@ -50,7 +50,7 @@ func Conclude(findings []finding.Finding) []finding.Finding {
 }
 
 func explains(cause, effect finding.Finding) bool {
-	if effect.Object == nil || !slices.ContainsFunc(symptoms[effect.Rule], func(rule *finding.Rule) bool { return rule.ID == cause.Rule }) {
+	if effect.Object == nil || cause.Object == nil || !slices.ContainsFunc(symptoms[effect.Rule], func(rule *finding.Rule) bool { return rule.ID == cause.Rule }) {
 		return false
 	}
 	if cause.Severity != finding.Blocked && cause.Rule != finding.StaleCRD.ID && effect.Severity == finding.Blocked && !cause.Path.Overlaps(effect.Path) {

@@ -18,8 +18,9 @@ var (
 	// describesOthers matches the kinds whose fields are patterns or templates for other objects.
 	describesOthers = regexp.MustCompile(`(?i)kyverno|gatekeeper|Template|^Application|^Composition|^HelmRelease`)
 	// namesOutput matches the fields that name a Secret which the operator writes.
-	namesOutput = regexp.MustCompile(`(?i)privateKey|target|destination|write|output|generate`)
-	secretField = regexp.MustCompile(`^(secret|.*[sS]ecret(Key)?Ref)$`)
+	namesOutput = regexp.MustCompile(`(?i)target|destination|write|output|generate`)
+	secretField = regexp.MustCompile(`[sS]ecret(Name|(Key)?Ref)?$`)
+	configField = regexp.MustCompile(`[cC]onfigMap(Key)?Ref$`)
 )
 
 // customReferences checks what custom resources name, by the shape of the field. No operator runs that
@@ -47,17 +48,17 @@ func (s *scene) customField(o *object.Object, path object.Path, value any) {
 	switch {
 	case (field == "storageClassName" || field == "storageClass") && named && !s.now.Has(storageClass(name)):
 		s.missingClass(ref, path, ref.String(), name)
-	case field == "serviceAccountName" && named && ref.Namespace != "":
+	case (field == "serviceAccountName" || field == "serviceAccount") && named && ref.Namespace != "":
 		s.customNeed(o, workload.Need{Object: object.Core("ServiceAccount", ref.Namespace, name), Path: path}, false)
-	case field == "secretName" && named && ref.Namespace != "":
-		s.customNeed(o, workload.Need{Object: object.Core("Secret", ref.Namespace, name), Path: path}, strings.Contains(path.String(), "volumes["))
+	case (strings.HasSuffix(field, "ecretName") || strings.HasPrefix(field, "existingSecret")) && named && ref.Namespace != "" && !strings.HasSuffix(field, "Key"):
+		s.customNeed(o, workload.Need{Object: object.Core("Secret", ref.Namespace, name), Path: path}, strings.Contains(path.String(), "volumes[") || field == "existingSecret")
 	case field == "nodeSelector":
 		if pod := object.Convert[corev1.PodSpec](map[string]any{field: value}); len(pod.NodeSelector) > 0 {
 			if f := s.noNodeMatches(ref, path[:len(path)-1], pod); f != nil {
 				f.Severity = finding.Watch // it may only filter nodes, as a DaemonSet's does
 			}
 		}
-	case secretField.MatchString(field):
+	case secretField.MatchString(field), configField.MatchString(field):
 		selector := object.Convert[struct {
 			Name      string `json:"name"`
 			Namespace string `json:"namespace"`
@@ -68,18 +69,22 @@ func (s *scene) customField(o *object.Object, path object.Path, value any) {
 			selector.Namespace = ref.Namespace
 		}
 		need := workload.Need{Object: object.Core("Secret", selector.Namespace, selector.Name), Optional: selector.Optional, Path: path.Field("name")}
+		if configField.MatchString(field) {
+			need.Object.Kind = "ConfigMap"
+		}
 		if selector.Key != "" {
 			need.Keys = []string{selector.Key}
 		}
 		if selector.Namespace != "" && len(validation.IsDNS1123Subdomain(selector.Name)) == 0 {
-			s.customNeed(o, need, true)
+			s.customNeed(o, need, selector.Key != "" || strings.HasSuffix(field, "Ref"))
 		}
 	}
 }
 
 // customNeed checks one reference. Unless it is certainly an input, the operator may make the object itself.
 func (s *scene) customNeed(o *object.Object, need workload.Need, input bool) {
-	if namesOutput.MatchString(need.Path.String()) || s.promised(need.Object) {
+	path := need.Path.String()
+	if strings.Contains(path, "privateKey") || (need.Object.IsSecret() && len(need.Keys) == 0 && namesOutput.MatchString(path)) || s.promised(need.Object) {
 		return
 	}
 	if live := s.now.Get(need.Object); live != nil && standin.IsStandIn(live) {

@@ -36,6 +36,8 @@ type scene struct {
 	// templates caches the pod templates of the snapshot templatesOf, by namespace.
 	templates   map[string][]*workload.Template
 	templatesOf *snapshot.Snapshot
+	// checkedText is the last YAML document whose keys were checked.
+	checkedText string
 	// autoscalers caches the autoscalers by their targets.
 	autoscalers map[object.Key]*object.Object
 }
@@ -57,14 +59,14 @@ func Delivery(record *delivery.Record, lab Lab) []finding.Finding {
 		s.stall(stall)
 	}
 	s.now, s.stalled = record.After, false
-	if record.Phase == delivery.Uninstall {
-		s.removal()
-		s.lastResort()
-		return s.findings
+	checks := []func(){s.readiness, s.references, s.customReferences, s.text, s.hookNotes, s.drift, s.changes, s.upgrade, s.removal}
+	switch record.Phase {
+	case delivery.Uninstall:
+		checks = []func(){s.removal}
+	case delivery.Rollback:
+		checks = []func(){s.readiness} // the old chart's own faults are not this one's
 	}
-	for _, check := range []func(){
-		s.readiness, s.references, s.customReferences, s.text, s.hookNotes, s.drift, s.changes, s.upgrade, s.removal, s.lastResort,
-	} {
+	for _, check := range append(checks, s.lastResort) {
 		check()
 	}
 	return s.findings
@@ -94,7 +96,7 @@ func (s *scene) readiness() {
 func (s *scene) stall(stall delivery.Stall) {
 	for _, key := range slices.SortedFunc(slices.Values(stall.Waiting), func(a, b object.Key) int { return s.Position(a) - s.Position(b) }) {
 		if why := s.now.Unready(key); why == "" {
-			s.argoWaits(key)
+			s.waitsForReady(key)
 		} else if !s.explain(key) {
 			s.noCause(key, why)
 		}

@@ -35,7 +35,7 @@ func (s *scene) drift() {
 			s.outOfSync(resource)
 		}
 		if resource.Health != "" && resource.Health != "Healthy" && resource.Health != "Suspended" && s.now.Unready(resource.Key()) == "" {
-			s.argoWaits(resource.Key())
+			s.waitsForReady(resource.Key())
 		}
 	}
 	for _, condition := range s.Argo.Conditions {
@@ -55,8 +55,18 @@ func (s *scene) drift() {
 	}
 }
 
-// argoWaits reports an object that is ready by our measure but not by Argo CD's.
-func (s *scene) argoWaits(key object.Key) {
+// waitsForReady reports an object that is ready by our measure but not by the installer's.
+func (s *scene) waitsForReady(key object.Key) {
+	if item, _ := s.Item(key); item.Role == delivery.Hook && key.Is("", "Pod") {
+		s.report(finding.Unhealthy, key.String(), item.Ref(), object.Fields("spec", "restartPolicy"),
+			fmt.Sprintf("The hook %s has restartPolicy Always, so it never ends, and %s waits for ever.", key, installer(s.Leg)), "Set restartPolicy: Never.").Severity = finding.Blocked
+		return
+	}
+	if o := s.now.Get(key); key.Is("batch", "Job") && object.ConditionOf(o, "Suspended").True() {
+		s.report(finding.Unhealthy, key.String(), s.ref(key), object.Fields("spec", "suspend"),
+			fmt.Sprintf("%s has spec.suspend set, and %s waits until it starts.", key, installer(s.Leg)), "Leave it out of the release, or do not wait.")
+		return
+	}
 	message := fmt.Sprintf("%s waits for %s.", installer(s.Leg), key)
 	if s.Argo != nil {
 		if i := slices.IndexFunc(s.Argo.Resources, func(r delivery.ArgoResource) bool { return r.Key() == key }); i >= 0 {
@@ -117,6 +127,12 @@ func (s *scene) autoscalerOf(key object.Key) *object.Object {
 		s.autoscalers = map[object.Key]*object.Object{}
 		for _, o := range s.After.List("autoscaling", "HorizontalPodAutoscaler") {
 			s.autoscalers[snapshot.ScaleTarget(o)] = o
+		}
+		// KEDA would make an autoscaler for each of these.
+		for _, o := range s.After.List("keda.sh", "ScaledObject") {
+			target := snapshot.ScaleTarget(o)
+			target.Group, target.Kind = cmp.Or(target.Group, "apps"), cmp.Or(target.Kind, "Deployment")
+			s.autoscalers[target] = o
 		}
 	}
 	return s.autoscalers[key]

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 )
 
@@ -84,7 +85,7 @@ func spelling(text string, path object.Path) string {
 		return ""
 	}
 	written := ""
-	walkNodes(document.Content[0], nil, func(at object.Path, node *yaml.Node) {
+	manifest.WalkNodes(document.Content[0], nil, func(at object.Path, node *yaml.Node) {
 		if node.Kind == yaml.ScalarNode && len(at) == len(path) && at.Overlaps(path) {
 			if written = node.Value; node.Style != 0 {
 				written = strconv.Quote(written)
@@ -92,15 +93,4 @@ func spelling(text string, path object.Path) string {
 		}
 	})
 	return written
-}
-
-func walkNodes(node *yaml.Node, path object.Path, visit func(object.Path, *yaml.Node)) {
-	visit(path, node)
-	for i, child := range node.Content {
-		if node.Kind == yaml.SequenceNode {
-			walkNodes(child, path.Item(i, ""), visit)
-		} else if i%2 == 1 {
-			walkNodes(child, path.Field(node.Content[i-1].Value), visit)
-		}
-	}
 }

@@ -1,12 +1,15 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 )
 
@@ -22,6 +25,12 @@ func (s *scene) hookNotes() {
 			s.report(finding.HookDropped, events, item.Ref(), nil, fmt.Sprintf("The render drops the %s hook %s.", events, item.Ref()), finding.HookDropped.Remedy)
 		case delivery.HookAsObject:
 			s.hookAsObject(item, events)
+		case delivery.Hook:
+			if s.Leg.ByArgoCD() || item.RunsAt("pre-upgrade", "post-upgrade") {
+				s.recreatedHook(item.Key())
+			}
+		case delivery.Ordinary:
+			s.foreignHook(item)
 		}
 	}
 	for _, ref := range s.Staged {
@@ -49,4 +58,46 @@ func (s *scene) hookAsObject(item delivery.Item, events string) {
 		f.Severity = finding.Blocked
 		f.Message += " It is meant for the uninstall."
 	}
+}
+
+func deletePolicy(item delivery.Item) string {
+	return cmp.Or(object.String(item.Object, "metadata", "annotations", "argocd.argoproj.io/hook-delete-policy"),
+		object.String(item.Object, "metadata", "annotations", "helm.sh/hook-delete-policy"), "before-hook-creation")
+}
+
+// recreatedHook reports a hook that holds data, and that is deleted before each time that it runs.
+func (s *scene) recreatedHook(key object.Key) bool {
+	item, _ := s.Item(key)
+	policy := strings.ToLower(strings.ReplaceAll(deletePolicy(item), "-", ""))
+	if item.Role != delivery.Hook || !precious(key) || key.IsSecret() || !strings.Contains(policy, "beforehookcreation") {
+		return false
+	}
+	s.report(finding.HookRecreated, key.String(), item.Ref(), object.Fields("metadata", "annotations", "helm.sh/hook"),
+		fmt.Sprintf("%s is a %s hook with the delete policy before-hook-creation, so %s deletes it, and all that it holds, at each later delivery.",
+			key, cmp.Or(strings.Join(item.HelmEvents(), ","), "sync"), installer(s.Leg)), finding.HookRecreated.Remedy)
+	return true
+}
+
+// foreignHook reports what Argo CD keeps for a deletion or a failure, and this installer takes for an ordinary object.
+func (s *scene) foreignHook(item delivery.Item) {
+	if phases, hook := item.ArgoPhases(); hook && len(phases) > 0 && !item.SyncedByArgo() && !slices.Contains(phases, "Skip") {
+		s.report(finding.HookAsObject, item.Key().String(), item.Ref(), object.Fields("metadata", "annotations"),
+			fmt.Sprintf("%s is a %s hook to Argo CD, but %s creates it at install, as an ordinary object.", item.Ref(), list(phases), installer(s.Leg)),
+			"Give it the matching helm.sh/hook annotation, in a document of its own.").Severity = finding.Blocked
+	}
+}
+
+// UnknownHooks reports the documents that Helm leaves out of every render, because it knows no such hook event.
+func UnknownHooks(templated []manifest.Manifest, record *delivery.Record) []finding.Finding {
+	s := newScene(record, record.After, nil)
+	for _, m := range manifest.Place(templated, record.Namespace, record.After.Kinds.Namespaced) {
+		for _, event := range m.HelmEvents() {
+			if !slices.Contains(manifest.Events, event) {
+				s.report(finding.UnknownHook, event, m.Ref(), object.Fields("metadata", "annotations", "helm.sh/hook"),
+					fmt.Sprintf("%s is never created: Helm knows no hook event %s, and drops the object from every render.", m.Ref(), event),
+					finding.UnknownHook.Remedy).Source = &finding.Source{File: m.File}
+			}
+		}
+	}
+	return s.findings
 }

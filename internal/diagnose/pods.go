@@ -40,6 +40,13 @@ func (s *scene) pods(o *object.Object, template *workload.Template) bool {
 			note(!s.now.Has(driver) && s.dangling(template.Owner, template.Path.Field("spec", "volumes").Item(i, "").Field("csi", "driver"), driver, finding.Blocked))
 		}
 	}
+	if o.GetKind() == "DaemonSet" && object.String(o, "spec", "updateStrategy", "type") == "OnDelete" && o.GetGeneration() > 1 &&
+		object.Int(o, "status", "updatedNumberScheduled") < object.Int(o, "status", "desiredNumberScheduled") {
+		note(true)
+		s.report(finding.Unhealthy, template.Owner.String(), template.Owner, object.Fields("spec", "updateStrategy"),
+			fmt.Sprintf("%s keeps its old pods: its updateStrategy is OnDelete. `helm upgrade --wait` waits until someone deletes them.", template.Owner),
+			"Use RollingUpdate, or delete the pods after each change.")
+	}
 	pods := s.now.Pods(o)
 	note(s.podClaims(template, pods))
 	note(s.placement(template, pods))

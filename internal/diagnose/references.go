@@ -20,11 +20,14 @@ func (s *scene) references() {
 	for _, o := range s.delivered() {
 		if template := workload.TemplateOf(o); template != nil {
 			s.idleWorkload(o, template)
+			s.sharedClaims(o, template)
 		}
 		switch object.KeyOf(o).GroupKind().String() {
 		case "Service":
 			if service := object.As[corev1.Service](o); !s.podsMayAppear(service) {
-				s.selectsNothing(service)
+				if f := s.selectsNothing(service); f != nil && len(s.templatesIn(s.Namespace)) == 0 {
+					f.Severity = finding.Note // the chart runs nothing, so the pods are another's
+				}
 			}
 		case "Ingress.networking.k8s.io":
 			s.ingressReferences(o)

@@ -198,6 +198,7 @@ func (s *scene) otherRefusal(r delivery.Refusal, match []string) {
 	if item, ok := s.Item(r.Object.Key()); ok {
 		from := len(s.findings)
 		s.textOf(item)
+		s.checkedText = ""
 		for i := from; i < len(s.findings); i++ {
 			if f := &s.findings[i]; f.Severity != finding.Note && f.Rule != finding.DuplicateObject.ID && blames(r.Message, f) {
 				f.Severity, f.Message = finding.Blocked, f.Message+" The API server refuses it: "+sentence(r.Message)

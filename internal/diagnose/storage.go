@@ -124,3 +124,21 @@ func (s *scene) hasFreeVolume(class string) bool {
 		return object.String(volume, "spec", "storageClassName") == class && object.String(volume, "status", "phase") == "Available"
 	})
 }
+
+// sharedClaims reports a claim that several pods mount although it attaches to one node. Where the scheduler
+// happened to put them here says nothing of where it will elsewhere.
+func (s *scene) sharedClaims(o *object.Object, template *workload.Template) {
+	together := len(s.now.List("", "Node")) < 2 || (template.Spec.Affinity != nil && template.Spec.Affinity.PodAffinity != nil) ||
+		template.Spec.NodeName != "" || template.Spec.NodeSelector[corev1.LabelHostname] != ""
+	if together || max(object.Int(o, "spec", "replicas"), object.Int(o, "status", "desiredNumberScheduled")) < 2 {
+		return
+	}
+	for _, need := range template.Needs() {
+		claim := s.now.Get(need.Object)
+		if need.Object.Kind == "PersistentVolumeClaim" && claim != nil && slices.Equal(object.List(claim, "spec", "accessModes"), []any{string(corev1.ReadWriteOnce)}) {
+			s.report(finding.SharedClaim, need.Object.String(), template.Owner, need.Path,
+				fmt.Sprintf("The pods of %s all mount %s, which is ReadWriteOnce. Any that lands on another node than the first never starts.", template.Owner, need.Object),
+				finding.SharedClaim.Remedy)
+		}
+	}
+}

@@ -25,7 +25,7 @@ func (s *scene) explain(key object.Key) bool {
 	case s.tracing[key]:
 		return false
 	case o.GetDeletionTimestamp() != nil:
-		return s.heldByInstaller(o)
+		return s.heldByInstaller(o) || s.recreatedHook(key)
 	case s.now.AwaitsOperator[key]:
 		return s.noOperator(o)
 	}

@@ -94,14 +94,17 @@ var (
 		"An autoscaler gets no metrics: nothing serves them, or its pods request none of the resource that it measures. It never scales, and Argo CD calls it Degraded.",
 		"Set the requests, install a metrics server, or set `metrics: true` in the facts.")
 	SelectsNothing = rule(unhealthy, "service-selects-nothing", Watch,
-		"A Service's selector or named target port matches no pod, and nothing runs that could make one. It is `blocked` if an APIService depends on it.",
+		"A Service's selector or named target port matches no pod, and nothing runs that could make one. It is `blocked` if an APIService depends on it, and a `note` in a chart without any pod.",
 		"Make the selector and ports match the pods.")
+	SharedClaim = rule(unhealthy, "shared-claim", Watch,
+		"Several pods of a workload mount one claim that only one node, or one pod, can use at a time. Those on other nodes never start.",
+		"Use a StatefulSet with a claim template, a ReadWriteMany class, or one replica.")
 	NoOperator = rule(unhealthy, "no-operator", Watch,
 		"A custom resource is healthy only once an operator reports on it, and no running pod may update it.",
 		"Install the operator with the chart, or give it under `charts` in the facts.")
 	Unhealthy = rule(unhealthy, "unhealthy", Watch,
-		"Argo CD's health check does not pass an object that is otherwise ready, or a pod waits for a readiness gate.",
-		"Read the message; it is Argo CD's own.")
+		"An installer waits for something that nothing will bring about: a health check of Argo CD's, a readiness gate, a suspended Job, or a DaemonSet that updates on delete. It is `blocked` for a hook pod that restarts, and so never ends.",
+		"Change what the message names.")
 
 	Refused = rule(mechanics, "object-refused", Blocked,
 		"The API server or the installer refuses an object, for a reason that no other rule names.",
@@ -130,6 +133,9 @@ var (
 	ExponentNumber = rule(mechanics, "number-in-exponent-form", Watch,
 		"Helm reads numbers in values files as floats, and prints those of a million or more like `8.388608e+06`. Every installer delivers that, and most programs cannot read it.",
 		"Pass the value through `int64`.")
+	SpellingChanged = rule(mechanics, "spelling-changed", Watch,
+		"YAML reads an unquoted `Off`, `NO`, `1.10` or `0755` as a boolean or a number, so the cluster gets `false`, `1.1` or `493` in a key or in text, and nothing refuses that.",
+		"Put it in quotes.")
 	CarriageReturn = rule(mechanics, "carriage-return", Blocked,
 		"A template with Windows line endings leaks a carriage return into a name, key or one-line value. It is `watch` if the API server accepts the object.",
 		"Save the templates with Unix line endings, or `trim` the text.")
@@ -146,6 +152,12 @@ var (
 	HookDropped = rule(order, "hook-dropped", Note,
 		"The render for `apply` and `oci` leaves a hook out, so its work is not done there.",
 		"Nothing, unless the release needs that work.")
+	HookRecreated = rule(order, "hook-recreated", Watch,
+		"A claim, volume or namespace is a hook. By default a hook is deleted before it runs again, and Argo CD runs install hooks at every sync.",
+		"Make it an ordinary object, or give it the delete policy `hook-failed`.")
+	UnknownHook = rule(order, "unknown-hook", Watch,
+		"An object names a hook event that Helm does not know, such as Helm 2's `crd-install` or a misspelling, so no installer ever gets it.",
+		"Correct the event. A CRD belongs in `crds/`, without the annotation.")
 	CRDOrder = rule(order, "crd-order", Blocked,
 		"A custom resource is delivered before its CRD, or together with it by Helm, which resolves every kind before it creates anything.",
 		"Move the CRD to `crds/`, or to a chart or wave of its own.")
@@ -169,7 +181,7 @@ var (
 		"A Secret's value is generated in the template and replaced at each new render, so whatever knows the old value is locked out. `lookup` protects it only under Helm. It is `watch` for a generated certificate.",
 		"Give the value, or the name of an existing Secret, in the values.")
 	ChangesAgain = rule(renders, "changes-on-resync", Watch,
-		"Delivering the same input again changes an object or restarts pods, because of a random value, the time, `.Release.Revision`, `.Release.IsUpgrade` or `lookup`. It is `blocked` if a Secret or a claim is deleted, and a `note` if an upgrade only leaves a field to a running pod that may write it.",
+		"Delivering the same input again changes an object or restarts pods, because of a random value, the time, `.Release.Revision`, `.Release.IsUpgrade` or `lookup`. It is `blocked` if a Secret, a claim or a namespace is deleted, and a `note` if an upgrade only leaves a field to a running pod that may write it.",
 		"Derive the field from values or from a checksum.")
 	ExtraNamespace = rule(renders, "namespace-created", Watch,
 		"An installer created a namespace that neither the chart nor the user asked for, which hides a fault that other installers meet.",
@@ -201,10 +213,10 @@ var (
 		"After an upgrade a list differs from what the chart says. Client-side apply merges ports by number alone, so it confuses TCP and UDP on one port.",
 		"Sync with `ServerSideApply=true`.")
 	KeptObjectLost = rule(dayTwo, "kept-object-lost", Blocked,
-		"An object marked `helm.sh/resource-policy: keep` is deleted by an installer that ignores the mark: kubectl at uninstall, or Argo CD when it prunes. It is `watch` unless the object is a Secret, a volume or its claim, a CRD or a namespace.",
+		"An object marked `helm.sh/resource-policy: keep` is deleted by an installer that ignores the mark: kubectl at uninstall, or Argo CD when it prunes. It is `watch` unless the object is a Secret, a volume or its claim, a CRD or a namespace. The rule also covers what an upgrade deletes unasked: a claim, or an object that has become a hook.",
 		"Add `argocd.argoproj.io/sync-options: Prune=false,Delete=false`, and keep the object out of the files that kubectl deletes.")
 	LeftBehind = rule(dayTwo, "left-behind", Note,
-		"An object is still there after the uninstall, or after an upgrade that no longer renders it. It is `watch` if a finalizer holds it, or if it is a webhook or an APIService, which can break the cluster without its pods.",
+		"An object is still there after the uninstall, or after an upgrade that no longer renders it. It is `watch` if a finalizer holds it, if it is an install hook other than a Job or a pod, or if it is a webhook or an APIService, which can break the cluster without its pods.",
 		"Delete it by hand, or give a hook a delete policy.")
 	AlreadyExists = rule(dayTwo, "already-exists", Blocked,
 		"Helm refuses to install over an object that the cluster has and that is not marked as this release's.",

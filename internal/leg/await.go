@@ -19,6 +19,7 @@ import (
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/snapshot"
 	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/workload"
 )
 
 // patience is how long a quiet cluster gets to move again when something is unready for no known cause.
@@ -57,9 +58,16 @@ func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.S
 // dying lists the objects whose deletion the control plane is about to finish.
 func dying(now *snapshot.Snapshot) []object.Key {
 	return slices.DeleteFunc(now.Deleting(), func(key object.Key) bool {
-		return key.IsNamespace() || slices.ContainsFunc(now.Get(key).GetFinalizers(), func(finalizer string) bool {
+		return key.IsNamespace() || mounted(now, key) || slices.ContainsFunc(now.Get(key).GetFinalizers(), func(finalizer string) bool {
 			return finalizer != metav1.FinalizerDeleteDependents && !strings.Contains(finalizer, "kubernetes.io/") && !strings.HasSuffix(finalizer, ".k8s.io")
 		})
+	})
+}
+
+// mounted reports whether a workload that stays uses the claim, which keeps it from going.
+func mounted(now *snapshot.Snapshot, key object.Key) bool {
+	return key.Kind == "PersistentVolumeClaim" && slices.ContainsFunc(now.Workloads(), func(w *object.Object) bool {
+		return w.GetDeletionTimestamp() == nil && slices.ContainsFunc(workload.TemplateOf(w).Needs(), func(need workload.Need) bool { return need.Object == key })
 	})
 }
 

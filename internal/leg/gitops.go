@@ -101,11 +101,11 @@ func application(name string, source *v1alpha1.ApplicationSource, server, namesp
 }
 
 func argoRole(m manifest.Manifest) delivery.Role {
-	phases, hook := m.ArgoPhases()
+	_, hook := m.ArgoPhases()
 	switch {
 	case !hook:
 		return delivery.Ordinary
-	case slices.ContainsFunc(phases, func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" }):
+	case m.SyncedByArgo():
 		return delivery.Hook
 	}
 	return delivery.Idle

@@ -130,8 +130,8 @@ func (c *helmClient) Wait(resources kube.ResourceList, _ time.Duration) error {
 		_, err := c.stage.kinds(c.ctx) // it is crds/, before anything is rendered
 		return c.fail(err)
 	}
-	now, stalled, err := c.waitFor(resources, func(now *snapshot.Snapshot, o *object.Object) bool {
-		return !assumed(o) && snapshot.HelmWaitsFor(o) != "" && !(o.GetKind() == "Job" && !object.ConditionOf(o, "Failed").True())
+	now, stalled, err := c.waitFor(resources, func(_ *snapshot.Snapshot, o *object.Object) bool {
+		return !assumed(o) && snapshot.HelmWaitsFor(o) != ""
 	})
 	if err != nil || stalled {
 		return err

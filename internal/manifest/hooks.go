@@ -23,6 +23,11 @@ func (p HookPolicy) Keeps(m Manifest) bool {
 	return len(m.HelmEvents()) == 0 || p == AllHooks || (p == InstallHooks && m.RunsAt("pre-install", "post-install"))
 }
 
+// Events are the hook events that Helm knows.
+var Events = []string{
+	"pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback", "pre-delete", "post-delete", "test", "test-success",
+}
+
 // HelmEvents lists the events at which Helm runs the object as a hook.
 func (m Manifest) HelmEvents() []string {
 	if m.InList || m.FromCRDs() {
@@ -54,6 +59,12 @@ func (m Manifest) ArgoPhases() (phases []string, hook bool) {
 		}
 	}
 	return phases, len(events) > 0 && !slices.Equal(events, []string{"crd-install"})
+}
+
+// SyncedByArgo reports whether Argo CD runs the hook in a sync that succeeds.
+func (m Manifest) SyncedByArgo() bool {
+	phases, _ := m.ArgoPhases()
+	return slices.ContainsFunc(phases, func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" })
 }
 
 func splitList(text string) []string {

@@ -34,8 +34,37 @@ func (r *run) judge(context.Context) error {
 			all = append(all, r.compareLegs(phase)...)
 		}
 	}
+	all = append(all, r.unseenFaults()...)
 	r.findings = waiver.Apply(r.in.waivers, r.in.chart.Release.Chart.Name, diagnose.Conclude(all))
 	return nil
+}
+
+// unseenFaults are those that Helm has hidden before any installer gets the render, so that every leg has them.
+func (r *run) unseenFaults() (found []finding.Finding) {
+	main := r.in.chart
+	var texts [][]byte
+	for name, data := range main.Release.Chart.Files() {
+		if name == "values.yaml" {
+			texts = append(texts, data)
+		}
+	}
+	for _, file := range main.files {
+		texts = append(texts, file.Text)
+	}
+	for _, s := range r.played {
+		if s.phase != delivery.Install || s.base || s.record.RenderError != "" {
+			continue
+		}
+		found = diagnose.UnknownHooks(main.lab.OddHooks(s.record.Conditions), s.record)
+		for _, respelling := range main.lab.Respellings(s.record.Conditions, texts) {
+			found = append(found, diagnose.Respelt(respelling, s.record)...)
+		}
+		break
+	}
+	for i := range found {
+		found[i].Legs = r.request.Legs
+	}
+	return found
 }
 
 // rendersSomewhere fails for a chart that needed a cluster to show that no leg can render it.

@@ -19,7 +19,7 @@ func (s *Snapshot) Unready(key object.Key) string {
 		return "it is being deleted"
 	case s.AwaitsOperator[key]:
 		return "no operator has reported on it"
-	case s.Kinds[key.GroupKind()].Custom:
+	case s.Kinds[key.GroupKind()].Custom, key.Is("batch", "Job") && object.ConditionOf(o, "Suspended").True():
 		return ""
 	}
 	if why := s.beyondHelm(key, o); why != "" {
@@ -30,7 +30,7 @@ func (s *Snapshot) Unready(key object.Key) string {
 
 // HelmWaitsFor says why `helm install --wait` would wait for an object, by the library that Helm asks.
 func HelmWaitsFor(o *object.Object) string {
-	if object.Fields("spec", "paused").Get(o.Object) == true || object.Fields("spec", "suspend").Get(o.Object) == true {
+	if object.Fields("spec", "paused").Get(o.Object) == true || (o.GetKind() != "Job" && object.Fields("spec", "suspend").Get(o.Object) == true) {
 		return ""
 	}
 	result, err := status.Compute(o)
@@ -46,7 +46,7 @@ func HelmWaitsFor(o *object.Object) string {
 func (s *Snapshot) beyondHelm(key object.Key, o *object.Object) string {
 	switch key.GroupKind().String() {
 	case "Job.batch":
-		return unless(object.ConditionOf(o, "Complete").True() || object.ConditionOf(o, "Suspended").True(), "it has not completed")
+		return unless(object.ConditionOf(o, "Complete").True(), "it has not completed")
 	case "StatefulSet.apps", "ReplicationController":
 		return unless(object.Int(o, "status", "readyReplicas") >= object.Int(o, "spec", "replicas"), "not all its pods are ready")
 	case "Service":

@@ -130,3 +130,25 @@ func TestWaivers(t *testing.T) {
 	r.finding(finding.UnusedWaiver, "hook-order", "long fixed")
 	rehearse(t, dir, "chart", "--legs", "apply", "--config", "narrow.yaml").is(finding.ResultBlocked, finding.MissingSecret)
 }
+
+func TestWhatHelmWouldWaitForInVain(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, chartOf(t, job("paused", "suspend: true,"), document("v1", "Pod", hook("endless", "pre-install"), "spec: {containers: [{name: a, image: a}]}")),
+		"chart", "--legs", "helm").is(finding.ResultBlocked, finding.Unhealthy, finding.Unhealthy)
+	r.finding(finding.Unhealthy, "endless", "restartPolicy")
+	r.finding(finding.Unhealthy, "paused", "suspend")
+
+	agent := func(arg string) string { return workload("DaemonSet", "agent", "updateStrategy: {type: OnDelete},", "container.args: ["+arg+"]") }
+	dir := write(t, files{"old/templates/all.yaml": agent("old"), "chart/templates/all.yaml": agent("new")})
+	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, finding.Unhealthy).finding(finding.Unhealthy, "OnDelete")
+}
+
+func TestObjectThatBecomesAHook(t *testing.T) {
+	t.Parallel()
+	// The old chart's dead Service is back after the rollback, and is no fault of the new one.
+	dir := write(t, files{"old/templates/all.yaml": join(configMap("settings", "a: b"), deployment("web"), service("web", "wep")),
+		"chart/templates/all.yaml": join(configMap(hook("settings", "pre-install,pre-upgrade"), "a: b"), deployment("web"))})
+	r := rehearse(t, dir, "chart", "--from", "old", "--phases", "uninstall", "--legs", "helm").is(finding.ResultBlocked, finding.KeptObjectLost, finding.LeftBehind)
+	r.finding(finding.KeptObjectLost, "settings has become a hook")
+	r.finding(finding.LeftBehind, "settings", "delete-policy")
+}

@@ -138,3 +138,37 @@ spec:
 		t.Errorf("at %s, want %s", got, want)
 	}
 }
+
+func TestFaultsThatEveryLegSharesInSilence(t *testing.T) {
+	t.Parallel()
+	dir := write(t, files{
+		"chart/values.yaml": "tag: 1.10\ncountry: NO\nenabled: yes\nratio: 0.50\nquoted: 'Off'\nheap: 1048576",
+		"chart/templates/all.yaml": join(
+			configMap("a", "image: 'app:{{ .Values.tag }}', country: {{ .Values.country | quote }}, ratio: '{{ .Values.ratio }}', q: {{ .Values.quoted | quote }}"),
+			"{{ if .Values.enabled }}\n"+configMap("b", "on: push, opts: '-Xmx{{ .Values.heap }}', host: {{ .Values.unset | toString | quote }}")+"\n{{ end }}",
+			configMap("first", "a: b")+"\n"+configMap("second", "a: c"), configMap(hook("never", "post-instal"), "a: b"),
+			job("farewell, annotations: {argocd.argoproj.io/hook: PostDelete}", ""), claim(hook("data", "pre-install,pre-upgrade"), ""),
+			workload("Deployment", "two", "replicas: 2,", mounts("persistentVolumeClaim: {claimName: data}")...)),
+	})
+	r := rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultBlocked, finding.SpellingChanged, finding.SpellingChanged, finding.SpellingChanged,
+		finding.ExponentNumber, finding.WrongType, finding.DuplicateYAMLKey, finding.UnknownHook, finding.HookAsObject, finding.HookRecreated, finding.SharedClaim)
+	r.finding(finding.SpellingChanged, "gets 1.1 ", "1.10")
+	r.finding(finding.SpellingChanged, "gets false", "NO")
+	r.finding(finding.SpellingChanged, "key on")
+	r.finding(finding.DuplicateYAMLKey, "first is never created")
+	r.finding(finding.UnknownHook, "never", "post-instal")
+}
+
+func TestPasswordInAnInstallHook(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, chartOf(t, secret(hook("login", "pre-install"), "password: {{ randAlphaNum 9 | quote }}"), deployment("web", readsKey("login", "password"))), "chart").
+		is(finding.ResultBlocked, finding.CredentialChanges)
+	wantLegs(t, r.Findings[0], delivery.Apply, delivery.OCI, delivery.ArgoCD)
+}
+
+func TestMountedClaimThatAResyncDeletes(t *testing.T) {
+	t.Parallel()
+	rehearse(t, chartOf(t, deployment("web", mounts("persistentVolumeClaim: {claimName: data}")...),
+		`{{ if not (lookup "v1" "PersistentVolumeClaim" "default" "data") }}`+"\n"+claim("data", "")+"\n{{ end }}"), "chart", "--legs", "helm").
+		is(finding.ResultBlocked, finding.ChangesAgain).finding(finding.ChangesAgain, "data is deleted", "lookup")
+}
