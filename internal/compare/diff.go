@@ -18,6 +18,23 @@ type Change struct {
 	A, B any
 }
 
+// Either is the value of the side that has the field, and A's if both do.
+func (c Change) Either() any {
+	if c.A != nil {
+		return c.A
+	}
+	return c.B
+}
+
+// Paths lists where the changes are.
+func Paths(changes []Change) []object.Path {
+	paths := make([]object.Path, len(changes))
+	for i, change := range changes {
+		paths[i] = change.Path
+	}
+	return paths
+}
+
 // Diff lists the fields in which two objects differ. It matches list items by the keys of the API
 // server's schema, which the objects' managed fields spell out; without any, by position.
 func Diff(a, b *object.Object) []Change {

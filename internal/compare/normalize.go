@@ -79,8 +79,8 @@ var normalizers = []normalizer{
 		}},
 	{Normalization{"empty-is-absent", "an empty list, or empty labels or annotations, mean the same as none"},
 		func(s subject) bool {
-			fields, isMap := either(s.A, s.B).(map[string]any)
-			items, isList := either(s.A, s.B).([]any)
+			fields, isMap := s.Either().(map[string]any)
+			items, isList := s.Either().([]any)
 			return (s.A == nil || s.B == nil) &&
 				((isList && len(items) == 0) || (isMap && len(fields) == 0 && (s.Path.Last() == "labels" || s.Path.Last() == "annotations")))
 		}},
@@ -93,13 +93,6 @@ var Generated = Normalization{"generated-value", "a random value, a certificate 
 
 func (s subject) annotation(prefix string) bool {
 	return len(s.Path) == 3 && s.Path.Under("metadata", "annotations") && strings.HasPrefix(s.Path[2].Field, prefix)
-}
-
-func either(a, b any) any {
-	if a != nil {
-		return a
-	}
-	return b
 }
 
 // Meaningful lists the differences between two live objects that no normalization covers, and the

@@ -88,11 +88,7 @@ func (s *scene) outOfSync(resource delivery.ArgoResource) {
 	if len(changes) == 0 {
 		return
 	}
-	var paths []object.Path
-	for _, change := range changes {
-		paths = append(paths, change.Path)
-	}
-	first := changes[0]
+	first, paths := changes[0], compare.Paths(changes)
 	f := s.report(finding.NeverInSync, key.String(), resource.Ref, first.Path,
 		fmt.Sprintf("%s is OutOfSync right after a sync: the chart asks for %s in %s, and the cluster stores %s.%s",
 			key, show(key, first.Path, first.B), first.Path, show(key, first.Path, first.A), alsoIn(paths)), finding.NeverInSync.Remedy)

@@ -9,7 +9,6 @@ import (
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 )
 
@@ -85,19 +84,4 @@ func (s *scene) foreignHook(item delivery.Item) {
 			fmt.Sprintf("%s is a %s hook to Argo CD, but %s creates it at install, as an ordinary object.", item.Ref(), list(phases), installer(s.Leg)),
 			"Give it the matching helm.sh/hook annotation, in a document of its own.").Severity = finding.Blocked
 	}
-}
-
-// UnknownHooks reports the documents that Helm leaves out of every render, because it knows no such hook event.
-func UnknownHooks(templated []manifest.Manifest, record *delivery.Record) []finding.Finding {
-	s := newScene(record, record.After, nil)
-	for _, m := range manifest.Place(templated, record.Namespace, record.After.Kinds.Namespaced) {
-		for _, event := range m.HelmEvents() {
-			if !slices.Contains(manifest.Events, event) {
-				s.report(finding.UnknownHook, event, m.Ref(), object.Fields("metadata", "annotations", "helm.sh/hook"),
-					fmt.Sprintf("%s is never created: Helm knows no hook event %s, and drops the object from every render.", m.Ref(), event),
-					finding.UnknownHook.Remedy).Source = &finding.Source{File: m.File}
-			}
-		}
-	}
-	return s.findings
 }

@@ -63,11 +63,7 @@ func Differences(pair compare.Pair, lab Lab) []finding.Finding {
 		if len(changes) == 0 {
 			continue
 		}
-		var paths []object.Path
-		for _, c := range changes {
-			paths = append(paths, c.Path)
-		}
-		first := changes[0]
+		first, paths := changes[0], compare.Paths(changes)
 		report(difference.Object, first.Path, fmt.Sprintf("%s differs in %s: %s in the %s leg, %s in the %s leg.%s",
 			key, first.Path, show(key, first.Path, first.A), pair.A.Leg, show(key, first.Path, first.B), pair.B.Leg, alsoIn(paths)))
 	}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func (s *scene) staleCRD(item delivery.Item) {
 	var path object.Path
 	if earlier, known := s.Previous.Item(item.Key()); known {
 		changes := slices.DeleteFunc(compare.Diff(earlier.Object, item.Object), func(c compare.Change) bool {
-			_, prose := either(c).(string)
+			_, prose := c.Either().(string)
 			return !c.Path.Under("spec") || (prose && c.Path.Last() == "description")
 		})
 		if len(changes) == 0 {
@@ -53,13 +54,6 @@ func (s *scene) staleCRD(item delivery.Item) {
 		return
 	}
 	s.report(finding.StaleCRD, "", item.Ref(), path, fmt.Sprintf("%s %s: Helm skips crds/ at an upgrade.", item.Ref(), what), finding.StaleCRD.Remedy)
-}
-
-func either(c compare.Change) any {
-	if c.A != nil {
-		return c.A
-	}
-	return c.B
 }
 
 // shortSchemaPath names the field that a place in a CRD's schema describes.
@@ -102,7 +96,7 @@ func ports(value any) []string {
 		if protocol == "" {
 			protocol = "TCP"
 		}
-		all = append(all, fmt.Sprintf("%v/%s", either(compare.Change{A: field("port"), B: field("containerPort")}), protocol))
+		all = append(all, fmt.Sprintf("%v/%s", cmp.Or(field("port"), field("containerPort")), protocol))
 	}
 	slices.Sort(all)
 	return slices.Compact(all)

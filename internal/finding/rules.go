@@ -91,7 +91,7 @@ var (
 		"Nothing gives a LoadBalancer Service an address. Helm and kubectl do not wait for one; Argo CD stays Progressing.",
 		"Use another Service type, or set `loadBalancer: true` in the facts.")
 	NoMetrics = rule(unhealthy, "no-metrics", Watch,
-		"An autoscaler gets no metrics: nothing serves them, or its pods request none of the resource that it measures. It never scales, and Argo CD calls it Degraded.",
+		"An autoscaler gets no metrics: nothing serves them, or its pods request none of the resource that it measures. It never scales, and Argo CD never calls it healthy.",
 		"Set the requests, install a metrics server, or set `metrics: true` in the facts.")
 	SelectsNothing = rule(unhealthy, "service-selects-nothing", Watch,
 		"A Service's selector or named target port matches no pod, and nothing runs that could make one. It is `blocked` if an APIService depends on it, and a `note` in a chart without any pod.",

@@ -27,14 +27,11 @@ func (w *World) noteStart(ctx context.Context, pod *corev1.Pod) {
 	template := workload.OfPod(pod)
 	template.Owner = w.ownerOf(pod)
 	started := &startedPod{account: Account{pod.Namespace, template.ServiceAccount()}}
-	if started.actor.Rules = w.allRules(ctx, started.account); len(started.actor.Rules) > 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
-		rules := started.actor.Rules
-		started.actor = workload.NewActor(template, w.readConfig)
-		started.actor.Rules = rules
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.started[template.Owner.String()] = started
-	}
+	started.actor = workload.NewActor(template, w.readConfig)
+	started.actor.Rules = w.allRules(ctx, started.account)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.started[template.Owner.String()] = started
 }
 
 // Actors lists the workloads with a pod that has started and that has permissions of its own.
@@ -68,8 +65,7 @@ func (w *World) allRules(ctx context.Context, account Account) map[string][]rbac
 	all := map[string][]rbacv1.PolicyRule{}
 	everywhere := w.rules(ctx, account, "")
 	for _, rule := range everywhere {
-		if !slices.ContainsFunc(rule.Resources, func(r string) bool { return strings.HasPrefix(r, "selfsubject") }) &&
-			!slices.Equal(rule.Resources, []string{"clustertrustbundles"}) || len(rule.Resources) > 2 {
+		if slices.ContainsFunc(rule.Resources, func(r string) bool { return !strings.HasPrefix(r, "selfsubject") && r != "clustertrustbundles" }) {
 			all[""] = append(all[""], rule)
 		}
 	}

@@ -26,6 +26,9 @@ type measure struct {
 	take func() (float64, error)
 }
 
+// takenOnce matches the measures that only the first round takes: each takes over a minute.
+var takenOnce = regexp.MustCompile(`^(stack|2000)`)
+
 func main() {
 	b := &bench{}
 	flag.StringVar(&b.binary, "binary", "bin/rehearse", "the binary to measure")
@@ -57,7 +60,7 @@ func (b *bench) run(rounds int, only *regexp.Regexp) (err error) {
 	samples := map[string][]float64{}
 	for round := range rounds {
 		for _, m := range measures {
-			if !only.MatchString(m.name) {
+			if !only.MatchString(m.name) || (round > 0 && takenOnce.MatchString(m.name)) {
 				continue
 			}
 			value, err := m.take()

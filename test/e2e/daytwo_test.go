@@ -138,7 +138,9 @@ func TestWhatHelmWouldWaitForInVain(t *testing.T) {
 	r.finding(finding.Unhealthy, "endless", "restartPolicy")
 	r.finding(finding.Unhealthy, "paused", "suspend")
 
-	agent := func(arg string) string { return workload("DaemonSet", "agent", "updateStrategy: {type: OnDelete},", "container.args: ["+arg+"]") }
+	agent := func(arg string) string {
+		return workload("DaemonSet", "agent", "updateStrategy: {type: OnDelete},", "container.args: ["+arg+"]")
+	}
 	dir := write(t, files{"old/templates/all.yaml": agent("old"), "chart/templates/all.yaml": agent("new")})
 	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, finding.Unhealthy).finding(finding.Unhealthy, "OnDelete")
 }

@@ -79,7 +79,7 @@ func TestReferencesInsideCustomResources(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{"chart/crds/store.yaml": crd("example.com", "Store"), "chart/templates/all.yaml": document("example.com/v1", "Store", "s",
 		"spec: {storage: {claim: {storageClassName: gp9} }, login: {secretKeyRef: {name: login, key: user} }, nodeSelector: {pool: big},"+
-			" off: {enabled: false, storageClassName: unused} }")})
+			" spare: {enabled: false, storageClassName: unused} }")})
 	r := rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultBlocked, finding.MissingStorageClass, finding.MissingSecret, finding.NoMatchingNode)
 	rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "helm")...).is(finding.Pass)
 }
