@@ -95,7 +95,7 @@ func explainFlag(command *cobra.Command, err error) error {
 		var known []string
 		command.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
 		if nearest, near := userfile.Nearest(wrong, known); near {
-			return fmt.Errorf("%w. Did you mean %s?", err, nearest) //nolint:staticcheck // a question
+			return fmt.Errorf("%w. Did you mean %s?", err, nearest)
 		}
 	}
 	return fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,7 +68,7 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 	var versioned []schema.GroupVersionKind
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
-			if kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind); resource.SingularName != "" {
+			if kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind); !strings.Contains(resource.Name, "/") {
 				kinds, versioned = append(kinds, kind.GroupKind()), append(versioned, kind)
 			}
 		}

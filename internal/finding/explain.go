@@ -16,7 +16,7 @@ func Lookup(id string) (*Rule, error) {
 		}
 	}
 	if nearest, near := userfile.Nearest(id, ids); near {
-		return nil, fmt.Errorf("there is no rule %q. Did you mean %q?", id, nearest) //nolint:staticcheck // a question
+		return nil, fmt.Errorf("there is no rule %q. Did you mean %q?", id, nearest)
 	}
 	return nil, fmt.Errorf("there is no rule %q. `rehearse explain` lists them", id)
 }

@@ -124,7 +124,7 @@ func config(key object.Key, keys []string, existing *object.Object, why string) 
 func planOperators(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 	var plan []StandIn
 	for _, key := range slices.SortedFunc(maps.Keys(s.AwaitsOperator), object.Key.Compare) {
-		why := ""
+		var why string
 		if actor, ok := reporter(s, key); ok {
 			why = fmt.Sprintf("%s is ready and may update it", actor.Owner)
 		} else if slices.ContainsFunc(record.Baseline.List("apiextensions.k8s.io", "CustomResourceDefinition"), func(crd *object.Object) bool {

@@ -77,8 +77,11 @@ func Run(binary string, sampleMemory bool, args ...string) (Outcome, error) {
 	if err := command.Start(); err != nil {
 		return outcome, err
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- command.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = command.Wait() // a verdict other than pass is no error here
+		close(ended)
+	}()
 	for tick, running := time.Tick(200*time.Millisecond), true; running; {
 		select {
 		case <-ended:
