@@ -11,9 +11,10 @@ import (
 func TestSoundChartPassesInEveryLeg(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t,
-		deployment("web", append(mounts("persistentVolumeClaim: {claimName: data}"), readsKey("login", "password"), requestsCPU)...),
+		deployment("web", readsKey("login", "password"), requestsCPU),
 		workload("StatefulSet", "db", "replicas: 2, minReadySeconds: 600, volumeClaimTemplates: [{metadata: {name: own}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }],"),
-		workload("DaemonSet", "agent", ""), job("once", ""), job(hook("migrate", "pre-install,pre-upgrade"), "ttlSecondsAfterFinished: 0,"),
+		workload("DaemonSet", "agent", ""), job("once", "", mounts("persistentVolumeClaim: {claimName: data}")...),
+		job(hook("migrate", "pre-install,pre-upgrade"), "ttlSecondsAfterFinished: 0,"),
 		document("batch/v1", "CronJob", "nightly", `spec: {schedule: "* * * * *", jobTemplate: {spec: {template: `+pod("nightly", "restartPolicy: Never")+" } } }"),
 		document("v1", "Pod", "bare", "spec: {containers: [{name: main, image: example.invalid/bare}]}"),
 		service("web", "web", "type: LoadBalancer"), ingress("web", "web", ""), autoscaler("web", 2),
