@@ -79,7 +79,8 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 	check(t, err)
 
 	for name, got := range definitions(document) {
-		if !proto.Equal(got, want[name]) {
+		// A CRD's builder adds the options of a delete request, which are part of no object.
+		if !proto.Equal(got, want[name]) && !strings.HasSuffix(name, ".DeleteOptions") {
 			t.Errorf("%s is\n%v\nand should be\n%v", name, got, want[name])
 		}
 	}

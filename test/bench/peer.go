@@ -20,7 +20,7 @@ type release struct {
 }
 
 // peer is the seconds that the fastest script of stock programs takes for the legs helm and apply, side by side.
-// It gets every advantage that a flag can give, and does less: kwok readies any pod, no webhook is called,
+// It gets every advantage that a flag can give, and does less: kwok readies any pod, no hook runs, no webhook is called,
 // and nothing is compared.
 func (s stock) peer(r release) (float64, error) {
 	var legs errgroup.Group
@@ -76,7 +76,7 @@ func (p *plane) startCluster(namespace string) error {
 
 func (p *plane) helmInstall(r release) error {
 	_, err := p.run(nil, "helm", slices.Concat([]string{"install", r.name, "-n", r.namespace, "--wait", "--timeout=2m", "--qps=1000", "--burst-limit=1000",
-		"--disable-openapi-validation"}, r.chart)...)
+		"--disable-openapi-validation", "--no-hooks"}, r.chart)...)
 	return err
 }
 
