@@ -147,27 +147,37 @@ func readResults(record *delivery.Record, outcome *v1alpha1.OperationState) (run
 	return running, nil
 }
 
-// goOn syncs what a failed sync never got to, so that its causes show as well.
+// goOn syncs what a failed sync never got to, so that its causes show as well. A resource that comes with
+// its CRD can lose the race against discovery, so like any sync this one gets another try.
 func (s *synced) goOn(ctx context.Context, record *delivery.Record) error {
-	now, err := s.stage.await(ctx, record)
-	if err != nil {
-		return err
-	}
-	var rest []v1alpha1.SyncOperationResource
-	for _, key := range record.Keys(delivery.Ordinary) {
-		if !now.Has(key) && !record.Refused(key) {
-			rest = append(rest, v1alpha1.SyncOperationResource{Group: key.Group, Kind: key.Kind, Name: key.Name, Namespace: key.Namespace})
+	original := len(record.Refusals)
+	for try := 0; try < 2 && original > 0; try++ {
+		now, err := s.stage.await(ctx, record)
+		if err != nil {
+			return err
 		}
+		lasting := slices.DeleteFunc(slices.Clone(record.Refusals[original:]), func(r delivery.Refusal) bool {
+			return now.Kinds[r.Object.Key().GroupKind()].Custom && mayPass.MatchString(r.Message)
+		})
+		record.Refusals = append(record.Refusals[:original], lasting...)
+		var rest []v1alpha1.SyncOperationResource
+		for _, key := range record.Keys(delivery.Ordinary) {
+			if !now.Has(key) && !record.Refused(key) {
+				rest = append(rest, v1alpha1.SyncOperationResource{Group: key.Group, Kind: key.Kind, Name: key.Name, Namespace: key.Namespace})
+			}
+		}
+		if len(rest) == 0 {
+			return nil
+		}
+		if err := s.Hub.Sync(ctx, s.name, rest); err != nil {
+			return err
+		}
+		if _, err := s.operate(ctx, record); err != nil {
+			return err
+		}
+		record.Stalls = nil // such a sync runs no hooks, so what it waits for says nothing of their order
 	}
-	if len(rest) == 0 || len(record.Refusals) == 0 {
-		return nil
-	}
-	if err := s.Hub.Sync(ctx, s.name, rest); err != nil {
-		return err
-	}
-	_, err = s.operate(ctx, record)
-	record.Stalls = nil // such a sync runs no hooks, so what it waits for says nothing of their order
-	return err
+	return nil
 }
 
 // catchUp returns the cluster once it is quiet, and Argo CD's view once its cache holds that very state.

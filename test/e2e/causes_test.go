@@ -161,3 +161,9 @@ func TestTimeOutIsNeverPass(t *testing.T) {
 	t.Parallel()
 	rehearse(t, chartOf(t, deployment("web")), "chart", "--timeout", "1ms").is(finding.ResultWatch, finding.TimedOut)
 }
+
+func TestGoingOnPastARefusalInventsNoCause(t *testing.T) {
+	t.Parallel()
+	dir := chartOf(t, crd("example.com", "Widget"), document("example.com/v1", "Widget", "w"), document("example.org/v1", "Unknown", "u"), configMap("c", "a: b"))
+	rehearse(t, dir, "chart", "--legs", "oci,argocd").is(finding.ResultBlocked, finding.MissingKind).finding(finding.MissingKind, "Unknown")
+}
