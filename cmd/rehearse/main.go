@@ -1,6 +1,6 @@
 // Command rehearse plays a Helm chart's delivery on a throwaway Kubernetes control plane.
 //
-// The one binary is also each of its own children: a cluster, Argo CD, and the helm that Argo CD runs.
+// The one binary is also each of its own children: a cluster, Argo CD, and the helm and kustomize that Argo CD runs.
 package main
 
 import (
@@ -11,18 +11,21 @@ import (
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/argoserver"
-	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/child"
 	"github.com/rehearse/rehearse/internal/cli"
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/controlplane"
+	"github.com/rehearse/rehearse/internal/generate"
 )
 
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
 func run(name string, args []string) int {
-	if name == "helm" {
-		return chart.HelmMain(args)
+	switch name {
+	case "helm":
+		return generate.HelmMain(args)
+	case "kustomize":
+		return generate.KustomizeMain(args)
 	}
 	roles := map[string]func(context.Context) error{cluster.Role: controlplane.RunCluster, argocd.Role: argoserver.Run}
 	if len(args) == 2 && args[0] == child.Marker && roles[args[1]] != nil {

@@ -15,6 +15,8 @@ const (
 	Role = "argocd"
 	// Namespace holds Argo CD's objects in its own API server.
 	Namespace = "argocd"
+	// MaxApplications bounds one run.
+	MaxApplications = 2000
 )
 
 // Destination is a cluster to register.
@@ -55,18 +57,51 @@ type Render struct {
 	Manifests   []string
 	APIVersions []string
 	Error       string
+	// For local sources, Sources says which one made each manifest, and Key tells renders apart that had other inputs.
+	Sources []int
+	Key     string
+}
+
+// Local is one source of an Application, and its copy on disk.
+type Local struct {
+	Source v1alpha1.ApplicationSource
+	// Path is the source's folder under Root.
+	Root, Path, Revision string
+	// Plain sets the source's Helm settings aside, for a replacement that is no chart.
+	Plain bool
+	// Release is Helm's name for the release, where the Application had to get another name.
+	Release string
+	// Broken is why the source cannot be rendered, if that is known already.
+	Broken string
+}
+
+// Pointing makes the Application of a name read its sources from disk. Plan names that version of it in the run.
+type Pointing struct {
+	Name, Plan string
+	Sources    []Local
+}
+
+// Preview asks for an Application's render on its untouched cluster, were that to serve more API versions.
+type Preview struct {
+	Pointing
+	App         *v1alpha1.Application
+	APIVersions []string
 }
 
 // The calls that Argo CD's child answers. It works on an Application only while a call asks it to.
 const (
-	ReadyCall       child.Call[child.None, child.None]           = "ready"
-	DestinationCall child.Call[Destination, child.None]          = "destination"
-	ForgetCall      child.Call[string, child.None]               = "forget"
-	RepositoryCall  child.Call[Repository, child.None]           = "repository"
-	AssumeCall      child.Call[[]schema.GroupKind, child.None]   = "assume"
-	RefreshCall     child.Call[Refresh, State]                   = "refresh"
-	StepCall        child.Call[string, State]                    = "step"
-	ReleaseCall     child.Call[string, child.None]               = "release"
-	RenderCall      child.Call[string, Render]                   = "render"
-	TreeCall        child.Call[string, v1alpha1.ApplicationTree] = "tree"
+	ReadyCall       child.Call[child.None, child.None]             = "ready"
+	DestinationCall child.Call[Destination, child.None]            = "destination"
+	ForgetCall      child.Call[string, child.None]                 = "forget"
+	RepositoryCall  child.Call[Repository, child.None]             = "repository"
+	AssumeCall      child.Call[[]schema.GroupKind, child.None]     = "assume"
+	PreviewCall     child.Call[Preview, Render]                    = "preview"
+	PointCall       child.Call[Pointing, child.None]               = "point"
+	ProjectsCall    child.Call[[]*v1alpha1.AppProject, child.None] = "projects"
+	HealthCall      child.Call[child.None, HealthChecks]           = "health"
+	RefreshCall     child.Call[Refresh, State]                     = "refresh"
+	StepCall        child.Call[string, State]                      = "step"
+	ReleaseCall     child.Call[string, child.None]                 = "release"
+	RenderCall      child.Call[string, Render]                     = "render"
+	TreeCall        child.Call[string, v1alpha1.ApplicationTree]   = "tree"
 )

@@ -4,7 +4,13 @@ package argocd
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
@@ -32,9 +38,41 @@ type Hub struct {
 	Applications applications.ApplicationInterface
 }
 
+// Config is how the user's Argo CD differs from a stock one.
+type Config struct {
+	// Settings are the data of argocd-cm.
+	Settings map[string]string
+	// Online lets a render fetch what it names: a remote base, or a values file by its URL.
+	Online bool
+}
+
+// The variables by which a child that may fetch knows the user's git, and the environment that holds the user's credentials.
+const (
+	GitVariable  = "REHEARSE_GIT"
+	UserVariable = "REHEARSE_USER_ENVIRONMENT"
+)
+
+var forFetching = regexp.MustCompile(`^(HOME|PATH|XDG_CONFIG_HOME|SSH_AUTH_SOCK|SSL_CERT_\w+|GIT_(SSH|SSL|CONFIG|ASKPASS)\w*|(?i:\w+_proxy))$`)
+
+// Environment is that of a child which renders as Argo CD does.
+func (c Config) Environment() []string {
+	if !c.Online {
+		return environment
+	}
+	variables, user := slices.Clone(environment), map[string]string{"GIT_TERMINAL_PROMPT": "0"}
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); forFetching.MatchString(name) {
+			user[name] = value
+		}
+	}
+	encoded, _ := json.Marshal(user) // they are strings
+	program, _ := exec.LookPath("git")
+	return append(variables, UserVariable+"="+string(encoded), GitVariable+"="+program)
+}
+
 // Start returns once Argo CD works.
-func Start(ctx context.Context, workspace *child.Workspace) (*Hub, error) {
-	process, err := workspace.Start(Role, child.None{}, environment...)
+func Start(ctx context.Context, workspace *child.Workspace, config Config) (*Hub, error) {
+	process, err := workspace.Start(Role, config, config.Environment()...)
 	if err != nil {
 		return nil, err
 	}
@@ -80,4 +118,12 @@ func (h *Hub) Sync(ctx context.Context, name string, resources []v1alpha1.SyncOp
 			},
 		}
 	})
+}
+
+// OpenProject permits everything, as the default project does.
+func OpenProject(name string) *v1alpha1.AppProject {
+	return &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.AppProjectSpec{
+		SourceRepos: []string{"*"}, Destinations: []v1alpha1.ApplicationDestination{{Server: "*", Namespace: "*"}},
+		ClusterResourceWhitelist: []v1alpha1.ClusterResourceRestrictionItem{{Group: "*", Kind: "*"}},
+	}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/argoproj/argo-cd/v3/common"
@@ -36,12 +37,16 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 	if s.assumed.done == nil {
 		s.assumed.done = map[schema.GroupKind]bool{}
 	}
+	own, err := s.settings.GetResourceOverrides()
+	if err != nil {
+		return child.None{}, err
+	}
 	data, last := map[string]string{}, ""
 	for _, kind := range kinds {
 		example := &object.Object{}
 		example.SetGroupVersionKind(kind.WithVersion("v1"))
-		script, _, err := lua.VM{}.GetHealthScript(example)
-		if err != nil || script == "" || s.assumed.done[kind] {
+		script, _, err := lua.VM{ResourceOverrides: own}.GetHealthScript(example)
+		if err != nil || script == "" || s.assumed.done[kind] || argocd.IsApplication(kind) {
 			continue
 		}
 		s.assumed.done[kind], last = true, kind.Group+"/"+kind.Kind
@@ -60,6 +65,6 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 	}
 	return child.None{}, until(ctx, func() bool {
 		overrides, err := s.settings.GetResourceOverrides()
-		return err == nil && overrides[last].HealthLua != ""
+		return err == nil && strings.Contains(overrides[last].HealthLua, standin.HealthyMark)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -27,6 +28,12 @@ func (s *server) calls() *http.ServeMux {
 	argocd.ForgetCall.Serve(mux, s.forgetDestination)
 	argocd.RepositoryCall.Serve(mux, s.addRepository)
 	argocd.AssumeCall.Serve(mux, s.assume)
+	argocd.PreviewCall.Serve(mux, s.preview)
+	argocd.PointCall.Serve(mux, func(ctx context.Context, to argocd.Pointing) (child.None, error) { return s.repo.point(ctx, to) })
+	argocd.ProjectsCall.Serve(mux, s.setProjects)
+	argocd.HealthCall.Serve(mux, func(context.Context, child.None) (argocd.HealthChecks, error) {
+		return s.settings.GetResourceOverrides()
+	})
 	argocd.RefreshCall.Serve(mux, s.refresh)
 	argocd.StepCall.Serve(mux, s.step)
 	argocd.ReleaseCall.Serve(mux, func(_ context.Context, app string) (child.None, error) {
@@ -86,6 +93,42 @@ func (s *server) register(ctx context.Context, secretType string, data map[strin
 		return child.None{}, err
 	}
 	return child.None{}, until(ctx, seen)
+}
+
+// setProjects creates or replaces projects.
+func (s *server) setProjects(ctx context.Context, projects []*v1alpha1.AppProject) (child.None, error) {
+	client := s.apps.ArgoprojV1alpha1().AppProjects(argocd.Namespace)
+	for _, project := range projects {
+		there, err := client.Get(ctx, project.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			_, err = client.Create(ctx, project, metav1.CreateOptions{})
+		} else if err == nil {
+			project.ResourceVersion = there.ResourceVersion
+			_, err = client.Update(ctx, project, metav1.UpdateOptions{})
+		}
+		if err != nil {
+			return child.None{}, fmt.Errorf("the AppProject %s: %w", project.Name, err)
+		}
+	}
+	return child.None{}, s.awaitProjects(ctx)
+}
+
+// awaitProjects returns once the controller's cache has every project as it is now. That cache is private,
+// but it gets changes in order, and the controller lets go of a deleted project once that change has arrived.
+func (s *server) awaitProjects(ctx context.Context) error {
+	client := s.apps.ArgoprojV1alpha1().AppProjects(argocd.Namespace)
+	probe := &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{GenerateName: "rehearse-probe-", Finalizers: []string{v1alpha1.ResourcesFinalizerName}}}
+	probe, err := client.Create(ctx, probe, metav1.CreateOptions{})
+	if err == nil {
+		err = client.Delete(ctx, probe.Name, metav1.DeleteOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	return until(ctx, func() bool {
+		_, err := client.Get(ctx, probe.Name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err)
+	})
 }
 
 func (s *server) refresh(ctx context.Context, request argocd.Refresh) (argocd.State, error) {

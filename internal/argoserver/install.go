@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -38,7 +39,9 @@ var defaultSettings = map[string]string{
 }
 
 // install creates what Argo CD's manifests would: its CRDs, settings and default project.
-func (s *server) install(ctx context.Context, config *rest.Config) error {
+func (s *server) install(ctx context.Context, config *rest.Config, userSettings map[string]string) error {
+	data := maps.Clone(defaultSettings)
+	maps.Copy(data, userSettings)
 	create := metav1.CreateOptions{}
 	_, err := s.core.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: argocd.Namespace}}, create)
 	if err != nil {
@@ -47,17 +50,13 @@ func (s *server) install(ctx context.Context, config *rest.Config) error {
 	own := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}}
 	}
-	_, noSettings := s.core.CoreV1().ConfigMaps(argocd.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: defaultSettings}, create)
+	_, noSettings := s.core.CoreV1().ConfigMaps(argocd.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: data}, create)
 	_, noSecret := s.core.CoreV1().Secrets(argocd.Namespace).Create(ctx,
 		&corev1.Secret{ObjectMeta: own(common.ArgoCDSecretName), StringData: map[string]string{"server.secretkey": "nothing is signed"}}, create)
 	if err := errors.Join(noSettings, noSecret, define(ctx, config, "Application"), define(ctx, config, "AppProject")); err != nil {
 		return err
 	}
-	everywhere := &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: v1alpha1.AppProjectSpec{
-		SourceRepos: []string{"*"}, Destinations: []v1alpha1.ApplicationDestination{{Server: "*", Namespace: "*"}},
-		ClusterResourceWhitelist: []v1alpha1.ClusterResourceRestrictionItem{{Group: "*", Kind: "*"}},
-	}}
-	_, err = s.apps.ArgoprojV1alpha1().AppProjects(argocd.Namespace).Create(ctx, everywhere, create)
+	_, err = s.apps.ArgoprojV1alpha1().AppProjects(argocd.Namespace).Create(ctx, argocd.OpenProject("default"), create)
 	return err
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/argoproj/argo-cd/v3/reposerver"
@@ -22,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/generate"
 )
 
 const gigabyte = 1 << 30
@@ -32,10 +31,13 @@ type repoServer struct {
 
 	mu      sync.Mutex
 	renders map[string]argocd.Render
+	// plans are the Applications whose sources lie on disk, and pointed says which one each name stands for now.
+	plans, pointed map[string]*localApp
+	renderer       generate.Renderer
 }
 
 func startRepoServer() (*repoServer, error) {
-	if err := provideHelm(); err != nil {
+	if err := generate.ProvideTools(); err != nil {
 		return nil, err
 	}
 	cache := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(never)), never, never, 0)
@@ -55,19 +57,8 @@ func startRepoServer() (*repoServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &repoServer{RepoServerServiceClient: apiclient.NewRepoServerServiceClient(connection), renders: map[string]argocd.Render{}}, nil
-}
-
-// provideHelm puts this binary on the PATH under the name by which it acts as Helm.
-func provideHelm() error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	if err := os.Mkdir("bin", 0o700); err != nil {
-		return err
-	}
-	return os.Symlink(self, filepath.Join("bin", "helm"))
+	return &repoServer{RepoServerServiceClient: apiclient.NewRepoServerServiceClient(connection), renders: map[string]argocd.Render{},
+		plans: map[string]*localApp{}, pointed: map[string]*localApp{}}, nil
 }
 
 // NewRepoServerClient implements apiclient.Clientset.
@@ -76,6 +67,12 @@ func (r *repoServer) NewRepoServerClient() (argoio.Closer, apiclient.RepoServerS
 }
 
 func (r *repoServer) GenerateManifest(ctx context.Context, request *apiclient.ManifestRequest, options ...grpc.CallOption) (*apiclient.ManifestResponse, error) {
+	r.mu.Lock()
+	app := r.pointed[request.AppName]
+	r.mu.Unlock()
+	if app != nil {
+		return r.generateLocal(ctx, app, request)
+	}
 	response, err := r.RepoServerServiceClient.GenerateManifest(ctx, request, options...)
 	render := argocd.Render{APIVersions: request.ApiVersions, Manifests: response.GetManifests()}
 	if err != nil {
@@ -90,5 +87,8 @@ func (r *repoServer) GenerateManifest(ctx context.Context, request *apiclient.Ma
 func (r *repoServer) lastRender(app string) argocd.Render {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if local := r.pointed[app]; local != nil {
+		return local.lastRender()
+	}
 	return r.renders[app]
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	engineio "github.com/argoproj/argo-cd/gitops-engine/v3/pkg/utils/io"
@@ -33,7 +34,7 @@ const (
 	// never stands for Argo CD's periods: it refreshes and heals when the parent says so.
 	never = 24 * time.Hour
 	// workers must outnumber the Applications, because a pass keeps its worker while it waits for its turn.
-	workers = 256
+	workers = argocd.MaxApplications + 16
 )
 
 type server struct {
@@ -46,11 +47,14 @@ type server struct {
 	state    *appstate.Cache
 	repo     *repoServer
 	assumed  assumedKinds
+	// capabilities holds what each destination served when it was first asked.
+	capabilities sync.Map
 }
 
 // Run is the life of the child that is Argo CD. It returns only if it cannot start.
 func Run(ctx context.Context) error {
-	self, err := child.Attach(&child.None{})
+	var own argocd.Config
+	self, err := child.Attach(&own)
 	if err != nil {
 		return err
 	}
@@ -70,7 +74,7 @@ func Run(ctx context.Context) error {
 	s.core = kubernetes.NewForConfigOrDie(config)
 	config.ContentType = "application/json"
 	s.apps = versioned.NewForConfigOrDie(config)
-	if err := s.install(ctx, config); err != nil {
+	if err := s.install(ctx, config, own.Settings); err != nil {
 		return err
 	}
 	if s.repo, err = startRepoServer(); err != nil {

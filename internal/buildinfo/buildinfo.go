@@ -26,6 +26,9 @@ func Helm() string { return module("helm.sh/helm/v4") }
 // ArgoCD is the version of the embedded Argo CD.
 func ArgoCD() string { return module("github.com/argoproj/argo-cd/v3") }
 
+// Kustomize is the version of the embedded Kustomize.
+func Kustomize() string { return module("sigs.k8s.io/kustomize/kustomize/v5") }
+
 // Etcd is the version of the embedded etcd.
 func Etcd() string { return module("go.etcd.io/etcd/server/v3") }
 

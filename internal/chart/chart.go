@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v4/pkg/action"
 	anychart "helm.sh/helm/v4/pkg/chart"
@@ -31,9 +32,11 @@ type Chart struct {
 	files []*archive.BufferedFile
 	// aliases maps a subchart's folder as Helm names it in a render to the one in the chart.
 	aliases map[string]string
+	text    func() string
 }
 
-func open(ref, location string) (*Chart, error) {
+func open(source Source, location string) (*Chart, error) {
+	ref := source.Ref
 	info, err := os.Stat(location)
 	if err != nil {
 		return nil, err
@@ -42,14 +45,19 @@ func open(ref, location string) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is no chart that Helm can load: %w. Give a folder with a Chart.yaml, or a .tgz from `helm package`", ref, err)
 	}
-	if loaded.Metadata.Type == "library" {
+	if loaded.Metadata.Type == "library" && !source.AnyChart {
 		return nil, fmt.Errorf("%s is a library chart, which cannot be installed. Rehearse a chart that uses it", ref)
 	}
-	if err := checkDependencies(loaded); err != nil {
+	if err := checkDependencies(loaded); err != nil && !source.AnyChart {
 		return nil, fmt.Errorf("%s: %w. Run `helm dependency build %s`", ref, err, ref)
 	}
 	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, SkippedRefs: confineSchemas(loaded), aliases: map[string]string{"": ""}}
 	c.noteAliases(loaded, "")
+	c.text = sync.OnceValue(func() string {
+		var text strings.Builder
+		templateText(loaded, &text)
+		return text.String()
+	})
 	for _, file := range loaded.Raw {
 		c.files = append(c.files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
 	}
@@ -64,6 +72,9 @@ func open(ref, location string) (*Chart, error) {
 		fmt.Fprintf(digest, "%x  %s\n", sha256.Sum256(file.Data), file.Name)
 	}
 	c.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
+	if source.AnyChart {
+		return c, nil
+	}
 	return c, c.checkLinks(location)
 }
 

@@ -7,7 +7,7 @@ import (
 	helmcmd "helm.sh/helm/v4/pkg/cmd"
 )
 
-// HelmMain is the helm command, for Argo CD's repo-server, which runs whatever its PATH calls helm.
+// HelmMain is the helm command.
 func HelmMain(args []string) int {
 	ActAsHelm()
 	command, err := helmcmd.NewRootCmd(os.Stdout, args, helmcmd.SetupLogging)

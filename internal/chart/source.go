@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/registry"
+	"helm.sh/helm/v4/pkg/repo/v1"
 )
 
 // Source names a chart as `helm install` does: a folder, a .tgz, oci://…, a URL, repo/name, or a name in Repo.
@@ -28,6 +29,8 @@ type Source struct {
 	PlainHTTP                 bool
 	PassCredentials           bool
 	Devel                     bool
+	// AnyChart takes a chart that could not be installed as it is, and follows its links, for a caller that sees to both.
+	AnyChart bool
 }
 
 // userSettings are read once, before Load points Helm's cache elsewhere.
@@ -40,7 +43,7 @@ const stall = 30 * time.Second
 func Load(ctx context.Context, source Source, scratch string) (*Chart, error) {
 	if _, err := os.Stat(source.Ref); source.Repo == "" && !strings.Contains(source.Ref, "://") {
 		if err == nil {
-			return open(source.Ref, source.Ref)
+			return open(source, source.Ref)
 		}
 		if strings.Count(source.Ref, "/") != 1 || filepath.IsAbs(source.Ref) || strings.HasPrefix(source.Ref, ".") || strings.HasSuffix(source.Ref, ".tgz") {
 			return nil, fmt.Errorf("the chart %s does not exist. Give a folder, a .tgz, an oci:// reference, or a name with --repo", source.Ref)
@@ -50,7 +53,7 @@ func Load(ctx context.Context, source Source, scratch string) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch the chart %s: %w. Check the name, --version and your credentials; a registry without TLS needs --plain-http", source.Ref, err)
 	}
-	return open(source.Ref, location)
+	return open(source, location)
 }
 
 func (s Source) download(scratch string) (string, error) {
@@ -63,6 +66,7 @@ func (s Source) download(scratch string) (string, error) {
 	if err := os.Setenv("HELM_CACHE_HOME", scratch); err != nil {
 		return "", err
 	}
+	s.useStoredLogin(settings)
 	client, err := s.registryClient(settings)
 	if err != nil {
 		return "", err
@@ -77,6 +81,39 @@ func (s Source) download(scratch string) (string, error) {
 	}
 	install.SetRegistryClient(client)
 	return install.LocateChart(s.Ref, settings)
+}
+
+// Logins is the file in which Helm keeps the user's logins to registries.
+func Logins() string { return userSettings().RegistryConfig }
+
+// storedRepositories are those of `helm repo add`.
+func storedRepositories(settings *cli.EnvSettings) []*repo.Entry {
+	stored, err := repo.LoadFile(settings.RepositoryConfig)
+	if err != nil {
+		return nil
+	}
+	return stored.Repositories
+}
+
+// RepositoryURL is the address that the user has given a name, or "".
+func RepositoryURL(name string) string {
+	for _, entry := range storedRepositories(userSettings()) {
+		if entry.Name == name {
+			return entry.URL
+		}
+	}
+	return ""
+}
+
+// useStoredLogin gives a repository that is named by its URL the login which Helm uses only when it is named by its name.
+func (s *Source) useStoredLogin(settings *cli.EnvSettings) {
+	for _, entry := range storedRepositories(settings) {
+		if s.Repo != "" && s.Username+s.Password == "" && strings.TrimRight(entry.URL, "/") == strings.TrimRight(s.Repo, "/") {
+			s.Username, s.Password, s.PassCredentials = entry.Username, entry.Password, s.PassCredentials || entry.PassCredentialsAll
+			s.CAFile, s.CertFile, s.KeyFile = cmp.Or(s.CAFile, entry.CAFile), cmp.Or(s.CertFile, entry.CertFile), cmp.Or(s.KeyFile, entry.KeyFile)
+			s.InsecureSkipTLSVerify = s.InsecureSkipTLSVerify || entry.InsecureSkipTLSVerify
+		}
+	}
 }
 
 func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, error) {

@@ -2,16 +2,11 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/progress"
-	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
 	"github.com/rehearse/rehearse/internal/report"
 )
@@ -37,15 +32,15 @@ CHART is a folder, a .tgz, an oci:// reference, repo/name, or a name with --repo
 	flags := newChartFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request, err := flags.request(args[0])
-		if err == nil && flags.out != "" {
-			err = receipt.Prepare(flags.out)
+		if err == nil {
+			err = flags.prepare(request.Facts)
 		}
 		if err != nil {
 			return err
 		}
 		return withSupply(func(supply *rehearsal.Supply) error {
-			once := func(ctx context.Context) error { return rehearse(ctx, command, supply, request, flags) }
-			if flags.watch {
+			once := func(ctx context.Context) error { return rehearse(ctx, command, supply, request, &flags.output) }
+			if flags.stream {
 				return watch(command, supply, request, once)
 			}
 			return once(command.Context())
@@ -66,40 +61,17 @@ func withSupply(use func(*rehearsal.Supply) error) error {
 	return err
 }
 
-func rehearse(ctx context.Context, command *cobra.Command, supply *rehearsal.Supply, request *rehearsal.Request, flags *chartFlags) error {
-	_, live := terminal(command.ErrOrStderr())
-	board := progress.NewBoard(command.ErrOrStderr(), live)
-	result, err := rehearsal.Chart(ctx, supply, request, board)
+func rehearse(ctx context.Context, command *cobra.Command, supply *rehearsal.Supply, request *rehearsal.Request, results *output) error {
+	board := newBoard(command)
+	outcome, err := rehearsal.Chart(ctx, supply, request, board)
 	board.Close()
-	if err == nil && flags.out != "" {
-		err = result.Write(flags.out)
-	}
 	if err == nil {
-		err = printReceipt(command, result, flags)
+		err = results.store(outcome.Chart, outcome.Spec.Artifacts, outcome.Lacks)
 	}
-	if err != nil || result.Spec.Result == finding.Pass || (result.Spec.Result == finding.ResultWatch && flags.failOn == finding.ResultBlocked) {
+	if err != nil {
 		return err
 	}
-	return verdict(result.Spec.Result)
-}
-
-func printReceipt(command *cobra.Command, result *receipt.Chart, flags *chartFlags) (err error) {
-	var text []byte
-	switch flags.output {
-	case "json":
-		text, err = json.MarshalIndent(result, "", "  ")
-		text = append(text, '\n')
-	case "yaml":
-		if text, err = yaml.Marshal(result); flags.watch {
-			text = append([]byte("---\n"), text...)
-		}
-	default:
-		text = []byte(report.Text(result, styleOf(command.OutOrStdout())))
-	}
-	if err == nil {
-		_, err = command.OutOrStdout().Write(text)
-	}
-	return err
+	return results.conclude(command, outcome.Spec.Result, outcome.Chart, func(style report.Style) string { return report.Text(outcome.Chart, style) })
 }
 
 // watch goes on past every verdict and error: the next save may mend it.

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/rehearsal"
 )
@@ -18,13 +17,12 @@ import (
 // chartFlags are those of `rehearse chart`.
 type chartFlags struct {
 	rehearsal.Request
-	cluster, output, out string
-	failOn               finding.Result
-	watch                bool
+	output
+	cluster string
 }
 
 func newChartFlags(command *cobra.Command) *chartFlags {
-	f := &chartFlags{cluster: "embedded", output: "text", failOn: finding.ResultWatch, Request: rehearsal.Request{
+	f := &chartFlags{cluster: "embedded", Request: rehearsal.Request{
 		Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}, Hooks: manifest.InstallHooks,
 	}}
 	flags := command.Flags()
@@ -43,10 +41,8 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 	flags.StringVar(&f.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
 	oneOf(command, &f.cluster, "cluster", "", "where the legs run", "embedded")
 	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "the last resort; a leg ends by itself once it is ready or a cause is known")
-	oneOf(command, &f.failOn, "fail-on", "", "the mildest result that does not exit 0", finding.ResultWatch, finding.ResultBlocked)
-	oneOf(command, &f.output, "output", "o", "json and yaml print the receipt and nothing else", "text", "json", "yaml")
-	flags.StringVar(&f.out, "out", "", "write receipt.yaml and its artifacts into this `DIR`")
-	flags.BoolVar(&f.watch, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
+	f.receiptFlags(command)
+	flags.BoolVar(&f.stream, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
 	return f
 }
 
@@ -97,8 +93,6 @@ func (f *chartFlags) request(ref string) (*rehearsal.Request, error) {
 		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add apply, oci or argocd to --legs")
 	case len(validation.IsDNS1123Label(r.Namespace)) > 0:
 		return nil, fmt.Errorf("-n %q is no namespace name. Use at most 63 lower-case letters, digits and dashes", r.Namespace)
-	case r.Timeout <= 0:
-		return nil, fmt.Errorf("--timeout %s leaves no time. Give a duration such as 5m", r.Timeout)
 	}
-	return r, nil
+	return r, checkTimeout(r.Timeout)
 }

@@ -41,6 +41,11 @@ func (a *Argo) Ignores(key object.Key, path object.Path) bool {
 	})
 }
 
+// Invalid reports whether Argo CD will not even compare the Application.
+func (a *Argo) Invalid() bool {
+	return len(a.Resources) == 0 && slices.ContainsFunc(a.Conditions, func(c ArgoCondition) bool { return c.Type == "InvalidSpecError" })
+}
+
 // ArgoCondition is a warning or an error on an Application.
 type ArgoCondition struct {
 	Type    string `json:"type"`

@@ -100,7 +100,14 @@ type Setting struct {
 	Namespace string
 	// Given reports whether the user's values spell out a name.
 	Given func(name string) bool
+	// Foreign, where several deliveries share the cluster, reports whether an object is another's to answer for.
+	Foreign func(object.Key) bool
+	// Live is true for a cluster on which containers run.
+	Live bool
 }
+
+// Owns reports whether this delivery answers for an object that it did not render.
+func (s Setting) Owns(key object.Key) bool { return s.Foreign == nil || !s.Foreign(key) }
 
 // Record is one leg in one phase.
 type Record struct {
@@ -170,6 +177,6 @@ func (r *Record) Refused(key object.Key) bool {
 
 // Halted reports whether the installer, left to itself, would not have finished.
 func (r *Record) Halted() bool {
-	return r.RenderError != "" || len(r.Stalls) > 0 || (r.Argo != nil && r.Argo.Failed) ||
+	return r.RenderError != "" || len(r.Stalls) > 0 || (r.Argo != nil && (r.Argo.Failed || r.Argo.Invalid())) ||
 		slices.ContainsFunc(r.Refusals, func(refusal Refusal) bool { return !refusal.Passing })
 }

@@ -19,7 +19,7 @@ import (
 func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 	o := s.now.Get(need.Object)
 	switch {
-	case need.Optional:
+	case need.Optional || s.now.Unread[need.Object.GroupKind()]:
 		return false
 	case o == nil:
 		return s.absent(by, need)
@@ -51,7 +51,7 @@ func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 // absent explains why an object that a workload or a custom resource needs is not there.
 func (s *scene) absent(by object.Ref, need workload.Need) bool {
 	key := need.Object
-	if item, rendered := s.Item(key); rendered {
+	if item, rendered := s.Item(key); rendered && !s.Live {
 		return s.notDelivered(by, need, item, "")
 	}
 	access := s.now.Access(key)
@@ -73,7 +73,7 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 		"ServiceAccount": finding.MissingServiceAccount, "PersistentVolumeClaim": finding.MissingClaim}[key.Kind]
 	cannot := map[bool]string{true: "cannot create pods", false: "cannot start"}[key.Kind == "ServiceAccount"]
 	f := s.report(rule, key.String(), by, need.Path, fmt.Sprintf("%s %s: %s does not exist.", by, cannot, key), rule.Remedy)
-	f.Lacks = lackedSecret(need)
+	f.Lacks, f.Needs = lackedSecret(need), key
 	s.pointAtTwin(f, key)
 	if given {
 		f.Message += " Your values name it, so it was meant to be there."
@@ -106,6 +106,11 @@ func (s *scene) pointAtTwin(f *finding.Finding, key object.Key) {
 	for _, o := range s.now.List(key.Group, key.Kind) {
 		if o.GetNamespace() == key.Namespace {
 			names = append(names, o.GetName())
+		}
+	}
+	for _, declared := range standin.AllDeclared(s.now) {
+		if declared.Object.Kind == key.Kind && declared.Object.Namespace == key.Namespace && declared.Object.Name != key.Name {
+			names = append(names, declared.Object.Name)
 		}
 	}
 	if nearest, near := userfile.Nearest(key.Name, names); near {
@@ -162,11 +167,14 @@ func (s *scene) outOfOrder(by object.Ref, need workload.Need, item delivery.Item
 
 // dangling reports a reference to an object that does not exist, unless that is the effect of another cause.
 func (s *scene) dangling(by object.Ref, path object.Path, target object.Key, severity finding.Severity) bool {
+	if !s.now.Lacks(target) {
+		return false
+	}
 	if item, rendered := s.Item(target); rendered {
 		return s.notDelivered(by, workload.Need{Object: target, Path: path}, item, "")
 	}
 	f := s.report(finding.MissingReference, target.String(), by, path, fmt.Sprintf("%s names %s, which does not exist.", by, target), finding.MissingReference.Remedy)
-	f.Severity = severity
+	f.Severity, f.Needs = severity, target
 	s.pointAtTwin(f, target)
 	return true
 }

@@ -36,7 +36,7 @@ func Conclude(findings []finding.Finding) []finding.Finding {
 	causes = finding.Merge(causes)
 	for i := range causes {
 		f := &causes[i]
-		if len(f.Affected) > 0 {
+		if len(f.Affected) > 0 && f.Rule != finding.UnknownDestination.ID {
 			f.Message += fmt.Sprintf(" The same goes for %s.", list(f.Affected))
 		}
 		// A change to the Application does nothing for Helm and kubectl.

@@ -46,7 +46,7 @@ func (s *scene) customField(o *object.Object, path object.Path, value any) {
 	name, _ := value.(string)
 	named := len(validation.IsDNS1123Subdomain(name)) == 0
 	switch {
-	case (field == "storageClassName" || field == "storageClass") && named && !s.now.Has(storageClass(name)):
+	case (field == "storageClassName" || field == "storageClass") && named && s.now.Lacks(storageClass(name)):
 		s.missingClass(ref, path, ref.String(), name)
 	case (field == "serviceAccountName" || field == "serviceAccount") && named && ref.Namespace != "":
 		s.customNeed(o, workload.Need{Object: object.Core("ServiceAccount", ref.Namespace, name), Path: path}, false)

@@ -53,6 +53,10 @@ func Delivery(record *delivery.Record, lab Lab) []finding.Finding {
 		s.renderFailure()
 		return s.findings
 	}
+	if s.Argo != nil && s.Argo.Invalid() {
+		s.argoErrors()
+		return s.findings
+	}
 	s.refusals()
 	for _, stall := range record.Stalls {
 		s.now, s.stalled = stall.Snapshot, true
@@ -125,11 +129,8 @@ func (s *scene) lastResort() {
 
 // report adds a finding, and returns it for the caller to refine at once.
 func (s *scene) report(rule *finding.Rule, cause string, about object.Ref, path object.Path, message, fix string) *finding.Finding {
-	f := finding.Finding{Rule: rule.ID, Severity: rule.Severity, Phase: s.Phase, Legs: []delivery.Leg{s.Leg},
-		Cause: cause, Path: path, Message: message, Fix: fix, Record: s.Record}
-	if about.Kind != "" {
-		f.Object = &about
-	}
+	f := rule.At(s.Record, about, message)
+	f.Cause, f.Path, f.Fix = cause, path, fix
 	s.findings = append(s.findings, f)
 	return &s.findings[len(s.findings)-1]
 }

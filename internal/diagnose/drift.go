@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,11 +39,7 @@ func (s *scene) drift() {
 			s.waitsForReady(resource.Key())
 		}
 	}
-	for _, condition := range s.Argo.Conditions {
-		if strings.HasSuffix(condition.Type, "Error") {
-			s.report(finding.Refused, condition.Type, object.Ref{}, nil, fmt.Sprintf("Argo CD reports a %s: %s", condition.Type, sentence(condition.Message)), finding.Refused.Remedy)
-		}
-	}
+	s.argoErrors()
 	if (s.Argo.Sync != "Synced" || (s.Argo.Health != "Healthy" && s.Argo.Health != "Suspended")) && finding.Verdict(s.findings) == finding.Pass && s.Phase == delivery.Install {
 		var open []object.Ref
 		for _, resource := range s.Argo.Resources {
@@ -52,6 +49,24 @@ func (s *scene) drift() {
 		}
 		s.report(finding.NoCause, "argocd", object.Ref{}, nil, fmt.Sprintf("Argo CD's Application is %s and %s. Out of sync: %s.", s.Argo.Sync, s.Argo.Health, cmp.Or(list(open), "nothing")),
 			finding.NoCause.Remedy)
+	}
+}
+
+var byProject = regexp.MustCompile(`not permitted in project|allowed destinations in project|referencing project \S+ which does not exist|not permitted to use project`)
+
+// argoErrors passes on what Argo CD holds against the Application itself.
+func (s *scene) argoErrors() {
+	for _, condition := range s.Argo.Conditions {
+		rule := finding.Refused
+		switch {
+		case !strings.HasSuffix(condition.Type, "Error") || (condition.Type == "SyncError" && len(s.Refusals) > 0):
+			continue
+		case byProject.MatchString(condition.Message):
+			rule = finding.ProjectForbids
+		case strings.Contains(condition.Message, "failed to generate manifest"):
+			rule = finding.RenderFails
+		}
+		s.report(rule, condition.Type+condition.Message, object.Ref{}, nil, fmt.Sprintf("Argo CD reports: %s (%s).", strings.TrimSuffix(sentence(condition.Message), "."), condition.Type), rule.Remedy)
 	}
 }
 

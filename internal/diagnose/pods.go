@@ -19,7 +19,7 @@ func (s *scene) pods(o *object.Object, template *workload.Template) bool {
 	note := func(found bool) { known = known || found }
 
 	account := object.Core("ServiceAccount", template.Namespace, template.ServiceAccount())
-	if !s.now.Has(account) && account.Name != "default" {
+	if s.now.Lacks(account) && account.Name != "default" {
 		note(s.absent(template.Owner, workload.Need{Object: account, Path: template.Path.Field("spec", "serviceAccountName")}))
 	} else if refusal := s.now.PodRefusals[object.KeyOf(o)]; refusal != "" {
 		note(s.podRefusal(template, refusal))
@@ -48,10 +48,11 @@ func (s *scene) pods(o *object.Object, template *workload.Template) bool {
 			"Use RollingUpdate, or delete the pods after each change.")
 	}
 	pods := s.now.Pods(o)
+	note(s.containers(template, pods))
 	note(s.podClaims(template, pods))
 	note(s.placement(template, pods))
 	for _, pod := range pods {
-		if pod.Status.Phase == corev1.PodRunning && len(pod.Spec.ReadinessGates) > 0 {
+		if pod.Status.Phase == corev1.PodRunning && len(pod.Spec.ReadinessGates) > 0 && !s.Live {
 			note(true)
 			gate := pod.Spec.ReadinessGates[0].ConditionType
 			s.report(finding.Unhealthy, string(gate), template.Owner, template.Path.Field("spec", "readinessGates"),

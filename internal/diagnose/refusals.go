@@ -20,6 +20,9 @@ var refusalRules = []struct {
 	pattern *regexp.Regexp
 	report  func(s *scene, r delivery.Refusal, match []string)
 }{
+	{byProject, func(s *scene, r delivery.Refusal, _ []string) {
+		s.report(finding.ProjectForbids, r.Message, r.Object, nil, fmt.Sprintf("%s is refused: %s", r.Object, sentence(r.Message)), finding.ProjectForbids.Remedy)
+	}},
 	{regexp.MustCompile(`namespaces "([^"]+)" not found`), (*scene).missingNamespace},
 	{regexp.MustCompile(`no matches for kind|failed to discover server resources|Kubernetes API could not find|could not find the requested resource|"" not found`), (*scene).missingKind},
 	{failedWebhook, func(s *scene, r delivery.Refusal, match []string) {
@@ -79,10 +82,11 @@ func (s *scene) missingNamespace(r delivery.Refusal, match []string) {
 		}
 		return
 	}
-	s.report(finding.MissingNamespace, name, r.Object, object.Fields("metadata", "namespace"),
+	f := s.report(finding.MissingNamespace, name, r.Object, object.Fields("metadata", "namespace"),
 		fmt.Sprintf("%s is refused: the namespace %s does not exist, and the chart does not create it.", r.Object, name),
 		fmt.Sprintf("Create the namespace first, install with -n %s, or render the object into .Release.Namespace.", name),
-	).Lacks = &facts.Facts{Namespaces: []string{name}}
+	)
+	f.Lacks, f.Needs = &facts.Facts{Namespaces: []string{name}}, object.Core("Namespace", "", name)
 }
 
 func (s *scene) missingKind(r delivery.Refusal, _ []string) {
@@ -90,7 +94,7 @@ func (s *scene) missingKind(r delivery.Refusal, _ []string) {
 	kind := r.Object.APIVersion + " " + key.Kind
 	if i := slices.IndexFunc(s.Items, func(item delivery.Item) bool {
 		return item.Key().IsCRD() && manifest.DefinedKind(item.Object) == key.GroupKind()
-	}); i >= 0 && serves(s.Items[i].Object, r.Object.APIVersion) {
+	}); i >= 0 && slices.Contains(manifest.APIVersionsOf(s.Items[i].Object), r.Object.APIVersion) {
 		crd := s.Items[i]
 		if s.Refused(crd.Key()) || (crd.FromCRDs() && crd.Role == delivery.Ignored) {
 			return // that is the cause
@@ -103,9 +107,15 @@ func (s *scene) missingKind(r delivery.Refusal, _ []string) {
 		return
 	}
 	f := s.report(finding.MissingKind, kind, r.Object, path, fmt.Sprintf("%s is refused: the cluster does not serve %s.", r.Object, kind),
-		"Install its CRD first, and give that in the facts' manifests or charts.")
+		"Install its CRD first, and give that in the facts' crds, manifests or charts.")
 	if served, ok := s.now.Kinds[key.GroupKind()]; ok {
 		f.Fix = fmt.Sprintf("Render it as %s.", key.GroupKind().WithVersion(served.Versions[0]).GroupVersion())
+	} else if f.Needs = kindKey(key.GroupKind()); strings.Contains(key.Group, ".") && !s.isBuiltin(key.Group) {
+		crd := facts.CRD{Group: key.Group, Kind: key.Kind, Versions: []string{strings.TrimPrefix(r.Object.APIVersion, key.Group+"/")}}
+		if strings.HasPrefix(key.Kind, "Cluster") {
+			crd.Scope = "Cluster"
+		}
+		f.Lacks = &facts.Facts{CRDs: []facts.CRD{crd}}
 	}
 	onCluster := s.Conditions
 	onCluster.APIVersions = s.Baseline.Kinds.APIVersions()
@@ -118,10 +128,13 @@ func (s *scene) missingKind(r delivery.Refusal, _ []string) {
 	}
 }
 
-func serves(crd *object.Object, apiVersion string) bool {
-	return slices.ContainsFunc(object.List(crd, "spec", "versions"), func(version any) bool {
-		return strings.HasSuffix(apiVersion, fmt.Sprint("/", object.Fields("name").Get(version))) && object.Fields("served").Get(version) == true
-	})
+func (s *scene) isBuiltin(group string) bool {
+	for kind, info := range s.now.Kinds {
+		if kind.Group == group && !info.Custom {
+			return true
+		}
+	}
+	return false
 }
 
 // accountComesLate explains a bare pod, which unlike a workload's is not tried again.

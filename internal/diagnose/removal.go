@@ -79,7 +79,7 @@ func (s *scene) lost(item delivery.Item) {
 // isLeftover leaves out what controllers keep, what goes with its owner, and what the chart asks to keep.
 func (s *scene) isLeftover(o *object.Object) bool {
 	key := object.KeyOf(o)
-	kept := manifest.Kept(o) || standin.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key)
+	kept := manifest.Kept(o) || standin.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key) || !s.Owns(key)
 	automatic := key.Kind == "Event" || key.Kind == "PersistentVolume" || key.Name == "kube-root-ca.crt" || (key.Kind == "ServiceAccount" && key.Name == "default") ||
 		(key.IsNamespace() && (key.Name == s.Namespace || o.GetDeletionTimestamp() != nil)) || (key.Kind == "APIService" && !object.Has(o, "spec", "service"))
 	return !kept && !automatic

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/rehearse/rehearse/internal/facts"
@@ -25,10 +26,10 @@ func (s *scene) placement(template *workload.Template, pods []*corev1.Pod) bool 
 	}
 	for _, pod := range pods {
 		switch {
-		case pod.Spec.NodeName != "" && !s.now.Has(object.Core("Node", "", pod.Spec.NodeName)):
+		case pod.Spec.NodeName != "" && s.now.Lacks(object.Core("Node", "", pod.Spec.NodeName)):
 			return s.dangling(owner, spec.Field("nodeName"), object.Core("Node", "", pod.Spec.NodeName), finding.Blocked)
 		case pod.Spec.NodeName != "":
-		case pod.Spec.SchedulerName != corev1.DefaultSchedulerName:
+		case pod.Spec.SchedulerName != corev1.DefaultSchedulerName && !s.Live:
 			s.report(finding.Unschedulable, pod.Spec.SchedulerName, owner, spec.Field("schedulerName"),
 				fmt.Sprintf("The pods of %s wait for the scheduler %s, which does not run here.", owner, pod.Spec.SchedulerName),
 				"Check that the target cluster runs that scheduler.").Severity = finding.Watch
@@ -48,7 +49,7 @@ func (s *scene) placement(template *workload.Template, pods []*corev1.Pod) bool 
 // noNodeMatches reports a selector or required affinity that no node meets.
 func (s *scene) noNodeMatches(owner object.Ref, spec object.Path, pod *corev1.PodSpec) *finding.Finding {
 	required, nodes := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *pod}), s.nodes()
-	if slices.ContainsFunc(nodes, func(node *corev1.Node) bool { fits, _ := required.Match(node); return fits }) {
+	if s.now.Unread[schema.GroupKind{Kind: "Node"}] || slices.ContainsFunc(nodes, func(node *corev1.Node) bool { fits, _ := required.Match(node); return fits }) {
 		return nil
 	}
 	wanted, path, described := map[string]string{}, spec.Field("nodeSelector"), []string(nil)

@@ -52,6 +52,8 @@ func (s *scene) claim(o *object.Object, owner object.Ref, path object.Path) bool
 		return s.report(finding.UnboundClaim, owner.String(), owner, classPath, fmt.Sprintf("%s stays Pending: %s.", subject, why), fix)
 	}
 	switch {
+	case s.now.Unread[storageClass(name).GroupKind()]:
+		return false
 	case claim.Spec.VolumeName != "":
 		if volume := object.Core("PersistentVolume", "", claim.Spec.VolumeName); !s.now.Has(volume) {
 			return s.dangling(owner, path.Field("spec", "volumeName"), volume, finding.Blocked)
@@ -89,8 +91,9 @@ func (s *scene) missingClass(owner object.Ref, path object.Path, subject, name s
 		s.notDelivered(owner, workload.Need{Object: item.Key(), Path: path}, item, "")
 		return
 	}
-	s.report(finding.MissingStorageClass, name, owner, path, fmt.Sprintf("%s asks for StorageClass %s, which does not exist.", subject, name),
-		"Name a class that the cluster has, or add this one to the facts.").Lacks = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: name}}}
+	f := s.report(finding.MissingStorageClass, name, owner, path, fmt.Sprintf("%s asks for StorageClass %s, which does not exist.", subject, name),
+		"Name a class that the cluster has, or add this one to the facts.")
+	f.Lacks, f.Needs = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: name}}}, storageClass(name)
 }
 
 // awaitsConsumer explains a claim that binds once a pod is scheduled, by what keeps that pod from it.

@@ -63,6 +63,10 @@ func (s *scene) heldByInstaller(o *object.Object) bool {
 
 func (s *scene) noOperator(o *object.Object) bool {
 	key := object.KeyOf(o)
+	if s.Live {
+		s.report(finding.Unhealthy, key.String(), object.RefOf(o), nil, fmt.Sprintf("%s is %s", key, sentence(s.now.Reports[key])), "Change what the message names, or read its operator's log.")
+		return true
+	}
 	if s.awaitsPod(func(actor workload.Actor) bool { return actor.May(s.now.Access(key), "update", "patch") }) {
 		return true
 	}
@@ -90,7 +94,7 @@ func (s *scene) noLoadBalancer(service *object.Object) bool {
 func (s *scene) noIngressAddress(ingress *object.Object) bool {
 	ref, class := object.RefOf(ingress), standin.IngressClass(ingress)
 	classKey := object.Key{Group: "networking.k8s.io", Kind: "IngressClass", Name: class}
-	if s.Baseline.Has(classKey) {
+	if s.Baseline.Has(classKey) && !s.Live {
 		return false
 	}
 	status := workload.Access{Group: classKey.Group, Resource: "ingresses/status", Namespace: ref.Namespace, Name: ref.Name}
@@ -101,9 +105,13 @@ func (s *scene) noIngressAddress(ingress *object.Object) bool {
 	if class == "" {
 		why, wanted, path = "it names no class, and the cluster has no default one", "nginx", nil
 	}
-	s.report(finding.NoIngressAddress, class, ref, path,
+	if s.Live && !s.now.Lacks(classKey) {
+		why = "no controller has given it one"
+	}
+	f := s.report(finding.NoIngressAddress, class, ref, path,
 		fmt.Sprintf("%s gets no address: %s. Argo CD stays Progressing; Helm and kubectl do not wait.", ref, why),
-		"Name a class that the cluster serves, or add its ingress controller to the facts.").Lacks = &facts.Facts{IngressClasses: []string{wanted}}
+		"Name a class that the cluster serves, or add its ingress controller to the facts.")
+	f.Lacks = &facts.Facts{IngressClasses: []string{wanted}}
 	return true
 }
 

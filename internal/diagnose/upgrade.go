@@ -26,6 +26,8 @@ func (s *scene) upgrade() {
 		switch {
 		case item.FromCRDs() && item.Role == delivery.Ignored:
 			s.staleCRD(item)
+		case item.Role == delivery.Ordinary && !s.Halted() && !slices.Contains(s.now.Kinds[item.Key().GroupKind()].Versions, item.Object.GroupVersionKind().Version):
+			s.missingKind(delivery.Refusal{Object: item.Ref()}, nil) // its CRD has changed under it, and the next sync will fail
 		case item.Role == delivery.Ordinary && live != nil && !s.Halted() && !item.Key().IsCRD():
 			s.mergedPorts(item, live)
 		}

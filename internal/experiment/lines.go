@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 )
@@ -151,4 +152,15 @@ var digest = regexp.MustCompile(`^[0-9a-f]{32,128}$`)
 func sameButChecksums(a, b *object.Object) bool {
 	blank := func(_ object.Path, text string) string { return digest.ReplaceAllString(text, "") }
 	return reflect.DeepEqual(object.MapStrings(a.Object, blank), object.MapStrings(b.Object, blank))
+}
+
+// Trace adds to a source the line and the value that a finding's field comes from, as far as they can be found.
+func (l *Lab) Trace(conditions manifest.Conditions, f *finding.Finding, source *finding.Source) {
+	key := f.Object.Key()
+	if place := l.Locate(conditions, key, f.Path, f.Text); place.File != "" {
+		source.File, source.Line = place.File, place.Line
+	}
+	if source.Value == "" && !key.IsSecret() {
+		source.Value = l.Controls(conditions, key, f.Path, f.Text)
+	}
 }

@@ -20,10 +20,11 @@ func (f *Facts) Adding(more ...Facts) Facts {
 		extend(&layer.IngressClasses, f.IngressClasses, m.IngressClasses)
 		extend(&layer.Namespaces, f.Namespaces, m.Namespaces)
 		extend(&layer.Secrets, f.Secrets, m.Secrets)
+		extend(&layer.CRDs, f.CRDs, m.CRDs)
 		extend(&layer.Manifests, f.Manifests, m.Manifests)
 		layer.Lay(Facts{LoadBalancer: m.LoadBalancer, Metrics: m.Metrics})
 	}
-	layer.Secrets = mergeSecrets(layer.Secrets)
+	layer.Secrets, layer.CRDs = mergeSecrets(layer.Secrets), mergeCRDs(layer.CRDs)
 	return layer
 }
 

@@ -2,13 +2,14 @@
 // turns them into objects; it does not talk to a cluster.
 package facts
 
-import (
-	"github.com/rehearse/rehearse/internal/userfile"
-)
+import "github.com/rehearse/rehearse/internal/userfile"
 
 // Facts is one Facts file, or several laid over each other. A nil list or pointer leaves the layer below as it is.
 type Facts struct {
 	userfile.Header `yaml:",inline"`
+
+	// Destination keeps a document to one of a walk's clusters, by its name or its server.
+	Destination string `yaml:"destination,omitempty"`
 
 	Nodes          []Nodes        `yaml:"nodes,omitempty"`
 	StorageClasses []StorageClass `yaml:"storageClasses,omitempty"`
@@ -19,6 +20,7 @@ type Facts struct {
 	Metrics    *bool    `yaml:"metrics,omitempty"`
 	Namespaces []string `yaml:"namespaces,omitempty"`
 	Secrets    []Secret `yaml:"secrets,omitempty"`
+	CRDs       []CRD    `yaml:"crds,omitempty"`
 	// Manifests are files and folders of any other objects.
 	Manifests []string `yaml:"manifests,omitempty"`
 	// Charts are releases that are there already.
@@ -76,6 +78,7 @@ func (f *Facts) Lay(over Facts) {
 	replace(&f.IngressClasses, over.IngressClasses)
 	replace(&f.Namespaces, over.Namespaces)
 	replace(&f.Secrets, over.Secrets)
+	replace(&f.CRDs, over.CRDs)
 	replace(&f.Manifests, over.Manifests)
 	replace(&f.Charts, over.Charts)
 	if over.LoadBalancer != nil {

@@ -22,8 +22,10 @@ type Layer struct {
 }
 
 // Load lays each file or built-in set over the last, starting from the set "default".
-func Load(names []string) (Facts, []Layer, error) {
+// Documents for a destination are laid last, and only if it is among those given.
+func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 	merged, _ := Builtin("default")
+	var last []Facts
 	if len(names) == 0 {
 		names = []string{"default"}
 	}
@@ -40,8 +42,18 @@ func Load(names []string) (Facts, []Layer, error) {
 		layers = append(layers, Layer{Name: name, SHA256: fmt.Sprintf("%x", sha256.Sum256(canonical))})
 		for _, document := range documents {
 			document.resolvePaths(filepath.Dir(name))
-			merged.Lay(document)
+			switch {
+			case document.Destination == "":
+				merged.Lay(document)
+			case len(destinations) == 0:
+				return Facts{}, nil, fmt.Errorf("%s has facts for the destination %s, and only a walk has destinations. Take that key out", name, document.Destination)
+			case slices.Contains(destinations, document.Destination):
+				last = append(last, document)
+			}
 		}
+	}
+	for _, document := range last {
+		merged.Lay(document)
 	}
 	return merged, layers, nil
 }
@@ -95,7 +107,7 @@ func (f *Facts) ReadManifests() ([]manifest.Manifest, error) {
 	var all []manifest.Manifest
 	for _, root := range f.Manifests {
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || (path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))) {
+			if err != nil || entry.IsDir() || (path != root && !manifest.IsFileName(path)) {
 				return err
 			}
 			text, err := userfile.Read(path)

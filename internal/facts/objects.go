@@ -45,6 +45,9 @@ func (f *Facts) Objects(kubeVersion string) []*object.Object {
 			Spec:       networkingv1.IngressClassSpec{Controller: simulated},
 		}))
 	}
+	for _, crd := range f.CRDs {
+		objects = append(objects, crd.Object())
+	}
 	namespaces := slices.Clone(f.Namespaces)
 	for _, secret := range f.Secrets {
 		namespaces = append(namespaces, secret.Namespace)

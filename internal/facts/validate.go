@@ -59,6 +59,9 @@ func (f *Facts) validate() error {
 			found.check(fmt.Sprintf("secrets[%d].keys", i), key, validation.IsConfigMapKey(key))
 		}
 	}
+	for i, crd := range f.CRDs {
+		crd.validate(fmt.Sprintf("crds[%d]", i), &found)
+	}
 	for i, release := range f.Charts {
 		if strings.TrimSpace(release.Chart) == "" {
 			found = append(found, fmt.Errorf("charts[%d] names no chart. Add \"chart: PATH\"", i))

@@ -3,6 +3,7 @@ package finding
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -38,6 +39,9 @@ type Finding struct {
 	Severity Severity       `json:"severity" jsonschema:"enum=blocked,enum=watch,enum=note"`
 	Phase    delivery.Phase `json:"phase"`
 	Legs     []delivery.Leg `json:"legs"`
+	// In a set of Applications, these are the ones that the cause hits, and their cluster.
+	Applications []string `json:"applications,omitempty"`
+	Destination  string   `json:"destination,omitempty"`
 	// Object is the first that the cause hits, and Affected are the others.
 	Object   *object.Ref  `json:"object,omitempty"`
 	Field    string       `json:"field,omitempty"`
@@ -56,6 +60,8 @@ type Finding struct {
 	Text string      `json:"-"`
 	// Lacks is what the facts would have to add to clear the finding.
 	Lacks *facts.Facts `json:"-"`
+	// Needs is the object, or without a name the kind, whose absence is the cause.
+	Needs object.Key `json:"-"`
 	// Record is the first delivery that showed it.
 	Record *delivery.Record `json:"-"`
 }
@@ -77,20 +83,31 @@ type Paste struct {
 	Facts string `json:"facts,omitempty"`
 	// Application is merged into the Argo CD Application, and works as a file for --application.
 	Application string `json:"application,omitempty"`
+	// ArgoCDSettings is merged into argocd-cm, and works as a file for --argocd-cm.
+	ArgoCDSettings string `json:"argocdSettings,omitempty"`
+}
+
+// At is a finding of the rule in a delivery, with the rule's own severity and remedy. about may be empty.
+func (r *Rule) At(record *delivery.Record, about object.Ref, message string) Finding {
+	f := Finding{Rule: r.ID, Severity: r.Severity, Phase: record.Phase, Legs: []delivery.Leg{record.Leg}, Message: message, Fix: r.Remedy, Record: record}
+	if about.Kind != "" {
+		f.Object = &about
+	}
+	return f
 }
 
 // Merge makes one finding of all that share a rule and a cause, and puts the worst first.
 func Merge(findings []Finding) []Finding {
 	type identity struct {
-		rule  RuleID
-		cause string
+		rule               RuleID
+		cause, destination string
 	}
 	var merged []Finding
 	at := map[identity]int{}
 	for _, f := range findings {
-		i, seen := at[identity{f.Rule, f.Cause}]
+		i, seen := at[identity{f.Rule, f.Cause, f.Destination}]
 		if !seen {
-			at[identity{f.Rule, f.Cause}] = len(merged)
+			at[identity{f.Rule, f.Cause, f.Destination}] = len(merged)
 			f.Legs, f.Affected = slices.Clone(f.Legs), slices.Clone(f.Affected)
 			merged = append(merged, f)
 			continue
@@ -100,6 +117,7 @@ func Merge(findings []Finding) []Finding {
 	for i := range merged {
 		slices.SortFunc(merged[i].Legs, func(a, b delivery.Leg) int { return slices.Index(delivery.Legs, a) - slices.Index(delivery.Legs, b) })
 		merged[i].Legs = slices.Compact(merged[i].Legs)
+		merged[i].Applications = slices.Compact(slices.Sorted(slices.Values(merged[i].Applications)))
 		merged[i].Field = merged[i].Path.String()
 	}
 	slices.SortStableFunc(merged, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
@@ -111,7 +129,7 @@ func (f *Finding) absorb(other Finding) {
 		*f, other = other, *f
 		f.Legs, f.Affected = slices.Clone(f.Legs), slices.Clone(f.Affected)
 	}
-	f.Legs = append(f.Legs, other.Legs...)
+	f.Legs, f.Applications = append(f.Legs, other.Legs...), slices.Concat(f.Applications, other.Applications)
 	if f.Lacks != nil && other.Lacks != nil {
 		both := new(facts.Facts).Adding(*f.Lacks, *other.Lacks)
 		f.Lacks = &both
@@ -146,4 +164,20 @@ func Verdict(findings []Finding) Result {
 // Of returns the findings that hit a leg.
 func Of(findings []Finding, leg delivery.Leg) []Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !slices.Contains(f.Legs, leg) })
+}
+
+// Race is a need of one Application that another meets, with nothing to make that one finish first.
+type Race struct {
+	Application string `json:"application"`
+	// Needs is what it needs, and From the Application that brings it.
+	Needs string `json:"needs"`
+	From  string `json:"from"`
+	// Object is the first of its objects that has the need.
+	Object object.Ref `json:"object"`
+	// SyncFails is true if losing the race fails the sync. Otherwise a pod only starts late.
+	SyncFails bool `json:"syncFails"`
+}
+
+func (r Race) String() string {
+	return fmt.Sprintf("%s needs %s from %s", r.Application, r.Needs, r.From)
 }

@@ -30,6 +30,8 @@ const (
 	renders   = "Renders that differ"
 	drift     = "Drift"
 	dayTwo    = "Upgrade, takeover and uninstall"
+	platform  = "Sets of Applications"
+	running   = "Only on a live cluster"
 	run       = "The run itself"
 )
 
@@ -58,7 +60,7 @@ var (
 		"Name a class that the cluster has, or list it under `storageClasses` in the facts.")
 	MissingKind = rule(missing, "missing-kind", Blocked,
 		"The cluster does not serve an object's kind in that API version: its CRD is absent, or the version was removed.",
-		"Install the CRD first and give it in the facts' `manifests` or `charts`, or render a version that is served.")
+		"Install the CRD first and give it in the facts' `crds`, `manifests` or `charts`, or render a version that is served.")
 	MissingReference = rule(missing, "missing-reference", Watch,
 		"An object names another that does not exist: an Ingress or webhook its Service, a binding its role, an autoscaler its target, a pod its CSI driver or pull Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret.",
 		"Render the object, correct the name, or add it to the facts' `manifests`.")
@@ -227,6 +229,47 @@ var (
 	BaseFails = rule(dayTwo, "base-fails", Watch,
 		"The release that an upgrade or a takeover starts from cannot be installed, so that phase was not rehearsed.",
 		"Rehearse the older chart alone to see why; `--from-values` gives it values of its own.")
+
+	WaveOrder = rule(platform, "wave-order", Blocked,
+		"An Application needs a CRD, a namespace, a Secret, a webhook's pods or something else that a later wave brings, and that wave waits for it.",
+		"Move what it needs to an earlier sync wave.")
+	WavesIgnored = rule(platform, "waves-ignored", Watch,
+		"The set relies on its sync waves, and nothing waits for them: the Applications are applied together, or their parent does not wait for a child's health, which Argo CD does only with a health check for Applications. It is a `note` if at worst a pod starts late.",
+		"Add that health check to `argocd-cm`.")
+	ApplicationRace = rule(platform, "application-race", Watch,
+		"An Application needs a CRD, a namespace or a webhook of another that syncs at the same time. Its sync fails if it is first, and Argo CD retries only five times. It is a `note` if at worst a pod starts late.",
+		"Put the two in different sync waves.")
+	SharedObject = rule(platform, "shared-object", Blocked,
+		"Two Applications own one object, and each sync undoes the other's. It is `watch` if they agree on its fields, and then a `note` for a CRD, which Argo CD does not mark.",
+		"Leave the object to one of them.")
+	ProjectForbids = rule(platform, "project-forbids", Blocked,
+		"An Application's AppProject does not permit its source, its destination, its own namespace or one of its objects, or does not exist. It is `watch` if the input has no AppProject at all, so that the project cannot be checked.",
+		"Permit it in the AppProject, or use another project.")
+	UnknownDestination = rule(platform, "unknown-destination", Watch,
+		"The input lists Argo CD's clusters, and an Application's destination is not among them.",
+		"Correct the destination, or add the cluster to the file of `--clusters`.")
+	ParentCycle = rule(platform, "parent-cycle", Blocked,
+		"Applications are each other's parents, so none can be deleted first, and with a health check for Applications none becomes healthy. One that only manages itself is no cycle.",
+		"Take one of them out of its parent's source.")
+	NotRehearsed = rule(platform, "not-rehearsed", Watch,
+		"An Application is rendered by a config management plugin or a source hydrator, which do not run here, or an ApplicationSet generates no Application.",
+		"Render it yourself and put the files in its place with `--sources`; for a cluster generator, give `--clusters`.")
+
+	ImagePull = rule(running, "image-pull", Blocked,
+		"A kubelet cannot pull a container's image.",
+		"Correct the image's name or tag, or give the pod a pull Secret.")
+	CrashLoop = rule(running, "crash-loop", Blocked,
+		"A container ends again and again, or a Job has failed.",
+		"Read its log with `kubectl logs --previous`.")
+	ProbeFails = rule(running, "probe-fails", Blocked,
+		"A container fails its liveness, startup or readiness probe.",
+		"Check the probe's port, path and delays, and that the container has the CPU to answer in time.")
+	OutOfMemory = rule(running, "out-of-memory", Blocked,
+		"The kernel kills a container for using too much memory.",
+		"Raise its memory limit.")
+	OutOfSync = rule(running, "out-of-sync", Watch,
+		"The cluster differs from an Application's source, and no failed sync says why.",
+		"Look at `argocd app diff`, and sync.")
 
 	NoCause = rule(run, "no-cause", Watch,
 		"The cluster went quiet with an object unready, or a sync failed, and no rule knows why. \"Could not tell\" is never a pass.",

@@ -108,14 +108,8 @@ func (a *ArgoCD) readRender(ctx context.Context, record *delivery.Record, input 
 		return err
 	}
 	record.Conditions = chart.Offline(render.APIVersions)
-	if render.Error != "" {
-		if isOutage(render.Error) {
-			return errors.New("the embedded Argo CD could not render: " + render.Error)
-		}
-		if record.RenderError = render.Error; helmError.MatchString(render.Error) {
-			record.RenderError = helmError.FindStringSubmatch(render.Error)[1]
-		}
-		return nil
+	if record.RenderError, err = renderError(render); err != nil || record.RenderError != "" {
+		return err
 	}
 	// Argo CD does not say which template made an object. The pipeline's render does.
 	pipeline, _ := input.Render(delivery.Install)
@@ -124,8 +118,7 @@ func (a *ArgoCD) readRender(ctx context.Context, record *delivery.Record, input 
 		origins[m.Key()] = m
 	}
 	var manifests []manifest.Manifest
-	for _, text := range render.Manifests {
-		m := manifest.Manifest{Object: untracked(decode([]byte(text)))}
+	for _, m := range Rendered(render) {
 		origin, known := origins[m.Key()]
 		if m.File = origin.File; known && reflect.DeepEqual(origin.Object.Object, m.Object.Object) && !origin.InList {
 			m.Text = origin.Text
@@ -134,6 +127,26 @@ func (a *ArgoCD) readRender(ctx context.Context, record *delivery.Record, input 
 	}
 	place(record, manifests, argoRole)
 	return nil
+}
+
+// renderError is what is wrong with the source. The error is what is wrong with the embedded Argo CD.
+func renderError(render argocd.Render) (string, error) {
+	if isOutage(render.Error) {
+		return "", errors.New("the embedded Argo CD could not render: " + render.Error)
+	}
+	if match := helmError.FindStringSubmatch(render.Error); match != nil {
+		return match[1], nil
+	}
+	return render.Error, nil
+}
+
+// Rendered is the objects of a render of Argo CD's, as their source has them.
+func Rendered(render argocd.Render) []manifest.Manifest {
+	manifests := make([]manifest.Manifest, len(render.Manifests))
+	for i, text := range render.Manifests {
+		manifests[i].Object = untracked(decode([]byte(text)))
+	}
+	return manifests
 }
 
 // untracked removes the mark that the repo-server adds to what the chart rendered.

@@ -18,17 +18,36 @@ import (
 
 // recordStatus copies what Argo CD says into the record. outcome is this phase's sync, if there was one.
 func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, state argocd.State, outcome *v1alpha1.OperationState) error {
+	for _, condition := range state.App.Status.Conditions {
+		if isOutage(condition.Message) {
+			return errors.New("the embedded Argo CD could not compare: " + condition.Message)
+		}
+	}
+	ReadStatus(record, state, outcome)
+	tree, err := argocd.TreeCall.Do(ctx, s.Hub.Process, s.name)
+	for _, node := range tree.Nodes {
+		copied := delivery.ArgoNode{Ref: refIn(record, node.Group, node.Version, node.Kind, node.Namespace, node.Name)}
+		if node.Health != nil {
+			copied.Health = string(node.Health.Status)
+		}
+		for _, parent := range node.ParentRefs {
+			copied.Parents = append(copied.Parents, refIn(record, parent.Group, parent.Version, parent.Kind, parent.Namespace, parent.Name))
+		}
+		record.Argo.Tree = append(record.Argo.Tree, copied)
+	}
+	return err
+}
+
+// ReadStatus copies an Application's own status into the record. outcome is the sync to tell of, if any.
+func ReadStatus(record *delivery.Record, state argocd.State, outcome *v1alpha1.OperationState) {
 	app := state.App
 	argo := &delivery.Argo{Sync: string(app.Status.Sync.Status), Health: string(app.Status.Health.Status), Revision: app.Status.Sync.Revision,
-		SelfHeal: app.Spec.SyncPolicy.Automated.GetSelfHeal()}
+		SelfHeal: app.Spec.SyncPolicy != nil && app.Spec.SyncPolicy.Automated.GetSelfHeal()}
 	record.Argo = argo
 	if outcome != nil {
 		argo.Operation, argo.Message, argo.Failed = string(outcome.Phase), outcome.Message, outcome.Phase.Failed()
 	}
 	for _, condition := range app.Status.Conditions {
-		if isOutage(condition.Message) {
-			return errors.New("the embedded Argo CD could not compare: " + condition.Message)
-		}
 		if match := dryRunRefusal.FindStringSubmatch(condition.Message); match != nil {
 			refuseNamed(record, match[1], match[2], match[3])
 		}
@@ -52,18 +71,6 @@ func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, stat
 		resource.Live, resource.Wanted = decode(diffs[resource.Key()].Live), decode(diffs[resource.Key()].Wanted)
 		argo.Resources = append(argo.Resources, resource)
 	}
-	tree, err := argocd.TreeCall.Do(ctx, s.Hub.Process, s.name)
-	for _, node := range tree.Nodes {
-		copied := delivery.ArgoNode{Ref: refIn(record, node.Group, node.Version, node.Kind, node.Namespace, node.Name)}
-		if node.Health != nil {
-			copied.Health = string(node.Health.Status)
-		}
-		for _, parent := range node.ParentRefs {
-			copied.Parents = append(copied.Parents, refIn(record, parent.Group, parent.Version, parent.Kind, parent.Namespace, parent.Name))
-		}
-		argo.Tree = append(argo.Tree, copied)
-	}
-	return err
 }
 
 // dryRunRefusal matches a refusal that a server-side diff meets. Argo CD then does not even try to sync.

@@ -28,6 +28,22 @@ const patience = 10 * time.Second
 
 // await lets pods start, and returns the cluster once all that was delivered is ready or has a known cause.
 func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.Snapshot, error) {
+	if s.company != nil {
+		return s.company.await(ctx, record)
+	}
+	return s.settle(ctx, record)
+}
+
+func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snapshot.Snapshot, error) {
+	record := records[0]
+	if len(records) > 1 {
+		record = &delivery.Record{Setting: s.setting}
+		var items []delivery.Item
+		for _, each := range records {
+			items = append(items, each.Items...)
+		}
+		record.SetItems(items)
+	}
 	wait := cluster.Wait{StartPods: true}
 	tried := map[string]bool{}
 	for {
@@ -41,8 +57,11 @@ func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.S
 			wait = cluster.Wait{StartPods: true}
 			continue
 		}
-		pending := slices.DeleteFunc(slices.Concat(diagnose.Unexplained(record, now), dying(now)), func(key object.Key) bool { return s.abandoned[key] })
-		if len(pending) == 0 {
+		pending := dying(now)
+		for _, each := range records {
+			pending = append(pending, diagnose.Unexplained(each, now)...)
+		}
+		if pending = slices.DeleteFunc(pending, func(key object.Key) bool { return s.abandoned[key] }); len(pending) == 0 {
 			return now, nil
 		}
 		if wait.Patience > 0 && wait.After == s.observer.Progress() {
@@ -102,12 +121,8 @@ func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snaps
 	return acted, nil
 }
 
-// expireJobs lets time pass between two phases: each finished Job with a TTL is gone by the next.
-func (s *Stage) expireJobs(ctx context.Context) error {
-	if s.last == nil {
-		return nil
-	}
-	now := s.last.After
+// ExpireJobs lets time pass between two phases: each finished Job with a TTL is gone by the next.
+func (s *Stage) ExpireJobs(ctx context.Context, now *snapshot.Snapshot) error {
 	for _, job := range now.List("batch", "Job") {
 		if object.Has(job, "spec", "ttlSecondsAfterFinished") && object.ConditionOf(job, "Complete").True() {
 			if err := remove(ctx, s.observer.Client, now.Kinds, job); err != nil {

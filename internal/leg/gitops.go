@@ -38,6 +38,12 @@ func (g *GitOps) Expect(ctx context.Context, manifests []manifest.Manifest) erro
 	return err
 }
 
+// Describe has a cluster describe the expected kinds to Argo CD.
+func (g *GitOps) Describe(ctx context.Context, c *cluster.Cluster) error {
+	_, err := cluster.ExpectCall.Do(ctx, c.Process, g.kinds)
+	return err
+}
+
 // Forget takes a track's cluster from Argo CD, which would otherwise go on dialling its port.
 func (g *GitOps) Forget(ctx context.Context, c *cluster.Cluster) {
 	_, _ = argocd.ForgetCall.Do(ctx, g.Hub.Process, c.URL) // it fails only when the run is over
@@ -54,7 +60,7 @@ type synced struct {
 
 func (s *synced) register(ctx context.Context) error {
 	c := s.stage.cluster
-	if _, err := cluster.ExpectCall.Do(ctx, c.Process, s.kinds); err != nil {
+	if err := s.Describe(ctx, c); err != nil {
 		return err
 	}
 	_, err := argocd.DestinationCall.Do(ctx, s.Hub.Process, argocd.Destination{Name: s.name, Server: c.URL, Token: c.Credentials.InstallerToken, CA: c.Credentials.Cert})

@@ -22,9 +22,12 @@ import (
 // Setup is the facts, read and ready to be put on any number of clusters.
 type Setup struct {
 	Facts       facts.Facts
+	Layers      []facts.Layer
 	KubeVersion string
 	Manifests   []manifest.Manifest
 	Releases    []*Input
+	// Implied are objects that the cluster must have, and gets last if the facts have not brought them.
+	Implied []*object.Object
 }
 
 // NewStage puts the facts on an untouched cluster.
@@ -41,12 +44,17 @@ func (s *Stage) setUp(ctx context.Context, setup *Setup) error {
 	if err != nil {
 		return err
 	}
-	objects := setup.Facts.Objects(setup.KubeVersion)
-	slices.SortStableFunc(objects, func(a, b *object.Object) int { return applyRank(a) - applyRank(b) })
-	for _, o := range objects {
-		if _, err := resourceFor(s.observer.Client, kinds, o).Create(ctx, o, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("%s: %w", object.KeyOf(o), err)
+	create := func(objects []*object.Object) error {
+		slices.SortStableFunc(objects, func(a, b *object.Object) int { return applyRank(a) - applyRank(b) })
+		for _, o := range objects {
+			if _, err := resourceFor(s.observer.Client, kinds, o).Create(ctx, o, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+				return fmt.Errorf("%s: %w", object.KeyOf(o), err)
+			}
 		}
+		return nil
+	}
+	if err := create(setup.Facts.Objects(setup.KubeVersion)); err != nil {
+		return err
 	}
 	if err := s.applyManifests(ctx, setup.Manifests); err != nil {
 		return err
@@ -55,6 +63,9 @@ func (s *Stage) setUp(ctx context.Context, setup *Setup) error {
 		if err := s.installRelease(ctx, release); err != nil {
 			return err
 		}
+	}
+	if err := create(slices.Clone(setup.Implied)); err != nil {
+		return err
 	}
 	if err := s.cluster.Seal(ctx, cluster.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics}); err != nil {
 		return err

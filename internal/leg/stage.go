@@ -7,6 +7,11 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/manifest"
@@ -33,6 +38,8 @@ type Stage struct {
 	assumptions []delivery.Assumption
 	// abandoned holds the objects that have once been waited for in vain.
 	abandoned map[object.Key]bool
+	// company is nil unless several members are at work.
+	company *company
 }
 
 // Play runs one phase, and returns once the cluster is ready or quiet. If it fails, the record holds what is known so far.
@@ -42,10 +49,35 @@ func (s *Stage) Play(ctx context.Context, installer Installer, leg delivery.Leg,
 	if err != nil {
 		return record, s.cluster.Explain(ctx, err)
 	}
-	record.Assumptions = slices.Concat(s.assumptions, standin.Backends(record.After))
+	record.Assumptions = s.Assumptions(record.After)
 	s.last = record
 	return record, nil
 }
+
+// Assumptions lists what has been taken as done on the way to a snapshot.
+func (s *Stage) Assumptions(now *snapshot.Snapshot) []delivery.Assumption {
+	return slices.Concat(s.assumptions, standin.Backends(now))
+}
+
+// Now is the cluster once it has caught up. No pod starts for it.
+func (s *Stage) Now(ctx context.Context) (*snapshot.Snapshot, error) {
+	return s.observer.Take(ctx, cluster.Wait{})
+}
+
+// Patch merges fields into a live object, as a controller would that runs on the cluster.
+func (s *Stage) Patch(ctx context.Context, now *snapshot.Snapshot, key object.Key, patch []byte) error {
+	_, err := resourceFor(s.observer.Client, now.Kinds, now.Get(key)).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Baseline is the cluster with its facts, before any delivery.
+func (s *Stage) Baseline() *snapshot.Snapshot { return s.setting.Baseline }
+
+// UseChecks gives the stage the health checks that its Argo CD has, before anything is delivered.
+func (s *Stage) UseChecks(checks argocd.HealthChecks) { s.observer.Checks = checks }
 
 func (s *Stage) newRecord(leg delivery.Leg, phase delivery.Phase, input *Input) *delivery.Record {
 	record := &delivery.Record{Setting: s.setting, Phase: phase, Previous: s.last}
@@ -54,8 +86,10 @@ func (s *Stage) newRecord(leg delivery.Leg, phase delivery.Phase, input *Input) 
 }
 
 func (s *Stage) play(ctx context.Context, installer Installer, record *delivery.Record, input *Input) (err error) {
-	if err := s.expireJobs(ctx); err != nil {
-		return err
+	if s.last != nil {
+		if err := s.ExpireJobs(ctx, s.last.After); err != nil {
+			return err
+		}
 	}
 	if record.Before, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
 		return err

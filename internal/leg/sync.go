@@ -9,6 +9,7 @@ import (
 
 	"github.com/argoproj/argo-cd/gitops-engine/v3/pkg/sync/common"
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -24,11 +25,7 @@ var mayPass = regexp.MustCompile(`failed calling webhook|could not find|failed t
 
 // sync takes an Application that has just been compared through whatever Argo CD would do next.
 func (s *synced) sync(ctx context.Context, record *delivery.Record, state argocd.State) (err error) {
-	for i, item := range record.Items {
-		if item.Role == delivery.Ordinary && len(state.App.Status.Resources) > 0 && !manages(state.App, item.Key()) && !slices.Contains(record.Staged, item.Ref()) {
-			record.Items[i].Role = delivery.Ignored
-		}
-	}
+	markExcluded(record, state.App)
 	var only []v1alpha1.SyncOperationResource
 	if state.App.Operation == nil && record.Phase == delivery.Resync && state.App.Spec.SyncPolicy.Automated.GetSelfHeal() {
 		if only = outOfSync(state.App); len(only) > 0 {
@@ -46,6 +43,8 @@ func (s *synced) sync(ctx context.Context, record *delivery.Record, state argocd
 	failed := outcome != nil && outcome.Phase.Completed() && !outcome.Phase.Successful()
 	if failed {
 		record.Argo = &delivery.Argo{Failed: true}
+	}
+	if failed && len(record.Refusals) > 0 {
 		if err := s.goOn(ctx, record); err != nil {
 			return err
 		}
@@ -106,6 +105,9 @@ func (s *synced) operate(ctx context.Context, record *delivery.Record) (*v1alpha
 			return nil, err
 		}
 		outcome := state.App.Status.OperationState
+		if outcome == nil {
+			continue // that pass had been waiting since an earlier sync
+		}
 		running, err := readResults(record, outcome)
 		if err != nil || outcome.Phase.Completed() {
 			return outcome, err
@@ -147,35 +149,63 @@ func readResults(record *delivery.Record, outcome *v1alpha1.OperationState) (run
 	return running, nil
 }
 
-// goOn syncs what a failed sync never got to, so that its causes show as well. A resource that comes with
-// its CRD can lose the race against discovery, so like any sync this one gets another try.
+// goOn syncs what a sync never got to, so that its causes show as well. It tries again while that gets further,
+// and once regardless, because a resource that comes with its CRD can lose the race against discovery.
 func (s *synced) goOn(ctx context.Context, record *delivery.Record) error {
-	original := len(record.Refusals)
-	for try := 0; try < 2 && original > 0; try++ {
+	original, stalls := len(record.Refusals), record.Stalls
+	// Such a sync runs no hooks, so what it waits for says nothing of their order.
+	defer func() { record.Stalls = stalls }()
+	for try, left := 0, 0; ; try++ {
+		if err := s.terminate(ctx); err != nil {
+			return err
+		}
 		now, err := s.stage.await(ctx, record)
 		if err != nil {
 			return err
 		}
-		lasting := slices.DeleteFunc(slices.Clone(record.Refusals[original:]), func(r delivery.Refusal) bool {
+		refusals := record.Refusals
+		record.Refusals = slices.Concat(refusals[:original], slices.DeleteFunc(slices.Clone(refusals[original:]), func(r delivery.Refusal) bool {
 			return now.Kinds[r.Object.Key().GroupKind()].Custom && mayPass.MatchString(r.Message)
-		})
-		record.Refusals = append(record.Refusals[:original], lasting...)
+		}))
 		var rest []v1alpha1.SyncOperationResource
 		for _, key := range record.Keys(delivery.Ordinary) {
 			if !now.Has(key) && !record.Refused(key) {
 				rest = append(rest, v1alpha1.SyncOperationResource{Group: key.Group, Kind: key.Kind, Name: key.Name, Namespace: key.Namespace})
 			}
 		}
-		if len(rest) == 0 {
+		if len(rest) == 0 || (try > 1 && len(rest) >= left) {
+			record.Refusals = refusals
 			return nil
 		}
+		left = len(rest)
 		if err := s.Hub.Sync(ctx, s.name, rest); err != nil {
 			return err
 		}
 		if _, err := s.operate(ctx, record); err != nil {
 			return err
 		}
-		record.Stalls = nil // such a sync runs no hooks, so what it waits for says nothing of their order
+	}
+}
+
+// terminate ends a sync that is under way, as `argocd app terminate-op` does.
+func (s *synced) terminate(ctx context.Context) error {
+	app, err := s.Hub.Applications.Get(ctx, s.name, metav1.GetOptions{})
+	if err != nil || app.Operation == nil {
+		return err
+	}
+	for running := true; running; {
+		if err := s.Hub.Change(ctx, s.name, func(app *v1alpha1.Application) {
+			if outcome := app.Status.OperationState; outcome != nil && !outcome.Phase.Completed() {
+				outcome.Phase = common.OperationTerminating
+			} else {
+				app.Operation, running = nil, false
+			}
+		}); err != nil || !running {
+			return err
+		}
+		if _, err := argocd.StepCall.Do(ctx, s.Hub.Process, s.name); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -204,6 +234,15 @@ func lags(resource argocd.Resource, now *snapshot.Snapshot, record *delivery.Rec
 		return false
 	}
 	return live.GetResourceVersion() != resource.ResourceVersion
+}
+
+// markExcluded marks the objects that Argo CD's settings keep from it.
+func markExcluded(record *delivery.Record, app *v1alpha1.Application) {
+	for i, item := range record.Items {
+		if item.Role == delivery.Ordinary && len(app.Status.Resources) > 0 && !manages(app, item.Key()) && !slices.Contains(record.Staged, item.Ref()) {
+			record.Items[i].Role = delivery.Ignored
+		}
+	}
 }
 
 func manages(app *v1alpha1.Application, key object.Key) bool {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -69,4 +70,14 @@ func (m Manifest) SyncedByArgo() bool {
 
 func splitList(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
+}
+
+// Wave is the sync wave in which Argo CD applies the object.
+func (m Manifest) Wave() int {
+	for _, name := range []string{"argocd.argoproj.io/sync-wave", "helm.sh/hook-weight"} {
+		if wave, err := strconv.Atoi(annotation(m.Object, name)); err == nil {
+			return wave
+		}
+	}
+	return 0
 }

@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -41,6 +42,11 @@ func (m Manifest) FromCRDs() bool {
 // Kept reports whether the chart marks the object to outlive its release.
 func Kept(o *object.Object) bool {
 	return strings.TrimSpace(strings.ToLower(annotation(o, "helm.sh/resource-policy"))) == "keep"
+}
+
+// IsFileName reports whether a file in a folder is taken to hold objects.
+func IsFileName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // Parse reads a stream of YAML documents from one file, and unwraps Lists as every installer does.
@@ -134,4 +140,16 @@ func DefinedKind(crd *object.Object) schema.GroupKind {
 
 func annotation(o *object.Object, name string) string {
 	return object.String(o, "metadata", "annotations", name)
+}
+
+// APIVersionsOf lists what a CRD adds to .Capabilities.APIVersions.
+func APIVersionsOf(crd *object.Object) (all []string) {
+	kind := DefinedKind(crd)
+	for _, version := range object.List(crd, "spec", "versions") {
+		if object.Fields("served").Get(version) == true {
+			groupVersion := fmt.Sprint(kind.Group, "/", object.Fields("name").Get(version))
+			all = append(all, groupVersion, groupVersion+"/"+kind.Kind)
+		}
+	}
+	return all
 }

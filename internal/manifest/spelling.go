@@ -33,3 +33,17 @@ func WalkNodes(node *yaml.Node, path object.Path, visit func(object.Path, *yaml.
 		}
 	}
 }
+
+// LineOf is the line of a field in the document's file, or of the nearest field around it that the document has.
+func (d Document) LineOf(field object.Path) (line int) {
+	var root yaml.Node
+	if yaml.Unmarshal([]byte(d.Text), &root) != nil || len(root.Content) == 0 {
+		return 0
+	}
+	WalkNodes(root.Content[0], nil, func(at object.Path, node *yaml.Node) {
+		if len(at) <= len(field) && at.Overlaps(field) {
+			line = d.Line + node.Line - 1
+		}
+	})
+	return line
+}

@@ -36,6 +36,8 @@ type Observer struct {
 	typed   kubernetes.Interface
 	// Client is for stand-ins: the cluster does not take its writes for an installer's.
 	Client dynamic.Interface
+	// Checks are the health checks that Argo CD has beside its own.
+	Checks argocd.HealthChecks
 
 	kinds    snapshot.Kinds
 	lists    map[schema.GroupKind][]*object.Object
@@ -138,7 +140,7 @@ func (o *Observer) markAwaiting(s *snapshot.Snapshot) {
 			id := version{resource.GetUID(), resource.GetResourceVersion()}
 			if _, known := o.awaiting[id]; !known {
 				o.awaiting[id] = !object.Has(resource, "metadata", "annotations", standin.HealthyMark) &&
-					(snapshot.HelmWaitsFor(resource) != "" || argocd.AwaitsStatus(resource))
+					(snapshot.HelmWaitsFor(resource) != "" || argocd.Unhealthy(resource, o.Checks) != "")
 			}
 			if o.awaiting[id] {
 				s.AwaitsOperator[object.KeyOf(resource)] = true

@@ -138,6 +138,8 @@ type Difference struct {
 type Timing struct {
 	Name string       `json:"name"`
 	Leg  delivery.Leg `json:"leg,omitempty"`
+	// Phase takes the place of Leg in a walk.
+	Phase delivery.Phase `json:"phase,omitempty"`
 	// Start is in seconds from the start of the run.
 	Start   float64 `json:"start"`
 	Seconds float64 `json:"seconds"`
@@ -150,6 +152,9 @@ type Artifact struct {
 	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree"`
 	Leg    delivery.Leg   `json:"leg"`
 	Phase  delivery.Phase `json:"phase"`
+	// In a walk, objects and events are those of a Destination, and the rest those of an Application.
+	Destination string `json:"destination,omitempty"`
+	Application string `json:"application,omitempty"`
 	// Content is written to Path.
 	Content []byte `json:"-"`
 }

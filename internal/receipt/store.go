@@ -2,6 +2,7 @@ package receipt
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -42,12 +43,12 @@ func Prepare(dir string) error {
 
 // Write stores the artifacts, then the receipt, and then removes the artifacts of an earlier one.
 // Whenever it is cut off, the folder holds a whole receipt or none.
-func (r *Chart) Write(dir string) error {
-	text, err := yaml.Marshal(r)
+func Write(dir string, whole any, artifacts []Artifact) error {
+	text, err := yaml.Marshal(whole)
 	if err != nil {
 		return err
 	}
-	for _, artifact := range r.Spec.Artifacts {
+	for _, artifact := range artifacts {
 		if err := WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content); err != nil {
 			return err
 		}
@@ -58,7 +59,7 @@ func (r *Chart) Write(dir string) error {
 	entries, err := os.ReadDir(filepath.Join(dir, artifactDir))
 	for _, entry := range entries {
 		path := artifactDir + "/" + entry.Name()
-		if artifactName.MatchString(entry.Name()) && !slices.ContainsFunc(r.Spec.Artifacts, func(a Artifact) bool { return a.Path == path }) {
+		if artifactName.MatchString(entry.Name()) && !slices.ContainsFunc(artifacts, func(a Artifact) bool { return a.Path == path }) {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, path)))
 		}
 	}
@@ -86,4 +87,13 @@ func IsFolder(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, artifactDir))
 	_, isChart := os.Stat(filepath.Join(dir, "Chart.yaml"))
 	return err == nil && info.IsDir() && isChart != nil
+}
+
+// Digest is the SHA-256 of what a value says.
+func Digest(value any) string {
+	sum := sha256.New()
+	if err := json.NewEncoder(sum).Encode(value); err != nil {
+		fmt.Fprint(sum, value) // values may hold what JSON cannot, such as .inf
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }

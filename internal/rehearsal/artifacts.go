@@ -11,6 +11,7 @@ import (
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/redact"
 )
 
 // event is what matters of a Kubernetes Event.
@@ -21,45 +22,56 @@ type event struct {
 	Message string     `json:"message"`
 }
 
-// artifacts are what each leg's cluster held after each phase, and what Argo CD said of it.
-func (r *run) artifacts() ([]receipt.Artifact, error) {
-	var all []receipt.Artifact
-	for t, s := range r.played {
+func (r *run) artifacts() (all []receipt.Artifact, err error) {
+	for _, s := range r.played {
 		if s.base {
 			continue
 		}
-		contents := map[string]any{"objects": r.objectList(s.record), "events": r.masked(events(s.record))}
-		if argo := s.record.Argo; argo != nil {
-			contents["argocd-status"], contents["argocd-tree"] = r.masked(argo), r.masked(argo.Tree)
+		made, err := Evidence(s.record, r.secrets)
+		if err != nil {
+			return nil, err
 		}
-		for _, kind := range []string{"objects", "events", "argocd-status", "argocd-tree"} {
-			if content, has := contents[kind]; has {
-				text, err := yaml.Marshal(content)
-				if err != nil {
-					return nil, err
-				}
-				all = append(all, receipt.NewArtifact(kind, t.leg, s.phase, text))
+		all = append(all, made...)
+	}
+	return all, nil
+}
+
+// Evidence is what a record's cluster held at its end, and what Argo CD said of it, as far as it has either.
+func Evidence(record *delivery.Record, secrets *redact.Redactor) (all []receipt.Artifact, err error) {
+	contents := map[string]any{}
+	if record.After != nil {
+		contents["objects"], contents["events"] = objectList(record, secrets), masked(events(record), secrets)
+	}
+	if argo := record.Argo; argo != nil {
+		contents["argocd-status"], contents["argocd-tree"] = masked(argo, secrets), masked(argo.Tree, secrets)
+	}
+	for _, kind := range []string{"objects", "events", "argocd-status", "argocd-tree"} {
+		if content, has := contents[kind]; has {
+			text, err := yaml.Marshal(content)
+			if err != nil {
+				return nil, err
 			}
+			all = append(all, receipt.NewArtifact(kind, record.Leg, record.Phase, text))
 		}
 	}
 	return all, nil
 }
 
 // masked is any of our types as plain data, without secrets.
-func (r *run) masked(typed any) (plain any) {
+func masked(typed any, secrets *redact.Redactor) (plain any) {
 	data, _ := json.Marshal(typed) // they are plain structs
 	_ = json.Unmarshal(data, &plain)
-	return r.secrets.Value(plain)
+	return secrets.Value(plain)
 }
 
 // objectList holds what the cluster has and did not have before the leg, pods included.
-func (r *run) objectList(record *delivery.Record) *object.Object {
+func objectList(record *delivery.Record, secrets *redact.Redactor) *object.Object {
 	items := []any{}
 	for _, key := range record.After.Keys() {
 		if _, rendered := record.Item(key); key.Kind == "Event" || (record.Baseline.Has(key) && !rendered) {
 			continue
 		}
-		o := r.secrets.Object(record.After.Get(key)).DeepCopy()
+		o := secrets.Object(record.After.Get(key)).DeepCopy()
 		o.SetManagedFields(nil)
 		items = append(items, o.Object)
 	}

@@ -2,10 +2,10 @@ package rehearsal
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/progress"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -27,29 +27,25 @@ type run struct {
 	results map[*step][]finding.Finding
 }
 
+// Outcome is a chart's receipt, and the facts that its cluster lacks, if any.
+type Outcome struct {
+	*receipt.Chart
+	Lacks *facts.Facts
+}
+
 // Chart rehearses one chart. A broken chart is a result; an error means that the job could not be done.
-func Chart(ctx context.Context, supply *Supply, request *Request, board *progress.Board) (*receipt.Chart, error) {
+func Chart(ctx context.Context, supply *Supply, request *Request, board *progress.Board) (*Outcome, error) {
 	r := &run{request: request, supply: supply, board: board, secrets: redact.New()}
-	for _, step := range []struct {
-		name string
-		do   func(context.Context) error
-	}{
-		{"read inputs", r.readInputs},
-		{"play legs", r.playAll},
-		{"diagnose", r.judge},
-		{"find sources", r.locate},
-	} {
-		err := board.Do("", step.name, func() error { return step.do(ctx) })
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-		if err != nil {
-			r.learnSecrets()
-			return nil, errors.New(r.secrets.Text(err.Error()))
-		}
+	if err := Run(ctx, board, r.secrets, r.learnSecrets,
+		Step{"read inputs", r.readInputs},
+		Step{"play legs", r.playAll},
+		Step{"diagnose", r.judge},
+		Step{"find sources", r.locate},
+	); err != nil {
+		return nil, err
 	}
-	r.learnSecrets()
-	return r.receipt()
+	made, err := r.receipt()
+	return &Outcome{made, Suggest(&r.in.setup.Facts, r.findings)}, err
 }
 
 func (r *run) readInputs(ctx context.Context) error {
@@ -78,11 +74,6 @@ func (r *run) played(yield func(*track, *step) bool) {
 
 func (r *run) learnSecrets() {
 	for _, s := range r.played {
-		for _, item := range s.record.Items {
-			r.secrets.Learn(item.Object)
-		}
-		for _, secret := range s.record.After.List("", "Secret") {
-			r.secrets.Learn(secret)
-		}
+		Learn(r.secrets, s.record)
 	}
 }

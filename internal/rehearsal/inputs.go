@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
@@ -31,7 +29,6 @@ type subject struct {
 // inputs is all that a run reads before any cluster starts.
 type inputs struct {
 	setup       *leg.Setup
-	layers      []facts.Layer
 	chart, from *subject
 	waivers     []waiver.Waiver
 	waiverFile  string
@@ -43,7 +40,7 @@ type loader struct {
 }
 
 func (l loader) inputs(ctx context.Context, request *Request) (in *inputs, err error) {
-	in = &inputs{waiverFile: cmp.Or(request.Config, findConfig(request.Chart.Ref))}
+	in = &inputs{waiverFile: cmp.Or(request.Config, waiver.Find(request.Chart.Ref))}
 	if in.waiverFile != "" {
 		if in.waivers, err = waiver.Read(in.waiverFile); err != nil {
 			return nil, err
@@ -53,7 +50,7 @@ func (l loader) inputs(ctx context.Context, request *Request) (in *inputs, err e
 	if err != nil {
 		return nil, err
 	}
-	if in.setup, in.layers, err = l.setup(ctx, request.Target); err != nil {
+	if in.setup, err = l.setup(ctx, request.Target); err != nil {
 		return nil, err
 	}
 	base := chart.Release{Name: request.Release, Namespace: request.Namespace, KubeVersion: in.setup.KubeVersion, SkipSchemaValidation: request.SkipSchemaValidation}
@@ -73,20 +70,6 @@ func (l loader) inputs(ctx context.Context, request *Request) (in *inputs, err e
 	return in, l.checkRenders(in.from, request.Legs)
 }
 
-func findConfig(chartRef string) string {
-	for _, dir := range []string{chartRef, "."} {
-		if path := filepath.Join(dir, waiver.FileName); exists(path) {
-			return path
-		}
-	}
-	return ""
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func legOptions(request *Request) (options leg.Options, err error) {
 	options = leg.Options{Hooks: request.Hooks, APIVersions: request.APIVersions, ServerSide: request.ServerSide, Application: leg.DefaultApplication()}
 	if request.Application != "" {
@@ -102,16 +85,21 @@ func legOptions(request *Request) (options leg.Options, err error) {
 	return options, nil
 }
 
-func (l loader) setup(ctx context.Context, target Target) (setup *leg.Setup, layers []facts.Layer, err error) {
+// ReadSetup reads a target's facts. destinations are the names of the cluster, if it is one of a walk's.
+func ReadSetup(ctx context.Context, target Target, scratch string, secrets *redact.Redactor, destinations ...string) (*leg.Setup, error) {
+	return loader{scratch: scratch, secrets: secrets}.setup(ctx, target, destinations...)
+}
+
+func (l loader) setup(ctx context.Context, target Target, destinations ...string) (setup *leg.Setup, err error) {
 	setup = &leg.Setup{}
 	if setup.KubeVersion, err = buildinfo.KubeVersion(target.KubeVersion); err != nil {
-		return nil, nil, fmt.Errorf("--kube-version: %w", err)
+		return nil, fmt.Errorf("--kube-version: %w", err)
 	}
-	if setup.Facts, layers, err = facts.Load(target.Facts); err != nil {
-		return nil, nil, err
+	if setup.Facts, setup.Layers, err = facts.Load(target.Facts, destinations...); err != nil {
+		return nil, err
 	}
 	if setup.Manifests, err = setup.Facts.ReadManifests(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	l.learn(setup.Manifests)
 	for _, secret := range setup.Facts.Secrets {
@@ -124,11 +112,11 @@ func (l loader) setup(ctx context.Context, target Target) (setup *leg.Setup, lay
 			err = l.checkRenders(release, []delivery.Leg{delivery.Helm})
 		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("the facts' charts: %w", err)
+			return nil, fmt.Errorf("the facts' charts: %w", err)
 		}
 		setup.Releases = append(setup.Releases, release.Input)
 	}
-	return setup, layers, nil
+	return setup, nil
 }
 
 func (l loader) subject(ctx context.Context, source chart.Source, flags chart.ValueFlags, release chart.Release, options leg.Options) (s *subject, err error) {

@@ -130,10 +130,7 @@ func (r *run) compareLegs(phase delivery.Phase) (found []finding.Finding) {
 func (r *run) locate(context.Context) error {
 	for i := range r.findings {
 		f := &r.findings[i]
-		if f.Lacks != nil && f.Paste == nil {
-			layer := r.in.setup.Facts.Adding(*f.Lacks)
-			f.Paste = &finding.Paste{Facts: layer.YAML()}
-		}
+		OfferFacts(&r.in.setup.Facts, f)
 		if f.Object != nil && f.Record != nil {
 			r.locateOne(f)
 		}
@@ -157,13 +154,7 @@ func (r *run) locateOne(f *finding.Finding) {
 	source := cmp.Or(f.Source, &finding.Source{})
 	// A note is not worth a render, and a file in crds/ is no template.
 	if source.File = item.File; f.Severity != finding.Note && !item.FromCRDs() {
-		lab := r.subjectOf(record).lab
-		if place := lab.Locate(record.Conditions, key, f.Path, f.Text); place.File != "" {
-			source.File, source.Line = place.File, place.Line
-		}
-		if source.Value == "" && !key.IsSecret() {
-			source.Value = lab.Controls(record.Conditions, key, f.Path, f.Text)
-		}
+		r.subjectOf(record).lab.Trace(record.Conditions, f, source)
 	}
 	if source.File != "" {
 		f.Source = source

@@ -86,7 +86,7 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 	var c *cluster.Cluster
 	var stage *leg.Stage
 	err = r.board.Do(string(t.leg), "start cluster", func() error {
-		if c, err = r.supply.clusters.take(ctx, clusterConfig(r.in.setup.KubeVersion)); err == nil {
+		if c, err = r.supply.Cluster(ctx, r.in.setup.KubeVersion); err == nil {
 			stage, err = leg.NewStage(ctx, c, r.in.setup)
 		}
 		return err

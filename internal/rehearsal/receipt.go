@@ -1,16 +1,10 @@
 package rehearsal
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/rehearse/rehearse/internal/buildinfo"
-	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/compare"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -23,13 +17,9 @@ import (
 func (r *run) receipt() (_ *receipt.Chart, err error) {
 	spec := receipt.ChartSpec{
 		Result: finding.Verdict(r.findings), Cluster: "embedded",
-		Versions: receipt.Versions{Rehearse: buildinfo.Rehearse(), Kubernetes: r.in.setup.KubeVersion, Helm: buildinfo.Helm(), ArgoCD: buildinfo.ArgoCD()},
-		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.LegResult{}, Findings: []finding.Finding{},
+		Versions: Versions(r.in.setup.KubeVersion),
+		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.LegResult{}, Findings: Masked(r.findings, r.secrets),
 		Assumptions: r.assumptions(), NotCovered: r.notCovered(), SemanticComparison: map[string]receipt.Comparison{},
-	}
-	for _, f := range r.findings {
-		f.Message, f.Fix = shorten(r.secrets.Text(f.Message)), r.secrets.Text(f.Fix)
-		spec.Findings = append(spec.Findings, f)
 	}
 	for _, leg := range r.request.Legs {
 		spec.Legs[leg] = r.recordLeg(leg)
@@ -46,70 +36,32 @@ func (r *run) receipt() (_ *receipt.Chart, err error) {
 			return nil, err
 		}
 	}
-	for _, step := range r.board.Steps() {
-		spec.OperationTimings = append(spec.OperationTimings, receipt.Timing{Name: step.Name, Leg: delivery.Leg(step.Line), Start: seconds(step.Start), Seconds: seconds(step.Taken)})
-	}
-	spec.Seconds = seconds(r.board.Elapsed())
-	return &receipt.Chart{APIVersion: userfile.APIVersion, Kind: receipt.ChartKind, Spec: spec,
-		Metadata: receipt.Metadata{Name: r.in.chart.Release.Name, CreatedAt: time.Now().UTC().Truncate(time.Second)}}, nil
-}
-
-func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
-
-// shorten cuts the middle out of a message in which the API server quotes a whole object.
-func shorten(message string) string {
-	const kept = 700
-	if runes := []rune(message); len(runes) > 3*kept {
-		return string(runes[:kept]) + " … " + string(runes[len(runes)-kept:])
-	}
-	return message
-}
-
-func digest(value any) string {
-	sum := sha256.New()
-	if err := json.NewEncoder(sum).Encode(value); err != nil {
-		fmt.Fprint(sum, value) // values may hold what JSON cannot, such as .inf
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
+	spec.OperationTimings, spec.Seconds = Timings(r.board)
+	return &receipt.Chart{APIVersion: userfile.APIVersion, Kind: receipt.ChartKind, Spec: spec, Metadata: Named(r.in.chart.Release.Name)}, nil
 }
 
 func (r *run) recordInputs() receipt.Inputs {
-	named := func(c *chart.Chart) receipt.ChartInput {
-		return receipt.ChartInput{Ref: c.Ref, Name: c.Name, Version: c.Version, SHA256: c.SHA256}
-	}
 	files := func(s *subject) (all []receipt.File) {
 		for _, file := range s.files {
-			all = append(all, receipt.File{Name: file.Path, SHA256: digest(r.secrets.Values(file.Values))})
+			all = append(all, receipt.File{Name: file.Path, SHA256: receipt.Digest(r.secrets.Values(file.Values))})
 		}
 		return all
 	}
 	main := r.in.chart
 	inputs := receipt.Inputs{
-		Chart: named(main.Release.Chart), Release: main.Release.Name, Namespace: main.Release.Namespace,
-		ValuesSHA256: digest(r.secrets.Values(main.Release.Values)), ValuesFiles: files(main),
+		Chart: chartInput(main.Release.Chart), Release: main.Release.Name, Namespace: main.Release.Namespace,
+		ValuesSHA256: receipt.Digest(r.secrets.Values(main.Release.Values)), ValuesFiles: files(main),
 		Phases: r.request.Phases, Hooks: string(main.Hooks), APIVersions: main.APIVersions, ServerSide: main.ServerSide, SyncOptions: main.Application.SyncOptions,
 	}
 	if from := r.in.from; from != nil {
-		inputs.From, inputs.FromValues = new(named(from.Release.Chart)), files(from)
+		inputs.From, inputs.FromValues = new(chartInput(from.Release.Chart)), files(from)
 	}
-	for _, layer := range r.in.layers {
-		inputs.Facts = append(inputs.Facts, receipt.File(layer))
-	}
-	if manifests := r.in.setup.Manifests; len(manifests) > 0 {
-		var masked []*object.Object
-		for _, m := range manifests {
-			masked = append(masked, r.secrets.Object(m.Object))
-		}
-		inputs.Facts = append(inputs.Facts, receipt.File{Name: "(manifests)", SHA256: digest(masked)})
-	}
-	for _, release := range r.in.setup.Releases {
-		inputs.FactsCharts = append(inputs.FactsCharts, named(release.Release.Chart))
-	}
+	inputs.Facts, inputs.FactsCharts = FactsInputs(r.in.setup, r.secrets)
 	if r.request.Application != "" {
-		inputs.Application = &receipt.File{Name: r.request.Application, SHA256: digest(main.Application)}
+		inputs.Application = &receipt.File{Name: r.request.Application, SHA256: receipt.Digest(main.Application)}
 	}
 	if r.in.waiverFile != "" {
-		inputs.Waivers = &receipt.File{Name: r.in.waiverFile, SHA256: digest(r.in.waivers)}
+		inputs.Waivers = &receipt.File{Name: r.in.waiverFile, SHA256: receipt.Digest(r.in.waivers)}
 	}
 	return inputs
 }
@@ -148,7 +100,7 @@ func (r *run) describeInstall(leg *receipt.LegResult, record *delivery.Record) {
 		item, _ := record.Item(key)
 		masked[i] = r.secrets.Object(item.Object)
 	}
-	leg.ObjectCount, leg.ManifestSHA256 = len(keys), digest(masked)
+	leg.ObjectCount, leg.ManifestSHA256 = len(keys), receipt.Digest(masked)
 	if argo := record.Argo; argo != nil {
 		leg.Sync, leg.Health, leg.Operation = argo.Sync, argo.Health, argo.Operation
 		if record.Leg == delivery.OCI {
@@ -178,27 +130,15 @@ func (r *run) recordPair(pair compare.Pair) receipt.Comparison {
 	return c
 }
 
-// assumptions lists each once, whichever legs made it.
-func (r *run) assumptions() []delivery.Assumption {
-	all := []delivery.Assumption{}
+func (r *run) assumptions() (all []delivery.Assumption) {
 	for _, s := range r.played {
-		for _, assumption := range s.record.Assumptions {
-			if !slices.ContainsFunc(all, func(have delivery.Assumption) bool { return have.Object.Key() == assumption.Object.Key() }) {
-				all = append(all, assumption)
-			}
-		}
+		all = append(all, s.record.Assumptions...)
 	}
-	slices.SortFunc(all, func(a, b delivery.Assumption) int { return a.Object.Key().Compare(b.Object.Key()) })
-	return all
+	return Distinct(all)
 }
 
 func (r *run) notCovered() []string {
-	gaps := []string{
-		"no container ran: image pulls, crashes, probes and memory limits are not covered",
-		"the kubelet, the volume provisioner, the load balancer, the ingress controller and metrics were simulated",
-		"no webhook or operator ran: what they would change, refuse or create is not covered, beyond the assumptions",
-		"no traffic flowed: network policies, DNS and Helm's tests are not covered",
-	}
+	gaps := EmbeddedGaps()
 	var unplayed []string
 	for _, phase := range delivery.Phases {
 		if !slices.Contains(r.request.Phases, phase) {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // memoryPerCluster is a generous share for one control plane with a large chart on it, and its part of Argo CD.
@@ -16,6 +17,9 @@ const memoryPerCluster = 700 << 20
 func sideBySide() int {
 	return max(1, min(max(4, runtime.GOMAXPROCS(0)), int(availableMemory()/memoryPerCluster)))
 }
+
+// RoomForClusters is how many clusters a walk may keep at once. Most hold far less than a large chart.
+var RoomForClusters = sync.OnceValue(func() int { return max(2, int(availableMemory()/(memoryPerCluster/2))) })
 
 var memAvailable = regexp.MustCompile(`MemAvailable:\s+(\d+) kB`)
 

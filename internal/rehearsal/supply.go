@@ -28,8 +28,28 @@ func NewSupply() (*Supply, error) {
 	s.clusters.start = func(ctx context.Context, config cluster.Config) (*cluster.Cluster, error) {
 		return cluster.Start(ctx, workspace, config)
 	}
-	s.hubs.start = func(ctx context.Context, _ struct{}) (*argocd.Hub, error) { return argocd.Start(ctx, workspace) }
+	s.hubs.start = func(ctx context.Context, _ struct{}) (*argocd.Hub, error) {
+		return argocd.Start(ctx, workspace, argocd.Config{})
+	}
 	return s, nil
+}
+
+// Dir is a private folder that goes away with the supply.
+func (s *Supply) Dir() string { return s.workspace.Dir() }
+
+// Cluster returns an untouched cluster.
+func (s *Supply) Cluster(ctx context.Context, kubeVersion string) (*cluster.Cluster, error) {
+	return s.clusters.take(ctx, clusterConfig(kubeVersion))
+}
+
+// Stock starts a cluster that will soon be asked for, and returns at once.
+func (s *Supply) Stock(ctx context.Context, kubeVersion string) {
+	go func() { _ = s.clusters.stock(ctx, clusterConfig(kubeVersion), 1) }() // whoever takes it gets the error
+}
+
+// Hub returns an Argo CD with the user's settings.
+func (s *Supply) Hub(ctx context.Context, config argocd.Config) (*argocd.Hub, error) {
+	return argocd.Start(ctx, s.workspace, config)
 }
 
 // Close ends every child, used or spare, and removes their files.

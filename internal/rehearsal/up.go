@@ -15,7 +15,7 @@ import (
 // Up keeps a cluster with the facts running until ctx ends. It hands ready the cluster's kubeconfig,
 // and the path of a private copy that goes away with the cluster.
 func Up(ctx context.Context, supply *Supply, target Target, ready func(kubeconfig []byte, path string) error) error {
-	setup, _, err := loader{scratch: supply.workspace.Dir(), secrets: redact.New()}.setup(ctx, target)
+	setup, err := ReadSetup(ctx, target, supply.Dir(), redact.New())
 	if err != nil {
 		return err
 	}

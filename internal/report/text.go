@@ -2,8 +2,8 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -21,22 +21,28 @@ func Text(r *receipt.Chart, style Style) string {
 			page.line(2, fmt.Sprintf("%-7s %s %s", name, page.verdict(string(leg.Result), 8), page.dim(legSummary(leg))))
 		}
 	}
-	page.blank()
-	page.line(0, page.verdict(strings.ToUpper(string(spec.Result)), 0)+"  "+verdict(spec))
-	for _, f := range spec.Findings {
-		if f.Severity != finding.Note {
-			page.finding(f)
-		}
-	}
-	page.notes(spec.Findings)
-	if len(spec.Assumptions) > 0 {
-		page.blank()
-		page.line(0, page.bold("Assumed, because no container ran"))
-		for _, assumption := range spec.Assumptions {
-			page.paragraph(2, "- ", fmt.Sprintf("%s: %s.", assumption.Object, assumption.Message))
-		}
-	}
+	fine := map[bool]string{true: "Every leg became ready, and they agree", false: "The leg became ready"}[len(spec.Legs) > 1]
+	page.conclusion(spec.Result, fmt.Sprintf("%s. No container ran. %.1fs", tally(spec.Findings, fine), spec.Seconds), spec.Findings, spec.Assumptions)
 	return page.String()
+}
+
+// conclusion is the verdict, the findings with their fixes, the notes and the assumptions.
+func (p *page) conclusion(result finding.Result, summary string, findings []finding.Finding, assumptions []delivery.Assumption) {
+	p.blank()
+	p.line(0, p.verdict(strings.ToUpper(string(result)), 0)+"  "+summary)
+	var notes, assumed []string
+	for _, f := range findings {
+		if f.Severity == finding.Note {
+			notes = append(notes, fmt.Sprintf("%s (%s)", f.Message, f.Rule))
+		} else {
+			p.finding(f)
+		}
+	}
+	for _, assumption := range assumptions {
+		assumed = append(assumed, fmt.Sprintf("%s: %s.", assumption.Object, assumption.Message))
+	}
+	p.list("Notes", notes)
+	p.list("Assumed, because no container ran", assumed)
 }
 
 func legSummary(leg receipt.LegResult) string {
@@ -58,9 +64,10 @@ func legSummary(leg receipt.LegResult) string {
 	return strings.Join(parts, "; ")
 }
 
-func verdict(spec receipt.ChartSpec) string {
+// tally counts the findings that are no notes, or says fine if there are none.
+func tally(findings []finding.Finding, fine string) string {
 	counts := map[string]int{}
-	for _, f := range spec.Findings {
+	for _, f := range findings {
 		if f.Waived != "" {
 			counts["waived"]++
 		} else {
@@ -73,15 +80,10 @@ func verdict(spec receipt.ChartSpec) string {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[severity], severity))
 		}
 	}
-	summary := "Findings: " + strings.Join(parts, ", ")
-	switch {
-	case len(parts) > 0:
-	case len(spec.Legs) > 1:
-		summary = "Every leg became ready, and they agree"
-	default:
-		summary = "The leg became ready"
+	if len(parts) == 0 {
+		return fine
 	}
-	return fmt.Sprintf("%s. No container ran. %.1fs", summary, spec.Seconds)
+	return "Findings: " + strings.Join(parts, ", ")
 }
 
 func (p *page) finding(f finding.Finding) {
@@ -90,7 +92,7 @@ func (p *page) finding(f finding.Finding) {
 		label = "waived"
 	}
 	p.blank()
-	p.line(0, fmt.Sprintf("%s %s %s", p.verdict(label, 0), p.bold(string(f.Rule)), p.dim(fmt.Sprintf("(%s: %s)", f.Phase, joined(f.Legs)))))
+	p.line(0, fmt.Sprintf("%s %s %s", p.verdict(label, 0), p.bold(string(f.Rule)), p.dim("("+scope(f)+")")))
 	p.paragraph(2, "", f.Message)
 	if place := Place(f.Source); place != "" {
 		p.paragraph(2, "at:  ", place)
@@ -106,19 +108,12 @@ func (p *page) finding(f finding.Finding) {
 		p.block("add the flags", strings.Join(paste.Flags, " "))
 	case paste.Facts != "":
 		p.block("if the cluster has it, save this and add --facts FILE", paste.Facts)
+	case paste.ArgoCDSettings != "":
+		p.block("add this to argocd-cm, or save it and add --argocd-cm FILE", paste.ArgoCDSettings)
+	case len(f.Applications) > 0:
+		p.block("add this to the Application", paste.Application)
 	default:
 		p.block("add this to the Application, or save it and add --application FILE", paste.Application)
-	}
-}
-
-func (p *page) notes(findings []finding.Finding) {
-	notes := slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Severity != finding.Note })
-	if len(notes) > 0 {
-		p.blank()
-		p.line(0, p.bold("Notes"))
-	}
-	for _, f := range notes {
-		p.paragraph(2, "- ", fmt.Sprintf("%s (%s)", f.Message, f.Rule))
 	}
 }
 
@@ -135,6 +130,15 @@ func Place(source *finding.Source) string {
 		place = strings.TrimPrefix(place+", from the value "+source.Value, ", ")
 	}
 	return place
+}
+
+// scope is the phase and the legs or Applications that a finding hits.
+func scope(f finding.Finding) string {
+	who := cmp.Or(strings.Join(f.Applications, ", "), joined(f.Legs))
+	if f.Destination != "" && f.Destination != "in-cluster" {
+		who += " on " + f.Destination
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%s: %s", f.Phase, who), ": ")
 }
 
 func joined(legs []delivery.Leg) string {

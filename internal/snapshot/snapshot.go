@@ -54,6 +54,9 @@ type Snapshot struct {
 	PodRefusals map[object.Key]string
 	// AwaitsOperator holds the custom resources that are not healthy until an operator reports on them.
 	AwaitsOperator map[object.Key]bool
+	// On a live cluster, Reports holds what those operators said, and Unread the kinds that could not be read.
+	Reports map[object.Key]string
+	Unread  map[schema.GroupKind]bool
 
 	objects  map[object.Key]*object.Object
 	byKind   map[schema.GroupKind][]*object.Object
@@ -82,6 +85,9 @@ func (s *Snapshot) Get(key object.Key) *object.Object { return s.objects[key] }
 
 // Has reports whether the object exists.
 func (s *Snapshot) Has(key object.Key) bool { return s.objects[key] != nil }
+
+// Lacks reports whether the object is known not to exist.
+func (s *Snapshot) Lacks(key object.Key) bool { return !s.Has(key) && !s.Unread[key.GroupKind()] }
 
 // List returns the objects of a kind, by namespace and name.
 func (s *Snapshot) List(group, kind string) []*object.Object {

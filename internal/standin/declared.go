@@ -97,17 +97,33 @@ func Declared(s *snapshot.Snapshot, key object.Key) (Declaration, bool) {
 
 // Declares reports whether one resource promises the object.
 func Declares(o *object.Object, key object.Key) (Declaration, bool) {
-	for _, d := range declarers {
-		if !object.KeyOf(o).Is(d.group, d.kind) {
-			continue
-		}
-		for _, declaration := range d.declares(o) {
-			if promised := declaration.Object; promised.Kind == key.Kind && promised.Name == key.Name && (promised.Namespace == "" || promised.Namespace == key.Namespace) {
-				return declaration, true
-			}
+	for _, declaration := range Declarations(o) {
+		if promised := declaration.Object; promised.Kind == key.Kind && promised.Name == key.Name && (promised.Namespace == "" || promised.Namespace == key.Namespace) {
+			return declaration, true
 		}
 	}
 	return Declaration{}, false
+}
+
+// Declarations lists what one resource promises.
+func Declarations(o *object.Object) []Declaration {
+	key := object.KeyOf(o)
+	for _, d := range declarers {
+		if key.Is(d.group, d.kind) {
+			return d.declares(o)
+		}
+	}
+	return nil
+}
+
+// AllDeclared lists what the resources in a cluster promise.
+func AllDeclared(s *snapshot.Snapshot) (all []Declaration) {
+	for _, d := range declarers {
+		for _, o := range s.List(d.group, d.kind) {
+			all = append(all, d.declares(o)...)
+		}
+	}
+	return all
 }
 
 func secret(o *object.Object, name string, keys []string) []Declaration {

@@ -16,7 +16,7 @@ func RewordJSON(path string, text []byte, err error, into any) error {
 	if match == nil {
 		return fmt.Errorf("%s: %w. Correct that field", path, err)
 	}
-	key := match[1]
+	key := match[1][strings.LastIndex(match[1], ".")+1:]
 	if at := regexp.MustCompile(`\b` + regexp.QuoteMeta(key) + `["']?\s*:`).FindIndex(text); at != nil {
 		path += fmt.Sprintf(":%d", 1+strings.Count(string(text[:at[0]]), "\n"))
 	}

@@ -3,7 +3,9 @@ package waiver
 
 import (
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,9 +29,11 @@ type Waiver struct {
 	Rule   finding.RuleID `yaml:"rule"`
 	Reason string         `yaml:"reason"`
 	// Chart is a chart's name, for a file that several share.
-	Chart  string         `yaml:"chart,omitempty"`
-	Object Object         `yaml:"object,omitempty"`
-	Legs   []delivery.Leg `yaml:"legs,omitempty"`
+	Chart string `yaml:"chart,omitempty"`
+	// Application is the name of one in a walk, and may hold * and ?.
+	Application string         `yaml:"application,omitempty"`
+	Object      Object         `yaml:"object,omitempty"`
+	Legs        []delivery.Leg `yaml:"legs,omitempty"`
 }
 
 // Object picks objects. Each part may hold * and ?.
@@ -37,6 +41,16 @@ type Object struct {
 	Kind      string `yaml:"kind,omitempty"`
 	Namespace string `yaml:"namespace,omitempty"`
 	Name      string `yaml:"name,omitempty"`
+}
+
+// Find returns the file in the first of the folders that has one, or else in the working directory, or "".
+func Find(dirs ...string) string {
+	for _, dir := range append(slices.Clip(dirs), ".") {
+		if _, err := os.Stat(filepath.Join(dir, FileName)); err == nil {
+			return filepath.Join(dir, FileName)
+		}
+	}
+	return ""
 }
 
 // Read returns the waivers in a file.
@@ -69,7 +83,7 @@ func (w Waiver) problem() string {
 			return fmt.Sprintf("names the leg %q. Choose from: %v", leg, delivery.Legs)
 		}
 	}
-	for _, pattern := range []string{w.Object.Kind, w.Object.Namespace, w.Object.Name} {
+	for _, pattern := range []string{w.Application, w.Object.Kind, w.Object.Namespace, w.Object.Name} {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return fmt.Sprintf("has the bad pattern %q. Use only * and ?", pattern)
 		}
@@ -78,9 +92,11 @@ func (w Waiver) problem() string {
 }
 
 // Apply marks the findings that are waived, and adds a note for each waiver that matches none.
-// A finding is waived only if every object and every leg that it hits is.
+// A finding is waived only if every object and every leg or Application that it hits is. chart is empty for a walk.
 func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding.Finding {
-	waivers = slices.DeleteFunc(slices.Clone(waivers), func(w Waiver) bool { return w.Chart != "" && w.Chart != chart })
+	waivers = slices.DeleteFunc(slices.Clone(waivers), func(w Waiver) bool {
+		return (w.Chart != "" && w.Chart != chart) || (w.Application != "" && chart != "")
+	})
 	used := make([]bool, len(waivers))
 	for i, f := range findings {
 		hit := []object.Ref{{}}
@@ -118,5 +134,6 @@ func (w Waiver) covers(f finding.Finding, ref object.Ref) bool {
 		return pattern == "" || matched
 	}
 	return w.Rule == f.Rule && fits(w.Object.Kind, ref.Kind) && fits(w.Object.Namespace, ref.Namespace) && fits(w.Object.Name, ref.Name) &&
+		(w.Application == "" || (len(f.Applications) > 0 && !slices.ContainsFunc(f.Applications, func(name string) bool { return !fits(w.Application, name) }))) &&
 		(len(w.Legs) == 0 || !slices.ContainsFunc(f.Legs, func(leg delivery.Leg) bool { return !slices.Contains(w.Legs, leg) }))
 }

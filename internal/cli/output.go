@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/report"
+)
+
+// output is the flags of a command that ends in a verdict.
+type output struct {
+	format, out, suggest string
+	failOn               finding.Result
+	// stream is true if one receipt may follow another.
+	stream bool
+	// earlier is the suggestion that this run takes among its facts, and so must keep.
+	earlier []byte
+}
+
+func (o *output) verdictFlags(command *cobra.Command) {
+	o.failOn = finding.ResultWatch
+	oneOf(command, &o.failOn, "fail-on", "", "the mildest result that does not exit 0", finding.ResultWatch, finding.ResultBlocked)
+	o.formatFlag(command)
+}
+
+func (o *output) formatFlag(command *cobra.Command, more ...string) {
+	o.format = "text"
+	oneOf(command, &o.format, "output", "o", "json and yaml print the data and nothing else", append([]string{"text", "json", "yaml"}, more...)...)
+}
+
+func (o *output) receiptFlags(command *cobra.Command) {
+	o.verdictFlags(command)
+	command.Flags().StringVar(&o.out, "out", "", "write receipt.yaml and its artifacts into this `DIR`")
+	command.Flags().StringVar(&o.suggest, "suggest-facts", "", "write the facts that are needed and missing to this `FILE`, for a further --facts")
+}
+
+// prepare makes sure, before a run, that its results can be written.
+func (o *output) prepare(layers []string) error {
+	if o.suggest != "" {
+		if err := facts.CheckSuggestion(o.suggest); err != nil {
+			return fmt.Errorf("--suggest-facts: %w", err)
+		}
+		if slices.ContainsFunc(layers, func(layer string) bool { return filepath.Clean(layer) == filepath.Clean(o.suggest) }) {
+			o.earlier, _ = os.ReadFile(o.suggest) // reading the facts says what is wrong with it
+		}
+	}
+	if o.out != "" {
+		return receipt.Prepare(o.out)
+	}
+	return nil
+}
+
+// store writes a run's files.
+func (o *output) store(whole any, artifacts []receipt.Artifact, lacks ...*facts.Facts) (err error) {
+	if o.out != "" {
+		err = receipt.Write(o.out, whole, artifacts)
+	}
+	if err == nil && o.suggest != "" {
+		err = receipt.WriteWhole(o.suggest, facts.Suggestion(o.earlier, lacks))
+	}
+	return err
+}
+
+// print shows data in the chosen format.
+func (o *output) print(command *cobra.Command, data any, asText func(report.Style) string) (err error) {
+	var text []byte
+	switch o.format {
+	case "json":
+		text, err = json.MarshalIndent(data, "", "  ")
+		text = append(text, '\n')
+	case "yaml":
+		if text, err = yaml.Marshal(data); o.stream {
+			text = append([]byte("---\n"), text...)
+		}
+	default:
+		text = []byte(asText(styleOf(command.OutOrStdout())))
+	}
+	if err == nil {
+		_, err = command.OutOrStdout().Write(text)
+	}
+	return err
+}
+
+// conclude prints a result, and returns it on its way to becoming an exit code.
+func (o *output) conclude(command *cobra.Command, result finding.Result, data any, asText func(report.Style) string) error {
+	if err := o.print(command, data, asText); err != nil || result == finding.Pass || (result == finding.ResultWatch && o.failOn == finding.ResultBlocked) {
+		return err
+	}
+	return verdict(result)
+}
+
+func newBoard(command *cobra.Command) *progress.Board {
+	_, live := terminal(command.ErrOrStderr())
+	return progress.NewBoard(command.ErrOrStderr(), live)
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/walk"
+)
+
+func newWalk() *cobra.Command {
+	request := walk.Request{Order: walk.Waves, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
+	var results output
+	cluster := "embedded"
+	command := &cobra.Command{
+		Use:   "walk PATH...",
+		Short: "Sync a set of Argo CD Applications wave by wave, and name every cause",
+		Long: `Have the real Argo CD sync a set of Applications, wave by wave, on an untouched cluster for each destination.
+
+PATH is a file or a folder with Applications, ApplicationSets and AppProjects, or - for standard input.
+A source in the repository at hand comes from the working tree.`,
+		Example: `  rehearse walk apps/ --facts prod-facts.yaml
+  rehearse walk root.yaml --argocd-cm argocd-cm.yaml --clusters clusters.yaml --destination prod
+  rehearse walk apps/ --offline --sources sources.yaml --suggest-facts needed.yaml
+  rehearse walk apps/ --from origin/main --phases uninstall`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("walk takes the files or folders that hold the Applications. Try `rehearse walk apps/`")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			request.Paths, request.Artifacts = args, results.out != ""
+			if err := completeWalk(&request); err != nil {
+				return err
+			}
+			if err := results.prepare(request.Facts); err != nil {
+				return err
+			}
+			return withSupply(func(supply *rehearsal.Supply) error {
+				board := newBoard(command)
+				outcome, err := walk.Walk(command.Context(), supply, &request, board)
+				board.Close()
+				if err == nil {
+					err = results.store(outcome.Walk, outcome.Spec.Artifacts, outcome.Lacks...)
+				}
+				if err != nil {
+					return err
+				}
+				return results.conclude(command, outcome.Spec.Result, outcome.Walk, func(style report.Style) string { return report.Walk(outcome.Walk, style) })
+			})
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	targetFlags(command, &request.Target)
+	setFlags(command, &request.Input)
+	flags.StringSliceVar(&request.Destinations, "destination", nil, "walk only the cluster of this `NAME` or server; repeatable")
+	oneOf(command, &request.Order, "order", "", "hold each wave until the one before is healthy, or apply all at once", walk.Waves, walk.Together)
+	someOf(command, &request.Phases, "phases", "what to play; install always is", walk.Phases)
+	flags.StringVar(&request.From, "from", "", "the older set, as a `PATH` or a git revision; adds upgrade and rollback")
+	flags.StringVar(&request.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)")
+	oneOf(command, &cluster, "cluster", "", "where the Applications go", "embedded")
+	flags.DurationVar(&request.Timeout, "timeout", 30*time.Minute, "the last resort; a wave ends by itself once it is healthy or a cause is known")
+	results.receiptFlags(command)
+	return command
+}
+
+// setFlags say where a set's sources and settings are.
+func setFlags(command *cobra.Command, in *platform.Input) {
+	flags := command.Flags()
+	flags.StringVar(&in.Repo, "repo", "", "the `DIR` of the repository at hand (default: the one that holds the paths, or this folder)")
+	flags.StringArrayVar(&in.RepoURLs, "repo-url", nil, "a `URL` of that repository which its remotes do not have; repeatable")
+	flags.StringVar(&in.Sources, "sources", "", "replace sources with the local copies that this `FILE` lists")
+	flags.BoolVar(&in.Offline, "offline", false, "fetch nothing")
+	flags.BoolVar(&in.PlainHTTP, "plain-http", false, "talk to registries without TLS")
+	flags.StringVar(&in.Clusters, "clusters", "", "the `FILE` that lists Argo CD's clusters, with their labels and facts")
+	flags.StringVar(&in.Settings, "argocd-cm", "", "the `FILE` with Argo CD's settings")
+}
+
+func completeWalk(r *walk.Request) error {
+	asked := append(r.Phases, delivery.Install)
+	if r.From != "" {
+		asked = append(asked, delivery.Upgrade, delivery.Rollback)
+	} else if slices.Contains(asked, delivery.Upgrade) || slices.Contains(asked, delivery.Rollback) {
+		return errors.New("an upgrade needs the set to start from. Add --from PATH, or --from with a git revision")
+	}
+	r.Phases = slices.DeleteFunc(slices.Clone(walk.Phases), func(phase delivery.Phase) bool { return !slices.Contains(asked, phase) })
+	return checkTimeout(r.Timeout)
+}
+
+func checkTimeout(timeout time.Duration) error {
+	if timeout <= 0 {
+		return fmt.Errorf("--timeout %s leaves no time. Give a duration such as 5m", timeout)
+	}
+	return nil
+}

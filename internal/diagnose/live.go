@@ -1,0 +1,98 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+)
+
+// Live lists the causes under one Application of a running cluster. The record's items are the objects that
+// Argo CD says it manages, as the cluster has them.
+func Live(record *delivery.Record) []finding.Finding {
+	s := newScene(record, record.After, NoLab{})
+	s.refusals()
+	s.argoErrors()
+	for _, key := range s.Keys(delivery.Ordinary, delivery.Hook) {
+		if s.now.Has(key) && !s.explain(key) {
+			s.hearsay(key)
+		}
+	}
+	argo := s.Argo
+	if argo.Health != "Healthy" {
+		s.customReferences()
+	}
+	var open []string
+	for _, resource := range argo.Resources {
+		if resource.Sync == "OutOfSync" || (resource.Health != "" && resource.Health != "Healthy") {
+			open = append(open, strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", resource.Ref, cmp.Or(strings.TrimPrefix(resource.Health, "Healthy"), resource.Sync), resource.Message), ": "))
+		}
+	}
+	state := strings.TrimSpace(fmt.Sprintf("Argo CD calls it %s and %s. %s", argo.Sync, argo.Health, list(open)))
+	switch {
+	case finding.Verdict(s.findings) != finding.Pass:
+	case argo.Failed && argo.Sync != "Synced":
+		s.report(finding.Refused, "", object.Ref{}, nil, "The last sync failed: "+sentence(argo.Message), finding.Refused.Remedy)
+	case argo.Sync == "OutOfSync":
+		s.report(finding.OutOfSync, "", object.Ref{}, nil, sentence(state), finding.OutOfSync.Remedy)
+	case argo.Sync != "Synced" || (argo.Health != "Healthy" && argo.Health != "Suspended"):
+		s.report(finding.NoCause, "", object.Ref{}, nil, sentence(state)+" Nothing that could be read says why.", "Look again in a minute, and at Argo CD's own log.")
+	}
+	for i := range s.findings {
+		forApplication(&s.findings[i], record)
+	}
+	return s.findings
+}
+
+var notFound = regexp.MustCompile(`(secret|configmap|serviceaccount|persistentvolumeclaim|storageclass\.storage\.k8s\.io) "[^"]+" not found|couldn't find key`)
+
+// hearsay passes on what the cluster last said of an object for which no rule has a cause. Often that is
+// because the object that it lacks may not be read.
+func (s *scene) hearsay(key object.Key) {
+	o := s.now.Get(key)
+	said := s.lastWarning(o.GetUID(), "", "")
+	if failed := object.ConditionOf(o, "Failed"); failed.True() {
+		s.report(finding.CrashLoop, key.String(), object.RefOf(o), nil, fmt.Sprintf("%s has failed: %s", key, sentence(failed.Reason+": "+failed.Message)), finding.CrashLoop.Remedy)
+		return
+	}
+	for _, pod := range s.now.Pods(o) {
+		if pod.Status.Phase == corev1.PodPending {
+			said = cmp.Or(s.lastWarning(pod.UID, "", ""), said)
+		}
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if status.State.Waiting != nil {
+				said = cmp.Or(status.State.Waiting.Message, said)
+			}
+		}
+	}
+	rule, message := finding.Unhealthy, fmt.Sprintf("%s is not ready: %s", key, sentence(said))
+	if match := notFound.FindStringSubmatch(said); match != nil {
+		rule = cmp.Or(map[string]*finding.Rule{"": finding.MissingKey, "secret": finding.MissingSecret, "configmap": finding.MissingConfigMap,
+			"serviceaccount": finding.MissingServiceAccount, "persistentvolumeclaim": finding.MissingClaim}[match[1]], finding.MissingStorageClass)
+	} else if said == "" {
+		rule, message = finding.NoCause, fmt.Sprintf("%s is not ready: %s Nothing that could be read says why.", key, sentence(s.now.Unready(key)))
+	}
+	s.report(rule, key.String(), object.RefOf(o), nil, message, map[bool]string{true: "Look again in a minute.", false: rule.Remedy}[said == ""])
+}
+
+// NoLab stands in where there is no chart to experiment on.
+type NoLab struct{}
+
+// Generated knows of nothing.
+func (NoLab) Generated(manifest.Conditions, object.Key, object.Path) []string { return nil }
+
+// Differs knows of nothing.
+func (NoLab) Differs(_, _ manifest.Conditions, _ object.Key, _ object.Path) []manifest.Factor {
+	return nil
+}
+
+// Supplies knows of nothing.
+func (NoLab) Supplies(manifest.Conditions, object.Key, object.Path) string { return "" }

@@ -1,0 +1,69 @@
+package generate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	kustomizecmd "sigs.k8s.io/kustomize/kustomize/v5/commands"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/buildinfo"
+	"github.com/rehearse/rehearse/internal/chart"
+)
+
+// ProvideTools puts this binary on a child's PATH under the names by which it acts as Helm and as Kustomize,
+// and the user's git beside them unless the run is offline.
+func ProvideTools() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	err = errors.Join(os.Mkdir("bin", 0o700), os.Symlink(self, filepath.Join("bin", "helm")), os.Symlink(self, filepath.Join("bin", "kustomize")))
+	if program := os.Getenv(argocd.GitVariable); program != "" {
+		err = errors.Join(err, os.Symlink(program, filepath.Join("bin", "git")))
+	}
+	return err
+}
+
+func offline() bool { return os.Getenv(argocd.UserVariable) == "" }
+
+// HelmMain is the helm command, for Argo CD's repo-server, which runs whatever its PATH calls helm.
+func HelmMain(args []string) int {
+	if offline() && len(args) > 0 && args[0] != "template" && args[0] != "version" {
+		fmt.Fprintf(os.Stderr, "Error: `helm %s` needs the network, and this run is offline\n", args[0])
+		return 1
+	}
+	return chart.HelmMain(args)
+}
+
+// KustomizeMain is the kustomize command. It fetches remote bases as the user.
+func KustomizeMain(args []string) int {
+	if len(args) > 0 && args[0] == "version" {
+		fmt.Println(buildinfo.Kustomize()) // its own answer needs a linker flag
+		return 0
+	}
+	var user map[string]string
+	if json.Unmarshal([]byte(os.Getenv(argocd.UserVariable)), &user) != nil {
+		http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return nil, errors.New("this run is offline")
+		}}
+	}
+	for name, value := range user {
+		if name == "PATH" {
+			value = os.Getenv(name) + string(os.PathListSeparator) + value
+		}
+		_ = os.Setenv(name, value) // it came from an environment
+	}
+	command := kustomizecmd.NewDefaultCommand()
+	command.SetArgs(args)
+	if command.Execute() != nil {
+		return 1
+	}
+	return 0
+}

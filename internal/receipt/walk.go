@@ -1,0 +1,137 @@
+package receipt
+
+import (
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+)
+
+// The kinds of the receipt of `rehearse walk`, and of the report of `rehearse status`.
+const (
+	WalkKind   = "WalkReceipt"
+	StatusKind = "StatusReport"
+)
+
+// Walk is the receipt of a set of Applications.
+type Walk struct {
+	APIVersion string   `json:"apiVersion" jsonschema:"const=rehearse/v1"`
+	Kind       string   `json:"kind" jsonschema:"const=WalkReceipt"`
+	Metadata   Metadata `json:"metadata"`
+	Spec       WalkSpec `json:"spec"`
+}
+
+// WalkSpec is what was walked, and what came of it.
+type WalkSpec struct {
+	Result   finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
+	Cluster  string         `json:"cluster"`
+	Versions Versions       `json:"versions"`
+	Inputs   WalkInputs     `json:"inputs"`
+	// WavesOrdered is false if Applications of different waves started without waiting for each other.
+	WavesOrdered     bool                  `json:"wavesOrdered"`
+	Races            []finding.Race        `json:"races"`
+	Destinations     []Destination         `json:"destinations"`
+	Applications     []Application         `json:"applications"`
+	Findings         []finding.Finding     `json:"findings"`
+	Assumptions      []delivery.Assumption `json:"assumptions"`
+	NotCovered       []string              `json:"notCovered"`
+	OperationTimings []Timing              `json:"operationTimings"`
+	Seconds          float64               `json:"seconds"`
+	Artifacts        []Artifact            `json:"artifacts,omitempty"`
+}
+
+// WalkInputs are all that a walk's result depends on, beside each destination's facts.
+type WalkInputs struct {
+	Paths   []string      `json:"paths"`
+	Files   []File        `json:"files"`
+	Sources []SourceInput `json:"sources"`
+	// From is the older set of an upgrade: a path or a commit.
+	From           string           `json:"from,omitempty"`
+	FromFiles      []File           `json:"fromFiles,omitempty"`
+	FromSources    []SourceInput    `json:"fromSources,omitempty"`
+	Order          string           `json:"order"`
+	Phases         []delivery.Phase `json:"phases"`
+	Offline        bool             `json:"offline"`
+	Clusters       *File            `json:"clusters,omitempty"`
+	ArgoCDSettings *File            `json:"argocdSettings,omitempty"`
+	Waivers        *File            `json:"waivers,omitempty"`
+}
+
+// SourceInput is a source, and the copy that stood for it.
+type SourceInput struct {
+	RepoURL        string `json:"repoURL"`
+	Chart          string `json:"chart,omitempty"`
+	TargetRevision string `json:"targetRevision,omitempty"`
+	Origin         string `json:"origin" jsonschema:"enum=working-tree,enum=commit,enum=replaced,enum=fetched"`
+	// Use is the replacement, as the Sources file gives it.
+	Use      string `json:"use,omitempty"`
+	Revision string `json:"revision"`
+	SHA256   string `json:"sha256"`
+}
+
+// Destination is one cluster.
+type Destination struct {
+	Name        string       `json:"name"`
+	Server      string       `json:"server"`
+	Facts       []File       `json:"facts"`
+	FactsCharts []ChartInput `json:"factsCharts,omitempty"`
+}
+
+// Application is one Application's outcome. In a walk, all but Result, Cause and Phases describe the install.
+type Application struct {
+	Name           string `json:"name"`
+	Namespace      string `json:"namespace"`
+	Wave           int    `json:"wave"`
+	Parent         string `json:"parent,omitempty"`
+	ApplicationSet string `json:"applicationSet,omitempty"`
+	Project        string `json:"project"`
+	// Destination is the cluster's name.
+	Destination          string              `json:"destination"`
+	DestinationNamespace string              `json:"destinationNamespace,omitempty"`
+	Sources              []ApplicationSource `json:"sources"`
+	// Step counts the groups in which Applications started. Those that share one synced at the same time.
+	Step        int            `json:"step,omitempty"`
+	Sync        string         `json:"sync"`
+	Health      string         `json:"health"`
+	Operation   string         `json:"operation,omitempty"`
+	ObjectCount int            `json:"objectCount"`
+	Result      finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
+	// Cause is the message of its worst finding, and Rule that finding's rule.
+	Rule   finding.RuleID `json:"rule,omitempty"`
+	Cause  string         `json:"cause,omitempty"`
+	Phases []PhaseResult  `json:"phases,omitempty"`
+}
+
+// Judge sets the result and the cause from the findings that hit the Application.
+func (a *Application) Judge(findings []finding.Finding) {
+	a.Result = finding.Verdict(findings)
+	if i := slices.IndexFunc(findings, func(f finding.Finding) bool { return string(f.Severity) == string(a.Result) && f.Waived == "" }); i >= 0 {
+		a.Rule, a.Cause = findings[i].Rule, findings[i].Message
+	}
+}
+
+// ApplicationSource is where an Application's objects come from.
+type ApplicationSource struct {
+	RepoURL        string `json:"repoURL"`
+	Chart          string `json:"chart,omitempty"`
+	Path           string `json:"path,omitempty"`
+	TargetRevision string `json:"targetRevision,omitempty"`
+	Revision       string `json:"revision,omitempty"`
+}
+
+// Status is what `rehearse status` found on a live cluster.
+type Status struct {
+	APIVersion string     `json:"apiVersion"`
+	Kind       string     `json:"kind"`
+	Metadata   Metadata   `json:"metadata"`
+	Spec       StatusSpec `json:"spec"`
+}
+
+// StatusSpec is the Applications of one context.
+type StatusSpec struct {
+	Result       finding.Result    `json:"result"`
+	Context      string            `json:"context"`
+	Applications []Application     `json:"applications"`
+	Findings     []finding.Finding `json:"findings"`
+	NotCovered   []string          `json:"notCovered"`
+}

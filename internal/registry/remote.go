@@ -1,0 +1,60 @@
+package registry
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/docker/cli/cli/config"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+)
+
+// Stall is how long a server may take to begin an answer.
+const Stall = 30 * time.Second
+
+// Access is how other people's registries are reached: with Helm's logins, and else Docker's.
+type Access struct {
+	// HelmLogins is the file that `helm registry login` writes.
+	HelmLogins string
+	// PlainHTTP allows any registry what one on loopback may always do: answer without TLS.
+	PlainHTTP bool
+}
+
+// Naming is for parsing a reference.
+func (a Access) Naming() []name.Option {
+	if a.PlainHTTP {
+		return []name.Option{name.Insecure}
+	}
+	return nil
+}
+
+// Options is for a request.
+func (a Access) Options(ctx context.Context) []remote.Option {
+	return []remote.Option{
+		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.NewMultiKeychain(loginFile(a.HelmLogins), authn.DefaultKeychain)),
+		remote.WithTransport(&http.Transport{Proxy: http.ProxyFromEnvironment, TLSHandshakeTimeout: Stall, ResponseHeaderTimeout: Stall}),
+	}
+}
+
+// loginFile is a keychain in Docker's format.
+type loginFile string
+
+func (path loginFile) Resolve(resource authn.Resource) (authn.Authenticator, error) {
+	file, err := os.Open(string(path))
+	if err != nil {
+		return authn.Anonymous, nil //nolint:nilerr // the user has never logged in
+	}
+	defer file.Close()
+	logins, err := config.LoadFromReader(file)
+	if err != nil {
+		return nil, err
+	}
+	login, err := logins.GetAuthConfig(resource.RegistryStr())
+	if err != nil || login.Password+login.IdentityToken == "" {
+		return authn.Anonymous, err
+	}
+	return authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken}), nil
+}

@@ -1,0 +1,191 @@
+package walk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
+
+// plan is one version of the set, rendered before anything is delivered.
+type plan struct {
+	*platform.Tree
+	// apps are those that the walk takes, in the tree's order.
+	apps []*app
+	// scopes says which of the kinds that the set defines are namespaced.
+	scopes map[schema.GroupKind]bool
+	// left are the Applications that were not picked.
+	left []*platform.Node
+}
+
+// app is one Application of a plan.
+type app struct {
+	*platform.Node
+	*preview
+	// name is its name in the hub, and label its name for people.
+	name, label string
+	parent      *app
+}
+
+// preview is what is known of an Application before it exists.
+type preview struct {
+	at       *destination
+	pointing argocd.Pointing
+	// planned is all that it may render, and capable whether that depends on the set's CRDs.
+	planned []manifest.Manifest
+	key     string
+	capable bool
+	labs    func() []*subject
+}
+
+func (w *world) plan(ctx context.Context, version *platform.Version) (p *plan, err error) {
+	err = w.board.Do("", "render", func() error {
+		p = &plan{scopes: map[schema.GroupKind]bool{}}
+		previews := map[string]*preview{}
+		if p.Tree, err = version.Grow(ctx, w.Listed, version.Repos, func(ctx context.Context, nodes []*platform.Node) ([][]*object.Object, error) {
+			return w.previewAll(ctx, version, nodes, previews)
+		}); err != nil {
+			return err
+		}
+		if err := w.pick(p, previews); err != nil {
+			return err
+		}
+		return w.previewWithCRDs(ctx, p)
+	})
+	return p, err
+}
+
+func identity(n *platform.Node) string { return n.ID() + receipt.Digest(n.Spec) + n.Cluster.Server }
+
+func (w *world) picked(c platform.Cluster) bool {
+	return len(w.Destinations) == 0 || slices.Contains(w.Destinations, c.Name) || slices.Contains(w.Destinations, c.Server)
+}
+
+// previewAll fetches and renders a generation side by side, and names every source that it cannot get.
+func (w *world) previewAll(ctx context.Context, version *platform.Version, nodes []*platform.Node, previews map[string]*preview) ([][]*object.Object, error) {
+	made, failed := make([]*preview, len(nodes)), make([]error, len(nodes))
+	var group errgroup.Group
+	group.SetLimit(2*runtime.GOMAXPROCS(0) + 2)
+	for i, n := range nodes {
+		// One on the cluster of Argo CD may be the parent of one that is picked.
+		if made[i] = previews[identity(n)]; made[i] != nil || n.Foreign() != "" || (!w.picked(n.Cluster) && !n.Cluster.IsInCluster()) {
+			continue
+		}
+		name := w.nameOf(n.Application)
+		group.Go(func() error {
+			if made[i], failed[i] = w.preview(ctx, version, &app{Node: n, name: name}); failed[i] != nil {
+				failed[i] = fmt.Errorf("the Application %s (%s): %w", n.Name, n.File, failed[i])
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // each has its own error
+	renders := make([][]*object.Object, len(nodes))
+	for i, n := range nodes {
+		if previews[identity(n)] = made[i]; made[i] != nil {
+			for _, m := range made[i].planned {
+				renders[i] = append(renders[i], m.Object)
+			}
+		}
+	}
+	return renders, errors.Join(failed...)
+}
+
+func (w *world) preview(ctx context.Context, version *platform.Version, a *app) (*preview, error) {
+	w.learning.Lock()
+	learnValues(w.secrets, a.Spec.GetSources())
+	w.learning.Unlock()
+	locals, err := version.Locals(ctx, a.Application)
+	if err != nil {
+		return nil, err
+	}
+	for i := 0; i < len(locals) && a.name != a.Name; i++ {
+		locals[i].Release = a.Name
+	}
+	a.preview = &preview{pointing: argocd.Pointing{Name: a.name, Plan: identity(a.Node) + receipt.Digest(locals), Sources: locals}}
+	if a.at, err = w.destination(ctx, a.Cluster); err != nil {
+		return nil, err
+	}
+	return a.preview, w.render(ctx, a, nil)
+}
+
+func (w *world) render(ctx context.Context, a *app, apiVersions []string) error {
+	render, err := argocd.PreviewCall.Do(ctx, w.hub.Process, argocd.Preview{Pointing: a.pointing, App: a.inHub(), APIVersions: apiVersions})
+	if err == nil && render.Key != a.key {
+		a.planned, a.capable, a.key = append(a.planned, leg.Rendered(render)...), a.key != "", render.Key
+	}
+	return err
+}
+
+// pick takes the Applications of the picked destinations, and their ancestors.
+func (w *world) pick(p *plan, previews map[string]*preview) error {
+	byNode, named := map[*platform.Node]*app{}, map[string]int{}
+	var known []string
+	for _, n := range p.Nodes {
+		named[n.Name]++
+		known = append(known, n.Cluster.Name)
+	}
+	for _, n := range p.Nodes {
+		if !slices.ContainsFunc(p.Nodes, func(under *platform.Node) bool { return w.picked(under.Cluster) && n.Above(under) }) {
+			p.left = append(p.left, n)
+			continue
+		}
+		a := &app{Node: n, preview: cmp.Or(previews[identity(n)], &preview{}), name: w.nameOf(n.Application), label: n.Name, parent: byNode[n.Parent]}
+		if named[n.Name] > 1 {
+			a.label = n.ID()
+		}
+		p.apps, byNode[n] = append(p.apps, a), a
+	}
+	for _, wanted := range w.Destinations {
+		if w.run.plan == nil && !slices.ContainsFunc(p.Nodes, func(n *platform.Node) bool { return n.Cluster.Name == wanted || n.Cluster.Server == wanted }) {
+			return fmt.Errorf("--destination %s: no Application goes there. %s", wanted, userfile.Suggest(wanted, slices.Compact(slices.Sorted(slices.Values(known)))))
+		}
+	}
+	return nil
+}
+
+// previewWithCRDs renders again, as a cluster would have it that serves every kind of the set.
+func (w *world) previewWithCRDs(ctx context.Context, p *plan) error {
+	brought := map[*destination][]string{}
+	for _, a := range p.apps {
+		for _, m := range a.planned {
+			if m.Key().IsCRD() {
+				p.scopes[manifest.DefinedKind(m.Object)] = object.String(m.Object, "spec", "scope") != "Cluster"
+				brought[a.at] = append(brought[a.at], manifest.APIVersionsOf(m.Object)...)
+			}
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for _, a := range p.apps {
+		if len(brought[a.at]) > 0 {
+			group.Go(func() error { return w.render(ctx, a, brought[a.at]) })
+		}
+	}
+	return group.Wait()
+}
+
+// finding is one about the Application itself, or about none if it is nil.
+func (a *app) finding(rule *finding.Rule, phase delivery.Phase, message string) finding.Finding {
+	f := finding.Finding{Rule: rule.ID, Severity: rule.Severity, Phase: phase, Legs: []delivery.Leg{delivery.ArgoCD}, Cause: message, Message: message, Fix: rule.Remedy}
+	if a != nil {
+		f.Applications, f.Destination = []string{a.label}, a.Cluster.Name
+		f.Object = &object.Ref{APIVersion: a.APIVersion, Kind: a.Kind, Namespace: a.Namespace, Name: a.Name}
+	}
+	return f
+}

@@ -1,0 +1,238 @@
+package walk
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v3/util/git"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
+
+func (r *run) outcome() (_ *Outcome, err error) {
+	spec := receipt.WalkSpec{
+		Result: finding.Verdict(r.findings), Cluster: "embedded", Versions: rehearsal.Versions(r.setup.KubeVersion), Inputs: r.recordInputs(),
+		WavesOrdered: r.wavesOrdered(), Races: append([]finding.Race{}, r.races...), Findings: rehearsal.Masked(r.findings, r.secrets),
+		Destinations: []receipt.Destination{}, Applications: []receipt.Application{}, NotCovered: r.notCovered(),
+	}
+	outcome := &Outcome{}
+	var assumptions []delivery.Assumption
+	destinations := map[string]*destination{}
+	for _, a := range r.acts {
+		assumptions = append(assumptions, a.assumptions...)
+		for d := range a.before {
+			destinations[d.Name] = d
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(destinations)) {
+		d := destinations[name]
+		files, charts := rehearsal.FactsInputs(d.setup, r.secrets)
+		spec.Destinations = append(spec.Destinations, receipt.Destination{Name: d.Name, Server: d.Server, Facts: files, FactsCharts: charts})
+		if lacks := rehearsal.Suggest(&d.setup.Facts, slices.DeleteFunc(slices.Clone(r.findings), func(f finding.Finding) bool { return f.Destination != name })); lacks != nil {
+			if outcome.Lacks = append(outcome.Lacks, lacks); len(destinations) > 1 || len(d.Facts) > 0 {
+				lacks.Destination = name
+			}
+		}
+	}
+	for i := 0; r.plan != nil && i < len(r.plan.apps); i++ {
+		spec.Applications = append(spec.Applications, r.recordApp(r.plan.apps[i], spec.Findings))
+	}
+	if spec.Assumptions = rehearsal.Distinct(assumptions); r.Artifacts {
+		if spec.Artifacts, err = r.artifacts(); err != nil {
+			return nil, err
+		}
+	}
+	spec.OperationTimings, spec.Seconds = rehearsal.Timings(r.board)
+	name, _ := filepath.Abs(r.Paths[0])
+	outcome.Walk = &receipt.Walk{APIVersion: userfile.APIVersion, Kind: receipt.WalkKind, Spec: spec,
+		Metadata: rehearsal.Named(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))}
+	return outcome, nil
+}
+
+func (r *run) recordInputs() receipt.WalkInputs {
+	in := receipt.WalkInputs{Paths: r.Paths, Order: string(r.Order), Phases: r.Phases, Offline: r.Offline}
+	in.Files, in.Sources = r.recordVersion(r.head)
+	if r.base != nil {
+		in.From = cmp.Or(r.base.Fetcher.Commit, r.From)
+		in.FromFiles, in.FromSources = r.recordVersion(r.base)
+	}
+	file := func(name string, content any) *receipt.File {
+		if name == "" {
+			return nil
+		}
+		return &receipt.File{Name: name, SHA256: receipt.Digest(content)}
+	}
+	in.Clusters, in.ArgoCDSettings, in.Waivers = file(r.Clusters, r.Listed), file(r.Settings, r.ArgoCD), file(r.Config, r.waivers)
+	return in
+}
+
+func (r *run) recordVersion(v *platform.Version) (files []receipt.File, sources []receipt.SourceInput) {
+	files, sources = []receipt.File{}, []receipt.SourceInput{}
+	for _, file := range v.Files {
+		var masked []*object.Object
+		for _, o := range file.Objects {
+			masked = append(masked, r.secrets.Object(o))
+		}
+		files = append(files, receipt.File{Name: file.Path, SHA256: receipt.Digest(masked)})
+	}
+	for _, c := range v.Fetcher.Copies() {
+		sources = append(sources, receipt.SourceInput{RepoURL: git.SanitizeRepoURL(c.RepoURL), Chart: c.Chart, TargetRevision: c.TargetRevision,
+			Origin: string(c.Origin), Use: c.Use, Revision: c.Revision, SHA256: c.SHA256})
+	}
+	return files, sources
+}
+
+func (r *run) recordApp(a *app, findings []finding.Finding) receipt.Application {
+	var revisions []string
+	for _, local := range a.pointing.Sources {
+		revisions = append(revisions, local.Revision)
+	}
+	row := Describe(a.Application, a.Cluster.Name, revisions)
+	if a.parent != nil {
+		row.Parent = a.parent.label
+	}
+	own := hitting(findings, a.label)
+	for _, act := range r.acts {
+		i := slices.IndexFunc(act.entries, func(e *entry) bool { return e.ID() == a.ID() && e.record != nil })
+		if act.base || i < 0 || act.after == nil {
+			continue
+		}
+		e := act.entries[i]
+		phase := receipt.PhaseResult{Phase: act.phase, Result: finding.Verdict(slices.DeleteFunc(slices.Clone(own), func(f finding.Finding) bool {
+			return f.Phase != act.phase && !slices.ContainsFunc(hitting(act.found, a.label), func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
+		}))}
+		if status := e.statusWhenStuck(own); status != nil {
+			if phase.Sync, phase.Health = status.Sync, status.Health; act.phase == delivery.Install {
+				row.Sync, row.Health, row.Operation, row.Step = status.Sync, status.Health, status.Operation, e.step
+				row.ObjectCount = len(e.record.Keys(delivery.Ordinary, delivery.Ignored))
+			}
+		}
+		row.Phases = append(row.Phases, phase)
+	}
+	// A parent is no better than its children, and one that never got its turn is no pass.
+	for _, under := range r.plan.apps {
+		for _, f := range hitting(findings, under.label) {
+			if under != a && a.Above(under.Node) && f.Severity != finding.Note {
+				f.Message = fmt.Sprintf("Its child %s: %s", under.label, f.Message)
+				own = append(own, f)
+			}
+		}
+	}
+	if len(row.Phases) == 0 {
+		own = append(own, slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Rule != finding.TimedOut.ID })...)
+	}
+	row.Judge(own)
+	return row
+}
+
+// statusWhenStuck is the status that the user would see. One that waits for a later wave never gets further.
+func (e *entry) statusWhenStuck(own []finding.Finding) *delivery.Argo {
+	if e.interim != nil && slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Rule == finding.WaveOrder.ID }) {
+		return e.interim.Argo
+	}
+	return e.status()
+}
+
+func hitting(findings []finding.Finding, label string) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return !slices.Contains(f.Applications, label) })
+}
+
+// Describe is an Application's row before anything is known of its state.
+func Describe(a *platform.Application, cluster string, revisions []string) receipt.Application {
+	row := receipt.Application{Name: a.Name, Namespace: a.Namespace, Wave: a.Wave, ApplicationSet: a.SetName(), Project: a.Spec.GetProject(),
+		Destination: cluster, DestinationNamespace: a.Spec.Destination.Namespace, Sync: "Unknown", Health: "Unknown", Sources: []receipt.ApplicationSource{}}
+	for i, s := range a.Spec.GetSources() {
+		row.Sources = append(row.Sources, receipt.ApplicationSource{RepoURL: git.SanitizeRepoURL(s.RepoURL), Chart: s.Chart, Path: s.Path, TargetRevision: s.TargetRevision})
+		if i < len(revisions) {
+			row.Sources[i].Revision = revisions[i]
+		}
+	}
+	return row
+}
+
+func (r *run) notCovered() []string {
+	gaps := rehearsal.EmbeddedGaps()
+	gap := func(format string, names []string) {
+		if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > 0 {
+			gaps = append(gaps, fmt.Sprintf(format, strings.Join(names, ", ")))
+		}
+	}
+	var unplayed, left, manual, plain, halted, projects, rolling []string
+	for _, phase := range Phases {
+		if !r.wants(phase) {
+			unplayed = append(unplayed, string(phase))
+		}
+	}
+	p := cmp.Or(r.plan, &plan{Tree: &platform.Tree{}})
+	for _, n := range p.left {
+		left = append(left, n.Name)
+	}
+	for _, a := range p.apps {
+		if a.Spec.SyncPolicy == nil || !a.Spec.SyncPolicy.IsAutomatedSyncEnabled() {
+			manual = append(manual, a.label)
+		}
+		if slices.ContainsFunc(a.pointing.Sources, func(l argocd.Local) bool { return l.Plain }) {
+			plain = append(plain, a.label)
+		}
+		if len(r.acts) > 1 && r.acts[1].phase == delivery.Resync && r.acts[1].entryOf(a) == nil {
+			halted = append(halted, a.label)
+		}
+	}
+	for _, project := range p.Projects {
+		if spec := project.Spec; len(spec.SyncWindows) > 0 || project.EffectiveSourceIntegrity() != nil || spec.PermitOnlyProjectScopedClusters {
+			projects = append(projects, project.Name)
+		}
+	}
+	for _, set := range p.Generators {
+		if set.Spec.Strategy != nil && set.Spec.Strategy.RollingSync != nil {
+			rolling = append(rolling, set.Name)
+		}
+	}
+	gap("not asked for: %s", unplayed)
+	gap("not picked, and so not walked: %s", left)
+	gap("not automated, and synced here as a person would: %s", manual)
+	gap("the replacement is no chart, so the Helm settings were set aside: %s", plain)
+	gap("no resync, as the install did not finish: %s", halted)
+	gap("sync windows, signatures and project-scoped clusters were not checked in the projects %s", projects)
+	gap("the steps of a rolling sync did not order the Applications of %s", rolling)
+	gap("the kustomization was not applied to the Applications in %s", r.head.Unapplied)
+	return append(gaps, r.skipped...)
+}
+
+// artifacts are what each cluster held after each phase, and what Argo CD said of each Application.
+func (r *run) artifacts() (all []receipt.Artifact, err error) {
+	for _, a := range r.acts {
+		for _, d := range slices.SortedFunc(maps.Keys(a.after), func(x, y *destination) int { return strings.Compare(x.Name, y.Name) }) {
+			whole := &delivery.Record{Setting: delivery.Setting{Leg: delivery.ArgoCD, Baseline: d.stage.Baseline()}, Phase: a.phase, After: a.after[d]}
+			records := []*delivery.Record{whole}
+			names := []string{""}
+			for _, e := range a.entries {
+				if e.at == d && e.record != nil && e.record.Argo != nil {
+					records, names = append(records, &delivery.Record{Setting: whole.Setting, Phase: a.phase, Argo: e.status()}), append(names, e.label)
+				}
+			}
+			for i := 0; i < len(records) && !a.base; i++ {
+				made, err := rehearsal.Evidence(records[i], r.secrets)
+				if err != nil {
+					return nil, err
+				}
+				for _, artifact := range made {
+					artifact.Destination, artifact.Application = d.Name, names[i]
+					all = append(all, artifact)
+				}
+			}
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,152 @@
+package walk
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"github.com/bmatcuk/doublestar/v4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/experiment"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/redact"
+)
+
+// subject is one source that is a chart, with the lab that experiments on it.
+type subject struct {
+	*leg.Input
+	lab *experiment.Lab
+}
+
+// learnValues notes the values that an Application itself holds, before any error can quote them.
+func learnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) {
+	for _, s := range sources {
+		if address, err := url.Parse(s.RepoURL); err == nil {
+			password, _ := address.User.Password()
+			secrets.LearnValues(chart.Values{"password": password})
+		}
+		if s.Helm == nil {
+			continue
+		}
+		values := chart.Values{}
+		_ = yaml.Unmarshal(s.Helm.ValuesYAML(), &values) // Helm says what is wrong with them
+		secrets.LearnValues(values)
+		for _, parameter := range s.Helm.Parameters {
+			secrets.LearnValues(chart.Values{parameter.Name: parameter.Value})
+		}
+	}
+}
+
+// subjects has an entry for each source, which is nil unless that is a chart that Argo CD has rendered.
+func (r *run) subjects(a *app) []*subject {
+	if a.labs == nil {
+		a.labs = sync.OnceValue(func() (all []*subject) {
+			for _, local := range a.pointing.Sources {
+				all = append(all, r.subject(r.ctx, a, local))
+			}
+			return all
+		})
+	}
+	return a.labs()
+}
+
+func (r *run) subject(ctx context.Context, a *app, local argocd.Local) *subject {
+	dir, own := filepath.Join(local.Root, local.Path), local.Source
+	if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err != nil || len(a.planned) == 0 || own.Directory != nil || own.Kustomize != nil {
+		return nil
+	}
+	loaded, err := chart.Load(ctx, chart.Source{Ref: dir, AnyChart: true}, "")
+	if err != nil {
+		return nil
+	}
+	helm := cmp.Or(own.Helm, &v1alpha1.ApplicationSourceHelm{})
+	values, _, err := chart.ReadValues(r.valueFlags(a, local, helm), r.supply.Dir())
+	if err != nil {
+		return nil
+	}
+	r.learning.Lock()
+	defer r.learning.Unlock()
+	r.secrets.LearnValues(values)
+	release := &chart.Release{Chart: loaded, Values: values, Name: cmp.Or(helm.ReleaseName, a.Name),
+		Namespace: own.GetNamespaceOrDefault(a.Spec.Destination.Namespace), KubeVersion: own.GetKubeVersionOrDefault(r.setup.KubeVersion)}
+	return &subject{leg.NewInput(ctx, release, leg.Options{}), experiment.NewLab(ctx, release)}
+}
+
+// valueFlags are the values that Argo CD gives Helm, as far as they are on disk.
+func (r *run) valueFlags(a *app, local argocd.Local, helm *v1alpha1.ApplicationSourceHelm) (flags chart.ValueFlags) {
+	find := func(name string) []string {
+		root, path := local.Root, filepath.Join(local.Path, name)
+		if ref, rest, _ := strings.Cut(name, "/"); ref == "" {
+			path = rest
+		} else if i := slices.IndexFunc(a.pointing.Sources, func(l argocd.Local) bool { return "$"+l.Source.Ref == ref }); i >= 0 {
+			root, path = a.pointing.Sources[i].Root, rest
+		}
+		found, _ := doublestar.FilepathGlob(filepath.Join(root, filepath.Clean("/"+path)))
+		return found
+	}
+	for _, name := range helm.ValueFiles {
+		flags.ValueFiles = append(flags.ValueFiles, find(name)...)
+	}
+	if inline, err := yaml.YAMLToJSON(helm.ValuesYAML()); err == nil && bytes.HasPrefix(inline, []byte("{")) {
+		flags.JSONValues = []string{string(inline)}
+	}
+	for _, p := range helm.Parameters {
+		if assignment := p.Name + "=" + strings.ReplaceAll(strings.ReplaceAll(p.Value, `\,`, ","), ",", `\,`); p.ForceString {
+			flags.StringValues = append(flags.StringValues, assignment)
+		} else {
+			flags.Values = append(flags.Values, assignment)
+		}
+	}
+	for _, p := range helm.FileParameters {
+		for _, path := range find(p.Path) {
+			flags.FileValues = append(flags.FileValues, p.Name+"="+path)
+		}
+	}
+	return flags
+}
+
+// given reports whether an Application's values spell out a name.
+func (r *run) given(a *app) func(string) bool {
+	subjects := r.subjects(a)
+	return func(name string) bool {
+		return slices.ContainsFunc(subjects, func(s *subject) bool { return s != nil && s.Given(name) })
+	}
+}
+
+// labs asks, for each object, the lab of the source that rendered it.
+type labs struct {
+	subjects []*subject
+	origins  map[object.Key]int
+}
+
+func (l labs) of(key object.Key) diagnose.Lab {
+	if s := l.subjects[l.origins[key]]; s != nil {
+		return s.lab
+	}
+	return diagnose.NoLab{}
+}
+
+func (l labs) Generated(c manifest.Conditions, key object.Key, path object.Path) []string {
+	return l.of(key).Generated(c, key, path)
+}
+
+func (l labs) Differs(from, to manifest.Conditions, key object.Key, path object.Path) []manifest.Factor {
+	return l.of(key).Differs(from, to, key, path)
+}
+
+func (l labs) Supplies(c manifest.Conditions, key object.Key, path object.Path) string {
+	return l.of(key).Supplies(c, key, path)
+}

@@ -1,0 +1,222 @@
+// Package walk plays a set of Argo CD Applications, wave by wave, on a cluster for each destination, and makes
+// the receipt. It prints nothing.
+package walk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/waiver"
+)
+
+// Order says when the Applications that the user gives start.
+type Order string
+
+// The orders.
+const (
+	Waves    Order = "waves"
+	Together Order = "together"
+)
+
+// Phases lists those that can be asked for, in order.
+var Phases = []delivery.Phase{delivery.Install, delivery.Resync, delivery.Upgrade, delivery.Rollback, delivery.Uninstall}
+
+// Request is what `rehearse walk` was asked to do.
+type Request struct {
+	rehearsal.Target
+	platform.Input
+	// From is a path or a revision with the set that an upgrade starts from.
+	From         string
+	Destinations []string
+	Order        Order
+	Phases       []delivery.Phase
+	// Config is the file with waivers.
+	Config    string
+	Timeout   time.Duration
+	Artifacts bool
+}
+
+// Outcome is a walk's receipt, and the facts that its clusters lack.
+type Outcome struct {
+	*receipt.Walk
+	Lacks []*facts.Facts
+}
+
+// run is one walk, as it goes through its steps.
+type run struct {
+	*Request
+	ctx     context.Context // experiments are asked for by pure code, which has none
+	supply  *rehearsal.Supply
+	board   *progress.Board
+	secrets *redact.Redactor
+	// learning guards secrets while work goes on side by side.
+	learning sync.Mutex
+
+	*platform.Surroundings
+	head, base *platform.Version
+	setup      *leg.Setup
+	waivers    []waiver.Waiver
+
+	// plan is the head's, and acts are the phases that were played.
+	plan     *plan
+	acts     []*act
+	skipped  []string
+	findings []finding.Finding
+	races    []finding.Race
+}
+
+// Walk rehearses a set. A broken set is a result; an error means that the job could not be done.
+func Walk(ctx context.Context, supply *rehearsal.Supply, request *Request, board *progress.Board) (*Outcome, error) {
+	r := &run{Request: request, ctx: ctx, supply: supply, board: board, secrets: redact.New()}
+	if err := rehearsal.Run(ctx, board, r.secrets, r.learnSecrets,
+		rehearsal.Step{Name: "read inputs", Do: r.readInputs},
+		rehearsal.Step{Name: "walk", Do: r.play},
+		rehearsal.Step{Name: "diagnose", Do: r.judge},
+	); err != nil {
+		return nil, err
+	}
+	return r.outcome()
+}
+
+func (r *run) wants(phase delivery.Phase) bool { return slices.Contains(r.Phases, phase) }
+
+func (r *run) readInputs(ctx context.Context) (err error) {
+	if r.Config = cmp.Or(r.Config, waiver.Find(r.Paths...)); r.Config != "" {
+		if r.waivers, err = waiver.Read(r.Config); err != nil {
+			return err
+		}
+	}
+	if r.Surroundings, err = r.Input.Surroundings(); err != nil {
+		return err
+	}
+	if r.setup, err = r.readSetup(ctx, platform.InCluster); err != nil {
+		return err
+	}
+	if r.head, err = r.Open(ctx, r.Paths, "", r.supply.Dir()); err != nil {
+		return err
+	}
+	if len(r.head.Applications)+len(r.head.Generators) == 0 {
+		return fmt.Errorf("there is no Application or ApplicationSet in %s. Give the files or the folder that hold them", strings.Join(r.Paths, ", "))
+	}
+	if _, isPath := os.Stat(r.From); isPath == nil {
+		r.base, err = r.Open(ctx, []string{r.From}, "", r.supply.Dir())
+	} else if r.From != "" {
+		r.base, err = r.Open(ctx, r.Paths, r.From, r.supply.Dir())
+	}
+	if err != nil {
+		return fmt.Errorf("--from %s is read as a path if there is one, and else as a revision: %w", r.From, err)
+	}
+	return nil
+}
+
+func (r *run) readSetup(ctx context.Context, c platform.Cluster) (*leg.Setup, error) {
+	r.learning.Lock()
+	defer r.learning.Unlock()
+	target := rehearsal.Target{Facts: slices.Concat(r.Facts, c.Facts), KubeVersion: r.KubeVersion}
+	return rehearsal.ReadSetup(ctx, target, r.supply.Dir(), r.secrets, c.Name, c.Server)
+}
+
+func (r *run) learnSecrets() {
+	for _, a := range r.acts {
+		for _, e := range a.entries {
+			if e.record != nil {
+				rehearsal.Learn(r.secrets, &delivery.Record{Items: e.record.Items})
+			}
+		}
+		for _, now := range a.after {
+			rehearsal.Learn(r.secrets, &delivery.Record{After: now})
+		}
+	}
+}
+
+var errTimedOut = errors.New("--timeout ran out")
+
+// play gives the install and the upgrade clusters of their own, so that the install is judged on untouched ones.
+func (r *run) play(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimedOut)
+	defer cancel()
+	err := r.inWorld(ctx, r.life)
+	if err == nil && r.base != nil {
+		err = r.inWorld(ctx, r.upgrade)
+	}
+	if err != nil && errors.Is(context.Cause(ctx), errTimedOut) {
+		phase := delivery.Install
+		if len(r.acts) > 0 {
+			phase = r.acts[len(r.acts)-1].phase
+		}
+		r.report(finding.TimedOut, phase, nil, fmt.Sprintf("The walk had not ended after %s.", r.Timeout))
+		return nil
+	}
+	return err
+}
+
+func (r *run) life(ctx context.Context, w *world) (err error) {
+	if r.plan, err = w.plan(ctx, r.head); err != nil {
+		return err
+	}
+	if err := w.expect(ctx, r.plan); err != nil {
+		return err
+	}
+	installed, err := w.play(ctx, delivery.Install, r.plan, false)
+	if err == nil && r.wants(delivery.Resync) {
+		_, err = w.play(ctx, delivery.Resync, r.plan, false)
+	}
+	if err != nil || !r.wants(delivery.Uninstall) {
+		return err
+	}
+	if stuck := installed.halted(); stuck != nil {
+		r.skipped = append(r.skipped, fmt.Sprintf("the uninstall was not played: the install of %s did not finish", stuck.Name))
+		return nil
+	}
+	_, err = w.play(ctx, delivery.Uninstall, &plan{Tree: &platform.Tree{}}, false)
+	return err
+}
+
+func (r *run) upgrade(ctx context.Context, w *world) error {
+	base, err := w.plan(ctx, r.base)
+	if err != nil {
+		return fmt.Errorf("in --from %s: %w", r.From, err)
+	}
+	head, err := w.plan(ctx, r.head)
+	if err == nil {
+		err = w.expect(ctx, base, head)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := w.play(ctx, delivery.Install, base, true); err != nil {
+		return err
+	}
+	upgraded, err := w.play(ctx, delivery.Upgrade, head, false)
+	if err != nil {
+		return err
+	}
+	if stuck := upgraded.halted(); stuck != nil {
+		r.skipped = append(r.skipped, fmt.Sprintf("the rollback was not played: the upgrade of %s did not finish", stuck.Name))
+		return nil
+	}
+	_, err = w.play(ctx, delivery.Rollback, base, false)
+	return err
+}
+
+// report adds a finding that no record shows. about may be nil.
+func (r *run) report(rule *finding.Rule, phase delivery.Phase, about *app, message string) *finding.Finding {
+	r.findings = append(r.findings, about.finding(rule, phase, message))
+	return &r.findings[len(r.findings)-1]
+}

@@ -1,0 +1,168 @@
+package walk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+)
+
+// world is one Argo CD, and the clusters that it delivers to.
+type world struct {
+	*run
+	hub    *argocd.Hub
+	checks argocd.HealthChecks
+	// awaitsChildren is true if a parent waits for the health of each child.
+	awaitsChildren bool
+
+	mu           sync.Mutex
+	destinations map[string]*destination
+	// names are the Applications' names in the hub, which has one namespace, by their IDs.
+	names map[string]string
+	// there holds the Applications that exist in the hub, by their IDs.
+	there map[string]*entry
+}
+
+// destination is one cluster, by its server.
+type destination struct {
+	platform.Cluster
+	started func() error
+	setup   *leg.Setup
+	running *cluster.Cluster
+	stage   *leg.Stage
+}
+
+func (r *run) inWorld(ctx context.Context, play func(context.Context, *world) error) error {
+	w := &world{run: r, destinations: map[string]*destination{}, names: map[string]string{}, there: map[string]*entry{}}
+	r.supply.Stock(ctx, r.setup.KubeVersion)
+	defer func() {
+		for _, d := range w.destinations {
+			if _ = d.started(); d.running != nil {
+				d.running.Stop()
+			}
+		}
+	}()
+	if err := r.board.Do("", "start Argo CD", func() (err error) {
+		if w.hub, err = r.supply.Hub(ctx, argocd.Config{Settings: r.ArgoCD, Online: !r.Offline}); err != nil {
+			return err
+		}
+		if w.checks, err = argocd.HealthCall.Do(ctx, w.hub.Process, child.None{}); err != nil && r.Settings != "" {
+			w.hub.Stop()
+			return fmt.Errorf("%s: %w. Correct that setting", r.Settings, err)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	defer w.hub.Stop()
+	w.awaitsChildren = argocd.AwaitsChildren(w.checks)
+	ctx, unguard := w.hub.Guard(ctx)
+	defer unguard()
+	return play(ctx, w)
+}
+
+// destination returns the cluster for a destination, and starts it if it is the first to ask.
+func (w *world) destination(ctx context.Context, c platform.Cluster) (*destination, error) {
+	w.mu.Lock()
+	d := w.destinations[c.Server]
+	if d == nil {
+		d = &destination{Cluster: c}
+		room := len(w.destinations) < rehearsal.RoomForClusters()
+		d.started = sync.OnceValue(func() error {
+			if !room {
+				return fmt.Errorf("this machine has no memory for one more cluster, %s. Walk some at a time with --destination", c.Name)
+			}
+			return w.board.Do("", "start "+c.Name, func() error { return w.start(ctx, d) })
+		})
+		w.destinations[c.Server] = d
+	}
+	w.mu.Unlock()
+	return d, d.started()
+}
+
+func (w *world) start(ctx context.Context, d *destination) (err error) {
+	if d.setup, err = w.readSetup(ctx, d.Cluster); err != nil {
+		return err
+	}
+	if d.IsInCluster() {
+		// Argo CD runs there.
+		d.setup.Implied = []*object.Object{facts.Namespace(w.home())}
+		for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
+			d.setup.Implied = append(d.setup.Implied, facts.CRD{Group: platform.Group, Kind: kind, Versions: []string{"v1alpha1"}}.Object())
+		}
+	}
+	if d.running, err = w.supply.Cluster(ctx, d.setup.KubeVersion); err != nil {
+		return err
+	}
+	if d.stage, err = leg.NewStage(ctx, d.running, d.setup); err != nil {
+		return err
+	}
+	d.stage.UseChecks(w.checks)
+	c := d.running
+	_, err = argocd.DestinationCall.Do(ctx, w.hub.Process, argocd.Destination{Name: d.Name, Server: c.URL, Token: c.Credentials.InstallerToken, CA: c.Credentials.Cert})
+	return err
+}
+
+// home is the namespace that the user's Argo CD runs in, as far as the input shows.
+func (r *run) home() string {
+	switch set := r.head.Set; {
+	case len(set.Projects) > 0:
+		return set.Projects[0].Namespace
+	case len(set.Generators) > 0:
+		return set.Generators[0].Namespace
+	case slices.ContainsFunc(set.Applications, func(a *platform.Application) bool { return a.Namespace == argocd.Namespace }):
+		return argocd.Namespace
+	}
+	return r.head.Applications[0].Namespace
+}
+
+// expect tells Argo CD and the clusters of every kind that the plans hold.
+func (w *world) expect(ctx context.Context, plans ...*plan) error {
+	gitOps := leg.GitOps{Hub: w.hub}
+	var all []manifest.Manifest
+	for _, p := range plans {
+		for _, a := range p.apps {
+			all = append(all, a.planned...)
+		}
+	}
+	err := gitOps.Expect(ctx, all)
+	for _, d := range w.destinations {
+		err = errors.Join(err, gitOps.Describe(ctx, d.running))
+	}
+	return err
+}
+
+// nameOf gives an Application its name in the hub.
+func (w *world) nameOf(a *platform.Application) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.names[a.ID()] == "" {
+		name := a.Name
+		if slices.Contains(slices.Collect(maps.Values(w.names)), name) {
+			name += "." + a.Namespace
+		}
+		w.names[a.ID()] = name
+	}
+	return w.names[a.ID()]
+}
+
+// realNames puts the destinations' servers back into what Argo CD says of their stand-ins.
+func (a *act) realNames(text string) string {
+	for d := range a.after {
+		text = strings.ReplaceAll(text, d.running.URL, d.Server)
+	}
+	return text
+}
