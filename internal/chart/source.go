@@ -66,7 +66,10 @@ func (s Source) download(scratch string) (string, error) {
 	if err := os.Setenv("HELM_CACHE_HOME", scratch); err != nil {
 		return "", err
 	}
-	s.useStoredLogin(settings)
+	if s.useStoredLogin(settings); s.Repo != "" {
+		// Helm would look for the login again, in a cached index of each repository that it knows, and fail without one.
+		settings.RepositoryConfig = filepath.Join(scratch, "no-repositories.yaml")
+	}
 	client, err := s.registryClient(settings)
 	if err != nil {
 		return "", err

@@ -100,6 +100,6 @@ func (o *output) conclude(command *cobra.Command, result finding.Result, data an
 }
 
 func newBoard(command *cobra.Command) *progress.Board {
-	_, live := terminal(command.ErrOrStderr())
-	return progress.NewBoard(command.ErrOrStderr(), live)
+	_, redraws := terminal(command.ErrOrStderr())
+	return progress.NewBoard(command.ErrOrStderr(), redraws)
 }

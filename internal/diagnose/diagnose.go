@@ -95,10 +95,20 @@ func (s *scene) readiness() {
 			s.noCause(key, s.now.Unready(key))
 		}
 	}
+	// What a hook needs depends on when it runs, but its node does not.
+	for _, key := range s.Keys(delivery.Hook) {
+		if item, _ := s.Item(key); s.Halted() && key.Is("batch", "Job") && !s.now.Has(key) {
+			template := workload.TemplateOf(item.Object)
+			s.noNodeMatches(template.Owner, template.Path.Field("spec"), &template.Spec)
+		}
+	}
 }
 
 func (s *scene) stall(stall delivery.Stall) {
 	for _, key := range slices.SortedFunc(slices.Values(stall.Waiting), func(a, b object.Key) int { return s.Position(a) - s.Position(b) }) {
+		if _, rendered := s.Item(key); !rendered && key.IsNamespace() {
+			continue // Argo CD lists the one that it has created until the whole wave is healthy
+		}
 		if why := s.now.Unready(key); why == "" {
 			s.waitsForReady(key)
 		} else if !s.explain(key) {

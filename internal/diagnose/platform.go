@@ -3,13 +3,11 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rehearse/rehearse/internal/compare"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
@@ -67,6 +65,12 @@ func Platform(members []*Member) (all []finding.Finding, raced []finding.Race) {
 	for _, m := range playing {
 		all = append(all, t.traced(m)...)
 		races = append(races, t.races(m)...)
+	}
+	// Whatever the cause, a wave that never ends must not pass.
+	if i := slices.IndexFunc(playing, func(m *Member) bool { return m.wasStuck() && len(m.Children) == 0 }); i >= 0 && finding.Verdict(all) == finding.Pass {
+		f := finding.WaveOrder.At(playing[i].Record, object.Ref{}, fmt.Sprintf("The Application %s becomes healthy only after a later wave, which waits for it.", playing[i].Name))
+		f.Applications = []string{playing[i].Name}
+		all = append(all, f)
 	}
 	for _, r := range races {
 		raced = append(raced, r.Race)
@@ -193,74 +197,4 @@ func (t *troupe) traced(m *Member) (kept []finding.Finding) {
 		kept = append(kept, f)
 	}
 	return kept
-}
-
-// deadlocks finds the causes that held a member up in its own wave, and that went away once a later one had run.
-func (t *troupe) deadlocks(m *Member, shared []finding.Finding) (found []finding.Finding) {
-	if m.Interim == nil {
-		return nil
-	}
-	then := m.Interim
-	stuck := then.Halted() || then.Argo.Health != "Healthy"
-	for _, f := range t.own(m, then, shared) {
-		if f.Severity == finding.Note || slices.ContainsFunc(m.findings, func(still finding.Finding) bool { return still.Rule == f.Rule && still.Cause == f.Cause }) {
-			continue
-		}
-		var about delivery.Item
-		holdsUp := stuck && f.Severity == finding.Blocked
-		if f.Object != nil {
-			about, _ = then.Item(f.Object.Key())
-			live := then.After.Get(f.Object.Key())
-			// Its operator would not have called it healthy.
-			assumed := live != nil && object.Has(live, "metadata", "annotations", standin.HealthyMark)
-			holdsUp = (assumed && f.Severity == finding.Blocked) || (stuck && (then.After.Unready(f.Object.Key()) != "" || f.Rule == finding.Unhealthy.ID))
-		}
-		brings, fix, gifts := " A later wave mends that, but no later wave starts before this one is healthy.", finding.WaveOrder.Remedy, t.others(m, f.Needs)
-		holdsUp = holdsUp && (stuck || len(gifts) > 0)
-		for _, g := range gifts {
-			how, gives, takes := order(g.by, g.item, m, about)
-			if holdsUp = holdsUp && how == later; holdsUp {
-				brings = fmt.Sprintf(" The Application %s brings it in wave %d, which waits for %s in wave %d.", g.by.Name, gives.Wave, m.Name, takes.Wave)
-				fix = fmt.Sprintf("Give %s a higher sync wave than %s.", cmp.Or(takes.Name, "the object"), cmp.Or(gives.Name, "that object"))
-			}
-		}
-		if holdsUp {
-			f.Cause, f.Message, f.Fix = m.Name+string(f.Rule)+f.Cause, f.Message+brings, fix
-			f.Rule, f.Severity, f.Lacks, f.Paste = finding.WaveOrder.ID, finding.Blocked, nil, nil
-			found = append(found, f)
-		}
-	}
-	return found
-}
-
-// shared finds the objects that several members own.
-func (t *troupe) shared() (found []finding.Finding) {
-	for _, key := range slices.SortedFunc(maps.Keys(t.gifts), object.Key.Compare) {
-		owners := slices.DeleteFunc(slices.Clone(t.gifts[key]), func(g gift) bool {
-			return g.item.Object == nil || g.item.Key() != key || g.item.Role != delivery.Ordinary
-		})
-		if len(owners) < 2 {
-			continue
-		}
-		var names []string
-		differ := ""
-		for _, g := range owners {
-			if changes := compare.Diff(owners[0].item.Object, g.item.Object); len(changes) > 0 {
-				differ = changes[0].Path.String()
-			}
-			names = append(names, g.by.Name)
-		}
-		f := finding.SharedObject.At(owners[0].by.Record, owners[0].item.Ref(), fmt.Sprintf("%s is owned by the Applications %s", key, list(names)))
-		f.Applications, f.Cause = names, fmt.Sprint(names, differ != "", key.IsCRD())
-		switch {
-		case differ != "":
-			f.Message += fmt.Sprintf(", which differ in %s. Each sync undoes the other's.", differ)
-		case key.IsCRD():
-			f.Severity, f.Message = finding.Note, f.Message+". They agree on it, until one of them is upgraded."
-		default:
-			f.Severity, f.Message = finding.Watch, f.Message+". Each marks it as its own, so one is always OutOfSync, and deleting either deletes it."
-		}
-		found = append(found, f)
-	}
-	return found
 }

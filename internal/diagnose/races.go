@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -113,6 +114,22 @@ func intercepts(config, o *object.Object, now *snapshot.Snapshot) string {
 	return ""
 }
 
+// told says in one clause for each pair of Applications what one needs from the other.
+func told(races []race) string {
+	var clauses []string
+	for i, first := range races {
+		pair := func(r race) bool { return r.Application == first.Application && r.From == first.From }
+		if !slices.ContainsFunc(races[:i], pair) {
+			var needs []string
+			for _, r := range slices.DeleteFunc(slices.Clone(races), func(r race) bool { return !pair(r) }) {
+				needs = append(needs, r.Needs)
+			}
+			clauses = append(clauses, fmt.Sprintf("%s needs %s from %s", first.Application, list(needs), first.From))
+		}
+	}
+	return strings.Join(clauses, "; ")
+}
+
 // childHealth is a health check that makes a parent wait for each child.
 const childHealth = `data:
   resource.customizations.health.argoproj.io_Application: |
@@ -138,17 +155,17 @@ func raceFindings(races []race) (found []finding.Finding) {
 		}
 		group := slices.DeleteFunc(slices.Clone(races), func(r race) bool { return !same(r) })
 		slices.SortStableFunc(group, func(a, b race) int { return cmp.Compare(fmt.Sprint(b.SyncFails), fmt.Sprint(a.SyncFails)) })
-		f := finding.ApplicationRace.At(group[0].record, group[0].Object, fmt.Sprintf("%s, and no wave puts %s first.", list(group), first.From))
+		f := finding.ApplicationRace.At(group[0].record, group[0].Object, fmt.Sprintf("%s, and no wave puts %s first.", told(group), first.From))
 		switch {
 		case first.skipped == nil:
 			f.Fix = fmt.Sprintf("Give %s a higher sync wave than %s.", first.Application, first.From)
 		case first.skipped.Among == "":
 			f.Rule, f.Fix = finding.WavesIgnored.ID, "Apply them wave by wave, or through a parent Application that waits for its children."
-			f.Message = fmt.Sprintf("Applied together, the Applications ignore their sync waves, and race: %s.", list(group))
+			f.Message = fmt.Sprintf("Applied together, the Applications ignore their sync waves. These race: %s.", told(group))
 		default:
 			f.Rule, f.Fix, f.Paste = finding.WavesIgnored.ID, "Give Argo CD a health check for Applications, in argocd-cm.", &finding.Paste{ArgoCDSettings: childHealth}
-			f.Message = fmt.Sprintf("The parent %s creates its children wave by wave, but does not wait for their health, because Argo CD has no health check for Applications. So the waves order nothing, and they race: %s.",
-				first.skipped.Among, list(group))
+			f.Message = fmt.Sprintf("The parent %s creates its children wave by wave, but does not wait for their health, because Argo CD has no health check for Applications. So the waves order nothing, and these race: %s.",
+				first.skipped.Among, told(group))
 		}
 		if f.Cause = causeOf(first); group[0].SyncFails {
 			f.Message += " A sync that loses fails, and succeeds only if one of its retries comes late enough."

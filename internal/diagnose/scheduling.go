@@ -84,6 +84,7 @@ func (s *scene) noNodeMatches(owner object.Ref, spec object.Path, pod *corev1.Po
 	}
 	f := s.report(finding.NoMatchingNode, what, owner, path, fmt.Sprintf("The pods of %s fit no node: none %s.", owner, what),
 		"Change the selector, or add such nodes to the facts.")
+	maps.DeleteFunc(wanted, func(key, value string) bool { return facts.UsualLabels[key] == value && value != "" })
 	f.Lacks = &facts.Facts{Nodes: []facts.Nodes{{Count: new(3), Labels: wanted}}}
 	return f
 }

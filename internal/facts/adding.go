@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rehearse/rehearse/internal/userfile"
 )
@@ -14,8 +15,9 @@ import (
 // a list, the layer repeats each list that it extends.
 func (f *Facts) Adding(more ...Facts) Facts {
 	layer := Facts{Header: userfile.Header{APIVersion: userfile.APIVersion, Kind: "Facts"}}
+	var nodes List[Nodes]
 	for _, m := range more {
-		extend(&layer.Nodes, f.Nodes, m.Nodes)
+		extend(&nodes, nil, m.Nodes)
 		extend(&layer.StorageClasses, f.StorageClasses, m.StorageClasses)
 		extend(&layer.IngressClasses, f.IngressClasses, m.IngressClasses)
 		extend(&layer.Namespaces, f.Namespaces, m.Namespaces)
@@ -24,11 +26,17 @@ func (f *Facts) Adding(more ...Facts) Facts {
 		extend(&layer.Manifests, f.Manifests, m.Manifests)
 		layer.Lay(Facts{LoadBalancer: m.LoadBalancer, Metrics: m.Metrics})
 	}
+	// Nodes with more labels serve the pods that ask for fewer, unless those need nodes of their own.
+	extend(&layer.Nodes, f.Nodes, slices.DeleteFunc(slices.Clone(nodes), func(few Nodes) bool {
+		return len(few.Labels) > 0 && few.Allocatable == nil && slices.ContainsFunc(nodes, func(many Nodes) bool {
+			return len(many.Labels) > len(few.Labels) && labels.SelectorFromSet(few.Labels).Matches(labels.Set(many.Labels))
+		})
+	}))
 	layer.Secrets, layer.CRDs = mergeSecrets(layer.Secrets), mergeCRDs(layer.CRDs)
 	return layer
 }
 
-func extend[T any](layer *[]T, base, more []T) {
+func extend[S ~[]T, T any](layer *S, base, more S) {
 	if len(more) > 0 && *layer == nil {
 		*layer = slices.Clone(base)
 	}

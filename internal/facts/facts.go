@@ -11,11 +11,11 @@ type Facts struct {
 	// Destination keeps a document to one of a walk's clusters, by its name or its server.
 	Destination string `yaml:"destination,omitempty"`
 
-	Nodes          []Nodes        `yaml:"nodes,omitempty"`
-	StorageClasses []StorageClass `yaml:"storageClasses,omitempty"`
+	Nodes          List[Nodes]        `yaml:"nodes,omitempty"`
+	StorageClasses List[StorageClass] `yaml:"storageClasses,omitempty"`
 	// IngressClasses each have a controller that gives addresses. The first is the default class.
-	IngressClasses []string `yaml:"ingressClasses,omitempty"`
-	LoadBalancer   *bool    `yaml:"loadBalancer,omitempty"`
+	IngressClasses List[string] `yaml:"ingressClasses,omitempty"`
+	LoadBalancer   *bool        `yaml:"loadBalancer,omitempty"`
 	// Metrics says whether autoscalers get resource metrics.
 	Metrics    *bool    `yaml:"metrics,omitempty"`
 	Namespaces []string `yaml:"namespaces,omitempty"`
@@ -26,6 +26,12 @@ type Facts struct {
 	// Charts are releases that are there already.
 	Charts []Chart `yaml:"charts,omitempty"`
 }
+
+// List is written out when it is empty, as it then replaces the built-in one.
+type List[T any] []T
+
+// IsZero reports whether the list is left out.
+func (l List[T]) IsZero() bool { return l == nil }
 
 // Nodes is a group of like nodes.
 type Nodes struct {
@@ -89,7 +95,7 @@ func (f *Facts) Lay(over Facts) {
 	}
 }
 
-func replace[T any](below *[]T, over []T) {
+func replace[S ~[]T, T any](below *S, over S) {
 	if over != nil {
 		*below = over
 	}

@@ -18,6 +18,9 @@ import (
 
 const simulated = "rehearse.invalid/simulated"
 
+// UsualLabels are those that every node has unless the facts say otherwise.
+var UsualLabels = map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", "beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64"}
+
 // roomy is enough for any ordinary chart.
 var roomy = map[string]string{"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "2000"}
 
@@ -72,10 +75,10 @@ func classMeta(name, kind string, isDefault bool) metav1.ObjectMeta {
 func (n Nodes) node(index int, kubeVersion string) *corev1.Node {
 	name := fmt.Sprintf("node-%d", index+1)
 	labels := map[string]string{
-		corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
-		"beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64", corev1.LabelInstanceTypeStable: "simulated",
+		corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "simulated",
 		corev1.LabelTopologyRegion: "region-1", corev1.LabelTopologyZone: fmt.Sprintf("zone-%c", 'a'+index%3),
 	}
+	maps.Copy(labels, UsualLabels)
 	maps.Copy(labels, n.Labels)
 	amounts := maps.Clone(roomy)
 	maps.Copy(amounts, n.Allocatable)

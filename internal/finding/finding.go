@@ -3,7 +3,6 @@ package finding
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -178,6 +177,7 @@ type Race struct {
 	SyncFails bool `json:"syncFails"`
 }
 
-func (r Race) String() string {
-	return fmt.Sprintf("%s needs %s from %s", r.Application, r.Needs, r.From)
+// Hitting returns the findings that hit an Application.
+func Hitting(findings []Finding, application string) []Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !slices.Contains(f.Applications, application) })
 }

@@ -15,25 +15,9 @@ import (
 
 // discover reads the kinds that the cluster serves, and its CRDs.
 func (o *Observer) discover(ctx context.Context) error {
-	groups, lists, err := o.typed.Discovery().ServerGroupsAndResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+	kinds, err := Served(o.typed.Discovery())
+	if err != nil {
 		return err
-	}
-	preferred := map[string]string{}
-	for _, group := range groups {
-		preferred[group.Name] = group.PreferredVersion.Version
-	}
-	kinds := snapshot.Kinds{}
-	for _, list := range lists {
-		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion)
-		for _, resource := range list.APIResources {
-			if strings.Contains(resource.Name, "/") || !slices.Contains(resource.Verbs, "list") {
-				continue
-			}
-			kind := schema.GroupKind{Group: groupVersion.Group, Kind: resource.Kind}
-			versions := append(kinds[kind].Versions, groupVersion.Version)
-			kinds[kind] = snapshot.Kind{Resource: resource.Name, Namespaced: resource.Namespaced, Versions: first(versions, preferred[kind.Group])}
-		}
 	}
 	if o.lists[crdKind], err = o.list(ctx, crdKind, kinds[crdKind]); err != nil {
 		return err
@@ -69,4 +53,29 @@ func (o *Observer) Kinds(ctx context.Context) (snapshot.Kinds, error) {
 	}
 	err := o.discover(ctx)
 	return o.kinds, err
+}
+
+// Served asks a cluster for the kinds that can be listed.
+func Served(client discovery.DiscoveryInterface) (snapshot.Kinds, error) {
+	groups, lists, err := client.ServerGroupsAndResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, err
+	}
+	preferred := map[string]string{}
+	for _, group := range groups {
+		preferred[group.Name] = group.PreferredVersion.Version
+	}
+	kinds := snapshot.Kinds{}
+	for _, list := range lists {
+		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion)
+		for _, resource := range list.APIResources {
+			if strings.Contains(resource.Name, "/") || !slices.Contains(resource.Verbs, "list") {
+				continue
+			}
+			kind := schema.GroupKind{Group: groupVersion.Group, Kind: resource.Kind}
+			versions := append(kinds[kind].Versions, groupVersion.Version)
+			kinds[kind] = snapshot.Kind{Resource: resource.Name, Namespaced: resource.Namespaced, Versions: first(versions, preferred[kind.Group])}
+		}
+	}
+	return kinds, nil
 }

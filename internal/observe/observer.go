@@ -113,11 +113,7 @@ func (o *Observer) read(ctx context.Context, activity cluster.Activity) error {
 }
 
 func (o *Observer) list(ctx context.Context, kind schema.GroupKind, info snapshot.Kind) ([]*object.Object, error) {
-	options := metav1.ListOptions{}
-	if kind.String() == "Secret" {
-		options.FieldSelector = "type!=helm.sh/release.v1" // large, and no part of any release
-	}
-	list, err := o.Client.Resource(schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}).List(ctx, options)
+	list, err := o.Client.Resource(schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}).List(ctx, Relevant(kind))
 	if err != nil {
 		if info.Custom && ctx.Err() == nil {
 			return nil, nil // its conversion webhook is down; the objects then show as missing, never as ready
@@ -129,6 +125,14 @@ func (o *Observer) list(ctx context.Context, kind schema.GroupKind, info snapsho
 		objects[i] = &list.Items[i]
 	}
 	return objects, nil
+}
+
+// Relevant leaves out Helm's release records, which are large and no part of any release.
+func Relevant(kind schema.GroupKind) metav1.ListOptions {
+	if kind.String() == "Secret" {
+		return metav1.ListOptions{FieldSelector: "type!=helm.sh/release.v1"}
+	}
+	return metav1.ListOptions{}
 }
 
 func (o *Observer) markAwaiting(s *snapshot.Snapshot) {

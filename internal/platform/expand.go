@@ -29,7 +29,12 @@ import (
 type Repos func(context.Context, source.Address) (fs.FS, error)
 
 // Expand returns the Applications that an ApplicationSet generates, by name.
-func (s *ApplicationSet) Expand(ctx context.Context, clusters []Cluster, repos Repos) ([]*Application, error) {
+func (s *ApplicationSet) Expand(ctx context.Context, clusters []Cluster, repos Repos) (_ []*Application, err error) {
+	defer func() {
+		if crash := recover(); crash != nil {
+			err = fmt.Errorf("%s: Argo CD's generators crash on the ApplicationSet %s: %v. Check that merged parameters have the same shape", s.File, s.Name, crash)
+		}
+	}()
 	logrus.SetOutput(io.Discard)
 	hub := clusterSecrets{clusters: clusters}
 	terminal := map[string]generators.Generator{

@@ -88,7 +88,7 @@ func reword(path string, err error, root reflect.Type) error {
 
 func describe(kind string) string {
 	switch {
-	case kind == "seq" || strings.HasPrefix(kind, "[]"):
+	case kind == "seq" || strings.HasPrefix(kind, "[]") || strings.Contains(kind, "List["):
 		return "a list"
 	case kind == "str" || kind == "string":
 		return "text"

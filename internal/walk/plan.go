@@ -108,7 +108,7 @@ func (w *world) previewAll(ctx context.Context, version *platform.Version, nodes
 
 func (w *world) preview(ctx context.Context, version *platform.Version, a *app) (*preview, error) {
 	w.learning.Lock()
-	learnValues(w.secrets, a.Spec.GetSources())
+	LearnValues(w.secrets, a.Spec.GetSources())
 	w.learning.Unlock()
 	locals, err := version.Locals(ctx, a.Application)
 	if err != nil {

@@ -102,7 +102,17 @@ func (r *run) recordApp(a *app, findings []finding.Finding) receipt.Application 
 	if a.parent != nil {
 		row.Parent = a.parent.label
 	}
-	own := hitting(findings, a.label)
+	own := finding.Hitting(findings, a.label)
+	for _, act := range r.acts {
+		// A cause that hits several is told by this one's own object.
+		for _, alone := range slices.Backward(rehearsal.Masked(finding.Hitting(act.found, a.label), r.secrets)) {
+			if i := slices.IndexFunc(own, func(f finding.Finding) bool {
+				return f.Rule == alone.Rule && f.Cause == alone.Cause && f.Phase == alone.Phase
+			}); i >= 0 && !act.base {
+				own[i].Message = alone.Message
+			}
+		}
+	}
 	for _, act := range r.acts {
 		i := slices.IndexFunc(act.entries, func(e *entry) bool { return e.ID() == a.ID() && e.record != nil })
 		if act.base || i < 0 || act.after == nil {
@@ -110,7 +120,7 @@ func (r *run) recordApp(a *app, findings []finding.Finding) receipt.Application 
 		}
 		e := act.entries[i]
 		phase := receipt.PhaseResult{Phase: act.phase, Result: finding.Verdict(slices.DeleteFunc(slices.Clone(own), func(f finding.Finding) bool {
-			return f.Phase != act.phase && !slices.ContainsFunc(hitting(act.found, a.label), func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
+			return f.Phase != act.phase && !slices.ContainsFunc(finding.Hitting(act.found, a.label), func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
 		}))}
 		if status := e.statusWhenStuck(own); status != nil {
 			if phase.Sync, phase.Health = status.Sync, status.Health; act.phase == delivery.Install {
@@ -122,7 +132,7 @@ func (r *run) recordApp(a *app, findings []finding.Finding) receipt.Application 
 	}
 	// A parent is no better than its children, and one that never got its turn is no pass.
 	for _, under := range r.plan.apps {
-		for _, f := range hitting(findings, under.label) {
+		for _, f := range finding.Hitting(findings, under.label) {
 			if under != a && a.Above(under.Node) && f.Severity != finding.Note {
 				f.Message = fmt.Sprintf("Its child %s: %s", under.label, f.Message)
 				own = append(own, f)
@@ -142,10 +152,6 @@ func (e *entry) statusWhenStuck(own []finding.Finding) *delivery.Argo {
 		return e.interim.Argo
 	}
 	return e.status()
-}
-
-func hitting(findings []finding.Finding, label string) []finding.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return !slices.Contains(f.Applications, label) })
 }
 
 // Describe is an Application's row before anything is known of its state.

@@ -31,8 +31,8 @@ type subject struct {
 	lab *experiment.Lab
 }
 
-// learnValues notes the values that an Application itself holds, before any error can quote them.
-func learnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) {
+// LearnValues notes the values that an Application itself holds, before any error can quote them.
+func LearnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) {
 	for _, s := range sources {
 		if address, err := url.Parse(s.RepoURL); err == nil {
 			password, _ := address.User.Password()

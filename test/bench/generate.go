@@ -68,3 +68,26 @@ func generate(parent string, objects int) (string, error) {
 		os.WriteFile(filepath.Join(dir, "templates", "all.yaml"), fmt.Appendf(nil, service, objects/10), 0o644),
 	)
 }
+
+const application = `---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: app-%[1]d, annotations: {argocd.argoproj.io/sync-wave: "%[2]d"}}
+spec:
+  project: default
+  source: {repoURL: https://git.example/platform.git, path: .}
+  destination: {name: in-cluster, namespace: app-%[1]d}
+  syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [CreateNamespace=true]}
+`
+
+// generatePlatform writes that many Applications in three waves, each a chart of ten objects, and returns the arguments that walk them.
+func generatePlatform(parent string, applications int) ([]string, error) {
+	chart, err := generate(parent, 10)
+	var text []byte
+	for i := range applications {
+		text = fmt.Appendf(text, application, i, i%3)
+	}
+	set, sources := filepath.Join(parent, fmt.Sprint("platform-", applications, ".yaml")), filepath.Join(parent, "sources.yaml")
+	return []string{set, "--offline", "--sources", sources}, errors.Join(err, os.WriteFile(set, text, 0o644),
+		os.WriteFile(sources, fmt.Appendf(nil, "sources: [{repoURL: https://git.example/platform.git, use: %q}]", chart), 0o644))
+}

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -85,6 +86,11 @@ func (b *bench) measures() ([]measure, error) {
 	if err != nil {
 		return nil, err
 	}
+	ten, noTen := generatePlatform(b.dir, 10)
+	hundred, noHundred := generatePlatform(b.dir, 100)
+	if err := errors.Join(noTen, noHundred); err != nil {
+		return nil, err
+	}
 	podinfo, consul := []string{b.data.Chart("podinfo-6.14.1")}, b.data.Consul("kind-three-node", b.data.ConsulSecrets())
 	twoLegs := []string{"--legs", "helm,apply", "--phases", "install"}
 	return slices.Concat(
@@ -102,6 +108,9 @@ func (b *bench) measures() ([]measure, error) {
 			{"further chart", func() (float64, error) { return b.watch(false) }},
 			{"save", func() (float64, error) { return b.watch(true) }},
 		},
+		b.coldCommand("walk aicr", finding.ResultBlocked, false, "walk", b.data.AICR("applications", "facts.yaml")...),
+		b.coldCommand("walk 10", finding.Pass, false, "walk", ten...),
+		b.coldCommand("walk 100", finding.Pass, false, "walk", hundred...),
 		b.cold("200", finding.Pass, true, small),
 		b.cold("2000", finding.Pass, true, large),
 		b.cold("stack", finding.ResultBlocked, true, b.data.Chart("kube-prometheus-stack-88.5.3")),
@@ -110,9 +119,13 @@ func (b *bench) measures() ([]measure, error) {
 
 // cold measures one run's seconds and, if asked, its peak memory in GB. A run with another verdict is an error.
 func (b *bench) cold(name string, want finding.Result, memory bool, args ...string) []measure {
+	return b.coldCommand(name, want, memory, "chart", args...)
+}
+
+func (b *bench) coldCommand(name string, want finding.Result, memory bool, command string, args ...string) []measure {
 	var last scenario.Outcome
 	measures := []measure{{name, func() (_ float64, err error) {
-		if last, err = scenario.Run(b.binary, memory, args...); err == nil && (last.Spec == nil || last.Spec.Result != want) {
+		if last, err = scenario.RunCommand(b.binary, memory, command, args...); err == nil && (last.Spec == nil || last.Spec.Result != want) {
 			err = fmt.Errorf("the verdict is not %s:\n%s%s", want, last.Stderr, last.Stdout)
 		}
 		return last.Took.Seconds(), err

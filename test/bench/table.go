@@ -17,9 +17,9 @@ func printTable(median func(name string) float64) {
 		ours, peer := median(name+" two legs"), median(name+" peer")
 		row(what+", `--legs helm,apply --phases install`", fmt.Sprintf("%.1f s; the peer %.1f s, %.1f times as long", ours, peer, peer/ours), "at least 2 times", ours > 0, peer >= 2*ours)
 	}
-	growth := func(what, suffix, format string) {
-		small, large := median("200"+suffix), median("2000"+suffix)
-		row("2,000 objects against 200: "+what, fmt.Sprintf(format+" against "+format+", %.1f times", large, small, large/small), "at most 10 times", large > 0, large <= 10*small)
+	growth := func(what, few, many, format string) {
+		small, large := median(few), median(many)
+		row(what, fmt.Sprintf(format+" against "+format+", %.1f times", large, small, large/small), "at most 10 times", large > 0, large <= 10*small)
 	}
 	memory := func(what, name string, most float64) {
 		row("peak memory, "+what, fmt.Sprintf("%.2f GB (in %.1f s)", median(name+" memory"), median(name)), fmt.Sprintf("at most %g GB", most), median(name) > 0, median(name+" memory") <= most)
@@ -33,8 +33,10 @@ func printTable(median func(name string) float64) {
 	againstPeer("Consul", "consul")
 	inB("each further small chart in one process", "further chart", 1.5)
 	inB("`--watch`, from a save to the verdict on podinfo", "save", 1)
-	growth("time", "", "%.1f s")
-	growth("memory", " memory", "%.2f GB")
+	growth("2,000 objects against 200: time", "200", "2000", "%.1f s")
+	growth("2,000 objects against 200: memory", "200 memory", "2000 memory", "%.2f GB")
+	inB("`walk`, AICR's 12 Applications", "walk aicr", 20)
+	growth("`walk`, 100 Applications against 10", "walk 10", "walk 100", "%.1f s")
 	memory("podinfo", "podinfo", 2)
 	memory("kube-prometheus-stack", "stack", 4)
 }

@@ -139,12 +139,23 @@ func rehearse(t *testing.T, dir string, args ...string) result {
 func (r result) verdict() result {
 	r.t.Helper()
 	var whole receipt.Chart
+	r.decode(&whole)
+	r.ChartSpec = whole.Spec
+	return r.consistent()
+}
+
+func (r result) decode(into any) {
+	r.t.Helper()
 	decoder := json.NewDecoder(strings.NewReader(r.stdout))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&whole); err != nil {
+	if err := decoder.Decode(into); err != nil {
 		r.t.Fatalf("exit code %d and no receipt (%v):\n%s", r.code, err, r.stderr)
 	}
-	r.ChartSpec = whole.Spec
+}
+
+// consistent checks what must hold of every verdict.
+func (r result) consistent() result {
+	r.t.Helper()
 	if want := map[finding.Result]int{finding.Pass: 0, finding.ResultBlocked: 1, finding.ResultWatch: 3}[r.Result]; r.code != want {
 		r.t.Errorf("the result is %s, and the exit code %d", r.Result, r.code)
 	}
@@ -213,7 +224,7 @@ func pasted(t *testing.T, findings ...finding.Finding) (args []string) {
 			t.Fatalf("%s has no fix to paste: %s", f.Rule, f.Fix)
 		}
 		args = append(args, f.Paste.Flags...)
-		for flag, text := range map[string]string{"--facts": f.Paste.Facts, "--application": f.Paste.Application} {
+		for flag, text := range map[string]string{"--facts": f.Paste.Facts, "--application": f.Paste.Application, "--argocd-cm": f.Paste.ArgoCDSettings} {
 			if text != "" {
 				args = append(args, flag, filepath.Join(write(t, files{"fix.yaml": text}), "fix.yaml"))
 			}

@@ -27,12 +27,8 @@ func TestReceiptAndArtifacts(t *testing.T) {
 	if r.code != 1 || r.stdout != string(stored) {
 		t.Fatalf("exit code %d, and stdout is not the stored receipt:\n%s", r.code, r.stdout)
 	}
-	schema, err := jsonschema.NewCompiler().Compile("../../docs/schemas/chart-receipt.json")
-	must(t, err)
-	var plain any
+	matchesSchema(t, "chart-receipt.json", filepath.Join(dir, "out", "receipt.yaml"))
 	var typed receipt.Chart
-	must(t, yaml.Unmarshal(stored, &plain))
-	must(t, schema.Validate(plain))
 	must(t, yaml.UnmarshalStrict(stored, &typed))
 
 	spec, contents := typed.Spec, map[string]string{}
@@ -129,4 +125,15 @@ func TestSmallCommands(t *testing.T) {
 			t.Errorf("%s: exit code %d", args, r.code)
 		}
 	}
+}
+
+func matchesSchema(t *testing.T, name, file string) {
+	t.Helper()
+	schema, err := jsonschema.NewCompiler().Compile("../../docs/schemas/" + name)
+	must(t, err)
+	text, err := os.ReadFile(file)
+	must(t, err)
+	var plain any
+	must(t, yaml.Unmarshal(text, &plain))
+	must(t, schema.Validate(plain))
 }

@@ -3,12 +3,9 @@
 package house
 
 import (
-	"encoding/json"
 	"flag"
 	"os"
 	"testing"
-
-	"github.com/invopop/jsonschema"
 
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -17,14 +14,17 @@ import (
 var update = flag.Bool("update", false, "rewrite the generated files instead of comparing them")
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
-	// Later releases add fields, and an older schema should not refuse their receipts.
-	schema, err := json.MarshalIndent((&jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true}).Reflect(&receipt.Chart{}), "", "  ")
-	if err != nil {
-		t.Fatal(err)
+	schema := func(of any) string {
+		text, err := receipt.Schema(of)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text) + "\n"
 	}
 	for path, want := range map[string]string{
 		"../../docs/rules.md":                   finding.Manual(),
-		"../../docs/schemas/chart-receipt.json": string(schema) + "\n",
+		"../../docs/schemas/chart-receipt.json": schema(&receipt.Chart{}),
+		"../../docs/schemas/walk-receipt.json":  schema(&receipt.Walk{}),
 	} {
 		if *update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

@@ -12,14 +12,16 @@ const internal = "github.com/rehearse/rehearse/internal/"
 
 // layers lists every package, lowest first. One may import only those in earlier rows.
 var layers = [][]string{
-	{"buildinfo", "object", "progress", "selfsign", "userfile", "registry"},
+	{"buildinfo", "gitrepo", "object", "progress", "selfsign", "userfile", "registry"},
 	{"child", "manifest", "redact", "workload"},
 	{"argocd", "chart", "cluster", "facts", "snapshot"},
-	{"delivery", "simulate"},
-	{"compare", "controlplane", "finding", "standin"},
+	{"delivery", "generate", "simulate", "source"},
+	{"compare", "controlplane", "finding", "platform", "standin"},
 	{"argoserver", "diagnose", "experiment", "observe", "receipt", "waiver"},
-	{"leg", "report"},
+	{"leg", "live", "report"},
 	{"rehearsal"},
+	{"walk"},
+	{"status"},
 	{"cli"},
 }
 
@@ -27,13 +29,13 @@ var layers = [][]string{
 var onlyIn = map[string][]string{
 	"k8s.io/kubernetes":                         {"controlplane"},
 	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
-	"github.com/argoproj":                       {"argoserver", "argocd", "leg"},
-	"helm.sh/helm":                              {"chart", "experiment", "leg", "rehearsal"},
-	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "observe", "leg", "rehearsal"},
+	"github.com/argoproj":                       {"argoserver", "argocd", "generate", "leg", "platform", "source", "status", "walk"},
+	"helm.sh/helm":                              {"chart", "experiment", "leg", "rehearsal", "source"},
+	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "observe", "leg", "live", "rehearsal"},
 	internal + "controlplane":                   {"argoserver"},
 	internal + "argoserver":                     {},
-	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal"},
-	internal + "chart":                          {"experiment", "leg", "rehearsal", "cli"},
+	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal", "walk"},
+	internal + "chart":                          {"experiment", "generate", "leg", "live", "rehearsal", "source", "walk", "cli"},
 }
 
 func layerOf(name string) int {

@@ -50,6 +50,15 @@ func (d Data) Consul(facts ...string) []string {
 // ConsulSecrets is the facts file with the Secrets that Consul's values name.
 func (d Data) ConsulSecrets() string { return d.Path("scenarios", "consul", "facts.yaml") }
 
+// AICR is the arguments for walking NVIDIA's recipe of twelve Applications on kind, with further facts of its folder.
+func (d Data) AICR(path string, facts ...string) []string {
+	args := []string{d.Path("scenarios", "aicr", path), "--offline", "--sources", d.Path("scenarios", "aicr", "sources.yaml"), "--facts", "kind"}
+	for _, layer := range facts {
+		args = append(args, "--facts", d.Path("scenarios", "aicr", layer))
+	}
+	return args
+}
+
 // Outcome is one run of `rehearse chart`.
 type Outcome struct {
 	// Spec is nil if the run ended without a receipt, and Stderr then says why.
@@ -63,13 +72,18 @@ type Outcome struct {
 
 // Run rehearses a chart from a cold start. Sampling memory slows the run by a few percent.
 func Run(binary string, sampleMemory bool, args ...string) (Outcome, error) {
+	return RunCommand(binary, sampleMemory, "chart", args...)
+}
+
+// RunCommand is Run for any command that prints a receipt. Spec then holds what that has in common with a chart's.
+func RunCommand(binary string, sampleMemory bool, name string, args ...string) (Outcome, error) {
 	tmp, err := os.MkdirTemp("", "scenario-")
 	if err != nil {
 		return Outcome{}, err
 	}
 	defer os.RemoveAll(tmp)
 	var stdout, stderr bytes.Buffer
-	command := exec.Command(binary, slices.Concat([]string{"chart", "-o", "json"}, args)...)
+	command := exec.Command(binary, slices.Concat([]string{name, "-o", "json"}, args)...)
 	command.Env, command.Stdout, command.Stderr = append(os.Environ(), "TMPDIR="+tmp), &stdout, &stderr
 
 	var outcome Outcome

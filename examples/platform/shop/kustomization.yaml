@@ -1,0 +1,1 @@
+resources: [secrets.yaml, deployment.yaml]
