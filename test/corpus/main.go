@@ -79,7 +79,8 @@ func (o options) runCorpus() error {
 }
 
 func (o options) run(name string, sampleMemory bool, args []string) (scenario.Outcome, error) {
-	outcome, err := scenario.Run(o.binary, sampleMemory, args...)
+	command := map[bool]string{true: "walk", false: "chart"}[strings.HasPrefix(name, "walk ")]
+	outcome, err := scenario.RunCommand(o.binary, sampleMemory, command, args...)
 	if err != nil || o.out == "" {
 		return outcome, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// reference is a run whose right outcome is known.
+// reference is a run whose right outcome is known. It is a walk if its name starts so.
 type reference struct {
 	name   string
 	args   []string
@@ -26,6 +26,7 @@ type reference struct {
 func (o options) references(ingressFacts string) []reference {
 	d, istiod := o.data, o.data.Chart("istiod-1.30.0")
 	consul := func(facts ...string) []string { return append(d.Consul(facts...), "--legs", "helm,apply,oci") }
+	const raced = "network-operator needs the CRD of NodeFeatureRule.nfd.k8s-sigs.io from nfd"
 	return []reference{
 		{"istiod", []string{istiod}, finding.ResultBlocked, []string{"17 objects", "namespace istio-system does not exist", "ServiceAccount default/istiod"}, []string{": pass"}},
 		{"istiod with its namespace", []string{istiod, "--facts", d.Path("scenarios", "istiod", "facts.yaml")}, finding.ResultBlocked,
@@ -43,6 +44,11 @@ func (o options) references(ingressFacts string) []reference {
 		{"ingress-nginx", []string{d.Chart("ingress-nginx-4.15.1")}, finding.Pass, nil, nil},
 		{"coredns", []string{d.Chart("coredns-1.46.2")}, finding.Pass, nil, nil},
 		{"metrics-server", []string{d.Chart("metrics-server-3.13.1")}, finding.Pass, nil, nil},
+		{"walk aicr", d.AICR("applications", "facts.yaml"), finding.ResultBlocked, []string{"kube-prometheus-prometheus asks for StorageClass gp3"}, []string{"watch "}},
+		{"walk aicr without its label", d.AICR("applications"), finding.ResultBlocked, []string{"label nodeGroup=system-worker", "StorageClass gp3"}, []string{"watch ", "wave-order"}},
+		{"walk aicr with gp3", d.AICR("applications", "facts.yaml", "facts-gp3.yaml"), finding.Pass, nil, nil},
+		{"walk aicr together", append(d.AICR("applications", "facts.yaml", "facts-gp3.yaml"), "--order", "together"), finding.ResultWatch, []string{"ignore their sync waves", raced}, nil},
+		{"walk aicr by its parent", d.AICR("parent.yaml", "facts.yaml", "facts-gp3.yaml"), finding.ResultWatch, []string{"does not wait for their health", raced}, nil},
 	}
 }
 
