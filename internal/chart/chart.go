@@ -150,3 +150,9 @@ func (c *Chart) Files() iter.Seq2[string, []byte] {
 		}
 	}
 }
+
+// Empty is a chart without templates, which stands for objects that no chart renders.
+func Empty(ref, name, version, digest string) *Chart {
+	return &Chart{Name: name, Version: version, Ref: ref, SHA256: digest, text: func() string { return "" },
+		files: []*archive.BufferedFile{{Name: "Chart.yaml", Data: []byte("{apiVersion: v2, name: empty, version: 0.0.0}")}}}
+}

@@ -13,10 +13,11 @@ import (
 
 func newChart() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "chart CHART",
+		Use:   "chart CHART|PACKAGE|DIR",
 		Short: "Deliver one chart in every way, and say whether the ways agree",
 		Long: `Deliver one chart in every way, each on an untouched cluster, and say whether the ways agree.
-CHART is a folder, a .tgz, an oci:// reference, repo/name, or a name with --repo.`,
+CHART is a folder, a .tgz, an oci:// reference, repo/name, or a name with --repo. A PACKAGE has a
+package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + ` wrote.`,
 		Example: `  rehearse chart ./mychart -n shop -f prod.yaml
   rehearse chart oci://registry.example/charts/shop --version 1.4.0 --facts prod-facts.yaml
   rehearse chart ./mychart --from mychart-1.3.0.tgz --phases resync,takeover,uninstall
@@ -31,7 +32,7 @@ CHART is a folder, a .tgz, an oci:// reference, repo/name, or a name with --repo
 	}
 	flags := newChartFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		request, err := flags.request(args[0])
+		request, err := flags.request(command, args[0])
 		if err == nil {
 			err = flags.prepare(request.Facts)
 		}

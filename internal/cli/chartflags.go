@@ -2,12 +2,11 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/manifest"
@@ -19,23 +18,20 @@ type chartFlags struct {
 	rehearsal.Request
 	output
 	cluster string
+	inputs  []string
 }
 
 func newChartFlags(command *cobra.Command) *chartFlags {
-	f := &chartFlags{cluster: "embedded", Request: rehearsal.Request{
-		Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}, Hooks: manifest.InstallHooks,
-	}}
+	f := &chartFlags{cluster: "embedded", Request: rehearsal.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}}
+	f.renderFlags(command)
 	flags := command.Flags()
-	flags.SortFlags = false
-	f.helmFlags(command)
-	targetFlags(command, &f.Target)
+	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
+	flags.StringVar(&f.With, "chart", "", "for an installer's package, the `CHART` of the helm and argocd legs")
 	someOf(command, &f.Legs, "legs", "the ways to deliver", delivery.Legs)
 	someOf(command, &f.Phases, "phases", "what to play; install always is", delivery.Phases)
 	flags.StringVar(&f.From.Ref, "from", "", "the older `CHART` to upgrade from; adds the upgrade phase")
 	flags.StringVar(&f.From.Version, "from-version", "", "the `version` of --from; alone, an older version of the same chart")
 	flags.StringSliceVar(&f.FromValues, "from-values", nil, "values `FILE` of the older chart (default: the same values)")
-	oneOf(command, &f.Hooks, "hooks", "", "which hooks the render of apply and oci keeps", manifest.HookPolicies...)
-	flags.StringSliceVarP(&f.APIVersions, "api-versions", "a", nil, "API `versions` for .Capabilities in the render of apply and oci")
 	flags.StringArrayVar(&f.SyncOptions, "sync-option", nil, "a sync option `K=V` for the argocd leg; repeatable")
 	flags.StringVar(&f.Application, "application", "", "take the argocd leg's options from the Application in this `FILE`")
 	flags.StringVar(&f.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
@@ -44,6 +40,19 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 	f.receiptFlags(command)
 	flags.BoolVar(&f.stream, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
 	return f
+}
+
+// renderFlags are those that decide what is rendered.
+func (f *chartFlags) renderFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.SortFlags, f.Hooks = false, manifest.InstallHooks
+	f.helmFlags(command)
+	targetFlags(command, &f.Target)
+	oneOf(command, &f.Hooks, "hooks", "", "which hooks the render of apply and oci keeps", manifest.HookPolicies...)
+	flags.StringSliceVarP(&f.APIVersions, "api-versions", "a", nil, "API `versions` for .Capabilities in the render of apply and oci")
+	flags.StringVar(&f.Base, "base", "", "the `NAME` of a package's base (default: its default one)")
+	flags.StringSliceVar(&f.Components, "component", nil, "the `NAME` of an installer's component, or none; repeatable (default: its default ones)")
+	flags.StringArrayVar(&f.inputs, "input", nil, "an installer's input, as `NAME=VALUE`; repeatable")
 }
 
 // helmFlags are those of `helm install`, under Helm's names.
@@ -58,7 +67,6 @@ func (f *chartFlags) helmFlags(command *cobra.Command) {
 	flags.StringArrayVar(&values.JSONValues, "set-json", nil, "set values from JSON, as `a.b=JSON`")
 	flags.StringArrayVar(&values.LiteralValues, "set-literal", nil, "set one value to literal text, as `a.b=c`")
 	flags.BoolVar(&f.SkipSchemaValidation, "skip-schema-validation", false, "do not check the values against the chart's schema")
-	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
 	flags.StringVar(&source.Version, "version", "", "the chart's version or version range (default: the latest)")
 	flags.BoolVar(&source.Devel, "devel", false, "consider development versions too")
 	flags.StringVar(&source.Repo, "repo", "", "the `URL` of the chart's repository")
@@ -73,8 +81,19 @@ func (f *chartFlags) helmFlags(command *cobra.Command) {
 }
 
 // request completes the flags, and refuses those that do not go together.
-func (f *chartFlags) request(ref string) (*rehearsal.Request, error) {
+func (f *chartFlags) request(command *cobra.Command, ref string) (*rehearsal.Request, error) {
 	r := &f.Request
+	r.Command, r.Inputs = f.recorded(command, []string{ref}), map[string]string{}
+	for _, input := range f.inputs {
+		name, value, _ := strings.Cut(input, "=")
+		r.Inputs[name] = value
+	}
+	// What the user has not given, a package or a folder may.
+	for name, unset := range map[string]func(){"namespace": func() { r.Namespace = "" }, "hooks": func() { r.Hooks = "" }, "legs": func() { r.Legs = nil }} {
+		if !command.Flags().Changed(name) {
+			unset()
+		}
+	}
 	r.Chart.Ref, r.Artifacts = ref, f.out != ""
 	if from := r.From; from.Ref != "" || from.Version != "" {
 		// The older chart is reached with the same credentials, and in the same repository unless it is a path or a URL.
@@ -91,8 +110,6 @@ func (f *chartFlags) request(ref string) (*rehearsal.Request, error) {
 		return nil, errors.New("an upgrade needs the chart to start from. Add --from CHART")
 	case slices.Contains(r.Phases, delivery.Takeover) && slices.Equal(r.Legs, []delivery.Leg{delivery.Helm}):
 		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add apply, oci or argocd to --legs")
-	case len(validation.IsDNS1123Label(r.Namespace)) > 0:
-		return nil, fmt.Errorf("-n %q is no namespace name. Use at most 63 lower-case letters, digits and dashes", r.Namespace)
 	}
 	return r, checkTimeout(r.Timeout)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/facts"
@@ -15,6 +16,7 @@ import (
 	"github.com/rehearse/rehearse/internal/progress"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // output is the flags of a command that ends in a verdict.
@@ -66,7 +68,7 @@ func (o *output) store(whole any, artifacts []receipt.Artifact, lacks ...*facts.
 		err = receipt.Write(o.out, whole, artifacts)
 	}
 	if err == nil && o.suggest != "" {
-		err = receipt.WriteWhole(o.suggest, facts.Suggestion(o.earlier, lacks))
+		err = userfile.WriteWhole(o.suggest, facts.Suggestion(o.earlier, lacks), 0o644)
 	}
 	return err
 }
@@ -102,4 +104,28 @@ func (o *output) conclude(command *cobra.Command, result finding.Result, data an
 func newBoard(command *cobra.Command) *progress.Board {
 	_, redraws := terminal(command.ErrOrStderr())
 	return progress.NewBoard(command.ErrOrStderr(), redraws)
+}
+
+// notRecorded lists the flags that change nothing in a result, or that are credentials.
+var notRecorded = []string{"out", "output", "suggest-facts", "fail-on", "watch", "username", "password"}
+
+// recorded is the command line as a receipt keeps it, before secrets are masked.
+func (o *output) recorded(command *cobra.Command, args []string) *receipt.Command {
+	line := &receipt.Command{Args: []string{command.Name()}}
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if several, is := flag.Value.(pflag.SliceValue); is {
+			values = several.GetSlice()
+		}
+		for i := 0; i < len(values) && !slices.Contains(notRecorded, flag.Name); i++ {
+			line.Args = append(line.Args, "--"+flag.Name+"="+values[i])
+		}
+	})
+	line.Args = append(line.Args, args...)
+	if o.out != "" {
+		from, _ := filepath.Abs(o.out)
+		here, _ := os.Getwd()
+		line.Dir, _ = filepath.Rel(from, here)
+	}
+	return line
 }

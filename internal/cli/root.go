@@ -73,7 +73,8 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newChart(), newWalk(), newStatus(), newFacts(), newUp(), newExplain(), newVersion())
+	root.AddCommand(newChart(), newWalk(), newRender(), newPublish(), newHistory(), newDiff(), newRollback(), newApply(),
+		newVerify(), newReport(), newStatus(), newFacts(), newUp(), newExplain(), newVersion())
 	return root
 }
 

@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/report"
 )
 
 func newUp() *cobra.Command {
@@ -42,6 +44,8 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 						fmt.Fprintf(command.ErrOrStderr(), "The cluster is up; no container runs on it. Ctrl-C ends it.\n  export KUBECONFIG=%q\n", path)
 					}
 					return err
+				}, func(a delivery.Assumption) {
+					fmt.Fprintln(command.ErrOrStderr(), report.Printable(fmt.Sprintf("%s: %s.", a.Object, a.Message)))
 				})
 			})
 		},

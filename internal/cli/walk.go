@@ -37,7 +37,7 @@ A source in the repository at hand comes from the working tree.`,
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			request.Paths, request.Artifacts = args, results.out != ""
+			request.Paths, request.Artifacts, request.Command = args, results.out != "", results.recorded(command, args)
 			if err := completeWalk(&request); err != nil {
 				return err
 			}
@@ -80,7 +80,7 @@ func setFlags(command *cobra.Command, in *platform.Input) {
 	flags.StringArrayVar(&in.RepoURLs, "repo-url", nil, "a `URL` of that repository which its remotes do not have; repeatable")
 	flags.StringVar(&in.Sources, "sources", "", "replace sources with the local copies that this `FILE` lists")
 	flags.BoolVar(&in.Offline, "offline", false, "fetch nothing")
-	flags.BoolVar(&in.PlainHTTP, "plain-http", false, "talk to registries without TLS")
+	plainHTTPFlag(command, &in.PlainHTTP)
 	flags.StringVar(&in.Clusters, "clusters", "", "the `FILE` that lists Argo CD's clusters, with their labels and facts")
 	flags.StringVar(&in.Settings, "argocd-cm", "", "the `FILE` with Argo CD's settings")
 }

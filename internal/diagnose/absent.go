@@ -56,6 +56,9 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 	}
 	access := s.now.Access(key)
 	for _, item := range s.Items {
+		if s.Live {
+			break // nothing there waits for its turn
+		}
 		if _, declares := standin.Declares(item.Object, key); declares && !s.now.Has(item.Key()) {
 			return s.notDelivered(by, need, item, "declares it")
 		}

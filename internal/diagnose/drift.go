@@ -107,7 +107,7 @@ func (s *scene) outOfSync(resource delivery.ArgoResource) {
 	f := s.report(finding.NeverInSync, key.String(), resource.Ref, first.Path,
 		fmt.Sprintf("%s is OutOfSync right after a sync: the chart asks for %s in %s, and the cluster stores %s.%s",
 			key, show(key, first.Path, first.B), first.Path, show(key, first.Path, first.A), alsoIn(paths)), finding.NeverInSync.Remedy)
-	f.Paste = ignoring(key, paths...)
+	f.Paste, f.Paths = ignoring(key, paths...), paths
 }
 
 // owned reports a field that a controller is known to own, or returns nil.

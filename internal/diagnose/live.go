@@ -15,17 +15,27 @@ import (
 	"github.com/rehearse/rehearse/internal/object"
 )
 
-// Live lists the causes under one Application of a running cluster. The record's items are the objects that
-// Argo CD says it manages, as the cluster has them.
+// Live lists the causes under one delivery to a running cluster. The record's items are the objects that were
+// applied, or those that Argo CD says it manages, as the cluster has them.
 func Live(record *delivery.Record) []finding.Finding {
 	s := newScene(record, record.After, NoLab{})
 	s.refusals()
-	s.argoErrors()
 	for _, key := range s.Keys(delivery.Ordinary, delivery.Hook) {
 		if s.now.Has(key) && !s.explain(key) {
 			s.hearsay(key)
+		} else if item, _ := s.Item(key); !s.now.Has(key) && !s.Refused(key) && key.Kind != "Job" {
+			s.report(finding.NoCause, key.Kind, item.Ref(), nil, fmt.Sprintf("%s was applied, and cannot be read back.", key), "Use an identity that may list it.")
 		}
 	}
+	if s.Argo != nil {
+		s.application()
+	}
+	return s.findings
+}
+
+// application adds what only Argo CD's word shows.
+func (s *scene) application() {
+	s.argoErrors()
 	argo := s.Argo
 	if argo.Health != "Healthy" {
 		s.customReferences()
@@ -47,9 +57,8 @@ func Live(record *delivery.Record) []finding.Finding {
 		s.report(finding.NoCause, "", object.Ref{}, nil, sentence(state)+" Nothing that could be read says why.", "Look again in a minute, and at Argo CD's own log.")
 	}
 	for i := range s.findings {
-		forApplication(&s.findings[i], record)
+		forApplication(&s.findings[i], s.Record)
 	}
-	return s.findings
 }
 
 var notFound = regexp.MustCompile(`(secret|configmap|serviceaccount|persistentvolumeclaim|storageclass\.storage\.k8s\.io) "[^"]+" not found|couldn't find key`)

@@ -2,12 +2,19 @@
 // turns them into objects; it does not talk to a cluster.
 package facts
 
-import "github.com/rehearse/rehearse/internal/userfile"
+import (
+	"cmp"
+
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
 
 // Facts is one Facts file, or several laid over each other. A nil list or pointer leaves the layer below as it is.
 type Facts struct {
 	userfile.Header `yaml:",inline"`
 
+	// Legs makes a document add to the facts of those legs alone.
+	Legs []string `yaml:"legs,omitempty"`
 	// Destination keeps a document to one of a walk's clusters, by its name or its server.
 	Destination string `yaml:"destination,omitempty"`
 
@@ -25,6 +32,17 @@ type Facts struct {
 	Manifests []string `yaml:"manifests,omitempty"`
 	// Charts are releases that are there already.
 	Charts []Chart `yaml:"charts,omitempty"`
+	// MinimumNodes is no fact but a check: a cluster with fewer schedulable nodes is blocked.
+	MinimumNodes int `yaml:"minimumNodes,omitempty"`
+
+	// ByLeg holds the documents for single legs, and NamedCRDs those known only by name, until For resolves both.
+	ByLeg     []Facts  `yaml:"-"`
+	NamedCRDs []string `yaml:"-"`
+	// Extra are further objects that a package or a variant asks for, and Notes what is not covered of those.
+	Extra []*object.Object `yaml:"-"`
+	Notes []string         `yaml:"-"`
+	// Variant and Recipe name the Variant that took part, and its recipe's file.
+	Variant, Recipe string `yaml:"-"`
 }
 
 // List is written out when it is empty, as it then replaces the built-in one.
@@ -87,6 +105,7 @@ func (f *Facts) Lay(over Facts) {
 	replace(&f.CRDs, over.CRDs)
 	replace(&f.Manifests, over.Manifests)
 	replace(&f.Charts, over.Charts)
+	f.MinimumNodes = cmp.Or(over.MinimumNodes, f.MinimumNodes)
 	if over.LoadBalancer != nil {
 		f.LoadBalancer = over.LoadBalancer
 	}

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -36,6 +37,9 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 			return Facts{}, nil, err
 		}
 		canonical, err := yaml.Marshal(documents)
+		if documents[0].Variant != "" {
+			canonical, err = json.Marshal([]any{documents[0].YAML(), documents[0].ByLeg, documents[0].NamedCRDs, documents[0].Extra})
+		}
 		if err != nil {
 			return Facts{}, nil, err
 		}
@@ -43,6 +47,10 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 		for _, document := range documents {
 			document.resolvePaths(filepath.Dir(name))
 			switch {
+			case document.Variant != "":
+				merged.Require(document)
+			case document.Legs != nil && document.Destination == "":
+				merged.ByLeg = append(merged.ByLeg, document)
 			case document.Destination == "":
 				merged.Lay(document)
 			case len(destinations) == 0:
@@ -65,7 +73,15 @@ func read(name string) ([]Facts, error) {
 	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(name, "./") {
 		return nil, fmt.Errorf("--facts %s is neither a file nor a built-in set. %s", name, userfile.Suggest(name, BuiltinNames))
 	}
-	documents, err := userfile.Decode[Facts](name, "Facts")
+	text, err := userfile.Read(name)
+	if err != nil {
+		return nil, err
+	}
+	if isVariant.Match(text) {
+		variant, err := readVariant(name, text)
+		return []Facts{variant}, err
+	}
+	documents, err := userfile.DecodeText[Facts](name, text, "Facts")
 	if err != nil {
 		return nil, err
 	}

@@ -51,6 +51,7 @@ func (f *Facts) Objects(kubeVersion string) []*object.Object {
 	for _, crd := range f.CRDs {
 		objects = append(objects, crd.Object())
 	}
+	objects = append(objects, f.Extra...)
 	namespaces := slices.Clone(f.Namespaces)
 	for _, secret := range f.Secrets {
 		namespaces = append(namespaces, secret.Namespace)

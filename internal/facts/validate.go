@@ -59,6 +59,12 @@ func (f *Facts) validate() error {
 			found.check(fmt.Sprintf("secrets[%d].keys", i), key, validation.IsConfigMapKey(key))
 		}
 	}
+	for _, leg := range f.Legs {
+		found.oneOf("legs", leg, "helm", "apply", "oci", "argocd")
+	}
+	if f.Legs != nil && len(f.Manifests)+len(f.Charts) > 0 {
+		found = append(found, errors.New("manifests and charts cannot be for single legs. Put them in a document without legs"))
+	}
 	for i, crd := range f.CRDs {
 		crd.validate(fmt.Sprintf("crds[%d]", i), &found)
 	}

@@ -57,6 +57,8 @@ type Finding struct {
 	// Path leads to Field. Text, if set, is the part of that field's value which is at fault.
 	Path object.Path `json:"-"`
 	Text string      `json:"-"`
+	// Paths are all the fields that it is about, where there are several.
+	Paths []object.Path `json:"-"`
 	// Lacks is what the facts would have to add to clear the finding.
 	Lacks *facts.Facts `json:"-"`
 	// Needs is the object, or without a name the kind, whose absence is the cause.

@@ -71,6 +71,9 @@ var (
 	Unschedulable = rule(unhealthy, "unschedulable-pod", Blocked,
 		"The scheduler finds no node for a pod, because of taints, anti-affinity, spread constraints, host ports or resources. It is `watch` if the pod waits for another scheduler or for a gate.",
 		"Relax the constraint, or describe the real cluster's nodes in the facts.")
+	TooFewNodes = rule(unhealthy, "too-few-nodes", Blocked,
+		"The cluster has fewer nodes that are neither cordoned nor tainted than a package, a Variant's `requiredTopology` or the facts' `minimumNodes` asks for.",
+		"Use a larger cluster, or describe the real one's nodes in the facts.")
 	UnboundClaim = rule(unhealthy, "unbound-claim", Blocked,
 		"A claim stays Pending: no volume matches it, or its class binds on first use and no pod uses it. It is `watch` if it waits for a provisioner that the facts do not list.",
 		"Mount the claim, provide the volume, or list the provisioner's class in the facts.")
@@ -277,6 +280,9 @@ var (
 	TimedOut = rule(run, "timed-out", Watch,
 		"`--timeout` ran out before a leg had ended.",
 		"Raise `--timeout`.")
+	Imported = rule(run, "imported", Watch,
+		"A check did not pass in another tool's receipt, which `rehearse report` has read. Its severity is that check's result.",
+		"Rehearse the chart to learn the cause.")
 	UnusedWaiver = rule(run, "unused-waiver", Note,
 		"A waiver in `.rehearse.yaml` matches no finding of this run.",
 		"Remove it, unless other flags or values still need it.")

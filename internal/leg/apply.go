@@ -11,8 +11,10 @@ import (
 // Apply renders without the cluster, as a pipeline does, and applies server-side without forcing conflicts.
 type Apply struct{ kubectl *kubectl }
 
+const applyManager = "kubectl"
+
 // NewApply returns the installer of the apply leg.
-func NewApply(stage *Stage) *Apply { return &Apply{newKubectl(stage, "kubectl")} }
+func NewApply(stage *Stage) *Apply { return &Apply{newKubectl(stage, applyManager)} }
 
 // Deliver applies the render. Like kubectl, it prunes nothing.
 func (a *Apply) Deliver(ctx context.Context, record *delivery.Record, input *Input) error {

@@ -69,11 +69,15 @@ func (s *synced) register(ctx context.Context) error {
 
 // publish pushes files as the repository's current artifact, and returns the source that reads it.
 func (s *synced) publish(ctx context.Context, repository string, files []registry.File) (*v1alpha1.ApplicationSource, error) {
-	artifact, err := registry.Artifact(files)
+	artifact, err := registry.Content{Files: files}.Pack()
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.Registry.Push(ctx, repository, artifact); err != nil {
+	return s.push(ctx, repository, artifact)
+}
+
+func (s *synced) push(ctx context.Context, repository string, artifact *registry.Artifact) (_ *v1alpha1.ApplicationSource, err error) {
+	if err := s.Registry.Push(ctx, repository, artifact); err != nil {
 		return nil, err
 	}
 	url := s.Registry.URL(repository)

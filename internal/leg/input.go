@@ -9,6 +9,7 @@ import (
 	"github.com/rehearse/rehearse/internal/experiment"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/registry"
 )
 
 // Options are the user's choices of how the legs deliver.
@@ -17,7 +18,9 @@ type Options struct {
 	Hooks       manifest.HookPolicy
 	APIVersions []string
 	// ServerSide is Helm's --server-side.
-	ServerSide  bool
+	ServerSide bool
+	// ClientSide has the oci leg sync without ServerSideApply.
+	ClientSide  bool
 	Application Application
 }
 
@@ -25,6 +28,8 @@ type Options struct {
 type Input struct {
 	Release *chart.Release
 	Options
+	// Artifact, if there is one, is what the oci leg syncs, to the byte.
+	Artifact *registry.Artifact
 
 	first, again func() ([]manifest.Manifest, error)
 	given        map[string]bool
@@ -45,6 +50,12 @@ func NewInput(ctx context.Context, release *chart.Release, options Options) *Inp
 		return true
 	})
 	return input
+}
+
+// Fix puts objects in the place of the pipeline's renders.
+func (i *Input) Fix(objects []manifest.Manifest) {
+	i.first = func() ([]manifest.Manifest, error) { return objects, nil }
+	i.again = i.first
 }
 
 // Render is the chart as a pipeline renders it, without a cluster. The resync phase gets a new render.

@@ -22,14 +22,16 @@ import (
 
 // kubectl sends what `kubectl apply --server-side` sends.
 type kubectl struct {
-	stage   *Stage
+	// kinds returns what the cluster serves once its CRDs are established.
+	kinds   func(context.Context) (snapshot.Kinds, error)
 	client  dynamic.Interface
 	manager string
 	force   bool
+	dryRun  []string
 }
 
 func newKubectl(stage *Stage, manager string) *kubectl {
-	return &kubectl{stage: stage, client: dynamic.NewForConfigOrDie(stage.cluster.Installer()), manager: manager}
+	return &kubectl{kinds: stage.kinds, client: dynamic.NewForConfigOrDie(stage.cluster.Installer()), manager: manager}
 }
 
 // applyRank puts Namespaces first and CRDs second.
@@ -50,7 +52,7 @@ func (k *kubectl) applyAll(ctx context.Context, record *delivery.Record, items [
 	kinds := record.Before.Kinds
 	for i, item := range items {
 		if i > 0 && items[i-1].Key().IsCRD() && !item.Key().IsCRD() {
-			if kinds, err = k.stage.kinds(ctx); err != nil {
+			if kinds, err = k.kinds(ctx); err != nil {
 				return err
 			}
 		}
@@ -76,7 +78,7 @@ func (k *kubectl) apply(ctx context.Context, kinds snapshot.Kinds, o *object.Obj
 		return err
 	}
 	_, err = resourceFor(k.client, kinds, o).Patch(ctx, o.GetName(), types.ApplyPatchType, body,
-		metav1.PatchOptions{FieldManager: k.manager, FieldValidation: metav1.FieldValidationStrict, Force: &k.force})
+		metav1.PatchOptions{FieldManager: k.manager, FieldValidation: metav1.FieldValidationStrict, Force: &k.force, DryRun: k.dryRun})
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -37,18 +38,7 @@ func (o *OCI) Deliver(ctx context.Context, record *delivery.Record, input *Input
 	if err := o.stageSecrets(ctx, record); err != nil {
 		return err
 	}
-	var files []registry.File
-	for i, item := range record.Items {
-		if item.Role == delivery.Dropped || item.Key().IsSecret() {
-			continue
-		}
-		data, err := json.Marshal(item.Object.Object)
-		if err != nil {
-			return err
-		}
-		files = append(files, registry.File{Name: fmt.Sprintf("%05d.json", i), Data: data})
-	}
-	source, err := o.publish(ctx, o.name, files)
+	source, err := o.publishRender(ctx, record, input)
 	if err != nil {
 		return err
 	}
@@ -63,6 +53,48 @@ func (o *OCI) Deliver(ctx context.Context, record *delivery.Record, input *Input
 		return err
 	}
 	return o.sync(ctx, record, state)
+}
+
+func (o *OCI) publishRender(ctx context.Context, record *delivery.Record, input *Input) (*v1alpha1.ApplicationSource, error) {
+	if input.Artifact != nil {
+		return o.push(ctx, o.name, input.Artifact)
+	}
+	// The same objects as JSON, which is far quicker to write and to read.
+	var files []registry.File
+	for i, item := range record.Items {
+		if item.Role == delivery.Dropped || item.Key().IsSecret() {
+			continue
+		}
+		data, err := json.Marshal(item.Object.Object)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, registry.File{Name: fmt.Sprintf("%05d.json", i), Data: data})
+	}
+	return o.publish(ctx, o.name, files)
+}
+
+// Child is the Application that syncs a published render. Of the user's options it takes those that describe the chart.
+func Child(name string, source *v1alpha1.ApplicationSource, server, namespace string, user Application) *v1alpha1.Application {
+	options := DefaultApplication()
+	options.SyncOptions = append(options.SyncOptions, "ServerSideApply=true")
+	if options.IgnoreDifferences = user.IgnoreDifferences; slices.Contains(user.SyncOptions, "RespectIgnoreDifferences=true") {
+		options.SyncOptions = append(options.SyncOptions, "RespectIgnoreDifferences=true")
+	}
+	return application(name, source, server, namespace, options)
+}
+
+// Root is the Application that creates a child.
+func Root(name string, source *v1alpha1.ApplicationSource) *v1alpha1.Application {
+	return application(name, source, v1alpha1.KubernetesInternalAPIServerAddr, argocd.Namespace, Application{Prune: true})
+}
+
+// Portable is an Application as a file for a real Argo CD, which refreshes and retries by itself.
+func Portable(app *v1alpha1.Application) ([]byte, error) {
+	app.Annotations, app.Spec.SyncPolicy.Retry = nil, nil
+	fields := object.From(app).Object
+	delete(fields, "status")
+	return yaml.Marshal(fields)
 }
 
 // Remove deletes the root Application, which deletes the child.
@@ -101,12 +133,11 @@ func (o *OCI) stageSecrets(ctx context.Context, record *delivery.Record) error {
 
 func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.ApplicationSource, input *Input) error {
 	o.created = true
-	options := DefaultApplication()
-	options.SyncOptions = append(options.SyncOptions, "ServerSideApply=true")
-	if options.IgnoreDifferences = input.Application.IgnoreDifferences; slices.Contains(input.Application.SyncOptions, "RespectIgnoreDifferences=true") {
-		options.SyncOptions = append(options.SyncOptions, "RespectIgnoreDifferences=true")
+	app := Child(o.name, source, o.stage.cluster.URL, input.Release.Namespace, input.Application)
+	if input.ClientSide {
+		app.Spec.SyncPolicy.SyncOptions = app.Spec.SyncPolicy.SyncOptions.RemoveOption("ServerSideApply=true")
 	}
-	child := object.From(application(o.name, source, o.stage.cluster.URL, input.Release.Namespace, options))
+	child := object.From(app)
 	delete(child.Object, "status")
 	data, err := json.Marshal(child)
 	if err != nil {
@@ -119,7 +150,7 @@ func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.Applicatio
 	if err := o.register(ctx); err != nil {
 		return err
 	}
-	root := application(o.root(), rootSource, v1alpha1.KubernetesInternalAPIServerAddr, argocd.Namespace, Application{Prune: true})
+	root := Root(o.root(), rootSource)
 	// Argo CD's own API server has no garbage collector that would end a deletion in the foreground.
 	root.Finalizers = []string{v1alpha1.BackgroundPropagationPolicyFinalizer}
 	if _, err := o.Hub.Applications.Create(ctx, root, metav1.CreateOptions{}); err != nil {

@@ -30,6 +30,12 @@ type Setup struct {
 	Implied []*object.Object
 }
 
+// For is the setup that one leg meets. rendered is all that the leg may deliver.
+func (s Setup) For(leg delivery.Leg, rendered []manifest.Manifest) *Setup {
+	s.Facts = s.Facts.For(string(leg), rendered)
+	return &s
+}
+
 // NewStage puts the facts on an untouched cluster.
 func NewStage(ctx context.Context, c *cluster.Cluster, setup *Setup) (*Stage, error) {
 	s := &Stage{cluster: c, observer: observe.New(c), setting: delivery.Setting{Facts: &setup.Facts}, abandoned: map[object.Key]bool{}}

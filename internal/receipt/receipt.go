@@ -26,6 +26,29 @@ type Chart struct {
 type Metadata struct {
 	Name      string    `json:"name"`
 	CreatedAt time.Time `json:"createdAt"`
+	// SpecSHA256 is the digest of the spec, which shows damage anywhere in it.
+	SpecSHA256 string `json:"specSHA256,omitempty"`
+}
+
+// Command is how a run was asked for, with secret values masked.
+type Command struct {
+	Args []string `json:"args"`
+	// Dir is its working directory, from the folder that the receipt was written to.
+	Dir string `json:"dir,omitempty"`
+}
+
+// PackageInput is a package, and what was chosen of it.
+type PackageInput struct {
+	Path       string            `json:"path,omitempty"`
+	Name       string            `json:"name,omitempty"`
+	Version    string            `json:"version,omitempty"`
+	SHA256     string            `json:"sha256,omitempty"`
+	Base       string            `json:"base"`
+	Components []string          `json:"components,omitempty"`
+	Inputs     map[string]string `json:"inputs,omitempty"`
+	// Recipe and Revision are the files that ConfigHub's helm-expt keeps for the base, where a Variant or the package leads to them.
+	Recipe   string `json:"recipe,omitempty"`
+	Revision string `json:"revision,omitempty"`
 }
 
 // ChartSpec is what was rehearsed, and what came of it.
@@ -35,6 +58,7 @@ type ChartSpec struct {
 	Cluster     string                     `json:"cluster"`
 	Versions    Versions                   `json:"versions"`
 	Inputs      Inputs                     `json:"inputs"`
+	Command     *Command                   `json:"command,omitempty"`
 	Legs        map[delivery.Leg]LegResult `json:"legs"`
 	Findings    []finding.Finding          `json:"findings"`
 	Assumptions []delivery.Assumption      `json:"assumptions"`
@@ -57,9 +81,12 @@ type Versions struct {
 
 // Inputs are all that the result depends on.
 type Inputs struct {
-	Chart     ChartInput `json:"chart"`
-	Release   string     `json:"release"`
-	Namespace string     `json:"namespace"`
+	Chart     ChartInput    `json:"chart"`
+	Release   string        `json:"release"`
+	Namespace string        `json:"namespace"`
+	Package   *PackageInput `json:"package,omitempty"`
+	// RenderSHA256 names the render that the apply and oci legs delivered, as its index does.
+	RenderSHA256 string `json:"renderSHA256,omitempty"`
 	// ValuesSHA256 is the digest of the merged values, with those that are secret masked.
 	ValuesSHA256 string           `json:"valuesSHA256"`
 	ValuesFiles  []File           `json:"valuesFiles,omitempty"`

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // FileName is the receipt's name in a folder.
@@ -49,11 +50,11 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 		return err
 	}
 	for _, artifact := range artifacts {
-		if err := WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content); err != nil {
+		if err := userfile.WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content, 0o644); err != nil {
 			return err
 		}
 	}
-	if err := WriteWhole(filepath.Join(dir, FileName), text); err != nil {
+	if err := userfile.WriteWhole(filepath.Join(dir, FileName), text, 0o644); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(filepath.Join(dir, artifactDir))
@@ -64,22 +65,6 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 		}
 	}
 	return err
-}
-
-// WriteWhole replaces a file in one step, so that no reader ever sees a part of it.
-func WriteWhole(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".writing-")
-	if err == nil {
-		defer os.Remove(file.Name())
-		_, err = file.Write(content)
-		if err = errors.Join(err, file.Chmod(0o644), file.Close()); err == nil {
-			err = os.Rename(file.Name(), path)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w. Check the folder's permissions and free space", path, err)
-	}
-	return nil
 }
 
 // IsFolder reports whether receipts are written into the folder.

@@ -7,11 +7,8 @@ import (
 	"github.com/rehearse/rehearse/internal/finding"
 )
 
-// The kinds of the receipt of `rehearse walk`, and of the report of `rehearse status`.
-const (
-	WalkKind   = "WalkReceipt"
-	StatusKind = "StatusReport"
-)
+// WalkKind is the kind of the receipt of `rehearse walk`.
+const WalkKind = "WalkReceipt"
 
 // Walk is the receipt of a set of Applications.
 type Walk struct {
@@ -27,6 +24,7 @@ type WalkSpec struct {
 	Cluster  string         `json:"cluster"`
 	Versions Versions       `json:"versions"`
 	Inputs   WalkInputs     `json:"inputs"`
+	Command  *Command       `json:"command,omitempty"`
 	// WavesOrdered is false if Applications of different waves started without waiting for each other.
 	WavesOrdered     bool                  `json:"wavesOrdered"`
 	Races            []finding.Race        `json:"races"`
@@ -117,21 +115,4 @@ type ApplicationSource struct {
 	Path           string `json:"path,omitempty"`
 	TargetRevision string `json:"targetRevision,omitempty"`
 	Revision       string `json:"revision,omitempty"`
-}
-
-// Status is what `rehearse status` found on a live cluster.
-type Status struct {
-	APIVersion string     `json:"apiVersion"`
-	Kind       string     `json:"kind"`
-	Metadata   Metadata   `json:"metadata"`
-	Spec       StatusSpec `json:"spec"`
-}
-
-// StatusSpec is the Applications of one context.
-type StatusSpec struct {
-	Result       finding.Result    `json:"result"`
-	Context      string            `json:"context"`
-	Applications []Application     `json:"applications"`
-	Findings     []finding.Finding `json:"findings"`
-	NotCovered   []string          `json:"notCovered"`
 }

@@ -4,6 +4,7 @@ package redact
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -127,6 +128,19 @@ func replaceWord(text, word string) string {
 // Value masks the known secrets in a part of an object.
 func (r *Redactor) Value(value any) any {
 	return object.MapStrings(value, func(_ object.Path, text string) string { return r.Text(text) })
+}
+
+// Field masks the value at a path of an object: all of it, if that is what a Secret holds.
+func (r *Redactor) Field(key object.Key, path object.Path, value any) any {
+	if value != nil && key.IsSecret() && (!path.Under("metadata") || strings.Contains(fmt.Sprint(path, value), lastApplied)) && !path.Under("type") {
+		return Mask
+	}
+	return r.Value(value)
+}
+
+// IsCredential reports whether the name of a key says that its value grants access.
+func IsCredential(name string) bool {
+	return credentialKey.MatchString(strings.ReplaceAll(name, "-", "_")) || strings.HasSuffix(name, ".key")
 }
 
 // Object returns a copy without a Secret's values, and without known secrets anywhere else.

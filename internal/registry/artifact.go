@@ -4,12 +4,12 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
@@ -36,12 +36,43 @@ func Archive(files []File) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
-// Artifact is an OCI artifact whose one layer holds the files.
-func Artifact(files []File) (v1.Image, error) {
-	archive, err := Archive(files)
+// Artifact is an OCI artifact with a config, whose media type says what it is, and one layer of files.
+type Artifact struct {
+	Manifest, Config, Layer []byte
+}
+
+// Content is what goes into an artifact.
+type Content struct {
+	// Type and Config are those of an empty image unless given.
+	Type   string
+	Config []byte
+	Files  []File
+	// Subject is the manifest of the artifact that this one is about.
+	Subject []byte
+}
+
+// Pack makes the artifact. It holds no time, so the same content gives the same digest.
+func (c Content) Pack() (*Artifact, error) {
+	layer, err := Archive(c.Files)
 	if err != nil {
 		return nil, err
 	}
-	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	return mutate.AppendLayers(base, static.NewLayer(archive, types.OCILayer))
+	if c.Type == "" {
+		c.Type, c.Config = string(types.OCIConfigJSON), []byte("{}")
+	}
+	described := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
+		Config: describe(types.MediaType(c.Type), c.Config), Layers: []v1.Descriptor{describe(types.OCILayer, layer)}}
+	if c.Subject != nil {
+		described.Subject = new(describe(types.OCIManifestSchema1, c.Subject))
+	}
+	manifest, err := json.Marshal(described)
+	return &Artifact{Manifest: manifest, Config: c.Config, Layer: layer}, err
+}
+
+// Digest names a blob or a manifest.
+func Digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+func describe(kind types.MediaType, data []byte) v1.Descriptor {
+	digest, _ := v1.NewHash(Digest(data))
+	return v1.Descriptor{MediaType: kind, Digest: digest, Size: int64(len(data))}
 }

@@ -1,4 +1,5 @@
-// Package registry runs an OCI registry on loopback for the length of a run, and packs what goes into it.
+// Package registry packs and unpacks OCI artifacts, keeps them in registries and layouts, and runs a registry
+// on loopback for the length of a run.
 package registry
 
 import (
@@ -15,7 +16,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	ociregistry "github.com/google/go-containerregistry/pkg/registry"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
@@ -56,20 +56,25 @@ func (r *Registry) guard(next http.Handler) http.Handler {
 // URL is a repository as Argo CD names it.
 func (r *Registry) URL(repository string) string { return "oci://" + r.Host + "/" + repository }
 
-// Push moves the repository's tag to the artifact, and returns its digest.
-func (r *Registry) Push(ctx context.Context, repository string, artifact v1.Image) (string, error) {
-	tag, err := name.NewTag(r.Host+"/"+repository+":"+Tag, name.Insecure)
+// Push moves the repository's tag to the artifact.
+func (r *Registry) Push(ctx context.Context, repository string, artifact *Artifact) error {
+	at, err := name.NewRepository(r.Host+"/"+repository, name.Insecure)
 	if err != nil {
-		return "", err
+		return err
 	}
 	transport := &http.Transport{}
 	defer transport.CloseIdleConnections()
-	if err := remote.Write(tag, artifact, remote.WithContext(ctx), remote.WithTransport(transport),
-		remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password})); err != nil {
-		return "", fmt.Errorf("pushing to the embedded registry: %w", err)
+	store, err := newRepository(at, remote.WithContext(ctx), remote.WithTransport(transport), remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password}))
+	if err == nil {
+		err = store.Push(artifact)
 	}
-	digest, err := artifact.Digest()
-	return digest.String(), err
+	if err == nil {
+		err = store.Tag(artifact.Manifest, Tag)
+	}
+	if err != nil {
+		return fmt.Errorf("pushing to the embedded registry: %w", err)
+	}
+	return nil
 }
 
 // Close frees the port.

@@ -54,7 +54,7 @@ func (r *run) readInputs(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if r.in, err = (loader{scratch: scratch, secrets: r.secrets}).inputs(ctx, r.request); err != nil {
+	if r.in, r.request, err = (loader{scratch: scratch, secrets: r.secrets}).inputs(ctx, r.request); err != nil {
 		return err
 	}
 	r.tracks = plan(r.request, r.in)

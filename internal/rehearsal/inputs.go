@@ -15,6 +15,7 @@ import (
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
@@ -22,8 +23,9 @@ import (
 // subject is a release, with the lab that experiments on it.
 type subject struct {
 	*leg.Input
-	lab   *experiment.Lab
-	files []chart.ValuesFile
+	lab    *experiment.Lab
+	files  []chart.ValuesFile
+	origin origin
 }
 
 // inputs is all that a run reads before any cluster starts.
@@ -39,35 +41,55 @@ type loader struct {
 	secrets *redact.Redactor
 }
 
-func (l loader) inputs(ctx context.Context, request *Request) (in *inputs, err error) {
-	in = &inputs{waiverFile: cmp.Or(request.Config, waiver.Find(request.Chart.Ref))}
+// inputs also returns the request with nothing left open.
+func (l loader) inputs(ctx context.Context, asked *Request) (in *inputs, request *Request, err error) {
+	in = &inputs{waiverFile: cmp.Or(asked.Config, waiver.Find(asked.Chart.Ref))}
 	if in.waiverFile != "" {
 		if in.waivers, err = waiver.Read(in.waiverFile); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+	}
+	request, o, err := asked.resolve()
+	if err != nil {
+		return nil, nil, err
 	}
 	options, err := legOptions(request)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if in.setup, err = l.setup(ctx, request.Target); err != nil {
-		return nil, err
+	required, unreadable := o.requirements()
+	if in.setup, err = l.setup(ctx, request.Target); err != nil || unreadable != nil {
+		return nil, nil, cmp.Or(err, unreadable)
 	}
+	in.setup.Facts.Require(required)
 	base := chart.Release{Name: request.Release, Namespace: request.Namespace, KubeVersion: in.setup.KubeVersion, SkipSchemaValidation: request.SkipSchemaValidation}
-	if in.chart, err = l.subject(ctx, request.Chart, request.Values, base, options); err != nil {
+	if in.chart, err = l.load(ctx, request, o, asked.Chart.Ref, base, options); err == nil {
+		err = l.checkRenders(in.chart, request.Legs)
+	}
+	if err == nil && request.From.Ref != "" {
+		base.Name = in.chart.Release.Name
+		in.from, err = l.older(ctx, request, in.chart, base, options)
+	}
+	return in, request, err
+}
+
+// older loads what an upgrade starts from. A chart gets the newer one's values unless others are given.
+func (l loader) older(ctx context.Context, newer *Request, head *subject, base chart.Release, options leg.Options) (*subject, error) {
+	asked := Request{Chart: newer.From, Values: chart.ValueFlags{ValueFiles: newer.FromValues}, Namespace: newer.Namespace, Legs: newer.Legs}
+	if pack.Find(newer.From.Ref) != "" {
+		asked.Choice = newer.Choice
+	} else if newer.FromValues == nil {
+		base.Values = head.Release.Values
+	}
+	request, o, err := asked.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("--from: %w", err)
+	}
+	s, err := l.load(ctx, request, o, newer.From.Ref, base, options)
+	if err != nil {
 		return nil, err
 	}
-	if err := l.checkRenders(in.chart, request.Legs); err != nil || request.From.Ref == "" {
-		return in, err
-	}
-	base.Name = in.chart.Release.Name
-	if request.FromValues == nil {
-		base.Values = in.chart.Release.Values
-	}
-	if in.from, err = l.subject(ctx, request.From, chart.ValueFlags{ValueFiles: request.FromValues}, base, options); err != nil {
-		return nil, err
-	}
-	return in, l.checkRenders(in.from, request.Legs)
+	return s, l.checkRenders(s, newer.Legs)
 }
 
 func legOptions(request *Request) (options leg.Options, err error) {

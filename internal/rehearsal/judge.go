@@ -10,6 +10,7 @@ import (
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
@@ -153,7 +154,12 @@ func (r *run) locateOne(f *finding.Finding) {
 	}
 	source := cmp.Or(f.Source, &finding.Source{})
 	// A note is not worth a render, and a file in crds/ is no template.
-	if source.File = item.File; f.Severity != finding.Note && !item.FromCRDs() {
+	if r.subjectOf(record).origin.folder != nil && !item.InList {
+		source.File, source.Line = item.File, manifest.Document{Text: item.Text, Line: 1}.LineOf(f.Path)
+		if r.subjectOf(record).origin.edited {
+			source.Line = 0 // the file may hold other documents before it
+		}
+	} else if source.File = item.File; f.Severity != finding.Note && !item.FromCRDs() {
 		r.subjectOf(record).lab.Trace(record.Conditions, f, source)
 	}
 	if source.File != "" {

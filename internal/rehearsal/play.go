@@ -87,7 +87,8 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 	var stage *leg.Stage
 	err = r.board.Do(string(t.leg), "start cluster", func() error {
 		if c, err = r.supply.Cluster(ctx, r.in.setup.KubeVersion); err == nil {
-			stage, err = leg.NewStage(ctx, c, r.in.setup)
+			rendered, _ := r.in.chart.Render(delivery.Install)
+			stage, err = leg.NewStage(ctx, c, r.in.setup.For(t.leg, rendered))
 		}
 		return err
 	})

@@ -5,18 +5,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/bundle"
 	"github.com/rehearse/rehearse/internal/compare"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 func (r *run) receipt() (_ *receipt.Chart, err error) {
 	spec := receipt.ChartSpec{
-		Result: finding.Verdict(r.findings), Cluster: "embedded",
+		Result: finding.Verdict(r.findings), Cluster: "embedded", Command: MaskCommand(r.request.Command, r.secrets),
 		Versions: Versions(r.in.setup.KubeVersion),
 		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.LegResult{}, Findings: Masked(r.findings, r.secrets),
 		Assumptions: r.assumptions(), NotCovered: r.notCovered(), SemanticComparison: map[string]receipt.Comparison{},
@@ -37,7 +37,9 @@ func (r *run) receipt() (_ *receipt.Chart, err error) {
 		}
 	}
 	spec.OperationTimings, spec.Seconds = Timings(r.board)
-	return &receipt.Chart{APIVersion: userfile.APIVersion, Kind: receipt.ChartKind, Spec: spec, Metadata: Named(r.in.chart.Release.Name)}, nil
+	whole := &receipt.Chart{APIVersion: userfile.APIVersion, Kind: receipt.ChartKind, Spec: spec, Metadata: Named(r.in.chart.Release.Name)}
+	whole.Metadata.SpecSHA256 = receipt.SpecDigest(spec)
+	return whole, nil
 }
 
 func (r *run) recordInputs() receipt.Inputs {
@@ -52,6 +54,10 @@ func (r *run) recordInputs() receipt.Inputs {
 		Chart: chartInput(main.Release.Chart), Release: main.Release.Name, Namespace: main.Release.Namespace,
 		ValuesSHA256: receipt.Digest(r.secrets.Values(main.Release.Values)), ValuesFiles: files(main),
 		Phases: r.request.Phases, Hooks: string(main.Hooks), APIVersions: main.APIVersions, ServerSide: main.ServerSide, SyncOptions: main.Application.SyncOptions,
+	}
+	inputs.Package = r.in.recordPackage()
+	if shipped, err := main.shipped(delivery.Install); err == nil && (slices.Contains(r.request.Legs, delivery.Apply) || slices.Contains(r.request.Legs, delivery.OCI)) {
+		inputs.RenderSHA256 = bundle.Digest(main.Release.Namespace, shipped)
 	}
 	if from := r.in.from; from != nil {
 		inputs.From, inputs.FromValues = new(chartInput(from.Release.Chart)), files(from)
@@ -117,14 +123,8 @@ func (r *run) recordPair(pair compare.Pair) receipt.Comparison {
 	}
 	for _, difference := range pair.Differing {
 		for _, change := range difference.Changes {
-			mask := func(value any) any {
-				if value != nil && difference.Object.Key().IsSecret() && !change.Path.Under("metadata") {
-					return redact.Mask
-				}
-				return r.secrets.Value(value)
-			}
 			c.Differing = append(c.Differing, receipt.Difference{Object: difference.Object, Field: change.Path.String(),
-				Values: map[delivery.Leg]any{pair.A.Leg: mask(change.A), pair.B.Leg: mask(change.B)}})
+				Values: map[delivery.Leg]any{pair.A.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.A), pair.B.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.B)}})
 		}
 	}
 	return c
@@ -162,6 +162,13 @@ func (r *run) notCovered() []string {
 	}
 	for _, ref := range r.in.chart.Release.Chart.SkippedRefs {
 		gaps = append(gaps, "the values were not checked against "+ref+", which lies outside the chart")
+	}
+	for _, leg := range r.request.Legs {
+		for _, note := range r.in.setup.For(leg, nil).Facts.Notes {
+			if !slices.Contains(gaps, note) {
+				gaps = append(gaps, note)
+			}
+		}
 	}
 	return gaps
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/pack"
+	"github.com/rehearse/rehearse/internal/receipt"
 )
 
 // Target is the cluster that is rehearsed against.
@@ -23,10 +25,14 @@ type Request struct {
 	Target
 	Chart  chart.Source
 	Values chart.ValueFlags
+	// Chart may also name a package, with this choice, or a render's folder. With is the chart of an installer's package.
+	pack.Choice
+	With string
 	// From is the chart that an upgrade starts from. FromValues are its values, if they are not Values.
 	From       chart.Source
 	FromValues []string
 
+	// Release, Namespace, Legs and Hooks may be left to a package, a folder or the defaults.
 	Release, Namespace   string
 	SkipSchemaValidation bool
 	ServerSide           bool
@@ -42,4 +48,6 @@ type Request struct {
 	Timeout time.Duration
 	// Artifacts asks for each leg's objects and events beside the receipt.
 	Artifacts bool
+	// Command is the command line, for the receipt.
+	Command *receipt.Command
 }

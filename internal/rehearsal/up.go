@@ -4,17 +4,19 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/redact"
 )
 
 // Up keeps a cluster with the facts running until ctx ends. It hands ready the cluster's kubeconfig,
 // and the path of a private copy that goes away with the cluster.
-func Up(ctx context.Context, supply *Supply, target Target, ready func(kubeconfig []byte, path string) error) error {
+func Up(ctx context.Context, supply *Supply, target Target, ready func(kubeconfig []byte, path string) error, assumed func(delivery.Assumption)) error {
 	setup, err := ReadSetup(ctx, target, supply.Dir(), redact.New())
 	if err != nil {
 		return err
@@ -23,7 +25,8 @@ func Up(ctx context.Context, supply *Supply, target Target, ready func(kubeconfi
 	if err != nil {
 		return err
 	}
-	if _, err := leg.NewStage(ctx, c, setup); err != nil {
+	stage, err := leg.NewStage(ctx, c, setup.For("", nil))
+	if err != nil {
 		return err
 	}
 	kubeconfig, err := clientcmd.Write(c.Kubeconfig("default"))
@@ -37,10 +40,15 @@ func Up(ctx context.Context, supply *Supply, target Target, ready func(kubeconfi
 	if err := ready(kubeconfig, path); err != nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-c.Exited():
-		return c.Death()
+	// What people put there may keep it from being read for a while, and must not end it.
+	for {
+		_ = stage.StandBy(ctx, assumed)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.Exited():
+			return c.Death()
+		case <-time.After(time.Second):
+		}
 	}
 }

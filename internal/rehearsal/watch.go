@@ -36,6 +36,9 @@ func Watch(ctx context.Context, supply *Supply, request *Request, watcher Watche
 		return fmt.Errorf("--kube-version: %w", err)
 	}
 	paths := watched(request)
+	if resolved, _, err := request.resolve(); err == nil {
+		paths = slices.Compact(slices.Sorted(slices.Values(append(paths, watched(resolved)...))))
+	}
 	for ctx.Err() == nil {
 		unchanged, changed := context.WithCancel(ctx)
 		before := fingerprint(paths)
@@ -56,6 +59,9 @@ func Watch(ctx context.Context, supply *Supply, request *Request, watcher Watche
 
 // Warm starts what the next run of the request will take, and returns once that works.
 func (s *Supply) Warm(ctx context.Context, request *Request, kubeVersion string) error {
+	if resolved, _, err := request.resolve(); err == nil {
+		request = resolved
+	}
 	hub := make(chan error, 1)
 	go func() {
 		if slices.ContainsFunc(request.Legs, delivery.Leg.ByArgoCD) {

@@ -22,7 +22,8 @@ func Text(r *receipt.Chart, style Style) string {
 		}
 	}
 	fine := map[bool]string{true: "Every leg became ready, and they agree", false: "The leg became ready"}[len(spec.Legs) > 1]
-	page.conclusion(spec.Result, fmt.Sprintf("%s. No container ran. %.1fs", tally(spec.Findings, fine), spec.Seconds), spec.Findings, spec.Assumptions)
+	where := map[bool]string{true: "No container ran", false: "It ran on " + Printable(spec.Cluster)}[spec.Cluster == "embedded"]
+	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, fine), where, spec.Seconds), spec.Findings, spec.Assumptions)
 	return page.String()
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/snapshot"
 	"github.com/rehearse/rehearse/internal/workload"
@@ -114,6 +116,14 @@ func Declarations(o *object.Object) []Declaration {
 		}
 	}
 	return nil
+}
+
+// DeclaringKinds lists the kinds whose resources promise others.
+func DeclaringKinds() (kinds []schema.GroupKind) {
+	for _, d := range declarers {
+		kinds = append(kinds, schema.GroupKind{Group: d.group, Kind: d.kind})
+	}
+	return kinds
 }
 
 // AllDeclared lists what the resources in a cluster promise.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -55,4 +56,20 @@ func Text(data []byte) ([]byte, error) {
 		return nil, errors.New("it is not UTF-8, nor UTF-16 with a byte-order mark. Save it as UTF-8")
 	}
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+}
+
+// WriteWhole replaces a file in one step, so that no reader ever sees a part of it.
+func WriteWhole(path string, content []byte, mode fs.FileMode) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".writing-")
+	if err == nil {
+		defer os.Remove(file.Name())
+		_, err = file.Write(content)
+		if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
+			err = os.Rename(file.Name(), path)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w. Check the folder's permissions and free space", path, err)
+	}
+	return nil
 }

@@ -22,7 +22,7 @@ import (
 
 func (r *run) outcome() (_ *Outcome, err error) {
 	spec := receipt.WalkSpec{
-		Result: finding.Verdict(r.findings), Cluster: "embedded", Versions: rehearsal.Versions(r.setup.KubeVersion), Inputs: r.recordInputs(),
+		Result: finding.Verdict(r.findings), Cluster: "embedded", Versions: rehearsal.Versions(r.setup.KubeVersion), Inputs: r.recordInputs(), Command: rehearsal.MaskCommand(r.Command, r.secrets),
 		WavesOrdered: r.wavesOrdered(), Races: append([]finding.Race{}, r.races...), Findings: rehearsal.Masked(r.findings, r.secrets),
 		Destinations: []receipt.Destination{}, Applications: []receipt.Application{}, NotCovered: r.notCovered(),
 	}
@@ -57,6 +57,7 @@ func (r *run) outcome() (_ *Outcome, err error) {
 	name, _ := filepath.Abs(r.Paths[0])
 	outcome.Walk = &receipt.Walk{APIVersion: userfile.APIVersion, Kind: receipt.WalkKind, Spec: spec,
 		Metadata: rehearsal.Named(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))}
+	outcome.Metadata.SpecSHA256 = receipt.SpecDigest(spec)
 	return outcome, nil
 }
 
@@ -213,7 +214,7 @@ func (r *run) notCovered() []string {
 	gap("sync windows, signatures and project-scoped clusters were not checked in the projects %s", projects)
 	gap("the steps of a rolling sync did not order the Applications of %s", rolling)
 	gap("the kustomization was not applied to the Applications in %s", r.head.Unapplied)
-	return append(gaps, r.skipped...)
+	return slices.Concat(gaps, r.skipped, r.setup.Facts.Notes)
 }
 
 // artifacts are what each cluster held after each phase, and what Argo CD said of each Application.

@@ -50,6 +50,7 @@ type Request struct {
 	Config    string
 	Timeout   time.Duration
 	Artifacts bool
+	Command   *receipt.Command
 }
 
 // Outcome is a walk's receipt, and the facts that its clusters lack.
@@ -129,7 +130,11 @@ func (r *run) readSetup(ctx context.Context, c platform.Cluster) (*leg.Setup, er
 	r.learning.Lock()
 	defer r.learning.Unlock()
 	target := rehearsal.Target{Facts: slices.Concat(r.Facts, c.Facts), KubeVersion: r.KubeVersion}
-	return rehearsal.ReadSetup(ctx, target, r.supply.Dir(), r.secrets, c.Name, c.Server)
+	setup, err := rehearsal.ReadSetup(ctx, target, r.supply.Dir(), r.secrets, c.Name, c.Server)
+	if err != nil {
+		return nil, err
+	}
+	return setup.For(delivery.ArgoCD, nil), nil
 }
 
 func (r *run) learnSecrets() {

@@ -67,11 +67,14 @@ func TestPrivateSources(t *testing.T) {
 		"index.yaml": "{apiVersion: v1, entries: {app: [{apiVersion: v2, name: app, version: 1.2.0, urls: [app-1.2.0.tgz]}]} }"}))))
 
 	images := guarded(t, ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0))))
-	plain, err := registry.Artifact([]registry.File{{Name: "deep/all.yaml", Data: []byte(configMap("plain", ""))}})
+	plain, err := registry.Archive([]registry.File{{Name: "deep/all.yaml", Data: []byte(configMap("plain", ""))}})
 	must(t, err)
-	packaged, err := mutate.AppendLayers(empty.Image, static.NewLayer(archive, "application/vnd.cncf.helm.chart.content.v1.tar+gzip"))
-	must(t, err)
-	for tag, artifact := range map[string]v1.Image{"/plain:v1": plain, "/charts/app:1.2.0": packaged} {
+	for tag, layer := range map[string]v1.Layer{
+		"/plain:v1":         static.NewLayer(plain, "application/vnd.oci.image.layer.v1.tar+gzip"),
+		"/charts/app:1.2.0": static.NewLayer(archive, "application/vnd.cncf.helm.chart.content.v1.tar+gzip"),
+	} {
+		artifact, err := mutate.AppendLayers(empty.Image, layer)
+		must(t, err)
 		reference, err := name.ParseReference(images + tag)
 		must(t, err)
 		must(t, remote.Write(reference, artifact, remote.WithAuth(&authn.Basic{Username: user, Password: password})))

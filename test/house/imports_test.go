@@ -12,15 +12,15 @@ const internal = "github.com/rehearse/rehearse/internal/"
 
 // layers lists every package, lowest first. One may import only those in earlier rows.
 var layers = [][]string{
-	{"buildinfo", "gitrepo", "object", "progress", "selfsign", "userfile", "registry"},
-	{"child", "manifest", "redact", "workload"},
-	{"argocd", "chart", "cluster", "facts", "snapshot"},
-	{"delivery", "generate", "simulate", "source"},
+	{"buildinfo", "gitrepo", "object", "progress", "selfsign", "userfile"},
+	{"child", "manifest", "redact", "registry", "workload"},
+	{"argocd", "chart", "cluster", "facts", "overlay", "snapshot"},
+	{"bundle", "delivery", "generate", "simulate", "source"},
 	{"compare", "controlplane", "finding", "platform", "standin"},
 	{"argoserver", "diagnose", "experiment", "observe", "receipt", "waiver"},
-	{"leg", "live", "report"},
-	{"rehearsal"},
-	{"walk"},
+	{"confighub", "leg", "live", "pack", "report", "verify"},
+	{"publish", "rehearsal"},
+	{"deploy", "walk"},
 	{"status"},
 	{"cli"},
 }
@@ -29,13 +29,13 @@ var layers = [][]string{
 var onlyIn = map[string][]string{
 	"k8s.io/kubernetes":                         {"controlplane"},
 	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
-	"github.com/argoproj":                       {"argoserver", "argocd", "generate", "leg", "platform", "source", "status", "walk"},
+	"github.com/argoproj":                       {"argoserver", "argocd", "generate", "leg", "platform", "publish", "source", "status", "walk"},
 	"helm.sh/helm":                              {"chart", "experiment", "leg", "rehearsal", "source"},
 	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "observe", "leg", "live", "rehearsal"},
 	internal + "controlplane":                   {"argoserver"},
 	internal + "argoserver":                     {},
 	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal", "walk"},
-	internal + "chart":                          {"experiment", "generate", "leg", "live", "rehearsal", "source", "walk", "cli"},
+	internal + "chart":                          {"experiment", "generate", "leg", "live", "publish", "rehearsal", "source", "walk", "cli"},
 }
 
 func layerOf(name string) int {

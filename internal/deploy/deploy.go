@@ -1,0 +1,229 @@
+// Package deploy puts a render on a live cluster. It checks first, and writes nothing if a check fails.
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rehearse/rehearse/internal/bundle"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/live"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/publish"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
+
+// Request is what `rehearse apply` was asked to do.
+type Request struct {
+	live.Context
+	// Source is a render's folder or its ref. Secrets is a folder of that render, for a ref that lacks them.
+	Source, Secrets string
+	PlainHTTP       bool
+	DryRun, Force   bool
+	// Generated says what becomes of a live credential that the render has made anew.
+	Generated Policy
+	Timeout   time.Duration
+}
+
+// Policy is a way to treat such a credential.
+type Policy string
+
+// The policies.
+const (
+	Refuse  Policy = "refuse"
+	Keep    Policy = "keep"
+	Replace Policy = "replace"
+)
+
+type run struct {
+	Request
+	bundle  *bundle.Bundle
+	cluster *live.Cluster
+	record  *delivery.Record
+	secrets *redact.Redactor
+
+	findings []finding.Finding
+	gaps     []string
+	applied  bool
+}
+
+// Apply checks the digests, the prerequisites and a dry run; then it applies, waits, and diagnoses.
+func Apply(ctx context.Context, request Request, board *progress.Board) (*receipt.Apply, error) {
+	r := &run{Request: request, secrets: redact.New(), gaps: []string{}}
+	if err := rehearsal.Run(ctx, board, r.secrets, r.learnSecrets,
+		rehearsal.Step{Name: "check digests", Do: r.read},
+		rehearsal.Step{Name: "check prerequisites", Do: r.check},
+		rehearsal.Step{Name: "apply", Do: r.apply},
+		rehearsal.Step{Name: "wait", Do: r.await},
+	); err != nil {
+		return nil, err
+	}
+	findings := rehearsal.Masked(diagnose.Conclude(r.findings), r.secrets)
+	for i := range findings {
+		findings[i].Paste = nil
+	}
+	return &receipt.Apply{APIVersion: userfile.APIVersion, Kind: receipt.ApplyKind, Metadata: rehearsal.Named(r.bundle.Release), Spec: receipt.ApplySpec{
+		Result: finding.Verdict(findings), Context: r.Name, Source: r.Source, RenderSHA256: r.bundle.SHA256, DryRun: r.DryRun, Applied: r.applied,
+		ObjectCount: len(r.record.Items), Findings: findings, NotCovered: r.gaps,
+	}}, nil
+}
+
+func (r *run) learnSecrets() {
+	if r.record != nil {
+		rehearsal.Learn(r.secrets, r.record)
+	}
+}
+
+func (r *run) read(ctx context.Context) (err error) {
+	if bundle.IsFolder(r.Source) {
+		r.bundle, err = bundle.ReadIntact(r.Source)
+	} else if repository, unnamed := publish.Open(ctx, r.Source, r.PlainHTTP); unnamed != nil {
+		err = unnamed
+	} else {
+		r.bundle, err = repository.Pull("")
+	}
+	if err != nil || r.Secrets == "" {
+		return err
+	}
+	dir := filepath.Clean(r.Secrets)
+	if !bundle.IsFolder(dir) {
+		dir = filepath.Dir(dir)
+	}
+	whole, err := bundle.ReadIntact(dir)
+	if err == nil && whole.SHA256 != r.bundle.SHA256 {
+		err = fmt.Errorf("--secrets %s is of another render than %s. Give the folder that was published", r.Secrets, r.Source)
+	}
+	r.bundle = whole
+	return err
+}
+
+// look reads what the render touches, in the namespaces that it touches.
+func (r *run) look(ctx context.Context) (*snapshot.Snapshot, error) {
+	kinds, namespaces := live.Basics(), []string{r.bundle.Namespace}
+	for _, m := range r.bundle.Whole() {
+		if kind := m.Key().GroupKind(); !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+		namespaces = append(namespaces, m.Key().Namespace)
+	}
+	for _, secret := range r.record.Facts.Secrets {
+		namespaces = append(namespaces, secret.Namespace)
+	}
+	return r.cluster.Snapshot(ctx, live.Scope{Kinds: slices.Concat(kinds, standin.DeclaringKinds()), Namespaces: namespaces, Only: true})
+}
+
+func (r *run) check(ctx context.Context) (err error) {
+	required, err := r.bundle.Requirements()
+	if err != nil {
+		return err
+	}
+	// Someone must have staged those that are not at hand.
+	for _, secret := range r.bundle.Withheld() {
+		required.Secrets = append(required.Secrets, facts.Secret{Namespace: secret.Namespace, Name: secret.Name, Keys: secret.Keys})
+	}
+	required.LoadBalancer = new(false)
+	if r.cluster, err = r.Connect(ctx); err != nil {
+		return err
+	}
+	r.record = &delivery.Record{Phase: delivery.Install, Setting: delivery.Setting{
+		Leg: delivery.Apply, Live: true, Namespace: r.bundle.Namespace, Facts: &required, Given: func(string) bool { return false }}}
+	now, err := r.look(ctx)
+	if err != nil {
+		return err
+	}
+	r.record.Baseline, r.record.Before, r.record.After = now, now, now
+	var items []delivery.Item
+	for _, m := range manifest.Place(r.bundle.Manifests, r.bundle.Namespace, now.Kinds.Namespaced) {
+		items = append(items, delivery.Item{Manifest: m})
+	}
+	r.record.SetItems(items)
+	r.guardCredentials(now)
+	if err := leg.DryRun(ctx, r.cluster.Config, r.record, r.Force); err != nil {
+		return err
+	}
+	for _, f := range diagnose.Prerequisites(r.record) {
+		if slices.ContainsFunc(r.bundle.Withheld(), func(s bundle.Secret) bool { return s.Key().String() == f.Cause }) {
+			f.Fix = "It was kept out of the artifact. Stage it first, or give the render's folder with --secrets."
+		}
+		r.findings = append(r.findings, f)
+	}
+	if unread := live.Unread(now); len(unread) > 0 {
+		r.gaps = append(r.gaps, "this identity may not list these kinds, so what the render needs of them was not checked: "+strings.Join(unread, ", "))
+	}
+	if r.DryRun {
+		r.gaps = append(r.gaps, "the API server could not try the objects whose namespace or kind does not exist yet, and nothing was waited for")
+	}
+	return nil
+}
+
+// guardCredentials sees to each live value of a Secret that the render would replace with one that it generated.
+func (r *run) guardCredentials(now *snapshot.Snapshot) {
+	for _, secret := range r.bundle.Secrets {
+		item, atHand := r.record.Item(secret.Key())
+		if !atHand || len(secret.Generated) == 0 || r.Generated == Replace || now.Lacks(secret.Key()) {
+			continue
+		}
+		message := fmt.Sprintf("%s holds generated values, and this identity may not read whether the cluster has others.", secret.Key())
+		if there := now.Get(secret.Key()); there != nil {
+			have, made := object.Entries(there), object.Entries(item.Object)
+			keys := slices.DeleteFunc(slices.Sorted(maps.Keys(secret.Generated)), func(key string) bool { return have[key] == "" || have[key] == made[key] })
+			if r.Generated == Keep || len(keys) == 0 {
+				kept := object.AsStored(item.Object).DeepCopy()
+				for _, key := range keys {
+					object.Map(kept, "data")[key] = object.Map(there, "data")[key]
+				}
+				if len(keys) > 0 {
+					r.record.Items[r.record.Position(secret.Key())].Object = kept
+				}
+				continue
+			}
+			message = fmt.Sprintf("%s has a live value in %s, which this render would replace with a newly generated one.", secret.Key(), strings.Join(keys, ", "))
+		}
+		f := finding.CredentialChanges.At(r.record, item.Ref(), message)
+		f.Cause, f.Fix = secret.Key().String(), "Add --generated-secrets keep, give the value when you render, or add --generated-secrets replace if you mean to rotate it."
+		r.findings = append(r.findings, f)
+	}
+}
+
+func (r *run) apply(ctx context.Context) error {
+	if r.DryRun || finding.Verdict(r.findings) == finding.ResultBlocked {
+		return nil
+	}
+	// What comes of it takes the place of what was feared.
+	r.applied, r.findings, r.record.Refusals = true, nil, nil
+	return leg.ApplyLive(ctx, r.cluster.Config, r.record, r.Force, r.established)
+}
+
+// established returns the kinds once the cluster serves all that the render's CRDs define, or has had a minute to.
+func (r *run) established(ctx context.Context) (snapshot.Kinds, error) {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		err := r.cluster.Discover(ctx)
+		served := r.cluster.Kinds.APIVersions()
+		return !slices.ContainsFunc(r.record.Items, func(item delivery.Item) bool {
+			return item.Key().IsCRD() && !r.record.Refused(item.Key()) &&
+				slices.ContainsFunc(manifest.APIVersionsOf(item.Object), func(version string) bool { return !slices.Contains(served, version) })
+		}), err
+	})
+	if wait.Interrupted(err) {
+		err = ctx.Err()
+	}
+	return r.cluster.Kinds, err
+}

@@ -1,0 +1,125 @@
+package publish
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/bundle"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/verify"
+)
+
+const receiptType = "application/vnd.rehearse.receipt.v1+json"
+
+// Attachment is a receipt that is published beside a render. But for Files, it is its artifact's config.
+type Attachment struct {
+	Result finding.Result `json:"result"`
+	// Render is the digest of the render that it is for.
+	Render string `json:"render"`
+
+	Digest string                          `json:"-"`
+	Files  func() ([]registry.File, error) `json:"-"`
+}
+
+// attachmentFor packs a receipt and its artifacts, and refuses one that is damaged or is not for the render.
+func attachmentFor(path string, b *bundle.Bundle) (*registry.Content, error) {
+	if path == "" {
+		return nil, nil
+	}
+	stored, err := receipt.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if problems := verify.Receipt(stored); len(problems) > 0 {
+		return nil, fmt.Errorf("--receipt %s does not verify:\n%w", path, errors.Join(problems...))
+	}
+	var whole receipt.Chart
+	if stored.Kind() != receipt.ChartKind || stored.Decode(&whole) != nil || whole.Spec.Inputs.RenderSHA256 == "" {
+		return nil, fmt.Errorf("--receipt %s is of no run in which the apply or the oci leg delivered a render. Rehearse the folder with `rehearse chart DIR --out RESULT`", path)
+	}
+	if rehearsed := whole.Spec.Inputs.RenderSHA256; rehearsed != b.SHA256 {
+		return nil, fmt.Errorf("--receipt %s is not for these bytes: it rehearsed the render %.12s, and this is %.12s. Rehearse the folder with `rehearse chart DIR --out RESULT`", path, rehearsed, b.SHA256)
+	}
+	content := &registry.Content{Type: receiptType, Files: []registry.File{{Name: receipt.FileName, Data: stored.Text}}}
+	for _, artifact := range whole.Spec.Artifacts {
+		data, err := stored.File(artifact.Path)
+		if err != nil {
+			return nil, err
+		}
+		content.Files = append(content.Files, registry.File{Name: artifact.Path, Data: data})
+	}
+	content.Config, err = json.Marshal(Attachment{Result: whole.Spec.Result, Render: b.SHA256})
+	return content, err
+}
+
+func (r *Repository) attach(content registry.Content) (string, error) {
+	artifact, err := content.Pack()
+	if err != nil {
+		return "", err
+	}
+	digest := registry.Digest(artifact.Manifest)
+	if there, err := r.Store.Referrers(registry.Digest(content.Subject)); err != nil || slices.Contains(there, digest) {
+		return digest, err
+	}
+	return digest, r.Store.Push(artifact)
+}
+
+// Attached lists the receipts that refer to a stored render.
+func (r *Repository) Attached(subject []byte) (all []Attachment, err error) {
+	digests, err := r.Store.Referrers(registry.Digest(subject))
+	if err != nil {
+		return nil, err
+	}
+	for _, digest := range digests {
+		manifest, err := r.Store.Manifest(digest)
+		if err != nil {
+			return nil, err
+		}
+		described, err := registry.Describe(manifest)
+		if err != nil || described.Config.MediaType != receiptType {
+			continue // a signature, say
+		}
+		config, err := r.Store.Blob(described.Config.Digest.String())
+		if err != nil {
+			return nil, err
+		}
+		a := Attachment{Digest: digest, Files: func() ([]registry.File, error) { return registry.Files(r.Store, manifest) }}
+		if err := json.Unmarshal(config, &a); err != nil {
+			return nil, registry.Damage{Place: "the receipt " + digest, Problem: err.Error()}
+		}
+		all = append(all, a)
+	}
+	return all, nil
+}
+
+// Check pulls the ref's render with every digest checked, and returns its receipts, each of which is for that render.
+func (r *Repository) Check() (b *bundle.Bundle, receipts []*receipt.Stored, err error) {
+	ref, manifest, err := r.Resolve("")
+	if err != nil {
+		return nil, nil, err
+	}
+	if b, err = bundle.Pull(r.Store, ref.String(), manifest); err != nil {
+		return nil, nil, err
+	}
+	attached, err := r.Attached(manifest)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, a := range attached {
+		files, err := a.Files()
+		if err != nil {
+			return nil, nil, err
+		}
+		stored := receipt.InFiles(ref.At(a.Digest).String(), files)
+		var whole receipt.Chart
+		if stored.Decode(&whole) == nil && (whole.Spec.Inputs.RenderSHA256 != b.SHA256 || whole.Spec.Result != a.Result) {
+			return nil, nil, registry.Damage{Place: stored.Place, Problem: "it is not the receipt that was attached to this render"}
+		}
+		receipts = append(receipts, stored)
+	}
+	return b, receipts, nil
+}

@@ -1,0 +1,143 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/bundle"
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/registry"
+)
+
+// Revision is one line of a history.
+type Revision struct {
+	Revision int           `json:"revision"`
+	Digest   string        `json:"digest"`
+	Current  bool          `json:"current"`
+	Origin   bundle.Origin `json:"origin"`
+	Objects  int           `json:"objects"`
+	// Changed names the objects that differ from the revision before. SameAs is the first revision with this content, if that is another.
+	Changed []string `json:"changed"`
+	SameAs  int      `json:"sameAs,omitempty"`
+	// Receipts are the results of those that are attached.
+	Receipts []finding.Result `json:"receipts,omitempty"`
+}
+
+// History is the revisions of a ref, oldest first.
+type History struct {
+	Ref       string     `json:"ref"`
+	Revisions []Revision `json:"revisions"`
+}
+
+// History reads every revision's index.
+func (r *Repository) History() (*History, error) {
+	numbers, _, err := r.numbers()
+	if err != nil {
+		return nil, err
+	}
+	if len(numbers) == 0 {
+		return nil, fmt.Errorf("%s has no revisions. Check the name, or publish a render there", r.Ref.At(""))
+	}
+	current, _, err := r.Around()
+	if err != nil {
+		return nil, err
+	}
+	history, before := &History{Ref: r.Ref.String()}, map[object.Key]string{}
+	for _, number := range numbers {
+		ref, manifest, err := r.Resolve(tagOf(number))
+		if err != nil {
+			return nil, err
+		}
+		index, err := bundle.IndexOf(r.Store, ref.String(), manifest)
+		if err != nil {
+			return nil, err
+		}
+		revision := Revision{Revision: number, Digest: registry.Digest(manifest), Current: number == current, Origin: index.Origin, Objects: len(index.Objects)}
+		if i := slices.IndexFunc(history.Revisions, func(earlier Revision) bool { return earlier.Digest == revision.Digest }); i >= 0 {
+			revision.SameAs = history.Revisions[i].Revision
+		}
+		revision.Changed, before = changed(before, index)
+		attached, err := r.Attached(manifest)
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range attached {
+			revision.Receipts = append(revision.Receipts, a.Result)
+		}
+		history.Revisions = append(history.Revisions, revision)
+	}
+	return history, nil
+}
+
+func changed(before map[object.Key]string, index *bundle.Index) (names []string, now map[object.Key]string) {
+	now, names = map[object.Key]string{}, []string{}
+	for _, entry := range index.Objects {
+		now[entry.Key()] = entry.SHA256
+	}
+	for _, secret := range index.Secrets {
+		now[secret.Key()] = fmt.Sprint(secret.Type, secret.Keys)
+	}
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(now)) {
+		if before[key] != now[key] {
+			names = append(names, key.String())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), now
+}
+
+// Difference is how two renders differ.
+type Difference struct {
+	From    string                 `json:"from"`
+	To      string                 `json:"to"`
+	Objects []compare.ObjectChange `json:"objects"`
+}
+
+var bareRevision = regexp.MustCompile(`^r?[1-9]\d*$`)
+
+// Diff compares two renders. The arguments are a ref and up to two of its revisions, or two of folders and refs.
+func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, error) {
+	var sides [2]*bundle.Bundle
+	var names [2]string
+	places, versions := []string{args[0], args[len(args)-1]}, []string{"", ""}
+	if len(args) != 2 || bareRevision.MatchString(args[1]) {
+		places[1] = args[0]
+		copy(versions, args[1:])
+	}
+	for i, place := range places {
+		if names[i] = place; bundle.IsFolder(place) && places[0] != places[1] {
+			var err error
+			if sides[i], _, err = bundle.Read(place); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		r, err := Open(ctx, place, plainHTTP)
+		if err == nil && len(args) == 1 && i == 0 {
+			versions[0], err = r.Previous()
+		}
+		if err == nil {
+			sides[i], err = r.Pull(versions[i])
+		}
+		if err != nil {
+			return nil, err
+		}
+		names[i] = r.Ref.At(cmp.Or(versions[i], r.Ref.Version)).String()
+	}
+	secrets := redact.New()
+	// Where one side has no Secrets, only their keys can be compared.
+	if len(sides[0].Withheld())+len(sides[1].Withheld()) > 0 {
+		for _, side := range sides {
+			side.Manifests = slices.DeleteFunc(side.Manifests, func(m manifest.Manifest) bool { secrets.Learn(m.Object); return m.Key().IsSecret() })
+		}
+	}
+	return &Difference{From: names[0], To: names[1], Objects: compare.Renders(sides[0].Whole(), sides[1].Whole(), secrets)}, nil
+}

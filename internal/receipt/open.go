@@ -1,0 +1,84 @@
+package receipt
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
+
+// Stored is a receipt as it was found, and the files beside it.
+type Stored struct {
+	// Place names it in messages, and Dir is its folder if it is on disk.
+	Place, Dir string
+	Text       []byte
+	File       func(path string) ([]byte, error)
+}
+
+// Open reads a receipt, given its file or its folder.
+func Open(path string) (*Stored, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, FileName)
+	}
+	data, err := userfile.ReadBytes(path)
+	if err != nil {
+		return nil, err
+	}
+	if text, err := userfile.Text(data); err == nil {
+		data = text
+	}
+	dir := filepath.Dir(path)
+	return &Stored{Place: path, Dir: dir, Text: data, File: func(name string) ([]byte, error) {
+		file, err := os.OpenInRoot(dir, name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return io.ReadAll(io.LimitReader(file, registry.MaxUnpacked))
+	}}, nil
+}
+
+// InFiles is the receipt among an artifact's files.
+func InFiles(place string, files []registry.File) *Stored {
+	s := &Stored{Place: place, File: func(name string) ([]byte, error) {
+		if i := slices.IndexFunc(files, func(file registry.File) bool { return file.Name == name }); i >= 0 {
+			return files[i].Data, nil
+		}
+		return nil, fs.ErrNotExist
+	}}
+	s.Text, _ = s.File(FileName) // an empty one does not verify
+	return s
+}
+
+// Kind is empty if the text is no YAML.
+func (s *Stored) Kind() string {
+	var header struct {
+		Kind string `json:"kind"`
+	}
+	_ = yaml.Unmarshal(s.Text, &header)
+	return header.Kind
+}
+
+// Decode passes over the fields that a later release has added.
+func (s *Stored) Decode(into any) error {
+	if err := yaml.Unmarshal(s.Text, into); err != nil {
+		return fmt.Errorf("%s is no receipt: %w", s.Place, err)
+	}
+	return nil
+}
+
+// SpecDigest is the digest of a receipt's spec, whether that is typed or was read without a type.
+func SpecDigest(spec any) string {
+	var plain any
+	data, _ := json.Marshal(spec) // it was made or read as JSON
+	_ = json.Unmarshal(data, &plain)
+	return Digest(plain)
+}

@@ -1,0 +1,92 @@
+package rehearsal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/bundle"
+	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/redact"
+)
+
+// Render is the render that the apply and oci legs would deliver. With canonical, each field that would keep
+// Argo CD OutOfSync is written as the API server stores it; only then does a cluster start.
+func Render(ctx context.Context, supply *Supply, request *Request, canonical bool, board *progress.Board) (b *bundle.Bundle, err error) {
+	own := *request
+	own.Legs, own.Phases = []delivery.Leg{delivery.OCI}, []delivery.Phase{delivery.Install}
+	r := &run{request: &own, supply: supply, board: board, secrets: redact.New()}
+	err = Run(ctx, board, r.secrets, r.learnSecrets, Step{"read inputs", r.readInputs}, Step{"render", func(ctx context.Context) (err error) {
+		b, err = r.render(ctx, canonical)
+		return err
+	}})
+	return b, err
+}
+
+func (r *run) render(ctx context.Context, canonical bool) (*bundle.Bundle, error) {
+	s := r.in.chart
+	rendered, err := s.shipped(delivery.Install)
+	if err != nil {
+		return nil, err
+	}
+	if len(rendered) == 0 {
+		return nil, fmt.Errorf("%s renders no object. Check the values", s.Release.Chart.Ref)
+	}
+	generated, c := s.generated(rendered), s.Release.Chart
+	index := bundle.Index{Release: s.Release.Name, Namespace: s.Release.Namespace, Origin: bundle.Origin{
+		Name: c.Name, Version: c.Version, SHA256: c.SHA256, KubeVersion: s.Release.KubeVersion, Hooks: string(s.Hooks), APIVersions: s.APIVersions}}
+	if selection := s.origin.selection; selection != nil {
+		index.Origin.Package, index.Origin.Base = selection.Record.Name, selection.Name
+		required := selection.Requires.For(string(delivery.Apply), rendered)
+		if text := required.YAML(); text != new(facts.Facts).YAML() {
+			index.Requires = text
+		}
+	}
+	if canonical {
+		if rendered, index.Canonicalized, err = r.canonicalize(ctx, rendered); err != nil {
+			return nil, err
+		}
+	}
+	b, err := bundle.New(index, rendered)
+	if err == nil {
+		b.MarkGenerated(generated)
+	}
+	return b, err
+}
+
+// generated gives, for each object of a render, the fields that a second render makes otherwise, and the functions that do.
+func (s *subject) generated(first []manifest.Manifest) []map[string][]string {
+	again, _ := s.shipped(delivery.Resync)
+	all := make([]map[string][]string, len(first))
+	for i, m := range first {
+		j := slices.IndexFunc(again, func(other manifest.Manifest) bool { return other.Key() == m.Key() })
+		if i < len(again) && (j < 0 || again[i].Key() == m.Key()) {
+			j = i
+		}
+		paths := []object.Path{object.Fields("metadata", "name")}
+		if j >= 0 {
+			paths = compare.Paths(compare.Diff(object.AsStored(m.Object), object.AsStored(again[j].Object)))
+		}
+		for _, path := range paths {
+			functions := s.lab.Generated(chart.Offline(s.APIVersions), m.Key(), path)
+			// The first render always lists a map in one order.
+			if slices.ContainsFunc(functions, func(name string) bool { return name != "keys" && name != "values" }) || len(functions) == 0 {
+				name := path.String()
+				if all[i] == nil {
+					all[i] = map[string][]string{}
+				}
+				if m.Key().IsSecret() && path.Under("data") {
+					name = path.Last()
+				}
+				all[i][name] = append([]string{}, functions...)
+			}
+		}
+	}
+	return all
+}
