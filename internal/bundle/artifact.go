@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -14,7 +13,7 @@ const ArtifactType = "application/vnd.rehearse.render.v1+json"
 
 // Artifact is the render without its Secrets. The layer holds nothing but objects, at its top, where Argo CD and Flux look.
 func (b *Bundle) Artifact() (*registry.Artifact, error) {
-	config, err := json.Marshal(b.Index)
+	config, err := b.sealed()
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,32 @@ type Index struct {
 	// Requires is what its package says that the cluster must have, as the text of a Facts file.
 	Requires      string   `json:"requires,omitempty"`
 	Canonicalized []Change `json:"canonicalized,omitempty"`
+	// Exposed is noted at the render, as it cannot be told once the Secrets are apart.
+	Exposed []Exposure `json:"exposed,omitempty"`
+	// IndexSHA256 is the digest of all else in the index.
+	IndexSHA256 string `json:"indexSHA256"`
+
+	// changed is true of an index that was read and does not have that digest.
+	changed bool
+}
+
+// sealed is the index as JSON, with its own digest.
+func (i Index) sealed() ([]byte, error) {
+	plain, err := json.Marshal(i)
+	if err != nil {
+		return nil, err
+	}
+	i.IndexSHA256 = sealOf(plain)
+	return json.Marshal(i)
+}
+
+// sealOf goes by the text and not by our type, so that it covers keys which that lacks.
+func sealOf(index []byte) string {
+	var fields map[string]any
+	_ = yaml.Unmarshal(index, &fields) // it has been parsed before
+	delete(fields, "indexSHA256")
+	text, _ := json.Marshal(fields)
+	return sum(string(text))
 }
 
 // Origin is what was rendered, and how.
@@ -123,7 +149,7 @@ func New(index Index, rendered []manifest.Manifest) (*Bundle, error) {
 			b.Objects = append(b.Objects, Entry{Ref: m.Ref(), File: m.File, SHA256: sum(m.Text)})
 		}
 	}
-	b.SHA256 = Digest(index.Namespace, b.Manifests)
+	b.SHA256, b.Exposed = Digest(index.Namespace, b.Manifests), Exposures(b.Manifests)
 	return b, nil
 }
 
@@ -172,9 +198,10 @@ func Digest(namespace string, rendered []manifest.Manifest) string {
 
 // Exposure is a credential of a Secret that another object repeats.
 type Exposure struct {
-	In, Secret object.Ref
-	Key        string
-	value      string
+	In     object.Ref `json:"in"`
+	Secret object.Ref `json:"secret"`
+	Key    string     `json:"key"`
+	value  string
 }
 
 // Exposures finds them. A short value, or one that is part of a name, would match by chance.
@@ -247,4 +274,9 @@ func (b *Bundle) MarkGenerated(fields []map[string][]string) {
 			objects[0].Generated, objects = fields[i], objects[1:]
 		}
 	}
+}
+
+// SameContent reports whether two renders differ at most in the values of their Secrets, and in where they came from.
+func (i *Index) SameContent(other *Index) bool {
+	return i.SHA256 == other.SHA256 && i.Requires == other.Requires && slices.EqualFunc(i.Objects, other.Objects, func(x, y Entry) bool { return x.SHA256 == y.SHA256 })
 }

@@ -48,6 +48,7 @@ func parseIndex(place string, text []byte) (*Index, error) {
 	if err := yaml.Unmarshal(text, index); err != nil || index.Kind != Kind || index.APIVersion != userfile.APIVersion {
 		return nil, registry.Damage{Place: place, Problem: "it is no index that `rehearse render` wrote"}
 	}
+	index.changed = index.IndexSHA256 != sealOf(text)
 	for _, file := range index.files() {
 		if dir, name := path.Split(file); (dir != ManifestsDir+"/" && dir != SecretsDir+"/") || !filepath.IsLocal(name) {
 			return nil, registry.Damage{Place: place, Problem: fmt.Sprintf("its file %q escapes the render's folders", file)}
@@ -92,7 +93,10 @@ func (b *Bundle) Write(dir string) (removed []string, err error) {
 			return nil, err
 		}
 	}
-	index, err := yaml.Marshal(b.Index)
+	index, err := b.sealed()
+	if err == nil {
+		index, err = yaml.JSONToYAML(index)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -169,13 +173,15 @@ func assemble(place string, index *Index, texts map[string]string, sums string) 
 			report(entry.File, "it does not have the digest that the index gives")
 		}
 	}
-	b = &Bundle{Index: *index}
+	if b = (&Bundle{Index: *index}); index.changed {
+		report(IndexFile, "it has changed since it was written: indexSHA256 is not its digest")
+	}
 	listed := index.files()
 	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(texts)), func(file string) bool { return slices.Contains(listed, file) })
 	for i, file := range slices.Concat(listed, unlisted) {
 		text, there := texts[file]
 		if i >= len(listed) && index.Kind != "" {
-			report(file, "it is not in the index")
+			report(file, "it is not in the index, and a new render would leave it there: move it away")
 		} else if there && strings.HasPrefix(file, SecretsDir) && !strings.Contains(sums, sum(text)+"  "+file+"\n") {
 			report(file, "it does not have the digest that "+secretSums+" gives")
 		}
@@ -198,6 +204,15 @@ func ReadIntact(dir string) (*Bundle, error) {
 	b, damage, err := Read(dir)
 	if len(damage) > 0 {
 		return nil, fmt.Errorf("%w\nThe folder is not as it was rendered. Render it again", errors.Join(damage...))
+	}
+	return b, err
+}
+
+// ReadWhole is Read for a caller that takes edits as they are, but must not miss an object.
+func ReadWhole(dir string) (*Bundle, error) {
+	b, damage, err := Read(dir)
+	if unreadable, is := errors.AsType[Unreadable](errors.Join(damage...)); is {
+		return nil, unreadable
 	}
 	return b, err
 }

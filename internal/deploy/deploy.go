@@ -108,7 +108,7 @@ func (r *run) read(ctx context.Context) (err error) {
 		dir = filepath.Dir(dir)
 	}
 	whole, err := bundle.ReadIntact(dir)
-	if err == nil && whole.SHA256 != r.bundle.SHA256 {
+	if err == nil && !whole.SameContent(&r.bundle.Index) {
 		err = fmt.Errorf("--secrets %s is of another render than %s. Give the folder that was published", r.Secrets, r.Source)
 	}
 	r.bundle = whole

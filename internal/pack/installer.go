@@ -177,6 +177,9 @@ func (p *installer) answer(given map[string]string, required []requirement) (map
 		value, has := given[in.Name]
 		if names = append(names, in.Name); !has && in.Default != nil {
 			value, has = fmt.Sprint(in.Default), true
+			if number, is := in.Default.(float64); is {
+				value = strconv.FormatFloat(number, 'f', -1, 64)
+			}
 		}
 		_, noNumber := strconv.Atoi(value)
 		_, noTruth := strconv.ParseBool(value)

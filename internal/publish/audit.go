@@ -82,6 +82,9 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 		}
 		return []*receipt.Stored{stored}, problems, err
 	}
+	if !strings.Contains(target, ":") && absent != nil {
+		return nil, nil, fmt.Errorf("%s does not exist. Give a receipt, a render's folder or oci://HOST/REPOSITORY", target)
+	}
 	repository, err := Open(ctx, target, request.PlainHTTP)
 	if err != nil {
 		return nil, nil, err

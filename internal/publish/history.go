@@ -108,14 +108,17 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 	var sides [2]*bundle.Bundle
 	var names [2]string
 	places, versions := []string{args[0], args[len(args)-1]}, []string{"", ""}
-	if len(args) != 2 || bareRevision.MatchString(args[1]) {
+	if len(args) != 2 || (bareRevision.MatchString(args[1]) && !bundle.IsFolder(args[0])) {
 		places[1] = args[0]
 		copy(versions, args[1:])
 	}
 	for i, place := range places {
-		if names[i] = place; bundle.IsFolder(place) && places[0] != places[1] {
+		if names[i] = place; bundle.IsFolder(place) {
+			if len(args) != 2 {
+				return nil, fmt.Errorf("%s is a render's folder, which has no revisions. Give one other folder or reference to compare it with", place)
+			}
 			var err error
-			if sides[i], _, err = bundle.Read(place); err != nil {
+			if sides[i], err = bundle.ReadWhole(place); err != nil {
 				return nil, err
 			}
 			continue

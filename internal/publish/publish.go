@@ -43,7 +43,7 @@ func (r *Repository) Publish(request Request) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	if exposed := bundle.Exposures(b.Manifests); len(exposed) > 0 && !request.AllowExposed {
+	if exposed := b.Exposed; len(exposed) > 0 && !request.AllowExposed {
 		return nil, fmt.Errorf("%s repeats the value of %s in %s, and would take it into the registry. Have it read the Secret, or add --allow-exposed-secrets",
 			exposed[0].In, exposed[0].Key, exposed[0].Secret)
 	}
@@ -82,7 +82,7 @@ func (r *Repository) publish(b *bundle.Bundle) (*Outcome, error) {
 		if _, damaged := errors.AsType[registry.Damage](err); err != nil && !damaged {
 			return nil, fmt.Errorf("%w. Publish under another name or tag", err)
 		}
-		if err == nil && there.SHA256 == b.SHA256 && there.Requires == b.Requires && slices.EqualFunc(there.Objects, b.Objects, func(x, y bundle.Entry) bool { return x.SHA256 == y.SHA256 }) {
+		if err == nil && there.SameContent(&b.Index) {
 			return r.release(current, there)
 		}
 	}

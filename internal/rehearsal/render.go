@@ -12,8 +12,10 @@ import (
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/progress"
 	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Render is the render that the apply and oci legs would deliver. With canonical, each field that would keep
@@ -43,9 +45,8 @@ func (r *run) render(ctx context.Context, canonical bool) (*bundle.Bundle, error
 		Name: c.Name, Version: c.Version, SHA256: c.SHA256, KubeVersion: s.Release.KubeVersion, Hooks: string(s.Hooks), APIVersions: s.APIVersions}}
 	if selection := s.origin.selection; selection != nil {
 		index.Origin.Package, index.Origin.Base = selection.Record.Name, selection.Name
-		required := selection.Requires.For(string(delivery.Apply), rendered)
-		if text := required.YAML(); text != new(facts.Facts).YAML() {
-			index.Requires = text
+		if index.Requires, err = requirements(selection, rendered); err != nil {
+			return nil, err
 		}
 	}
 	if canonical {
@@ -89,4 +90,21 @@ func (s *subject) generated(first []manifest.Manifest) []map[string][]string {
 		}
 	}
 	return all
+}
+
+// requirements are what a package needs of a cluster, as a Facts file. Of a base's facts, the nodes and the
+// classes only describe a cluster; those that the render uses are checked anyway.
+func requirements(selection *pack.Selection, rendered []manifest.Manifest) (string, error) {
+	given, _, err := facts.Load(selection.Facts)
+	if err != nil {
+		return "", err
+	}
+	given = given.For(string(delivery.Apply), rendered)
+	required := selection.Requires.For(string(delivery.Apply), rendered)
+	required.Require(facts.Facts{Namespaces: given.Namespaces, Secrets: given.Secrets, CRDs: given.CRDs, MinimumNodes: given.MinimumNodes})
+	if len(required.Namespaces)+len(required.Secrets)+len(required.CRDs)+len(required.StorageClasses)+required.MinimumNodes == 0 {
+		return "", nil
+	}
+	required.Header = userfile.Header{APIVersion: userfile.APIVersion, Kind: "Facts"}
+	return required.YAML(), nil
 }

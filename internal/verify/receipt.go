@@ -59,7 +59,7 @@ func Receipt(stored *receipt.Stored) []error {
 		c.digests(chart.Spec.Artifacts)
 		c.chart(chart.Spec)
 	}
-	if sealed := cmp.Or(chart.Metadata.SpecSHA256, walk.Metadata.SpecSHA256); sealed != "" && sealed != receipt.SpecDigest(object.Fields("spec").Get(plain)) {
+	if sealed := cmp.Or(chart.Metadata.SpecSHA256, walk.Metadata.SpecSHA256); sealed != receipt.SpecDigest(object.Fields("spec").Get(plain)) {
 		c.fail("spec", "it has changed since it was written: metadata.specSHA256 is not its digest")
 	}
 	return c.problems

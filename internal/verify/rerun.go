@@ -111,13 +111,18 @@ func isDir(path string) bool {
 func (g gist) lines() map[string]string {
 	spec := g.Spec
 	lines := map[string]string{"spec.result": string(spec.Result)}
-	object.Walk(map[string]any{"inputs": spec.Inputs, "versions": spec.Versions}, func(path object.Path, value any) bool {
+	recorded := map[string]any{"inputs": spec.Inputs, "versions": spec.Versions}
+	object.Walk(recorded, func(path object.Path, value any) bool {
 		switch value.(type) {
 		case map[string]any, []any:
 		default:
 			// That one differs wherever a value is generated.
 			if path.Last() != "renderSHA256" {
-				lines["spec."+path.String()] = fmt.Sprint(value)
+				name := "spec." + path.String()
+				if file, named := object.Fields("path").Get(path[:len(path)-1].Get(recorded)).(string); named && path.Last() == "sha256" {
+					name += " (" + file + ")"
+				}
+				lines[name] = fmt.Sprint(value)
 			}
 		}
 		return true

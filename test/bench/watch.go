@@ -13,6 +13,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // watch saves another small chart over the last three times under `--watch`, and returns the mean seconds from
@@ -26,7 +27,7 @@ func (b *bench) watch(warm bool) (float64, error) {
 	file := filepath.Join(b.dir, "watched.tgz")
 	save := func(name string) error {
 		data, err := os.ReadFile(b.data.Chart(name))
-		return errors.Join(err, receipt.WriteWhole(file, data))
+		return errors.Join(err, userfile.WriteWhole(file, data, 0o644))
 	}
 	command := exec.Command(b.binary, "chart", file, "--watch", "-o", "json")
 	stdout, _ := command.StdoutPipe()
