@@ -16,6 +16,7 @@ import (
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/controlplane"
 	"github.com/rehearse/rehearse/internal/generate"
+	"github.com/rehearse/rehearse/internal/serve"
 )
 
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
@@ -26,8 +27,10 @@ func run(name string, args []string) int {
 		return generate.HelmMain(args)
 	case "kustomize":
 		return generate.KustomizeMain(args)
+	case serve.AskPassName:
+		return serve.AskPassMain(args)
 	}
-	roles := map[string]func(context.Context) error{cluster.Role: controlplane.RunCluster, argocd.Role: argoserver.Run}
+	roles := map[string]func(context.Context) error{cluster.Role: controlplane.RunCluster, argocd.Role: argoserver.Run, generate.Role: generate.Run}
 	if len(args) == 2 && args[0] == child.Marker && roles[args[1]] != nil {
 		defer child.Profile(args[1])()
 		fmt.Fprintln(os.Stderr, roles[args[1]](context.Background()))

@@ -8,11 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	enginecache "github.com/argoproj/argo-cd/gitops-engine/v3/pkg/cache"
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
-	"github.com/argoproj/argo-cd/v3/util/argo"
-	kubeutil "github.com/argoproj/argo-cd/v3/util/kube"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/child"
@@ -128,7 +125,6 @@ type capabilities struct {
 	apiVersions []string
 }
 
-// capabilitiesOf asks a cluster as Argo CD's cache does.
 func (s *server) capabilitiesOf(ctx context.Context, server string) (c capabilities, err error) {
 	destination, err := s.db.GetCluster(ctx, server)
 	if err != nil {
@@ -138,11 +134,6 @@ func (s *server) capabilitiesOf(ctx context.Context, server string) (c capabilit
 	if err != nil {
 		return c, err
 	}
-	kubectl := kubeutil.NewKubectl()
-	if c.version, err = kubectl.GetServerVersion(config); err != nil {
-		return c, err
-	}
-	resources, err := kubectl.GetAPIResources(config, false, enginecache.NewNoopSettings())
-	c.apiVersions = argo.APIResourcesToStrings(resources, true)
+	c.version, c.apiVersions, err = generate.Capabilities(config)
 	return c, err
 }

@@ -1,10 +1,13 @@
 package child
 
 import (
+	"crypto/subtle"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 )
 
@@ -37,4 +40,20 @@ func Attach(config any) (*Self, error) {
 		return nil, err
 	}
 	return &Self{Listener: listener, Credentials: hello.Credentials}, nil
+}
+
+// Answer serves the parent's calls, in a child that has no API server to authenticate them.
+func (s *Self) Answer(calls *http.ServeMux) error {
+	pair, err := tls.X509KeyPair(s.Credentials.Cert, s.Credentials.Key)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}}, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Credentials.ObserverToken)) != 1 {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		calls.ServeHTTP(w, r)
+	})}
+	return server.ServeTLS(s.Listener, "", "")
 }

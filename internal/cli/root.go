@@ -74,7 +74,7 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 	}
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(newChart(), newWalk(), newRender(), newPublish(), newHistory(), newDiff(), newRollback(), newApply(),
-		newVerify(), newReport(), newStatus(), newFacts(), newUp(), newExplain(), newVersion())
+		newAffected(), newPaths(), newServe(), newVerify(), newReport(), newStatus(), newFacts(), newUp(), newExplain(), newVersion())
 	return root
 }
 

@@ -29,9 +29,10 @@ A source in the repository at hand comes from the working tree.`,
 		Example: `  rehearse walk apps/ --facts prod-facts.yaml
   rehearse walk root.yaml --argocd-cm argocd-cm.yaml --clusters clusters.yaml --destination prod
   rehearse walk apps/ --offline --sources sources.yaml --suggest-facts needed.yaml
-  rehearse walk apps/ --from origin/main --phases uninstall`,
+  rehearse walk apps/ --from origin/main --phases uninstall
+  rehearse walk apps/ --changed-since origin/main`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
+			if len(args) == 0 && request.ChangedSince == "" {
 				return errors.New("walk takes the files or folders that hold the Applications. Try `rehearse walk apps/`")
 			}
 			return nil
@@ -66,6 +67,8 @@ A source in the repository at hand comes from the working tree.`,
 	oneOf(command, &request.Order, "order", "", "hold each wave until the one before is healthy, or apply all at once", walk.Waves, walk.Together)
 	someOf(command, &request.Phases, "phases", "what to play; install always is", walk.Phases)
 	flags.StringVar(&request.From, "from", "", "the older set, as a `PATH` or a git revision; adds upgrade and rollback")
+	flags.StringVar(&request.ChangedSince, "changed-since", "", "upgrade from this git `REV`ision, only what differs from it; only new findings count")
+	cacheFlags(command, &request.Cache)
 	flags.StringVar(&request.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)")
 	oneOf(command, &cluster, "cluster", "", "where the Applications go", "embedded")
 	flags.DurationVar(&request.Timeout, "timeout", 30*time.Minute, "the last resort; a wave ends by itself once it is healthy or a cause is known")
@@ -87,7 +90,12 @@ func setFlags(command *cobra.Command, in *platform.Input) {
 
 func completeWalk(r *walk.Request) error {
 	asked := append(r.Phases, delivery.Install)
-	if r.From != "" {
+	if r.ChangedSince != "" {
+		if r.From != "" || slices.Contains(asked, delivery.Rollback) || slices.Contains(asked, delivery.Uninstall) {
+			return errors.New("--changed-since plays only the upgrade from its revision, and resyncs. Leave out --from, rollback and uninstall")
+		}
+		asked = append(asked, delivery.Upgrade)
+	} else if r.From != "" {
 		asked = append(asked, delivery.Upgrade, delivery.Rollback)
 	} else if slices.Contains(asked, delivery.Upgrade) || slices.Contains(asked, delivery.Rollback) {
 		return errors.New("an upgrade needs the set to start from. Add --from PATH, or --from with a git revision")

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -76,7 +77,7 @@ func (r *Renderer) Manifests(ctx context.Context, request *apiclient.ManifestReq
 		}
 	}
 	r.adjust(ctx, &q, own, dir)
-	defer r.hold(own.Root, dir)()
+	defer r.hold(own.Root, dir, wanted)()
 	running <- struct{}{}
 	defer func() { <-running }()
 	response, err := repository.GenerateManifests(ctx, dir, own.Root, own.Revision, &q, false, git.NoopCredsStore{}, *resource.NewQuantity(1<<30, resource.BinarySI), refs)
@@ -119,11 +120,13 @@ func (r *Renderer) chart(ctx context.Context, dir string) *chart.Chart {
 
 // hold takes a copy for one render. Argo CD applies an Application's Kustomize settings by editing the
 // kustomization, which others may use as a base, so such a render is alone and its edit is undone.
-func (r *Renderer) hold(top, dir string) (release func()) {
+func (r *Renderer) hold(top, dir string, wanted *v1alpha1.ApplicationSource) (release func()) {
 	copied := r.root(top)
+	overrides, _ := fs.Glob(os.DirFS(dir), ".argocd-source*")
 	for _, name := range kustomize.KustomizationNames {
 		file := filepath.Join(dir, name)
-		if _, err := os.Stat(file); err != nil {
+		// Inflating a chart writes into the copy too.
+		if text, err := os.ReadFile(file); err != nil || (wanted.Kustomize == nil && len(overrides) == 0 && !bytes.Contains(text, []byte("helmChart"))) {
 			continue
 		}
 		copied.Lock()

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	enginecache "github.com/argoproj/argo-cd/gitops-engine/v3/pkg/cache"
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
 	"github.com/argoproj/argo-cd/v3/util/argo"
+	kubeutil "github.com/argoproj/argo-cd/v3/util/kube"
 	"github.com/argoproj/argo-cd/v3/util/settings"
+	"k8s.io/client-go/rest"
 )
 
 // Request is what the application controller would ask the repo-server for an Application, short of the
@@ -47,4 +50,14 @@ func Refs(ctx context.Context, sources v1alpha1.ApplicationSources) (v1alpha1.Re
 	return argo.GetRefSources(ctx, sources, "", func(_ context.Context, url, _ string) (*v1alpha1.Repository, error) {
 		return &v1alpha1.Repository{Repo: url}, nil
 	}, nil)
+}
+
+// Capabilities asks a cluster for its version and its API versions, as Argo CD's cache does.
+func Capabilities(config *rest.Config) (version string, apiVersions []string, err error) {
+	kubectl := kubeutil.NewKubectl()
+	if version, err = kubectl.GetServerVersion(config); err != nil {
+		return "", nil, err
+	}
+	resources, err := kubectl.GetAPIResources(config, false, enginecache.NewNoopSettings())
+	return version, argo.APIResourcesToStrings(resources, true), err
 }

@@ -20,13 +20,22 @@ import (
 // ProvideTools puts this binary on a child's PATH under the names by which it acts as Helm and as Kustomize,
 // and the user's git beside them unless the run is offline.
 func ProvideTools() error {
+	err := LinkTools("bin", "helm", "kustomize")
+	if program := os.Getenv(argocd.GitVariable); program != "" {
+		err = errors.Join(err, os.Symlink(program, filepath.Join("bin", "git")))
+	}
+	return err
+}
+
+// LinkTools makes a folder in which this binary has the names.
+func LinkTools(dir string, names ...string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	err = errors.Join(os.Mkdir("bin", 0o700), os.Symlink(self, filepath.Join("bin", "helm")), os.Symlink(self, filepath.Join("bin", "kustomize")))
-	if program := os.Getenv(argocd.GitVariable); program != "" {
-		err = errors.Join(err, os.Symlink(program, filepath.Join("bin", "git")))
+	err = os.Mkdir(dir, 0o700)
+	for _, name := range names {
+		err = errors.Join(err, os.Symlink(self, filepath.Join(dir, name)))
 	}
 	return err
 }

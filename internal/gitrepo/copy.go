@@ -87,3 +87,30 @@ func (r *Repo) Export(ctx context.Context, commit, dir string) error {
 	}
 	return errors.Join(notWritten, err)
 }
+
+// Freeze makes a tree object of what `git add -A` would commit. The new objects go under scratch, where only the
+// repository that it returns sees them.
+func (r *Repo) Freeze(ctx context.Context, scratch string) (_ *Repo, tree string, err error) {
+	paths, err := r.run(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects", "--git-path", "index")
+	if err != nil {
+		return nil, "", err
+	}
+	objects, index, _ := strings.Cut(strings.TrimSuffix(paths, "\n"), "\n")
+	dir, err := os.MkdirTemp(scratch, "objects-")
+	if err != nil {
+		return nil, "", err
+	}
+	// The copy keeps the index's time, by which git knows the files that it need not read.
+	if info, absent := os.Stat(index); absent == nil {
+		if err := errors.Join(CopyFile(index, dir+".index", 0), os.Chtimes(dir+".index", info.ModTime(), info.ModTime())); err != nil {
+			return nil, "", err
+		}
+	}
+	frozen := &Repo{Dir: r.Dir, environment: []string{"GIT_OBJECT_DIRECTORY=" + dir, `GIT_ALTERNATE_OBJECT_DIRECTORIES="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"`}}
+	staging := &Repo{Dir: r.Dir, environment: append([]string{"GIT_INDEX_FILE=" + dir + ".index"}, frozen.environment...)}
+	if _, err := staging.run(ctx, "-c", "core.splitIndex=false", "add", "--all"); err != nil {
+		return nil, "", err
+	}
+	tree, err = staging.run(ctx, "-c", "core.splitIndex=false", "write-tree")
+	return frozen, strings.TrimSpace(tree), err
+}

@@ -18,6 +18,8 @@ import (
 type Repo struct {
 	// Dir is the top of its working tree.
 	Dir string
+	// environment gives git a store for new objects, outside the repository.
+	environment []string
 }
 
 // Around returns the repository that holds a path, or nil.
@@ -62,6 +64,7 @@ func (r *Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 	}
 	command.Env = append(command.Env, "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_LITERAL_PATHSPECS=1",
 		"GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=30")
+	command.Env = append(command.Env, r.environment...)
 	return command
 }
 

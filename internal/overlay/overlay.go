@@ -90,3 +90,6 @@ func remoteIn(text string, isKustomization bool) (address string) {
 	}
 	return address
 }
+
+// IsRemote reports whether Kustomize would fetch an entry.
+func IsRemote(entry string) bool { return remote.MatchString(entry) }

@@ -49,7 +49,7 @@ func ReadClusters(path string) ([]Cluster, error) {
 		return nil, err
 	}
 	if bytes.Contains(text, []byte(common.LabelKeySecretType)) && regexp.MustCompile(`kind"?: *["']?Secret`).Match(text) {
-		set, err := Read([]Path{{path, path}})
+		set, err := Read([]Path{{At: path, Name: path}})
 		if err != nil {
 			return nil, err
 		}

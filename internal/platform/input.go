@@ -86,7 +86,7 @@ func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scrat
 	v := &Version{Fetcher: source.NewFetcher(ctx, options, scratch)}
 	var located []Path
 	for _, path := range paths {
-		at := Path{path, path}
+		at := Path{At: path, Name: path}
 		if revision != "" {
 			if inside, is := options.Repo.Rel(path); is {
 				tree, err := v.Fetcher.Tree(ctx)

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,20 +23,58 @@ import (
 var ofArgoCD = regexp.MustCompile(`argoproj\.io/v1alpha1|argocd\.argoproj\.io/secret-type|(?m:^kind: *["']?(Application|ApplicationSet|AppProject)["']?\s*$)`)
 
 // Path is a file or a folder to read, and its name for people where that is another.
-type Path struct{ At, Name string }
+type Path struct {
+	At, Name string
+	// Files holds it, and is nil for the disk.
+	Files fs.FS
+	// Tolerate, if set, says of a fault in one of its files whether to go on without that.
+	Tolerate func(fault error, kustomized bool) bool
+}
+
+func (p Path) join(name string) Path {
+	p.At, p.Name = filepath.Join(p.At, name), filepath.Join(p.Name, name)
+	return p
+}
+
+func (p Path) stat() (fs.FileInfo, error) {
+	if p.Files == nil {
+		return os.Stat(p.At)
+	}
+	return fs.Stat(p.Files, p.At)
+}
+
+// Exists reports whether there is anything at the path.
+func (p Path) Exists() bool {
+	_, err := p.stat()
+	return err == nil
+}
+
+func (p Path) list() ([]fs.DirEntry, error) {
+	if p.Files == nil {
+		return os.ReadDir(p.At)
+	}
+	return fs.ReadDir(p.Files, p.At)
+}
+
+func (p Path) content() ([]byte, error) {
+	if p.Files == nil {
+		return userfile.ReadBytes(p.At)
+	}
+	return fs.ReadFile(p.Files, p.At)
+}
 
 // Read reads files, and folders to any depth but for the charts in them. The path "-" is standard input.
 func Read(paths []Path) (*Set, error) {
 	s := &Set{}
 	seen := map[string]bool{}
 	for _, root := range paths {
-		info, err := os.Stat(root.At)
+		info, err := root.stat()
 		switch {
 		case root.At == "-":
-			err = s.readFile(Path{"/dev/stdin", "standard input"}, true)
+			err = s.readFile(Path{At: "/dev/stdin", Name: "standard input"}, true)
 		case err != nil || !info.IsDir():
 			err = s.readFile(root, true)
-		case exists(filepath.Join(root.At, "Chart.yaml")):
+		case root.join("Chart.yaml").Exists() && root.Tolerate == nil:
 			err = fmt.Errorf("%s is a chart. Give the Application that points to it, or pipe `helm template` in and give - as the path", root.Name)
 		default:
 			err = s.readFolder(root, seen)
@@ -47,59 +86,89 @@ func Read(paths []Path) (*Set, error) {
 	return s, s.dropRepeats()
 }
 
-func (s *Set) readFolder(root Path, seen map[string]bool) error {
-	return fs.WalkDir(os.DirFS(root.At), ".", func(inside string, entry fs.DirEntry, err error) error {
-		path := Path{filepath.Join(root.At, inside), filepath.Join(root.Name, inside)}
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", root.Name, err)
-		case entry.IsDir() && inside != "." && (strings.HasPrefix(entry.Name(), ".") || exists(filepath.Join(path.At, "Chart.yaml")) || exists(filepath.Join(path.At, "receipt.yaml"))):
-			return fs.SkipDir
-		case entry.IsDir() || seen[path.At] || !manifest.IsFileName(inside) || !exists(path.At):
-			return nil
+func (s *Set) readFolder(folder Path, seen map[string]bool) error {
+	entries, err := folder.list()
+	if err != nil {
+		return fmt.Errorf("%s: %w", folder.Name, err)
+	}
+	for _, entry := range entries {
+		switch name, path := entry.Name(), folder.join(entry.Name()); {
+		case entry.IsDir():
+			// A hidden folder that is committed is no tool's scratch.
+			hidden := strings.HasPrefix(name, ".") && (folder.Files == nil || name == ".git")
+			if !hidden && !path.join("Chart.yaml").Exists() && !path.join("receipt.yaml").Exists() && (name != "templates" || !folder.join("Chart.yaml").Exists()) {
+				err = s.readFolder(path, seen)
+			}
+		case !seen[path.At] && manifest.IsFileName(name) && path.Exists():
+			seen[path.At] = true
+			err = s.readFile(path, false)
 		}
-		seen[path.At] = true
-		return s.readFile(path, false)
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Set) readFile(path Path, named bool) error {
-	data, err := userfile.ReadBytes(path.At)
+	found, err := parseFile(path, named)
+	if found == nil && err == nil {
+		return nil
+	}
+	dir := path.join("..")
+	kustomized := dir.join("kustomization.yaml").Exists()
+	switch {
+	case err != nil && path.Tolerate != nil && path.Tolerate(err, kustomized):
+		return nil
+	case err != nil && kustomized && found != nil:
+		return fmt.Errorf("%w. If it is a patch, pipe `kustomize build` in and give - as the path", err)
+	case err != nil:
+		return err
+	case kustomized && len(found.Files) > 0 && !slices.Contains(s.Unapplied, dir.Name):
+		s.Unapplied = append(s.Unapplied, dir.Name)
+	}
+	s.Applications, s.Generators, s.Files = append(s.Applications, found.Applications...), append(s.Generators, found.Generators...), append(s.Files, found.Files...)
+	s.Projects, s.Clusters = append(s.Projects, found.Projects...), append(s.Clusters, found.Clusters...)
+	return nil
+}
+
+// parseFile returns no set for a file that is none of our business, or that is no YAML.
+func parseFile(path Path, named bool) (*Set, error) {
+	data, err := path.content()
 	if err != nil {
-		return errors.New(strings.ReplaceAll(err.Error(), path.At, path.Name))
+		return nil, errors.New(strings.ReplaceAll(err.Error(), path.At, path.Name))
 	}
 	text, err := userfile.Text(data)
-	if !named && !ofArgoCD.Match(text) && !ofArgoCD.Match(data) {
-		return nil
+	if !named && !MayHold(text) && !MayHold(data) {
+		return nil, nil
 	} else if err != nil {
-		return fmt.Errorf("%s: %w", path.Name, err)
+		return nil, fmt.Errorf("%s: %w", path.Name, err)
 	}
 	manifests, err := manifest.Parse(path.Name, string(text))
 	if err != nil {
-		return fmt.Errorf("%w. Correct the YAML", err)
+		return nil, fmt.Errorf("%w. Correct the YAML", err)
 	}
-	kustomized := exists(filepath.Join(filepath.Dir(path.At), "kustomization.yaml"))
-	file := File{Path: path.Name}
+	s, file := &Set{}, File{Path: path.Name}
 	for _, m := range manifests {
 		ours, err := s.Add(m.Object, path.Name, text)
 		if kind := m.Key().Kind; !ours && m.Key().Group == "" && (kind == "Application" || kind == "ApplicationSet" || kind == "AppProject") {
 			err = fmt.Errorf("%s: the %s %s needs \"apiVersion: %s/v1alpha1\"", path.Name, kind, m.Key().Name, Group)
 		}
-		if err != nil && kustomized {
-			return fmt.Errorf("%w. If it is a patch, pipe `kustomize build` in and give - as the path", err)
-		} else if err != nil {
-			return err
-		}
-		if ours {
+		if err != nil {
+			return s, err
+		} else if ours {
 			file.Objects = append(file.Objects, m.Object)
 		}
 	}
 	if len(file.Objects) > 0 {
-		if s.Files = append(s.Files, file); kustomized && !slices.Contains(s.Unapplied, filepath.Dir(path.Name)) {
-			s.Unapplied = append(s.Unapplied, filepath.Dir(path.Name))
-		}
+		s.Files = []File{file}
 	}
-	return nil
+	return s, nil
+}
+
+// MayHold reports whether a text could hold any of Argo CD's objects.
+func MayHold(text []byte) bool {
+	return (bytes.Contains(text, []byte(Group)) || bytes.Contains(text, []byte("App"))) && ofArgoCD.Match(text)
 }
 
 // dropRepeats keeps one of two equal Applications, and refuses two of one name that differ.

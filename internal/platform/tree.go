@@ -10,12 +10,11 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 
-	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/object"
 )
 
-// mostDepth bounds the generations of parents.
-const mostDepth = 16
+// The bounds on the generations of parents, and on a set.
+const mostDepth, mostApplications = 16, 100_000
 
 // Node is an Application in the tree of parents and children.
 type Node struct {
@@ -52,7 +51,7 @@ func (s *Set) Grow(ctx context.Context, listed []Cluster, repos Repos, render Re
 			return nil, err
 		}
 		if !g.again {
-			g.Clusters, g.Nodes = g.clusters, ordered(g.Nodes, nil)
+			g.Clusters, g.Nodes = g.clusters, ordered(byParent(g.Nodes), nil)
 			return g.Tree, nil
 		}
 	}
@@ -131,8 +130,8 @@ func (g *grower) take(ctx context.Context, s *Set, parent *Node) error {
 func (g *grower) add(app *Application, parent *Node) error {
 	known := g.byID[app.ID()]
 	switch {
-	case len(g.Nodes) >= argocd.MaxApplications:
-		return fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", argocd.MaxApplications)
+	case len(g.Nodes) >= mostApplications:
+		return fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", mostApplications)
 	case len(parent.Lineage()) >= mostDepth:
 		return fmt.Errorf("the parents %s go on without end, which is a cycle. Take one out of its parent's source", strings.Join(parent.Lineage(), " → "))
 	case known == nil:
@@ -180,8 +179,16 @@ func (n *Node) StartWave() int {
 	return n.Wave
 }
 
-func ordered(all []*Node, parent *Node) (inOrder []*Node) {
-	siblings := slices.DeleteFunc(slices.Clone(all), func(n *Node) bool { return n.Parent != parent })
+func byParent(all []*Node) map[*Node][]*Node {
+	children := map[*Node][]*Node{}
+	for _, n := range all {
+		children[n.Parent] = append(children[n.Parent], n)
+	}
+	return children
+}
+
+func ordered(all map[*Node][]*Node, parent *Node) (inOrder []*Node) {
+	siblings := all[parent]
 	slices.SortFunc(siblings, func(a, b *Node) int {
 		return cmp.Or(cmp.Compare(a.StartWave(), b.StartWave()), strings.Compare(a.ID(), b.ID()))
 	})

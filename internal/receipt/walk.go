@@ -44,7 +44,9 @@ type WalkInputs struct {
 	Files   []File        `json:"files"`
 	Sources []SourceInput `json:"sources"`
 	// From is the older set of an upgrade: a path or a commit.
-	From           string           `json:"from,omitempty"`
+	From string `json:"from,omitempty"`
+	// ChangedSince is the revision as it was given, if only a change was walked.
+	ChangedSince   string           `json:"changedSince,omitempty"`
 	FromFiles      []File           `json:"fromFiles,omitempty"`
 	FromSources    []SourceInput    `json:"fromSources,omitempty"`
 	Order          string           `json:"order"`

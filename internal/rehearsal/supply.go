@@ -8,6 +8,7 @@ import (
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/child"
 	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/generate"
 )
 
 // Supply hands out clusters and Argo CDs. Each is a new process that nothing has used, and none comes back:
@@ -93,4 +94,9 @@ func (s *spares[Config, T]) take(ctx context.Context, config Config) (T, error) 
 	s.ready[config] = ready[1:]
 	s.mu.Unlock()
 	return ready[0]()
+}
+
+// Renderer starts a child that renders as Argo CD does. It ends with the supply.
+func (s *Supply) Renderer(config argocd.Config) (*child.Process, error) {
+	return s.workspace.Start(generate.Role, child.None{}, config.Environment()...)
 }

@@ -20,6 +20,9 @@ import (
 
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
+// LayerTypes are those of an artifact that Argo CD reads by default.
+var LayerTypes = []string{chartLayer, "application/vnd.oci.image.layer.v1.tar", "application/vnd.oci.image.layer.v1.tar+gzip"}
+
 // download tells the sorts of source apart as Argo CD does.
 func (f *Fetcher) download(ctx context.Context, address Address, c *Copy) (err error) {
 	repository, isArtifact := strings.CutPrefix(address.RepoURL, "oci://")
@@ -114,7 +117,7 @@ func contentOf(artifact v1.Image) ([]registry.File, error) {
 		return nil, err
 	}
 	layers := slices.DeleteFunc(slices.Clone(described.Layers), func(layer v1.Descriptor) bool {
-		return !slices.Contains([]string{chartLayer, "application/vnd.oci.image.layer.v1.tar", "application/vnd.oci.image.layer.v1.tar+gzip"}, string(layer.MediaType))
+		return !slices.Contains(LayerTypes, string(layer.MediaType))
 	})
 	if len(layers) != 1 {
 		return nil, fmt.Errorf("the artifact has %d layers of a type that Argo CD reads, and must have one", len(layers))

@@ -119,7 +119,7 @@ func (g gist) lines() map[string]string {
 			// That one differs wherever a value is generated.
 			if path.Last() != "renderSHA256" {
 				name := "spec." + path.String()
-				if file, named := object.Fields("path").Get(path[:len(path)-1].Get(recorded)).(string); named && path.Last() == "sha256" {
+				if file, named := object.Fields("name").Get(path[:len(path)-1].Get(recorded)).(string); named && path.Last() == "sha256" && len(path) > 3 {
 					name += " (" + file + ")"
 				}
 				lines[name] = fmt.Sprint(value)

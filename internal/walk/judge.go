@@ -21,12 +21,20 @@ import (
 
 // judge diagnoses every act on every cluster, and makes one finding of each cause.
 func (r *run) judge(context.Context) error {
+	var old []finding.Finding
+	if r.since != nil && r.since.base != nil {
+		own := len(r.findings)
+		r.judgePlan(r.since.base)
+		old, r.findings = slices.Clone(r.findings[own:]), r.findings[:own]
+	}
 	if r.plan != nil {
 		r.judgePlan(r.plan)
 	}
 	for _, a := range r.acts {
 		found := r.diagnose(a)
-		if a.base {
+		if a.base && r.since != nil {
+			old, found = append(old, found...), nil
+		} else if a.base {
 			found = r.judgeBase(a, found)
 		}
 		r.findings = append(r.findings, found...)
@@ -34,7 +42,7 @@ func (r *run) judge(context.Context) error {
 	if r.plan != nil && !r.wavesOrdered() && !slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Rule == finding.WavesIgnored.ID }) {
 		r.report(finding.WavesIgnored, delivery.Install, nil, "Nothing waited for the sync waves, so they did not order the Applications. No sync depends on them.").Severity = finding.Note
 	}
-	r.findings = waiver.Apply(r.waivers, "", diagnose.Conclude(r.findings))
+	r.findings = waiver.Apply(r.waivers, "", r.since.conclude(r.findings, old))
 	for i := range r.findings {
 		f := &r.findings[i]
 		if e := r.entryOf(f.Record); e != nil {

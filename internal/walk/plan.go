@@ -64,26 +64,33 @@ func (w *world) plan(ctx context.Context, version *platform.Version) (p *plan, e
 		}
 		if err := w.pick(p, previews); err != nil {
 			return err
+		} else if len(p.apps) > argocd.MaxApplications {
+			return errTooMany
 		}
 		return w.previewWithCRDs(ctx, p)
 	})
 	return p, err
 }
 
+var errTooMany = fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", argocd.MaxApplications)
+
 func identity(n *platform.Node) string { return n.ID() + receipt.Digest(n.Spec) + n.Cluster.Server }
 
-func (w *world) picked(c platform.Cluster) bool {
-	return len(w.Destinations) == 0 || slices.Contains(w.Destinations, c.Name) || slices.Contains(w.Destinations, c.Server)
+func (w *world) picked(n *platform.Node) bool {
+	return (len(w.Destinations) == 0 || slices.Contains(w.Destinations, n.Cluster.Name) || slices.Contains(w.Destinations, n.Cluster.Server)) && w.since.takes(n)
 }
 
 // previewAll fetches and renders a generation side by side, and names every source that it cannot get.
 func (w *world) previewAll(ctx context.Context, version *platform.Version, nodes []*platform.Node, previews map[string]*preview) ([][]*object.Object, error) {
+	if len(nodes) > argocd.MaxApplications && w.since == nil {
+		return nil, errTooMany
+	}
 	made, failed := make([]*preview, len(nodes)), make([]error, len(nodes))
 	var group errgroup.Group
 	group.SetLimit(2*runtime.GOMAXPROCS(0) + 2)
 	for i, n := range nodes {
 		// One on the cluster of Argo CD may be the parent of one that is picked.
-		if made[i] = previews[identity(n)]; made[i] != nil || n.Foreign() != "" || (!w.picked(n.Cluster) && !n.Cluster.IsInCluster()) {
+		if made[i] = previews[identity(n)]; made[i] != nil || n.Foreign() != "" || (!w.picked(n) && !n.Cluster.IsInCluster()) || !w.since.takes(n) {
 			continue
 		}
 		name := w.nameOf(n.Application)
@@ -108,7 +115,7 @@ func (w *world) previewAll(ctx context.Context, version *platform.Version, nodes
 
 func (w *world) preview(ctx context.Context, version *platform.Version, a *app) (*preview, error) {
 	w.learning.Lock()
-	LearnValues(w.secrets, a.Spec.GetSources())
+	platform.LearnValues(w.secrets, a.Spec.GetSources())
 	w.learning.Unlock()
 	locals, err := version.Locals(ctx, a.Application)
 	if err != nil {
@@ -135,13 +142,11 @@ func (w *world) render(ctx context.Context, a *app, apiVersions []string) error 
 // pick takes the Applications of the picked destinations, and their ancestors.
 func (w *world) pick(p *plan, previews map[string]*preview) error {
 	byNode, named := map[*platform.Node]*app{}, map[string]int{}
-	var known []string
 	for _, n := range p.Nodes {
 		named[n.Name]++
-		known = append(known, n.Cluster.Name)
 	}
 	for _, n := range p.Nodes {
-		if !slices.ContainsFunc(p.Nodes, func(under *platform.Node) bool { return w.picked(under.Cluster) && n.Above(under) }) {
+		if !w.since.takes(n) || !slices.ContainsFunc(p.Nodes, func(under *platform.Node) bool { return w.picked(under) && n.Above(under) }) {
 			p.left = append(p.left, n)
 			continue
 		}
@@ -151,8 +156,19 @@ func (w *world) pick(p *plan, previews map[string]*preview) error {
 		}
 		p.apps, byNode[n] = append(p.apps, a), a
 	}
-	for _, wanted := range w.Destinations {
-		if w.run.plan == nil && !slices.ContainsFunc(p.Nodes, func(n *platform.Node) bool { return n.Cluster.Name == wanted || n.Cluster.Server == wanted }) {
+	if w.run.plan != nil || w.since != nil {
+		return nil
+	}
+	return checkDestinations(w.Destinations, p.Nodes)
+}
+
+func checkDestinations(asked []string, nodes []*platform.Node) error {
+	var known []string
+	for _, n := range nodes {
+		known = append(known, n.Cluster.Name)
+	}
+	for _, wanted := range asked {
+		if !slices.ContainsFunc(nodes, func(n *platform.Node) bool { return n.Cluster.Name == wanted || n.Cluster.Server == wanted }) {
 			return fmt.Errorf("--destination %s: no Application goes there. %s", wanted, userfile.Suggest(wanted, slices.Compact(slices.Sorted(slices.Values(known)))))
 		}
 	}

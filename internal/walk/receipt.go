@@ -54,7 +54,7 @@ func (r *run) outcome() (_ *Outcome, err error) {
 		}
 	}
 	spec.OperationTimings, spec.Seconds = rehearsal.Timings(r.board)
-	name, _ := filepath.Abs(r.Paths[0])
+	name, _ := filepath.Abs(append(slices.Clip(r.Paths), ".")[0])
 	outcome.Walk = &receipt.Walk{APIVersion: userfile.APIVersion, Kind: receipt.WalkKind, Spec: spec,
 		Metadata: rehearsal.Named(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))}
 	outcome.Metadata.SpecSHA256 = receipt.SpecDigest(spec)
@@ -62,9 +62,9 @@ func (r *run) outcome() (_ *Outcome, err error) {
 }
 
 func (r *run) recordInputs() receipt.WalkInputs {
-	in := receipt.WalkInputs{Paths: r.Paths, Order: string(r.Order), Phases: r.Phases, Offline: r.Offline}
+	in := receipt.WalkInputs{Paths: append([]string{}, r.Paths...), Order: string(r.Order), Phases: r.Phases, Offline: r.Offline}
 	in.Files, in.Sources = r.recordVersion(r.head)
-	if r.base != nil {
+	if in.ChangedSince = r.ChangedSince; r.base != nil {
 		in.From = cmp.Or(r.base.Fetcher.Commit, r.From)
 		in.FromFiles, in.FromSources = r.recordVersion(r.base)
 	}
@@ -124,7 +124,7 @@ func (r *run) recordApp(a *app, findings []finding.Finding) receipt.Application 
 			return f.Phase != act.phase && !slices.ContainsFunc(finding.Hitting(act.found, a.label), func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
 		}))}
 		if status := e.statusWhenStuck(own); status != nil {
-			if phase.Sync, phase.Health = status.Sync, status.Health; act.phase == delivery.Install {
+			if phase.Sync, phase.Health = status.Sync, status.Health; len(row.Phases) == 0 {
 				row.Sync, row.Health, row.Operation, row.Step = status.Sync, status.Health, status.Operation, e.step
 				row.ObjectCount = len(e.record.Keys(delivery.Ordinary, delivery.Ignored))
 			}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,32 +21,12 @@ import (
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/redact"
 )
 
 // subject is one source that is a chart, with the lab that experiments on it.
 type subject struct {
 	*leg.Input
 	lab *experiment.Lab
-}
-
-// LearnValues notes the values that an Application itself holds, before any error can quote them.
-func LearnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) {
-	for _, s := range sources {
-		if address, err := url.Parse(s.RepoURL); err == nil {
-			password, _ := address.User.Password()
-			secrets.LearnValues(chart.Values{"password": password})
-		}
-		if s.Helm == nil {
-			continue
-		}
-		values := chart.Values{}
-		_ = yaml.Unmarshal(s.Helm.ValuesYAML(), &values) // Helm says what is wrong with them
-		secrets.LearnValues(values)
-		for _, parameter := range s.Helm.Parameters {
-			secrets.LearnValues(chart.Values{parameter.Name: parameter.Value})
-		}
-	}
 }
 
 // subjects has an entry for each source, which is nil unless that is a chart that Argo CD has rendered.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rehearse/rehearse/internal/cache"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -42,7 +43,10 @@ type Request struct {
 	rehearsal.Target
 	platform.Input
 	// From is a path or a revision with the set that an upgrade starts from.
-	From         string
+	From string
+	// ChangedSince is a revision. Only what differs from it is walked, and only new findings count.
+	ChangedSince string
+	Cache        cache.Options
 	Destinations []string
 	Order        Order
 	Phases       []delivery.Phase
@@ -73,6 +77,8 @@ type run struct {
 	head, base *platform.Version
 	setup      *leg.Setup
 	waivers    []waiver.Waiver
+	// since is nil unless the walk is of a change.
+	since *change
 
 	// plan is the head's, and acts are the phases that were played.
 	plan     *plan
@@ -108,6 +114,9 @@ func (r *run) readInputs(ctx context.Context) (err error) {
 	}
 	if r.setup, err = r.readSetup(ctx, platform.InCluster); err != nil {
 		return err
+	}
+	if r.ChangedSince != "" {
+		return r.readChange(ctx)
 	}
 	if r.head, err = r.Open(ctx, r.Paths, "", r.supply.Dir()); err != nil {
 		return err
@@ -156,9 +165,13 @@ var errTimedOut = errors.New("--timeout ran out")
 func (r *run) play(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimedOut)
 	defer cancel()
-	err := r.inWorld(ctx, r.life)
-	if err == nil && r.base != nil {
-		err = r.inWorld(ctx, r.upgrade)
+	var err error
+	if r.since == nil {
+		if err = r.inWorld(ctx, r.life); err == nil && r.base != nil {
+			err = r.inWorld(ctx, r.upgrade)
+		}
+	} else if len(r.since.taken) > 0 {
+		err = r.inWorld(ctx, r.playChange)
 	}
 	if err != nil && errors.Is(context.Cause(ctx), errTimedOut) {
 		phase := delivery.Install

@@ -126,6 +126,9 @@ func (r *run) home() string {
 	case slices.ContainsFunc(set.Applications, func(a *platform.Application) bool { return a.Namespace == argocd.Namespace }):
 		return argocd.Namespace
 	}
+	if len(r.head.Applications) == 0 {
+		return argocd.Namespace
+	}
 	return r.head.Applications[0].Namespace
 }
 

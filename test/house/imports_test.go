@@ -12,15 +12,16 @@ const internal = "github.com/rehearse/rehearse/internal/"
 
 // layers lists every package, lowest first. One may import only those in earlier rows.
 var layers = [][]string{
-	{"buildinfo", "gitrepo", "object", "progress", "selfsign", "userfile"},
+	{"buildinfo", "cache", "gitrepo", "object", "progress", "selfsign", "userfile"},
 	{"child", "manifest", "redact", "registry", "workload"},
 	{"argocd", "chart", "cluster", "facts", "overlay", "snapshot"},
-	{"bundle", "delivery", "generate", "simulate", "source"},
-	{"compare", "controlplane", "finding", "platform", "standin"},
+	{"bundle", "delivery", "generate", "inputs", "simulate", "source"},
+	{"compare", "controlplane", "finding", "platform", "serve", "standin"},
 	{"argoserver", "diagnose", "experiment", "observe", "receipt", "waiver"},
 	{"confighub", "leg", "live", "pack", "report", "verify"},
 	{"publish", "rehearsal"},
-	{"deploy", "walk"},
+	{"affected", "deploy"},
+	{"annotate", "walk"},
 	{"status"},
 	{"cli"},
 }
@@ -29,9 +30,9 @@ var layers = [][]string{
 var onlyIn = map[string][]string{
 	"k8s.io/kubernetes":                         {"controlplane"},
 	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
-	"github.com/argoproj":                       {"argoserver", "argocd", "generate", "leg", "platform", "publish", "source", "status", "walk"},
+	"github.com/argoproj":                       {"affected", "annotate", "argoserver", "argocd", "generate", "inputs", "leg", "platform", "publish", "serve", "source", "status", "walk"},
 	"helm.sh/helm":                              {"chart", "experiment", "leg", "rehearsal", "source"},
-	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "observe", "leg", "live", "rehearsal"},
+	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "generate", "observe", "leg", "live", "rehearsal"},
 	internal + "controlplane":                   {"argoserver"},
 	internal + "argoserver":                     {},
 	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal", "walk"},

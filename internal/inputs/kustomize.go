@@ -1,0 +1,176 @@
+package inputs
+
+import (
+	"cmp"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	kustomizetypes "sigs.k8s.io/kustomize/api/types"
+
+	"github.com/rehearse/rehearse/internal/gitrepo"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/overlay"
+)
+
+func (t *tracer) kustomize(dir string) {
+	root := t.kustomization(Place{Path: dir}, nil)
+	if t.source.Kustomize == nil {
+		return
+	}
+	for _, patch := range t.source.Kustomize.Patches {
+		t.load(root, patch.Path)
+	}
+	for _, component := range t.source.Kustomize.Components {
+		if strings.ContainsAny(component, "*?[") {
+			t.lost("the component " + component + " is a pattern")
+		}
+		t.resource(Place{Path: dir}, component, nil) // Argo CD looks here whether it is missing
+		t.resource(root, component, nil)
+	}
+}
+
+type kustomization struct {
+	kustomizetypes.Kustomization
+	err error
+}
+
+func parseKustomization(data []byte) *kustomization {
+	k := &kustomization{}
+	k.err = k.Unmarshal(data)
+	k.FixKustomization()
+	return k
+}
+
+// kustomization follows the one in a folder, and returns where that really is. If user is set, its resources
+// configure the plugins of the kustomization there.
+func (t *tracer) kustomization(written Place, user *Place) Place {
+	root, _ := t.locate(written)
+	if !t.first("kustomization for "+cmp.Or(user, &Place{}).Path, root) {
+		return root
+	}
+	for _, name := range overlay.Names {
+		k := derive(t, "kustomization", root, t.probe(root.join(name)), parseKustomization)
+		if k == nil || !t.check(root.join(name).Path, k.err) {
+			continue
+		}
+		if user != nil && !reflect.DeepEqual(k.Kustomization, kustomizetypes.Kustomization{TypeMeta: k.TypeMeta, Resources: k.Resources}) {
+			t.lost(root.join(name).Path + " edits the configuration of plugins")
+		}
+		for _, entry := range slices.Concat(k.Resources, k.Components) {
+			t.resource(root, entry, user)
+		}
+		for _, entry := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
+			if !t.plugins(root, entry) {
+				t.resource(root, entry, &root)
+			}
+		}
+		for _, file := range k.files() {
+			t.load(root, file)
+		}
+		t.inflate(root, k)
+	}
+	return root
+}
+
+func (k *kustomization) files() []string {
+	files := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // it still works
+		files = append(files, patch.Path)
+	}
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // it still works
+		files = append(files, string(patch))
+	}
+	for _, replacement := range k.Replacements {
+		files = append(files, replacement.Path)
+	}
+	var sources []kustomizetypes.KvPairSources
+	for _, generator := range k.ConfigMapGenerator {
+		sources = append(sources, generator.KvPairSources)
+	}
+	for _, generator := range k.SecretGenerator {
+		sources = append(sources, generator.KvPairSources)
+	}
+	for _, source := range sources {
+		files = append(files, source.EnvSources...)
+		for _, file := range source.FileSources {
+			files = append(files, withoutKey(file))
+		}
+	}
+	return files
+}
+
+func withoutKey(source string) string { return source[strings.Index(source, "=")+1:] }
+
+var atCommit = regexp.MustCompile(`[?&](ref|version)=[0-9a-f]{40}(&|$)`)
+
+// isLocal reports whether an entry names a path in the repository.
+func (t *tracer) isLocal(entry string) bool {
+	switch remote := overlay.IsRemote(entry); {
+	case remote && atCommit.MatchString(entry):
+		t.Pins, t.SeesCluster = append(t.Pins, sanitized(entry)), true
+	case remote:
+		t.unpinned(sanitized(entry))
+	case path.IsAbs(entry):
+		t.check(entry, gitrepo.ErrOutside)
+	default:
+		return entry != "" && !strings.Contains(entry, "\n")
+	}
+	return false
+}
+
+func (t *tracer) load(root Place, file string) {
+	if t.isLocal(file) {
+		t.read(root.join(file))
+	}
+}
+
+func (t *tracer) resource(root Place, entry string, user *Place) {
+	if !t.isLocal(entry) {
+		if user != nil {
+			t.lost("its plugins are configured by " + sanitized(entry))
+		}
+		return
+	}
+	if at, e := t.locate(root.join(entry)); e.Kind == gitrepo.Folder {
+		t.kustomization(at, user)
+	} else if t.read(at); user != nil && e.Kind == gitrepo.File && !t.plugins(*user, t.text(at, e)) {
+		t.lost(at.Path + " cannot be followed: it configures no plugin")
+	}
+}
+
+// plugins follows the files that built-in plugins load. It reports whether the text configures any.
+func (t *tracer) plugins(root Place, text string) bool {
+	configs, _ := manifest.Parse("", text)
+	configs = slices.DeleteFunc(configs, func(m manifest.Manifest) bool { return m.Object.GetKind() == "" })
+	for _, config := range configs {
+		if kind := config.Object.GetKind(); config.Object.GetAPIVersion() != "builtin" || kind == "HelmChartInflationGenerator" {
+			t.lost("it runs the Kustomize plugin " + kind)
+		}
+		object.Walk(config.Object.Object, func(at object.Path, value any) bool {
+			key := strings.ToLower(at.Last())
+			if file, is := value.(string); is && !at.Under("fieldSpecs") && slices.Contains([]string{"path", "paths", "files", "envs", "env", "targetfilepath"}, key) {
+				t.load(root, map[bool]string{true: withoutKey(file), false: file}[key == "files"])
+			}
+			return true
+		})
+	}
+	return len(configs) > 0
+}
+
+// inflate follows helmCharts.
+func (t *tracer) inflate(root Place, k *kustomization) {
+	home := cmp.Or(cmp.Or(k.HelmGlobals, &kustomizetypes.HelmGlobals{}).ChartHome, kustomizetypes.HelmDefaultHome)
+	for _, c := range k.HelmCharts {
+		t.SeesCluster = true
+		for _, file := range append([]string{c.ValuesFile, path.Join(home, c.Name), path.Join(home, c.Name+"-"+c.Version)}, c.AdditionalValuesFiles...) {
+			t.load(root, file)
+		}
+		if c.Repo != "" && !IsVersion(c.Version) {
+			t.unpinned("the chart " + c.Name + " at " + cmp.Or(c.Version, "any version"))
+		}
+	}
+}

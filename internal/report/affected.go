@@ -1,0 +1,109 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/receipt"
+)
+
+func onlyAffected(r *receipt.Affected) (some []receipt.AffectedApplication, summary string) {
+	some = slices.DeleteFunc(slices.Clone(r.Applications), func(a receipt.AffectedApplication) bool { return !a.Affected })
+	return some, fmt.Sprintf("%d of %s affected", len(some), count(len(r.Applications), "Application"))
+}
+
+// Affected lists the Applications that a change reaches.
+func Affected(r *receipt.Affected, style Style) string {
+	p := &page{Style: style}
+	some, summary := onlyAffected(r)
+	p.line(0, p.bold(summary)+p.dim(fmt.Sprintf("  %.12s → %.12s, %d rendered", r.Base, r.Head, r.Rendered)))
+	for _, a := range some {
+		p.line(2, p.bold(Printable(a.Name))+"  "+Printable(a.Reason))
+		p.changes(6, a.Diff)
+	}
+	p.remarks(r.Notes)
+	return p.String()
+}
+
+func (p *page) remarks(notes []string) {
+	if len(notes) > 0 {
+		p.line(0, "")
+		p.line(0, p.bold("Notes"))
+	}
+	for _, note := range notes {
+		p.line(2, "- "+Printable(note))
+	}
+}
+
+// mostComment is a little under the length of a comment that GitHub takes.
+const mostComment = 60_000
+
+// AffectedMarkdown is the same as one comment on a pull request.
+func AffectedMarkdown(r *receipt.Affected) string {
+	some, summary := onlyAffected(r)
+	text, left := "### "+summary+"\n", 0
+	add := func(part string) {
+		if len(text)+len(part) > mostComment {
+			left++
+		} else {
+			text += part
+		}
+	}
+	if len(some) > 0 {
+		text += "\n| Application | Change | Why |\n|---|---|---|\n"
+	}
+	for _, a := range some {
+		add(fmt.Sprintf("| %s | %s | %s |\n", literal(a.Name), a.Change, literal(a.Reason)))
+	}
+	for _, a := range some {
+		if p := (&page{}); len(a.Diff) > 0 {
+			p.changes(0, a.Diff)
+			add(fmt.Sprintf("\n<details><summary>%s: %s</summary>\n\n<pre>\n%s</pre>\n</details>\n", html.EscapeString(a.Name), count(len(a.Diff), "object"), html.EscapeString(p.String())))
+		}
+	}
+	for _, note := range r.Notes {
+		add("\n> " + literal(note) + "\n")
+	}
+	if left > 0 {
+		text += fmt.Sprintf("\n%d more entries do not fit. `rehearse affected` prints them all.\n", left)
+	}
+	return text
+}
+
+// literal keeps a text from being read as Markdown, HTML or a mention.
+func literal(text string) string {
+	var escaped strings.Builder
+	for _, r := range Printable(strings.Join(strings.Fields(text), " ")) {
+		if strings.ContainsRune("\\`*_[]<>|&~!#$", r) {
+			escaped.WriteByte('\\')
+		}
+		if escaped.WriteRune(r); r == '@' {
+			escaped.WriteString("&#8203;")
+		}
+	}
+	return escaped.String()
+}
+
+// Paths shows each annotation, and what is wrong with it.
+func Paths(r *receipt.Paths, style Style) string {
+	rows, p := [][]string{{"APPLICATION", "ANNOTATION", "DERIVED"}}, &page{Style: style}
+	for _, a := range r.Applications {
+		rows = append(rows, []string{a.Name, string(a.Fit) + map[bool]string{true: ", now written"}[a.Written], cmp.Or(a.Derived, "none: "+a.Reason)})
+		files := strings.Join(a.Files[:min(len(a.Files), 3)], ", ")
+		if len(a.Files) > 3 {
+			files += fmt.Sprintf(" and %d more", len(a.Files)-3)
+		}
+		switch {
+		case a.Written:
+		case a.Fit == receipt.TooNarrow:
+			p.line(0, Printable(fmt.Sprintf("%s (%s) gets stale manifests: %q misses %s.", a.Name, a.File, a.Present, cmp.Or(files, "every other commit, and "+a.Reason))))
+		case a.Fit == receipt.TooWide:
+			p.line(0, Printable(fmt.Sprintf("%s (%s) is rendered in vain: %q matches %s.", a.Name, a.File, a.Present, files)))
+		}
+	}
+	p.remarks(r.Notes)
+	return strings.TrimRight(Table(rows, style)+"\n"+p.String(), "\n") + "\n"
+}

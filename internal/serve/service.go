@@ -1,0 +1,196 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
+	"github.com/argoproj/argo-cd/v3/reposerver/repository"
+	"github.com/argoproj/argo-cd/v3/util/git"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rehearse/rehearse/internal/cache"
+	"github.com/rehearse/rehearse/internal/inputs"
+)
+
+// service is the stock repo-server with another GenerateManifest.
+type service struct {
+	*repository.Service
+	ctx         context.Context // mirrors and warming outlast the request that starts them
+	log         *slog.Logger
+	cache       *cache.Cache
+	credentials git.CredsStore
+	answers     *prometheus.CounterVec
+
+	dir     string
+	mirrors sync.Map
+	// rendering makes requests for one key wait for each other, by the key's first bytes.
+	rendering [1 << 12]sync.Mutex
+	recent    recent
+}
+
+type outcome string
+
+const (
+	hit    outcome = "hit"
+	miss   outcome = "miss"
+	bypass outcome = "bypass"
+)
+
+// GenerateManifest answers from the cache where it can, and else exactly as the stock repo-server would.
+func (s *service) GenerateManifest(ctx context.Context, q *apiclient.ManifestRequest) (*apiclient.ManifestResponse, error) {
+	if q.ApplicationSource == nil || q.Repo == nil {
+		return nil, errors.New("the request names no source")
+	}
+	s.recent.note(q)
+	if q.HasMultipleSources && q.ApplicationSource.Path == "" && q.ApplicationSource.Chart == "" {
+		return s.Service.GenerateManifest(ctx, q) // it only has a revision
+	}
+	response, result, err := s.generate(ctx, q)
+	s.answers.WithLabelValues(string(result)).Inc()
+	return response, err
+}
+
+func (s *service) generate(ctx context.Context, q *apiclient.ManifestRequest) (*apiclient.ManifestResponse, outcome, error) {
+	plan, err := s.plan(ctx, q)
+	if err != nil {
+		s.log.Info("not cached", "application", q.AppName, "reason", err)
+		response, err := s.Service.GenerateManifest(ctx, own(q))
+		return response, bypass, err
+	}
+	response, result := &apiclient.ManifestResponse{}, hit
+	slot, _ := strconv.ParseUint(plan.key[:3], 16, 12) // it is a digest
+	s.rendering[slot].Lock()
+	defer s.rendering[slot].Unlock()
+	if q.NoCache || !s.cache.Get(ctx, plan.key, response) {
+		if response, err = s.Service.GenerateManifest(ctx, plan.pinned); err != nil {
+			return nil, miss, err
+		}
+		s.log.Info("rendered", "application", q.AppName, "revision", response.Revision)
+		s.cache.Put(ctx, plan.key, response)
+		result = miss
+	}
+	if checked := plan.checked; checked != nil {
+		response.Revision, response.SourceIntegrityResult = checked.Revision, checked.SourceIntegrityResult
+		response.VerifyResult = checked.VerifyResult //nolint:staticcheck // an older controller reads it
+	}
+	return response, result, nil
+}
+
+// own is a copy of a request whose source the repo-server may change.
+func own(q *apiclient.ManifestRequest) *apiclient.ManifestRequest {
+	copied := *q
+	copied.ApplicationSource = q.ApplicationSource.DeepCopy()
+	return &copied
+}
+
+// plan is how a request is answered.
+type plan struct {
+	key string
+	// pinned asks for the very commits that the key is of, however the branches move meanwhile.
+	pinned *apiclient.ManifestRequest
+	// checked is what the repo-server says of the source's commit, and is nil for a chart.
+	checked *apiclient.ManifestResponse
+}
+
+// plan fails for a request that the cache is not for.
+func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p plan, err error) {
+	wanted, origins := q.ApplicationSource, map[string]inputs.Origin{}
+	p.pinned = own(q)
+	revision := cmp.Or(q.Revision, wanted.TargetRevision)
+	switch explicit, _ := wanted.ExplicitType(); {
+	case wanted.IsOCI() || (wanted.IsHelm() && !inputs.IsVersion(revision)):
+		return p, errors.New("its revision is no commit, and no exact version of a chart")
+	case wanted.Plugin != nil || (explicit == nil && hasPlugins()):
+		return p, errors.New("a config management plugin may render it")
+	case wanted.IsHelm():
+		origins[""] = inputs.Origin{Pin: revision}
+	default:
+		if p.checked, origins[""], err = s.commit(ctx, q, q.Repo, revision, wanted.TagPrefix, q.SourceIntegrity); err != nil {
+			return p, err
+		}
+		p.pinned.Revision, p.pinned.SourceIntegrity = p.checked.Revision, nil
+	}
+	if err := s.pinRefs(ctx, q, &p, origins); err != nil {
+		return p, err
+	}
+	trace := inputs.Of(q, origins)
+	trace.SeesCluster = true // the answer quotes Helm's command, with every API version
+	if p.key = trace.Key(q, "serve"); p.key == "" {
+		return p, errors.New(trace.Unknown)
+	}
+	return p, nil
+}
+
+// pinRefs resolves the sources that value files refer to.
+func (s *service) pinRefs(ctx context.Context, q *apiclient.ManifestRequest, p *plan, origins map[string]inputs.Origin) error {
+	p.pinned.RefSources = maps.Clone(q.RefSources)
+	helm := cmp.Or(q.ApplicationSource.Helm, &v1alpha1.ApplicationSourceHelm{})
+	files := slices.Clone(helm.ValueFiles)
+	for _, parameter := range helm.FileParameters {
+		files = append(files, parameter.Path)
+	}
+	asked := map[string]string{}
+	for _, file := range files {
+		name, _, _ := strings.Cut(file, "/")
+		target := q.RefSources[name]
+		if target == nil || origins[name].Tree != nil {
+			continue
+		}
+		checked, origin, err := s.commit(ctx, q, &target.Repo, target.TargetRevision, "", nil)
+		if err != nil {
+			return err
+		}
+		url := git.NormalizeGitURL(target.Repo.Repo)
+		if other, twice := asked[url]; (twice && other != target.TargetRevision) || target.Chart != "" || !q.HasMultipleSources ||
+			(url == git.NormalizeGitURL(q.ApplicationSource.RepoURL) && checked.Revision != p.pinned.Revision) {
+			return fmt.Errorf("%s is a reference that Argo CD refuses", name)
+		}
+		asked[url], origins[name], p.pinned.RefSources[name] = target.TargetRevision, origin, &v1alpha1.RefTarget{Repo: target.Repo, TargetRevision: checked.Revision}
+	}
+	return nil
+}
+
+// commit has the stock repo-server render nothing at a revision. For that it does all that it would before any
+// render, and keeps the outcome by commit: it resolves and fetches with the request's credentials, and checks
+// links and signatures. So a cached answer passes the very same checks as a fresh one.
+func (s *service) commit(ctx context.Context, q *apiclient.ManifestRequest, repo *v1alpha1.Repository, revision, tagPrefix string,
+	integrity *v1alpha1.SourceIntegrity) (*apiclient.ManifestResponse, inputs.Origin, error) {
+	checked, err := s.Service.GenerateManifest(ctx, &apiclient.ManifestRequest{
+		Repo: repo, Revision: revision, NoCache: q.NoCache, NoRevisionCache: q.NoRevisionCache, SourceIntegrity: integrity,
+		// A tag has a signature of its own, so each name of a commit is checked.
+		AppName: fmt.Sprintf("rehearse-%x", sha256.Sum256([]byte(revision))),
+		ApplicationSource: &v1alpha1.ApplicationSource{RepoURL: repo.Repo, Path: ".", TargetRevision: revision, TagPrefix: tagPrefix,
+			Directory: &v1alpha1.ApplicationSourceDirectory{Exclude: "*"}},
+	})
+	if err != nil {
+		return nil, inputs.Origin{}, errors.New("the repo-server refuses its commit")
+	}
+	tree, err := s.mirror(repo).tree(ctx, repo, checked.Revision)
+	return checked, inputs.Origin{Tree: tree}, err
+}
+
+func hasPlugins() bool {
+	sockets, _ := os.ReadDir(common.GetPluginSockFilePath())
+	return slices.ContainsFunc(sockets, func(e fs.DirEntry) bool { return e.Type() == fs.ModeSocket })
+}
+
+func (s *service) close() {
+	s.cache.Close()
+	for _, m := range s.mirrors.Range {
+		m.(*mirror).objects.Close()
+	}
+}

@@ -1,0 +1,129 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	askpasscommand "github.com/argoproj/argo-cd/v3/cmd/argocd-git-ask-pass/commands"
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/reposerver"
+	repocache "github.com/argoproj/argo-cd/v3/reposerver/cache"
+	"github.com/argoproj/argo-cd/v3/reposerver/metrics"
+	"github.com/argoproj/argo-cd/v3/reposerver/repository"
+	"github.com/argoproj/argo-cd/v3/util/askpass"
+	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
+	"github.com/argoproj/argo-cd/v3/util/env"
+	"github.com/argoproj/argo-cd/v3/util/git"
+	"github.com/argoproj/argo-cd/v3/util/sourceintegrity"
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/generate"
+	"github.com/rehearse/rehearse/internal/source"
+)
+
+// AskPassName is the program that the repo-server has git ask for passwords.
+const AskPassName = "argocd"
+
+// AskPassMain is that program.
+func AskPassMain(args []string) int {
+	command := askpasscommand.NewCommand()
+	if command.SetArgs(args); command.Execute() != nil {
+		return 1
+	}
+	return 0
+}
+
+// wrappers do what the scripts of their names do in Argo CD's image, for a machine that lacks those.
+// The tools exit with 1 for a missing or bad signature, which the repo-server reads from their text.
+var wrappers = map[string]string{
+	"gpg-wrapper.sh": `gpg "$@" 2>&1; [ $? -le 1 ]`,
+	"git-verify-wrapper.sh": `if git describe --exact-match "$1" >/dev/null 2>&1; then what=tag; else what=commit; fi
+said=$(git "verify-$what" "$1" 2>&1) || [ $? -eq 1 ] || exit 2
+case "$what $said" in "tag error:"*) ;; *) printf '%s\n' "$said" ;; esac`,
+}
+
+// startStock sets up the repo-server as its own command does, from the same variables.
+func startStock(scratch string, measures *metrics.MetricsServer, log *slog.Logger) (*repository.Service, git.CredsStore, error) {
+	logrus.SetLevel(logrus.ErrorLevel)
+	if err := provideTools(scratch); err != nil {
+		return nil, nil, err
+	}
+	passwords := askpass.NewServer(filepath.Join(scratch, "ask"))
+	if err := passwords.Run(); err != nil {
+		return nil, nil, fmt.Errorf("%w. Set TMPDIR to a folder with a short name", err)
+	}
+	if err := loadKeys(scratch); err != nil {
+		log.Warn("no signature can be verified", "error", err)
+	}
+	var invalid error
+	size := func(name, otherwise string) resource.Quantity {
+		parsed, err := resource.ParseQuantity(env.StringFromEnv(prefix+name, otherwise))
+		if err != nil {
+			invalid = fmt.Errorf("%s%s: %w", prefix, name, err)
+		}
+		return parsed
+	}
+	bytes := func(name, otherwise string) int64 { return new(size(name, otherwise)).Value() }
+	on := func(name string) bool { return env.ParseBoolFromEnv(prefix+name, false) }
+	constants := repository.RepoServerInitConstants{
+		ParallelismLimit:                  int64(env.ParseNumFromEnv(prefix+"PARALLELISM_LIMIT", 2*runtime.GOMAXPROCS(0), 0, math.MaxInt32)),
+		SubmoduleEnabled:                  env.ParseBoolFromEnv(common.EnvGitSubmoduleEnabled, true),
+		MaxCombinedDirectoryManifestsSize: size("MAX_COMBINED_DIRECTORY_MANIFESTS_SIZE", "10M"),
+		CMPTarExcludedGlobs:               env.StringsFromEnv(prefix+"PLUGIN_TAR_EXCLUSIONS", nil, ";"), CMPUseManifestGeneratePaths: on("PLUGIN_USE_MANIFEST_GENERATE_PATHS"),
+		AllowOutOfBoundsSymlinks: on("ALLOW_OUT_OF_BOUNDS_SYMLINKS"), IncludeHiddenDirectories: on("INCLUDE_HIDDEN_DIRECTORIES"),
+		StreamedManifestMaxTarSize: bytes("STREAMED_MANIFEST_MAX_TAR_SIZE", "100M"), StreamedManifestMaxExtractedSize: bytes("STREAMED_MANIFEST_MAX_EXTRACTED_SIZE", "1G"),
+		HelmManifestMaxExtractedSize: bytes("HELM_MANIFEST_MAX_EXTRACTED_SIZE", "1G"), HelmRegistryMaxIndexSize: bytes("HELM_MANIFEST_MAX_INDEX_SIZE", "1G"),
+		OCIManifestMaxExtractedSize: bytes("OCI_MANIFEST_MAX_EXTRACTED_SIZE", "1G"),
+		OCIMediaTypes:               env.StringsFromEnv(prefix+"OCI_LAYER_MEDIA_TYPES", source.LayerTypes, ","),
+		EnableBuiltinGitConfig:      env.ParseBoolFromEnv(prefix+"ENABLE_BUILTIN_GIT_CONFIG", true), HelmChartCacheExpiration: 24 * time.Hour,
+	}
+	// Its own cache is by commit, and stays in memory, so that no failure of Redis reaches it.
+	revisions := env.ParseDurationFromEnv("ARGOCD_RECONCILIATION_TIMEOUT", 3*time.Minute, 0, math.MaxInt64)
+	byCommit := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), time.Hour, revisions, 0)
+	stock := repository.NewService(measures, byCommit, constants, passwords, filepath.Join(scratch, "repos"))
+	return stock, passwords, errors.Join(invalid, stock.Init())
+}
+
+const prefix = "ARGOCD_REPO_SERVER_"
+
+// provideTools puts our Helm and Kustomize first on the PATH, as the cache's keys name their versions.
+func provideTools(scratch string) error {
+	if _, err := exec.LookPath("git"); err != nil {
+		return errors.New("git is not on the PATH. Install it")
+	}
+	first, last := filepath.Join(scratch, "first"), filepath.Join(scratch, "last")
+	err := errors.Join(generate.LinkTools(first, "helm", "kustomize", AskPassName), os.Mkdir(last, 0o700))
+	for name, script := range wrappers {
+		err = errors.Join(err, os.WriteFile(filepath.Join(last, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	}
+	return errors.Join(err, os.Setenv("PATH", strings.Join([]string{first, os.Getenv("PATH"), last}, string(os.PathListSeparator))),
+		os.Setenv("TMPDIR", scratch), os.Setenv(argocd.UserVariable, "{}"), os.Unsetenv(GitHubVariable), os.Unsetenv(GitLabVariable), os.Unsetenv(RedisVariable))
+}
+
+// loadKeys fills a key ring of our own from the folder that Argo CD mounts its keys in, and follows that.
+func loadKeys(scratch string) error {
+	keys := env.StringFromEnv(common.EnvGPGDataPath, "/app/config/gpg/source")
+	ring := filepath.Join(scratch, "keys")
+	if err := errors.Join(os.Mkdir(ring, 0o700), os.Setenv(common.EnvGnuPGHome, ring)); err != nil || !sourceintegrity.IsGPGEnabled() {
+		return err
+	}
+	if _, err := os.Stat(keys); err != nil {
+		return nil //nolint:nilerr // with no key, no signature is trusted
+	}
+	if err := sourceintegrity.InitializeGnuPG(); err != nil {
+		return err
+	}
+	_, _, err := sourceintegrity.SyncKeyRingFromDirectory(keys)
+	go func() { logrus.Error(reposerver.StartGPGWatcher(keys)) }()
+	return err
+}

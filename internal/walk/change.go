@@ -1,0 +1,98 @@
+package walk
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/affected"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/platform"
+)
+
+// change is what --changed-since has found. A nil one takes every Application, and knows no old finding.
+type change struct {
+	revision string
+	// taken holds the IDs of the Applications that take part.
+	taken map[string]bool
+	base  *plan
+}
+
+func (c *change) takes(n *platform.Node) bool { return c == nil || c.taken[n.ID()] }
+
+func (r *run) readChange(ctx context.Context) error {
+	surveyor, err := affected.NewSurveyor(ctx, r.supply, affected.Request{Target: r.Target, Input: r.Input, Cache: r.Cache})
+	if err != nil {
+		return err
+	}
+	defer surveyor.Close()
+	base, head, err := surveyor.Both(ctx, r.ChangedSince, "")
+	if err != nil {
+		return surveyor.Masked(err)
+	}
+	var changed []string
+	all := surveyor.Compare(base, head, false)
+	for _, a := range all {
+		if a.Affected {
+			changed = append(changed, a.Namespace+"/"+a.Name)
+		}
+	}
+	r.skipped = append(r.skipped, surveyor.Notes()...)
+	r.base, r.head, r.since = base.Version, head.Version, &change{revision: r.ChangedSince}
+	if len(changed) > 0 {
+		r.since.taken = affected.Related([]*affected.Survey{base, head}, changed)
+	}
+	r.skipped = append(r.skipped, fmt.Sprintf("%d of %d Applications were not walked: nothing that they read has changed since %s, and they have no dealings with one that is affected",
+		len(all)-len(r.since.taken), len(all), r.ChangedSince))
+	return checkDestinations(r.Destinations, slices.Concat(base.Nodes, head.Nodes))
+}
+
+// playChange takes the base through all that the head will meet, so that its findings are known, and then upgrades.
+func (r *run) playChange(ctx context.Context, w *world) (err error) {
+	if r.since.base, err = w.plan(ctx, r.base); err != nil {
+		return fmt.Errorf("at %s: %w", r.ChangedSince, err)
+	}
+	if r.plan, err = w.plan(ctx, r.head); err != nil {
+		return err
+	}
+	if err := w.expect(ctx, r.since.base, r.plan); err != nil {
+		return err
+	}
+	if _, err := w.play(ctx, delivery.Install, r.since.base, true); err != nil {
+		return err
+	}
+	for _, p := range []*plan{r.since.base, r.plan} {
+		for _, phase := range []delivery.Phase{delivery.Upgrade, delivery.Resync} {
+			if r.wants(phase) && err == nil {
+				_, err = w.play(ctx, phase, p, p != r.plan)
+			}
+		}
+	}
+	return err
+}
+
+// conclude makes one finding of each cause, and keeps those that the base has out of the result.
+func (c *change) conclude(findings, old []finding.Finding) []finding.Finding {
+	if c == nil {
+		return diagnose.Conclude(findings)
+	}
+	identity := func(f finding.Finding) string {
+		return fmt.Sprint(f.Rule, f.Severity, f.Cause, f.Destination, f.Applications, cmp.Or(f.Object, &object.Ref{}).Key(), f.Field)
+	}
+	known := map[string]bool{}
+	for _, f := range old {
+		known[identity(f)] = true
+	}
+	fresh := diagnose.Conclude(slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return known[identity(f)] }))
+	for _, f := range diagnose.Conclude(slices.DeleteFunc(findings, func(f finding.Finding) bool { return !known[identity(f)] })) {
+		if f.Severity != finding.Note {
+			f.Waived = c.revision + " has it too"
+		}
+		fresh = append(fresh, f)
+	}
+	return fresh
+}

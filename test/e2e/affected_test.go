@@ -1,0 +1,229 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+)
+
+// sourced is an Application with that source, less its repoURL.
+func sourced(name, source string, edits ...string) string {
+	return application(name, 0, append(edits, "path: "+name+"}", source+"}")...)
+}
+
+// monorepo has a shared chart with value files outside it and inside, overlays of one base, and a plain folder.
+func monorepo() files {
+	return files{
+		"README.md":                     "about",
+		"charts/app/Chart.yaml":         "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+		"charts/app/templates/all.yaml": join(configMap("c", "size: {{ .Values.size | quote }}"), secret("s", "password: {{ .Values.password | default \"x\" }}")),
+		"charts/app/values-inside.yaml": "size: 3",
+		"service-values/one.yaml":       "size: 1\npassword: first-canary",
+		"service-values/two.yaml":       "size: 2",
+		"base/kustomization.yaml":       "resources: [c.yaml]",
+		"base/c.yaml":                   configMap("c", "a: b"),
+		"dev/kustomization.yaml":        "resources: [../base]\nconfigMapGenerator: [{name: e, envs: [dev.env]}]",
+		"dev/dev.env":                   "A=1",
+		"prod/kustomization.yaml":       "resources: [../base]",
+		"plain/c.yaml":                  configMap("c", "a: b"),
+		"apps/all.yaml": join(application("dev", 0), application("prod", 0), application("plain", 0),
+			sourced("one", "path: charts/app, helm: {valueFiles: [../../service-values/one.yaml]}"),
+			sourced("two", "path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}"),
+			sourced("inside", "path: charts/app, helm: {valueFiles: [values-inside.yaml]}")),
+	}
+}
+
+// cached runs a command with git, and with a cache that the runs in one folder share.
+func cached(t *testing.T, dir string, args ...string) result {
+	t.Helper()
+	return command(t, dir, append(args, "--offline", "--cache-dir", filepath.Join(dir, ".git", "cache"))...).withGit().run()
+}
+
+// affects requires exactly those Applications to be affected.
+func (r result) affects(want ...string) (outcome receipt.Affected) {
+	r.t.Helper()
+	r.decode(&outcome)
+	var got []string
+	for _, a := range outcome.Applications {
+		if a.Affected {
+			got = append(got, a.Name)
+		}
+	}
+	if !slices.Equal(got, want) {
+		r.t.Errorf("want %v affected, got %v:\n%s", want, got, r.stdout)
+	}
+	return outcome
+}
+
+func lastCommit(t *testing.T, dir string, args ...string) result {
+	t.Helper()
+	return cached(t, dir, append([]string{"affected", "--base", "HEAD~1", "--head", "HEAD", "-o", "json"}, args...)...)
+}
+
+func TestAffected(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, monorepo())
+	commit(t, dir, files{"README.md": "other"})
+	if cold := lastCommit(t, dir).exits(0).affects(); cold.Rendered != 6 {
+		t.Errorf("a cold run rendered %d", cold.Rendered)
+	}
+	for _, step := range []struct {
+		file, text string
+		want       []string
+	}{
+		{"README.md", "again", nil},
+		{"service-values/two.yaml", "size: 20", []string{"two"}},
+		{"service-values/maybe.yaml", "size: 21", []string{"two"}},
+		{"charts/app/values-inside.yaml", "size: 30", []string{"inside"}},
+		{"charts/app/templates/more.yaml", configMap("more", "a: b"), []string{"inside", "one", "two"}},
+		{"charts/app/.argocd-source-one.yaml", "helm: {releaseName: other}", []string{"one"}},
+		{"base/c.yaml", configMap("c", "a: c"), []string{"dev", "prod"}},
+		{"base/unused.yaml", configMap("unused", "a: c"), nil},
+		{"dev/dev.env", "A=2", []string{"dev"}},
+		{"plain/größe.yml", configMap("d", "a: b"), []string{"plain"}},
+		{"plain/notes.txt", "no manifest", nil},
+	} {
+		commit(t, dir, files{step.file: step.text})
+		r := lastCommit(t, dir).exits(0)
+		if outcome := r.affects(step.want...); outcome.Rendered != len(step.want) {
+			t.Errorf("%s: %d were rendered, want %d", step.file, outcome.Rendered, len(step.want))
+		} else if step.want != nil {
+			contains(t, r.stdout, step.file+" changed")
+		}
+	}
+
+	save(t, dir, files{"service-values/one.yaml": "size: 10\npassword: second-canary", "apps/new.yaml": sourced("new", "path: plain")})
+	edit(t, dir+"/apps/all.yaml", application("prod", 0), "")
+	status := runGit(t, dir, "status", "--porcelain")
+	for _, format := range []string{"text", "markdown", "json"} {
+		r := cached(t, dir, "affected", "apps", "--base", "HEAD", "--diff", "-o", format).exits(0, "data.size", "10", "data.password", "it is added", "it is removed")
+		if strings.Contains(r.stdout, "canary") || strings.Contains(r.stdout, "Y2FuYXJ5") {
+			t.Errorf("%s shows a password:\n%s", format, r.stdout)
+		}
+	}
+	if runGit(t, dir, "status", "--porcelain") != status {
+		t.Error("the repository was changed")
+	}
+}
+
+func TestAffectedByWhatCannotBeKnown(t *testing.T) {
+	t.Parallel()
+	content := monorepo()
+	content["apps/all.yaml"] = join(application("plain", 0), sourced("plugin", "path: plain, plugin: {name: mine}"),
+		sourced("revision", "path: charts/app, helm: {parameters: [{name: size, value: $ARGOCD_APP_REVISION_SHORT}]}"),
+		application("remote", 0, platformURL, "https://git.example/other.git"), application("overlay", 0),
+		sourced("pinned", "chart: app, targetRevision: 1.2.3", platformURL, "https://charts.example"))
+	content["overlay/kustomization.yaml"] = "resources: ['https://git.example/other.git//base?ref=main']"
+	dir := repositoryOf(t, content)
+	commit(t, dir, files{"README.md": "other"})
+	lastCommit(t, dir).exits(0, "config management plugin mine", "ARGOCD_APP_REVISION", "not pinned").affects("overlay", "plugin", "remote", "revision")
+}
+
+func TestAffectedThroughParentsGeneratorsAndCRDs(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, files{
+		"root.yaml":                 sourced("root", "path: parent", "namespace: root", "namespace: argocd"),
+		"parent/templates/all.yaml": join(application("child", 0), application("asks", 0)),
+		"child/c.yaml":              configMap("c", "a: b"),
+		"asks/templates/all.yaml":   configMap("c", `has: "{{ .Capabilities.APIVersions.Has "example.com/v1" }}"`),
+		"teams/red/c.yaml":          configMap("c", "a: b"),
+		"set.yaml": document("argoproj.io/v1alpha1", "ApplicationSet", "teams", "spec:", "  generators: [{git: {repoURL: "+platformURL+", revision: HEAD, directories: [{path: teams/*}]}}]",
+			"  template:", "    metadata: {name: '{{path.basename}}'}",
+			"    spec: {project: default, source: {repoURL: "+platformURL+", path: '{{path}}'}, destination: {name: in-cluster, namespace: teams}}")})
+	commit(t, dir, files{"child/c.yaml": configMap("c", "a: c"), "teams/blue/c.yaml": configMap("d", "a: b")})
+	lastCommit(t, dir).exits(0).affects("blue", "child")
+	commit(t, dir, files{"child/other.yaml": crd("example.org", "Gadget")})
+	lastCommit(t, dir).exits(0).affects("child")
+	commit(t, dir, files{"child/crd.yaml": crd("example.com", "Widget")})
+	lastCommit(t, dir).exits(0, "API versions changed").affects("asks", "child")
+}
+
+func TestAffectedSaysWhyItCannotTell(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, monorepo())
+	commit(t, dir, files{"base/c.yaml": ""})
+	lastCommit(t, dir).exits(1, "does not render", "c.yaml").affects("dev", "prod")
+	commit(t, dir, files{"README.md": "other"})
+	lastCommit(t, dir).exits(0, "does not render").affects("dev", "prod")
+	cached(t, dir, "affected", "--base", "nowhere").refused("no revision nowhere")
+	cached(t, dir, "affected", "app", "--base", "HEAD").refused("app does not exist")
+	shallow := t.TempDir()
+	runGit(t, shallow, "clone", "-q", "--depth=1", "file://"+dir, ".")
+	lastCommit(t, shallow).refused("shallow clone", "HEAD~1")
+}
+
+func TestDamagedCacheEntryIsAMiss(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, monorepo())
+	commit(t, dir, nil)
+	lastCommit(t, dir).exits(0)
+	renders := filepath.Join(dir, ".git", "cache", "renders")
+	if info, err := os.Stat(renders); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the cache is not private: %v %v", info, err)
+	}
+	entries := contentOf(t, renders)
+	names := slices.Sorted(maps.Keys(entries))
+	save(t, renders, files{names[0]: entries[names[0]][:40], names[1]: entries[names[2]]})
+	if outcome := lastCommit(t, dir).exits(0).affects(); outcome.Rendered != 2 {
+		t.Errorf("%d were rendered, want the 2 that are damaged", outcome.Rendered)
+	}
+}
+
+func TestPaths(t *testing.T) {
+	t.Parallel()
+	content := monorepo()
+	annotated := func(name, source, paths string) string {
+		return sourced(name, source, "annotations: {", fmt.Sprintf("annotations: {argocd.argoproj.io/manifest-generate-paths: %q, ", paths))
+	}
+	content["apps/all.yaml"] = "# mine\n" + join(annotated("dev", "path: dev", ".;../base"), annotated("prod", "path: prod", "."), annotated("plain", "path: plain", "/"),
+		sourced("two", "path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}"))
+	dir := repositoryOf(t, content)
+	fits := func(code int, want string) {
+		t.Helper()
+		var outcome receipt.Paths
+		cached(t, dir, "paths", "-o", "json").exits(code).decode(&outcome)
+		got := ""
+		for _, a := range outcome.Applications {
+			got += fmt.Sprintf("%s %s %s\n", a.Name, a.Fit, a.Derived)
+		}
+		if got != want {
+			t.Errorf("want\n%sgot\n%s", want, got)
+		}
+	}
+	const two = ".;/service-values/maybe.yaml;/service-values/two.yaml\n"
+	fits(1, "dev fits .;/base\nplain too-wide .\nprod too-narrow .;/base\ntwo missing "+two)
+	cached(t, dir, "paths").exits(1, "stale", "base/c.yaml")
+	cached(t, dir, "paths", "--write").exits(0)
+	fits(0, "dev fits .;/base\nplain fits .\nprod fits .;/base\ntwo fits "+two)
+	contains(t, runGit(t, dir, "diff", "--shortstat"), "3 insertions(+), 3 deletions(-)")
+}
+
+func TestChangedSince(t *testing.T) {
+	t.Parallel()
+	twoVersions := strings.Replace(crd("example.com", "Widget"), "versions: [", "versions: [{name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }, ", 1)
+	start := func() string {
+		return repositoryOf(t, files{
+			"apps/all.yaml":     join(application("operator", 0), application("user", 1), application("sick", 1), application("apart", 1)),
+			"operator/crd.yaml": twoVersions, "user/w.yaml": strings.Replace(widget("w"), "/v1", "/v1beta1", 1),
+			"sick/all.yaml": deployment("web", mountsSecret("absent")...), "apart/c.yaml": configMap("c", "a: b")})
+	}
+	since := func(dir string, change files) walked {
+		save(t, dir, change)
+		return cached(t, dir, "walk", "apps", "--changed-since", "HEAD", "-o", "json").walked()
+	}
+	dropped := since(start(), files{"operator/crd.yaml": crd("example.com", "Widget")})
+	if dropped.exits(1, "v1beta1"); len(dropped.spec.Applications) != 2 {
+		t.Errorf("want the operator and its user, got %+v", dropped.spec.Applications)
+	}
+	dir := start()
+	since(dir, files{"README.md": "harmless"}).rows().exits(0)
+	since(dir, files{"sick/more.yaml": configMap("more", "a: b")}).exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
+	since(dir, files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)}).exits(1, "Deployment sick/more")
+}
