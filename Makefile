@@ -2,12 +2,12 @@
 export GOTOOLCHAIN := go1.27.3
 export CGO_ENABLED := 0
 
-# The folder with other people's charts: corpus/ and scenarios/. Only corpus, scenarios and bench need it.
+# The folder with other people's charts: corpus/ and scenarios/. Only corpus, scenarios, histories and bench need it.
 DATA ?= ../shared
 LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 KWOK := sigs.k8s.io/kwok@v0.8.0
 
-.PHONY: build demo test lint generate corpus scenarios bench
+.PHONY: build demo test lint generate corpus scenarios histories bench
 
 build:
 	go build -ldflags='-s -w' -o bin/rehearse ./cmd/rehearse
@@ -31,6 +31,9 @@ corpus: build
 
 scenarios: build
 	go run ./test/corpus -data $(DATA) -scenarios 1 $(ARGS)
+
+histories: build
+	REHEARSE_BINARY=$(CURDIR)/bin/rehearse REHEARSE_SEEDS=$(or $(SEEDS),5) REHEARSE_CHARTS=$(abspath $(DATA))/corpus/charts go test -count=1 -timeout=2h -v ./test/e2e -run Histories
 
 bench: build bin/stock/bin/kwok
 	go run ./test/bench -data $(DATA) -kwok-module "$$(go list -m -f '{{.Dir}}' $(KWOK))" $(ARGS)

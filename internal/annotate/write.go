@@ -179,7 +179,7 @@ func put(mapping *yaml.Node, keys []string, value string) {
 // edits are the texts that may be right, the least changed first.
 func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candidates []string) {
 	newline := map[bool]string{true: "\r\n", false: "\n"}[strings.Contains(text, "\r\n")]
-	key, value := field(mapping, keys[0])
+	_, value := field(mapping, keys[0])
 	inline := quoted
 	for _, name := range slices.Backward(keys[1:]) {
 		inline = fmt.Sprintf("{%q: %s}", name, inline)
@@ -199,7 +199,8 @@ func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candi
 		at += strings.Index(text[at:], "{") + 1
 		return []string{fmt.Sprintf("%s%q: %s%s%s", text[:at], keys[0], inline, map[bool]string{true: ", "}[len(mapping.Content) > 0], text[at:])}
 	}
-	if key = mapping.Content[0]; keys[0] == "annotations" && len(mapping.Content) > 2 {
+	key := mapping.Content[0]
+	if keys[0] == "annotations" && len(mapping.Content) > 2 {
 		key = mapping.Content[len(mapping.Content)-2]
 	}
 	indent, block := strings.Repeat(" ", key.Column-1), ""

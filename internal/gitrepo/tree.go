@@ -111,14 +111,13 @@ func (t *Tree) Pointers(folder Entry) ([]Entry, error) {
 		for _, e := range entries {
 			if e.Kind == Link || e.Kind == Submodule {
 				all = append(all, e)
-			} else if e.Kind == Folder {
-				below, err := t.Pointers(e)
-				if err != nil {
-					return nil, err
-				}
-				for _, pointer := range below {
-					all = append(all, Entry{e.Name + "/" + pointer.Name, pointer.Kind, pointer.ID})
-				}
+			}
+			below, err := t.Pointers(e)
+			if err != nil {
+				return nil, err
+			}
+			for _, pointer := range below {
+				all = append(all, Entry{e.Name + "/" + pointer.Name, pointer.Kind, pointer.ID})
 			}
 		}
 		return all, err

@@ -22,7 +22,7 @@ import (
 // ApplyLive delivers a record's items to a live cluster as the apply leg does. kinds returns what it serves once its CRDs are established.
 func ApplyLive(ctx context.Context, config *rest.Config, record *delivery.Record, force bool, kinds func(context.Context) (snapshot.Kinds, error)) error {
 	k := &kubectl{kinds: kinds, client: dynamic.NewForConfigOrDie(config), manager: applyManager, force: force}
-	if err := k.ensureNamespace(ctx, record); err != nil && !apierrors.IsAlreadyExists(err) && !(apierrors.IsForbidden(err) && !record.Before.Lacks(object.Core("Namespace", "", record.Namespace))) {
+	if err := k.ensureNamespace(ctx, record); err != nil && !apierrors.IsAlreadyExists(err) && (!apierrors.IsForbidden(err) || record.Before.Lacks(object.Core("Namespace", "", record.Namespace))) {
 		return fmt.Errorf("creating the namespace %s: %w", record.Namespace, err)
 	}
 	return k.applyAll(ctx, record, record.Items)

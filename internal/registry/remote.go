@@ -45,7 +45,7 @@ type loginFile string
 func (path loginFile) Resolve(resource authn.Resource) (authn.Authenticator, error) {
 	file, err := os.Open(string(path))
 	if err != nil {
-		return authn.Anonymous, nil //nolint:nilerr // the user has never logged in
+		return authn.Anonymous, nil // the user has never logged in
 	}
 	defer file.Close()
 	logins, err := config.LoadFromReader(file)

@@ -47,7 +47,7 @@ func (r Request) resolve() (_ *Request, o origin, err error) {
 		if o.selection, err = pack.Select(file, r.Choice); err == nil {
 			err = r.takeBase(o.selection)
 		}
-	case !r.Choice.IsZero() || r.With != "":
+	case !r.IsZero() || r.With != "":
 		err = fmt.Errorf("%s is no package, so --base, --component, --input and --chart mean nothing for it. Give a folder with a %s or an %s", given, pack.FileName, pack.InstallerName)
 	case bundle.IsFolder(given):
 		o, err = r.takeFolder()

@@ -54,15 +54,16 @@ case "$what $said" in "tag error:"*) ;; *) printf '%s\n' "$said" ;; esac`,
 
 // startStock sets up the repo-server as its own command does, from the same variables.
 func startStock(scratch string, measures *metrics.MetricsServer, log *slog.Logger) (*repository.Service, git.CredsStore, error) {
-	logrus.SetLevel(logrus.ErrorLevel)
-	if err := provideTools(scratch); err != nil {
+	// Below that level it logs each command line, with the values of Helm's parameters.
+	logrus.SetLevel(logrus.FatalLevel)
+	if err := errors.Join(provideTools(scratch), os.Setenv(common.EnvLogLevel, "error")); err != nil {
 		return nil, nil, err
 	}
 	passwords := askpass.NewServer(filepath.Join(scratch, "ask"))
 	if err := passwords.Run(); err != nil {
 		return nil, nil, fmt.Errorf("%w. Set TMPDIR to a folder with a short name", err)
 	}
-	if err := loadKeys(scratch); err != nil {
+	if err := loadKeys(scratch, log); err != nil {
 		log.Warn("no signature can be verified", "error", err)
 	}
 	var invalid error
@@ -111,7 +112,7 @@ func provideTools(scratch string) error {
 }
 
 // loadKeys fills a key ring of our own from the folder that Argo CD mounts its keys in, and follows that.
-func loadKeys(scratch string) error {
+func loadKeys(scratch string, log *slog.Logger) error {
 	keys := env.StringFromEnv(common.EnvGPGDataPath, "/app/config/gpg/source")
 	ring := filepath.Join(scratch, "keys")
 	if err := errors.Join(os.Mkdir(ring, 0o700), os.Setenv(common.EnvGnuPGHome, ring)); err != nil || !sourceintegrity.IsGPGEnabled() {
@@ -124,6 +125,6 @@ func loadKeys(scratch string) error {
 		return err
 	}
 	_, _, err := sourceintegrity.SyncKeyRingFromDirectory(keys)
-	go func() { logrus.Error(reposerver.StartGPGWatcher(keys)) }()
+	go func() { log.Warn("the keys are no longer followed", "error", reposerver.StartGPGWatcher(keys)) }()
 	return err
 }

@@ -19,6 +19,7 @@ type bench struct {
 	data   scenario.Data
 	stock  stock
 	dir    string
+	stops  []func() error
 }
 
 // measure is one figure. Each round takes every measure once, so that a slow minute hits them all alike.
@@ -54,6 +55,11 @@ func (b *bench) run(rounds int, only *regexp.Regexp) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
+	defer func() {
+		for _, stop := range b.stops {
+			err = errors.Join(err, stop())
+		}
+	}()
 	measures, err := b.measures()
 	if err != nil {
 		return err
@@ -111,6 +117,8 @@ func (b *bench) measures() ([]measure, error) {
 		b.coldCommand("walk aicr", finding.ResultBlocked, false, "walk", b.data.AICR("applications", "facts.yaml")...),
 		b.coldCommand("walk 10", finding.Pass, false, "walk", ten...),
 		b.coldCommand("walk 100", finding.Pass, false, "walk", hundred...),
+		[]measure{{"ship", b.ship}},
+		b.monorepoMeasures(),
 		b.cold("200", finding.Pass, true, small),
 		b.cold("2000", finding.Pass, true, large),
 		b.cold("stack", finding.ResultBlocked, true, b.data.Chart("kube-prometheus-stack-88.5.3")),

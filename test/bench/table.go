@@ -37,6 +37,15 @@ func printTable(median func(name string) float64) {
 	growth("2,000 objects against 200: memory", "200 memory", "2000 memory", "%.2f GB")
 	inB("`walk`, AICR's 12 Applications", "walk aicr", 20)
 	growth("`walk`, 100 Applications against 10", "walk 10", "walk 100", "%.1f s")
+	inB("Consul, `render` and `publish`", "ship", 1)
+	faster := func(what, name string, least float64) {
+		ours, stock := median("monorepo serve"), median(name)
+		row("`serve`, 500 Applications after an unrelated commit, "+what, fmt.Sprintf("%.2f s; stock %.2f s, %.1f times as long", ours, stock, stock/ours), fmt.Sprintf("at least %g times", least), ours*stock > 0, stock >= least*ours)
+	}
+	faster("against stock", "monorepo stock", 20)
+	faster("against stock with the annotation", "monorepo annotated", 1)
+	inB("`affected`, warm, 500 Applications", "affected 500", 0.5)
+	growth("`affected`, 5,000 Applications against 500", "affected 500", "affected 5000", "%.2f s")
 	memory("podinfo", "podinfo", 2)
 	memory("kube-prometheus-stack", "stack", 4)
 }

@@ -178,7 +178,7 @@ func (h *history) run(commits int) {
 	for h.check("the start"); commits > 0; commits-- {
 		h.check(h.change() + ", " + h.change() + ", " + h.change())
 	}
-	h.t.Logf("%d hits, %d misses, %d bypasses", h.served.count("hit"), h.served.count("miss"), h.served.count("bypass"))
+	h.t.Logf("%d hits, %d misses, %d bypasses %.300q", h.served.count("hit"), h.served.count("miss"), h.served.count("bypass"), strings.Join(h.served.Logged("not cached"), " "))
 }
 
 // TestRandomHistories takes more seeds from REHEARSE_SEEDS.

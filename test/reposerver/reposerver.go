@@ -62,6 +62,7 @@ func Stock(binary, dir string, setenv func(name, value string)) (*Server, error)
 	}
 	setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	setenv("REHEARSE_USER_ENVIRONMENT", "{}")
+	setenv("ARGOCD_LOG_LEVEL", "error")
 	temporary := os.TempDir()
 	setenv("TMPDIR", dir)
 	defer setenv("TMPDIR", temporary)

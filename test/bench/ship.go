@@ -1,0 +1,34 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// ship times a render of Consul and its publishing to an empty docker-registry.
+func (b *bench) ship() (float64, error) {
+	dir, err := os.MkdirTemp(b.dir, "ship-")
+	if err != nil {
+		return 0, err
+	}
+	address, config := "127.0.0.1:"+freePort(), filepath.Join(dir, "config.yml")
+	registry := exec.Command("docker-registry", "serve", config)
+	if err := errors.Join(os.WriteFile(config, fmt.Appendf(nil, "version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n", dir, address), 0o600), registry.Start()); err != nil {
+		return 0, fmt.Errorf("%w. Install Debian's docker-registry", err)
+	}
+	defer func() { _, _ = registry.Process.Kill(), registry.Wait() }()
+	if err := awaitOK("http://"+address+"/v2/", nil); err != nil {
+		return 0, err
+	}
+	out, start := filepath.Join(dir, "out"), time.Now()
+	for _, args := range [][]string{append([]string{"render", "--out", out}, b.data.Consul(b.data.ConsulSecrets())...), {"publish", out, "oci://" + address + "/consul"}} {
+		if said, err := exec.Command(b.binary, args...).CombinedOutput(); err != nil {
+			return 0, fmt.Errorf("%s: %w: %s", args[0], err, said)
+		}
+	}
+	return time.Since(start).Seconds(), nil
+}

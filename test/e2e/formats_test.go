@@ -1,0 +1,18 @@
+package e2e
+
+import "testing"
+
+// What a release has stored must open in every later one, so the samples in testdata/v1 never change.
+func TestStoredFormatsOpen(t *testing.T) {
+	t.Parallel()
+	const dir = "testdata/v1"
+	for _, stored := range []string{"render", "./layout", "chart-result", "walk-result"} {
+		succeeds(t, dir, "verify", stored).exits(0, "VERIFIED")
+	}
+	succeeds(t, dir, "report", "chart-result").exits(0, "PASS")
+	succeeds(t, dir, "report", "walk-result").exits(0, "PASS")
+	succeeds(t, dir, "history", "./layout").exits(0, "app 1.0.0", "pass")
+	out := t.TempDir()
+	succeeds(t, dir, "render", "package", "--out", out)
+	succeeds(t, dir, "diff", "./layout", out).exits(0, "nothing changed")
+}

@@ -1,0 +1,4 @@
+apiVersion: rehearse/v1
+kind: Facts
+namespaces: [shop]
+secrets: [{namespace: shop, name: db, keys: [password]}]

@@ -1,0 +1,4 @@
+- apiVersion: v1
+  kind: ConfigMap
+  name: c
+  namespace: default
