@@ -63,7 +63,7 @@ func (a *App) problem(of func(*Source) string) (first string) {
 func (s *Surveyor) Compare(base, head *Survey, withDiff bool) []receipt.AffectedApplication {
 	ids := slices.AppendSeq(slices.Collect(maps.Keys(base.Apps)), maps.Keys(head.Apps))
 	slices.Sort(ids)
-	all := []receipt.AffectedApplication{}
+	all, shared := []receipt.AffectedApplication{}, s.sharedChanges(base, head)
 	for _, id := range slices.Compact(ids) {
 		before, after := base.Apps[id], head.Apps[id]
 		app := cmp.Or(after, before)
@@ -75,7 +75,7 @@ func (s *Surveyor) Compare(base, head *Survey, withDiff bool) []receipt.Affected
 		case after == nil:
 			a.Change, reasons = receipt.Removed, []string{"it is removed from " + app.File}
 		default:
-			reasons = slices.Concat(settingsChanges(base, head, before, after), inputChanges(before, after, &a))
+			reasons = slices.Concat(shared, settingsChanges(base, head, before, after), inputChanges(before, after, &a))
 		}
 		if reason := after.problem(unknown); reason != "" {
 			reasons = append(reasons, "it always counts, as "+reason)
@@ -108,6 +108,24 @@ func manifestsOf(a *App) []manifest.Manifest {
 		return nil
 	}
 	return a.Manifests()
+}
+
+// sharedChanges are those of the files that describe Argo CD and the clusters, if the repository holds them.
+// They are read only as they are now, so it cannot be told which Applications they spare.
+func (s *Surveyor) sharedChanges(base, head *Survey) (reasons []string) {
+	files := slices.Concat([]string{s.Settings, s.Clusters, s.Sources}, s.Facts)
+	for _, c := range s.surroundings.Listed {
+		files = append(files, c.Facts...)
+	}
+	for _, file := range files {
+		if inside, is := head.Version.Fetcher.Repo.Rel(file); is && file != "" {
+			_, before, _ := base.files.Resolve(inside, nil)
+			if _, after, _ := head.files.Resolve(inside, nil); before.Kind != gitrepo.Absent && before.ID != after.ID {
+				reasons = append(reasons, inside+" changed, which holds for every Application")
+			}
+		}
+	}
+	return reasons
 }
 
 // settingsChanges are those of the Application itself, of its cluster's address and of its project.

@@ -36,6 +36,14 @@ func Related(surveys []*Survey, changed []string) map[string]bool {
 			queue = append(queue, takers[o]...)
 		}
 	}
+	// A webhook or a CRD may be served by what has changed.
+	for _, user := range slices.Compact(slices.Sorted(slices.Values(queue))) {
+		for _, o := range offers[user] {
+			if o.namespace == groups {
+				queue = append(queue, takers[o]...)
+			}
+		}
+	}
 	for ; len(queue) > 0; queue = queue[1:] {
 		if id := queue[0]; !taken[id] {
 			taken[id] = true

@@ -119,7 +119,7 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *platform.Node, brought
 	refs, invalid := generate.Refs(ctx, sources)
 	for i, spec := range sources {
 		q := *s.settings
-		q.AppName, q.Namespace, q.ProjectName, q.HasMultipleSources = n.Name, n.Spec.Destination.Namespace, n.Spec.GetProject(), n.Spec.HasMultipleSources()
+		q.AppName, q.Namespace, q.ProjectName, q.HasMultipleSources = n.InstanceName(v.home), n.Spec.Destination.Namespace, n.Spec.GetProject(), n.Spec.HasMultipleSources()
 		q.ApplicationSource, q.Repo, q.RefSources, q.KubeVersion = &sources[i], &v1alpha1.Repository{Repo: spec.RepoURL}, refs, at.kubeVersion
 		one := &Source{Spec: spec, Origins: map[string]inputs.Origin{}, render: &render{}}
 		for j, other := range sources {
@@ -131,7 +131,12 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *platform.Node, brought
 				one.Origins[""] = origin
 			}
 		}
-		one.Trace = inputs.Of(&q, one.Origins)
+		// The name that Argo CD uses depends on its own namespace, which is a guess.
+		if one.Trace = inputs.Of(&q, one.Origins); n.Namespace != argocd.Namespace {
+			otherwise := q
+			otherwise.AppName = map[bool]string{true: n.Name, false: n.InstanceName(argocd.Namespace)}[q.AppName != n.Name]
+			one.Inputs = append(one.Inputs, inputs.Of(&otherwise, one.Origins).Inputs...)
+		}
 		if one.local = one.Key(&q, "affected"); one.SeesCluster {
 			served, err := at.apiVersions()
 			if err != nil {

@@ -73,6 +73,7 @@ type Survey struct {
 	files   *gitrepo.Tree
 	objects *gitrepo.Objects
 	origins sync.Map
+	home    string
 }
 
 // NewSurveyor reads the files that hold for every revision. The caller closes it.
@@ -231,11 +232,12 @@ func (s *Surveyor) fill(ctx context.Context, v *Survey, older bool) error {
 		paths = []string{map[bool]string{true: top, false: repo.Dir}[err == nil && len(top) < len(repo.Dir)]}
 	}
 	var located []platform.Path
+	var patched []error
 	for _, path := range paths {
 		at := s.locate(v, path, files)
 		at.Tolerate = func(fault error, kustomized bool) bool {
 			if kustomized {
-				s.note("Left out, as a patch for the kustomization beside it: %v", fault)
+				patched = append(patched, fault)
 			} else if older {
 				s.note("Left out of the base: %v", fault)
 			}
@@ -248,6 +250,10 @@ func (s *Surveyor) fill(ctx context.Context, v *Survey, older bool) error {
 	if v.Version.Set, err = platform.Read(located); err != nil {
 		return err
 	}
+	if err := s.applyKustomizations(ctx, v, patched); err != nil {
+		return err
+	}
+	v.home = v.Version.Home()
 	return s.grow(ctx, v)
 }
 

@@ -128,10 +128,12 @@ func witnesses(in inputs.Input, files []string) []string {
 		return nil // it is a pattern, which stands beside its matches
 	case in.Kind != gitrepo.Folder:
 		return []string{in.Path}
-	case in.ID == "" && in.Gains == "":
-		return nil
 	case in.ID == "":
-		return []string{path.Join(in.Path, in.Gains)}
+		var gained []string
+		for _, name := range in.Gains {
+			gained = append(gained, path.Join(in.Path, name))
+		}
+		return gained
 	}
 	return append(under(in.Path, files), path.Join(in.Path, inputs.NewFile))
 }

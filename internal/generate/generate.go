@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -82,11 +83,14 @@ func (r *Renderer) Manifests(ctx context.Context, request *apiclient.ManifestReq
 	defer func() { <-running }()
 	response, err := repository.GenerateManifests(ctx, dir, own.Root, own.Revision, &q, false, git.NoopCredsStore{}, *resource.NewQuantity(1<<30, resource.BinarySI), refs)
 	if err != nil {
-		return nil, errors.New(strings.NewReplacer(own.Root+"/", "", own.Root, ".").Replace(err.Error()))
+		return nil, errors.New(strings.NewReplacer(own.Root+"/", "", own.Root, ".").Replace(literals.ReplaceAllString(err.Error(), "a generator's literal is not KEY=VALUE")))
 	}
 	response.Revision = own.Revision
 	return response, nil
 }
+
+// literals matches the error in which Kustomize quotes all of a Secret's values.
+var literals = regexp.MustCompile(`(?s)literal sources \[.*`)
 
 // adjust keeps a render from the network, and fits the request to the copy.
 func (r *Renderer) adjust(ctx context.Context, q *apiclient.ManifestRequest, own argocd.Local, dir string) {

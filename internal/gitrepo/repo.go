@@ -114,8 +114,11 @@ func (r *Repo) Commit(ctx context.Context, revision string) (string, error) {
 	return "", fmt.Errorf("%s has no revision %s. Check the name, or fetch it", r.Dir, revision)
 }
 
-// Tag returns the commit of a tag, if there is one of that name.
+// Tag returns the commit of a tag, if there is one of that name and no branch.
 func (r *Repo) Tag(ctx context.Context, name string) (string, bool) {
+	if branches, _ := r.run(ctx, "for-each-ref", "--count=1", "refs/heads/"+name, "refs/remotes/*/"+name); branches != "" {
+		return "", false
+	}
 	id, err := r.run(ctx, "rev-parse", "--verify", "--quiet", "refs/tags/"+strings.TrimPrefix(name, "refs/tags/")+"^{commit}")
 	return strings.TrimSpace(id), err == nil
 }

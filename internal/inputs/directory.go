@@ -22,8 +22,14 @@ var manifestFile = regexp.MustCompile(`\.(yaml|yml|json|jsonnet)$`)
 func (t *tracer) directory(top, dir string) {
 	settings := cmp.Or(t.source.Directory, &v1alpha1.ApplicationSourceDirectory{})
 	at, folder := t.locate(Place{Path: dir})
-	if dir == top && (settings.Include == "" || glob.Match(settings.Include, NewFile)) {
-		t.note(Input{Place: at, Kind: folder.Kind, Gains: NewFile})
+	leftOut := func(name string) bool {
+		return (settings.Exclude != "" && glob.Match(settings.Exclude, name)) || (settings.Include != "" && !glob.Match(settings.Include, name))
+	}
+	if gains := []string{NewFile, "a-new-file.yml", "a-new-file.json"}; dir == top {
+		if settings.Recurse {
+			gains = append(gains, "a/new/folder/"+NewFile)
+		}
+		t.note(Input{Place: at, Kind: folder.Kind, Gains: slices.DeleteFunc(gains, leftOut)})
 	}
 	for _, e := range t.entries(at, folder) {
 		file := Place{Path: path.Join(dir, e.Name)}
@@ -34,7 +40,7 @@ func (t *tracer) directory(top, dir string) {
 				t.directory(top, file.Path)
 			}
 		case !settings.DisableExtensionFilter && !manifestFile.MatchString(e.Name):
-		case (settings.Exclude != "" && glob.Match(settings.Exclude, name)) || (settings.Include != "" && !glob.Match(settings.Include, name)):
+		case leftOut(name):
 			if e.Kind == gitrepo.Link {
 				t.read(file) // it is followed before it is left out
 			}

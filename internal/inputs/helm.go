@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -116,10 +117,25 @@ func (t *tracer) glob(at Place) (matches []Place) {
 		}
 	}
 	walk(".", nil)
-	if end, folder := t.locate(Place{at.Ref, base}); folder.Kind == gitrepo.Folder && !strings.ContainsAny(pattern, "?[{") {
-		t.note(Input{Place: end, Kind: folder.Kind, Gains: strings.NewReplacer("**", "new", "*", "new").Replace(pattern)})
+	if end, folder := t.locate(Place{at.Ref, base}); folder.Kind == gitrepo.Folder {
+		t.note(Input{Place: end, Kind: folder.Kind, Gains: examples(pattern)})
 	}
 	return append(matches, at) // a file parameter is no pattern
+}
+
+var oneCharacter = regexp.MustCompile(`\?|\[[^]]*\]`)
+
+// examples are some names that a pattern matches.
+func examples(pattern string) (names []string) {
+	for _, folders := range []string{"", "a/new/"} {
+		for _, character := range "0159anz" {
+			name := oneCharacter.ReplaceAllString(strings.NewReplacer("**/", folders, "*", "new").Replace(pattern), string(character))
+			if matched, _ := doublestar.Match(pattern, name); matched {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 // metadata is what Chart.yaml or requirements.yaml says.

@@ -123,7 +123,8 @@ func (t *tracer) isLocal(entry string) bool {
 }
 
 func (t *tracer) load(root Place, file string) {
-	if t.isLocal(file) {
+	// A file is fetched only by HTTP.
+	if (overlay.IsRemote(file) && !strings.Contains(file, "://")) || t.isLocal(file) {
 		t.read(root.join(file))
 	}
 }

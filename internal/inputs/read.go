@@ -3,6 +3,7 @@ package inputs
 import (
 	"cmp"
 	"path"
+	"slices"
 
 	"github.com/rehearse/rehearse/internal/gitrepo"
 )
@@ -15,7 +16,7 @@ func (t *tracer) tree(at Place) *gitrepo.Tree { return t.origins[at.Ref].Tree }
 
 func (t *tracer) note(in Input) {
 	if known, is := t.found[in.Place]; is {
-		in.Implicit, in.ID, in.Gains = in.Implicit && known.Implicit, cmp.Or(in.ID, known.ID), cmp.Or(in.Gains, known.Gains)
+		in.Implicit, in.ID, in.Gains = in.Implicit && known.Implicit, cmp.Or(in.ID, known.ID), slices.Concat(in.Gains, known.Gains)
 	}
 	t.found[in.Place] = in
 }

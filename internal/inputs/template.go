@@ -21,8 +21,8 @@ const (
 	anything = seesFiles | seesCluster | runsText | holdsTemplate
 )
 
-// braces matches the start of a template, also where YAML escapes it or a decoder would make it.
-var braces = regexp.MustCompile(`(?i)\{\{|\\(x|u00)7b|e3s`)
+// braces matches the start of a template, also where YAML may spell it otherwise.
+var braces = regexp.MustCompile(`(?i)\{\{|\\(x|u0+)7b|!!binary`)
 
 func scanData(data []byte) ability {
 	if braces.Match(data) || bytes.IndexByte(data, 0) >= 0 {
@@ -132,6 +132,8 @@ func (f *flow) call(command *parse.CommandNode, arguments []bool, dot bool) bool
 			f.shows(top && (i%2 == 0 || !plain || slices.Contains(harmless, key.Text)))
 		}
 		return given
+	case "b64dec", "b32dec", "decryptAES":
+		f.can |= holdsTemplate
 	case "default", "and", "or":
 		return given
 	}

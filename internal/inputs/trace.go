@@ -36,8 +36,8 @@ type Input struct {
 	ID   string
 	// Implicit is true of a file that git or a tool looks for by itself, and that few repositories have.
 	Implicit bool
-	// Gains is, for a folder that is listed, an example of a file that would count if it were added.
-	Gains string
+	// Gains is, for a folder that is listed, examples of files that would count if they were added.
+	Gains []string
 }
 
 // NewFile is the name of such an example, where any manifest would do.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/overlay"
 	"github.com/rehearse/rehearse/internal/userfile"
 )
 
@@ -83,7 +84,7 @@ func Read(paths []Path) (*Set, error) {
 			return nil, err
 		}
 	}
-	return s, s.dropRepeats()
+	return s, s.DropRepeats()
 }
 
 func (s *Set) readFolder(folder Path, seen map[string]bool) error {
@@ -99,6 +100,8 @@ func (s *Set) readFolder(folder Path, seen map[string]bool) error {
 			if !hidden && !path.join("Chart.yaml").Exists() && !path.join("receipt.yaml").Exists() && (name != "templates" || !folder.join("Chart.yaml").Exists()) {
 				err = s.readFolder(path, seen)
 			}
+		case folder.Files != nil && slices.Contains(overlay.Names, name):
+			s.Kustomizations = append(s.Kustomizations, folder.At)
 		case !seen[path.At] && manifest.IsFileName(name) && path.Exists():
 			seen[path.At] = true
 			err = s.readFile(path, false)
@@ -171,8 +174,8 @@ func MayHold(text []byte) bool {
 	return (bytes.Contains(text, []byte(Group)) || bytes.Contains(text, []byte("App"))) && ofArgoCD.Match(text)
 }
 
-// dropRepeats keeps one of two equal Applications, and refuses two of one name that differ.
-func (s *Set) dropRepeats() (err error) {
+// DropRepeats keeps one of two equal Applications, and refuses two of one name that differ.
+func (s *Set) DropRepeats() (err error) {
 	first := map[string]*Application{}
 	s.Applications = slices.DeleteFunc(s.Applications, func(a *Application) bool {
 		earlier := first[a.ID()]

@@ -40,6 +40,8 @@ type Set struct {
 	// Files are those that hold any of them, and Unapplied the kustomizations beside those.
 	Files     []File
 	Unapplied []string
+	// Kustomizations are the folders that have one, in the paths that lie in a tree.
+	Kustomizations []string
 }
 
 // File is a file by the digest of what it says of Argo CD's objects.
@@ -191,4 +193,17 @@ func LearnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) 
 			secrets.LearnValues(map[string]any{parameter.Name: parameter.Value})
 		}
 	}
+}
+
+// Home is the namespace that the user's Argo CD runs in, as far as the set shows.
+func (s *Set) Home() string {
+	switch {
+	case len(s.Projects) > 0:
+		return s.Projects[0].Namespace
+	case len(s.Generators) > 0:
+		return s.Generators[0].Namespace
+	case len(s.Applications) == 0 || slices.ContainsFunc(s.Applications, func(a *Application) bool { return a.Namespace == argocd.Namespace }):
+		return argocd.Namespace
+	}
+	return s.Applications[0].Namespace
 }

@@ -122,7 +122,7 @@ func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p pla
 		if p.checked, origins[""], err = s.commit(ctx, q, q.Repo, revision, wanted.TagPrefix, q.SourceIntegrity); err != nil {
 			return p, err
 		}
-		p.pinned.Revision, p.pinned.SourceIntegrity = p.checked.Revision, nil
+		p.pinned.Revision = p.checked.Revision
 	}
 	if err := s.pinRefs(ctx, q, &p, origins); err != nil {
 		return p, err
@@ -132,7 +132,17 @@ func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p pla
 	if p.key = trace.Key(q, "serve"); p.key == "" {
 		return p, errors.New(trace.Unknown)
 	}
+	// The repo-server's own cache leaves settings out of its key, and so must not answer for ours. A policy that
+	// is for no repository puts our key into that one. NoCache would do too, but walks the whole checkout each time.
+	p.pinned.SourceIntegrity = &v1alpha1.SourceIntegrity{Git: &v1alpha1.SourceIntegrityGit{Policies: []*v1alpha1.SourceIntegrityGitPolicy{{
+		Repos: []v1alpha1.SourceIntegrityGitPolicyRepo{{URL: "rehearse-" + p.key}}, GPG: &v1alpha1.SourceIntegrityGitPolicyGPG{Mode: v1alpha1.SourceIntegrityGitPolicyGPGModeNone}}}}}
 	return p, nil
+}
+
+// UpdateRevisionForPaths takes every annotation to match every file, so that none can be too narrow.
+func (s *service) UpdateRevisionForPaths(ctx context.Context, q *apiclient.UpdateRevisionForPathsRequest) (*apiclient.UpdateRevisionForPathsResponse, error) {
+	q.Paths = []string{"/"}
+	return s.Service.UpdateRevisionForPaths(ctx, q)
 }
 
 // pinRefs resolves the sources that value files refer to.

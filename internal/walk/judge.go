@@ -159,9 +159,9 @@ func (r *run) judgePlan(p *plan) {
 			f.Severity, f.Fix = finding.Watch, "Add the AppProject's file to the paths."
 			continue
 		}
-		if a.parent != nil && a.Namespace != a.parent.Namespace && !project.IsAppNamespacePermitted(a.Application.Application, r.home()) {
+		if a.parent != nil && a.Namespace != a.parent.Namespace && !project.IsAppNamespacePermitted(a.Application.Application, r.head.Home()) {
 			report(finding.ProjectForbids, a, "Argo CD ignores the Application %s: %s puts it in the namespace %s, which is neither Argo CD's own, %s, nor among the sourceNamespaces of the project %s.",
-				a.Name, a.parent.label, a.Namespace, r.home(), project.Name).Fix = "Give it metadata.namespace: " + r.home() + "."
+				a.Name, a.parent.label, a.Namespace, r.head.Home(), project.Name).Fix = "Give it metadata.namespace: " + r.head.Home() + "."
 		}
 	}
 	for _, set := range p.Barren {

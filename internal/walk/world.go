@@ -99,7 +99,7 @@ func (w *world) start(ctx context.Context, d *destination) (err error) {
 	}
 	if d.IsInCluster() {
 		// Argo CD runs there.
-		d.setup.Implied = []*object.Object{facts.Namespace(w.home())}
+		d.setup.Implied = []*object.Object{facts.Namespace(w.head.Home())}
 		for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
 			d.setup.Implied = append(d.setup.Implied, facts.CRD{Group: platform.Group, Kind: kind, Versions: []string{"v1alpha1"}}.Object())
 		}
@@ -114,22 +114,6 @@ func (w *world) start(ctx context.Context, d *destination) (err error) {
 	c := d.running
 	_, err = argocd.DestinationCall.Do(ctx, w.hub.Process, argocd.Destination{Name: d.Name, Server: c.URL, Token: c.Credentials.InstallerToken, CA: c.Credentials.Cert})
 	return err
-}
-
-// home is the namespace that the user's Argo CD runs in, as far as the input shows.
-func (r *run) home() string {
-	switch set := r.head.Set; {
-	case len(set.Projects) > 0:
-		return set.Projects[0].Namespace
-	case len(set.Generators) > 0:
-		return set.Generators[0].Namespace
-	case slices.ContainsFunc(set.Applications, func(a *platform.Application) bool { return a.Namespace == argocd.Namespace }):
-		return argocd.Namespace
-	}
-	if len(r.head.Applications) == 0 {
-		return argocd.Namespace
-	}
-	return r.head.Applications[0].Namespace
 }
 
 // expect tells Argo CD and the clusters of every kind that the plans hold.

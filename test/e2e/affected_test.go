@@ -227,3 +227,32 @@ func TestChangedSince(t *testing.T) {
 	since(dir, files{"sick/more.yaml": configMap("more", "a: b")}).exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
 	since(dir, files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)}).exits(1, "Deployment sick/more")
 }
+
+func TestAffectedInLayoutsThatHideAnInput(t *testing.T) {
+	t.Parallel()
+	content := monorepo()
+	delete(content, "apps/all.yaml")
+	maps.Copy(content, files{
+		"argo/base/kustomization.yaml": "resources: [a.yaml]", "argo/base/a.yaml": application("dev", 0),
+		"argo/prod/kustomization.yaml": "resources: [../base]\npatches: [{path: patch.yaml}]",
+		"argo/prod/patch.yaml":         document("argoproj.io/v1alpha1", "Application", "dev, namespace: argocd", "spec: {source: {path: prod}}"),
+		"team.yaml":                    sourced("a", "path: charts/app", "namespace: argocd", "namespace: team"),
+		"cm.yaml":                      "kustomize.buildOptions: ''"})
+	dir := repositoryOf(t, content)
+	for _, step := range []struct {
+		change files
+		want   []string
+	}{
+		{files{"prod/kustomization.yaml": "resources: [../base]\nconfigMapGenerator: [{name: l, files: [logo=logo@2x.png]}]", "prod/logo@2x.png": "x"}, []string{"dev"}},
+		{files{"dev/dev.env": "A=2"}, nil},
+		{files{"charts/app/.argocd-source-team_a.yaml": "helm: {releaseName: other}"}, []string{"a"}},
+		{files{"cm.yaml": "kustomize.buildOptions: --enable-managedby-label"}, []string{"a", "dev"}},
+	} {
+		commit(t, dir, step.change)
+		lastCommit(t, dir, "--argocd-cm", "cm.yaml").exits(0).affects(step.want...)
+	}
+	commit(t, dir, files{"prod/kustomization.yaml": "secretGenerator: [{name: s, literals: [a=first-canary, second-canary]}]"})
+	if r := lastCommit(t, dir).exits(1, "KEY=VALUE"); strings.Contains(r.stdout, "canary") {
+		t.Errorf("an error shows a Secret's value:\n%s", r.stdout)
+	}
+}

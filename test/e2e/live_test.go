@@ -56,9 +56,10 @@ func TestStatus(t *testing.T) {
 	objects[0] = strings.NewReplacer("name: v1,", "name: v1alpha1,", "subresources: {status: {} },", "").Replace(objects[0])
 	for _, name := range append(slices.Collect(maps.Keys(troubles)), "fine", "secret") {
 		health, key := "Progressing", "there"
-		if name == "fine" {
+		switch name {
+		case "fine":
 			health = "Healthy"
-		} else if name == "secret" {
+		case "secret":
 			key = "absent"
 		}
 		objects = append(objects, deployment(name, readsKey(key, "k"), "container.resources: {limits: {memory: 40Mi} }"), application(name, 0, "namespace: "+name, "namespace: default")+

@@ -216,3 +216,18 @@ func TestOverlayPassesARehearsal(t *testing.T) {
 	}
 	walk(t, platformOf(t, content), "app.yaml").rows("serve 0 Synced Healthy pass")
 }
+
+func TestServeTrustsNeitherAnnotationsNorTheCacheByCommit(t *testing.T) {
+	t.Parallel()
+	dir, s := repositoryOf(t, monorepo()), serve(t, nil)
+	q := reposerver.Request("prod", v1alpha1.ApplicationSource{RepoURL: "file://" + dir, Path: "prod"})
+	before := s.ask(q).Revision
+	commit(t, dir, files{"base/c.yaml": configMap("c", "a: after")})
+	update, err := s.UpdateRevisionForPaths(t.Context(), &apiclient.UpdateRevisionForPathsRequest{Repo: q.Repo, Revision: "HEAD", SyncedRevision: before, Paths: []string{"prod"}, NoRevisionCache: true})
+	if must(t, err); !update.Changes {
+		t.Error("a narrow annotation hid the change")
+	}
+	contains(t, s.ask(q).Manifests[0], "after")
+	q.KustomizeOptions = &v1alpha1.KustomizeOptions{BuildOptions: "--enable-managedby-label"}
+	contains(t, s.ask(q).Manifests[0], "managed-by")
+}
