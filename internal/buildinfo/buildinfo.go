@@ -4,6 +4,7 @@ package buildinfo
 
 import (
 	"fmt"
+	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -62,4 +63,15 @@ func module(path string) string {
 		}
 	}
 	return "unknown"
+}
+
+// Build tells apart any two programs that may differ: by the version, or if that is of no clean commit, by the file.
+func Build() string {
+	version := Rehearse()
+	if self, err := os.Executable(); err == nil && (version == "devel" || strings.HasSuffix(version, "+dirty")) {
+		if info, err := os.Stat(self); err == nil {
+			return fmt.Sprint(version, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return version
 }

@@ -103,8 +103,7 @@ func (f *chartFlags) request(command *cobra.Command, ref string) (*rehearsal.Req
 		}
 		r.Phases = append(r.Phases, delivery.Upgrade)
 	}
-	asked := append(r.Phases, delivery.Install)
-	r.Phases = slices.DeleteFunc(slices.Clone(delivery.Phases), func(phase delivery.Phase) bool { return !slices.Contains(asked, phase) })
+	r.Phases = inOrder(delivery.Phases, append(r.Phases, delivery.Install))
 	switch {
 	case r.From.Ref == "" && (slices.Contains(r.Phases, delivery.Upgrade) || r.FromValues != nil):
 		return nil, errors.New("an upgrade needs the chart to start from. Add --from CHART")

@@ -100,3 +100,8 @@ func explainFlag(command *cobra.Command, err error) error {
 	}
 	return fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath())
 }
+
+// inOrder is those of all that are asked for, each once.
+func inOrder[T comparable](all, asked []T) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !slices.Contains(asked, one) })
+}

@@ -73,7 +73,7 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newChart(), newWalk(), newRender(), newPublish(), newHistory(), newDiff(), newRollback(), newApply(),
+	root.AddCommand(newChart(), newWalk(), newSuite(), newRender(), newPublish(), newHistory(), newDiff(), newRollback(), newApply(),
 		newAffected(), newPaths(), newServe(), newVerify(), newReport(), newStatus(), newFacts(), newUp(), newExplain(), newVersion())
 	return root
 }

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/confighub"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/publish"
 	"github.com/rehearse/rehearse/internal/report"
@@ -38,34 +35,5 @@ Digests show damage, not forgery. To prove who made an artifact, sign it with co
 	command.Flags().BoolVar(&request.Rerun, "rerun", false, "also repeat the run from its recorded inputs, and say what differs")
 	plainHTTPFlag(command, &request.PlainHTTP)
 	results.formatFlag(command)
-	return command
-}
-
-func newReport() *cobra.Command {
-	as := "text"
-	command := &cobra.Command{
-		Use:     "report RECEIPT",
-		Short:   "Show a stored receipt, or write it in another form",
-		Long:    "Show a stored receipt, or write it in another form. It also reads a " + confighub.Kind + ".",
-		Example: "  rehearse report result\n  rehearse report result --as confighub > parity-receipt.yaml",
-		Args:    exactly("a receipt's file or folder", "result", 1, 1),
-		RunE: func(command *cobra.Command, args []string) error {
-			chart, walked, err := confighub.Read(args[0])
-			results := output{format: as}
-			switch {
-			case err != nil:
-				return err
-			case as == "confighub" && chart == nil:
-				return fmt.Errorf("%s is a walk's receipt, and a %s is about one chart. Choose another form", args[0], confighub.Kind)
-			case as == "confighub":
-				results.format = "yaml"
-				return results.print(command, confighub.From(chart), nil)
-			case chart != nil:
-				return results.print(command, chart, func(style report.Style) string { return report.Text(chart, style) })
-			}
-			return results.print(command, walked, func(style report.Style) string { return report.Walk(walked, style) })
-		},
-	}
-	oneOf(command, &as, "as", "", "the form to write", "text", "json", "yaml", "confighub")
 	return command
 }

@@ -100,7 +100,7 @@ func completeWalk(r *walk.Request) error {
 	} else if slices.Contains(asked, delivery.Upgrade) || slices.Contains(asked, delivery.Rollback) {
 		return errors.New("an upgrade needs the set to start from. Add --from PATH, or --from with a git revision")
 	}
-	r.Phases = slices.DeleteFunc(slices.Clone(walk.Phases), func(phase delivery.Phase) bool { return !slices.Contains(asked, phase) })
+	r.Phases = inOrder(walk.Phases, asked)
 	return checkTimeout(r.Timeout)
 }
 

@@ -122,3 +122,15 @@ func (r *Repo) Tag(ctx context.Context, name string) (string, bool) {
 	id, err := r.run(ctx, "rev-parse", "--verify", "--quiet", "refs/tags/"+strings.TrimPrefix(name, "refs/tags/")+"^{commit}")
 	return strings.TrimSpace(id), err == nil
 }
+
+// ForkPoint is the commit at which HEAD left a branch.
+func (r *Repo) ForkPoint(ctx context.Context, branch string) (string, error) {
+	commit, err := r.Commit(ctx, branch)
+	if err != nil {
+		return "", err
+	}
+	if commit, err = r.run(ctx, "merge-base", commit, "HEAD"); err != nil {
+		return "", fmt.Errorf("%s and HEAD share no commit in %s. Fetch the history, with `git fetch --unshallow` or fetch-depth: 0", branch, r.Dir)
+	}
+	return strings.TrimSpace(commit), nil
+}

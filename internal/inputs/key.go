@@ -17,7 +17,7 @@ import (
 
 // Tools names the programs that render.
 var Tools = sync.OnceValue(func() string {
-	return strings.Join([]string{buildinfo.Rehearse(), buildinfo.ArgoCD(), buildinfo.Helm(), buildinfo.Kustomize()}, " ")
+	return strings.Join([]string{buildinfo.Build(), buildinfo.ArgoCD(), buildinfo.Helm(), buildinfo.Kustomize()}, " ")
 })
 
 // Key is the digest of all that decides the render, and is empty if that is unknown. renderer names what does it.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -185,4 +187,21 @@ func RecipeOf(file, known, base string) (recipe, revision string) {
 		revision = revisions[len(revisions)-1]
 	}
 	return recipe, revision
+}
+
+// Bases names a package's bases, as far as its file can be read.
+func Bases(file string) (names []string) {
+	type listed struct {
+		Bases []part `json:"bases"`
+	}
+	var either struct {
+		listed
+		Spec listed `json:"spec"`
+	}
+	text, _ := userfile.Read(file)
+	_ = yaml.Unmarshal(text, &either)
+	for _, base := range slices.Concat(either.Bases, either.Spec.Bases) {
+		names = append(names, base.Name)
+	}
+	return names
 }

@@ -37,6 +37,7 @@ func (r *run) judge(context.Context) error {
 	}
 	all = append(all, r.unseenFaults()...)
 	r.findings = waiver.Apply(r.in.waivers, r.in.chart.Release.Chart.Name, diagnose.Conclude(all))
+	r.findings = waiver.Old(r.findings, r.request.Known, r.request.KnownAt)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -44,6 +45,10 @@ type Request struct {
 	SyncOptions []string
 	// Application and Config are files. Without a Config, one beside the chart or in the working directory is used.
 	Application, Config string
+
+	// Known are the findings of the revision KnownAt, which do not count.
+	Known   []finding.Finding
+	KnownAt string
 
 	Timeout time.Duration
 	// Artifacts asks for each leg's objects and events beside the receipt.

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"html"
 	"slices"
 	"strings"
 
@@ -44,33 +43,23 @@ const mostComment = 60_000
 // AffectedMarkdown is the same as one comment on a pull request.
 func AffectedMarkdown(r *receipt.Affected) string {
 	some, summary := onlyAffected(r)
-	text, left := "### "+summary+"\n", 0
-	add := func(part string) {
-		if len(text)+len(part) > mostComment {
-			left++
-		} else {
-			text += part
-		}
-	}
-	if len(some) > 0 {
-		text += "\n| Application | Change | Why |\n|---|---|---|\n"
+	c := &comment{}
+	if c.add("### %s\n", summary); len(some) > 0 {
+		c.add("\n| Application | Change | Why |\n|---|---|---|\n")
 	}
 	for _, a := range some {
-		add(fmt.Sprintf("| %s | %s | %s |\n", literal(a.Name), a.Change, literal(a.Reason)))
+		c.add("| %s | %s | %s |\n", literal(a.Name), a.Change, literal(a.Reason))
 	}
 	for _, a := range some {
 		if p := (&page{}); len(a.Diff) > 0 {
 			p.changes(0, a.Diff)
-			add(fmt.Sprintf("\n<details><summary>%s: %s</summary>\n\n<pre>\n%s</pre>\n</details>\n", html.EscapeString(a.Name), count(len(a.Diff), "object"), html.EscapeString(p.String())))
+			c.fold(a.Name+": "+count(len(a.Diff), "object"), p.String())
 		}
 	}
 	for _, note := range r.Notes {
-		add("\n> " + literal(note) + "\n")
+		c.add("\n> %s\n", literal(note))
 	}
-	if left > 0 {
-		text += fmt.Sprintf("\n%d more entries do not fit. `rehearse affected` prints them all.\n", left)
-	}
-	return text
+	return c.end("affected")
 }
 
 // literal keeps a text from being read as Markdown, HTML or a mention.

@@ -1,11 +1,13 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,30 +30,67 @@ func (f *Fetcher) Complete(ctx context.Context, c *Copy, dir string) error {
 		if !exists(filepath.Join(dir, "Chart.yaml")) || leadsOut(c.Root, dir) {
 			return nil, nil
 		}
-		loaded, err := loader.LoadDir(dir)
-		if err != nil {
-			return nil, nil //nolint:nilerr // the render says so
-		}
-		lacks := func(wanted *helmchart.Dependency) bool {
-			return !slices.ContainsFunc(loaded.Dependencies(), func(have *helmchart.Chart) bool { return have.Name() == wanted.Name })
-		}
-		if !slices.ContainsFunc(loaded.Metadata.Dependencies, lacks) {
-			return nil, nil
-		}
-		wanted, err := locked(loaded)
-		if err != nil {
-			return nil, BrokenChart{err}
-		}
-		for i, dependency := range wanted {
-			if lacks(dependency) {
-				if err := f.addDependency(ctx, c, dir, dependency, filepath.Join(dir, "charts", fmt.Sprint(filepath.Base(dependency.Name), suffix(wanted, i)))); err != nil {
-					return nil, err
-				}
-			}
-		}
-		return nil, nil
+		return nil, f.complete(ctx, c, dir, func(*helmchart.Chart) (string, error) { return dir, nil })
 	})
 	return err
+}
+
+// Completed returns a chart's path, or if it lacks a dependency, that of a copy that has it.
+func (f *Fetcher) Completed(ctx context.Context, path string) (string, error) {
+	dir, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	err = f.complete(ctx, &Copy{Root: "/"}, dir, func(loaded *helmchart.Chart) (_ string, err error) {
+		if leadsOut(dir, dir) {
+			return "", errors.New("it has a link that leads out of its folder. Run `helm dependency build` in it")
+		}
+		if path, err = os.MkdirTemp(f.scratch, "chart-"); err != nil {
+			return "", err
+		}
+		return path, writeFiles(path, rawFiles(loaded))
+	})
+	return path, err
+}
+
+// complete asks where the dependencies go only if any is missing.
+func (f *Fetcher) complete(ctx context.Context, c *Copy, dir string, where func(*helmchart.Chart) (string, error)) error {
+	loaded, err := loader.LoadDir(dir)
+	if err != nil {
+		return nil //nolint:nilerr // the render says so
+	}
+	lacks := func(wanted *helmchart.Dependency) bool {
+		return !slices.ContainsFunc(loaded.Dependencies(), func(have *helmchart.Chart) bool { return have.Name() == wanted.Name })
+	}
+	if !slices.ContainsFunc(loaded.Metadata.Dependencies, lacks) {
+		return nil
+	}
+	wanted, err := locked(loaded)
+	if err != nil {
+		return BrokenChart{err}
+	}
+	into, err := where(loaded)
+	if err != nil {
+		return err
+	}
+	for i, dependency := range wanted {
+		if lacks(dependency) {
+			if err := f.addDependency(ctx, c, dir, dependency, filepath.Join(into, "charts", fmt.Sprint(filepath.Base(dependency.Name), suffix(wanted, i)))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func rawFiles(c *helmchart.Chart) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for _, file := range c.Raw {
+			if !yield(file.Name, file.Data) {
+				return
+			}
+		}
+	}
 }
 
 // suffix tells two versions of one dependency apart.
@@ -90,7 +129,8 @@ func (f *Fetcher) addDependency(ctx context.Context, c *Copy, dir string, d *hel
 	case !local:
 		url := d.Repository
 		if isAlias(d) {
-			if url = chart.RepositoryURL(strings.TrimPrefix(strings.TrimPrefix(url, "@"), "alias:")); url == "" {
+			name := strings.TrimPrefix(strings.TrimPrefix(url, "@"), "alias:")
+			if url = cmp.Or(f.Aliases[name], chart.RepositoryURL(name)); url == "" {
 				return fmt.Errorf("the dependency %s is in the repository %s, which Helm does not know here. Run `helm repo add`", d.Name, d.Repository)
 			}
 		}
@@ -110,13 +150,7 @@ func (f *Fetcher) addDependency(ctx context.Context, c *Copy, dir string, d *hel
 	if have, invalid := semver.NewVersion(loaded.Metadata.Version); err != nil || invalid != nil || !wanted.Check(have) {
 		return BrokenChart{fmt.Errorf("the dependency %s is at version %s, and %q is asked for", d.Name, loaded.Metadata.Version, d.Version)}
 	}
-	return writeFiles(into, func(yield func(string, []byte) bool) {
-		for _, file := range loaded.Raw {
-			if !yield(file.Name, file.Data) {
-				return
-			}
-		}
-	})
+	return writeFiles(into, rawFiles(loaded))
 }
 
 // leadsOut reports whether a folder is missing, lies outside root, or holds a link that leads there.

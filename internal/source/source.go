@@ -73,8 +73,10 @@ type Options struct {
 	// Commit takes the place of its working tree.
 	Commit       string
 	Replacements []Replacement
-	Offline      bool
-	PlainHTTP    bool
+	// Aliases are the URLs of chart repositories by name, beside those that Helm knows.
+	Aliases   map[string]string
+	Offline   bool
+	PlainHTTP bool
 }
 
 // Fetcher makes each copy once. It is safe for concurrent use.

@@ -2,6 +2,7 @@
 package waiver
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path"
@@ -22,6 +23,9 @@ const FileName = ".rehearse.yaml"
 type Config struct {
 	userfile.Header `yaml:",inline"`
 	Waivers         []Waiver `yaml:"waivers,omitempty"`
+	// Settings are for every chart of a suite, and Charts for those of a name.
+	Settings `yaml:",inline"`
+	Charts   map[string]Settings `yaml:"charts,omitempty"`
 }
 
 // Waiver keeps findings out of the result. What it leaves out matches anything.
@@ -136,4 +140,25 @@ func (w Waiver) covers(f finding.Finding, ref object.Ref) bool {
 	return w.Rule == f.Rule && fits(w.Object.Kind, ref.Kind) && fits(w.Object.Namespace, ref.Namespace) && fits(w.Object.Name, ref.Name) &&
 		(w.Application == "" || (len(f.Applications) > 0 && !slices.ContainsFunc(f.Applications, func(name string) bool { return !fits(w.Application, name) }))) &&
 		(len(w.Legs) == 0 || !slices.ContainsFunc(f.Legs, func(leg delivery.Leg) bool { return !slices.Contains(w.Legs, leg) }))
+}
+
+// Old marks the findings that an earlier revision had too, in at least those objects and legs.
+func Old(findings, known []finding.Finding, revision string) []finding.Finding {
+	hit := func(f finding.Finding) (all []string) {
+		for _, ref := range append(slices.Clone(f.Affected), *cmp.Or(f.Object, &object.Ref{})) {
+			all = append(all, ref.Key().String())
+		}
+		for _, leg := range f.Legs {
+			all = append(all, string(leg))
+		}
+		return all
+	}
+	for i, f := range findings {
+		if f.Severity != finding.Note && f.Rule != finding.TimedOut.ID && slices.ContainsFunc(known, func(old finding.Finding) bool {
+			return old.Rule == f.Rule && old.Cause == f.Cause && old.Severity == f.Severity && !slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
+		}) {
+			findings[i].Waived = cmp.Or(f.Waived, revision+" has it too")
+		}
+	}
+	return findings
 }

@@ -19,8 +19,8 @@ var layers = [][]string{
 	{"compare", "controlplane", "finding", "platform", "serve", "standin"},
 	{"argoserver", "diagnose", "experiment", "observe", "receipt", "waiver"},
 	{"confighub", "leg", "live", "pack", "report", "verify"},
-	{"publish", "rehearsal"},
-	{"affected", "deploy"},
+	{"export", "publish", "rehearsal"},
+	{"affected", "deploy", "suite"},
 	{"annotate", "walk"},
 	{"status"},
 	{"cli"},
@@ -30,13 +30,13 @@ var layers = [][]string{
 var onlyIn = map[string][]string{
 	"k8s.io/kubernetes":                         {"controlplane"},
 	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
-	"github.com/argoproj":                       {"affected", "annotate", "argoserver", "argocd", "generate", "inputs", "leg", "platform", "publish", "serve", "source", "status", "walk"},
+	"github.com/argoproj":                       {"affected", "annotate", "argoserver", "argocd", "generate", "inputs", "leg", "platform", "publish", "serve", "source", "status", "suite", "walk"},
 	"helm.sh/helm":                              {"chart", "experiment", "leg", "rehearsal", "source"},
 	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "generate", "observe", "leg", "live", "rehearsal"},
 	internal + "controlplane":                   {"argoserver"},
 	internal + "argoserver":                     {},
 	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal", "walk"},
-	internal + "chart":                          {"experiment", "generate", "leg", "live", "publish", "rehearsal", "source", "walk", "cli"},
+	internal + "chart":                          {"experiment", "generate", "leg", "live", "publish", "rehearsal", "source", "suite", "walk", "cli"},
 }
 
 func layerOf(name string) int {

@@ -1,0 +1,124 @@
+package export
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/buildinfo"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+)
+
+type sarifLog struct {
+	Schema  string     `json:"$schema"`
+	Version string     `json:"version"`
+	Runs    []sarifRun `json:"runs"`
+}
+
+type sarifRun struct {
+	Tool struct {
+		Driver struct {
+			Name    string      `json:"name"`
+			Version string      `json:"version"`
+			Rules   []sarifRule `json:"rules"`
+		} `json:"driver"`
+	} `json:"tool"`
+	Invocations []sarifInvocation `json:"invocations"`
+	Results     []sarifResult     `json:"results"`
+}
+
+type sarifInvocation struct {
+	Successful    bool          `json:"executionSuccessful"`
+	Notifications []sarifResult `json:"toolExecutionNotifications,omitempty"`
+}
+
+type sarifText struct {
+	Text string `json:"text"`
+}
+
+type sarifRule struct {
+	ID          finding.RuleID `json:"id"`
+	Description sarifText      `json:"fullDescription"`
+	Help        sarifText      `json:"help"`
+}
+
+type sarifResult struct {
+	Rule         finding.RuleID     `json:"ruleId,omitempty"`
+	Level        string             `json:"level"`
+	Message      sarifText          `json:"message"`
+	Locations    []sarifLocation    `json:"locations,omitempty"`
+	Suppressions []sarifSuppression `json:"suppressions,omitempty"`
+}
+
+type sarifSuppression struct {
+	Kind          string `json:"kind"`
+	Justification string `json:"justification"`
+}
+
+type sarifLocation struct {
+	Physical struct {
+		Artifact struct {
+			URI string `json:"uri"`
+		} `json:"artifactLocation"`
+		Region *sarifRegion `json:"region,omitempty"`
+	} `json:"physicalLocation"`
+}
+
+type sarifRegion struct {
+	Line int `json:"startLine"`
+}
+
+// plain keeps a message from being read as a link or a placeholder.
+var plain = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+
+// SARIF puts each finding that is no note on its template's line. Paths are as the runs were given them.
+func SARIF(runs []receipt.Run) (string, error) {
+	all := sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{Successful: true}}}
+	driver := &all.Tool.Driver
+	driver.Name, driver.Version, driver.Rules = "rehearse", buildinfo.Rehearse(), []sarifRule{}
+	for _, r := range runs {
+		if r.Error != "" {
+			all.Invocations[0] = sarifInvocation{Notifications: append(all.Invocations[0].Notifications, sarifResult{Level: "error", Message: sarifText{plain.Replace(r.Name + ": " + r.Error)}})}
+		}
+		for _, f := range r.Findings() {
+			if f.Severity == finding.Note {
+				continue
+			}
+			result := sarifResult{Rule: f.Rule, Level: map[bool]string{true: "error", false: "warning"}[f.Severity == finding.Blocked],
+				Message: sarifText{plain.Replace(r.Name + ": " + f.Message + " Fix: " + f.Fix)}, Locations: []sarifLocation{locate(r, f)}}
+			if f.Waived != "" {
+				result.Suppressions = []sarifSuppression{{"external", f.Waived}}
+			}
+			all.Results = append(all.Results, result)
+			if rule, err := finding.Lookup(string(f.Rule)); err == nil && !slices.ContainsFunc(driver.Rules, func(have sarifRule) bool { return have.ID == f.Rule }) {
+				driver.Rules = append(driver.Rules, sarifRule{rule.ID, sarifText{rule.Meaning}, sarifText{rule.Remedy}})
+			}
+		}
+	}
+	text, err := json.MarshalIndent(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{all}}, "", "  ")
+	return string(text) + "\n", err
+}
+
+// locate falls back on the chart, or on the set's first file, as a viewer shows no result without a place.
+func locate(r receipt.Run, f finding.Finding) (at sarifLocation) {
+	source := cmp.Or(f.Source, &finding.Source{})
+	file := source.File
+	switch {
+	case r.Walk != nil:
+		if file == "" && len(r.Walk.Spec.Inputs.Files) > 0 {
+			file = r.Walk.Spec.Inputs.Files[0].Name
+		}
+	case strings.HasSuffix(r.Path, ".tgz") || strings.Contains(r.Path, "://") || r.Chart.Spec.Inputs.Package != nil:
+		file, source = path.Clean(r.Path), &finding.Source{}
+	default:
+		file = path.Join(r.Path, cmp.Or(file, "Chart.yaml"))
+	}
+	if at.Physical.Artifact.URI = (&url.URL{Path: cmp.Or(file, ".")}).String(); source.Line > 0 {
+		at.Physical.Region = &sarifRegion{source.Line}
+	}
+	return at
+}

@@ -1,0 +1,135 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+)
+
+// Deciding are the findings that count toward a result.
+func Deciding(findings []finding.Finding) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Severity == finding.Note || f.Waived != "" })
+}
+
+// Summary is the result of some runs, and how many ended in each way.
+func Summary(runs []receipt.Run) (result finding.Result, counts string) {
+	var entries []receipt.SuiteRun
+	ended := map[string]int{}
+	for _, r := range runs {
+		entries = append(entries, r.SuiteRun)
+		ended[r.Outcome()]++
+	}
+	var parts []string
+	for _, outcome := range []string{"error", "blocked", "watch", "pass", "skipped"} {
+		if ended[outcome] > 0 {
+			parts = append(parts, fmt.Sprint(ended[outcome], " ", outcome))
+		}
+	}
+	return receipt.SuiteResult(entries), strings.TrimSuffix(count(len(runs), "run")+": "+strings.Join(parts, ", "), ": ")
+}
+
+// Runs is a line for each run, and then what decides the results.
+func Runs(runs []receipt.Run, style Style) string {
+	rows, p := [][]string{{"RUN", "RESULT", "WHY"}}, &page{Style: style}
+	for _, r := range runs {
+		var rules []string
+		for i, f := range Deciding(r.Findings()) {
+			if rules = append(rules, string(f.Rule)); i == 0 {
+				p.blank()
+				p.line(0, p.bold(Printable(r.Name)))
+			}
+			p.finding(f)
+		}
+		if r.Error != "" {
+			p.blank()
+			p.line(0, p.bold(Printable(r.Name)))
+			p.paragraph(2, "", r.Error)
+		}
+		rows = append(rows, []string{r.Name, r.Outcome() + map[bool]string{true: " (reused)"}[r.Reused], cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "))})
+	}
+	result, counts := Summary(runs)
+	p.blank()
+	p.line(0, p.bold(strings.ToUpper(string(result)))+"  "+counts+". No container ran.")
+	return Table(rows, style) + p.String()
+}
+
+// comment is Markdown that takes no more parts once it is full.
+type comment struct {
+	strings.Builder
+	left int
+}
+
+func (c *comment) add(format string, args ...any) {
+	if part := fmt.Sprintf(format, args...); c.Len()+len(part) > mostComment {
+		c.left++
+	} else {
+		c.WriteString(part)
+	}
+}
+
+// fold adds text that is shown only on a click.
+func (c *comment) fold(title, text string) {
+	c.add("\n<details><summary>%s</summary>\n\n<pre>\n%s</pre>\n</details>\n", html.EscapeString(Printable(title)), html.EscapeString(text))
+}
+
+func (c *comment) end(command string) string {
+	if c.left > 0 {
+		fmt.Fprintf(c, "\n%d more entries do not fit. `rehearse %s` prints them all.\n", c.left, command)
+	}
+	return c.String()
+}
+
+// Markdown is one quiet comment on a pull request: what decides the result, and the rest folded away.
+func Markdown(runs []receipt.Run) string {
+	c := &comment{}
+	result, counts := Summary(runs)
+	c.add("### rehearse: %s\n\n%s. No container ran.\n", result, counts)
+	var changed []string
+	for _, r := range runs {
+		if r.ChangedSince != "" && r.Walk == nil {
+			changed = append(changed, r.Name)
+		}
+		for i := 0; r.ChangedSince != "" && r.Walk != nil && i < len(r.Walk.Spec.Applications); i++ {
+			changed = append(changed, r.Walk.Spec.Applications[i].Name)
+		}
+	}
+	if len(changed) > 0 {
+		c.add("\nReached by the change since %s: %s.\n", literal(runs[0].ChangedSince), literal(strings.Join(changed, ", ")))
+	}
+	for _, r := range runs {
+		deciding := Deciding(r.Findings())
+		if len(deciding) > 0 || r.Error != "" {
+			c.add("\n**%s**: %s\n\n", literal(r.Name), r.Outcome())
+		}
+		if r.Error != "" {
+			c.add("- %s\n", literal(r.Error))
+		}
+		for _, f := range deciding {
+			c.add("- %s **%s** %s\n  - Fix: %s\n", f.Severity, literal(string(f.Rule)), literal(f.Message+" "+Place(f.Source)), literal(f.Fix))
+		}
+	}
+	table, _, _ := strings.Cut(Runs(runs, Style{}), "\n\n")
+	c.fold("All runs", table+"\n")
+	for _, r := range runs {
+		if findings := r.Findings(); len(findings) > 0 {
+			c.fold(r.Name+": fixes to paste, notes, and findings that are waived or old", One(r, Style{}))
+		}
+	}
+	return c.end("report")
+}
+
+// One is a run as its command printed it.
+func One(r receipt.Run, style Style) string {
+	switch {
+	case r.Chart != nil:
+		return Text(r.Chart, style)
+	case r.Walk != nil:
+		return Walk(r.Walk, style)
+	}
+	return Printable(r.Error+r.Skipped) + "\n"
+}

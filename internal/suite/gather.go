@@ -1,0 +1,212 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/confighub"
+	"github.com/rehearse/rehearse/internal/publish"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/verify"
+)
+
+const shardType = "application/vnd.rehearse.suite.v1+json"
+
+var shardName = regexp.MustCompile(`^shard-\d+-of-\d+$`)
+
+// push stores the shard's files as an artifact, under its name as a tag.
+func (r *run) push(ctx context.Context, index *receipt.Suite) error {
+	repository, err := publish.Open(ctx, r.Push, r.PlainHTTP)
+	if err != nil {
+		return err
+	}
+	content, roots := registry.Content{Type: shardType, Config: []byte("{}")}, []string{r.Shard.name() + ".yaml"}
+	for _, entry := range index.Runs {
+		if entry.Result != "" {
+			roots = append(roots, entry.Name)
+		}
+	}
+	for _, root := range roots {
+		err = errors.Join(err, fs.WalkDir(os.DirFS(r.Out), root, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			data, err := os.ReadFile(filepath.Join(r.Out, name))
+			content.Files = append(content.Files, registry.File{Name: name, Data: data})
+			return err
+		}))
+	}
+	artifact, notPacked := content.Pack()
+	if err = cmp.Or(err, notPacked); err == nil {
+		err = repository.Store.Push(artifact)
+	}
+	if err != nil {
+		return err
+	}
+	return repository.Store.Tag(artifact.Manifest, r.Shard.name())
+}
+
+// pull writes every shard of a repository under a new folder.
+func pull(ctx context.Context, ref string, plainHTTP bool, scratch string) (string, error) {
+	repository, err := publish.Open(ctx, ref, plainHTTP)
+	if err != nil {
+		return "", err
+	}
+	dir, noDir := os.MkdirTemp(scratch, "shards-")
+	tags, err := repository.Store.Tags()
+	if err = cmp.Or(err, noDir); err != nil {
+		return "", err
+	}
+	for _, tag := range slices.DeleteFunc(tags, func(tag string) bool { return !shardName.MatchString(tag) }) {
+		manifest, err := repository.Store.Manifest(tag)
+		if err != nil {
+			return "", err
+		}
+		files, err := registry.Files(repository.Store, manifest)
+		for _, file := range files {
+			path := filepath.Join(dir, tag, file.Name)
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, file.Data, 0o600))
+		}
+		if err != nil {
+			return "", fmt.Errorf("%s:%s: %w", ref, tag, err)
+		}
+	}
+	return dir, nil
+}
+
+// Gather reads receipts, folders of them to any depth, and repositories of shards. It fails unless each suite
+// among them is whole.
+func Gather(ctx context.Context, places []string, plainHTTP bool, scratch string) (runs []receipt.Run, err error) {
+	shards := map[string]*receipt.Suite{}
+	var loose []string
+	for _, place := range places {
+		root, before := place, len(shards)+len(loose)
+		if strings.HasPrefix(place, "oci://") {
+			if root, err = pull(ctx, place, plainHTTP, scratch); err != nil {
+				return nil, err
+			}
+		}
+		if !isDir(root) {
+			loose = append(loose, root)
+		} else if err := search(root, shards, &loose); err != nil {
+			return nil, err
+		} else if len(shards)+len(loose) == before {
+			return nil, fmt.Errorf("%s holds no receipt. Give what --out or --push wrote", place)
+		}
+	}
+	if runs, err = merge(shards); err != nil {
+		return nil, err
+	}
+	for _, path := range loose {
+		one := receipt.Run{}
+		if err := read(&one, path); err != nil {
+			return nil, err
+		}
+		runs = append(runs, one)
+	}
+	return runs, nil
+}
+
+// search stops at a suite's folder, whose indexes say which of its receipts are current.
+func search(dir string, shards map[string]*receipt.Suite, loose *[]string) error {
+	entries, err := os.ReadDir(dir)
+	before := len(shards)
+	for _, entry := range entries {
+		if file := filepath.Join(dir, entry.Name()); shardName.MatchString(strings.TrimSuffix(entry.Name(), ".yaml")) && !entry.IsDir() {
+			text, err := userfile.Read(file)
+			if shards[file] = (&receipt.Suite{}); err != nil || yaml.Unmarshal(text, shards[file]) != nil || shards[file].Kind != receipt.SuiteKind {
+				return fmt.Errorf("%s is damaged. Run that shard again", file)
+			}
+		}
+	}
+	if err != nil || len(shards) > before {
+		return err
+	} else if exists(filepath.Join(dir, receipt.FileName)) {
+		*loose = append(*loose, dir)
+		return nil
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			err = cmp.Or(err, search(filepath.Join(dir, entry.Name()), shards, loose))
+		}
+	}
+	return err
+}
+
+func merge(shards map[string]*receipt.Suite) (runs []receipt.Run, _ error) {
+	files := slices.Sorted(maps.Keys(shards))
+	if len(files) == 0 {
+		return nil, nil
+	}
+	first, seen := shards[files[0]], map[int]string{}
+	for _, file := range files {
+		switch index := shards[file]; {
+		case index.Shards != first.Shards || !slices.Equal(index.Planned, first.Planned) || index.ChangedSince != first.ChangedSince:
+			return nil, fmt.Errorf("%s and %s are of different suites. Remove the older, or report on them one at a time", files[0], file)
+		case index.Result == "":
+			return nil, fmt.Errorf("shard %d/%d has not finished (%s). Run it again, and it goes on where it stopped", index.Shard, index.Shards, file)
+		case seen[index.Shard] != "":
+			return nil, fmt.Errorf("%s and %s are the same shard. Give only one", seen[index.Shard], file)
+		}
+		seen[shards[file].Shard] = file
+		own, err := runsOf(shards[file], filepath.Dir(file))
+		if runs = append(runs, own...); err != nil {
+			return nil, err
+		}
+	}
+	for i := 1; i <= first.Shards; i++ {
+		if seen[i] == "" {
+			return nil, fmt.Errorf("shard %d/%d is missing. Run it, or add its folder", i, first.Shards)
+		}
+	}
+	slices.SortFunc(runs, func(a, b receipt.Run) int { return strings.Compare(a.Name, b.Name) })
+	return runs, nil
+}
+
+// runsOf reads the receipts that an index in a folder lists.
+func runsOf(index *receipt.Suite, folder string) (runs []receipt.Run, _ error) {
+	for _, entry := range index.Runs {
+		one, dir := receipt.Run{SuiteRun: entry, InSuite: true, ChangedSince: index.ChangedSince}, filepath.Join(folder, filepath.Base(entry.Name))
+		if entry.Result != "" {
+			if err := read(&one, dir); err != nil {
+				return nil, err
+			} else if one.Result != entry.Result {
+				return nil, fmt.Errorf("%s is not the receipt that its shard lists. Run that shard again", dir)
+			}
+		}
+		runs = append(runs, one)
+	}
+	return runs, nil
+}
+
+// read fills a run from its receipt.
+func read(one *receipt.Run, path string) (err error) {
+	if one.Chart, one.Walk, err = confighub.Read(path); err != nil {
+		return err
+	}
+	stored, err := receipt.Open(path)
+	if err != nil {
+		return err
+	}
+	// What a suite's result rests on must be sound. A single receipt is shown as it is, and may lack its artifacts.
+	if one.InSuite {
+		if problems := verify.Receipt(stored); len(problems) > 0 {
+			return fmt.Errorf("%w\nRun that shard again", errors.Join(problems...))
+		}
+	}
+	one.Describe(stored)
+	return nil
+}

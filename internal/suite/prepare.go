@@ -1,0 +1,136 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/buildinfo"
+	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/pack"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/source"
+	"github.com/rehearse/rehearse/internal/waiver"
+)
+
+// prepared is a job that is ready to run.
+type prepared struct {
+	*rehearsal.Request
+	// key is the digest of all that decides its result, and is empty if that cannot be known beforehand.
+	key     string
+	library bool
+}
+
+func (r *run) prepare(ctx context.Context, job Job, scratch string) (p prepared, err error) {
+	var name string
+	var deciding []any
+	ref := job.Path
+	if file := pack.Find(job.Path); file != "" {
+		selection, err := pack.Select(file, pack.Choice{Base: job.Base})
+		if err != nil {
+			return p, err
+		}
+		// The pin is checked only in a run, so a local chart counts by its content.
+		local, _ := chart.Load(ctx, chart.Source{Ref: map[bool]string{true: selection.Chart.Ref, false: scratch}[exists(selection.Chart.Ref)]}, scratch)
+		name, deciding = selection.Record.Name, []any{selection.Record, digestOf(selection.Values...), factsKey(selection.Facts), cmp.Or(local, &chart.Chart{}).SHA256}
+	} else {
+		if ref, err = source.NewFetcher(ctx, source.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch).Completed(ctx, job.Path); err != nil {
+			return p, fmt.Errorf("%s: its dependencies cannot be built: %w", job.Path, err)
+		}
+		loaded, err := chart.Load(ctx, chart.Source{Ref: ref, AnyChart: true}, scratch)
+		if err != nil {
+			return p, err
+		}
+		whole, err := loaded.Helm()
+		if err != nil {
+			return p, err
+		}
+		name, deciding, p.library = loaded.Name, []any{loaded.SHA256}, whole.Metadata.Type == "library"
+	}
+	if p.Request, err = r.request(job, name); err != nil {
+		return p, err
+	}
+	p.Chart.Ref = ref
+	deciding = append(deciding, buildinfo.Build(), p.Command.Args, digestOf(job.Values, p.Config), factsKey(p.Facts), cmp.Or(r.since, &revision{}).commit)
+	if !slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
+		p.key = receipt.Digest(deciding)
+	}
+	return p, nil
+}
+
+// request is the job as `rehearse chart` would take it. name is that of its chart or package.
+func (r *run) request(job Job, name string) (*rehearsal.Request, error) {
+	config := cmp.Or(r.Config, waiver.Find(job.Path))
+	own, err := waiver.ReadSettings(config, name)
+	if err != nil {
+		return nil, err
+	}
+	q := &rehearsal.Request{Target: rehearsal.Target{Facts: slices.Concat(own.Facts, r.Facts), KubeVersion: r.KubeVersion}, Choice: pack.Choice{Base: job.Base},
+		Namespace: cmp.Or(r.Namespace, own.Namespace), Legs: r.Legs, Phases: r.Phases, Config: config, ServerSide: true, Timeout: r.Timeout, Artifacts: true}
+	if q.Chart.PlainHTTP = r.PlainHTTP; q.Legs == nil {
+		q.Legs = own.Legs
+	}
+	if job.Values != "" {
+		q.Values.ValueFiles = []string{job.Values}
+	}
+	q.Command = &receipt.Command{Args: []string{"chart"}}
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				q.Command.Args = append(q.Command.Args, "--"+flag+"="+value)
+			}
+		}
+	}
+	listed := func(values any) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",") }
+	add("namespace", q.Namespace)
+	add("values", job.Values)
+	add("facts", q.Facts...)
+	add("kube-version", q.KubeVersion)
+	add("base", job.Base)
+	add("legs", listed(q.Legs))
+	add("phases", listed(q.Phases))
+	add("config", config)
+	q.Command.Args = append(q.Command.Args, job.Path)
+	return q, nil
+}
+
+const unknowable = "unknowable"
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func digestOf(files ...string) string {
+	var contents [][]byte
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		if contents = append(contents, content); err != nil && file != "" {
+			return unknowable
+		}
+	}
+	return receipt.Digest(contents)
+}
+
+// factsKey cannot know facts that install charts, which may be remote.
+func factsKey(names []string) string {
+	all, layers, err := facts.Load(names)
+	if err != nil || len(all.Charts)+len(all.ByLeg) > 0 {
+		return unknowable
+	}
+	manifests, err := all.ReadManifests()
+	if err != nil {
+		return unknowable
+	}
+	deciding := []any{layers}
+	for _, m := range manifests {
+		deciding = append(deciding, m.Object, filepath.Base(m.File))
+	}
+	return receipt.Digest(deciding)
+}

@@ -1,0 +1,213 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/verify"
+)
+
+// Request is what `rehearse suite` was asked to do.
+type Request struct {
+	rehearsal.Target
+	Paths []string
+	// ChartTesting and Config are files.
+	ChartTesting, Config string
+	// Namespace and Legs go before what a Config says.
+	Namespace string
+	Legs      []delivery.Leg
+	Phases    []delivery.Phase
+	// ChangedSince is a revision. Changed takes the place where this branch left the target branch.
+	ChangedSince string
+	Changed      bool
+	Shard        Shard
+	// Out is a folder, and Push a repository for its shard. Either may be empty.
+	Out, Push string
+	PlainHTTP bool
+	Timeout   time.Duration
+}
+
+type run struct {
+	Request
+	supply *rehearsal.Supply
+	ct     chartTesting
+	// since is nil unless only what has changed is run.
+	since *revision
+}
+
+// Run rehearses the jobs of its shard, one after another. One that cannot be done is an entry with an error.
+func Run(ctx context.Context, supply *rehearsal.Supply, request Request, bar *progress.Bar) (*receipt.Suite, []receipt.Run, error) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	r := &run{Request: request, supply: supply}
+	index, err := r.all(ctx, bar)
+	if err != nil {
+		return nil, nil, err
+	}
+	runs, err := runsOf(index, r.Out)
+	return index, runs, err
+}
+
+func (r *run) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, error) {
+	jobs, err := r.plan(ctx, bar)
+	if err != nil {
+		return nil, err
+	}
+	if r.Out == "" {
+		r.Out = filepath.Join(r.supply.Dir(), "receipts")
+	}
+	if err := os.MkdirAll(r.Out, 0o755); err != nil {
+		return nil, fmt.Errorf("--out: %w. Give a folder that you can write", err)
+	}
+	index := &receipt.Suite{APIVersion: userfile.APIVersion, Kind: receipt.SuiteKind, Shard: r.Shard.Index, Shards: r.Shard.Of, ChangedSince: r.ChangedSince, Planned: []string{}, Runs: []receipt.SuiteRun{}}
+	for _, job := range jobs {
+		index.Planned = append(index.Planned, job.Name)
+	}
+	// Until it is written anew, a report must not take this shard for done.
+	file := filepath.Join(r.Out, r.Shard.name()+".yaml")
+	if err := writeIndex(file, index); err != nil {
+		return nil, err
+	}
+	own := r.Shard.take(jobs)
+	for i, job := range own {
+		bar.Begin(i, len(own), job.Name)
+		entry, err := r.one(ctx, job)
+		if ctx.Err() != nil {
+			return nil, errors.New("the suite was interrupted. With --out, the same command goes on where it stopped")
+		} else if err != nil {
+			entry.Error = err.Error()
+		}
+		bar.End(entry.Outcome())
+		index.Runs = append(index.Runs, entry)
+	}
+	index.Result = receipt.SuiteResult(index.Runs)
+	if err := writeIndex(file, index); err != nil || r.Push == "" {
+		return index, err
+	}
+	return index, r.push(ctx, index)
+}
+
+func (r *run) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err error) {
+	if r.ct, err = readChartTesting(r.ChartTesting); err != nil {
+		return nil, err
+	}
+	if len(r.ct.ignored) > 0 {
+		bar.Say(fmt.Sprintf("%s: these keys are ignored: %s", r.ct.file, strings.Join(r.ct.ignored, ", ")))
+	}
+	if len(r.Paths) == 0 && r.ct.file == "" {
+		return nil, errors.New("suite takes the folders that hold the charts, or reads them from ct.yaml. Try `rehearse suite charts/`")
+	} else if len(r.Paths) == 0 {
+		r.Paths = append(r.ct.ChartDirs, "charts")[:max(len(r.ct.ChartDirs), 1)]
+	}
+	if _, err := rehearsal.ReadSetup(ctx, r.Target, r.supply.Dir(), redact.New()); err != nil {
+		return nil, err
+	}
+	if jobs, err = find(r.Paths, r.ct.Excluded); err != nil || (r.ChangedSince == "" && !r.Changed) {
+		return jobs, err
+	}
+	if r.since, err = r.openRevision(ctx); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(jobs, func(job Job) bool { return !r.changed(job) }), nil
+}
+
+// keyFile lies beside a receipt, and names its inputs.
+const keyFile = "inputs.sha256"
+
+func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err error) {
+	entry = receipt.SuiteRun{Name: job.Name, Path: job.Path, Base: job.Base, Values: job.Values}
+	dir := filepath.Join(r.Out, job.Name)
+	scratch, err := os.MkdirTemp(r.supply.Dir(), "job-")
+	if err != nil {
+		return entry, err
+	}
+	defer os.RemoveAll(scratch)
+	head, err := r.prepare(ctx, job, scratch)
+	if err == nil {
+		if entry.Result = reusable(dir, head.key); entry.Result != "" {
+			entry.Reused = true
+			return entry, nil
+		}
+	}
+	// The old receipt goes first, so that whenever this is cut off, none stands beside another's key.
+	_ = os.Remove(filepath.Join(dir, receipt.FileName)) // there may be none
+	if err != nil {
+		return entry, err
+	} else if head.library {
+		entry.Skipped = "it is a library chart, which cannot be installed"
+		return entry, nil
+	}
+	if err := cmp.Or(receipt.Prepare(dir), userfile.WriteWhole(filepath.Join(dir, keyFile), []byte(head.key), 0o644)); err != nil {
+		return entry, err
+	}
+	if r.since != nil {
+		r.startFromBase(ctx, job, head.Request, scratch)
+	}
+	head.Command.Dir = relativeTo(dir)
+	outcome, err := r.rehearse(ctx, head.Request)
+	if err != nil {
+		return entry, errors.New(strings.ReplaceAll(err.Error(), head.Chart.Ref, job.Path))
+	}
+	if inputs := &outcome.Spec.Inputs; inputs.Package == nil {
+		if inputs.Chart.Ref = job.Path; inputs.From != nil {
+			inputs.From.Ref = job.Path + " at " + r.since.commit
+		}
+	}
+	outcome.Metadata.SpecSHA256 = receipt.SpecDigest(outcome.Spec)
+	if err = receipt.Write(dir, outcome.Chart, outcome.Spec.Artifacts); err == nil {
+		entry.Result = outcome.Spec.Result
+	}
+	return entry, err
+}
+
+func (r *run) rehearse(ctx context.Context, request *rehearsal.Request) (*rehearsal.Outcome, error) {
+	board := progress.NewBoard(io.Discard, false)
+	defer board.Close()
+	return rehearsal.Chart(ctx, r.supply, request, board)
+}
+
+func relativeTo(dir string) string {
+	from, _ := filepath.Abs(dir)
+	here, _ := os.Getwd()
+	relative, _ := filepath.Rel(from, here)
+	return relative
+}
+
+// reusable returns the result of a sound receipt of the same inputs. A time-out says nothing of those.
+func reusable(dir, key string) finding.Result {
+	if known, _ := os.ReadFile(filepath.Join(dir, keyFile)); key == "" || string(known) != key {
+		return ""
+	}
+	var whole receipt.Chart
+	stored, err := receipt.Open(dir)
+	if err != nil || len(verify.Receipt(stored)) > 0 || stored.Decode(&whole) != nil ||
+		slices.ContainsFunc(whole.Spec.Findings, func(f finding.Finding) bool { return f.Rule == finding.TimedOut.ID }) {
+		return ""
+	}
+	return whole.Spec.Result
+}
+
+func writeIndex(file string, index *receipt.Suite) error {
+	text, err := yaml.Marshal(index)
+	if err != nil {
+		return err
+	}
+	return userfile.WriteWhole(file, text, 0o644)
+}
