@@ -35,6 +35,7 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 	flags.StringArrayVar(&f.SyncOptions, "sync-option", nil, "a sync option `K=V` for the argocd leg; repeatable")
 	flags.StringVar(&f.Application, "application", "", "take the argocd leg's options from the Application in this `FILE`")
 	flags.StringVar(&f.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
+	imagesFlag(command, &f.Target)
 	oneOf(command, &f.cluster, "cluster", "", "where the legs run", "embedded")
 	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "the last resort; a leg ends by itself once it is ready or a cause is known")
 	f.receiptFlags(command)

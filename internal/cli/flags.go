@@ -105,3 +105,7 @@ func explainFlag(command *cobra.Command, err error) error {
 func inOrder[T comparable](all, asked []T) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !slices.Contains(asked, one) })
 }
+
+func imagesFlag(command *cobra.Command, target *rehearsal.Target) {
+	command.Flags().BoolVar(&target.CheckImages, "check-images", false, "ask each image's registry whether it has the image for the nodes' platform")
+}

@@ -50,6 +50,7 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 	flags.SortFlags = false
 	flags.StringVarP(&request.Namespace, "namespace", "n", "", "the namespace of every release (default: as .rehearse.yaml says, else default)")
 	targetFlags(command, &request.Target)
+	imagesFlag(command, &request.Target)
 	someOf(command, &request.Legs, "legs", "the ways to deliver, unless .rehearse.yaml says", delivery.Legs)
 	someOf(command, &request.Phases, "phases", "what to play; install always is", delivery.Phases)
 	flags.StringVar(&request.Config, "config", "", "the `FILE` with settings and waivers (default: .rehearse.yaml in a chart's folder, else in this one)")

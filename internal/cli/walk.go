@@ -62,6 +62,7 @@ A source in the repository at hand comes from the working tree.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	targetFlags(command, &request.Target)
+	imagesFlag(command, &request.Target)
 	setFlags(command, &request.Input)
 	flags.StringSliceVar(&request.Destinations, "destination", nil, "walk only the cluster of this `NAME` or server; repeatable")
 	oneOf(command, &request.Order, "order", "", "hold each wave until the one before is healthy, or apply all at once", walk.Waves, walk.Together)
@@ -89,6 +90,9 @@ func setFlags(command *cobra.Command, in *platform.Input) {
 }
 
 func completeWalk(r *walk.Request) error {
+	if r.Offline && r.CheckImages {
+		return errors.New("--check-images asks registries, and --offline dials nothing. Leave one out")
+	}
 	asked := append(r.Phases, delivery.Install)
 	if r.ChangedSince != "" {
 		if r.From != "" || slices.Contains(asked, delivery.Rollback) || slices.Contains(asked, delivery.Uninstall) {

@@ -74,6 +74,12 @@ var (
 	TooFewNodes = rule(unhealthy, "too-few-nodes", Blocked,
 		"The cluster has fewer nodes that are neither cordoned nor tainted than a package, a Variant's `requiredTopology` or the facts' `minimumNodes` asks for.",
 		"Use a larger cluster, or describe the real one's nodes in the facts.")
+	MissingImage = rule(unhealthy, "missing-image", Blocked,
+		"With `--check-images`: the registry has no such image, or none for the platform of a node that the pod may run on.",
+		"Correct the image's name or tag, or keep the pod to nodes that it is built for.")
+	UncheckedImage = rule(unhealthy, "unchecked-image", Watch,
+		"With `--check-images`: the registry refuses or does not answer. Some registries refuse when a repository does not exist.",
+		"Check the image's name, and log in with `docker login`.")
 	UnboundClaim = rule(unhealthy, "unbound-claim", Blocked,
 		"A claim stays Pending: no volume matches it, or its class binds on first use and no pod uses it. It is `watch` if it waits for a provisioner that the facts do not list.",
 		"Mount the claim, provide the volume, or list the provisioner's class in the facts.")

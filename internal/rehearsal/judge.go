@@ -6,17 +6,20 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/compare"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/images"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/registry"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
 
 // judge diagnoses every record, compares the legs, and makes one finding of each cause.
-func (r *run) judge(context.Context) error {
+func (r *run) judge(ctx context.Context) error {
 	if err := r.rendersSomewhere(); err != nil {
 		return err
 	}
@@ -36,6 +39,13 @@ func (r *run) judge(context.Context) error {
 		}
 	}
 	all = append(all, r.unseenFaults()...)
+	var installs []*delivery.Record
+	for _, s := range r.played {
+		if s.phase == delivery.Install && !s.base {
+			installs = append(installs, s.record)
+		}
+	}
+	all = append(all, r.request.Images(ctx, r.request.Chart.PlainHTTP, installs...)...)
 	r.findings = waiver.Apply(r.in.waivers, r.in.chart.Release.Chart.Name, diagnose.Conclude(all))
 	r.findings = waiver.Old(r.findings, r.request.Known, r.request.KnownAt)
 	return nil
@@ -175,4 +185,12 @@ func (r *run) subjectOf(record *delivery.Record) *subject {
 		}
 	}
 	return r.in.chart
+}
+
+// Images are the findings about the deliveries' images, if those are to be checked.
+func (t Target) Images(ctx context.Context, plainHTTP bool, records ...*delivery.Record) []finding.Finding {
+	if !t.CheckImages {
+		return nil
+	}
+	return images.Check(ctx, registry.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}, records)
 }

@@ -19,6 +19,8 @@ type Target struct {
 	Facts []string
 	// KubeVersion is as the user wrote it.
 	KubeVersion string
+	// CheckImages asks the registries that it would pull from.
+	CheckImages bool
 }
 
 // Request is what `rehearse chart` was asked to do.

@@ -25,8 +25,9 @@ type revision struct {
 	repo   *gitrepo.Repo
 	commit string
 	// root holds its files, and trees are its own and the working tree's.
-	root  string
-	trees [2]*gitrepo.Tree
+	root    string
+	trees   [2]*gitrepo.Tree
+	objects *gitrepo.Objects
 }
 
 func (r *run) openRevision(ctx context.Context) (since *revision, err error) {
@@ -47,10 +48,9 @@ func (r *run) openRevision(ctx context.Context) (since *revision, err error) {
 	if err != nil {
 		return nil, err
 	}
-	objects := frozen.Objects(ctx)
-	context.AfterFunc(ctx, objects.Close)
+	since.objects = frozen.Objects(ctx)
 	for i, id := range []string{since.commit, now} {
-		if since.trees[i], err = objects.Tree(id); err != nil {
+		if since.trees[i], err = since.objects.Tree(id); err != nil {
 			return nil, err
 		}
 	}

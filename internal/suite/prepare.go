@@ -58,7 +58,7 @@ func (r *run) prepare(ctx context.Context, job Job, scratch string) (p prepared,
 	}
 	p.Chart.Ref = ref
 	deciding = append(deciding, buildinfo.Build(), p.Command.Args, digestOf(job.Values, p.Config), factsKey(p.Facts), cmp.Or(r.since, &revision{}).commit)
-	if !slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
+	if !r.CheckImages && !slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
 		p.key = receipt.Digest(deciding)
 	}
 	return p, nil
@@ -71,7 +71,7 @@ func (r *run) request(job Job, name string) (*rehearsal.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &rehearsal.Request{Target: rehearsal.Target{Facts: slices.Concat(own.Facts, r.Facts), KubeVersion: r.KubeVersion}, Choice: pack.Choice{Base: job.Base},
+	q := &rehearsal.Request{Target: rehearsal.Target{Facts: slices.Concat(own.Facts, r.Facts), KubeVersion: r.KubeVersion, CheckImages: r.CheckImages}, Choice: pack.Choice{Base: job.Base},
 		Namespace: cmp.Or(r.Namespace, own.Namespace), Legs: r.Legs, Phases: r.Phases, Config: config, ServerSide: true, Timeout: r.Timeout, Artifacts: true}
 	if q.Chart.PlainHTTP = r.PlainHTTP; q.Legs == nil {
 		q.Legs = own.Legs
@@ -96,6 +96,7 @@ func (r *run) request(job Job, name string) (*rehearsal.Request, error) {
 	add("legs", listed(q.Legs))
 	add("phases", listed(q.Phases))
 	add("config", config)
+	add("check-images", map[bool]string{true: "true"}[r.CheckImages])
 	q.Command.Args = append(q.Command.Args, job.Path)
 	return q, nil
 }

@@ -54,8 +54,6 @@ type run struct {
 
 // Run rehearses the jobs of its shard, one after another. One that cannot be done is an entry with an error.
 func Run(ctx context.Context, supply *rehearsal.Supply, request Request, bar *progress.Bar) (*receipt.Suite, []receipt.Run, error) {
-	ctx, end := context.WithCancel(ctx)
-	defer end()
 	r := &run{Request: request, supply: supply}
 	index, err := r.all(ctx, bar)
 	if err != nil {
@@ -125,6 +123,7 @@ func (r *run) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err erro
 	if r.since, err = r.openRevision(ctx); err != nil {
 		return nil, err
 	}
+	defer r.since.objects.Close()
 	return slices.DeleteFunc(jobs, func(job Job) bool { return !r.changed(job) }), nil
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // judge diagnoses every act on every cluster, and makes one finding of each cause.
-func (r *run) judge(context.Context) error {
+func (r *run) judge(ctx context.Context) error {
 	var old []finding.Finding
 	if r.since != nil && r.since.base != nil {
 		own := len(r.findings)
@@ -31,7 +31,7 @@ func (r *run) judge(context.Context) error {
 		r.judgePlan(r.plan)
 	}
 	for _, a := range r.acts {
-		found := r.diagnose(a)
+		found := append(r.diagnose(a), r.images(ctx, a)...)
 		if a.base && r.since != nil {
 			old, found = append(old, found...), nil
 		} else if a.base {
@@ -51,6 +51,21 @@ func (r *run) judge(context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (r *run) images(ctx context.Context, a *act) []finding.Finding {
+	var records []*delivery.Record
+	for _, e := range a.entries {
+		if e.record != nil && !e.removed && (a.phase == delivery.Install || (a.phase == delivery.Upgrade && r.since != nil && !a.base)) {
+			records = append(records, e.record)
+		}
+	}
+	found := r.Images(ctx, r.PlainHTTP, records...)
+	for i := range found {
+		e := r.entryOf(found[i].Record)
+		found[i].Applications, found[i].Destination = []string{e.label}, e.Cluster.Name
+	}
+	return found
 }
 
 func (r *run) entryOf(record *delivery.Record) *entry {

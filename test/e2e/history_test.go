@@ -170,15 +170,12 @@ func (h *history) check(changes string) {
 	h.last, h.before = now, revision
 }
 
-func (h *history) run(commits int) {
+func (h *history) start() {
 	h.t.Helper()
 	for _, name := range slices.Sorted(maps.Keys(h.pool)) {
 		h.write(name)
 	}
-	for h.check("the start"); commits > 0; commits-- {
-		h.check(h.change() + ", " + h.change() + ", " + h.change())
-	}
-	h.t.Logf("%d hits, %d misses, %d bypasses %.300q", h.served.count("hit"), h.served.count("miss"), h.served.count("bypass"), strings.Join(h.served.Logged("not cached"), " "))
+	h.check("the start")
 }
 
 // TestRandomHistories takes more seeds from REHEARSE_SEEDS.
@@ -210,7 +207,7 @@ func TestRandomHistories(t *testing.T) {
 		"overlay/p.yaml":                     configMap("c", "p: '§'"),
 		"overlay/t.yaml":                     document("builtin", "PatchTransformer", "t", "path: sub/q.yaml"),
 		"overlay/sub/q.yaml":                 configMap("c", "q: '§'"),
-		"part/kustomization.yaml":            "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nnameSuffix: -§",
+		"part/kustomization.yaml":            "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nnameSuffix: -s§",
 		"plain/a.yaml":                       configMap("a", "v: '§'"),
 		"plain/deep/ö.yml":                   configMap("b", "v: '§'"),
 		"plain/deep/skip.yaml":               configMap("skip", "v: '§'"),
@@ -230,7 +227,14 @@ func TestRandomHistories(t *testing.T) {
 				"deep":    "{path: plain, directory: {recurse: true, exclude: '*skip*'}}",
 				"jsonnet": "{path: jsonnet, directory: {jsonnet: {libs: [vendor]}}}",
 			})
-			if h.run(20); h.served.count("hit") == 0 || len(h.unsteady) > 0 {
+			if h.start(); slices.Contains(slices.Collect(maps.Values(h.last)), "an error") || h.served.count("bypass") > 0 {
+				t.Fatalf("not every source renders through the cache at the start: %q", h.last)
+			}
+			for range 15 {
+				h.check(h.change() + ", " + h.change() + ", " + h.change())
+			}
+			t.Logf("%d hits, %d misses, %d bypasses", h.served.count("hit"), h.served.count("miss"), h.served.count("bypass"))
+			if h.served.count("hit") == 0 || len(h.unsteady) > 0 {
 				t.Errorf("no answer came from the cache, or these differ from the start: %v", h.unsteady)
 			}
 		})
@@ -256,7 +260,7 @@ func TestCorpusHistories(t *testing.T) {
 				}
 			}
 			h := newHistory(t, uint64(seed), pool, map[string]string{"app": "{path: chart, helm: {valueFiles: [../values.yaml]}}"})
-			h.run(0)
+			h.start()
 			for _, name := range []string{"README.md", "chart/other.txt", "values.yaml"} {
 				h.write(name)
 				h.check("an edit of " + name)

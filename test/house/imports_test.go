@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"argocd", "chart", "cluster", "facts", "overlay", "snapshot"},
 	{"bundle", "delivery", "generate", "inputs", "simulate", "source"},
 	{"compare", "controlplane", "finding", "platform", "serve", "standin"},
-	{"argoserver", "diagnose", "experiment", "observe", "receipt", "waiver"},
+	{"argoserver", "diagnose", "experiment", "images", "observe", "receipt", "waiver"},
 	{"confighub", "leg", "live", "pack", "report", "verify"},
 	{"export", "publish", "rehearsal"},
 	{"affected", "deploy", "suite"},
