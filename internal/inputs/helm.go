@@ -12,6 +12,7 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/bmatcuk/doublestar/v4"
+	"helm.sh/helm/v4/pkg/ignore"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/gitrepo"
@@ -166,7 +167,7 @@ func (t *tracer) chart(written Place) (can ability) {
 			can |= t.scan(at.join(e.Name), e.Name, has, nil)
 		}
 	}
-	if ignored := t.text(at, t.probe(at.join(".helmignore"))); strings.Contains(ignored, "charts") || strings.Contains(ignored, "tgz") {
+	if len(has) > 0 && t.ignoresSubchart(at) {
 		clear(has)
 	}
 	for _, names := range [][2]string{{"Chart.yaml", "Chart.lock"}, {"requirements.yaml", "requirements.lock"}} {
@@ -196,6 +197,22 @@ func (t *tracer) chart(written Place) (can ability) {
 		}
 	}
 	return can
+}
+
+// ignoresSubchart reports whether .helmignore hides one, which Argo CD would then fetch.
+func (t *tracer) ignoresSubchart(at Place) bool {
+	rules, err := ignore.Parse(strings.NewReader(t.text(at, t.probe(at.join(".helmignore")))))
+	if err != nil {
+		return true
+	}
+	names := []string{"charts"}
+	for _, e := range t.entries(t.locate(at.join("charts"))) {
+		names = append(names, "charts/"+e.Name)
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		info, err := t.tree(at).Stat(at.join(name).Path)
+		return err != nil || rules.Ignore(name, info)
+	})
 }
 
 // scan looks into a part of a chart, which is called name from the chart's top, and notes its subcharts in has.

@@ -120,10 +120,14 @@ func TestAffectedByWhatCannotBeKnown(t *testing.T) {
 		sourced("revision", "path: charts/app, helm: {parameters: [{name: size, value: $ARGOCD_APP_REVISION_SHORT}]}"),
 		application("remote", 0, platformURL, "https://git.example/other.git"), application("overlay", 0),
 		sourced("pinned", "chart: app, targetRevision: 1.2.3", platformURL, "https://charts.example"))
+	for name, ignored := range map[string]string{"vendored": "# charts\nown-*.tgz", "hidden": "charts/"} {
+		maps.Copy(content, files{name + "/.helmignore": ignored, name + "/charts/sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0", "apps/" + name + ".yaml": application(name, 0),
+			name + "/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: sub, version: 1.x, repository: 'https://charts.example'}]"})
+	}
 	content["overlay/kustomization.yaml"] = "resources: ['https://git.example/other.git//base?ref=main']"
 	dir := repositoryOf(t, content)
 	commit(t, dir, files{"README.md": "other"})
-	lastCommit(t, dir).exits(0, "config management plugin mine", "ARGOCD_APP_REVISION", "not pinned").affects("overlay", "plugin", "remote", "revision")
+	lastCommit(t, dir).exits(0, "config management plugin mine", "ARGOCD_APP_REVISION", "not pinned").affects("hidden", "overlay", "plugin", "remote", "revision")
 }
 
 func TestAffectedThroughParentsGeneratorsAndCRDs(t *testing.T) {

@@ -31,7 +31,7 @@ var onlyIn = map[string][]string{
 	"k8s.io/kubernetes":                         {"controlplane"},
 	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
 	"github.com/argoproj":                       {"affected", "annotate", "argoserver", "argocd", "generate", "inputs", "leg", "platform", "publish", "serve", "source", "status", "suite", "walk"},
-	"helm.sh/helm":                              {"chart", "experiment", "leg", "rehearsal", "source"},
+	"helm.sh/helm":                              {"chart", "experiment", "inputs", "leg", "rehearsal", "source"},
 	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "generate", "observe", "leg", "live", "rehearsal"},
 	internal + "controlplane":                   {"argoserver"},
 	internal + "argoserver":                     {},
