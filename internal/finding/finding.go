@@ -3,6 +3,7 @@ package finding
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -182,4 +183,14 @@ type Race struct {
 // Hitting returns the findings that hit an Application.
 func Hitting(findings []Finding, application string) []Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !slices.Contains(f.Applications, application) })
+}
+
+// Fingerprint is the same for one cause at two revisions, whatever it hits.
+func (f Finding) Fingerprint() string {
+	fingerprint := fmt.Sprint(f.Rule, f.Severity, f.Cause, f.Field, f.Paths)
+	// These tell of further fields only in their message.
+	if f.Rule == UnknownField.ID || f.Rule == WrongType.ID {
+		fingerprint += f.Message
+	}
+	return fingerprint
 }

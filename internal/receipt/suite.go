@@ -22,6 +22,8 @@ type Suite struct {
 	Shard        int            `json:"shard"`
 	Shards       int            `json:"shards"`
 	ChangedSince string         `json:"changedSince,omitempty"`
+	// InputsSHA256 is the same in the shards of one suite.
+	InputsSHA256 string `json:"inputsSHA256,omitempty"`
 	// Planned names the runs of every shard.
 	Planned []string   `json:"planned"`
 	Runs    []SuiteRun `json:"runs"`

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
 
 	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/gitrepo"
 	"github.com/rehearse/rehearse/internal/inputs"
 	"github.com/rehearse/rehearse/internal/pack"
@@ -57,19 +56,32 @@ func (r *run) openRevision(ctx context.Context) (since *revision, err error) {
 	return since, since.repo.Export(ctx, since.commit, since.root)
 }
 
+// reads lists the files and folders that a job is given, and those that these name.
+func (r *run) reads(job Job) ([]string, error) {
+	config := cmp.Or(r.Config, waiver.Find(job.Path))
+	settings, err := waiver.ReadSettings(config, "")
+	paths, layers := []string{job.Path, cmp.Or(config, waiver.FileName)}, slices.Concat(settings.Facts, r.Facts)
+	if file := pack.Find(job.Path); file != "" && err == nil {
+		var selection *pack.Selection
+		if selection, err = pack.Select(file, pack.Choice{Base: job.Base}); err == nil {
+			paths, layers = slices.Concat(paths, selection.Values, []string{filepath.Dir(file), selection.Chart.Ref}), append(layers, selection.Facts...)
+		}
+	}
+	for _, layer := range layers {
+		named, _, unread := facts.Load([]string{layer})
+		paths, err = append(append(paths, layer), named.Manifests...), cmp.Or(err, unread)
+		for _, there := range named.Charts {
+			paths = append(append(paths, there.Chart), there.Values...)
+		}
+	}
+	return paths, err
+}
+
 // changed reports whether anything differs that a job reads. What cannot be told has changed.
 func (r *run) changed(job Job) bool {
-	paths := slices.Concat([]string{job.Path, cmp.Or(r.Config, waiver.Find(job.Path))}, r.Facts)
-	settings, err := waiver.ReadSettings(paths[1], "")
-	if paths = append(paths, settings.Facts...); err != nil {
+	paths, err := r.reads(job)
+	if err != nil {
 		return true
-	}
-	if file := pack.Find(job.Path); file != "" {
-		selection, err := pack.Select(file, pack.Choice{Base: job.Base})
-		if err != nil {
-			return true
-		}
-		paths = slices.Concat(paths, selection.Values, selection.Facts, []string{filepath.Dir(file), selection.Chart.Ref})
 	}
 	dir, inRepo := r.since.repo.Rel(job.Path)
 	var places []string
@@ -90,20 +102,32 @@ func (r *run) changed(job Job) bool {
 	})
 }
 
-// startFromBase rehearses the job as it was, upgraded to itself, and makes the request an upgrade that knows those
-// findings. A job that is new, or that did not even render, has neither.
-func (r *run) startFromBase(ctx context.Context, job Job, head *rehearsal.Request, scratch string) {
-	for _, path := range []*string{&job.Path, &job.Values} {
-		if inside, is := r.since.repo.Rel(*path); is && *path != "" {
-			*path = filepath.Join(r.since.root, inside)
-		}
+// then is where a path's content was at the revision, or the path itself if it was nowhere.
+func (s *revision) then(path string) string {
+	if inside, is := s.repo.Rel(path); is && path != "" && exists(filepath.Join(s.root, inside)) {
+		return filepath.Join(s.root, inside)
 	}
-	if _, err := os.Stat(job.Path); err != nil || !strings.HasPrefix(job.Path, r.since.root) || (job.Values != "" && !exists(job.Values)) {
-		return
+	return path
+}
+
+// startFromBase rehearses the job as it was, with the settings and facts of then, upgraded to itself. It makes the
+// request an upgrade that knows those findings. A chart that is new has neither.
+func (r *run) startFromBase(ctx context.Context, job Job, head *rehearsal.Request, scratch string) error {
+	if r.since.then(job.Path) == job.Path {
+		return nil
 	}
-	base, err := r.prepare(ctx, job, scratch)
+	job.Path, job.Values = r.since.then(job.Path), r.since.then(job.Values)
+	earlier := *r
+	earlier.Facts, earlier.Config = nil, cmp.Or(r.since.then(r.Config), map[bool]string{true: r.since.then(waiver.FileName)}[!exists(filepath.Join(job.Path, waiver.FileName))])
+	if !exists(earlier.Config) {
+		earlier.Config = ""
+	}
+	for _, layer := range r.Facts {
+		earlier.Facts = append(earlier.Facts, map[bool]string{true: layer, false: r.since.then(layer)}[slices.Contains(facts.BuiltinNames, layer)])
+	}
+	base, err := earlier.prepare(ctx, job, scratch)
 	if err != nil {
-		return
+		return err
 	}
 	base.Artifacts = false
 	upgrades := pack.Find(job.Path) == ""
@@ -114,9 +138,11 @@ func (r *run) startFromBase(ctx context.Context, job Job, head *rehearsal.Reques
 		}
 	}
 	upgradeFromBase(base.Request)
-	if outcome, err := r.rehearse(ctx, base.Request); err == nil {
+	outcome, err := r.rehearse(ctx, base.Request)
+	if err == nil {
 		upgradeFromBase(head)
 		// No one command repeats this, so the receipt offers none to rerun.
 		head.Known, head.KnownAt, head.Command.Args = outcome.Spec.Findings, r.ChangedSince, []string{"suite", "--changed-since=" + r.since.commit, head.Command.Args[len(head.Command.Args)-1]}
 	}
+	return err
 }

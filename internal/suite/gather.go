@@ -120,7 +120,7 @@ func Gather(ctx context.Context, places []string, plainHTTP bool, scratch string
 	return runs, nil
 }
 
-// search stops at a suite's folder, whose indexes say which of its receipts are current.
+// search takes no loose receipt from a suite's folder, whose indexes say which are current.
 func search(dir string, shards map[string]*receipt.Suite, loose *[]string) error {
 	entries, err := os.ReadDir(dir)
 	before := len(shards)
@@ -132,8 +132,8 @@ func search(dir string, shards map[string]*receipt.Suite, loose *[]string) error
 			}
 		}
 	}
-	if err != nil || len(shards) > before {
-		return err
+	if len(shards) > before {
+		loose = new([]string)
 	} else if exists(filepath.Join(dir, receipt.FileName)) {
 		*loose = append(*loose, dir)
 		return nil
@@ -154,10 +154,12 @@ func merge(shards map[string]*receipt.Suite) (runs []receipt.Run, _ error) {
 	first, seen := shards[files[0]], map[int]string{}
 	for _, file := range files {
 		switch index := shards[file]; {
-		case index.Shards != first.Shards || !slices.Equal(index.Planned, first.Planned) || index.ChangedSince != first.ChangedSince:
-			return nil, fmt.Errorf("%s and %s are of different suites. Remove the older, or report on them one at a time", files[0], file)
 		case index.Result == "":
 			return nil, fmt.Errorf("shard %d/%d has not finished (%s). Run it again, and it goes on where it stopped", index.Shard, index.Shards, file)
+		case !isWhole(index):
+			return nil, fmt.Errorf("%s is damaged. Run that shard again", file)
+		case index.Shards != first.Shards || !slices.Equal(index.Planned, first.Planned) || index.InputsSHA256 != first.InputsSHA256:
+			return nil, fmt.Errorf("%s and %s are of different charts, flags or versions. Run the older again, or remove it", files[0], file)
 		case seen[index.Shard] != "":
 			return nil, fmt.Errorf("%s and %s are the same shard. Give only one", seen[index.Shard], file)
 		}
@@ -174,6 +176,14 @@ func merge(shards map[string]*receipt.Suite) (runs []receipt.Run, _ error) {
 	}
 	slices.SortFunc(runs, func(a, b receipt.Run) int { return strings.Compare(a.Name, b.Name) })
 	return runs, nil
+}
+
+// isWhole reports whether an index has an outcome for each of its shard's runs.
+func isWhole(index *receipt.Suite) bool {
+	return index.Shard >= 1 && index.Shard <= index.Shards && slices.EqualFunc(take(Shard{index.Shard, index.Shards}, index.Planned), index.Runs,
+		func(name string, r receipt.SuiteRun) bool {
+			return r.Name == name && string(r.Result)+r.Error+r.Skipped != ""
+		})
 }
 
 // runsOf reads the receipts that an index in a folder lists.

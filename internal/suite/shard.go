@@ -1,10 +1,16 @@
 package suite
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/rehearse/rehearse/internal/buildinfo"
 )
 
 // Shard is one of Of parts of a suite, counted from 1.
@@ -34,7 +40,7 @@ func ParseShard(text string) (Shard, error) {
 }
 
 // take deals the jobs out in turn, so that shards differ by at most one, and a heavy chart's runs are spread.
-func (s Shard) take(jobs []Job) (own []Job) {
+func take[T any](s Shard, jobs []T) (own []T) {
 	for i := s.Index - 1; i < len(jobs); i += s.Of {
 		own = append(own, jobs[i])
 	}
@@ -42,3 +48,26 @@ func (s Shard) take(jobs []Job) (own []Job) {
 }
 
 func (s Shard) name() string { return fmt.Sprintf("shard-%d-of-%d", s.Index, s.Of) }
+
+// identity is the same for the shards of one suite, on any machine: the digest of the program's version, the
+// flags, and the files of every job.
+func (r *run) identity(jobs []Job) string {
+	sum, seen := sha256.New(), map[string]bool{}
+	fmt.Fprintln(sum, buildinfo.Rehearse(), r.Namespace, r.Legs, r.Phases, r.KubeVersion, r.CheckImages, cmp.Or(r.since, &revision{}).commit)
+	out, _ := filepath.Abs(r.Out)
+	for _, job := range jobs {
+		paths, _ := r.reads(job) // its run says what is wrong
+		for _, root := range paths {
+			_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+				if absolute, _ := filepath.Abs(path); err != nil || seen[path] || absolute == out || entry.Name() == ".git" {
+					return map[bool]error{true: fs.SkipDir}[err == nil && entry.IsDir()]
+				}
+				if seen[path] = true; entry.Type().IsRegular() {
+					fmt.Fprintln(sum, digestOf(path))
+				}
+				return nil
+			})
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}

@@ -64,26 +64,27 @@ func Run(ctx context.Context, supply *rehearsal.Supply, request Request, bar *pr
 }
 
 func (r *run) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, error) {
-	jobs, err := r.plan(ctx, bar)
-	if err != nil {
-		return nil, err
-	}
 	if r.Out == "" {
 		r.Out = filepath.Join(r.supply.Dir(), "receipts")
 	}
 	if err := os.MkdirAll(r.Out, 0o755); err != nil {
 		return nil, fmt.Errorf("--out: %w. Give a folder that you can write", err)
 	}
-	index := &receipt.Suite{APIVersion: userfile.APIVersion, Kind: receipt.SuiteKind, Shard: r.Shard.Index, Shards: r.Shard.Of, ChangedSince: r.ChangedSince, Planned: []string{}, Runs: []receipt.SuiteRun{}}
-	for _, job := range jobs {
-		index.Planned = append(index.Planned, job.Name)
-	}
+	index := &receipt.Suite{APIVersion: userfile.APIVersion, Kind: receipt.SuiteKind, Shard: r.Shard.Index, Shards: r.Shard.Of, Planned: []string{}, Runs: []receipt.SuiteRun{}}
 	// Until it is written anew, a report must not take this shard for done.
 	file := filepath.Join(r.Out, r.Shard.name()+".yaml")
 	if err := writeIndex(file, index); err != nil {
 		return nil, err
 	}
-	own := r.Shard.take(jobs)
+	jobs, err := r.plan(ctx, bar)
+	if err != nil {
+		return nil, err
+	}
+	index.ChangedSince, index.InputsSHA256 = r.ChangedSince, r.identity(jobs)
+	for _, job := range jobs {
+		index.Planned = append(index.Planned, job.Name)
+	}
+	own := take(r.Shard, jobs)
 	for i, job := range own {
 		bar.Begin(i, len(own), job.Name)
 		entry, err := r.one(ctx, job)
@@ -156,8 +157,9 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 	if err := cmp.Or(receipt.Prepare(dir), userfile.WriteWhole(filepath.Join(dir, keyFile), []byte(head.key), 0o644)); err != nil {
 		return entry, err
 	}
+	var noBase error
 	if r.since != nil {
-		r.startFromBase(ctx, job, head.Request, scratch)
+		noBase = r.startFromBase(ctx, job, head.Request, scratch)
 	}
 	head.Command.Dir = relativeTo(dir)
 	outcome, err := r.rehearse(ctx, head.Request)
@@ -167,6 +169,12 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 	if inputs := &outcome.Spec.Inputs; inputs.Package == nil {
 		if inputs.Chart.Ref = job.Path; inputs.From != nil {
 			inputs.From.Ref = job.Path + " at " + r.since.commit
+		}
+	}
+	if noBase != nil {
+		outcome.Spec.NotCovered = append(outcome.Spec.NotCovered, fmt.Sprintf("the upgrade was not played: it cannot be rehearsed as it was at %s", r.ChangedSince))
+		if err := os.Remove(filepath.Join(dir, keyFile)); err != nil { // the cause may pass
+			return entry, err
 		}
 	}
 	outcome.Metadata.SpecSHA256 = receipt.SpecDigest(outcome.Spec)

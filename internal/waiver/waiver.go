@@ -155,7 +155,7 @@ func Old(findings, known []finding.Finding, revision string) []finding.Finding {
 	}
 	for i, f := range findings {
 		if f.Severity != finding.Note && f.Rule != finding.TimedOut.ID && slices.ContainsFunc(known, func(old finding.Finding) bool {
-			return old.Rule == f.Rule && old.Cause == f.Cause && old.Severity == f.Severity && !slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
+			return old.Fingerprint() == f.Fingerprint() && old.Phase == f.Phase && !slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
 		}) {
 			findings[i].Waived = cmp.Or(f.Waived, revision+" has it too")
 		}

@@ -81,7 +81,7 @@ func (c *change) conclude(findings, old []finding.Finding) []finding.Finding {
 		return diagnose.Conclude(findings)
 	}
 	identity := func(f finding.Finding) string {
-		return fmt.Sprint(f.Rule, f.Severity, f.Cause, f.Destination, f.Applications, cmp.Or(f.Object, &object.Ref{}).Key(), f.Field)
+		return fmt.Sprint(f.Fingerprint(), f.Destination, f.Applications, cmp.Or(f.Object, &object.Ref{}).Key())
 	}
 	known := map[string]bool{}
 	for _, f := range old {

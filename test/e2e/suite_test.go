@@ -102,6 +102,11 @@ func TestShardsMergeIntoTheWhole(t *testing.T) {
 	}
 	succeeds(t, dir, "report", "results", "--as", "json").ran(wholeCatalogue)
 	succeeds(t, dir, "report", ref, "--as", "json").ran(wholeCatalogue)
+	save(t, dir, files{"charts/needy/templates/b.yaml": configMap("c", "a: b")})
+	command(t, dir, "suite", "--shard", "2/3", "--phases", "install", "--out", "results/1").run()
+	command(t, dir, "report", "results").run().refused("different charts")
+	edit(t, dir+"/results/0/shard-1-of-3.yaml", "shards: 3", "")
+	command(t, dir, "report", "results/0").run().refused("damaged")
 	command(t, dir, "suite", "--shard", "0/3").run().refused("from 1 to N")
 }
 
@@ -115,7 +120,8 @@ func TestSuiteOfAChange(t *testing.T) {
 		return command(t, dir, "suite", "--changed-since", "HEAD", "--phases", "install", "-o", "json").withGit().run()
 	}
 	since(files{"README.md": "harmless"}).exits(0).ran("")
-	since(files{"charts/lib/templates/_more.tpl": "{{/* harmless */}}",
+	since(files{"facts.yaml": "apiVersion: rehearse/v1\nkind: Facts\n"}).exits(2).ran("broken error, lib skipped, needy blocked, web--bad pass")
+	since(files{"facts.yaml": content["facts.yaml"], "charts/lib/templates/_more.tpl": "{{/* harmless */}}",
 		"charts/needy/templates/a.yaml": strings.ReplaceAll(content["charts/needy/templates/a.yaml"], "app: web", "app: other")}).exits(1).ran("lib skipped, needy blocked, web--bad pass")
 }
 
