@@ -22,20 +22,20 @@ spec:
       initContainers:
         - name: checkout
           image: registry.example/rehearse # any image with rehearse and git
-          command: [git, clone, --depth=1, "https://git.example/charts.git", /work/repo]
-          volumeMounts: [{name: work, mountPath: /work}]
+          command: [git, clone, --depth=1, "https://git.example/charts.git", /scratch/repo]
+          volumeMounts: [{name: scratch, mountPath: /scratch}]
       containers:
         - name: suite
           image: registry.example/rehearse
           command: [rehearse, suite, charts, --shard=3, --push=oci://registry.example/ci/charts-RUN]
-          workingDir: /work/repo
+          workingDir: /scratch/repo
           env:
-            - {name: HOME, value: /work}
+            - {name: HOME, value: /scratch}
             - {name: DOCKER_CONFIG, value: /login}
           resources:
             requests: {cpu: "2", memory: 4Gi}
-          volumeMounts: [{name: work, mountPath: /work}, {name: login, mountPath: /login}]
+          volumeMounts: [{name: scratch, mountPath: /scratch}, {name: login, mountPath: /login}]
       volumes:
-        - {name: work, emptyDir: {}}
+        - {name: scratch, emptyDir: {}}
         - name: login
           secret: {secretName: rehearse-registry, optional: true, items: [{key: .dockerconfigjson, path: config.json}]}

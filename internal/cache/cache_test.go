@@ -35,3 +35,11 @@ func TestWritersSideBySideStayWithinTheSize(t *testing.T) {
 		t.Errorf("the folder holds %d bytes", size)
 	}
 }
+
+func TestStoredEntryOpens(t *testing.T) {
+	entry, err := os.ReadFile("testdata/entry-1")
+	var got string
+	if err != nil || !decode("key", entry, &got) || got != "value" {
+		t.Errorf("got %q (%v)", got, err)
+	}
+}

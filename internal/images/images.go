@@ -53,7 +53,7 @@ func Check(ctx context.Context, access registry.Access, records []*delivery.Reco
 		refusal, _ := errors.AsType[*transport.Error](err)
 		var f finding.Finding
 		switch {
-		case name.IsErrBadName(err) || (refusal != nil && refusal.StatusCode == http.StatusNotFound):
+		case errors.Is(err, &name.ErrBadName{}) || (refusal != nil && refusal.StatusCode == http.StatusNotFound):
 			f = finding.MissingImage.At(u.record, u.owner, fmt.Sprintf("%s names the image %s, which does not exist.", u.owner, u.image))
 		case err != nil:
 			f = finding.UncheckedImage.At(u.record, u.owner, fmt.Sprintf("The image %s of %s could not be checked: %v.", u.image, u.owner, err))

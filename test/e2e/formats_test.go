@@ -11,6 +11,7 @@ func TestStoredFormatsOpen(t *testing.T) {
 	}
 	succeeds(t, dir, "report", "chart-result").exits(0, "PASS")
 	succeeds(t, dir, "report", "walk-result").exits(0, "PASS")
+	succeeds(t, dir, "report", "suite-result").exits(0, "1 run: 1 pass")
 	succeeds(t, dir, "history", "./layout").exits(0, "app 1.0.0", "pass")
 	out := t.TempDir()
 	succeeds(t, dir, "render", "package", "--out", out)
