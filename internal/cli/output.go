@@ -123,9 +123,7 @@ func (o *output) recorded(command *cobra.Command, args []string) *receipt.Comman
 	})
 	line.Args = append(line.Args, args...)
 	if o.out != "" {
-		from, _ := filepath.Abs(o.out)
-		here, _ := os.Getwd()
-		line.Dir, _ = filepath.Rel(from, here)
+		line.StoredIn(o.out)
 	}
 	return line
 }

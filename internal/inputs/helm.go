@@ -57,15 +57,23 @@ func (t *tracer) size(at Place, e gitrepo.Entry) (size int) {
 	return size + derive(t, "size", at, e, func(data []byte) int { return len(data) })
 }
 
+// HelmFiles lists a source's value files and file parameters, as they are written.
+func HelmFiles(source *v1alpha1.ApplicationSource) []string {
+	if source.Helm == nil {
+		return nil
+	}
+	names := slices.Clone(source.Helm.ValueFiles)
+	for _, parameter := range source.Helm.FileParameters {
+		names = append(names, parameter.Path)
+	}
+	return names
+}
+
 // values follows the files that the Application gives Helm.
 func (t *tracer) values(dir string) (can ability) {
 	helm := cmp.Or(t.source.Helm, &v1alpha1.ApplicationSourceHelm{})
-	names := slices.Clone(helm.ValueFiles)
-	for _, parameter := range helm.FileParameters {
-		names = append(names, parameter.Path)
-	}
 	can = scanData(fmt.Append(helm.ValuesYAML(), helm.Parameters))
-	for _, name := range names {
+	for _, name := range HelmFiles(t.source) {
 		at := Place{Path: dir}
 		if ref, rest, _ := strings.Cut(name, "/"); strings.HasPrefix(ref, "$") && t.request.RefSources[ref] != nil {
 			target := t.request.RefSources[ref]

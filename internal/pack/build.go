@@ -73,7 +73,7 @@ func load(dir string) (filesys.FileSystem, string, error) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && name != "." && (strings.HasPrefix(entry.Name(), ".") || receipt.IsFolder(filepath.Join(dir, name)) || exists(filepath.Join(dir, name, bundle.IndexFile))):
+		case entry.IsDir() && name != "." && (strings.HasPrefix(entry.Name(), ".") || receipt.IsFolder(filepath.Join(dir, name)) || userfile.Exists(filepath.Join(dir, name, bundle.IndexFile))):
 			return fs.SkipDir // our own results may lie there
 		}
 		if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() {

@@ -79,16 +79,11 @@ func Find(path string) string {
 		return path
 	}
 	for _, name := range []string{FileName, InstallerName} {
-		if exists(filepath.Join(path, name)) && !exists(filepath.Join(path, "Chart.yaml")) {
+		if userfile.Exists(filepath.Join(path, name)) && !userfile.Exists(filepath.Join(path, "Chart.yaml")) {
 			return filepath.Join(path, name)
 		}
 	}
 	return ""
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // Select reads a package's file, and makes the choice.
@@ -139,7 +134,7 @@ func selectOwn(file string, text []byte, choice Choice) (*Selection, error) {
 			paths[i] = resolve(paths[i])
 		}
 	}
-	if local := resolve(p.Chart.Ref); p.Chart.Repo == "" && (exists(local) || strings.Count(p.Chart.Ref, "/") != 1 || strings.HasPrefix(p.Chart.Ref, ".")) {
+	if local := resolve(p.Chart.Ref); p.Chart.Repo == "" && (userfile.Exists(local) || strings.Count(p.Chart.Ref, "/") != 1 || strings.HasPrefix(p.Chart.Ref, ".")) {
 		s.Chart.Ref = local
 	}
 	return s, nil
@@ -179,7 +174,7 @@ func (s *Selection) Check(digest string) error {
 func RecipeOf(file, known, base string) (recipe, revision string) {
 	if recipe = known; recipe == "" && file != "" {
 		before, after, found := strings.Cut("/"+filepath.ToSlash(filepath.Dir(file)), "/packages/")
-		if twin := filepath.Join(strings.TrimPrefix(before, "/"), "recipes", after, "recipe.yaml"); found && exists(twin) {
+		if twin := filepath.Join(strings.TrimPrefix(before, "/"), "recipes", after, "recipe.yaml"); found && userfile.Exists(twin) {
 			recipe = twin
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/gitrepo"
 	"github.com/rehearse/rehearse/internal/source"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Input is how a command is told of a set of Applications.
@@ -93,7 +94,7 @@ func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scrat
 				if err != nil {
 					return nil, err
 				}
-				if at.At = filepath.Join(tree.Root, inside); !exists(at.At) {
+				if at.At = filepath.Join(tree.Root, inside); !userfile.Exists(at.At) {
 					continue // it is newer
 				}
 			}
@@ -129,7 +130,7 @@ func (v *Version) Locals(ctx context.Context, app *Application) (locals []argocd
 			local.Path = "."
 		}
 		dir := copied.Dir(s.Path)
-		local.Plain = copied.Origin == source.Replaced && s.Helm != nil && exists(dir) && !exists(filepath.Join(dir, "Chart.yaml"))
+		local.Plain = copied.Origin == source.Replaced && s.Helm != nil && userfile.Exists(dir) && !userfile.Exists(filepath.Join(dir, "Chart.yaml"))
 		if s.Directory == nil && s.Kustomize == nil && (s.Path != "" || s.Chart != "" || !app.Spec.HasMultipleSources()) {
 			err = v.Fetcher.Complete(ctx, copied, dir)
 		}

@@ -189,11 +189,6 @@ func (s *Set) DropRepeats() (err error) {
 	return err
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // ReadSettings reads Argo CD's argocd-cm: a ConfigMap, or just its data.
 func ReadSettings(path string) (map[string]string, error) {
 	text, err := userfile.Read(path)

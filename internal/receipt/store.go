@@ -82,3 +82,10 @@ func Digest(value any) string {
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
+
+// StoredIn notes the way from a receipt's folder to the working directory.
+func (c *Command) StoredIn(dir string) {
+	from, _ := filepath.Abs(dir)
+	here, _ := os.Getwd()
+	c.Dir, _ = filepath.Rel(from, here)
+}

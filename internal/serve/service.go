@@ -148,13 +148,8 @@ func (s *service) UpdateRevisionForPaths(ctx context.Context, q *apiclient.Updat
 // pinRefs resolves the sources that value files refer to.
 func (s *service) pinRefs(ctx context.Context, q *apiclient.ManifestRequest, p *plan, origins map[string]inputs.Origin) error {
 	p.pinned.RefSources = maps.Clone(q.RefSources)
-	helm := cmp.Or(q.ApplicationSource.Helm, &v1alpha1.ApplicationSourceHelm{})
-	files := slices.Clone(helm.ValueFiles)
-	for _, parameter := range helm.FileParameters {
-		files = append(files, parameter.Path)
-	}
 	asked := map[string]string{}
-	for _, file := range files {
+	for _, file := range inputs.HelmFiles(q.ApplicationSource) {
 		name, _, _ := strings.Cut(file, "/")
 		target := q.RefSources[name]
 		if target == nil || origins[name].Tree != nil {

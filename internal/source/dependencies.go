@@ -18,6 +18,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // BrokenChart is a fault of the chart's own, at which Argo CD's `helm dependency build` would fail too.
@@ -27,7 +28,7 @@ type BrokenChart struct{ error }
 // dependency. Each is a source like any other, so replacements, credentials and --offline hold for it.
 func (f *Fetcher) Complete(ctx context.Context, c *Copy, dir string) error {
 	_, err := f.memo("complete "+dir, func() (*Copy, error) {
-		if !exists(filepath.Join(dir, "Chart.yaml")) || leadsOut(c.Root, dir) {
+		if !userfile.Exists(filepath.Join(dir, "Chart.yaml")) || leadsOut(c.Root, dir) {
 			return nil, nil
 		}
 		return nil, f.complete(ctx, c, dir, func(*helmchart.Chart) (string, error) { return dir, nil })
@@ -119,7 +120,7 @@ func isAlias(d *helmchart.Dependency) bool {
 }
 
 func (f *Fetcher) addDependency(ctx context.Context, c *Copy, dir string, d *helmchart.Dependency, into string) error {
-	if exists(into) {
+	if userfile.Exists(into) {
 		return nil // under another alias
 	}
 	path, local := strings.CutPrefix(d.Repository, "file://")

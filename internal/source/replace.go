@@ -73,12 +73,12 @@ func (f *Fetcher) replace(ctx context.Context, address Address, r *Replacement) 
 			if err != nil {
 				return nil, err
 			}
-			if exists(filepath.Join(tree.Root, inside)) {
+			if userfile.Exists(filepath.Join(tree.Root, inside)) {
 				from = filepath.Join(tree.Root, inside)
 			}
 		}
 	}
-	if named := filepath.Join(from, address.Chart); address.Chart != "" && r.Chart == "" && exists(filepath.Join(named, "Chart.yaml")) {
+	if named := filepath.Join(from, address.Chart); address.Chart != "" && r.Chart == "" && userfile.Exists(filepath.Join(named, "Chart.yaml")) {
 		from = named
 	}
 	c, err := f.memo(fmt.Sprint("use ", from, address.Chart != ""), func() (*Copy, error) {
@@ -94,9 +94,4 @@ func (f *Fetcher) replace(ctx context.Context, address Address, r *Replacement) 
 		return nil, fmt.Errorf("the replacement of %s: %w", address, err)
 	}
 	return c, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/rehearse/rehearse/internal/inputs"
 	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/userfile"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
 
@@ -104,7 +105,7 @@ func (r *run) changed(job Job) bool {
 
 // then is where a path's content was at the revision, or the path itself if it was nowhere.
 func (s *revision) then(path string) string {
-	if inside, is := s.repo.Rel(path); is && path != "" && exists(filepath.Join(s.root, inside)) {
+	if inside, is := s.repo.Rel(path); is && path != "" && userfile.Exists(filepath.Join(s.root, inside)) {
 		return filepath.Join(s.root, inside)
 	}
 	return path
@@ -118,8 +119,8 @@ func (r *run) startFromBase(ctx context.Context, job Job, head *rehearsal.Reques
 	}
 	job.Path, job.Values = r.since.then(job.Path), r.since.then(job.Values)
 	earlier := *r
-	earlier.Facts, earlier.Config = nil, cmp.Or(r.since.then(r.Config), map[bool]string{true: r.since.then(waiver.FileName)}[!exists(filepath.Join(job.Path, waiver.FileName))])
-	if !exists(earlier.Config) {
+	earlier.Facts, earlier.Config = nil, cmp.Or(r.since.then(r.Config), map[bool]string{true: r.since.then(waiver.FileName)}[!userfile.Exists(filepath.Join(job.Path, waiver.FileName))])
+	if !userfile.Exists(earlier.Config) {
 		earlier.Config = ""
 	}
 	for _, layer := range r.Facts {

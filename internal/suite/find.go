@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/pack"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Job is one run of a suite.
@@ -31,7 +32,7 @@ func find(paths, excluded []string) ([]Job, error) {
 		if _, err := os.Stat(root); err != nil {
 			return nil, fmt.Errorf("%s does not exist. Check the path", root)
 		}
-		top := root + map[bool]string{true: "/"}[isDir(root)] // so that a link to a folder is followed
+		top := root + map[bool]string{true: "/"}[userfile.IsDir(root)] // so that a link to a folder is followed
 		if err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err
@@ -64,11 +65,6 @@ func find(paths, excluded []string) ([]Job, error) {
 	return all, nil
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 func jobsOf(path string, named bool) (jobs []Job) {
 	if _, err := os.Stat(filepath.Join(path, "Chart.yaml")); err == nil {
 		files, _ := fs.Glob(os.DirFS(path), "ci/*-values.yaml")
@@ -77,13 +73,13 @@ func jobsOf(path string, named bool) (jobs []Job) {
 		}
 		return append(jobs, Job{Path: path})[:max(len(jobs), 1)]
 	}
-	if file := pack.Find(path); file != "" && (named || isDir(path)) {
+	if file := pack.Find(path); file != "" && (named || userfile.IsDir(path)) {
 		for _, base := range pack.Bases(file) {
 			jobs = append(jobs, Job{Path: path, Base: base})
 		}
 		return append(jobs, Job{Path: path})[:max(len(jobs), 1)] // its run says what is wrong with it
 	}
-	if strings.HasSuffix(path, ".tgz") && !isDir(path) {
+	if strings.HasSuffix(path, ".tgz") && !userfile.IsDir(path) {
 		return []Job{{Path: path}}
 	}
 	return nil

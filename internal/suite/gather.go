@@ -99,7 +99,7 @@ func Gather(ctx context.Context, places []string, plainHTTP bool, scratch string
 				return nil, err
 			}
 		}
-		if !isDir(root) {
+		if !userfile.IsDir(root) {
 			loose = append(loose, root)
 		} else if err := search(root, shards, &loose); err != nil {
 			return nil, err
@@ -134,7 +134,7 @@ func search(dir string, shards map[string]*receipt.Suite, loose *[]string) error
 	}
 	if len(shards) > before {
 		loose = new([]string)
-	} else if exists(filepath.Join(dir, receipt.FileName)) {
+	} else if userfile.Exists(filepath.Join(dir, receipt.FileName)) {
 		*loose = append(*loose, dir)
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
 	"github.com/rehearse/rehearse/internal/source"
+	"github.com/rehearse/rehearse/internal/userfile"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
 
@@ -37,7 +38,7 @@ func (r *run) prepare(ctx context.Context, job Job, scratch string) (p prepared,
 			return p, err
 		}
 		// The pin is checked only in a run, so a local chart counts by its content.
-		local, _ := chart.Load(ctx, chart.Source{Ref: map[bool]string{true: selection.Chart.Ref, false: scratch}[exists(selection.Chart.Ref)]}, scratch)
+		local, _ := chart.Load(ctx, chart.Source{Ref: map[bool]string{true: selection.Chart.Ref, false: scratch}[userfile.Exists(selection.Chart.Ref)]}, scratch)
 		name, deciding = selection.Record.Name, []any{selection.Record, digestOf(selection.Values...), factsKey(selection.Facts), cmp.Or(local, &chart.Chart{}).SHA256}
 	} else {
 		if ref, err = source.NewFetcher(ctx, source.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch).Completed(ctx, job.Path); err != nil {
@@ -102,11 +103,6 @@ func (r *run) request(job Job, name string) (*rehearsal.Request, error) {
 }
 
 const unknowable = "unknowable"
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
 
 func digestOf(files ...string) string {
 	var contents [][]byte

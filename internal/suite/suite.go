@@ -161,7 +161,7 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 	if r.since != nil {
 		noBase = r.startFromBase(ctx, job, head.Request, scratch)
 	}
-	head.Command.Dir = relativeTo(dir)
+	head.Command.StoredIn(dir)
 	outcome, err := r.rehearse(ctx, head.Request)
 	if err != nil {
 		return entry, errors.New(strings.ReplaceAll(err.Error(), head.Chart.Ref, job.Path))
@@ -188,13 +188,6 @@ func (r *run) rehearse(ctx context.Context, request *rehearsal.Request) (*rehear
 	board := progress.NewBoard(io.Discard, false)
 	defer board.Close()
 	return rehearsal.Chart(ctx, r.supply, request, board)
-}
-
-func relativeTo(dir string) string {
-	from, _ := filepath.Abs(dir)
-	here, _ := os.Getwd()
-	relative, _ := filepath.Rel(from, here)
-	return relative
 }
 
 // reusable returns the result of a sound receipt of the same inputs. A time-out says nothing of those.

@@ -73,3 +73,15 @@ func WriteWhole(path string, content []byte, mode fs.FileMode) error {
 	}
 	return nil
 }
+
+// Exists reports whether there is anything at a path.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// IsDir reports whether there is a folder at a path.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

@@ -21,6 +21,7 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // gist is all of a receipt that a run with the same inputs must repeat.
@@ -95,16 +96,11 @@ func commandOf(ctx context.Context, recorded *receipt.Command, stored *receipt.S
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 	// Its paths count from where it ran, if the receipt still lies where it was written.
 	if dir := filepath.Join(stored.Dir, recorded.Dir); stored.Dir != "" && recorded.Dir != "" {
-		if _, err := os.Stat(filepath.Join(dir, args[len(args)-1])); err == nil || filepath.IsAbs(args[len(args)-1]) && isDir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, args[len(args)-1])); err == nil || filepath.IsAbs(args[len(args)-1]) && userfile.IsDir(dir) {
 			command.Dir = dir
 		}
 	}
 	return command, notes, err
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // lines gives each part of the gist by its name.
