@@ -64,9 +64,9 @@ func (s *Surveyor) discover(ctx context.Context, setup *leg.Setup) ([]string, er
 		return nil, err
 	}
 	defer running.Stop()
-	if _, err := leg.NewStage(ctx, running, setup); err != nil {
+	if err := leg.OnEmbedded(running, leg.Limits{}).SetUp(ctx, setup); err != nil {
 		return nil, err
 	}
-	_, served, err := generate.Capabilities(running.Observer())
+	_, served, err := generate.Capabilities(running.Observer().RESTConfig())
 	return served, err
 }

@@ -21,8 +21,8 @@ const (
 
 // Destination is a cluster to register.
 type Destination struct {
-	Name, Server, Token string
-	CA                  []byte
+	Name string
+	child.Access
 }
 
 // Repository is an OCI repository without TLS to register.

@@ -76,7 +76,7 @@ func Start(ctx context.Context, workspace *child.Workspace, config Config) (*Hub
 	if err != nil {
 		return nil, err
 	}
-	client, err := versioned.NewForConfig(process.RESTConfig(process.Credentials.ObserverToken))
+	client, err := versioned.NewForConfig(process.Access(process.Credentials.ObserverToken).RESTConfig())
 	if err == nil {
 		_, err = ReadyCall.Do(ctx, process, child.None{})
 	}

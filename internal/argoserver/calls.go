@@ -53,8 +53,8 @@ func (s *server) addDestination(ctx context.Context, d argocd.Destination) (chil
 	if err != nil {
 		return child.None{}, err
 	}
-	return s.register(ctx, common.LabelValueSecretTypeCluster, map[string]string{"name": d.Name, "server": d.Server, "config": string(config)}, func() bool {
-		_, err := s.db.GetCluster(ctx, d.Server)
+	return s.register(ctx, common.LabelValueSecretTypeCluster, map[string]string{"name": d.Name, "server": d.URL, "config": string(config)}, func() bool {
+		_, err := s.db.GetCluster(ctx, d.URL)
 		return err == nil
 	})
 }

@@ -67,7 +67,7 @@ func Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	kubeconfig := child.Kubeconfig("https://"+self.Listener.Addr().String(), self.Credentials.Cert, self.Credentials.InstallerToken, argocd.Namespace)
+	kubeconfig := child.Access{URL: "https://" + self.Listener.Addr().String(), CA: self.Credentials.Cert, Token: self.Credentials.InstallerToken}.Kubeconfig(argocd.Namespace)
 	if err := clientcmd.WriteToFile(kubeconfig, os.Getenv("KUBECONFIG")); err != nil {
 		return err
 	}

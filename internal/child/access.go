@@ -2,30 +2,43 @@ package child
 
 import (
 	"context"
+	"crypto/subtle"
+	"net/http"
 
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// RESTConfig reaches the child's API server, with no rate limit.
-func (p *Process) RESTConfig(token string) *rest.Config {
+// Access is the way to an API server on loopback.
+type Access struct {
+	URL, Token string
+	CA         []byte
+}
+
+// Access reaches the child's API server with one of its tokens.
+func (p *Process) Access(token string) Access {
+	return Access{URL: p.URL, Token: token, CA: p.Credentials.Cert}
+}
+
+// RESTConfig has no rate limit.
+func (a Access) RESTConfig() *rest.Config {
 	return &rest.Config{
-		Host: p.URL, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: p.Credentials.Cert},
+		Host: a.URL, BearerToken: a.Token, TLSClientConfig: rest.TLSClientConfig{CAData: a.CA},
 		QPS: -1, DisableCompression: true, WarningHandler: rest.NoWarnings{}, UserAgent: "rehearse",
 	}
 }
 
-// Kubeconfig is the same access as a kubeconfig.
-func (p *Process) Kubeconfig(token, namespace string) clientcmdapi.Config {
-	return Kubeconfig(p.URL, p.Credentials.Cert, token, namespace)
+// Bears reports whether a request has the token.
+func Bears(r *http.Request, token string) bool {
+	return subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) == 1
 }
 
 // Kubeconfig has one context, called rehearse.
-func Kubeconfig(server string, ca []byte, token, namespace string) clientcmdapi.Config {
+func (a Access) Kubeconfig(namespace string) clientcmdapi.Config {
 	const name = "rehearse"
 	return clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: a.URL, CertificateAuthorityData: a.CA}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: a.Token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
 		CurrentContext: name,
 	}

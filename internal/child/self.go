@@ -1,7 +1,6 @@
 package child
 
 import (
-	"crypto/subtle"
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
@@ -49,7 +48,7 @@ func (s *Self) Answer(calls *http.ServeMux) error {
 		return err
 	}
 	server := &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}}, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Credentials.ObserverToken)) != 1 {
+		if !Bears(r, s.Credentials.ObserverToken) {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}

@@ -8,13 +8,17 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
+	"syscall"
 )
 
 // Workspace is the private temporary folder of one run, and the children that live in it.
 type Workspace struct {
 	dir string
+	// dismiss ends the janitor.
+	dismiss func()
 
 	mu       sync.Mutex
 	children map[*Process]struct{}
@@ -30,7 +34,20 @@ func NewWorkspace() (*Workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary folder: %w. Set TMPDIR to a folder that you can write", err)
 	}
-	return &Workspace{dir: dir, children: map[*Process]struct{}{}}, nil
+	return &Workspace{dir: dir, dismiss: startJanitor(dir), children: map[*Process]struct{}{}}, nil
+}
+
+// janitor waits for the end of its input. The pause lets children, which also remove the folder, end first.
+const janitor = `read -r _; sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"`
+
+// startJanitor sees to the folder if this process is killed while it has no child. A machine without a shell does without.
+func startJanitor(dir string) (dismiss func()) {
+	command := exec.Command("/bin/sh", "-c", janitor, "rehearse-janitor", dir)
+	command.Dir, command.Env, command.SysProcAttr = "/", []string{"PATH=/usr/bin:/bin"}, &syscall.SysProcAttr{Setpgid: true}
+	if _, err := command.StdinPipe(); err != nil || command.Start() != nil {
+		return func() {}
+	}
+	return func() { _, _ = command.Process.Kill(), command.Wait() }
 }
 
 // Dir is the folder's path.
@@ -49,6 +66,7 @@ func (w *Workspace) Close() error {
 		stopping.Go(process.Stop)
 	}
 	stopping.Wait()
+	defer w.dismiss()
 	return removeAll(w.dir)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -55,9 +56,13 @@ func withSupply(use func(*rehearsal.Supply) error) error {
 	if err != nil {
 		return err
 	}
+	supply.Say = func(text string) { fmt.Fprintln(os.Stderr, report.Printable(text)) }
 	err = use(supply)
 	if closeErr := supply.Close(); closeErr != nil {
-		return closeErr
+		if _, isVerdict := errors.AsType[verdict](err); isVerdict {
+			return closeErr
+		}
+		return errors.Join(err, closeErr)
 	}
 	return err
 }

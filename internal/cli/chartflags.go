@@ -17,12 +17,11 @@ import (
 type chartFlags struct {
 	rehearsal.Request
 	output
-	cluster string
-	inputs  []string
+	inputs []string
 }
 
 func newChartFlags(command *cobra.Command) *chartFlags {
-	f := &chartFlags{cluster: "embedded", Request: rehearsal.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}}
+	f := &chartFlags{Request: rehearsal.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}}
 	f.renderFlags(command)
 	flags := command.Flags()
 	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
@@ -35,9 +34,7 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 	flags.StringArrayVar(&f.SyncOptions, "sync-option", nil, "a sync option `K=V` for the argocd leg; repeatable")
 	flags.StringVar(&f.Application, "application", "", "take the argocd leg's options from the Application in this `FILE`")
 	flags.StringVar(&f.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
-	imagesFlag(command, &f.Target)
-	oneOf(command, &f.cluster, "cluster", "", "where the legs run", "embedded")
-	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "the last resort; a leg ends by itself once it is ready or a cause is known")
+	playFlags(command, &f.Target, 10*time.Minute)
 	f.receiptFlags(command)
 	flags.BoolVar(&f.stream, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
 	return f
@@ -111,5 +108,5 @@ func (f *chartFlags) request(command *cobra.Command, ref string) (*rehearsal.Req
 	case slices.Contains(r.Phases, delivery.Takeover) && slices.Equal(r.Legs, []delivery.Leg{delivery.Helm}):
 		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add apply, oci or argocd to --legs")
 	}
-	return r, checkTimeout(r.Timeout)
+	return r, nil
 }

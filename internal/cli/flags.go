@@ -8,9 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rehearse/rehearse/internal/buildinfo"
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/rehearsal"
 	"github.com/rehearse/rehearse/internal/userfile"
 )
 
@@ -81,15 +78,6 @@ func complete(command *cobra.Command, flag string, with []string, directive cobr
 	}
 }
 
-func targetFlags(command *cobra.Command, target *rehearsal.Target) {
-	newest := buildinfo.KubeMinors[len(buildinfo.KubeMinors)-1]
-	command.Flags().StringArrayVar(&target.Facts, "facts", nil,
-		"what the cluster has: a `FILE`, or "+strings.Join(facts.BuiltinNames, ", ")+"; repeatable, each laid over the last")
-	command.Flags().StringVar(&target.KubeVersion, "kube-version", newest, "the Kubernetes `version` of the cluster and of every render, "+buildinfo.KubeMinors[0]+" to "+newest)
-	complete(command, "facts", facts.BuiltinNames, cobra.ShellCompDirectiveDefault)
-	complete(command, "kube-version", buildinfo.KubeMinors, cobra.ShellCompDirectiveNoFileComp)
-}
-
 func explainFlag(command *cobra.Command, err error) error {
 	if wrong, unknown := strings.CutPrefix(err.Error(), "unknown flag: "); unknown {
 		var known []string
@@ -104,8 +92,4 @@ func explainFlag(command *cobra.Command, err error) error {
 // inOrder is those of all that are asked for, each once.
 func inOrder[T comparable](all, asked []T) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !slices.Contains(asked, one) })
-}
-
-func imagesFlag(command *cobra.Command, target *rehearsal.Target) {
-	command.Flags().BoolVar(&target.CheckImages, "check-images", false, "ask each image's registry whether it has the image for the nodes' platform")
 }

@@ -64,7 +64,7 @@ func newRoot() *cobra.Command {
 		Short: "Play a Helm chart's delivery on a throwaway Kubernetes control plane",
 		Long: `rehearse delivers a chart by Helm, by kubectl, as an OCI artifact and by Argo CD, each on a real
 control plane of its own. It says whether the ways agree, and names the cause and the fix where
-they do not. No container runs.
+they do not. No container runs, unless --cluster names a real cluster.
 
 Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 		Example:       "  rehearse chart ./mychart\n  rehearse explain missing-secret",

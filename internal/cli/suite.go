@@ -40,9 +40,6 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 			if request.Phases = inOrder(delivery.Phases, append(request.Phases, delivery.Install)); slices.Contains(request.Phases, delivery.Upgrade) {
 				return errors.New("a suite upgrades only from a revision. Leave out the phase, and add --changed-since REV")
 			}
-			if err := checkTimeout(request.Timeout); err != nil {
-				return err
-			}
 			return withSupply(func(supply *rehearsal.Supply) error { return runSuite(command, supply, request, &results) })
 		},
 	}
@@ -50,7 +47,6 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 	flags.SortFlags = false
 	flags.StringVarP(&request.Namespace, "namespace", "n", "", "the namespace of every release (default: as .rehearse.yaml says, else default)")
 	targetFlags(command, &request.Target)
-	imagesFlag(command, &request.Target)
 	someOf(command, &request.Legs, "legs", "the ways to deliver, unless .rehearse.yaml says", delivery.Legs)
 	someOf(command, &request.Phases, "phases", "what to play; install always is", delivery.Phases)
 	flags.StringVar(&request.Config, "config", "", "the `FILE` with settings and waivers (default: .rehearse.yaml in a chart's folder, else in this one)")
@@ -61,7 +57,7 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 	flags.StringVar(&request.Out, "out", "", "keep a receipt for each run in this `DIR`, and reuse those whose inputs are unchanged")
 	flags.StringVar(&request.Push, "push", "", "also put the receipts into this OCI repository, by its `REF`")
 	plainHTTPFlag(command, &request.PlainHTTP)
-	flags.DurationVar(&request.Timeout, "timeout", 10*time.Minute, "the last resort, for each run")
+	playFlags(command, &request.Target, 10*time.Minute)
 	results.verdictFlags(command)
 	return command
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 func newWalk() *cobra.Command {
 	request := walk.Request{Order: walk.Waves, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
 	var results output
-	cluster := "embedded"
 	command := &cobra.Command{
 		Use:   "walk PATH...",
 		Short: "Sync a set of Argo CD Applications wave by wave, and name every cause",
@@ -62,7 +60,6 @@ A source in the repository at hand comes from the working tree.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	targetFlags(command, &request.Target)
-	imagesFlag(command, &request.Target)
 	setFlags(command, &request.Input)
 	flags.StringSliceVar(&request.Destinations, "destination", nil, "walk only the cluster of this `NAME` or server; repeatable")
 	oneOf(command, &request.Order, "order", "", "hold each wave until the one before is healthy, or apply all at once", walk.Waves, walk.Together)
@@ -71,8 +68,7 @@ A source in the repository at hand comes from the working tree.`,
 	flags.StringVar(&request.ChangedSince, "changed-since", "", "upgrade from this git `REV`ision, only what differs from it; only new findings count")
 	cacheFlags(command, &request.Cache)
 	flags.StringVar(&request.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)")
-	oneOf(command, &cluster, "cluster", "", "where the Applications go", "embedded")
-	flags.DurationVar(&request.Timeout, "timeout", 30*time.Minute, "the last resort; a wave ends by itself once it is healthy or a cause is known")
+	playFlags(command, &request.Target, 30*time.Minute)
 	results.receiptFlags(command)
 	return command
 }
@@ -105,12 +101,5 @@ func completeWalk(r *walk.Request) error {
 		return errors.New("an upgrade needs the set to start from. Add --from PATH, or --from with a git revision")
 	}
 	r.Phases = inOrder(walk.Phases, asked)
-	return checkTimeout(r.Timeout)
-}
-
-func checkTimeout(timeout time.Duration) error {
-	if timeout <= 0 {
-		return fmt.Errorf("--timeout %s leaves no time. Give a duration such as 5m", timeout)
-	}
 	return nil
 }

@@ -5,9 +5,6 @@ package cluster
 import (
 	"context"
 
-	"k8s.io/client-go/rest"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/rehearse/rehearse/internal/child"
 	"github.com/rehearse/rehearse/internal/workload"
 )
@@ -31,15 +28,10 @@ func Start(ctx context.Context, workspace *child.Workspace, config Config) (*Clu
 }
 
 // Installer is the access for Helm, kubectl and Argo CD. Its writes hold back the start of pods.
-func (c *Cluster) Installer() *rest.Config { return c.RESTConfig(c.Credentials.InstallerToken) }
+func (c *Cluster) Installer() child.Access { return c.Access(c.Credentials.InstallerToken) }
 
 // Observer is the access for rehearse's own reads and for stand-ins.
-func (c *Cluster) Observer() *rest.Config { return c.RESTConfig(c.Credentials.ObserverToken) }
-
-// Kubeconfig gives the installer's access to other programs.
-func (c *Cluster) Kubeconfig(namespace string) clientcmdapi.Config {
-	return c.Process.Kubeconfig(c.Credentials.InstallerToken, namespace)
-}
+func (c *Cluster) Observer() child.Access { return c.Access(c.Credentials.ObserverToken) }
 
 // Seal ends the set-up.
 func (c *Cluster) Seal(ctx context.Context, cloud Cloud) error {

@@ -67,6 +67,10 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 	changes, used := Meaningful(a, b, rendered...)
 	p.Normalizations = append(p.Normalizations, used...)
 	changes = slices.DeleteFunc(changes, func(change Change) bool {
+		if p.A.Live && Unasked(change.Path, slices.Concat(rendered, p.renderedBefore(object.KeyOf(a)))...) {
+			p.Normalizations = append(p.Normalizations, atRunTime)
+			return true
+		}
 		// A generated value is there in both legs. One that only one leg has is a real difference.
 		is := change.A != nil && change.B != nil && (generated(p.A, object.KeyOf(a), change.Path) || generated(p.B, object.KeyOf(a), change.Path))
 		if is {
@@ -77,4 +81,15 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 	if len(changes) > 0 {
 		p.Differing = append(p.Differing, Difference{Object: object.RefOf(a), Changes: changes})
 	}
+}
+
+// renderedBefore is the object in the phase before. A field that an installer has failed to remove is no container's doing.
+func (p *Pair) renderedBefore(key object.Key) (all []*object.Object) {
+	for _, earlier := range []*delivery.Record{p.A.Previous, p.B.Previous} {
+		if earlier != nil && earlier.Brings(key) {
+			item, _ := earlier.Item(key)
+			all = append(all, item.Object)
+		}
+	}
+	return all
 }

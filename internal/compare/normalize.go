@@ -91,6 +91,9 @@ var normalizers = []normalizer{
 // Generated is the normalization for values that a template makes anew at each render.
 var Generated = Normalization{"generated-value", "a random value, a certificate or a time differs between any two installs; the resync phase judges it"}
 
+// atRunTime is the normalization for a real cluster.
+var atRunTime = Normalization{"written-at-run-time", "no render sets the field, so a container or a webhook has, and each does so in its own time"}
+
 func (s subject) annotation(prefix string) bool {
 	return len(s.Path) == 3 && s.Path.Under("metadata", "annotations") && strings.HasPrefix(s.Path[2].Field, prefix)
 }
@@ -99,10 +102,7 @@ func (s subject) annotation(prefix string) bool {
 // normalizations that were used. rendered are the manifests that asked for the objects.
 func Meaningful(a, b *object.Object, rendered ...*object.Object) (changes []Change, used []Normalization) {
 	for _, change := range Diff(a, b) {
-		s := subject{Change: change, key: object.KeyOf(a), live: a, unasked: !slices.ContainsFunc(rendered, func(o *object.Object) bool {
-			value := change.Path.Get(o.Object)
-			return value != nil && value != "" && value != int64(0)
-		})}
+		s := subject{Change: change, key: object.KeyOf(a), live: a, unasked: Unasked(change.Path, rendered...)}
 		if i := slices.IndexFunc(normalizers, func(n normalizer) bool { return n.covers(s) }); i >= 0 {
 			used = append(used, normalizers[i].Normalization)
 		} else {
@@ -110,4 +110,12 @@ func Meaningful(a, b *object.Object, rendered ...*object.Object) (changes []Chan
 		}
 	}
 	return changes, used
+}
+
+// Unasked reports whether none of the manifests sets a field.
+func Unasked(path object.Path, rendered ...*object.Object) bool {
+	return !slices.ContainsFunc(rendered, func(o *object.Object) bool {
+		value := path.Get(o.Object)
+		return value != nil && value != "" && value != int64(0)
+	})
 }

@@ -129,6 +129,9 @@ func From(r *receipt.Chart) *Parity {
 		spec.Recipe = &place{filepath.Dir(origin.Recipe)}
 	}
 	spec.Checks = []check{{"cluster-up", "pass", fmt.Sprintf("an %s control plane of Kubernetes %s for each leg, with simulated nodes; no container ran", ours.Cluster, ours.Versions.Kubernetes)}}
+	if ours.Cluster != receipt.Embedded {
+		spec.Checks = []check{{"cluster-up", "pass", fmt.Sprintf("one %s cluster of Kubernetes %s, cleaned after each leg", ours.Cluster, ours.Versions.Kubernetes)}}
+	}
 	parity := check{Name: "semantic-object-parity", Result: "pass"}
 	for _, name := range names {
 		leg, ran := ours.Legs[name.leg]

@@ -35,6 +35,7 @@ type plane struct {
 	scheduler   *podScheduler
 	pulse       *pulse
 	ready       chan struct{}
+	live        bool
 
 	// admission is held while the control plane catches up with a write that changes what it admits.
 	admission      sync.Mutex
@@ -49,7 +50,7 @@ func RunCluster(ctx context.Context) error {
 		return err
 	}
 	clientfeatures.ReplaceFeatureGates(kubernetesGates{})
-	p := &plane{ready: make(chan struct{})}
+	p := &plane{ready: make(chan struct{}), live: config.Live}
 	p.pulse = newPulse(p.busy)
 	if p.server, err = newAPIServer(ctx, self, config.Version); err != nil {
 		return err
@@ -185,6 +186,12 @@ func (p *plane) orderAdmission(ctx context.Context, resource schema.GroupResourc
 	p.admission.Lock()
 	defer p.admission.Unlock()
 	if changes != p.admissionStale {
+		if p.live {
+			// Other clients may keep it from ever going quiet.
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, time.Second)
+			defer cancel()
+		}
 		_ = p.pulse.awaitQuiet(ctx) // a cancelled request fails by itself
 	}
 	p.admissionStale = changes

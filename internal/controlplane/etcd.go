@@ -1,14 +1,20 @@
 package controlplane
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
@@ -52,7 +58,45 @@ func startEtcd() (*store, error) {
 
 	client := &kubernetes.Client{Client: v3client.New(server.Server)}
 	client.Kubernetes = client
+	client.Watcher = clientv3.NewWatchFromWatchClient(queuedWatches{adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server.Server))}, client.Client)
 	return &store{server: server, client: client}, nil
+}
+
+// queuedWatches gives watch requests the buffer that a socket would. Without one, client and server block each other
+// for good once more than 128 watches start or end at once.
+type queuedWatches struct{ etcdserverpb.WatchClient }
+
+type queuedStream struct {
+	etcdserverpb.Watch_WatchClient
+	requests chan *etcdserverpb.WatchRequest
+}
+
+func (w queuedWatches) Watch(ctx context.Context, options ...grpc.CallOption) (etcdserverpb.Watch_WatchClient, error) {
+	stream, err := w.WatchClient.Watch(ctx, options...)
+	if err != nil {
+		return nil, err
+	}
+	queued := queuedStream{stream, make(chan *etcdserverpb.WatchRequest, 1<<14)}
+	go func() {
+		for {
+			select {
+			case request := <-queued.requests:
+				_ = stream.Send(request) // the next Recv fails too
+			case <-stream.Context().Done():
+				return
+			}
+		}
+	}()
+	return queued, nil
+}
+
+func (s queuedStream) Send(request *etcdserverpb.WatchRequest) error {
+	select {
+	case s.requests <- request:
+		return nil
+	case <-s.Context().Done():
+		return s.Context().Err()
+	}
 }
 
 func (s *store) revision() int64 { return s.server.Server.KV().Rev() }

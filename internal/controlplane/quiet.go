@@ -29,7 +29,7 @@ type pulse struct {
 	// busy reports work that waits on a timer, and so shows as no goroutine.
 	busy func() bool
 	// sampling admits one waiter at a time, as each would see the others run.
-	sampling sync.Mutex
+	sampling chan struct{}
 
 	mu       sync.Mutex
 	activity cluster.Activity
@@ -37,7 +37,7 @@ type pulse struct {
 }
 
 func newPulse(busy func() bool) *pulse {
-	return &pulse{busy: busy, activity: cluster.Activity{Writes: map[string]int64{}}, moved: make(chan struct{})}
+	return &pulse{busy: busy, sampling: make(chan struct{}, 1), activity: cluster.Activity{Writes: map[string]int64{}}, moved: make(chan struct{})}
 }
 
 func (p *pulse) record(resource schema.GroupResource) {
@@ -77,8 +77,12 @@ func (p *pulse) awaitProgress(ctx context.Context, after int64, patience time.Du
 }
 
 func (p *pulse) awaitQuiet(ctx context.Context) error {
-	p.sampling.Lock()
-	defer p.sampling.Unlock()
+	select {
+	case p.sampling <- struct{}{}:
+		defer func() { <-p.sampling }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	samples := []metrics.Sample{
 		{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"},
 	}

@@ -104,6 +104,8 @@ type Setting struct {
 	Foreign func(object.Key) bool
 	// Live is true for a cluster on which containers run.
 	Live bool
+	// Onlooker is true where no installer is followed through its steps, so that nothing is known of their order.
+	Onlooker bool
 }
 
 // Owns reports whether this delivery answers for an object that it did not render.
@@ -127,6 +129,11 @@ type Record struct {
 	Assumptions []Assumption
 	Argo        *Argo
 
+	Checks []Check
+	// Tests is the record of `helm test`, and Soaked the cluster when a soak began. Either may be nil.
+	Tests  *Record
+	Soaked *snapshot.Snapshot
+
 	index map[object.Key]int
 }
 
@@ -147,6 +154,12 @@ func (r *Record) Item(key object.Key) (Item, bool) {
 		return Item{}, false
 	}
 	return r.Items[i], true
+}
+
+// Brings reports whether the render holds the object.
+func (r *Record) Brings(key object.Key) bool {
+	_, rendered := r.index[key]
+	return rendered
 }
 
 // Position is where an object stands in the render.

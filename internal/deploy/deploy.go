@@ -144,7 +144,7 @@ func (r *run) check(ctx context.Context) (err error) {
 		return err
 	}
 	r.record = &delivery.Record{Phase: delivery.Install, Setting: delivery.Setting{
-		Leg: delivery.Apply, Live: true, Namespace: r.bundle.Namespace, Facts: &required, Given: func(string) bool { return false }}}
+		Leg: delivery.Apply, Live: true, Onlooker: true, Namespace: r.bundle.Namespace, Facts: &required, Given: func(string) bool { return false }}}
 	now, err := r.look(ctx)
 	if err != nil {
 		return err

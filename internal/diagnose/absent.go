@@ -51,12 +51,12 @@ func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 // absent explains why an object that a workload or a custom resource needs is not there.
 func (s *scene) absent(by object.Ref, need workload.Need) bool {
 	key := need.Object
-	if item, rendered := s.Item(key); rendered && !s.Live {
+	if item, rendered := s.Item(key); rendered && !s.Onlooker {
 		return s.notDelivered(by, need, item, "")
 	}
 	access := s.now.Access(key)
 	for _, item := range s.Items {
-		if s.Live {
+		if s.Onlooker {
 			break // nothing there waits for its turn
 		}
 		if _, declares := standin.Declares(item.Object, key); declares && !s.now.Has(item.Key()) {
@@ -80,7 +80,7 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 	s.pointAtTwin(f, key)
 	if given {
 		f.Message += " Your values name it, so it was meant to be there."
-	} else if i := slices.IndexFunc(s.now.Actors, func(a workload.Actor) bool { return a.May(access, "create") && !standin.KnownOperator(a) }); i >= 0 &&
+	} else if i := slices.IndexFunc(s.now.Actors, func(a workload.Actor) bool { return a.May(access, "create") && !standin.KnownOperator(a) }); i >= 0 && !s.Live &&
 		(key.Kind == "Secret" || key.Kind == "ConfigMap") {
 		f.Severity = finding.Watch
 		f.Message += fmt.Sprintf(" %s may create it, but nothing shows that it would.", s.now.Actors[i].Owner)

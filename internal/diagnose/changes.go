@@ -143,7 +143,7 @@ func (s *scene) changeOf(key object.Key) (change, bool) {
 	}
 	changes, _ := compare.Meaningful(before, after, item.Object, earlier.Object)
 	for _, each := range changes {
-		if each.Path.Overlaps(replicas) && s.autoscalerOf(key) != nil {
+		if (each.Path.Overlaps(replicas) && s.autoscalerOf(key) != nil) || (s.Live && compare.Unasked(each.Path, item.Object, earlier.Object)) {
 			continue
 		}
 		if factors := s.factors(key, each.Path); s.Phase != delivery.Upgrade || (each.A != nil && each.B != nil && generates(factors)) {

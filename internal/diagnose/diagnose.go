@@ -70,7 +70,7 @@ func Delivery(record *delivery.Record, lab Lab) []finding.Finding {
 	case delivery.Rollback:
 		checks = []func(){s.readiness} // the old chart's own faults are not this one's
 	}
-	for _, check := range append(checks, s.lastResort) {
+	for _, check := range append(checks, s.checks, s.lastResort) {
 		check()
 	}
 	return s.findings
@@ -118,6 +118,10 @@ func (s *scene) stall(stall delivery.Stall) {
 }
 
 func (s *scene) noCause(key object.Key, why string) {
+	if s.Live && s.now.Has(key) {
+		s.hearsay(key)
+		return
+	}
 	s.report(finding.NoCause, key.String(), s.ref(key), nil,
 		fmt.Sprintf("%s is not ready although the cluster has gone quiet: %s.", key, why), finding.NoCause.Remedy)
 }
@@ -160,7 +164,7 @@ func (s *scene) ref(key object.Key) object.Ref {
 func (s *scene) delivered() []*object.Object {
 	var live []*object.Object
 	for _, key := range s.Keys(delivery.Ordinary, delivery.HookAsObject) {
-		if o := s.now.Get(key); o != nil {
+		if o := s.now.Get(key); o != nil && !s.now.Others[key] {
 			live = append(live, o)
 		}
 	}

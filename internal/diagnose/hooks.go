@@ -38,7 +38,7 @@ func (s *scene) hookNotes() {
 	}
 	for _, namespace := range s.now.List("", "Namespace") {
 		key := object.KeyOf(namespace)
-		if _, rendered := s.Item(key); !rendered && !s.Baseline.Has(key) && key.Name != s.Namespace && s.Owns(key) {
+		if _, rendered := s.Item(key); !rendered && !s.Baseline.Has(key) && key.Name != s.Namespace && s.Owns(key) && !s.now.Others[key] {
 			s.report(finding.ExtraNamespace, key.Name, object.RefOf(namespace), nil,
 				fmt.Sprintf("%s created the namespace %s on its own.", installer(s.Leg), key.Name), finding.ExtraNamespace.Remedy).Lacks = &facts.Facts{Namespaces: []string{key.Name}}
 		}

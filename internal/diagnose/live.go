@@ -13,6 +13,7 @@ import (
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/snapshot"
 )
 
 // Live lists the causes under one delivery to a running cluster. The record's items are the objects that were
@@ -68,8 +69,8 @@ var notFound = regexp.MustCompile(`(secret|configmap|serviceaccount|persistentvo
 func (s *scene) hearsay(key object.Key) {
 	o := s.now.Get(key)
 	said := s.lastWarning(o.GetUID(), "", "")
-	if failed := object.ConditionOf(o, "Failed"); failed.True() {
-		s.report(finding.CrashLoop, key.String(), object.RefOf(o), nil, fmt.Sprintf("%s has failed: %s", key, sentence(failed.Reason+": "+failed.Message)), finding.CrashLoop.Remedy)
+	if failed := object.ConditionOf(o, "Failed"); failed.True() || snapshot.Failed(o) {
+		s.report(finding.CrashLoop, key.String(), object.RefOf(o), nil, fmt.Sprintf("%s has failed: %s", key, sentence(cmp.Or(failed.Message, object.String(o, "status", "message"), "it does not say why"))), finding.CrashLoop.Remedy)
 		return
 	}
 	for _, pod := range s.now.Pods(o) {

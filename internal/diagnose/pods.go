@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +49,10 @@ func (s *scene) pods(o *object.Object, template *workload.Template) bool {
 			"Use RollingUpdate, or delete the pods after each change.")
 	}
 	pods := s.now.Pods(o)
+	// A pod that has failed says nothing while its successor is still trying.
+	if trying := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed }); len(trying) > 0 {
+		pods = trying
+	}
 	note(s.containers(template, pods))
 	note(s.podClaims(template, pods))
 	note(s.placement(template, pods))

@@ -142,8 +142,3 @@ func (s *scene) required() {
 		}
 	}
 }
-
-// Promised reports whether a record's render, or the cluster, has something that is known to make an object.
-func Promised(record *delivery.Record, key object.Key) bool {
-	return key.Name != "" && newScene(record, record.After, nil).comes(key)
-}

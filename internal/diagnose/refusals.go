@@ -20,6 +20,7 @@ var refusalRules = []struct {
 	pattern *regexp.Regexp
 	report  func(s *scene, r delivery.Refusal, match []string)
 }{
+	{regexp.MustCompile(delivery.NotOurs + `: ([^.]*(\.\w[^.]*)*)`), (*scene).notOurs},
 	{byProject, func(s *scene, r delivery.Refusal, _ []string) {
 		s.report(finding.ProjectForbids, r.Message, r.Object, nil, fmt.Sprintf("%s is refused: %s", r.Object, sentence(r.Message)), finding.ProjectForbids.Remedy)
 	}},
@@ -71,6 +72,11 @@ func plainly(rule *finding.Rule) func(*scene, delivery.Refusal, []string) {
 	return func(s *scene, r delivery.Refusal, _ []string) {
 		s.report(rule, r.Object.String(), r.Object, s.fieldIn(r), fmt.Sprintf("%s is refused: %s", r.Object, sentence(r.Message)), rule.Remedy)
 	}
+}
+
+func (s *scene) notOurs(r delivery.Refusal, match []string) {
+	s.report(finding.AlreadyExists, r.Object.String(), r.Object, nil, fmt.Sprintf("%s was not delivered: %s, and %s.", r.Object, match[1], delivery.NotOurs),
+		"Rehearse under another release name or namespace, or on a cluster without it.")
 }
 
 func (s *scene) missingNamespace(r delivery.Refusal, match []string) {

@@ -8,6 +8,7 @@ import (
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/snapshot"
 	"github.com/rehearse/rehearse/internal/standin"
 )
 
@@ -79,9 +80,8 @@ func (s *scene) lost(item delivery.Item) {
 // isLeftover leaves out what controllers keep, what goes with its owner, and what the chart asks to keep.
 func (s *scene) isLeftover(o *object.Object) bool {
 	key := object.KeyOf(o)
-	kept := manifest.Kept(o) || standin.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key) || !s.Owns(key)
-	automatic := key.Kind == "Event" || key.Kind == "PersistentVolume" || key.Name == "kube-root-ca.crt" || (key.Kind == "ServiceAccount" && key.Name == "default") ||
-		(key.IsNamespace() && (key.Name == s.Namespace || o.GetDeletionTimestamp() != nil)) || (key.Kind == "APIService" && !object.Has(o, "spec", "service"))
+	kept := manifest.Kept(o) || standin.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key) || !s.Owns(key) || s.now.Others[key]
+	automatic := snapshot.IsAutomatic(o) || (key.IsNamespace() && (key.Name == s.Namespace || o.GetDeletionTimestamp() != nil))
 	return !kept && !automatic
 }
 

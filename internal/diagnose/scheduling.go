@@ -26,7 +26,7 @@ func (s *scene) placement(template *workload.Template, pods []*corev1.Pod) bool 
 	}
 	for _, pod := range pods {
 		switch {
-		case pod.Spec.NodeName != "" && s.now.Lacks(object.Core("Node", "", pod.Spec.NodeName)):
+		case pod.Spec.NodeName != "" && len(pod.Status.ContainerStatuses) == 0 && s.now.Lacks(object.Core("Node", "", pod.Spec.NodeName)):
 			return s.dangling(owner, spec.Field("nodeName"), object.Core("Node", "", pod.Spec.NodeName), finding.Blocked)
 		case pod.Spec.NodeName != "":
 		case pod.Spec.SchedulerName != corev1.DefaultSchedulerName && !s.Live:

@@ -20,7 +20,7 @@ func (s *scene) explain(key object.Key) bool {
 	switch {
 	case o == nil:
 		return s.Halted() || key.Name == ""
-	case s.now.Unready(key) == "":
+	case s.now.Unready(key) == "" || s.now.Others[key]:
 		return true
 	case s.tracing[key]:
 		return false
@@ -111,7 +111,9 @@ func (s *scene) noIngressAddress(ingress *object.Object) bool {
 	f := s.report(finding.NoIngressAddress, class, ref, path,
 		fmt.Sprintf("%s gets no address: %s. Argo CD stays Progressing; Helm and kubectl do not wait.", ref, why),
 		"Name a class that the cluster serves, or add its ingress controller to the facts.")
-	f.Lacks = &facts.Facts{IngressClasses: []string{wanted}}
+	if f.Lacks = (&facts.Facts{IngressClasses: []string{wanted}}); s.Live && s.now.Lacks(classKey) {
+		f.Needs = object.Key{Group: classKey.Group, Kind: classKey.Kind, Name: wanted}
+	}
 	return true
 }
 

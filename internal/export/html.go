@@ -20,10 +20,10 @@ import (
 var layout string
 
 type htmlPage struct {
-	Result finding.Result
-	Counts string
-	Legs   []delivery.Leg
-	Runs   []htmlRun
+	Result        finding.Result
+	Counts, Where string
+	Legs          []delivery.Leg
+	Runs          []htmlRun
 }
 
 type htmlRun struct {
@@ -51,6 +51,7 @@ type branch struct {
 func HTML(runs []receipt.Run) (string, error) {
 	page := htmlPage{}
 	page.Result, page.Counts = report.Summary(runs)
+	page.Where = report.Where(runs)
 	page.Legs = slices.DeleteFunc(slices.Clone(delivery.Legs), func(leg delivery.Leg) bool {
 		return !slices.ContainsFunc(runs, func(r receipt.Run) bool { return r.Chart != nil && r.Chart.Spec.Legs[leg].Result != "" })
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -18,19 +19,28 @@ type junitSuites struct {
 	Suites  []junitSuite `xml:"testsuite"`
 }
 
+// junitSuite has all that both Ant's schema and Jenkins' ask for.
 type junitSuite struct {
-	Name     string      `xml:"name,attr"`
-	Tests    int         `xml:"tests,attr"`
-	Failures int         `xml:"failures,attr"`
-	Errors   int         `xml:"errors,attr"`
-	Skipped  int         `xml:"skipped,attr"`
-	Time     string      `xml:"time,attr"`
-	Cases    []junitCase `xml:"testcase"`
+	ID         int         `xml:"id,attr"`
+	Package    string      `xml:"package,attr"`
+	Timestamp  string      `xml:"timestamp,attr"`
+	Hostname   string      `xml:"hostname,attr"`
+	Name       string      `xml:"name,attr"`
+	Tests      int         `xml:"tests,attr"`
+	Failures   int         `xml:"failures,attr"`
+	Errors     int         `xml:"errors,attr"`
+	Skipped    int         `xml:"skipped,attr,omitempty"`
+	Time       string      `xml:"time,attr"`
+	Properties struct{}    `xml:"properties"`
+	Cases      []junitCase `xml:"testcase"`
+	Stdout     struct{}    `xml:"system-out"`
+	Stderr     struct{}    `xml:"system-err"`
 }
 
 type junitCase struct {
 	Name    string        `xml:"name,attr"`
 	Class   string        `xml:"classname,attr"`
+	Time    int           `xml:"time,attr"`
 	Skipped *string       `xml:"skipped"`
 	Error   *junitProblem `xml:"error"`
 	Failure *junitProblem `xml:"failure"`
@@ -45,8 +55,8 @@ type junitProblem struct {
 // JUnit has a suite for each run, and in that a case for each leg or Application. Whatever is no pass fails.
 func JUnit(runs []receipt.Run) (string, error) {
 	var all junitSuites
-	for _, r := range runs {
-		suite := junitSuite{Name: r.Name, Time: fmt.Sprintf("%.3f", seconds(r))}
+	for i, r := range runs {
+		suite := junitSuite{ID: i, Name: r.Name, Package: "rehearse", Hostname: "localhost", Timestamp: ended(r).Format("2006-01-02T15:04:05"), Time: fmt.Sprintf("%.3f", seconds(r))}
 		add := func(name string, findings []finding.Finding) {
 			one := junitCase{Name: name, Class: r.Name}
 			if findings = report.Deciding(findings); len(findings) > 0 {
@@ -93,4 +103,15 @@ func seconds(r receipt.Run) float64 {
 		return r.Walk.Spec.Seconds
 	}
 	return 0
+}
+
+// ended is now for a run without a receipt.
+func ended(r receipt.Run) time.Time {
+	switch {
+	case r.Chart != nil:
+		return r.Chart.Metadata.CreatedAt
+	case r.Walk != nil:
+		return r.Walk.Metadata.CreatedAt
+	}
+	return time.Now().UTC()
 }

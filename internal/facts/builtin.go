@@ -1,6 +1,7 @@
 package facts
 
-const controlPlane = "node-role.kubernetes.io/control-plane"
+// ControlPlane is the label and the taint of a control plane's node.
+const ControlPlane = "node-role.kubernetes.io/control-plane"
 
 // BuiltinNames lists the sets that --facts takes by name.
 var BuiltinNames = []string{"default", "kind", "kind-three-node"}
@@ -19,12 +20,12 @@ func Builtin(name string) (Facts, bool) {
 			IngressClasses: []string{"standard"}, LoadBalancer: new(true), Metrics: new(true),
 		}, true
 	case "kind":
-		bare.Nodes = []Nodes{{Labels: map[string]string{controlPlane: ""}}}
+		bare.Nodes = []Nodes{{Labels: map[string]string{ControlPlane: ""}}}
 		return bare, true
 	case "kind-three-node":
 		bare.Nodes = []Nodes{
 			{Count: new(3)},
-			{Labels: map[string]string{controlPlane: ""}, Taints: []Taint{{Key: controlPlane, Effect: "NoSchedule"}}},
+			{Labels: map[string]string{ControlPlane: ""}, Taints: []Taint{{Key: ControlPlane, Effect: "NoSchedule"}}},
 		}
 		return bare, true
 	}

@@ -27,10 +27,8 @@ var roomy = map[string]string{"cpu": "64", "memory": "256Gi", "ephemeral-storage
 // Objects are the nodes, classes, namespaces and Secrets of the facts. A Secret brings its namespace.
 func (f *Facts) Objects(kubeVersion string) []*object.Object {
 	var objects []*object.Object
-	for _, group := range f.Nodes {
-		for range group.count() {
-			objects = append(objects, object.From(group.node(len(objects), kubeVersion)))
-		}
+	for _, node := range f.NodeObjects(kubeVersion) {
+		objects = append(objects, object.From(node))
 	}
 	for _, class := range f.StorageClasses {
 		objects = append(objects, object.From(&storagev1.StorageClass{
@@ -62,6 +60,29 @@ func (f *Facts) Objects(kubeVersion string) []*object.Object {
 		objects = append(objects, Namespace(name))
 	}
 	return objects
+}
+
+// NodeObjects are the nodes, one by one.
+func (f *Facts) NodeObjects(kubeVersion string) (nodes []*corev1.Node) {
+	for _, group := range f.Nodes {
+		for range group.count() {
+			nodes = append(nodes, group.node(len(nodes), kubeVersion))
+		}
+	}
+	return nodes
+}
+
+// OnRealCluster leaves out what only a simulation could give. On kind, each class gets kind's provisioner.
+func (f Facts) OnRealCluster(isKind bool) Facts {
+	classes := f.StorageClasses
+	f.Nodes, f.StorageClasses, f.IngressClasses, f.LoadBalancer = nil, nil, nil, new(false)
+	own, _ := Builtin("kind")
+	for i := 0; isKind && i < len(classes); i++ {
+		class := own.StorageClasses[0]
+		class.Name, class.Default = classes[i].Name, false
+		f.StorageClasses = append(f.StorageClasses, class)
+	}
+	return f
 }
 
 // Namespace is a bare Namespace.

@@ -230,7 +230,7 @@ var (
 		"An object is still there after the uninstall, or after an upgrade that no longer renders it. It is `watch` if a finalizer holds it, if it is an install hook other than a Job or a pod, or if it is a webhook or an APIService, which can break the cluster without its pods.",
 		"Delete it by hand, or give a hook a delete policy.")
 	AlreadyExists = rule(dayTwo, "already-exists", Blocked,
-		"Helm refuses to install over an object that the cluster has and that is not marked as this release's.",
+		"Helm refuses to install over an object that the cluster has and that is not marked as this release's. On a real cluster no leg may touch what the run has not created.",
 		"Rename the object, or adopt it with `helm install --take-ownership`.")
 	HelmStillOwns = rule(dayTwo, "helm-still-owns", Note,
 		"After a takeover Helm's release record and field ownership remain. `helm uninstall` would delete everything, and a field dropped from the chart stays on the object.",
@@ -280,6 +280,19 @@ var (
 		"The cluster differs from an Application's source, and no failed sync says why.",
 		"Look at `argocd app diff`, and sync.")
 
+	Restarts = rule(running, "restarts", Blocked,
+		"With `--soak`: a container restarts after it has been ready.",
+		"Read its log with `kubectl logs --previous`, and check its memory limit and its liveness probe.")
+	TestFails = rule(running, "test-fails", Blocked,
+		"With `--helm-test`: one of the chart's tests fails, or cannot run.",
+		"Correct the test, or what it tests.")
+	NotClean = rule(running, "not-clean", Watch,
+		"An object appeared on an existing cluster during a leg, outside the namespaces that the run made. A pod of the release may have made it, or someone else, so it stays, and later legs meet it.",
+		"Delete it if it is the release's. Rehearse in a namespace that does not exist yet, or with `--cluster kind`.")
+
+	ExecFails = rule(run, "exec-fails", Blocked,
+		"The command of `--exec` exits with another code than 0, or does not end.",
+		"Read what it printed. It may run while a workload is not ready, so let it wait for what it needs.")
 	NoCause = rule(run, "no-cause", Watch,
 		"The cluster went quiet with an object unready, or a sync failed, and no rule knows why. \"Could not tell\" is never a pass.",
 		"Look at the leg's events under `--out`, and please report it.")

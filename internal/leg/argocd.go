@@ -80,7 +80,7 @@ func (a *ArgoCD) point(ctx context.Context, input *Input) error {
 	if err := a.register(ctx); err != nil {
 		return err
 	}
-	_, err = a.Hub.Applications.Create(ctx, application(a.name, source, a.stage.cluster.URL, input.Release.Namespace, input.Application), metav1.CreateOptions{})
+	_, err = a.Hub.Applications.Create(ctx, application(a.name, source, a.stage.Access.URL, input.Release.Namespace, input.Application), metav1.CreateOptions{})
 	return err
 }
 

@@ -35,6 +35,9 @@ func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.S
 }
 
 func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snapshot.Snapshot, error) {
+	if s.loan != nil {
+		return s.settleReal(ctx, records)
+	}
 	record := records[0]
 	if len(records) > 1 {
 		record = &delivery.Record{Setting: s.setting}
@@ -61,16 +64,17 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 		for _, each := range records {
 			pending = append(pending, diagnose.Unexplained(each, now)...)
 		}
-		if pending = slices.DeleteFunc(pending, func(key object.Key) bool { return s.abandoned[key] }); len(pending) == 0 {
-			return now, nil
+		if pending = slices.DeleteFunc(pending, func(key object.Key) bool { return s.abandoned[key] }); len(pending) > 0 && (wait.Patience == 0 || wait.After != s.observer.Progress()) {
+			wait = cluster.Wait{StartPods: true, Patience: patience, After: s.observer.Progress()}
+			continue
 		}
-		if wait.Patience > 0 && wait.After == s.observer.Progress() {
-			for _, key := range pending {
-				s.abandoned[key] = true
-			}
-			return now, nil
+		for _, key := range pending {
+			s.abandoned[key] = true
 		}
-		wait = cluster.Wait{StartPods: true, Patience: patience, After: s.observer.Progress()}
+		if ran, err := s.execIfStuck(ctx, now, records); err != nil || !ran {
+			return now, err
+		}
+		wait = cluster.Wait{StartPods: true}
 	}
 }
 
@@ -102,7 +106,7 @@ func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snaps
 		}
 		tried[string(patch)], acted = true, true
 		key := object.KeyOf(standIn.Patch)
-		client := resourceFor(s.observer.Client, now.Kinds, standIn.Patch)
+		client := resourceFor(s.client, now.Kinds, standIn.Patch)
 		switch {
 		case !now.Has(key):
 			_, err = client.Create(ctx, standIn.Patch, metav1.CreateOptions{})
@@ -124,8 +128,8 @@ func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snaps
 // ExpireJobs lets time pass between two phases: each finished Job with a TTL is gone by the next.
 func (s *Stage) ExpireJobs(ctx context.Context, now *snapshot.Snapshot) error {
 	for _, job := range now.List("batch", "Job") {
-		if object.Has(job, "spec", "ttlSecondsAfterFinished") && object.ConditionOf(job, "Complete").True() {
-			if err := remove(ctx, s.observer.Client, now.Kinds, job); err != nil {
+		if s.loan == nil && object.Has(job, "spec", "ttlSecondsAfterFinished") && object.ConditionOf(job, "Complete").True() {
+			if err := remove(ctx, s.client, now.Kinds, job); err != nil {
 				return err
 			}
 		}

@@ -40,10 +40,10 @@ func Together(ctx context.Context, members []*Member, work func(*Member, context
 	group, ctx := errgroup.WithContext(ctx)
 	for _, m := range members {
 		group.Go(func() error {
-			ctx, unguard := m.stage.cluster.Guard(ctx)
+			ctx, unguard := m.stage.Guard(ctx)
 			defer unguard()
 			if err := work(m, ctx); err != nil {
-				return fmt.Errorf("the Application %s: %w", m.name, m.stage.cluster.Explain(ctx, err))
+				return fmt.Errorf("the Application %s: %w", m.name, m.stage.Explain(ctx, err))
 			}
 			m.stage.company.arrive(ctx, nil)
 			return nil

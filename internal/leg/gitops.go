@@ -39,14 +39,16 @@ func (g *GitOps) Expect(ctx context.Context, manifests []manifest.Manifest) erro
 }
 
 // Describe has a cluster describe the expected kinds to Argo CD.
-func (g *GitOps) Describe(ctx context.Context, c *cluster.Cluster) error {
-	_, err := cluster.ExpectCall.Do(ctx, c.Process, g.kinds)
+func (g *GitOps) Describe(ctx context.Context, stage *Stage) (err error) {
+	if stage.embedded != nil {
+		_, err = cluster.ExpectCall.Do(ctx, stage.embedded.Process, g.kinds)
+	}
 	return err
 }
 
 // Forget takes a track's cluster from Argo CD, which would otherwise go on dialling its port.
-func (g *GitOps) Forget(ctx context.Context, c *cluster.Cluster) {
-	_, _ = argocd.ForgetCall.Do(ctx, g.Hub.Process, c.URL) // it fails only when the run is over
+func (g *GitOps) Forget(ctx context.Context, stage *Stage) {
+	_, _ = argocd.ForgetCall.Do(ctx, g.Hub.Process, stage.Access.URL) // it fails only when the run is over
 }
 
 // synced is what the two legs that Argo CD syncs have in common: one Application, and one cluster as its destination.
@@ -59,11 +61,10 @@ type synced struct {
 }
 
 func (s *synced) register(ctx context.Context) error {
-	c := s.stage.cluster
-	if err := s.Describe(ctx, c); err != nil {
+	if err := s.Describe(ctx, s.stage); err != nil {
 		return err
 	}
-	_, err := argocd.DestinationCall.Do(ctx, s.Hub.Process, argocd.Destination{Name: s.name, Server: c.URL, Token: c.Credentials.InstallerToken, CA: c.Credentials.Cert})
+	_, err := argocd.DestinationCall.Do(ctx, s.Hub.Process, argocd.Destination{Name: s.name, Access: s.stage.Access})
 	return err
 }
 

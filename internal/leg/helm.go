@@ -73,6 +73,9 @@ func deliverWith(ctx context.Context, config *action.Configuration, record *deli
 	if record.Previous == nil {
 		install := action.NewInstall(config)
 		install.ReleaseName, install.Namespace, install.CreateNamespace = r.Name, r.Namespace, true
+		if record.Before.Others[object.Core("Namespace", "", r.Namespace)] {
+			install.CreateNamespace = false // Helm would label it
+		}
 		install.WaitStrategy, install.Timeout, install.ServerSideApply = kube.StatusWatcherStrategy, helmTimeout, input.ServerSide
 		install.SkipSchemaValidation, install.TakeOwnership, install.ForceConflicts = r.SkipSchemaValidation, adopt, adopt && input.ServerSide
 		_, err = install.RunWithContext(ctx, loaded, chart.CopyValues(r.Values))
@@ -104,11 +107,33 @@ func (h *Helm) Remove(ctx context.Context, record *delivery.Record, input *Input
 	})
 }
 
+// Test is `helm test` on what a record has delivered.
+func (h *Helm) Test(ctx context.Context, delivered *delivery.Record, input *Input) (record *delivery.Record, err error) {
+	record = &delivery.Record{Setting: delivered.Setting, Phase: delivered.Phase, Before: delivered.After, Conditions: delivered.Conditions}
+	var hooks []manifest.Manifest
+	for _, item := range delivered.Items {
+		if item.RunsAt("test", "test-success") {
+			hooks = append(hooks, item.Manifest)
+		}
+	}
+	place(record, hooks, func(manifest.Manifest) delivery.Role { return delivery.Hook })
+	if err := h.run(ctx, record, input, func(config *action.Configuration) error {
+		test := action.NewReleaseTesting(config)
+		test.Namespace, test.Timeout = record.Namespace, helmTimeout
+		_, cleanUp, err := test.Run(input.Release.Name)
+		return errors.Join(err, cleanUp())
+	}); err != nil {
+		return nil, err
+	}
+	record.After, err = h.stage.Now(ctx)
+	return record, err
+}
+
 // run gives one command a configuration of its own, as each run of the helm program has.
 func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, command func(*action.Configuration) error) error {
 	chart.ActAsHelm()
 	config := action.NewConfiguration()
-	if err := config.Init(newHelmAccess(h.stage.cluster, record.Namespace), record.Namespace, "secret"); err != nil {
+	if err := config.Init(newHelmAccess(h.stage.Access, record.Namespace), record.Namespace, "secret"); err != nil {
 		return err
 	}
 	client := newHelmClient(ctx, config.KubeClient.(*kube.Client), h.stage, record)
@@ -128,7 +153,7 @@ func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, c
 		return client.broken
 	case err == nil || !isRefusal(err):
 		return err
-	case !storage.rendered && !strings.Contains(err.Error(), "release name check failed") && record.Phase != delivery.Uninstall && record.Phase != delivery.Rollback:
+	case record.Items == nil && !storage.rendered && !strings.Contains(err.Error(), "release name check failed") && record.Phase != delivery.Rollback:
 		record.RenderError = err.Error()
 	case len(record.Refusals) == 0:
 		record.Refuse(object.Ref{Kind: "Release", Namespace: record.Namespace, Name: input.Release.Name}, err.Error())

@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/child"
 )
 
 // helmAccess gives Helm a cluster without a kubeconfig file or a discovery cache on disk.
@@ -19,8 +19,8 @@ type helmAccess struct {
 	mapper    meta.RESTMapper
 }
 
-func newHelmAccess(c *cluster.Cluster, namespace string) *helmAccess {
-	config := c.Installer()
+func newHelmAccess(c child.Access, namespace string) *helmAccess {
+	config := c.RESTConfig()
 	config.UserAgent = "Helm"
 	cached := memory.NewMemCacheClient(discovery.NewDiscoveryClientForConfigOrDie(config))
 	return &helmAccess{config: config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached),

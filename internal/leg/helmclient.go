@@ -180,7 +180,7 @@ func (c *helmClient) waitFor(resources kube.ResourceList, waits func(*snapshot.S
 	}
 	var waiting []object.Key
 	for _, info := range resources {
-		if o := now.Get(refOf(info).Key()); o != nil && waits(now, o) {
+		if o := now.Get(refOf(info).Key()); o != nil && !now.Others[object.KeyOf(o)] && waits(now, o) {
 			waiting = append(waiting, object.KeyOf(o))
 		}
 	}

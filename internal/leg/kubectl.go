@@ -31,7 +31,7 @@ type kubectl struct {
 }
 
 func newKubectl(stage *Stage, manager string) *kubectl {
-	return &kubectl{kinds: stage.kinds, client: dynamic.NewForConfigOrDie(stage.cluster.Installer()), manager: manager}
+	return &kubectl{kinds: stage.kinds, client: dynamic.NewForConfigOrDie(stage.Access.RESTConfig()), manager: manager}
 }
 
 // applyRank puts Namespaces first and CRDs second.

@@ -133,7 +133,7 @@ func (o *OCI) stageSecrets(ctx context.Context, record *delivery.Record) error {
 
 func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.ApplicationSource, input *Input) error {
 	o.created = true
-	app := Child(o.name, source, o.stage.cluster.URL, input.Release.Namespace, input.Application)
+	app := Child(o.name, source, o.stage.Access.URL, input.Release.Namespace, input.Application)
 	if input.ClientSide {
 		app.Spec.SyncPolicy.SyncOptions = app.Spec.SyncPolicy.SyncOptions.RemoveOption("ServerSideApply=true")
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rehearse/rehearse/internal/cluster"
@@ -16,7 +17,6 @@ import (
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/observe"
 )
 
 // Setup is the facts, read and ready to be put on any number of clusters.
@@ -36,30 +36,19 @@ func (s Setup) For(leg delivery.Leg, rendered []manifest.Manifest) *Setup {
 	return &s
 }
 
-// NewStage puts the facts on an untouched cluster.
-func NewStage(ctx context.Context, c *cluster.Cluster, setup *Setup) (*Stage, error) {
-	s := &Stage{cluster: c, observer: observe.New(c), setting: delivery.Setting{Facts: &setup.Facts}, abandoned: map[object.Key]bool{}}
-	if err := s.setUp(ctx, setup); err != nil {
-		return nil, fmt.Errorf("setting up the facts: %w", c.Explain(ctx, err))
+// SetUp puts the facts on an untouched cluster. On a real one it leaves out what that has already.
+func (s *Stage) SetUp(ctx context.Context, setup *Setup) error {
+	if s.setting = (delivery.Setting{Facts: &setup.Facts, Live: s.loan != nil}); s.loan != nil {
+		s.setting.Facts = new(setup.Facts.OnRealCluster(s.loan.Throwaway()))
 	}
-	return s, nil
+	if err := s.setUp(ctx, setup); err != nil {
+		return fmt.Errorf("setting up the facts: %w", s.Explain(ctx, err))
+	}
+	return nil
 }
 
 func (s *Stage) setUp(ctx context.Context, setup *Setup) error {
-	kinds, err := s.observer.Kinds(ctx)
-	if err != nil {
-		return err
-	}
-	create := func(objects []*object.Object) error {
-		slices.SortStableFunc(objects, func(a, b *object.Object) int { return applyRank(a) - applyRank(b) })
-		for _, o := range objects {
-			if _, err := resourceFor(s.observer.Client, kinds, o).Create(ctx, o, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-				return fmt.Errorf("%s: %w", object.KeyOf(o), err)
-			}
-		}
-		return nil
-	}
-	if err := create(setup.Facts.Objects(setup.KubeVersion)); err != nil {
+	if err := s.create(ctx, s.setting.Facts.Objects(setup.KubeVersion)); err != nil {
 		return err
 	}
 	if err := s.applyManifests(ctx, setup.Manifests); err != nil {
@@ -70,15 +59,34 @@ func (s *Stage) setUp(ctx context.Context, setup *Setup) error {
 			return err
 		}
 	}
-	if err := create(slices.Clone(setup.Implied)); err != nil {
-		return err
+	if s.embedded != nil {
+		if err := s.embedded.Seal(ctx, cluster.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics}); err != nil {
+			return err
+		}
 	}
-	if err := s.cluster.Seal(ctx, cluster.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics}); err != nil {
+	return s.Imply(ctx, setup.Implied)
+}
+
+// Imply adds objects to what the cluster has before any delivery, unless it has them.
+func (s *Stage) Imply(ctx context.Context, objects []*object.Object) (err error) {
+	if err := s.create(ctx, slices.Clone(objects)); err != nil {
 		return err
 	}
 	s.setting.Baseline, err = s.observer.Take(ctx, cluster.Wait{StartPods: true})
 	s.last, s.assumptions = nil, nil
 	return err
+}
+
+// create takes only built-in kinds, which any cluster serves under the usual names.
+func (s *Stage) create(ctx context.Context, objects []*object.Object) error {
+	slices.SortStableFunc(objects, func(a, b *object.Object) int { return applyRank(a) - applyRank(b) })
+	for _, o := range objects {
+		resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
+		if _, err := s.client.Resource(resource).Namespace(o.GetNamespace()).Create(ctx, o, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("%s: %w", object.KeyOf(o), err)
+		}
+	}
+	return nil
 }
 
 func (s *Stage) applyManifests(ctx context.Context, manifests []manifest.Manifest) (err error) {
@@ -90,7 +98,8 @@ func (s *Stage) applyManifests(ctx context.Context, manifests []manifest.Manifes
 		return err
 	}
 	place(record, manifests, func(manifest.Manifest) delivery.Role { return delivery.Ordinary })
-	if err := newKubectl(s, "facts").applyAll(ctx, record, record.Items); err != nil {
+	missing := slices.DeleteFunc(slices.Clone(record.Items), func(item delivery.Item) bool { return record.Before.Others[item.Key()] })
+	if err := newKubectl(s, "facts").applyAll(ctx, record, missing); err != nil {
 		return err
 	}
 	for _, refusal := range record.Refusals {
@@ -104,8 +113,14 @@ func (s *Stage) installRelease(ctx context.Context, input *Input) (err error) {
 	if s.setting.Baseline, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
 		return err
 	}
+	rendered, _ := input.Render(delivery.Install) // Helm says what is wrong with it
+	if slices.ContainsFunc(manifest.Place(rendered, input.Release.Namespace, s.setting.Baseline.Kinds.Namespaced), func(m manifest.Manifest) bool {
+		return s.setting.Baseline.Others[m.Key()] && !m.Key().IsNamespace() && !m.FromCRDs()
+	}) {
+		return nil
+	}
 	s.last = nil
-	record, err := s.Play(ctx, NewHelm(s), delivery.Helm, delivery.Install, input)
+	record, err := s.Play(ctx, NewHelm(s), delivery.Helm, delivery.Install, input, Checks{})
 	if err != nil {
 		return err
 	}

@@ -6,12 +6,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/borrow"
+	"github.com/rehearse/rehearse/internal/child"
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/manifest"
@@ -28,11 +32,60 @@ type Installer interface {
 	Remove(ctx context.Context, record *delivery.Record, input *Input) error
 }
 
+// host is a cluster that may go away.
+type host interface {
+	// Guard returns a context that ends if it does.
+	Guard(context.Context) (context.Context, context.CancelFunc)
+	// Explain replaces an error by that cause.
+	Explain(context.Context, error) error
+}
+
+type observer interface {
+	Take(context.Context, cluster.Wait) (*snapshot.Snapshot, error)
+	Progress() int64
+	UseChecks(argocd.HealthChecks)
+}
+
+// Limits are how long a command or a real cluster's phase may take, and where files may go.
+type Limits struct {
+	Timeout time.Duration
+	Scratch string
+}
+
+// OnEmbedded is the stage of an embedded cluster.
+func OnEmbedded(c *cluster.Cluster, limits Limits) *Stage {
+	return (&Stage{host: c, observer: observe.New(c), embedded: c, Access: c.Installer(), own: c.Observer()}).with(limits)
+}
+
+// OnBorrowed is the stage of a real cluster, on which nothing is simulated or assumed.
+func OnBorrowed(loan *borrow.Loan, limits Limits) *Stage {
+	return (&Stage{host: loan, observer: loan, loan: loan, Access: loan.Access, own: loan.Access}).with(limits)
+}
+
+func (s *Stage) with(limits Limits) *Stage {
+	s.client, s.abandoned, s.timeout, s.scratch = dynamic.NewForConfigOrDie(s.own.RESTConfig()), map[object.Key]bool{}, limits.Timeout, limits.Scratch
+	return s
+}
+
 // Stage is one cluster, through the phases that are played on it.
 type Stage struct {
-	cluster  *cluster.Cluster
-	observer *observe.Observer
-	setting  delivery.Setting
+	host
+	observer observer
+	// Of these two, one is nil.
+	embedded *cluster.Cluster
+	loan     *borrow.Loan
+	// Access is the installers'. own is for rehearse's own writes, which client makes.
+	Access, own child.Access
+	client      dynamic.Interface
+	setting     delivery.Setting
+	timeout     time.Duration
+	scratch     string
+
+	// due are the checks that the phase at hand has yet to run, and done the others.
+	due      Checks
+	done     []delivery.Check
+	release  string
+	deadline time.Time
 
 	last        *delivery.Record
 	assumptions []delivery.Assumption
@@ -43,11 +96,12 @@ type Stage struct {
 }
 
 // Play runs one phase, and returns once the cluster is ready or quiet. If it fails, the record holds what is known so far.
-func (s *Stage) Play(ctx context.Context, installer Installer, leg delivery.Leg, phase delivery.Phase, input *Input) (*delivery.Record, error) {
+func (s *Stage) Play(ctx context.Context, installer Installer, leg delivery.Leg, phase delivery.Phase, input *Input, checks Checks) (*delivery.Record, error) {
 	record := s.newRecord(leg, phase, input)
+	s.Begin(phase, checks, input.Release.Name)
 	err := s.play(ctx, installer, record, input)
 	if err != nil {
-		return record, s.cluster.Explain(ctx, err)
+		return record, s.Explain(ctx, err)
 	}
 	record.Assumptions = s.Assumptions(record.After)
 	s.last = record
@@ -56,6 +110,9 @@ func (s *Stage) Play(ctx context.Context, installer Installer, leg delivery.Leg,
 
 // Assumptions lists what has been taken as done on the way to a snapshot.
 func (s *Stage) Assumptions(now *snapshot.Snapshot) []delivery.Assumption {
+	if s.loan != nil {
+		return nil
+	}
 	return slices.Concat(s.assumptions, standin.Backends(now))
 }
 
@@ -66,7 +123,7 @@ func (s *Stage) Now(ctx context.Context) (*snapshot.Snapshot, error) {
 
 // Patch merges fields into a live object, as a controller would that runs on the cluster.
 func (s *Stage) Patch(ctx context.Context, now *snapshot.Snapshot, key object.Key, patch []byte) error {
-	_, err := resourceFor(s.observer.Client, now.Kinds, now.Get(key)).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := resourceFor(s.client, now.Kinds, now.Get(key)).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -77,7 +134,7 @@ func (s *Stage) Patch(ctx context.Context, now *snapshot.Snapshot, key object.Ke
 func (s *Stage) Baseline() *snapshot.Snapshot { return s.setting.Baseline }
 
 // UseChecks gives the stage the health checks that its Argo CD has, before anything is delivered.
-func (s *Stage) UseChecks(checks argocd.HealthChecks) { s.observer.Checks = checks }
+func (s *Stage) UseChecks(checks argocd.HealthChecks) { s.observer.UseChecks(checks) }
 
 func (s *Stage) newRecord(leg delivery.Leg, phase delivery.Phase, input *Input) *delivery.Record {
 	record := &delivery.Record{Setting: s.setting, Phase: phase, Previous: s.last}
@@ -102,6 +159,15 @@ func (s *Stage) play(ctx context.Context, installer Installer, record *delivery.
 	if err == nil {
 		record.After, err = s.await(ctx, record)
 	}
+	if err == nil && (s.due.Exec != "" || s.due.Soak > 0) {
+		if _, err = s.Check(ctx, record); err == nil {
+			record.After, err = s.await(ctx, record)
+		}
+	}
+	if err == nil && s.due.HelmTest && record.Leg == delivery.Helm {
+		err = s.test(ctx, record, input)
+	}
+	record.Checks = s.done
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/argoproj/argo-cd/gitops-engine/v3/pkg/sync/common"
@@ -59,10 +60,10 @@ func (s *synced) sync(ctx context.Context, record *delivery.Record, state argocd
 }
 
 func (s *synced) operateWithRetries(ctx context.Context, record *delivery.Record, only []v1alpha1.SyncOperationResource) (*v1alpha1.OperationState, error) {
-	staging := record.Refusals
+	staging, stalls := record.Refusals, record.Stalls
 	var earlier []delivery.Refusal
 	for attempt := 0; ; attempt++ {
-		record.Refusals = slices.Clone(staging)
+		record.Refusals, record.Stalls = slices.Clone(staging), stalls
 		outcome, err := s.operate(ctx, record)
 		if err != nil {
 			return nil, err
@@ -98,7 +99,7 @@ func (s *synced) operate(ctx context.Context, record *delivery.Record) (*v1alpha
 		progress int64
 	}
 	var last standing
-	var caughtUp *snapshot.Snapshot
+	var seen, caughtUp *snapshot.Snapshot
 	for {
 		state, err := argocd.StepCall.Do(ctx, s.Hub.Process, s.name)
 		if err != nil {
@@ -110,9 +111,10 @@ func (s *synced) operate(ctx context.Context, record *delivery.Record) (*v1alpha
 		}
 		running, err := readResults(record, outcome)
 		if err != nil || outcome.Phase.Completed() {
+			noteFailedHooks(record, seen)
 			return outcome, err
 		}
-		if _, err := s.stage.await(ctx, record); err != nil {
+		if seen, err = s.stage.await(ctx, record); err != nil {
 			return nil, err
 		}
 		now := standing{outcome.Message, len(running), s.stage.observer.Progress()}
@@ -130,6 +132,15 @@ func (s *synced) operate(ctx context.Context, record *delivery.Record) (*v1alpha
 	}
 }
 
+// noteFailedHooks keeps the cluster as it last was with each hook that has failed, as Argo CD may delete that.
+func noteFailedHooks(record *delivery.Record, seen *snapshot.Snapshot) {
+	if failed := slices.DeleteFunc(record.Keys(delivery.Hook), func(key object.Key) bool {
+		return seen == nil || !seen.Has(key) || seen.Others[key] || !snapshot.Failed(seen.Get(key))
+	}); len(failed) > 0 {
+		record.Stalls = append(record.Stalls, delivery.Stall{Waiting: failed, Snapshot: seen})
+	}
+}
+
 // readResults records what a sync has had refused, and returns what it waits for.
 func readResults(record *delivery.Record, outcome *v1alpha1.OperationState) (running []object.Key, err error) {
 	if outcome.Phase.Failed() && isOutage(outcome.Message) {
@@ -140,7 +151,7 @@ func readResults(record *delivery.Record, outcome *v1alpha1.OperationState) (run
 	}
 	for _, result := range outcome.SyncResult.Resources {
 		ref := refIn(record, result.Group, result.Version, result.Kind, result.Namespace, result.Name)
-		if result.Status == common.ResultCodeSyncFailed {
+		if result.Status == common.ResultCodeSyncFailed || strings.Contains(result.Message, delivery.NotOurs) {
 			record.Refuse(ref, result.Message)
 		} else if result.HookPhase == common.OperationRunning {
 			running = append(running, ref.Key())
@@ -169,7 +180,7 @@ func (s *synced) goOn(ctx context.Context, record *delivery.Record) error {
 		}))
 		var rest []v1alpha1.SyncOperationResource
 		for _, key := range record.Keys(delivery.Ordinary) {
-			if !now.Has(key) && !record.Refused(key) {
+			if (!now.Has(key) || now.Others[key]) && !record.Refused(key) {
 				rest = append(rest, v1alpha1.SyncOperationResource{Group: key.Group, Kind: key.Kind, Name: key.Name, Namespace: key.Namespace})
 			}
 		}

@@ -46,15 +46,6 @@ func first(versions []string, wanted string) []string {
 	return versions
 }
 
-// Kinds returns what the cluster served when it was last asked, and asks if it never was.
-func (o *Observer) Kinds(ctx context.Context) (snapshot.Kinds, error) {
-	if o.kinds != nil {
-		return o.kinds, nil
-	}
-	err := o.discover(ctx)
-	return o.kinds, err
-}
-
 // Served asks a cluster for the kinds that can be listed.
 func Served(client discovery.DiscoveryInterface) (snapshot.Kinds, error) {
 	groups, lists, err := client.ServerGroupsAndResources()

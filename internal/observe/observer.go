@@ -34,10 +34,8 @@ var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResou
 type Observer struct {
 	cluster *cluster.Cluster
 	typed   kubernetes.Interface
-	// Client is for stand-ins: the cluster does not take its writes for an installer's.
-	Client dynamic.Interface
-	// Checks are the health checks that Argo CD has beside its own.
-	Checks argocd.HealthChecks
+	client  dynamic.Interface
+	checks  argocd.HealthChecks
 
 	kinds    snapshot.Kinds
 	lists    map[schema.GroupKind][]*object.Object
@@ -53,9 +51,12 @@ type version struct {
 
 // New returns an observer that has read nothing yet.
 func New(c *cluster.Cluster) *Observer {
-	return &Observer{cluster: c, typed: kubernetes.NewForConfigOrDie(c.Observer()), Client: dynamic.NewForConfigOrDie(c.Observer()),
+	return &Observer{cluster: c, typed: kubernetes.NewForConfigOrDie(c.Observer().RESTConfig()), client: dynamic.NewForConfigOrDie(c.Observer().RESTConfig()),
 		lists: map[schema.GroupKind][]*object.Object{}, awaiting: map[version]bool{}}
 }
+
+// UseChecks gives the health checks that Argo CD has beside its own.
+func (o *Observer) UseChecks(checks argocd.HealthChecks) { o.checks = checks }
 
 // Progress is the cluster's count of writes at the last snapshot.
 func (o *Observer) Progress() int64 { return o.seen.Progress }
@@ -104,7 +105,7 @@ func (o *Observer) read(ctx context.Context, activity cluster.Activity) error {
 
 	s := snapshot.New(o.kinds, slices.Concat(slices.Collect(maps.Values(o.lists))...))
 	o.markAwaiting(s)
-	if err := o.askForPods(ctx, s); err != nil {
+	if err := AskForPods(ctx, o.typed, s); err != nil {
 		return err
 	}
 	actors, err := o.cluster.Actors(ctx)
@@ -113,7 +114,7 @@ func (o *Observer) read(ctx context.Context, activity cluster.Activity) error {
 }
 
 func (o *Observer) list(ctx context.Context, kind schema.GroupKind, info snapshot.Kind) ([]*object.Object, error) {
-	list, err := o.Client.Resource(schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}).List(ctx, Relevant(kind))
+	list, err := o.client.Resource(schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}).List(ctx, Relevant(kind))
 	if err != nil {
 		if info.Custom && ctx.Err() == nil {
 			return nil, nil // its conversion webhook is down; the objects then show as missing, never as ready
@@ -144,7 +145,7 @@ func (o *Observer) markAwaiting(s *snapshot.Snapshot) {
 			id := version{resource.GetUID(), resource.GetResourceVersion()}
 			if _, known := o.awaiting[id]; !known {
 				o.awaiting[id] = !object.Has(resource, "metadata", "annotations", standin.HealthyMark) &&
-					(snapshot.HelmWaitsFor(resource) != "" || argocd.Unhealthy(resource, o.Checks) != "")
+					(snapshot.HelmWaitsFor(resource) != "" || argocd.Unhealthy(resource, o.checks) != "")
 			}
 			if o.awaiting[id] {
 				s.AwaitsOperator[object.KeyOf(resource)] = true

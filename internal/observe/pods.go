@@ -9,17 +9,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/snapshot"
 	"github.com/rehearse/rehearse/internal/workload"
 )
 
-// askForPods offers the API server, as a dry run, a pod of each workload that lacks some. A controller's
+// AskForPods offers the API server, as a dry run, a pod of each workload that lacks some. A controller's
 // own complaint may be older than the object that has since put it right.
-func (o *Observer) askForPods(ctx context.Context, s *snapshot.Snapshot) error {
+func AskForPods(ctx context.Context, client kubernetes.Interface, s *snapshot.Snapshot) error {
 	for _, w := range s.Workloads() {
-		if !lacksPods(s, w) {
+		if s.Others[object.KeyOf(w)] || !lacksPods(s, w) {
 			continue
 		}
 		template := workload.TemplateOf(w)
@@ -29,7 +30,7 @@ func (o *Observer) askForPods(ctx context.Context, s *snapshot.Snapshot) error {
 				Name: claim, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}},
 			})
 		}
-		_, err := o.typed.CoreV1().Pods(w.GetNamespace()).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := client.CoreV1().Pods(w.GetNamespace()).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if _, refused := errors.AsType[*apierrors.StatusError](err); refused {
 			s.PodRefusals[object.KeyOf(w)] = strings.NewReplacer(`pods "dry-run" is forbidden: `, "", `Pod "dry-run" is invalid: `, "").Replace(err.Error())
 		} else if err != nil {

@@ -14,6 +14,9 @@ import (
 // ChartKind is the kind of the receipt of `rehearse chart`.
 const ChartKind = "ChartReceipt"
 
+// Embedded is the sort of cluster on which no container runs.
+const Embedded = "embedded"
+
 // Chart is the receipt of one chart's rehearsal.
 type Chart struct {
 	APIVersion string    `json:"apiVersion" jsonschema:"const=rehearse/v1"`
@@ -55,12 +58,15 @@ type PackageInput struct {
 type ChartSpec struct {
 	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
 	// Cluster is the sort of cluster that the legs ran on.
-	Cluster     string                     `json:"cluster"`
+	Cluster string `json:"cluster"`
+	// Context names one that existed.
+	Context     string                     `json:"context,omitempty"`
 	Versions    Versions                   `json:"versions"`
 	Inputs      Inputs                     `json:"inputs"`
 	Command     *Command                   `json:"command,omitempty"`
 	Legs        map[delivery.Leg]LegResult `json:"legs"`
 	Findings    []finding.Finding          `json:"findings"`
+	Checks      []delivery.Check           `json:"checks,omitempty"`
 	Assumptions []delivery.Assumption      `json:"assumptions"`
 	NotCovered  []string                   `json:"notCovered"`
 	// SemanticComparison has an entry for each pair of legs, such as "helm-vs-apply", and after an

@@ -22,6 +22,7 @@ type Walk struct {
 type WalkSpec struct {
 	Result   finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
 	Cluster  string         `json:"cluster"`
+	Context  string         `json:"context,omitempty"`
 	Versions Versions       `json:"versions"`
 	Inputs   WalkInputs     `json:"inputs"`
 	Command  *Command       `json:"command,omitempty"`
@@ -31,6 +32,7 @@ type WalkSpec struct {
 	Destinations     []Destination         `json:"destinations"`
 	Applications     []Application         `json:"applications"`
 	Findings         []finding.Finding     `json:"findings"`
+	Checks           []delivery.Check      `json:"checks,omitempty"`
 	Assumptions      []delivery.Assumption `json:"assumptions"`
 	NotCovered       []string              `json:"notCovered"`
 	OperationTimings []Timing              `json:"operationTimings"`

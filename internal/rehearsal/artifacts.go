@@ -68,7 +68,7 @@ func masked(typed any, secrets *redact.Redactor) (plain any) {
 func objectList(record *delivery.Record, secrets *redact.Redactor) *object.Object {
 	items := []any{}
 	for _, key := range record.After.Keys() {
-		if _, rendered := record.Item(key); key.Kind == "Event" || (record.Baseline.Has(key) && !rendered) {
+		if _, rendered := record.Item(key); key.Kind == "Event" || record.After.Others[key] || (record.Baseline.Has(key) && !rendered) {
 			continue
 		}
 		o := secrets.Object(record.After.Get(key)).DeepCopy()

@@ -29,7 +29,7 @@ func (r *run) canonicalize(ctx context.Context, rendered []manifest.Manifest) (_
 			}
 			record := r.tracks[0].steps[0].record
 			if record == nil {
-				return nil, nil, errTimedOut
+				return nil, nil, ErrTimedOut
 			}
 			Learn(r.secrets, record)
 			found := diagnose.Delivery(record, diagnose.NoLab{})

@@ -32,6 +32,9 @@ func MaskCommand(command *receipt.Command, secrets *redact.Redactor) *receipt.Co
 		default:
 			arg = userInfo.ReplaceAllString(arg, "://")
 		}
+		if command, is := strings.CutPrefix(arg, "--exec="); is {
+			arg = "--exec=" + secrets.Text(command)
+		}
 		masked.Args = append(masked.Args, arg)
 	}
 	return masked

@@ -3,12 +3,12 @@ package rehearsal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
-	"github.com/rehearse/rehearse/internal/buildinfo"
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/experiment"
@@ -52,6 +52,9 @@ func (l loader) inputs(ctx context.Context, asked *Request) (in *inputs, request
 	request, o, err := asked.resolve()
 	if err != nil {
 		return nil, nil, err
+	}
+	if request.Checks.HelmTest && !slices.Contains(request.Legs, delivery.Helm) {
+		return nil, nil, errors.New("--helm-test runs in the helm leg, and this run has none. Add it to --legs, or leave the flag out")
 	}
 	options, err := legOptions(request)
 	if err != nil {
@@ -114,8 +117,8 @@ func ReadSetup(ctx context.Context, target Target, scratch string, secrets *reda
 
 func (l loader) setup(ctx context.Context, target Target, destinations ...string) (setup *leg.Setup, err error) {
 	setup = &leg.Setup{}
-	if setup.KubeVersion, err = buildinfo.KubeVersion(target.KubeVersion); err != nil {
-		return nil, fmt.Errorf("--kube-version: %w", err)
+	if setup.KubeVersion, err = target.version(ctx); err != nil {
+		return nil, err
 	}
 	if setup.Facts, setup.Layers, err = facts.Load(target.Facts, destinations...); err != nil {
 		return nil, err

@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/compare"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/images"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/registry"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
 
@@ -39,6 +36,11 @@ func (r *run) judge(ctx context.Context) error {
 		}
 	}
 	all = append(all, r.unseenFaults()...)
+	for _, t := range r.tracks {
+		if first := t.steps[0].record; first != nil {
+			all = append(all, diagnose.NotClean(first, t.doubtful)...)
+		}
+	}
 	var installs []*delivery.Record
 	for _, s := range r.played {
 		if s.phase == delivery.Install && !s.base {
@@ -185,12 +187,4 @@ func (r *run) subjectOf(record *delivery.Record) *subject {
 		}
 	}
 	return r.in.chart
-}
-
-// Images are the findings about the deliveries' images, if those are to be checked.
-func (t Target) Images(ctx context.Context, plainHTTP bool, records ...*delivery.Record) []finding.Finding {
-	if !t.CheckImages {
-		return nil
-	}
-	return images.Check(ctx, registry.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}, records)
 }

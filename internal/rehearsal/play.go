@@ -17,14 +17,17 @@ import (
 	"github.com/rehearse/rehearse/internal/registry"
 )
 
-var errTimedOut = errors.New("--timeout ran out")
+// ErrTimedOut is the cause with which a run's context ends at the time-out.
+var ErrTimedOut = errors.New("--timeout ran out")
 
-// playAll plays the tracks side by side, as many at a time as the machine has memory for.
+// playAll plays the tracks side by side, as many at a time as the machine has memory for. On a real cluster they take turns.
 func (r *run) playAll(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.request.Timeout, errTimedOut)
+	ctx, cancel := r.request.Limit(ctx, 3*len(r.tracks))
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(sideBySide())
+	if group.SetLimit(sideBySide()); r.request.IsReal() {
+		group.SetLimit(1)
+	}
 
 	var gitOps leg.GitOps
 	startGitOps := sync.OnceValues(func() (leg.GitOps, error) {
@@ -46,7 +49,7 @@ func (r *run) playAll(ctx context.Context) error {
 	for _, t := range r.tracks {
 		group.Go(func() error {
 			err := r.playTrack(ctx, t, startGitOps)
-			if err != nil && errors.Is(context.Cause(ctx), errTimedOut) {
+			if err != nil && errors.Is(context.Cause(ctx), ErrTimedOut) && Unclean(err) == nil {
 				t.timeOut()
 				return nil
 			}
@@ -83,22 +86,27 @@ func (r *run) expected() (all []manifest.Manifest) {
 }
 
 func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.GitOps, error)) (err error) {
-	var c *cluster.Cluster
-	var stage *leg.Stage
-	err = r.board.Do(string(t.leg), "start cluster", func() error {
-		if c, err = r.supply.Cluster(ctx, r.in.setup.KubeVersion); err == nil {
-			rendered, _ := r.in.chart.Render(delivery.Install)
-			stage, err = leg.NewStage(ctx, c, r.in.setup.For(t.leg, rendered))
-		}
-		return err
-	})
-	if c != nil {
-		defer c.Stop()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	if err != nil {
+	var stage Stage
+	if err := r.board.Do(string(t.leg), "start cluster", func() error {
+		rendered, _ := r.in.chart.Render(delivery.Install)
+		stage, err = r.supply.Stage(ctx, r.request.Target, r.in.setup.For(t.leg, rendered))
+		return err
+	}); err != nil {
 		return err
 	}
-	ctx, unguard := c.Guard(ctx)
+	err = r.playSteps(ctx, t, stage.Stage, startGitOps)
+	leave := func() (err error) { t.doubtful, err = stage.Close(ctx); return err }
+	if r.request.IsReal() {
+		return errors.Join(err, r.board.Do(string(t.leg), "clean up", leave))
+	}
+	return errors.Join(err, leave())
+}
+
+func (r *run) playSteps(ctx context.Context, t *track, stage *leg.Stage, startGitOps func() (leg.GitOps, error)) (err error) {
+	ctx, unguard := stage.Guard(ctx)
 	defer unguard()
 
 	installers := map[delivery.Leg]leg.Installer{delivery.Helm: leg.NewHelm(stage), delivery.Apply: leg.NewApply(stage)}
@@ -109,7 +117,7 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 		}
 		ctx, unguard = gitOps.Hub.Guard(ctx)
 		defer unguard()
-		defer gitOps.Forget(ctx, c)
+		defer gitOps.Forget(ctx, stage)
 		installers[delivery.OCI], installers[delivery.ArgoCD] = leg.NewOCI(stage, gitOps, t.name), leg.NewArgoCD(stage, gitOps, t.name)
 	}
 	for i, s := range t.steps {
@@ -118,7 +126,7 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 			return nil
 		}
 		if err := r.board.Do(string(t.leg), s.label(t), func() error {
-			record, err := stage.Play(ctx, installers[s.by], s.by, s.phase, s.subject.Input)
+			record, err := stage.Play(ctx, installers[s.by], s.by, s.phase, s.subject.Input, r.request.Checks.In(s.phase, s.base))
 			if err == nil {
 				s.record = record
 			}
@@ -141,6 +149,6 @@ func (t *track) skipFrom(first int, why string) {
 func (t *track) timeOut() {
 	if i := slices.IndexFunc(t.steps, func(s *step) bool { return s.record == nil }); i >= 0 {
 		t.steps[i].timedOut = true
-		t.skipFrom(i, errTimedOut.Error())
+		t.skipFrom(i, ErrTimedOut.Error())
 	}
 }

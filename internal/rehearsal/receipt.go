@@ -16,7 +16,7 @@ import (
 
 func (r *run) receipt() (_ *receipt.Chart, err error) {
 	spec := receipt.ChartSpec{
-		Result: finding.Verdict(r.findings), Cluster: "embedded", Command: MaskCommand(r.request.Command, r.secrets),
+		Result: finding.Verdict(r.findings), Cluster: r.request.Sort(), Context: r.request.Context.Name, Checks: MaskedChecks(r.checks(), r.secrets), Command: MaskCommand(r.request.Command, r.secrets),
 		Versions: Versions(r.in.setup.KubeVersion),
 		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.LegResult{}, Findings: Masked(r.findings, r.secrets),
 		Assumptions: r.assumptions(), NotCovered: r.notCovered(), SemanticComparison: map[string]receipt.Comparison{},
@@ -130,6 +130,15 @@ func (r *run) recordPair(pair compare.Pair) receipt.Comparison {
 	return c
 }
 
+func (r *run) checks() (all []delivery.Check) {
+	for _, s := range r.played {
+		if !s.base {
+			all = append(all, s.record.Checks...)
+		}
+	}
+	return all
+}
+
 func (r *run) assumptions() (all []delivery.Assumption) {
 	for _, s := range r.played {
 		all = append(all, s.record.Assumptions...)
@@ -138,7 +147,7 @@ func (r *run) assumptions() (all []delivery.Assumption) {
 }
 
 func (r *run) notCovered() []string {
-	gaps := EmbeddedGaps()
+	gaps := r.request.Gaps(r.checks())
 	var unplayed []string
 	for _, phase := range delivery.Phases {
 		if !slices.Contains(r.request.Phases, phase) {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/rehearse/rehearse/internal/borrow"
 	"github.com/rehearse/rehearse/internal/buildinfo"
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -20,16 +22,6 @@ import (
 )
 
 // What is here goes into the receipt of every sort of run.
-
-// EmbeddedGaps is what no run on the embedded cluster covers.
-func EmbeddedGaps() []string {
-	return []string{
-		"no container ran: image pulls, crashes, probes and memory limits are not covered",
-		"the kubelet, the volume provisioner, the load balancer, the ingress controller and metrics were simulated",
-		"no webhook or operator ran: what they would change, refuse or create is not covered, beyond the assumptions",
-		"no traffic flowed: network policies, DNS and Helm's tests are not covered",
-	}
-}
 
 // Versions are those of what this binary embeds.
 func Versions(kubeVersion string) receipt.Versions {
@@ -51,7 +43,16 @@ func Masked(findings []finding.Finding, secrets *redact.Redactor) []finding.Find
 	return shown
 }
 
-// shorten cuts the middle out of a message in which the API server quotes a whole object.
+// MaskedChecks returns checks as they may be shown.
+func MaskedChecks(checks []delivery.Check, secrets *redact.Redactor) (shown []delivery.Check) {
+	for _, check := range checks {
+		check.Output = shorten(strings.ToValidUTF8(secrets.Text(check.Output), "?"))
+		shown = append(shown, check)
+	}
+	return shown
+}
+
+// shorten cuts the middle out of a message in which the API server quotes a whole object, or out of a command's output.
 func shorten(message string) string {
 	const kept = 700
 	if runes := []rune(message); len(runes) > 3*kept {
@@ -147,7 +148,7 @@ func Run(ctx context.Context, board *progress.Board, secrets *redact.Redactor, l
 	for _, step := range steps {
 		err := board.Do("", step.Name, func() error { return step.Do(ctx) })
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return errors.Join(context.Cause(ctx), Unclean(err))
 		}
 		if err != nil {
 			learn()
@@ -155,5 +156,13 @@ func Run(ctx context.Context, board *progress.Board, secrets *redact.Redactor, l
 		}
 	}
 	learn()
+	return nil
+}
+
+// Unclean keeps, of an interrupted step's error, what says that a real cluster could not be cleaned.
+func Unclean(err error) error {
+	if left, is := errors.AsType[borrow.Unswept](err); is {
+		return left
+	}
 	return nil
 }

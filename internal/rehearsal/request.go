@@ -3,8 +3,6 @@
 package rehearsal
 
 import (
-	"time"
-
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -12,16 +10,6 @@ import (
 	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
-
-// Target is the cluster that is rehearsed against.
-type Target struct {
-	// Facts are files and built-in sets, each laid over the last.
-	Facts []string
-	// KubeVersion is as the user wrote it.
-	KubeVersion string
-	// CheckImages asks the registries that it would pull from.
-	CheckImages bool
-}
 
 // Request is what `rehearse chart` was asked to do.
 type Request struct {
@@ -52,7 +40,6 @@ type Request struct {
 	Known   []finding.Finding
 	KnownAt string
 
-	Timeout time.Duration
 	// Artifacts asks for each leg's objects and events beside the receipt.
 	Artifacts bool
 	// Command is the command line, for the receipt.

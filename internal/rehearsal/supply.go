@@ -11,10 +11,14 @@ import (
 	"github.com/rehearse/rehearse/internal/generate"
 )
 
-// Supply hands out clusters and Argo CDs. Each is a new process that nothing has used, and none comes back:
-// that is why no leg or run can see what another left.
+// Supply hands out clusters and Argo CDs. Each embedded one is a new process that nothing has used, and none
+// comes back: that is why no leg or run can see what another left.
 type Supply struct {
+	// Say tells the user of a wait that is no step.
+	Say func(string)
+
 	workspace *child.Workspace
+	sites     sites
 	clusters  spares[cluster.Config, *cluster.Cluster]
 	hubs      spares[struct{}, *argocd.Hub]
 }
@@ -25,7 +29,7 @@ func NewSupply() (*Supply, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Supply{workspace: workspace}
+	s := &Supply{workspace: workspace, Say: func(string) {}}
 	s.clusters.start = func(ctx context.Context, config cluster.Config) (*cluster.Cluster, error) {
 		return cluster.Start(ctx, workspace, config)
 	}
@@ -53,8 +57,8 @@ func (s *Supply) Hub(ctx context.Context, config argocd.Config) (*argocd.Hub, er
 	return argocd.Start(ctx, s.workspace, config)
 }
 
-// Close ends every child, used or spare, and removes their files.
-func (s *Supply) Close() error { return s.workspace.Close() }
+// Close hands back real clusters, ends every child, used or spare, and removes their files.
+func (s *Supply) Close() error { return errors.Join(s.sites.close(), s.workspace.Close()) }
 
 // spares holds what has been started ahead of need, by its configuration.
 type spares[Config comparable, T any] struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/object"
 )
 
 // track is the phases that one leg plays on one cluster, in order.
@@ -12,6 +13,8 @@ type track struct {
 	// name is unique in a run.
 	name  string
 	steps []*step
+	// doubtful is what it may have left on a real cluster.
+	doubtful []object.Ref
 }
 
 // step is one phase, and what came of it.

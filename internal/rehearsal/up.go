@@ -25,11 +25,11 @@ func Up(ctx context.Context, supply *Supply, target Target, ready func(kubeconfi
 	if err != nil {
 		return err
 	}
-	stage, err := leg.NewStage(ctx, c, setup.For("", nil))
-	if err != nil {
+	stage := leg.OnEmbedded(c, leg.Limits{})
+	if err := stage.SetUp(ctx, setup.For("", nil)); err != nil {
 		return err
 	}
-	kubeconfig, err := clientcmd.Write(c.Kubeconfig("default"))
+	kubeconfig, err := clientcmd.Write(c.Installer().Kubeconfig("default"))
 	if err != nil {
 		return err
 	}

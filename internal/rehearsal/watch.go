@@ -69,6 +69,9 @@ func (s *Supply) Warm(ctx context.Context, request *Request, kubeVersion string)
 		}
 		close(hub)
 	}()
+	if request.IsReal() {
+		return <-hub
+	}
 	if err := s.clusters.stock(ctx, clusterConfig(kubeVersion), min(len(request.Legs), sideBySide())); err != nil {
 		return err
 	}

@@ -33,6 +33,22 @@ func Summary(runs []receipt.Run) (result finding.Result, counts string) {
 	return receipt.SuiteResult(entries), strings.TrimSuffix(count(len(runs), "run")+": "+strings.Join(parts, ", "), ": ")
 }
 
+// Where says on what the runs played.
+func Where(runs []receipt.Run) string {
+	var places []string
+	for _, r := range runs {
+		if r.Chart != nil {
+			places = append(places, where(r.Chart.Spec.Cluster, r.Chart.Spec.Context)+".")
+		} else if r.Walk != nil {
+			places = append(places, where(r.Walk.Spec.Cluster, r.Walk.Spec.Context)+".")
+		}
+	}
+	if places = slices.Compact(slices.Sorted(slices.Values(places))); len(places) > 1 {
+		return "They ran on different clusters, which their receipts name."
+	}
+	return cmp.Or(strings.Join(places, ""), "No container ran.")
+}
+
 // Runs is a line for each run, and then what decides the results.
 func Runs(runs []receipt.Run, style Style) string {
 	rows, p := [][]string{{"RUN", "RESULT", "WHY"}}, &page{Style: style}
@@ -54,7 +70,7 @@ func Runs(runs []receipt.Run, style Style) string {
 	}
 	result, counts := Summary(runs)
 	p.blank()
-	p.line(0, p.bold(strings.ToUpper(string(result)))+"  "+counts+". No container ran.")
+	p.line(0, p.bold(strings.ToUpper(string(result)))+"  "+counts+". "+Where(runs))
 	return Table(rows, style) + p.String()
 }
 
@@ -88,7 +104,7 @@ func (c *comment) end(command string) string {
 func Markdown(runs []receipt.Run) string {
 	c := &comment{}
 	result, counts := Summary(runs)
-	c.add("### rehearse: %s\n\n%s. No container ran.\n", result, counts)
+	c.add("### rehearse: %s\n\n%s. %s\n", result, counts, literal(Where(runs)))
 	var changed []string
 	for _, r := range runs {
 		if r.ChangedSince != "" && r.Walk == nil {

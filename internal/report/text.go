@@ -22,9 +22,26 @@ func Text(r *receipt.Chart, style Style) string {
 		}
 	}
 	fine := map[bool]string{true: "Every leg became ready, and they agree", false: "The leg became ready"}[len(spec.Legs) > 1]
-	where := map[bool]string{true: "No container ran", false: "It ran on " + Printable(spec.Cluster)}[spec.Cluster == "embedded"]
-	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, fine), where, spec.Seconds), spec.Findings, spec.Assumptions)
+	page.checks(spec.Checks)
+	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, fine), where(spec.Cluster, spec.Context), spec.Seconds), spec.Findings, spec.Assumptions)
 	return page.String()
+}
+
+// where says on what a run played.
+func where(cluster, context string) string {
+	switch {
+	case cluster == receipt.Embedded:
+		return "No container ran"
+	case context != "":
+		return "It ran in the context " + Printable(context)
+	}
+	return "It ran on " + Printable(cluster)
+}
+
+func (p *page) checks(checks []delivery.Check) {
+	for _, check := range checks {
+		p.line(2, p.dim(fmt.Sprintf("--%s %s (%s: %s): %s", check.Name, check.Outcome, check.Phase, cmp.Or(check.Destination, string(check.Leg)), check.Message)))
+	}
 }
 
 // conclusion is the verdict, the findings with their fixes, the notes and the assumptions.

@@ -18,7 +18,8 @@ func Walk(r *receipt.Walk, style Style) string {
 	page.line(0, page.bold(count(len(spec.Applications), "Application"))+
 		page.dim(fmt.Sprintf("  on %s, Kubernetes %s%s", count(len(spec.Destinations), "cluster"), spec.Versions.Kubernetes, order)))
 	page.applications(spec.Applications, "WAVE", func(a receipt.Application) string { return fmt.Sprint(a.Wave) })
-	page.conclusion(spec.Result, fmt.Sprintf("%s. No container ran. %.1fs", tally(spec.Findings, "Every Application became Synced and Healthy"), spec.Seconds), spec.Findings, spec.Assumptions)
+	page.checks(spec.Checks)
+	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, "Every Application became Synced and Healthy"), where(spec.Cluster, spec.Context), spec.Seconds), spec.Findings, spec.Assumptions)
 	var replaced []string
 	for _, source := range spec.Inputs.Sources {
 		if source.Use != "" {

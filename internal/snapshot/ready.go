@@ -17,6 +17,8 @@ func (s *Snapshot) Unready(key object.Key) string {
 		return "it does not exist"
 	case o.GetDeletionTimestamp() != nil:
 		return "it is being deleted"
+	case key.Is("", "Pod") && Failed(o):
+		return "it has failed"
 	case s.AwaitsOperator[key]:
 		return "no operator has reported on it"
 	case s.Kinds[key.GroupKind()].Custom, key.Is("batch", "Job") && object.ConditionOf(o, "Suspended").True():
@@ -26,6 +28,12 @@ func (s *Snapshot) Unready(key object.Key) string {
 		return why
 	}
 	return HelmWaitsFor(o)
+}
+
+// Failed reports whether a pod or a Job has ended without success.
+func Failed(o *object.Object) bool {
+	key := object.KeyOf(o)
+	return (key.Is("", "Pod") && object.String(o, "status", "phase") == "Failed") || (key.Is("batch", "Job") && object.ConditionOf(o, "Failed").True())
 }
 
 // HelmWaitsFor says why `helm install --wait` would wait for an object, by the library that Helm asks.

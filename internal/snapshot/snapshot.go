@@ -57,6 +57,8 @@ type Snapshot struct {
 	// On a live cluster, Reports holds what those operators said, and Unread the kinds that could not be read.
 	Reports map[object.Key]string
 	Unread  map[schema.GroupKind]bool
+	// On a borrowed cluster, Others holds the objects that are not this run's.
+	Others map[object.Key]bool
 
 	objects  map[object.Key]*object.Object
 	byKind   map[schema.GroupKind][]*object.Object
@@ -168,4 +170,11 @@ func (s *Snapshot) Lookup(apiVersion, kind, namespace, name string) map[string]a
 		}
 	}
 	return map[string]any{"apiVersion": apiVersion, "kind": kind + "List", "items": items}
+}
+
+// IsAutomatic reports whether the control plane makes an object by itself, although it names no owner.
+func IsAutomatic(o *object.Object) bool {
+	key := object.KeyOf(o)
+	return key.Kind == "Event" || key.Is("", "Endpoints") || key.Is("", "PersistentVolume") || key == object.Core("ConfigMap", key.Namespace, "kube-root-ca.crt") ||
+		key == object.Core("ServiceAccount", key.Namespace, "default") || (key.Kind == "APIService" && !object.Has(o, "spec", "service"))
 }

@@ -1,6 +1,8 @@
 package standin
 
 import (
+	"slices"
+
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -18,6 +20,21 @@ func IfStarted(template *workload.Template, record *delivery.Record, s *snapshot
 		}
 		return s.Get(key)
 	}
+	var bindings []*object.Object
+	for _, item := range record.Items {
+		if key := item.Key(); key.Is(rbacv1.GroupName, "RoleBinding") || key.Is(rbacv1.GroupName, "ClusterRoleBinding") {
+			bindings = append(bindings, item.Object)
+		}
+	}
+	return actorOf(template, bindings, find)
+}
+
+// OnCluster is the actor that a workload is by the roles that a cluster holds.
+func OnCluster(template *workload.Template, s *snapshot.Snapshot) workload.Actor {
+	return actorOf(template, slices.Concat(s.List(rbacv1.GroupName, "RoleBinding"), s.List(rbacv1.GroupName, "ClusterRoleBinding")), s.Get)
+}
+
+func actorOf(template *workload.Template, bindings []*object.Object, find func(object.Key) *object.Object) workload.Actor {
 	actor := workload.NewActor(template, func(key object.Key) (map[string]string, bool) {
 		if o := find(key); o != nil {
 			return object.Entries(o), true
@@ -25,11 +42,8 @@ func IfStarted(template *workload.Template, record *delivery.Record, s *snapshot
 		return nil, false
 	})
 	actor.Rules = map[string][]rbacv1.PolicyRule{}
-	for _, item := range record.Items {
-		if key := item.Key(); !key.Is(rbacv1.GroupName, "RoleBinding") && !key.Is(rbacv1.GroupName, "ClusterRoleBinding") {
-			continue
-		}
-		binding := object.As[rbacv1.RoleBinding](item.Object)
+	for _, o := range bindings {
+		binding := object.As[rbacv1.RoleBinding](o)
 		if role := find(RoleOf(binding)); role != nil && binds(binding, template) {
 			actor.Rules[binding.Namespace] = append(actor.Rules[binding.Namespace], object.As[rbacv1.Role](role).Rules...)
 		}

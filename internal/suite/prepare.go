@@ -59,7 +59,7 @@ func (r *run) prepare(ctx context.Context, job Job, scratch string) (p prepared,
 	}
 	p.Chart.Ref = ref
 	deciding = append(deciding, buildinfo.Build(), p.Command.Args, digestOf(job.Values, p.Config), factsKey(p.Facts), cmp.Or(r.since, &revision{}).commit)
-	if !r.CheckImages && !slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
+	if r.IsRepeatable() && !slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
 		p.key = receipt.Digest(deciding)
 	}
 	return p, nil
@@ -72,9 +72,9 @@ func (r *run) request(job Job, name string) (*rehearsal.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &rehearsal.Request{Target: rehearsal.Target{Facts: slices.Concat(own.Facts, r.Facts), KubeVersion: r.KubeVersion, CheckImages: r.CheckImages}, Choice: pack.Choice{Base: job.Base},
-		Namespace: cmp.Or(r.Namespace, own.Namespace), Legs: r.Legs, Phases: r.Phases, Config: config, ServerSide: true, Timeout: r.Timeout, Artifacts: true}
-	if q.Chart.PlainHTTP = r.PlainHTTP; q.Legs == nil {
+	q := &rehearsal.Request{Target: r.Target, Choice: pack.Choice{Base: job.Base},
+		Namespace: cmp.Or(r.Namespace, own.Namespace), Legs: r.Legs, Phases: r.Phases, Config: config, ServerSide: true, Artifacts: true}
+	if q.Facts, q.Chart.PlainHTTP = slices.Concat(own.Facts, r.Facts), r.PlainHTTP; q.Legs == nil {
 		q.Legs = own.Legs
 	}
 	if job.Values != "" {
@@ -92,14 +92,29 @@ func (r *run) request(job Job, name string) (*rehearsal.Request, error) {
 	add("namespace", q.Namespace)
 	add("values", job.Values)
 	add("facts", q.Facts...)
-	add("kube-version", q.KubeVersion)
 	add("base", job.Base)
 	add("legs", listed(q.Legs))
 	add("phases", listed(q.Phases))
 	add("config", config)
-	add("check-images", map[bool]string{true: "true"}[r.CheckImages])
-	q.Command.Args = append(q.Command.Args, job.Path)
+	q.Command.Args = slices.Concat(q.Command.Args, r.targetFlags(), []string{job.Path})
 	return q, nil
+}
+
+// targetFlags spell the target, but for its facts.
+func (r *run) targetFlags() (flags []string) {
+	add := func(given bool, name string, value any) {
+		if given {
+			flags = append(flags, fmt.Sprintf("--%s=%v", name, value))
+		}
+	}
+	add(r.Cluster != rehearsal.Existing, "kube-version", r.KubeVersion)
+	add(r.IsReal(), "cluster", r.Cluster)
+	add(r.Context.Name != "", "context", r.Context.Name)
+	add(r.CheckImages, "check-images", true)
+	add(r.Checks.Exec != "", "exec", r.Checks.Exec)
+	add(r.Checks.HelmTest, "helm-test", true)
+	add(r.Checks.Soak > 0, "soak", r.Checks.Soak)
+	return flags
 }
 
 const unknowable = "unknowable"

@@ -53,7 +53,7 @@ func (s Shard) name() string { return fmt.Sprintf("shard-%d-of-%d", s.Index, s.O
 // flags, and the files of every job.
 func (r *run) identity(jobs []Job) string {
 	sum, seen := sha256.New(), map[string]bool{}
-	fmt.Fprintln(sum, buildinfo.Rehearse(), r.Namespace, r.Legs, r.Phases, r.KubeVersion, r.CheckImages, cmp.Or(r.since, &revision{}).commit)
+	fmt.Fprintln(sum, buildinfo.Rehearse(), r.Namespace, r.Legs, r.Phases, r.KubeVersion, r.Sort(), r.CheckImages, r.Checks, cmp.Or(r.since, &revision{}).commit)
 	out, _ := filepath.Abs(r.Out)
 	for _, job := range jobs {
 		paths, _ := r.reads(job) // its run says what is wrong

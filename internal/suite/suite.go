@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -41,7 +40,6 @@ type Request struct {
 	// Out is a folder, and Push a repository for its shard. Either may be empty.
 	Out, Push string
 	PlainHTTP bool
-	Timeout   time.Duration
 }
 
 type run struct {
@@ -89,7 +87,7 @@ func (r *run) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, error
 		bar.Begin(i, len(own), job.Name)
 		entry, err := r.one(ctx, job)
 		if ctx.Err() != nil {
-			return nil, errors.New("the suite was interrupted. With --out, the same command goes on where it stopped")
+			return nil, errors.Join(errors.New("the suite was interrupted. With --out, the same command goes on where it stopped"), rehearsal.Unclean(err))
 		} else if err != nil {
 			entry.Error = err.Error()
 		}
@@ -163,7 +161,9 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 	}
 	head.Command.StoredIn(dir)
 	outcome, err := r.rehearse(ctx, head.Request)
-	if err != nil {
+	if ctx.Err() != nil && err != nil {
+		return entry, err
+	} else if err != nil {
 		return entry, errors.New(strings.ReplaceAll(err.Error(), head.Chart.Ref, job.Path))
 	}
 	if inputs := &outcome.Spec.Inputs; inputs.Package == nil {

@@ -116,7 +116,15 @@ func quiet(findings []finding.Finding) bool {
 	return !slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Severity != finding.Note })
 }
 
+// checks requires a finding for each check that has failed.
+func (c *checker) checks(checks []delivery.Check, findings []finding.Finding) {
+	if i := slices.IndexFunc(checks, func(check delivery.Check) bool { return check.Outcome == delivery.CheckFailed }); i >= 0 && quiet(findings) {
+		c.fail(fmt.Sprintf("spec.checks[%d]", i), "it has failed, and there is no finding")
+	}
+}
+
 func (c *checker) chart(spec receipt.ChartSpec) {
+	c.checks(spec.Checks, spec.Findings)
 	c.follows("spec.result", spec.Result, spec.Findings)
 	for _, name := range slices.Sorted(maps.Keys(spec.Legs)) {
 		leg, field, own := spec.Legs[name], "spec.legs."+string(name), finding.Of(spec.Findings, name)
@@ -140,6 +148,7 @@ func (c *checker) chart(spec receipt.ChartSpec) {
 }
 
 func (c *checker) walk(spec receipt.WalkSpec) {
+	c.checks(spec.Checks, spec.Findings)
 	c.follows("spec.result", spec.Result, spec.Findings)
 	for i, app := range spec.Applications {
 		field := fmt.Sprintf("spec.applications[%d]", i)

@@ -83,7 +83,7 @@ func commandOf(ctx context.Context, recorded *receipt.Command, stored *receipt.S
 	}
 	args := []string{recorded.Args[0], "-o", "json"}
 	for _, arg := range recorded.Args[1:] {
-		if notAgain.MatchString(arg) {
+		if notAgain.MatchString(arg) && arg != "--cluster="+receipt.Embedded {
 			return nil, nil, fmt.Errorf("it has the flag %s, which a rerun never takes", arg)
 		}
 		if strings.Contains(arg, redact.Mask) {

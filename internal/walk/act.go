@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,6 +27,7 @@ type act struct {
 	// before and after are the clusters at its start and its end. after is nil if it did not end.
 	before, after map[*destination]*snapshot.Snapshot
 	assumptions   []delivery.Assumption
+	checks        []delivery.Check
 	// epoch rises whenever something has got further, and steps counts the groups that have started.
 	epoch, steps int
 	// awaits reports whether the wave after an Application's waits for it.
@@ -89,7 +91,35 @@ func (w *world) play(ctx context.Context, phase delivery.Phase, p *plan, base bo
 	if err := w.finish(ctx, a, true); err != nil {
 		return nil, err
 	}
+	if err := w.check(ctx, a); err != nil {
+		return nil, err
+	}
 	return a, w.close(ctx, a)
+}
+
+// check runs what the user has asked for, once on each cluster.
+func (w *world) check(ctx context.Context, a *act) error {
+	for _, server := range slices.Sorted(maps.Keys(w.destinations)) {
+		d := w.destinations[server]
+		var records []*delivery.Record
+		for _, e := range a.entries {
+			if e.at == d && e.record != nil && !e.removed {
+				records = append(records, e.record)
+			}
+		}
+		if len(records) == 0 {
+			continue
+		}
+		checks, err := d.stage.Check(ctx, records...)
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(checks) && !a.base; i++ {
+			checks[i].Destination = d.Name
+			a.checks = append(a.checks, checks[i])
+		}
+	}
+	return nil
 }
 
 func (w *world) open(ctx context.Context, a *act) (err error) {
@@ -103,6 +133,7 @@ func (w *world) open(ctx context.Context, a *act) (err error) {
 		return err
 	}
 	for d, now := range a.before {
+		d.stage.Begin(a.phase, w.Checks.In(a.phase, a.base), "")
 		if err := d.stage.ExpireJobs(ctx, now); err != nil {
 			return err
 		}
@@ -192,7 +223,7 @@ func (w *world) startAll(ctx context.Context, a *act, entries []*entry) error {
 			continue
 		}
 		there := w.there[e.ID()]
-		if e.member = leg.NewMember(e.at.stage, w.hub, e.name); there != nil && there.at == e.at {
+		if e.member = leg.NewMember(e.at.stage.Stage, w.hub, e.name); there != nil && there.at == e.at {
 			e.member = there.member
 		}
 		e.member.Capable = e.capable

@@ -12,6 +12,7 @@ import (
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/rehearsal"
 )
 
 // change is what --changed-since has found. A nil one takes every Application, and knows no old finding.
@@ -25,7 +26,7 @@ type change struct {
 func (c *change) takes(n *platform.Node) bool { return c == nil || c.taken[n.ID()] }
 
 func (r *run) readChange(ctx context.Context) error {
-	surveyor, err := affected.NewSurveyor(ctx, r.supply, affected.Request{Target: r.Target, Input: r.Input, Cache: r.Cache})
+	surveyor, err := affected.NewSurveyor(ctx, r.supply, affected.Request{Target: rehearsal.Target{Facts: r.Facts, KubeVersion: r.KubeVersion}, Input: r.Input, Cache: r.Cache})
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,12 @@ func (r *run) judge(ctx context.Context) error {
 			found = r.judgeBase(a, found)
 		}
 		r.findings = append(r.findings, found...)
+		for _, check := range a.checks {
+			for _, f := range diagnose.FailedCommands(&delivery.Record{Setting: delivery.Setting{Leg: check.Leg}, Phase: a.phase, Checks: []delivery.Check{check}}) {
+				f.Destination = check.Destination
+				r.findings = append(r.findings, f)
+			}
+		}
 	}
 	if r.plan != nil && !r.wavesOrdered() && !slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Rule == finding.WavesIgnored.ID }) {
 		r.report(finding.WavesIgnored, delivery.Install, nil, "Nothing waited for the sync waves, so they did not order the Applications. No sync depends on them.").Severity = finding.Note

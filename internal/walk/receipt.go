@@ -22,7 +22,7 @@ import (
 
 func (r *run) outcome() (_ *Outcome, err error) {
 	spec := receipt.WalkSpec{
-		Result: finding.Verdict(r.findings), Cluster: "embedded", Versions: rehearsal.Versions(r.setup.KubeVersion), Inputs: r.recordInputs(), Command: rehearsal.MaskCommand(r.Command, r.secrets),
+		Result: finding.Verdict(r.findings), Cluster: r.Sort(), Context: r.Context.Name, Checks: rehearsal.MaskedChecks(r.checks(), r.secrets), Versions: rehearsal.Versions(r.setup.KubeVersion), Inputs: r.recordInputs(), Command: rehearsal.MaskCommand(r.Command, r.secrets),
 		WavesOrdered: r.wavesOrdered(), Races: append([]finding.Race{}, r.races...), Findings: rehearsal.Masked(r.findings, r.secrets),
 		Destinations: []receipt.Destination{}, Applications: []receipt.Application{}, NotCovered: r.notCovered(),
 	}
@@ -168,8 +168,15 @@ func Describe(a *platform.Application, cluster string, revisions []string) recei
 	return row
 }
 
+func (r *run) checks() (all []delivery.Check) {
+	for _, a := range r.acts {
+		all = append(all, a.checks...)
+	}
+	return all
+}
+
 func (r *run) notCovered() []string {
-	gaps := rehearsal.EmbeddedGaps()
+	gaps := r.Gaps(r.checks())
 	gap := func(format string, names []string) {
 		if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > 0 {
 			gaps = append(gaps, fmt.Sprintf(format, strings.Join(names, ", ")))

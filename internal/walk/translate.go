@@ -21,7 +21,7 @@ func (a *app) inHub() *v1alpha1.Application {
 	app.Finalizers = slices.DeleteFunc(own.Finalizers, func(name string) bool { return !strings.HasPrefix(name, v1alpha1.ResourcesFinalizerName) })
 	delete(app.Annotations, common.AnnotationKeyAppSkipReconcile)
 	delete(app.Annotations, v1alpha1.AnnotationKeyManifestGeneratePaths)
-	app.Spec.Destination = v1alpha1.ApplicationDestination{Server: a.at.running.URL, Namespace: own.Spec.Destination.Namespace}
+	app.Spec.Destination = v1alpha1.ApplicationDestination{Server: a.at.stage.Access.URL, Namespace: own.Spec.Destination.Namespace}
 	// The walk retries in Argo CD's place, at once instead of after its back-off.
 	app.Spec.SyncPolicy = cmp.Or(app.Spec.SyncPolicy, &v1alpha1.SyncPolicy{})
 	app.Spec.SyncPolicy.Retry = &v1alpha1.RetryStrategy{}
@@ -60,7 +60,7 @@ func (w *world) standIns(pattern string) string {
 	matching := []string{"none"}
 	for _, d := range w.destinations {
 		if glob.Match(positive, d.Server) {
-			matching = append(matching, d.running.URL)
+			matching = append(matching, d.stage.Access.URL)
 		}
 	}
 	return map[bool]string{true: "!"}[denies] + "{" + strings.Join(matching, ",") + "}"

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/rehearse/rehearse/internal/cache"
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -52,7 +51,6 @@ type Request struct {
 	Phases       []delivery.Phase
 	// Config is the file with waivers.
 	Config    string
-	Timeout   time.Duration
 	Artifacts bool
 	Command   *receipt.Command
 }
@@ -138,7 +136,8 @@ func (r *run) readInputs(ctx context.Context) (err error) {
 func (r *run) readSetup(ctx context.Context, c platform.Cluster) (*leg.Setup, error) {
 	r.learning.Lock()
 	defer r.learning.Unlock()
-	target := rehearsal.Target{Facts: slices.Concat(r.Facts, c.Facts), KubeVersion: r.KubeVersion}
+	target := r.Target
+	target.Facts = slices.Concat(r.Facts, c.Facts)
 	setup, err := rehearsal.ReadSetup(ctx, target, r.supply.Dir(), r.secrets, c.Name, c.Server)
 	if err != nil {
 		return nil, err
@@ -159,11 +158,9 @@ func (r *run) learnSecrets() {
 	}
 }
 
-var errTimedOut = errors.New("--timeout ran out")
-
 // play gives the install and the upgrade clusters of their own, so that the install is judged on untouched ones.
 func (r *run) play(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimedOut)
+	ctx, cancel := r.Limit(ctx, len(Phases)+1)
 	defer cancel()
 	var err error
 	if r.since == nil {
@@ -173,7 +170,7 @@ func (r *run) play(ctx context.Context) error {
 	} else if len(r.since.taken) > 0 {
 		err = r.inWorld(ctx, r.playChange)
 	}
-	if err != nil && errors.Is(context.Cause(ctx), errTimedOut) {
+	if err != nil && errors.Is(context.Cause(ctx), rehearsal.ErrTimedOut) && rehearsal.Unclean(err) == nil {
 		phase := delivery.Install
 		if len(r.acts) > 0 {
 			phase = r.acts[len(r.acts)-1].phase

@@ -11,7 +11,8 @@ import (
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/child"
-	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/manifest"
@@ -41,20 +42,15 @@ type destination struct {
 	platform.Cluster
 	started func() error
 	setup   *leg.Setup
-	running *cluster.Cluster
-	stage   *leg.Stage
+	stage   rehearsal.Stage
 }
 
-func (r *run) inWorld(ctx context.Context, play func(context.Context, *world) error) error {
+func (r *run) inWorld(ctx context.Context, play func(context.Context, *world) error) (err error) {
 	w := &world{run: r, destinations: map[string]*destination{}, names: map[string]string{}, there: map[string]*entry{}}
-	r.supply.Stock(ctx, r.setup.KubeVersion)
-	defer func() {
-		for _, d := range w.destinations {
-			if _ = d.started(); d.running != nil {
-				d.running.Stop()
-			}
-		}
-	}()
+	if !r.IsReal() {
+		r.supply.Stock(ctx, r.setup.KubeVersion)
+	}
+	defer func(ctx context.Context) { err = errors.Join(err, w.leave(ctx)) }(ctx)
 	if err := r.board.Do("", "start Argo CD", func() (err error) {
 		if w.hub, err = r.supply.Hub(ctx, argocd.Config{Settings: r.ArgoCD, Online: !r.Offline}); err != nil {
 			return err
@@ -97,23 +93,40 @@ func (w *world) start(ctx context.Context, d *destination) (err error) {
 	if d.setup, err = w.readSetup(ctx, d.Cluster); err != nil {
 		return err
 	}
-	if d.IsInCluster() {
-		// Argo CD runs there.
-		d.setup.Implied = []*object.Object{facts.Namespace(w.head.Home())}
-		for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
-			d.setup.Implied = append(d.setup.Implied, facts.CRD{Group: platform.Group, Kind: kind, Versions: []string{"v1alpha1"}}.Object())
-		}
+	if d.IsInCluster() && !w.IsReal() {
+		d.setup.Implied = w.argoObjects()
 	}
-	if d.running, err = w.supply.Cluster(ctx, d.setup.KubeVersion); err != nil {
-		return err
-	}
-	if d.stage, err = leg.NewStage(ctx, d.running, d.setup); err != nil {
+	if d.stage, err = w.supply.Stage(ctx, w.Target, d.setup); err != nil {
 		return err
 	}
 	d.stage.UseChecks(w.checks)
-	c := d.running
-	_, err = argocd.DestinationCall.Do(ctx, w.hub.Process, argocd.Destination{Name: d.Name, Server: c.URL, Token: c.Credentials.InstallerToken, CA: c.Credentials.Cert})
+	_, err = argocd.DestinationCall.Do(ctx, w.hub.Process, argocd.Destination{Name: d.Name, Access: d.stage.Access})
 	return err
+}
+
+// argoObjects are what a cluster has on which Argo CD runs.
+func (w *world) argoObjects() []*object.Object {
+	objects := []*object.Object{facts.Namespace(w.head.Home())}
+	for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
+		objects = append(objects, facts.CRD{Group: platform.Group, Kind: kind, Versions: []string{"v1alpha1"}}.Object())
+	}
+	return objects
+}
+
+// leave ends the use of every cluster, and reports what may be left on a real one.
+func (w *world) leave(ctx context.Context) (failed error) {
+	for _, d := range w.destinations {
+		if _ = d.started(); d.stage.Stage == nil {
+			continue
+		}
+		doubtful, err := d.stage.Close(ctx)
+		failed = errors.Join(failed, err)
+		for _, f := range diagnose.NotClean(&delivery.Record{Setting: delivery.Setting{Leg: delivery.ArgoCD}, Phase: delivery.Install}, doubtful) {
+			f.Destination = d.Name
+			w.findings = append(w.findings, f)
+		}
+	}
+	return failed
 }
 
 // expect tells Argo CD and the clusters of every kind that the plans hold.
@@ -127,7 +140,13 @@ func (w *world) expect(ctx context.Context, plans ...*plan) error {
 	}
 	err := gitOps.Expect(ctx, all)
 	for _, d := range w.destinations {
-		err = errors.Join(err, gitOps.Describe(ctx, d.running))
+		err = errors.Join(err, gitOps.Describe(ctx, d.stage.Stage))
+		// A real cluster gets Argo CD's kinds only for a parent that delivers them.
+		if w.IsReal() && d.IsInCluster() && slices.ContainsFunc(all, func(m manifest.Manifest) bool {
+			return m.Key().Group == platform.Group && strings.HasPrefix(m.Key().Kind, "App")
+		}) {
+			err = errors.Join(err, d.stage.Imply(ctx, w.argoObjects()))
+		}
 	}
 	return err
 }
@@ -149,7 +168,7 @@ func (w *world) nameOf(a *platform.Application) string {
 // realNames puts the destinations' servers back into what Argo CD says of their stand-ins.
 func (a *act) realNames(text string) string {
 	for d := range a.after {
-		text = strings.ReplaceAll(text, d.running.URL, d.Server)
+		text = strings.ReplaceAll(text, d.stage.Access.URL, d.Server)
 	}
 	return text
 }

@@ -17,7 +17,7 @@ import (
 type bench struct {
 	binary string
 	data   scenario.Data
-	stock  stock
+	stock  programs
 	dir    string
 	stops  []func() error
 }

@@ -11,7 +11,28 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/test/stock"
 )
+
+// programs is where the unmodified programs are, and kwok's stages.
+type programs struct{ bin, stages string }
+
+type plane struct {
+	*stock.Plane
+	stages string
+}
+
+// boot is B: the seconds that etcd and then kube-apiserver take to be ready, started as envtest starts them.
+func (s programs) boot() (float64, error) {
+	p, err := stock.New(s.bin)
+	if err != nil {
+		return 0, err
+	}
+	defer p.Stop()
+	start := time.Now()
+	err = p.StartAPIServer(nil, nil)
+	return time.Since(start).Seconds(), err
+}
 
 type release struct {
 	name, namespace string
@@ -22,15 +43,16 @@ type release struct {
 // peer is the seconds that the fastest script of stock programs takes for the legs helm and apply, side by side.
 // It gets every advantage that a flag can give, and does less: kwok readies any pod, no hook runs, no webhook is called,
 // and nothing is compared.
-func (s stock) peer(r release) (float64, error) {
+func (s programs) peer(r release) (float64, error) {
 	var legs errgroup.Group
 	var planes []*plane
 	start := time.Now()
 	for _, deliver := range []func(*plane, release) error{(*plane).helmInstall, (*plane).kubectlApply} {
-		p, err := s.newPlane()
+		started, err := stock.New(s.bin)
 		if err != nil {
 			return 0, err
 		}
+		p := &plane{started, s.stages}
 		planes = append(planes, p)
 		legs.Go(func() error {
 			if err := p.startCluster(r.namespace); err != nil {
@@ -42,13 +64,13 @@ func (s stock) peer(r release) (float64, error) {
 	err := legs.Wait()
 	took := time.Since(start)
 	for _, p := range planes {
-		p.stop()
+		p.Stop()
 	}
 	return took.Seconds(), err
 }
 
 func (p *plane) startCluster(namespace string) error {
-	if err := p.startAPIServer([]string{"--unsafe-no-fsync", "--heartbeat-interval=5", "--election-timeout=25"}, []string{"--enable-priority-and-fairness=false",
+	if err := p.StartAPIServer([]string{"--unsafe-no-fsync", "--heartbeat-interval=5", "--election-timeout=25"}, []string{"--enable-priority-and-fairness=false",
 		"--allow-privileged", "--disable-admission-plugins=TaintNodesByCondition,MutatingAdmissionWebhook,ValidatingAdmissionWebhook"}); err != nil {
 		return err
 	}
@@ -61,7 +83,7 @@ func (p *plane) startCluster(namespace string) error {
 		"kube-controller-manager": append(slices.Clone(alone), "--controllers=serviceaccount,deployment,replicaset,statefulset,daemonset,job,persistentvolume-binder,garbagecollector"),
 		"kube-scheduler":          alone, "kwok": kwok,
 	} {
-		if err := p.start(program, args...); err != nil {
+		if err := p.Start(program, args...); err != nil {
 			return err
 		}
 	}
@@ -104,7 +126,7 @@ func (p *plane) kubectlApply(r release) error {
 
 func (p *plane) run(stdin []byte, program string, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
-	command := p.command(program, args...)
+	command := p.Command(program, args...)
 	command.Stdin, command.Stderr = bytes.NewReader(stdin), &stderr
 	stdout, err := command.Output()
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	stock "github.com/argoproj/argo-cd/v3/reposerver"
 )
 
 // ship times a render of Consul and its publishing to an empty docker-registry.
@@ -15,13 +17,13 @@ func (b *bench) ship() (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	address, config := "127.0.0.1:"+freePort(), filepath.Join(dir, "config.yml")
+	address, config := "127.0.0.1:"+stock.FreePort(), filepath.Join(dir, "config.yml")
 	registry := exec.Command("docker-registry", "serve", config)
 	if err := errors.Join(os.WriteFile(config, fmt.Appendf(nil, "version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n", dir, address), 0o600), registry.Start()); err != nil {
 		return 0, fmt.Errorf("%w. Install Debian's docker-registry", err)
 	}
 	defer func() { _, _ = registry.Process.Kill(), registry.Wait() }()
-	if err := awaitOK("http://"+address+"/v2/", nil); err != nil {
+	if err := stock.AwaitOK("http://"+address+"/v2/", nil); err != nil {
 		return 0, err
 	}
 	out, start := filepath.Join(dir, "out"), time.Now()

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/finding"
@@ -129,11 +128,7 @@ func TestSmallCommands(t *testing.T) {
 
 func matchesSchema(t *testing.T, name, file string) {
 	t.Helper()
-	schema, err := jsonschema.NewCompiler().Compile("../../docs/schemas/" + name)
-	must(t, err)
 	text, err := os.ReadFile(file)
 	must(t, err)
-	var plain any
-	must(t, yaml.Unmarshal(text, &plain))
-	must(t, schema.Validate(plain))
+	must(t, fits(t, "../../docs/schemas/"+name, string(text)))
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -68,5 +70,26 @@ func TestUpOverwritesNoKubeconfig(t *testing.T) {
 	r := command(t, dir, "up", "--kubeconfig", "mine").run()
 	if kept, _ := os.ReadFile(filepath.Join(dir, "mine")); r.code != 2 || string(kept) != "precious" {
 		t.Errorf("exit code %d, and the file holds %q", r.code, kept)
+	}
+}
+
+func TestManyWatchesMayEndAtOnce(t *testing.T) {
+	t.Parallel()
+	config := up(t, ".")
+	config.QPS = -1
+	maps := kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps("default")
+	for range 3 {
+		ctx, cancel := context.WithCancel(t.Context())
+		for range 600 {
+			_, err := maps.Watch(ctx, metav1.ListOptions{})
+			must(t, err)
+		}
+		cancel()
+	}
+	events, err := maps.Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=later", TimeoutSeconds: new(int64(60))})
+	must(t, err)
+	_, err = maps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, metav1.CreateOptions{})
+	if must(t, err); (<-events.ResultChan()).Object == nil {
+		t.Error("watches no longer get events")
 	}
 }

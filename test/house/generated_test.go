@@ -3,12 +3,25 @@
 package house
 
 import (
+	"encoding/json"
 	"flag"
 	"os"
+	"reflect"
+	"slices"
 	"testing"
 
+	"github.com/invopop/jsonschema"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/pack"
+	"github.com/rehearse/rehearse/internal/platform"
 	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/source"
+	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/waiver"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated files instead of comparing them")
@@ -22,6 +35,11 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		return string(text) + "\n"
 	}
 	for path, want := range map[string]string{
+		"../../docs/schemas/facts.json":         fileSchema(t, &facts.Facts{}, "Facts"),
+		"../../docs/schemas/config.json":        fileSchema(t, &waiver.Config{}, "Config"),
+		"../../docs/schemas/package.json":       fileSchema(t, &pack.Package{}, "Package"),
+		"../../docs/schemas/sources.json":       fileSchema(t, &source.Sources{}, "Sources"),
+		"../../docs/schemas/clusters.json":      fileSchema(t, &platform.Clusters{}, "Clusters"),
 		"../../docs/rules.md":                   finding.Manual(),
 		"../../docs/schemas/chart-receipt.json": schema(&receipt.Chart{}),
 		"../../docs/schemas/walk-receipt.json":  schema(&receipt.Walk{}),
@@ -35,4 +53,34 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 			t.Errorf("%s is out of date: run make generate", path)
 		}
 	}
+}
+
+// fileSchema describes a file that users write. Its header may be left out, and a key that is not known is a slip.
+func fileSchema(t *testing.T, of any, kind string) string {
+	t.Helper()
+	var rules []any
+	for _, rule := range finding.Rules {
+		rules = append(rules, rule.ID)
+	}
+	words := map[reflect.Type][]any{
+		reflect.TypeFor[finding.RuleID]():      rules,
+		reflect.TypeFor[delivery.Leg]():        {delivery.Helm, delivery.Apply, delivery.OCI, delivery.ArgoCD},
+		reflect.TypeFor[manifest.HookPolicy](): {"install", "all", "none"},
+	}
+	schema := (&jsonschema.Reflector{Anonymous: true, DoNotReference: true, FieldNameTag: "yaml", Mapper: func(of reflect.Type) *jsonschema.Schema {
+		if of == reflect.TypeFor[map[string]string]() {
+			// YAML's numbers and booleans are read as text there.
+			return &jsonschema.Schema{Type: "object", AdditionalProperties: &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}}
+		} else if words[of] != nil {
+			return &jsonschema.Schema{Enum: words[of]}
+		}
+		return nil
+	}}).Reflect(of)
+	schema.Title, schema.Required = "rehearse "+kind, slices.DeleteFunc(schema.Required, func(key string) bool { return key == "apiVersion" || key == "kind" })
+	schema.Properties.Value("apiVersion").Const, schema.Properties.Value("kind").Const = userfile.APIVersion, kind
+	text, err := json.MarshalIndent(schema, "", "  ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text) + "\n"
 }

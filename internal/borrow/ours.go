@@ -1,0 +1,171 @@
+package borrow
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/workload"
+)
+
+// What is here tells our objects from other people's. In doubt an object is theirs.
+
+// inFlight is how long after a run's last sign of life one of its requests may still have created an object.
+const inFlight = 2 * time.Second
+
+func addressIn(s *snapshot.Snapshot, key object.Key) address {
+	return address{schema.GroupResource{Group: key.Group, Resource: s.Kinds[key.GroupKind()].Resource}.String(), key.Namespace, key.Name}
+}
+
+// owns reports whether an object is ours, and looks at the cluster if that is not known yet.
+func (l *Loan) owns(ctx context.Context, uid types.UID) (bool, error) {
+	if slices.ContainsFunc(l.cluster.lease.read().Entries, func(e entry) bool { return e.UID == uid }) {
+		return true, nil
+	}
+	_, _, err := l.look(ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ours[uid], err
+}
+
+// newcomers lists what has appeared since the cluster was lent, and is not known to be ours.
+func (l *Loan) newcomers(s *snapshot.Snapshot) (all []*object.Object) {
+	for _, key := range s.Keys() {
+		if o := s.Get(key); !l.ours[o.GetUID()] && (l.before == nil || !l.before.Has(key) || l.before.Get(key).GetUID() != o.GetUID()) {
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+// recognize adds to what is known to be ours: what the ledger lists, what follows from that, and what our pods have made.
+func (l *Loan) recognize(s *snapshot.Snapshot) {
+	book := l.cluster.lease.read()
+	for _, e := range book.Entries {
+		if _, decided := l.ours[e.UID]; e.UID != "" && !decided {
+			l.ours[e.UID] = true
+		}
+	}
+	for found := true; found; {
+		found = false
+		for _, o := range l.newcomers(s) {
+			if l.follows(s, book, o) {
+				l.ours[o.GetUID()], found = true, true
+			}
+		}
+	}
+	for _, w := range s.Workloads() {
+		if l.ours[w.GetUID()] {
+			if actor := standin.OnCluster(workload.TemplateOf(w), s); len(actor.Rules) > 0 {
+				l.actors[actor.Owner] = actor
+			}
+		}
+	}
+	for _, o := range l.newcomers(s) {
+		if key := object.KeyOf(o); l.before != nil && (l.madeForUs(s, key) || (l.cluster.Throwaway && l.mayBeOurs(s, o))) {
+			l.ours[o.GetUID()] = true
+			l.cluster.lease.edit(func(book *ledger) {
+				book.Entries = append(book.Entries, entry{address: addressIn(s, key), UID: o.GetUID()})
+			})
+		}
+	}
+}
+
+// follows reports whether an object is ours by the ledger, or because the control plane made it for one that is.
+func (l *Loan) follows(s *snapshot.Snapshot, book ledger, o *object.Object) bool {
+	key, owners := object.KeyOf(o), o.GetOwnerReferences()
+	isOurs := func(other object.Key) bool { return s.Has(other) && l.ours[s.Get(other).GetUID()] }
+	switch {
+	case isOurs(holderOf(s, key)), isOurs(object.Core("Namespace", "", key.Namespace)):
+		return true
+	case len(owners) > 0:
+		return !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return !l.ours[owner.UID] })
+	case key.Is("", "Event"):
+		return l.ours[types.UID(object.String(o, "involvedObject", "uid"))]
+	case key.Is("", "Endpoints") && isOurs(object.Core("Service", key.Namespace, key.Name)):
+		return true
+	case key.Is("", "PersistentVolume") && isProvisioned(o):
+		return l.ours[types.UID(object.String(o, "spec", "claimRef", "uid"))]
+	}
+	return book.lists(addressIn(s, key), o.GetCreationTimestamp().Time)
+}
+
+// holderOf is the CRD whose deletion would take an object along.
+func holderOf(s *snapshot.Snapshot, key object.Key) object.Key {
+	return object.Key{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: addressIn(s, key).Resource}
+}
+
+func isProvisioned(volume *object.Object) bool {
+	return object.Has(volume, "metadata", "annotations", "pv.kubernetes.io/provisioned-by")
+}
+
+// lists finds what the ledger cannot name by its UID: a StatefulSet's claim, and what was being created when a run died.
+func (l ledger) lists(at address, created time.Time) bool {
+	return slices.ContainsFunc(l.Entries, func(e entry) bool {
+		return (e.UID == "" && e.address == at && !l.Until.IsZero() && !created.After(l.Until.Add(inFlight))) || e.claims(at)
+	})
+}
+
+func (e entry) claims(at address) bool {
+	return at.Resource == "persistentvolumeclaims" && at.Namespace == e.Namespace && slices.ContainsFunc(e.Claims, func(start string) bool {
+		ordinal, fits := strings.CutPrefix(at.Name, start)
+		_, err := strconv.ParseUint(ordinal, 10, 32)
+		return fits && err == nil
+	})
+}
+
+// madeForUs takes the evidence that would bring a stand-in on the embedded cluster.
+func (l *Loan) madeForUs(s *snapshot.Snapshot, key object.Key) bool {
+	if !key.IsSecret() && !key.Is("", "ConfigMap") && !key.Is("coordination.k8s.io", "Lease") {
+		return false
+	}
+	if declared, is := standin.Declared(s, key); is && s.Has(declared.By.Key()) && l.ours[s.Get(declared.By.Key()).GetUID()] {
+		return true
+	}
+	for _, actor := range l.actors {
+		if standin.WouldCreate(actor, s.Access(key)) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBeOurs reports whether one of our pods had the permission to create an object that no controller answers for.
+func (l *Loan) mayBeOurs(s *snapshot.Snapshot, o *object.Object) bool {
+	for _, actor := range l.actors {
+		if actor.May(s.Access(object.KeyOf(o)), "create") {
+			return len(o.GetOwnerReferences()) == 0 && !snapshot.IsAutomatic(o)
+		}
+	}
+	return false
+}
+
+// spare keeps each namespace and CRD of a dead run's into which someone has put an object since.
+func (l *Loan) spare(s *snapshot.Snapshot) {
+	book := l.cluster.lease.read()
+	listed := map[types.UID]bool{}
+	for _, e := range book.Entries {
+		listed[e.UID] = true
+	}
+	for _, o := range l.newcomers(s) {
+		key, created := object.KeyOf(o), o.GetCreationTimestamp().Time
+		if listed[o.GetUID()] || created.Before(book.Until) || len(o.GetOwnerReferences()) > 0 || snapshot.IsAutomatic(o) || book.lists(addressIn(s, key), created) {
+			continue
+		}
+		for _, holder := range []*object.Object{s.Get(object.Core("Namespace", "", key.Namespace)), s.Get(holderOf(s, key))} {
+			if holder != nil && listed[holder.GetUID()] {
+				l.ours[holder.GetUID()], listed[holder.GetUID()] = false, false
+				l.cluster.say(object.KeyOf(holder).String() + " stays, because " + key.String() + " has been created since.")
+			}
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package leg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/workload"
+)
+
+// Checks are what the user asks for beside the delivery.
+type Checks struct {
+	// Exec is a command for the shell.
+	Exec     string
+	HelmTest bool
+	Soak     time.Duration
+}
+
+// In returns those that a phase has. An install that only prepares another phase gets the command alone,
+// because it may need that to become ready.
+func (c Checks) In(phase delivery.Phase, base bool) Checks {
+	switch {
+	case phase == delivery.Resync || phase == delivery.Uninstall:
+		return Checks{}
+	case base || phase == delivery.Rollback || phase == delivery.Takeover:
+		return Checks{Exec: c.Exec}
+	}
+	return c
+}
+
+// Begin starts a phase: its checks are due, and on a real cluster its time starts to run. release may be empty.
+func (s *Stage) Begin(phase delivery.Phase, checks Checks, release string) {
+	s.due, s.done, s.release, s.deadline = checks, nil, release, time.Now().Add(s.timeout)
+	if s.loan != nil && phase != delivery.Resync {
+		clear(s.abandoned)
+	}
+}
+
+// isDelivered reports whether each of the releases' own objects has reached the cluster.
+func isDelivered(now *snapshot.Snapshot, records []*delivery.Record) bool {
+	return !slices.ContainsFunc(records, func(record *delivery.Record) bool {
+		keys := record.Keys(delivery.Ordinary)
+		return record.Items == nil || slices.ContainsFunc(keys, func(key object.Key) bool { return !now.Has(key) || record.Refused(key) })
+	})
+}
+
+// execIfStuck runs the user's command before its turn if a workload is not ready, as that may be waiting for it.
+func (s *Stage) execIfStuck(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) (ran bool, _ error) {
+	if s.due.Exec == "" || !isDelivered(now, records) {
+		return false, nil
+	}
+	for _, record := range records {
+		for _, key := range record.Keys(delivery.Ordinary) {
+			if _, makesPods := workload.TemplatePath(key.GroupKind()); makesPods && now.Unready(key) != "" {
+				return true, s.exec(ctx, record)
+			}
+		}
+	}
+	return false, nil
+}
+
+// Check runs the command and the soak, as far as they are still due, and returns the phase's checks.
+func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]delivery.Check, error) {
+	if s.due.Exec == "" && s.due.Soak == 0 {
+		return s.done, nil
+	}
+	now, err := s.Now(ctx)
+	if err == nil && s.due.Exec != "" {
+		if isDelivered(now, records) {
+			err = s.exec(ctx, records[0])
+		} else {
+			s.skip(delivery.Exec, records[0])
+		}
+	}
+	if err == nil {
+		now, err = s.settle(ctx, records...)
+	}
+	if err == nil && s.due.Soak > 0 {
+		err = s.soak(ctx, now, records)
+	}
+	s.due.Exec, s.due.Soak = "", 0
+	return s.done, err
+}
+
+func (s *Stage) skip(name delivery.CheckName, record *delivery.Record) {
+	s.done = append(s.done, delivery.Check{Name: name, Leg: record.Leg, Phase: record.Phase, Outcome: delivery.CheckSkipped, Message: "the delivery did not finish"})
+}
+
+// note records a check that began at start.
+func (s *Stage) note(name delivery.CheckName, record *delivery.Record, start time.Time, passed bool, message string) *delivery.Check {
+	check := delivery.Check{Name: name, Leg: record.Leg, Phase: record.Phase, Outcome: delivery.CheckFailed, Message: message, Seconds: time.Since(start).Round(time.Millisecond).Seconds()}
+	if passed {
+		check.Outcome = delivery.CheckPassed
+	}
+	s.done, s.deadline = append(s.done, check), time.Now().Add(s.timeout)
+	return &s.done[len(s.done)-1]
+}
+
+// soak watches until its time is over, or a container has restarted.
+func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) (err error) {
+	if slices.ContainsFunc(records, (*delivery.Record).Halted) {
+		s.skip(delivery.Soak, records[0])
+		return nil
+	}
+	for _, record := range records {
+		record.Soaked = now
+	}
+	start := time.Now()
+	for left := s.due.Soak; left > 0; left = s.due.Soak - time.Since(start) {
+		if now, err = s.observer.Take(ctx, cluster.Wait{Patience: left, After: s.observer.Progress()}); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(records, func(record *delivery.Record) bool { return len(diagnose.Restarts(record, now)) > 0 }) {
+			s.note(delivery.Soak, records[0], start, false, "a container restarted")
+			return nil
+		}
+	}
+	s.note(delivery.Soak, records[0], start, true, fmt.Sprintf("no container restarted in %s", s.due.Soak))
+	return nil
+}
+
+// test runs the chart's tests, if Helm has installed it.
+func (s *Stage) test(ctx context.Context, record *delivery.Record, input *Input) (err error) {
+	if record.Halted() {
+		s.skip(delivery.HelmTest, record)
+		return nil
+	}
+	start := time.Now()
+	if record.Tests, err = NewHelm(s).Test(ctx, record, input); err == nil {
+		s.note(delivery.HelmTest, record, start, !record.Tests.Halted(), fmt.Sprintf("test hooks: %d", len(record.Tests.Items)))
+	}
+	return err
+}

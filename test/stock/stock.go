@@ -1,0 +1,120 @@
+// Package stock runs unmodified etcd and Kubernetes on loopback, as a baseline and as a cluster that is not ours.
+package stock
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/selfsign"
+)
+
+// Plane is stock programs that run in one folder, which has their kubeconfig.
+type Plane struct {
+	Dir, bin string
+	running  []*exec.Cmd
+}
+
+// New starts nothing yet. bin holds the programs.
+func New(bin string) (*Plane, error) {
+	dir, err := os.MkdirTemp("", "stock-")
+	if err != nil {
+		return nil, err
+	}
+	if bin, err = filepath.Abs(bin); err != nil {
+		return nil, err
+	}
+	return &Plane{Dir: dir, bin: bin}, nil
+}
+
+// StartAPIServer returns once etcd and then kube-apiserver are ready.
+func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
+	cert, key, err := selfsign.New("stock")
+	if err != nil {
+		return err
+	}
+	token, clients, peers, port := rand.Text(), "http://127.0.0.1:"+FreePort(), "http://127.0.0.1:"+FreePort(), FreePort()
+	server := "https://127.0.0.1:" + port
+	if err := errors.Join(p.write("cert", cert), p.write("key", key), p.write("tokens", []byte(token+",admin,1,system:masters\n")),
+		clientcmd.WriteToFile(child.Access{URL: server, CA: cert, Token: token}.Kubeconfig("default"), filepath.Join(p.Dir, "kubeconfig"))); err != nil {
+		return err
+	}
+	if err := p.Start("etcd", append(etcdFlags, "--data-dir=etcd", "--listen-client-urls="+clients, "--advertise-client-urls="+clients, "--listen-peer-urls="+peers)...); err != nil {
+		return err
+	}
+	if err := AwaitOK(clients+"/health", cert); err != nil {
+		return err
+	}
+	if err := p.Start("kube-apiserver", append(apiFlags, "--etcd-servers="+clients, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+		"--endpoint-reconciler-type=none", "--secure-port="+port, "--tls-cert-file=cert", "--tls-private-key-file=key", "--token-auth-file=tokens",
+		"--authorization-mode=RBAC", "--service-account-key-file=cert", "--service-account-signing-key-file=key",
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=127.96.0.0/16")...); err != nil {
+		return err
+	}
+	return AwaitOK(server+"/readyz", cert)
+}
+
+// Command is a program with the kubeconfig.
+func (p *Plane) Command(program string, args ...string) *exec.Cmd {
+	command := exec.Command(filepath.Join(p.bin, program), args...)
+	command.Dir, command.Env = p.Dir, []string{"HOME=" + p.Dir, "KUBECONFIG=" + filepath.Join(p.Dir, "kubeconfig")}
+	return command
+}
+
+// Start runs a program until Stop.
+func (p *Plane) Start(program string, args ...string) error {
+	command := p.Command(program, args...)
+	if err := command.Start(); err != nil {
+		return fmt.Errorf("%w. `make tools` installs the stock programs", err)
+	}
+	p.running = append(p.running, command)
+	return nil
+}
+
+func (p *Plane) write(name string, data []byte) error {
+	return os.WriteFile(filepath.Join(p.Dir, name), data, 0o600)
+}
+
+// Stop ends every program, and removes the folder.
+func (p *Plane) Stop() {
+	for _, command := range p.running {
+		_, _ = command.Process.Kill(), command.Wait()
+	}
+	_ = os.RemoveAll(p.Dir)
+}
+
+// FreePort is one on loopback that nothing listens on.
+func FreePort() string {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		panic(err)
+	}
+	defer listener.Close()
+	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
+}
+
+// AwaitOK returns once a URL answers.
+func AwaitOK(url string, ca []byte) error {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if response, err := client.Get(url); err == nil {
+			if response.Body.Close(); response.StatusCode == http.StatusOK {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("%s did not answer within a minute", url)
+}
