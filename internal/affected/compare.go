@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rehearse/rehearse/internal/compare"
+	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/gitrepo"
 	"github.com/rehearse/rehearse/internal/inputs"
@@ -21,6 +22,7 @@ import (
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/report"
 )
 
 // Between compares the set at two revisions. An empty head is the working tree.
@@ -113,11 +115,12 @@ func manifestsOf(a *App) []manifest.Manifest {
 // sharedChanges are those of the files that describe Argo CD and the clusters, if the repository holds them.
 // They are read only as they are now, so it cannot be told which Applications they spare.
 func (s *Surveyor) sharedChanges(base, head *Survey) (reasons []string) {
-	files := slices.Concat([]string{s.Settings, s.Clusters, s.Sources}, s.Facts)
+	layers := slices.Clone(s.Facts)
 	for _, c := range s.surroundings.Listed {
-		files = append(files, c.Facts...)
+		layers = append(layers, c.Facts...)
 	}
-	for _, file := range files {
+	files, _ := facts.Files(layers) // the survey has read them
+	for _, file := range append(files, s.Settings, s.Clusters, s.Sources) {
 		if inside, is := head.Version.Fetcher.Repo.Rel(file); is && file != "" {
 			_, before, _ := base.files.Resolve(inside, nil)
 			if _, after, _ := head.files.Resolve(inside, nil); before.Kind != gitrepo.Absent && before.ID != after.ID {
@@ -141,7 +144,7 @@ func settingsChanges(base, head *Survey, before, after *App) (reasons []string) 
 			fields = append(fields, path.String())
 		}
 		if len(fields) > 0 {
-			reasons = append(reasons, fmt.Sprintf("%s changed in %s", some(fields), after.File))
+			reasons = append(reasons, fmt.Sprintf("%s changed in %s", report.Some(fields), after.File))
 		}
 	}
 	if before.Cluster.Server != after.Cluster.Server && len(reasons) == 0 {
@@ -179,10 +182,14 @@ func inputChanges(before, after *App, a *receipt.AffectedApplication) (reasons [
 		}
 	}
 	if a.Files = slices.Compact(slices.Sorted(slices.Values(a.Files))); len(a.Files) > 0 {
-		reasons = append(reasons, some(a.Files)+" changed"+map[bool]string{true: ", though the render is the same"}[sameRender])
+		though := ""
+		if sameRender {
+			though = ", though the render is the same"
+		}
+		reasons = append(reasons, report.Some(a.Files)+" changed"+though)
 	}
 	if len(served) > 0 {
-		reasons = append(reasons, "the cluster's API versions changed: "+some(served))
+		reasons = append(reasons, "the cluster's API versions changed: "+report.Some(served))
 	}
 	return append(reasons, slices.Compact(other)...)
 }
@@ -213,11 +220,4 @@ func entryAt(tree *gitrepo.Tree, in inputs.Input) gitrepo.Entry {
 		}
 	}
 	return e
-}
-
-func some(names []string) string {
-	if len(names) > 3 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
-	}
-	return strings.Join(names, ", ")
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/source"
 )
 
@@ -42,6 +43,8 @@ type Source struct {
 // render is the outcome for one key. The cache holds those that succeeded.
 type render struct {
 	Manifests []string
+	// Credentials are those in its values files.
+	Credentials []redact.Credential `json:",omitempty"`
 	// failure is why Argo CD cannot render it, and unfetched why it could not be tried.
 	failure, unfetched string
 	// structure is the objects that bear on other Applications: Argo CD's own, and CRDs.
@@ -134,7 +137,11 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *platform.Node, brought
 		// The name that Argo CD uses depends on its own namespace, which is a guess.
 		if one.Trace = inputs.Of(&q, one.Origins); n.Namespace != argocd.Namespace {
 			otherwise := q
-			otherwise.AppName = map[bool]string{true: n.Name, false: n.InstanceName(argocd.Namespace)}[q.AppName != n.Name]
+			name := n.InstanceName(argocd.Namespace)
+			if q.AppName != n.Name {
+				name = n.Name
+			}
+			otherwise.AppName = name
 			one.Inputs = append(one.Inputs, inputs.Of(&otherwise, one.Origins).Inputs...)
 		}
 		if one.local = one.Key(&q, "affected"); one.SeesCluster {
@@ -174,6 +181,9 @@ func (s *Surveyor) render(ctx context.Context, v *Survey, n *platform.Node, own 
 				s.cache.Put(ctx, key, r)
 			}
 		}
+		s.learning.Lock()
+		s.Secrets.LearnCredentials(r.Credentials)
+		s.learning.Unlock()
 		for _, text := range r.Manifests {
 			if strings.Contains(text, `"CustomResourceDefinition"`) || strings.Contains(text, platform.Group+"/v1alpha1") || strings.Contains(text, "argocd.argoproj.io/secret-type") {
 				r.structure = append(r.structure, leg.Rendered(argocd.Render{Manifests: []string{text}})[0].Object)
@@ -194,5 +204,5 @@ func (s *Surveyor) renderAnew(ctx context.Context, v *Survey, n *platform.Node, 
 	}
 	s.rendered.Add(1)
 	made, err := generate.RenderCall.Do(ctx, renderer, generate.Job{Request: q, Sources: locals, Own: own})
-	return &render{Manifests: made.Manifests, failure: made.Error}, err
+	return &render{Manifests: made.Manifests, Credentials: platform.CredentialsOnDisk(locals), failure: made.Error}, err
 }

@@ -229,7 +229,11 @@ func (s *Surveyor) fill(ctx context.Context, v *Survey, older bool) error {
 	if len(paths) == 0 {
 		here, _ := os.Getwd()
 		top, err := filepath.Rel(here, repo.Dir)
-		paths = []string{map[bool]string{true: top, false: repo.Dir}[err == nil && len(top) < len(repo.Dir)]}
+		shorter := repo.Dir
+		if err == nil && len(top) < len(repo.Dir) {
+			shorter = top
+		}
+		paths = []string{shorter}
 	}
 	var located []platform.Path
 	var patched []error

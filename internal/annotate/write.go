@@ -178,7 +178,10 @@ func put(mapping *yaml.Node, keys []string, value string) {
 
 // edits are the texts that may be right, the least changed first.
 func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candidates []string) {
-	newline := map[bool]string{true: "\r\n", false: "\n"}[strings.Contains(text, "\r\n")]
+	newline := "\n"
+	if strings.Contains(text, "\r\n") {
+		newline = "\r\n"
+	}
 	_, value := field(mapping, keys[0])
 	inline := quoted
 	for _, name := range slices.Backward(keys[1:]) {
@@ -191,13 +194,21 @@ func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candi
 		// The parser does not say where a value ends, so each end within some lines is tried.
 		from := offset(text, value)
 		for to := from; to <= min(len(text), from+len(value.Value)*3+200); to++ {
-			candidates = append(candidates, text[:from]+map[bool]string{true: " "}[from > 0 && text[from-1] == ':']+inline+text[to:])
+			space := ""
+			if from > 0 && text[from-1] == ':' {
+				space = " "
+			}
+			candidates = append(candidates, text[:from]+space+inline+text[to:])
 		}
 		return candidates
 	case mapping.Style&yaml.FlowStyle != 0:
 		at := offset(text, mapping)
 		at += strings.Index(text[at:], "{") + 1
-		return []string{fmt.Sprintf("%s%q: %s%s%s", text[:at], keys[0], inline, map[bool]string{true: ", "}[len(mapping.Content) > 0], text[at:])}
+		comma := ""
+		if len(mapping.Content) > 0 {
+			comma = ", "
+		}
+		return []string{fmt.Sprintf("%s%q: %s%s%s", text[:at], keys[0], inline, comma, text[at:])}
 	}
 	key := mapping.Content[0]
 	if keys[0] == "annotations" && len(mapping.Content) > 2 {
@@ -205,7 +216,11 @@ func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candi
 	}
 	indent, block := strings.Repeat(" ", key.Column-1), ""
 	for i, name := range keys {
-		block += indent + strings.Repeat("  ", i) + name + ":" + map[bool]string{true: " " + quoted}[i == len(keys)-1] + newline
+		last := ""
+		if i == len(keys)-1 {
+			last = " " + quoted
+		}
+		block += indent + strings.Repeat("  ", i) + name + ":" + last + newline
 	}
 	// After the last key if that takes one line, and else before it and the comment above it.
 	for _, line := range []int{key.Line + 1, key.Line - strings.Count(key.HeadComment, "#"), key.Line} {

@@ -30,7 +30,11 @@ var environment = []string{
 	"ARGOCD_K8S_CLIENT_QPS=100000", "ARGOCD_K8S_CLIENT_BURST=100000",
 	// The run's own time-out is the only clock.
 	"ARGOCD_EXEC_TIMEOUT=24h",
+	ConfinedVariable + "=true",
 }
+
+// ConfinedVariable tells Helm that it renders for a rehearsal.
+const ConfinedVariable = "REHEARSE_CONFINED"
 
 // Hub is a running Argo CD.
 type Hub struct {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/controlplane"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/standin"
 )
@@ -63,7 +64,7 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 	if _, err := s.core.CoreV1().ConfigMaps(argocd.Namespace).Patch(ctx, common.ArgoCDConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return child.None{}, err
 	}
-	return child.None{}, until(ctx, func() bool {
+	return child.None{}, controlplane.Until(ctx, func() bool {
 		overrides, err := s.settings.GetResourceOverrides()
 		return err == nil && strings.Contains(overrides[last].HealthLua, standin.HealthyMark)
 	})

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/controlplane"
 	"github.com/rehearse/rehearse/internal/object"
 )
 
@@ -70,7 +71,7 @@ func (s *server) forgetDestination(ctx context.Context, server string) (child.No
 			err = errors.Join(err, secrets.Delete(ctx, secret.Name, metav1.DeleteOptions{}))
 		}
 	}
-	return child.None{}, errors.Join(err, until(ctx, func() bool {
+	return child.None{}, errors.Join(err, controlplane.Until(ctx, func() bool {
 		_, gone := s.db.GetCluster(ctx, server)
 		return gone != nil
 	}))
@@ -92,7 +93,7 @@ func (s *server) register(ctx context.Context, secretType string, data map[strin
 	}, metav1.CreateOptions{}); err != nil {
 		return child.None{}, err
 	}
-	return child.None{}, until(ctx, seen)
+	return child.None{}, controlplane.Until(ctx, seen)
 }
 
 // setProjects creates or replaces projects.
@@ -125,7 +126,7 @@ func (s *server) awaitProjects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return until(ctx, func() bool {
+	return controlplane.Until(ctx, func() bool {
 		_, err := client.Get(ctx, probe.Name, metav1.GetOptions{})
 		return apierrors.IsNotFound(err)
 	})

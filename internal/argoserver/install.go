@@ -15,10 +15,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/controlplane"
 )
 
 var defaultSettings = map[string]string{
@@ -81,7 +81,7 @@ func define(ctx context.Context, config *rest.Config, kind string) error {
 	}
 	// For the sake of its peers, an API server delays each create by two seconds while a CRD is new.
 	// This one has none, so the CRD is made out to be old.
-	if err := until(ctx, func() bool {
+	if err := controlplane.Until(ctx, func() bool {
 		crd, err := crds.Get(ctx, created.Name, metav1.GetOptions{})
 		if err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 			return false
@@ -92,12 +92,7 @@ func define(ctx context.Context, config *rest.Config, kind string) error {
 	}); err != nil {
 		return err
 	}
-	return until(ctx, func() bool {
+	return controlplane.Until(ctx, func() bool {
 		return client.Discovery().RESTClient().Get().AbsPath("/apis/argoproj.io/v1alpha1", plural).Do(ctx).Error() == nil
 	})
-}
-
-// until polls for what offers no watch: the arrival of a write in one of Argo CD's caches.
-func until(ctx context.Context, done func() bool) error {
-	return wait.PollUntilContextCancel(ctx, 3*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil })
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
 	repocache "github.com/argoproj/argo-cd/v3/reposerver/cache"
@@ -73,7 +74,13 @@ func (r *repoServer) GenerateManifest(ctx context.Context, request *apiclient.Ma
 	if app != nil {
 		return r.generateLocal(ctx, app, request)
 	}
-	response, err := r.RepoServerServiceClient.GenerateManifest(ctx, request, options...)
+	hidden := *request
+	hidden.HelmOptions = &v1alpha1.HelmOptions{} // no values file is fetched
+	hidden.ApplicationSource = request.ApplicationSource.DeepCopy()
+	if err := generate.HideParameters(hidden.ApplicationSource); err != nil {
+		return nil, err
+	}
+	response, err := r.RepoServerServiceClient.GenerateManifest(ctx, &hidden, options...)
 	render := argocd.Render{APIVersions: request.ApiVersions, Manifests: response.GetManifests()}
 	if err != nil {
 		render.Error = err.Error()

@@ -63,21 +63,32 @@ func (l *Loan) recognize(s *snapshot.Snapshot) {
 			}
 		}
 	}
-	for _, w := range s.Workloads() {
+	for _, w := range slices.Concat(s.Workloads(), s.List("apps", "StatefulSet"), s.List("apps", "Deployment")) {
 		if l.ours[w.GetUID()] {
+			// One that an operator has made has not passed the gate.
+			if claims := claimsOf(w); len(claims) > 0 {
+				l.adopt(s, w, claims)
+			}
 			if actor := standin.OnCluster(workload.TemplateOf(w), s); len(actor.Rules) > 0 {
 				l.actors[actor.Owner] = actor
 			}
 		}
 	}
 	for _, o := range l.newcomers(s) {
-		if key := object.KeyOf(o); l.before != nil && (l.madeForUs(s, key) || (l.cluster.Throwaway && l.mayBeOurs(s, o))) {
-			l.ours[o.GetUID()] = true
-			l.cluster.lease.edit(func(book *ledger) {
-				book.Entries = append(book.Entries, entry{address: addressIn(s, key), UID: o.GetUID()})
-			})
+		if key := object.KeyOf(o); l.before != nil && !l.before.Has(key) && (l.madeForUs(s, key) || (l.cluster.Throwaway && l.mayBeOurs(s, o))) {
+			l.adopt(s, o, nil)
 		}
 	}
+}
+
+// adopt adds an object to the ledger, unless that has it.
+func (l *Loan) adopt(s *snapshot.Snapshot, o *object.Object, claims []string) {
+	l.ours[o.GetUID()] = true
+	l.cluster.lease.edit(func(book *ledger) {
+		if !slices.ContainsFunc(book.Entries, func(e entry) bool { return e.UID == o.GetUID() }) {
+			book.Entries = append(book.Entries, entry{address: addressIn(s, object.KeyOf(o)), UID: o.GetUID(), Claims: claims})
+		}
+	})
 }
 
 // follows reports whether an object is ours by the ledger, or because the control plane made it for one that is.
@@ -85,7 +96,9 @@ func (l *Loan) follows(s *snapshot.Snapshot, book ledger, o *object.Object) bool
 	key, owners := object.KeyOf(o), o.GetOwnerReferences()
 	isOurs := func(other object.Key) bool { return s.Has(other) && l.ours[s.Get(other).GetUID()] }
 	switch {
-	case isOurs(holderOf(s, key)), isOurs(object.Core("Namespace", "", key.Namespace)):
+	case isOurs(object.Core("Namespace", "", key.Namespace)):
+		return true
+	case isOurs(holderOf(s, key)) && (l.mayBeOurs(s, o) || l.before == nil):
 		return true
 	case len(owners) > 0:
 		return !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return !l.ours[owner.UID] })
@@ -96,7 +109,7 @@ func (l *Loan) follows(s *snapshot.Snapshot, book ledger, o *object.Object) bool
 	case key.Is("", "PersistentVolume") && isProvisioned(o):
 		return l.ours[types.UID(object.String(o, "spec", "claimRef", "uid"))]
 	}
-	return book.lists(addressIn(s, key), o.GetCreationTimestamp().Time)
+	return book.lists(s, o)
 }
 
 // holderOf is the CRD whose deletion would take an object along.
@@ -108,10 +121,13 @@ func isProvisioned(volume *object.Object) bool {
 	return object.Has(volume, "metadata", "annotations", "pv.kubernetes.io/provisioned-by")
 }
 
-// lists finds what the ledger cannot name by its UID: a StatefulSet's claim, and what was being created when a run died.
-func (l ledger) lists(at address, created time.Time) bool {
+// lists finds what the ledger cannot name by its UID: a StatefulSet's claim, and what was being created when a
+// request or a whole run was cut off. After a run's death a name alone proves nothing: someone may have used it since.
+func (l ledger) lists(s *snapshot.Snapshot, o *object.Object) bool {
+	at, inTime := addressIn(s, object.KeyOf(o)), l.Until.IsZero() || !o.GetCreationTimestamp().After(l.Until.Add(inFlight))
 	return slices.ContainsFunc(l.Entries, func(e entry) bool {
-		return (e.UID == "" && e.address == at && !l.Until.IsZero() && !created.After(l.Until.Add(inFlight))) || e.claims(at)
+		maker := s.Get(object.Key{Group: "apps", Kind: "StatefulSet", Namespace: e.Namespace, Name: e.Name})
+		return (e.UID == "" && e.address == at && inTime) || (e.claims(at) && (inTime || (maker != nil && maker.GetUID() == e.UID)))
 	})
 }
 
@@ -132,7 +148,7 @@ func (l *Loan) madeForUs(s *snapshot.Snapshot, key object.Key) bool {
 		return true
 	}
 	for _, actor := range l.actors {
-		if standin.WouldCreate(actor, s.Access(key)) {
+		if (actor.Owner.Namespace == key.Namespace || key.Kind == "Lease") && standin.WouldCreate(actor, s.Access(key)) {
 			return true
 		}
 	}
@@ -149,6 +165,20 @@ func (l *Loan) mayBeOurs(s *snapshot.Snapshot, o *object.Object) bool {
 	return false
 }
 
+// spareDefinitions keeps each CRD of ours of whose kind someone else has made a resource.
+func (l *Loan) spareDefinitions(s *snapshot.Snapshot) {
+	for _, o := range l.newcomers(s) {
+		if crd := s.Get(holderOf(s, object.KeyOf(o))); crd != nil && l.ours[crd.GetUID()] {
+			l.keep(crd, o)
+		}
+	}
+}
+
+func (l *Loan) keep(holder, theirs *object.Object) {
+	l.ours[holder.GetUID()] = false
+	l.cluster.say(object.KeyOf(holder).String() + " stays, because someone else has created " + object.KeyOf(theirs).String() + ".")
+}
+
 // spare keeps each namespace and CRD of a dead run's into which someone has put an object since.
 func (l *Loan) spare(s *snapshot.Snapshot) {
 	book := l.cluster.lease.read()
@@ -158,13 +188,13 @@ func (l *Loan) spare(s *snapshot.Snapshot) {
 	}
 	for _, o := range l.newcomers(s) {
 		key, created := object.KeyOf(o), o.GetCreationTimestamp().Time
-		if listed[o.GetUID()] || created.Before(book.Until) || len(o.GetOwnerReferences()) > 0 || snapshot.IsAutomatic(o) || book.lists(addressIn(s, key), created) {
+		if listed[o.GetUID()] || created.Before(book.Until) || len(o.GetOwnerReferences()) > 0 || snapshot.IsAutomatic(o) || book.lists(s, o) {
 			continue
 		}
 		for _, holder := range []*object.Object{s.Get(object.Core("Namespace", "", key.Namespace)), s.Get(holderOf(s, key))} {
 			if holder != nil && listed[holder.GetUID()] {
-				l.ours[holder.GetUID()], listed[holder.GetUID()] = false, false
-				l.cluster.say(object.KeyOf(holder).String() + " stays, because " + key.String() + " has been created since.")
+				listed[holder.GetUID()] = false
+				l.keep(holder, o)
 			}
 		}
 	}

@@ -41,7 +41,9 @@ func (l *Loan) sweep(ctx context.Context) (doubtful []object.Ref, _ error) {
 		if first && !c.lease.read().Until.IsZero() {
 			l.spare(s)
 		}
-		l.recognize(s)
+		if l.recognize(s); first {
+			l.spareDefinitions(s)
+		}
 		left := l.remaining(s)
 		if len(left) == 0 {
 			return l.doubtful(s), l.closeLedger(ctx, s)
@@ -53,7 +55,7 @@ func (l *Loan) sweep(ctx context.Context) (doubtful []object.Ref, _ error) {
 			if _, known := asked[o.GetUID()]; !known {
 				asked[o.GetUID()] = time.Now()
 			}
-			if err := l.remove(ctx, s, o, time.Since(asked[o.GetUID()]) > politeness, len(left)); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			if err := l.remove(ctx, s, o, time.Since(asked[o.GetUID()]), len(left)); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 				refused = err
 			}
 		}
@@ -112,9 +114,9 @@ func nextToGo(s *snapshot.Snapshot, left []*object.Object, spent time.Duration) 
 	return left
 }
 
-// remove takes one object a step toward its end. overdue is true once its controllers have had their time.
-func (l *Loan) remove(ctx context.Context, s *snapshot.Snapshot, o *object.Object, overdue bool, left int) error {
-	key := object.KeyOf(o)
+// remove takes one object a step toward its end. waited is how long its controllers have had.
+func (l *Loan) remove(ctx context.Context, s *snapshot.Snapshot, o *object.Object, waited time.Duration, left int) error {
+	key, overdue := object.KeyOf(o), waited > politeness
 	resource := o.GroupVersionKind().GroupVersion().WithResource(s.Kinds[key.GroupKind()].Resource)
 	client := l.cluster.client.Resource(resource).Namespace(key.Namespace)
 	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(o.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground)}
@@ -138,7 +140,7 @@ func (l *Loan) remove(ctx context.Context, s *snapshot.Snapshot, o *object.Objec
 		_, err := client.Update(ctx, empty, metav1.UpdateOptions{}, "finalize")
 		return err
 	}
-	return letGo(ctx, client, o, overdue)
+	return l.letGo(ctx, client, o, waited > sweepLimit-politeness || (overdue && s.Has(holderOf(s, key)) && l.ours[s.Get(holderOf(s, key)).GetUID()]))
 }
 
 func (l *Loan) ourNamespaces(s *snapshot.Snapshot) []*object.Object {
@@ -154,10 +156,15 @@ func goesByItself(s *snapshot.Snapshot, o *object.Object) bool {
 	return snapshot.IsAutomatic(o) && namespace != nil && namespace.GetDeletionTimestamp() != nil
 }
 
-// letGo takes off the finalizers of our Argo CD, which has left, and once overdue all but Kubernetes' own.
-func letGo(ctx context.Context, client dynamic.ResourceInterface, o *object.Object, overdue bool) error {
+// letGo takes off the finalizers of our Argo CD, which has left, and with force all but Kubernetes' own. Another's may
+// stand for something in a cloud, so force comes soon only for a resource whose operator we have brought and removed.
+func (l *Loan) letGo(ctx context.Context, client dynamic.ResourceInterface, o *object.Object, force bool) error {
 	kept := slices.DeleteFunc(slices.Clone(o.GetFinalizers()), func(name string) bool {
-		return strings.Contains(name, "argocd.argoproj.io") || (overdue && !strings.Contains(name, "kubernetes.io/"))
+		forced := force && !strings.Contains(name, "kubernetes.io/") && !strings.HasSuffix(name, ".k8s.io")
+		if forced {
+			l.cluster.say(fmt.Sprintf("Taking the finalizer %s off %s: nothing has let go of it.", name, object.KeyOf(o)))
+		}
+		return forced || strings.Contains(name, "argocd.argoproj.io")
 	})
 	if len(kept) == len(o.GetFinalizers()) {
 		return nil

@@ -25,6 +25,7 @@ import (
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/standin"
 )
 
 // largestBody is more than an API server takes.
@@ -102,12 +103,13 @@ func (g *gate) find(ctx context.Context, resource schema.GroupVersionResource, a
 // forbids says why a write must not pass. A POST of what exists may: the API server refuses it in the words that installers expect.
 func (g *gate) forbids(ctx context.Context, there types.UID, at address, sent *object.Object, posts bool) (string, error) {
 	if there != "" {
-		if ours, err := g.loan.owns(ctx, there); ours || posts || err != nil {
+		if ours, err := g.loan.owns(ctx, there); err != nil || (posts && !ours) {
 			return "", err
+		} else if !ours {
+			return "the cluster had it before", nil
 		}
-		return "the cluster had it before", nil
 	}
-	if !slices.Contains([]string{"applications.argoproj.io", "applicationsets.argoproj.io", "statefulsets.apps", "daemonsets.apps", "replicasets.apps", "deployments.apps", "replicationcontrollers"}, at.Resource) {
+	if len(targetsOf(sent, at)) == 0 && !slices.Contains(reachesFurther, at.Resource) {
 		return "", nil
 	}
 	now, _, err := g.loan.look(ctx)
@@ -117,8 +119,36 @@ func (g *gate) forbids(ctx context.Context, there types.UID, at address, sent *o
 	return sideEffect(now, at, sent), nil
 }
 
+// reachesFurther lists the resources whose controllers take up what they find.
+var reachesFurther = []string{
+	"applications.argoproj.io", "applicationsets.argoproj.io", "statefulsets.apps", "daemonsets.apps", "replicasets.apps", "deployments.apps", "replicationcontrollers",
+}
+
+// targetsOf lists what an object tells a controller to write to.
+func targetsOf(sent *object.Object, at address) (targets []object.Key) {
+	sent.SetNamespace(at.Namespace)
+	for _, declared := range standin.Declarations(sent) {
+		targets = append(targets, declared.Object)
+	}
+	if object.Has(sent, "spec", "scaleTargetRef") {
+		targets = append(targets, snapshot.ScaleTarget(sent))
+	}
+	if at.Resource == "persistentvolumeclaims" && object.String(sent, "spec", "volumeName") != "" {
+		targets = append(targets, object.Core("PersistentVolume", "", object.String(sent, "spec", "volumeName")))
+	}
+	return targets
+}
+
 // sideEffect says how a new object would make a controller touch what is not ours.
 func sideEffect(now *snapshot.Snapshot, at address, sent *object.Object) string {
+	for _, target := range targetsOf(sent, at) {
+		if now.Others[target] {
+			return "its controller would change " + target.String() + ", which the cluster had before"
+		}
+	}
+	if !slices.Contains(reachesFurther, at.Resource) {
+		return ""
+	}
 	if now.Others[holderOf(now, object.KeyOf(sent))] {
 		return "the cluster's own Argo CD would deploy it"
 	}
@@ -168,6 +198,9 @@ func (g *gate) create(w http.ResponseWriter, r *http.Request, intent entry) erro
 		}
 		response.Body = io.NopCloser(bytes.NewReader(body))
 		made := decodeBody(body)
+		if response.StatusCode >= http.StatusInternalServerError {
+			return nil // it may have been stored all the same
+		}
 		lease.edit(func(book *ledger) {
 			book.Entries = slices.DeleteFunc(book.Entries, func(e entry) bool { return e.UID == "" && e.address == intent.address })
 			if intent.Name, intent.UID = made.GetName(), made.GetUID(); response.StatusCode == http.StatusCreated && intent.UID != "" {

@@ -5,7 +5,6 @@ package bundle
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -128,8 +127,8 @@ type Bundle struct {
 
 const header = "# Written by rehearse render"
 
-// New lays a render out. index need only say what was rendered.
-func New(index Index, rendered []manifest.Manifest) (*Bundle, error) {
+// New lays a render out. index need only say what was rendered, and given are the credentials among the values.
+func New(index Index, rendered []manifest.Manifest, given []redact.Credential) (*Bundle, error) {
 	index.APIVersion, index.Kind, index.Objects, index.Secrets = userfile.APIVersion, Kind, []Entry{}, nil
 	b := &Bundle{Index: index, Manifests: manifest.PlaceOffline(rendered, index.Namespace)}
 	taken := map[string]bool{}
@@ -149,7 +148,7 @@ func New(index Index, rendered []manifest.Manifest) (*Bundle, error) {
 			b.Objects = append(b.Objects, Entry{Ref: m.Ref(), File: m.File, SHA256: sum(m.Text)})
 		}
 	}
-	b.SHA256, b.Exposed = Digest(index.Namespace, b.Manifests), Exposures(b.Manifests)
+	b.SHA256, b.Exposed = Digest(index.Namespace, b.Manifests), exposures(b.Manifests, given)
 	return b, nil
 }
 
@@ -162,7 +161,11 @@ var unsafeInName = regexp.MustCompile(`[^a-z0-9.]+`)
 
 func fileName(o *object.Object, taken map[string]bool) string {
 	stem := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(o.GetKind()+"-"+o.GetNamespace()+"-"+o.GetName()), "-"), "-.")
-	stem = path.Join(map[bool]string{true: SecretsDir, false: ManifestsDir}[object.KeyOf(o).IsSecret()], cmp.Or(stem[:min(len(stem), 200)], "object"))
+	dir := ManifestsDir
+	if object.KeyOf(o).IsSecret() {
+		dir = SecretsDir
+	}
+	stem = path.Join(dir, cmp.Or(stem[:min(len(stem), 200)], "object"))
 	name := stem + ".yaml"
 	for n := 2; taken[name]; n++ {
 		name = fmt.Sprintf("%s_%d.yaml", stem, n)
@@ -177,7 +180,7 @@ func sum(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(tex
 // another object repeats is masked, so that no short one can be guessed from it.
 func Digest(namespace string, rendered []manifest.Manifest) string {
 	placed := manifest.PlaceOffline(rendered, namespace)
-	exposed := Exposures(placed)
+	exposed := exposures(placed, nil)
 	lines := make([]string, len(placed))
 	for i, m := range placed {
 		var said any = m.Object.Object
@@ -194,48 +197,6 @@ func Digest(namespace string, rendered []manifest.Manifest) string {
 	}
 	slices.Sort(lines)
 	return sum(namespace + "\n" + strings.Join(lines, "\n"))
-}
-
-// Exposure is a credential of a Secret that another object repeats.
-type Exposure struct {
-	In     object.Ref `json:"in"`
-	Secret object.Ref `json:"secret"`
-	Key    string     `json:"key"`
-	value  string
-}
-
-// Exposures finds them. A short value, or one that is part of a name, would match by chance.
-func Exposures(rendered []manifest.Manifest) (found []Exposure) {
-	var credentials []Exposure
-	var names strings.Builder
-	for _, m := range rendered {
-		names.WriteString(m.Key().String() + "\n")
-		if m.Key().IsSecret() {
-			entries := object.Entries(m.Object)
-			for _, key := range slices.Sorted(maps.Keys(entries)) {
-				if names.WriteString(key + "\n"); redact.IsCredential(key) && len(entries[key]) >= 8 {
-					credentials = append(credentials, Exposure{Secret: m.Ref(), Key: key, value: entries[key]},
-						Exposure{Secret: m.Ref(), Key: key, value: base64.StdEncoding.EncodeToString([]byte(entries[key]))})
-				}
-			}
-		}
-	}
-	credentials = slices.DeleteFunc(credentials, func(e Exposure) bool { return strings.Contains(names.String(), e.value) })
-	for _, m := range rendered {
-		if len(credentials) == 0 || m.Key().IsSecret() || m.Key().IsCRD() {
-			continue
-		}
-		object.Walk(m.Object.Object, func(_ object.Path, value any) bool {
-			text, _ := value.(string)
-			for _, e := range credentials {
-				if e.In = m.Ref(); strings.Contains(text, e.value) && !slices.Contains(found, e) {
-					found = append(found, e)
-				}
-			}
-			return true
-		})
-	}
-	return found
 }
 
 // Withheld lists the Secrets of the index that are not at hand.

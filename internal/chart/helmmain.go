@@ -15,7 +15,7 @@ func HelmMain(args []string) int {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
-	if command.Execute() != nil {
+	if command.SetArgs(args); command.Execute() != nil {
 		return 1
 	}
 	return 0

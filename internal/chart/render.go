@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/rehearse/rehearse/internal/buildinfo"
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/manifest"
 )
 
@@ -52,13 +53,15 @@ func Offline(apiVersions []string) manifest.Conditions {
 
 // Template renders as `helm template --include-crds` does. funcs replace template functions, and may be nil.
 func (r *Release) Template(ctx context.Context, apiVersions []string, funcs template.FuncMap) ([]manifest.Manifest, error) {
+	ctx, done := limit.Render(ctx)
+	defer done()
 	return Interruptible(ctx, func() ([]manifest.Manifest, error) {
 		loaded, err := r.Chart.Helm()
 		if err != nil {
 			return nil, err
 		}
 		config := action.NewConfiguration()
-		config.CustomTemplateFuncs = funcs
+		config.CustomTemplateFuncs = bounded(funcs)
 		install := action.NewInstall(config)
 		install.DryRunStrategy, install.Replace = action.DryRunClient, true
 		install.ReleaseName, install.Namespace, install.APIVersions = r.Name, r.Namespace, apiVersions
@@ -101,14 +104,11 @@ func Manifests(release *releasev1.Release) ([]manifest.Manifest, error) {
 		}
 		all = append(all, manifests...)
 	}
-	if len(all) > MaxObjects {
-		return nil, fmt.Errorf("the chart renders %d objects, and rehearse takes at most %d", len(all), MaxObjects)
+	if len(all) > limit.Objects {
+		return nil, limit.Error{What: fmt.Sprintf("a render of %d objects", len(all)), Limit: fmt.Sprint(limit.Objects), Remedy: "Split the chart"}
 	}
 	return all, nil
 }
-
-// MaxObjects bounds one render.
-const MaxObjects = 10000
 
 func crdFiles(c *helmchart.Chart) []helmchart.CRD {
 	if c == nil {

@@ -1,11 +1,13 @@
 package chart
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/rehearse/rehearse/internal/object"
@@ -18,9 +20,10 @@ var builtinDraft = regexp.MustCompile(`^https?://json-schema\.org/(schema|draft-
 // read from disk, and returns them. The rest of each schema still applies.
 func confineSchemas(c *helmchart.Chart) []string {
 	var dropped []string
-	var schema any
-	if json.Unmarshal(c.Schema, &schema) == nil {
+	// This is Helm's own parser, so what fails here never gets as far as a reference there.
+	if schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(c.Schema)); err == nil {
 		if dropped = dropOutsideRefs(schema); len(dropped) > 0 {
+			loosen(schema)
 			c.Schema, _ = json.Marshal(schema)
 		}
 	}
@@ -44,4 +47,19 @@ func dropOutsideRefs(schema any) (dropped []string) {
 		return true
 	})
 	return dropped
+}
+
+// loosen drops the keywords under which a part that now matches everything would refuse more than it did.
+func loosen(schema any) {
+	object.Walk(schema, func(path object.Path, value any) bool {
+		if fields, _ := value.(map[string]any); fields != nil && path.Last() != "properties" {
+			if _, both := fields["anyOf"]; !both && fields["oneOf"] != nil {
+				fields["anyOf"] = fields["oneOf"]
+			}
+			for _, keyword := range []string{"oneOf", "not", "if", "maxContains", "unevaluatedProperties", "unevaluatedItems"} {
+				delete(fields, keyword)
+			}
+		}
+		return true
+	})
 }

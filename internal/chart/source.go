@@ -12,12 +12,14 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/registry"
 	"helm.sh/helm/v4/pkg/repo/v1"
+	"oras.land/oras-go/v2/registry/remote/retry"
+
+	ownregistry "github.com/rehearse/rehearse/internal/registry"
 )
 
 // Source names a chart as `helm install` does: a folder, a .tgz, oci://…, a URL, repo/name, or a name in Repo.
@@ -35,9 +37,6 @@ type Source struct {
 
 // userSettings are read once, before Load points Helm's cache elsewhere.
 var userSettings = sync.OnceValue(cli.New)
-
-// stall is how long a registry may take to begin an answer.
-const stall = 30 * time.Second
 
 // Load fetches the chart with the user's Helm credentials, and keeps downloads under scratch.
 func Load(ctx context.Context, source Source, scratch string) (*Chart, error) {
@@ -139,9 +138,7 @@ func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, err
 	options := []registry.ClientOption{
 		registry.ClientOptEnableCache(true), registry.ClientOptWriter(io.Discard),
 		registry.ClientOptCredentialsFile(settings.RegistryConfig), registry.ClientOptBasicAuth(s.Username, s.Password),
-		registry.ClientOptHTTPClient(&http.Client{Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, TLSClientConfig: security, TLSHandshakeTimeout: stall, ResponseHeaderTimeout: stall,
-		}}),
+		registry.ClientOptHTTPClient(&http.Client{Transport: retry.NewTransport(ownregistry.Transport(security))}),
 	}
 	if s.PlainHTTP {
 		options = append(options, registry.ClientOptPlainHTTP())

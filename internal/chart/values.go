@@ -11,6 +11,7 @@ import (
 	"helm.sh/helm/v4/pkg/cli/values"
 	"helm.sh/helm/v4/pkg/getter"
 
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/userfile"
 )
@@ -59,7 +60,7 @@ func ReadValues(flags ValueFlags, scratch string) (Values, []ValuesFile, error) 
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w. Write values as Helm takes them, such as --set a.b=c", err)
 	}
-	return merged, files, nil
+	return merged, files, limit.Depth("the values", merged)
 }
 
 func readValuesFile(path string, getters getter.Providers) ([]byte, error) {

@@ -45,6 +45,7 @@ looked for in the whole repository. Exit code 1 means that the change keeps one 
 		},
 	}
 	command.Flags().StringVar(&base, "base", "", "the git `REV`ision before the change")
+	command.Flags().StringVar(&base, "changed-since", "", "the same `REV`ision, under the name that walk and suite give it")
 	command.Flags().StringVar(&head, "head", "", "the git `REV`ision after it (default: the working tree)")
 	command.Flags().BoolVar(&withDiff, "diff", false, "also show how each changes, by object and field")
 	surveyFlags(command, &request)

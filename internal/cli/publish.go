@@ -49,12 +49,12 @@ func newPublish() *cobra.Command {
 	}, published)
 	command.Flags().StringVar(&request.Receipt, "receipt", "", "attach the receipt in this `DIR` or file, which must be for these bytes")
 	command.Flags().StringVar(&request.Applications, "applications", "", "write the root and child Applications that deliver the artifact into this `DIR`")
-	command.Flags().BoolVar(&request.AllowExposed, "allow-exposed-secrets", false, "publish although an object repeats a Secret's credential")
+	command.Flags().BoolVar(&request.AllowExposed, "allow-exposed-secrets", false, "publish although an object that is no Secret holds a credential")
 	return command
 }
 
 func published(o *publish.Outcome, _ report.Style) string {
-	lines := []string{fmt.Sprintf("%s is revision %d, with %d objects: %s", o.Ref, o.Revision, o.Objects, o.Digest)}
+	lines := []string{fmt.Sprintf("%s is revision %d, with %s: %s", o.Ref, o.Revision, report.Count(o.Objects, "object"), o.Digest)}
 	if !o.Changed {
 		lines = append(lines, "The content is unchanged, so there is no new revision.")
 	}
@@ -102,7 +102,11 @@ func newHistory() *cobra.Command {
 				if r.SameAs > 0 {
 					changed = fmt.Sprintf("back to revision %d", r.SameAs)
 				}
-				rows = append(rows, []string{fmt.Sprint(r.Revision, map[bool]string{true: " (current)"}[r.Current]), r.Digest[:19], r.Origin.Name + " " + r.Origin.Version,
+				current := ""
+				if r.Current {
+					current = " (current)"
+				}
+				rows = append(rows, []string{fmt.Sprint(r.Revision, current), r.Digest[:19], r.Origin.Name + " " + r.Origin.Version,
 					fmt.Sprint(r.Objects), cmp.Or(strings.Trim(fmt.Sprint(r.Receipts), "[]"), "-"), changed})
 			}
 			return report.Table(rows, style)

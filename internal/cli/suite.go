@@ -96,7 +96,9 @@ repository, and fails if one is missing. It also reads a ` + confighub.Kind + ".
 			})
 		},
 	}
-	oneOf(command, &as, "as", "", "the form to write", "text", "json", "yaml", "markdown", "junit", "sarif", "html", "confighub")
+	forms := []string{"text", "json", "yaml", "markdown", "junit", "sarif", "html", "confighub"}
+	oneOf(command, &as, "as", "", "the form to write", forms...)
+	oneOf(command, &as, "output", "o", "the same, under the name that other commands give it", forms...)
 	plainHTTPFlag(command, &plainHTTP)
 	return command
 }
@@ -119,7 +121,11 @@ func printRuns(command *cobra.Command, runs []receipt.Run, as string) error {
 		results.format = "yaml"
 		return results.print(command, confighub.From(runs[0].Chart), nil)
 	case alone:
-		return results.print(command, map[bool]any{true: runs[0].Chart, false: runs[0].Walk}[runs[0].Chart != nil], func(style report.Style) string { return report.One(runs[0], style) })
+		var whole any = runs[0].Walk
+		if runs[0].Chart != nil {
+			whole = runs[0].Chart
+		}
+		return results.print(command, whole, func(style report.Style) string { return report.One(runs[0], style) })
 	}
 	result, _ := report.Summary(runs)
 	return results.print(command, struct {

@@ -26,7 +26,10 @@ Digests show damage, not forgery. To prove who made an artifact, sign it with co
 			if err != nil {
 				return err
 			}
-			result := map[bool]finding.Result{true: finding.Pass, false: finding.ResultBlocked}[audit.Verified]
+			result := finding.ResultBlocked
+			if audit.Verified {
+				result = finding.Pass
+			}
 			return results.conclude(command, result, audit, func(style report.Style) string {
 				return report.Audit(audit.Checked, audit.Problems, audit.Notes, style)
 			})

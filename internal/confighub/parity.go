@@ -164,7 +164,11 @@ func From(r *receipt.Chart) *Parity {
 }
 
 func comparisonOf(pair receipt.Comparison, underHelm, other int) comparison {
-	c := comparison{Result: map[bool]finding.Result{true: finding.Pass, false: finding.ResultBlocked}[pair.Agree], HelmObjectCount: underHelm, ConfigHubObjectCount: other,
+	result := finding.ResultBlocked
+	if pair.Agree {
+		result = finding.Pass
+	}
+	c := comparison{Result: result, HelmObjectCount: underHelm, ConfigHubObjectCount: other,
 		Missing: []string{}, Extra: []string{}, Diffs: []any{}, Normalizations: []string{}}
 	for _, ref := range pair.Missing {
 		c.Missing = append(c.Missing, identity(ref))

@@ -176,13 +176,13 @@ func (s *apiServer) start(ctx context.Context, backends *backends, filter func(h
 }
 
 func (s *apiServer) awaitReady(ctx context.Context) error {
-	return until(ctx, func() bool {
+	return Until(ctx, func() bool {
 		return s.client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
 	})
 }
 
-// until polls for what offers no watch: the start-up of components.
-func until(ctx context.Context, done func() bool) error {
+// Until polls for what offers no watch: the start-up of components.
+func Until(ctx context.Context, done func() bool) error {
 	return wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil })
 }
 

@@ -99,7 +99,7 @@ func (p *plane) startControllers(ctx context.Context, ca []byte, live bool) (err
 		return err
 	}
 	<-caughtUp
-	return until(ctx, func() bool {
+	return Until(ctx, func() bool {
 		admin, err := p.server.informers.Rbac().V1().ClusterRoles().Lister().Get("admin")
 		_, noAccount := p.server.informers.Core().V1().ServiceAccounts().Lister().ServiceAccounts("default").Get("default")
 		_, noCA := p.server.informers.Core().V1().ConfigMaps().Lister().ConfigMaps("default").Get("kube-root-ca.crt")

@@ -48,7 +48,7 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 	start := func(live bool) (*cluster.Cluster, *discovery.DiscoveryClient) {
 		c, err := cluster.Start(t.Context(), workspace, cluster.Config{Version: "v1.37.0", Live: live})
 		check(t, err)
-		client := discovery.NewDiscoveryClientForConfigOrDie(c.Observer())
+		client := discovery.NewDiscoveryClientForConfigOrDie(c.Observer().RESTConfig())
 		check(t, client.RESTClient().Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
 			SetHeader("Content-Type", "application/json").Body([]byte(widgets)).Do(t.Context()).Error())
 		return c, client

@@ -156,6 +156,16 @@ func (r *Record) Item(key object.Key) (Item, bool) {
 	return r.Items[i], true
 }
 
+// Objects are those that the leg sends.
+func (r *Record) Objects() (all []*object.Object) {
+	for _, item := range r.Items {
+		if item.Delivered() {
+			all = append(all, item.Object)
+		}
+	}
+	return all
+}
+
 // Brings reports whether the render holds the object.
 func (r *Record) Brings(key object.Key) bool {
 	_, rendered := r.index[key]

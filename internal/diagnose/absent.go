@@ -27,6 +27,11 @@ func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 		return s.now.Unready(need.Object) != "" && s.claim(o, object.RefOf(o), nil)
 	}
 	missing := standin.MissingKeys(o, need.Keys)
+	if need.Container != "" && len(need.Keys) == 1 && object.Has(o, "binaryData", need.Keys[0]) {
+		s.report(finding.MissingKey, need.Object.String()+need.Keys[0], by, need.Path[:len(need.Path)-1],
+			fmt.Sprintf("%s cannot start: %s has the key %s in binaryData, which no variable can read.", by, need.Object, need.Keys[0]), "Move it to data, or mount it.")
+		return true
+	}
 	if len(missing) == 0 {
 		return false
 	}
@@ -74,7 +79,10 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 
 	rule := map[string]*finding.Rule{"Secret": finding.MissingSecret, "ConfigMap": finding.MissingConfigMap,
 		"ServiceAccount": finding.MissingServiceAccount, "PersistentVolumeClaim": finding.MissingClaim}[key.Kind]
-	cannot := map[bool]string{true: "cannot create pods", false: "cannot start"}[key.Kind == "ServiceAccount"]
+	cannot := "cannot start"
+	if key.Kind == "ServiceAccount" {
+		cannot = "cannot create pods"
+	}
 	f := s.report(rule, key.String(), by, need.Path, fmt.Sprintf("%s %s: %s does not exist.", by, cannot, key), rule.Remedy)
 	f.Lacks, f.Needs = lackedSecret(need), key
 	s.pointAtTwin(f, key)

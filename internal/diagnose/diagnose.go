@@ -111,7 +111,7 @@ func (s *scene) stall(stall delivery.Stall) {
 		}
 		if why := s.now.Unready(key); why == "" {
 			s.waitsForReady(key)
-		} else if !s.explain(key) {
+		} else if !s.explain(key) && !s.heldByFinalizer(key) {
 			s.noCause(key, why)
 		}
 	}

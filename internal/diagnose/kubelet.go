@@ -58,7 +58,7 @@ func (s *scene) containerTrouble(pod *corev1.Pod, status corev1.ContainerStatus)
 		return finding.OutOfMemory, []string{"resources"}, fmt.Sprintf("was killed for its memory (OOMKilled), and has restarted %d times. %s", status.RestartCount, limit)
 	case status.RestartCount > 0 && (strings.HasPrefix(probe, "Liveness") || strings.HasPrefix(probe, "Startup")) && !slices.Contains([]int32{1, 126, 127}, ended.ExitCode):
 		return finding.ProbeFails, nil, fmt.Sprintf("is killed by a probe, and has restarted %d times: %s", status.RestartCount, probe)
-	case waiting.Reason == "CrashLoopBackOff" || status.State.Terminated != nil || (status.RestartCount > 1 && ended.ExitCode != 0):
+	case waiting.Reason == "CrashLoopBackOff" || status.State.Terminated != nil || (status.RestartCount > 1 && ended.ExitCode != 0 && (s.Onlooker || status.State.Running == nil)):
 		return finding.CrashLoop, nil, strings.TrimSpace(fmt.Sprintf("crashes (%s): it has restarted %d times, and last exited with code %d. %s",
 			cmp.Or(waiting.Reason, ended.Reason, "Error"), status.RestartCount, ended.ExitCode, ended.Message))
 	case probe != "":

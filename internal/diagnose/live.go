@@ -90,7 +90,11 @@ func (s *scene) hearsay(key object.Key) {
 	} else if said == "" {
 		rule, message = finding.NoCause, fmt.Sprintf("%s is not ready: %s Nothing that could be read says why.", key, sentence(s.now.Unready(key)))
 	}
-	s.report(rule, key.String(), object.RefOf(o), nil, message, map[bool]string{true: "Look again in a minute.", false: rule.Remedy}[said == ""])
+	fix := rule.Remedy
+	if said == "" {
+		fix = "Look again in a minute."
+	}
+	s.report(rule, key.String(), object.RefOf(o), nil, message, fix)
 }
 
 // NoLab stands in where there is no chart to experiment on.

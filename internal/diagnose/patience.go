@@ -3,12 +3,14 @@ package diagnose
 import (
 	"cmp"
 	"math"
+	"regexp"
 	"time"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/standin"
 )
 
 // A real cluster is never quiet, and containers take their time. So a cause counts there only once it has held.
@@ -27,11 +29,15 @@ var patience = map[finding.RuleID]time.Duration{
 	finding.ProbeFails.ID: Endlessly, finding.Unhealthy.ID: Endlessly, finding.NoCause.ID: Endlessly,
 }
 
+var noSuchImage = regexp.MustCompile(`(?i)not found|unknown|denied|unauthorized|forbidden|no match for platform|ErrImageNeverPull`)
+
 // Patience is how long a finding's cause must hold on a real cluster, as that is now.
 func Patience(f finding.Finding, now *snapshot.Snapshot) time.Duration {
 	switch {
 	case f.Object != nil && now.Has(f.Object.Key()) && snapshot.Failed(now.Get(f.Object.Key())):
 		return 0
+	case f.Rule == finding.ImagePull.ID && !noSuchImage.MatchString(f.Message):
+		return AWhile * 2 // a kubelet says "back-off" all through the next pull
 	case f.Needs.Name == "":
 		return cmp.Or(patience[f.Rule], Briefly)
 	case f.Rule != finding.NoIngressAddress.ID && newScene(f.Record, now, nil).comes(f.Needs) && !f.Record.Brings(f.Needs):
@@ -59,6 +65,8 @@ func Waits(record *delivery.Record, now *snapshot.Snapshot) (all []Wait) {
 		}
 		item, _ := record.Item(key)
 		runs := item.Role == delivery.Hook && key.Is("", "Pod") && object.String(o, "status", "phase") == "Running" && object.String(o, "spec", "restartPolicy") != "Always"
+		// Helm asks more of a custom resource than Argo CD, which has no check for most.
+		runs = runs || (record.Leg == delivery.Helm && now.Kinds[key.GroupKind()].Custom && !object.Has(o, "metadata", "annotations", standin.HealthyMark) && snapshot.HelmWaitsFor(o) != "")
 		s.findings = nil
 		if !s.explain(key) || (runs && len(s.findings) == 0) {
 			s.report(finding.NoCause, "", item.Ref(), nil, "", "")

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -21,6 +22,9 @@ func (s *scene) references() {
 		if template := workload.TemplateOf(o); template != nil {
 			s.idleWorkload(o, template)
 			s.sharedClaims(o, template)
+			s.subPaths(template)
+			s.sysctls(template)
+			s.governingService(o)
 		}
 		switch object.KeyOf(o).GroupKind().String() {
 		case "Service":
@@ -28,7 +32,13 @@ func (s *scene) references() {
 				if f := s.selectsNothing(service); f != nil && len(s.templatesIn(s.Namespace)) == 0 {
 					f.Severity = finding.Note // the chart runs nothing, so the pods are another's
 				}
+			} else {
+				s.missesItsPods(service)
 			}
+		case "PodDisruptionBudget.policy":
+			s.guardsNothing(o, "selector")
+		case "NetworkPolicy.networking.k8s.io":
+			s.guardsNothing(o, "podSelector")
 		case "Ingress.networking.k8s.io":
 			s.ingressReferences(o)
 		case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
@@ -78,14 +88,46 @@ func (s *scene) podsMayAppear(service *corev1.Service) bool {
 	if len(s.templatesIn(service.Namespace)) == 0 && service.Namespace != s.Namespace {
 		return true
 	}
+	return s.othersMakePods(service.Namespace)
+}
+
+// othersMakePods reports whether a running pod or an operator may make or label pods in a namespace.
+func (s *scene) othersMakePods(namespace string) bool {
 	makesPods := func(actor workload.Actor) bool {
 		may := func(group, resource string, verbs ...string) bool {
-			return actor.May(workload.Access{Group: group, Resource: resource, Namespace: service.Namespace}, verbs...)
+			return actor.May(workload.Access{Group: group, Resource: resource, Namespace: namespace}, verbs...)
 		}
 		return may("", "pods", "create", "patch", "update") || may("apps", "deployments", "create") || may("apps", "statefulsets", "create") || may("apps", "daemonsets", "create")
 	}
 	return slices.ContainsFunc(s.now.Actors, makesPods) || s.awaitsPod(makesPods) ||
 		slices.ContainsFunc(s.Keys(delivery.Ordinary), func(key object.Key) bool { return s.now.Kinds[key.GroupKind()].Custom && s.operated(key) })
+}
+
+// missesItsPods reports a Service that may be meant for pods which this run does not see, but is more likely
+// meant for a workload of the release: one that it would select in another namespace, or but for one label.
+func (s *scene) missesItsPods(service *corev1.Service) {
+	for _, o := range s.delivered() {
+		template := workload.TemplateOf(o)
+		if template == nil || len(service.Spec.Selector) == 0 {
+			continue
+		}
+		var off []string
+		for key, value := range service.Spec.Selector {
+			if template.Labels[key] != value {
+				off = append(off, key)
+			}
+		}
+		elsewhere, namesake := len(off) == 0 && template.Namespace != service.Namespace, template.Namespace == service.Namespace && template.Owner.Name == service.Name
+		if elsewhere || (len(off) == 1 && template.Labels[off[0]] != "" && (namesake || strings.HasPrefix(service.Name, template.Owner.Name) && len(service.Spec.Selector) > 1)) {
+			if f := s.selectsNothing(service); f != nil {
+				f.Message += fmt.Sprintf(" It is likely meant for %s.", template.Owner)
+				if !elsewhere && !namesake {
+					f.Severity = finding.Note
+				}
+			}
+			return
+		}
+	}
 }
 
 func (s *scene) operated(key object.Key) bool {

@@ -55,7 +55,10 @@ func precious(key object.Key) bool {
 
 func (s *scene) lost(item delivery.Item) {
 	key := item.Key()
-	by := map[bool]string{true: "deletes", false: "prunes"}[s.Phase == delivery.Uninstall]
+	by := "prunes"
+	if s.Phase == delivery.Uninstall {
+		by = "deletes"
+	}
 	switch {
 	case manifest.Kept(item.Object):
 		f := s.report(finding.KeptObjectLost, key.GroupKind().String()+string(s.Phase), item.Ref(), object.Fields("metadata", "annotations", "helm.sh/resource-policy"),

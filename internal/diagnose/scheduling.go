@@ -29,6 +29,15 @@ func (s *scene) placement(template *workload.Template, pods []*corev1.Pod) bool 
 		case pod.Spec.NodeName != "" && len(pod.Status.ContainerStatuses) == 0 && s.now.Lacks(object.Core("Node", "", pod.Spec.NodeName)):
 			return s.dangling(owner, spec.Field("nodeName"), object.Core("Node", "", pod.Spec.NodeName), finding.Blocked)
 		case pod.Spec.NodeName != "":
+			if node := s.now.Get(object.Core("Node", "", pod.Spec.NodeName)); node != nil && pod.Status.Phase != corev1.PodRunning {
+				placed := *template
+				placed.Spec = pod.Spec // admission and controllers add tolerations
+				if refusal := placed.RefusalBy(object.As[corev1.Node](node)); refusal != nil {
+					s.report(finding.ContainerFault, owner.String()+refusal.Reason, owner, refusal.Path,
+						fmt.Sprintf("A kubelet would not admit the pods of %s (%s): %s.", owner, refusal.Reason, refusal.Message), "Let the scheduler place them, with a node selector that fits.")
+					return true
+				}
+			}
 		case pod.Spec.SchedulerName != corev1.DefaultSchedulerName && !s.Live:
 			s.report(finding.Unschedulable, pod.Spec.SchedulerName, owner, spec.Field("schedulerName"),
 				fmt.Sprintf("The pods of %s wait for the scheduler %s, which does not run here.", owner, pod.Spec.SchedulerName),

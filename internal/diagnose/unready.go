@@ -61,6 +61,17 @@ func (s *scene) heldByInstaller(o *object.Object) bool {
 	return len(finalizers) == 1 && finalizers[0] == "argocd.argoproj.io/hook-finalizer"
 }
 
+// heldByFinalizer reports an object whose deletion the installer waits for.
+func (s *scene) heldByFinalizer(key object.Key) bool {
+	o := s.now.Get(key)
+	if o == nil || o.GetDeletionTimestamp() == nil || len(o.GetFinalizers()) == 0 {
+		return false
+	}
+	s.report(finding.Unhealthy, key.String(), s.ref(key), object.Fields("metadata", "finalizers"),
+		fmt.Sprintf("%s waits for the deletion of %s, which the finalizer %s holds.", installer(s.Leg), key, list(o.GetFinalizers())), "Drop the finalizer or the delete policy, unless a running pod removes it.")
+	return true
+}
+
 func (s *scene) noOperator(o *object.Object) bool {
 	key := object.KeyOf(o)
 	if s.Live {
@@ -122,6 +133,12 @@ var (
 	unservedAPI    = regexp.MustCompile(`nothing serves the API ([a-z0-9.]+)`)
 )
 
+// metricsAPIs says, by the reason that a real autoscaler gives, which API it has asked.
+var metricsAPIs = map[string]string{
+	"FailedGetResourceMetric": "metrics.k8s.io", "FailedGetContainerResourceMetric": "metrics.k8s.io",
+	"FailedGetPodsMetric": "custom.metrics.k8s.io", "FailedGetObjectMetric": "custom.metrics.k8s.io", "FailedGetExternalMetric": "external.metrics.k8s.io",
+}
+
 func (s *scene) autoscaler(o *object.Object) bool {
 	ref, target := object.RefOf(o), snapshot.ScaleTarget(o)
 	if !s.now.Has(target) {
@@ -137,7 +154,13 @@ func (s *scene) autoscaler(o *object.Object) bool {
 			fmt.Sprintf("Set resources.requests.%s on every container.", match[1]))
 		return true
 	}
-	if match := unservedAPI.FindStringSubmatch(active.Message); match != nil && !s.servesGroup(match[1]) {
+	match := unservedAPI.FindStringSubmatch(active.Message)
+	if api := metricsAPIs[active.Reason]; s.Live && api != "" {
+		if match = []string{"", api}; s.servesGroup(api) {
+			return false
+		}
+	}
+	if match != nil && !s.servesGroup(match[1]) {
 		f := s.report(finding.NoMetrics, match[1], ref, object.Fields("spec", "metrics"),
 			fmt.Sprintf("%s gets no metrics: nothing serves %s.", ref, match[1]), "Add what serves those metrics to the facts.")
 		if match[1] == "metrics.k8s.io" {

@@ -19,7 +19,7 @@ func UnknownHooks(templated []manifest.Manifest, record *delivery.Record) []find
 		for _, event := range m.HelmEvents() {
 			if !slices.Contains(manifest.Events, event) {
 				s.report(finding.UnknownHook, event, m.Ref(), object.Fields("metadata", "annotations", "helm.sh/hook"),
-					fmt.Sprintf("%s is never created: Helm knows no hook event %s, and drops the object from every render.", m.Ref(), event),
+					fmt.Sprintf("%s is never created: Helm knows no hook event %q, and drops the object from every render.", m.Ref(), event),
 					finding.UnknownHook.Remedy).Source = &finding.Source{File: m.File}
 			}
 		}

@@ -88,8 +88,8 @@ func (l *Lab) OddHooks(conditions manifest.Conditions) []manifest.Manifest {
 			return
 		}
 		for _, match := range hookEvent.FindAllSubmatch(*data, -1) {
-			for event := range strings.FieldsFuncSeq(string(match[1]), func(r rune) bool { return strings.ContainsRune(`"', `+"\r", r) }) {
-				odd = odd || !slices.Contains(manifest.Events, event)
+			for event := range strings.SplitSeq(string(match[1]), ",") {
+				odd = odd || !slices.Contains(manifest.Events, strings.Trim(event, `"' `+"\r"))
 			}
 		}
 	})

@@ -88,7 +88,11 @@ func SARIF(runs []receipt.Run) (string, error) {
 			if f.Severity == finding.Note {
 				continue
 			}
-			result := sarifResult{Rule: f.Rule, Level: map[bool]string{true: "error", false: "warning"}[f.Severity == finding.Blocked],
+			level := "warning"
+			if f.Severity == finding.Blocked {
+				level = "error"
+			}
+			result := sarifResult{Rule: f.Rule, Level: level,
 				Message: sarifText{plain.Replace(r.Name + ": " + f.Message + " Fix: " + f.Fix)}, Locations: []sarifLocation{locate(r, f)}}
 			if f.Waived != "" {
 				result.Suppressions = []sarifSuppression{{"external", f.Waived}}

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -64,6 +65,22 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 		merged.Lay(document)
 	}
 	return merged, layers, nil
+}
+
+// Files lists the files and folders that layers of facts are, and those that they name.
+func Files(layers []string) (paths []string, err error) {
+	for _, layer := range layers {
+		documents, unread := read(layer)
+		paths, err = append(paths, layer), cmp.Or(err, unread)
+		for _, document := range documents {
+			document.resolvePaths(filepath.Dir(layer))
+			paths = append(paths, document.Manifests...)
+			for _, there := range document.Charts {
+				paths = append(append(paths, there.Chart), there.Values...)
+			}
+		}
+	}
+	return paths, err
 }
 
 func read(name string) ([]Facts, error) {

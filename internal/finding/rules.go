@@ -50,7 +50,7 @@ var (
 		"A pod needs a ConfigMap that nothing declares and nothing is known to create. It is `watch` if a running pod has the permission to create it.",
 		"Render the ConfigMap, correct the name, or add it to the facts' `manifests`.")
 	MissingKey = rule(missing, "missing-key", Blocked,
-		"A pod reads a key that its Secret or ConfigMap lacks, so the kubelet does not start it.",
+		"A pod reads a key that its Secret or ConfigMap lacks, so the kubelet does not start it. It is `watch` for the key of a `subPath`, in whose place the container gets an empty folder.",
 		"Add the key, correct its name, or mark the reference `optional`.")
 	MissingClaim = rule(missing, "missing-claim", Blocked,
 		"A pod mounts a PersistentVolumeClaim that does not exist, so it is never scheduled.",
@@ -62,7 +62,7 @@ var (
 		"The cluster does not serve an object's kind in that API version: its CRD is absent, or the version was removed.",
 		"Install the CRD first and give it in the facts' `crds`, `manifests` or `charts`, or render a version that is served.")
 	MissingReference = rule(missing, "missing-reference", Watch,
-		"An object names another that does not exist: an Ingress or webhook its Service, a binding its role, an autoscaler its target, a pod its CSI driver or pull Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret.",
+		"An object names another that does not exist: an Ingress or webhook its Service, a binding its role, an autoscaler its target, a StatefulSet its Service, a pod its CSI driver or pull Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret, or for a StatefulSet whose pods nothing calls by name.",
 		"Render the object, correct the name, or add it to the facts' `manifests`.")
 
 	NoMatchingNode = rule(unhealthy, "no-matching-node", Blocked,
@@ -84,7 +84,7 @@ var (
 		"A claim stays Pending: no volume matches it, or its class binds on first use and no pod uses it. It is `watch` if it waits for a provisioner that the facts do not list.",
 		"Mount the claim, provide the volume, or list the provisioner's class in the facts.")
 	ContainerFault = rule(unhealthy, "container-fault", Blocked,
-		"A kubelet would not create a container: its image name does not parse, it must not run as root but does, or its `subPathExpr` has no value.",
+		"A kubelet would not create a container: its image name does not parse, it must not run as root but does, its `subPathExpr` has no value or leads out of the volume, or its node does not fit it. It is `watch` for a sysctl that a kubelet must be told to allow.",
 		"Correct the container's field.")
 	PodSecurity = rule(unhealthy, "pod-security", Blocked,
 		"The namespace enforces a Pod Security level that forbids a workload's pods.",
@@ -107,6 +107,9 @@ var (
 	SelectsNothing = rule(unhealthy, "service-selects-nothing", Watch,
 		"A Service's selector or named target port matches no pod, and nothing runs that could make one. It is `blocked` if an APIService depends on it, and a `note` in a chart without any pod.",
 		"Make the selector and ports match the pods.")
+	GuardsNothing = rule(unhealthy, "guards-nothing", Watch,
+		"A PodDisruptionBudget or a NetworkPolicy selects no pod, so it protects none. It is a `note` if a running pod or an operator may make such pods.",
+		"Make the selector match the pods.")
 	SharedClaim = rule(unhealthy, "shared-claim", Watch,
 		"Several pods of a workload mount one claim that only one node, or one pod, can use at a time. Those on other nodes never start.",
 		"Use a StatefulSet with a claim template, a ReadWriteMany class, or one replica.")
@@ -114,7 +117,7 @@ var (
 		"A custom resource is healthy only once an operator reports on it, and no running pod may update it.",
 		"Install the operator with the chart, or give it under `charts` in the facts.")
 	Unhealthy = rule(unhealthy, "unhealthy", Watch,
-		"An installer waits for something that nothing will bring about: a health check of Argo CD's, a readiness gate, a suspended Job, or a DaemonSet that updates on delete. It is `blocked` for a hook pod that restarts, and so never ends.",
+		"An installer waits for something that nothing will bring about: a health check of Argo CD's, a readiness gate, a suspended Job, a finalizer on a hook, or a DaemonSet that updates on delete. It is `blocked` for a hook pod that restarts, and so never ends.",
 		"Change what the message names.")
 
 	Refused = rule(mechanics, "object-refused", Blocked,
@@ -281,7 +284,7 @@ var (
 		"Look at `argocd app diff`, and sync.")
 
 	Restarts = rule(running, "restarts", Blocked,
-		"With `--soak`: a container restarts after it has been ready.",
+		"A container restarts after it has been ready: during `--soak`, or again and again until `--timeout`.",
 		"Read its log with `kubectl logs --previous`, and check its memory limit and its liveness probe.")
 	TestFails = rule(running, "test-fails", Blocked,
 		"With `--helm-test`: one of the chart's tests fails, or cannot run.",

@@ -78,16 +78,22 @@ func (r *Renderer) Manifests(ctx context.Context, request *apiclient.ManifestReq
 		}
 	}
 	r.adjust(ctx, &q, own, dir)
+	if err := HideParameters(wanted); err != nil {
+		return nil, err
+	}
 	defer r.hold(own.Root, dir, wanted)()
 	running <- struct{}{}
 	defer func() { <-running }()
 	response, err := repository.GenerateManifests(ctx, dir, own.Root, own.Revision, &q, false, git.NoopCredsStore{}, *resource.NewQuantity(1<<30, resource.BinarySI), refs)
 	if err != nil {
-		return nil, errors.New(strings.NewReplacer(own.Root+"/", "", own.Root, ".").Replace(literals.ReplaceAllString(err.Error(), "a generator's literal is not KEY=VALUE")))
+		return nil, errors.New(strings.NewReplacer(own.Root+"/", "", own.Root, ".").Replace(literals.ReplaceAllString(helmCommand.ReplaceAllString(err.Error(), "`helm template`"), "a generator's literal is not KEY=VALUE")))
 	}
 	response.Revision = own.Revision
 	return response, nil
 }
+
+// helmCommand matches the command line that Argo CD quotes, with the values in it.
+var helmCommand = regexp.MustCompile("(?s)`helm template .*?--include-crds[^`]*`|`helm template [^`]*`")
 
 // literals matches the error in which Kustomize quotes all of a Secret's values.
 var literals = regexp.MustCompile(`(?s)literal sources \[.*`)

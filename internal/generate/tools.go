@@ -14,7 +14,6 @@ import (
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/buildinfo"
-	"github.com/rehearse/rehearse/internal/chart"
 )
 
 // ProvideTools puts this binary on a child's PATH under the names by which it acts as Helm and as Kustomize,
@@ -41,15 +40,6 @@ func LinkTools(dir string, names ...string) error {
 }
 
 func offline() bool { return os.Getenv(argocd.UserVariable) == "" }
-
-// HelmMain is the helm command, for Argo CD's repo-server, which runs whatever its PATH calls helm.
-func HelmMain(args []string) int {
-	if offline() && len(args) > 0 && args[0] != "template" && args[0] != "version" {
-		fmt.Fprintf(os.Stderr, "Error: `helm %s` needs the network, and this run is offline\n", args[0])
-		return 1
-	}
-	return chart.HelmMain(args)
-}
 
 // KustomizeMain is the kustomize command. It fetches remote bases as the user.
 func KustomizeMain(args []string) int {

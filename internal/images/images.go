@@ -78,7 +78,9 @@ func usesIn(records []*delivery.Record) (uses []use) {
 			var platforms []string
 			wanted := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec})
 			for _, o := range record.After.List("", "Node") {
-				if fits, _ := wanted.Match(object.Convert[corev1.Node](o.Object)); fits {
+				node := object.As[corev1.Node](o)
+				open := node.Name == template.Spec.NodeName || (template.Spec.NodeName == "" && template.Tolerates(node, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute))
+				if fits, _ := wanted.Match(node); fits && open {
 					platforms = append(platforms, o.GetLabels()[corev1.LabelOSStable]+"/"+o.GetLabels()[corev1.LabelArchStable])
 				}
 			}

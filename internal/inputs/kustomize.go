@@ -154,7 +154,11 @@ func (t *tracer) plugins(root Place, text string) bool {
 		object.Walk(config.Object.Object, func(at object.Path, value any) bool {
 			key := strings.ToLower(at.Last())
 			if file, is := value.(string); is && !at.Under("fieldSpecs") && slices.Contains([]string{"path", "paths", "files", "envs", "env", "targetfilepath"}, key) {
-				t.load(root, map[bool]string{true: withoutKey(file), false: file}[key == "files"])
+				loaded := file
+				if key == "files" {
+					loaded = withoutKey(file)
+				}
+				t.load(root, loaded)
 			}
 			return true
 		})

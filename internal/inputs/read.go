@@ -62,7 +62,11 @@ func (t *tracer) probe(at Place) gitrepo.Entry {
 // list is read, but of a folder it notes only that it was listed.
 func (t *tracer) list(at Place) (Place, gitrepo.Entry) {
 	at, e := t.locate(at)
-	t.note(Input{Place: at, Kind: e.Kind, ID: map[bool]string{false: e.ID}[e.Kind == gitrepo.Folder]})
+	id := ""
+	if e.Kind != gitrepo.Folder {
+		id = e.ID
+	}
+	t.note(Input{Place: at, Kind: e.Kind, ID: id})
 	return at, e
 }
 

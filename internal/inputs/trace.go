@@ -116,7 +116,11 @@ func (t *tracer) byType(dir string, folder gitrepo.Entry) {
 	for _, e := range t.entries(Place{Path: dir}, folder) {
 		if isChart := strings.HasSuffix(e.Name, "Chart.yaml"); explicit == nil && (isChart || slices.Contains(overlay.Names, e.Name)) {
 			t.read(Place{Path: path.Join(dir, e.Name)})
-			types[map[bool]v1alpha1.ApplicationSourceType{true: v1alpha1.ApplicationSourceTypeHelm, false: v1alpha1.ApplicationSourceTypeKustomize}[isChart]] = true
+			implied := v1alpha1.ApplicationSourceTypeKustomize
+			if isChart {
+				implied = v1alpha1.ApplicationSourceTypeHelm
+			}
+			types[implied] = true
 			types[v1alpha1.ApplicationSourceTypeDirectory] = types[v1alpha1.ApplicationSourceTypeDirectory] || e.Kind == gitrepo.Folder
 		}
 	}

@@ -35,6 +35,12 @@ func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.S
 }
 
 func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snapshot.Snapshot, error) {
+	for _, record := range records {
+		// Only now is it known what a chart renders once it sees the cluster.
+		if err := workload.CheckCount(record.Objects()); err != nil {
+			return nil, err
+		}
+	}
 	if s.loan != nil {
 		return s.settleReal(ctx, records)
 	}

@@ -34,7 +34,7 @@ func (s *Stage) settleReal(ctx context.Context, records []*delivery.Record) (*sn
 			return now, nil
 		}
 		over, shortest := held(waits, since)
-		if over = over || time.Now().After(s.deadline); over || (shortest > beforeExec && allStarted(now)) {
+		if over = over || time.Now().After(s.deadline); over || (shortest > beforeExec && !anyPodIs(now, corev1.PodPending)) {
 			if ran, err := s.execIfStuck(ctx, now, records); err != nil {
 				return nil, err
 			} else if ran {
@@ -46,6 +46,7 @@ func (s *Stage) settleReal(ctx context.Context, records []*delivery.Record) (*sn
 			for _, w := range waits {
 				s.abandoned[w.Object] = true
 			}
+			s.deadline = time.Now().Add(s.timeout) // a later hook is not to blame
 			return now, nil
 		}
 	}
@@ -80,9 +81,9 @@ func deletions(now *snapshot.Snapshot) (waits []diagnose.Wait) {
 	return waits
 }
 
-// allStarted is false while a kubelet still pulls an image for one of our pods, or runs its init containers.
-func allStarted(now *snapshot.Snapshot) bool {
-	return !slices.ContainsFunc(now.List("", "Pod"), func(pod *object.Object) bool {
-		return !now.Others[object.KeyOf(pod)] && object.String(pod, "status", "phase") == string(corev1.PodPending)
+// anyPodIs reports whether one of our pods is in a phase. One is pending while its kubelet pulls an image or runs init containers.
+func anyPodIs(now *snapshot.Snapshot, phase corev1.PodPhase) bool {
+	return slices.ContainsFunc(now.List("", "Pod"), func(pod *object.Object) bool {
+		return !now.Others[object.KeyOf(pod)] && object.String(pod, "status", "phase") == string(phase)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/diagnose"
@@ -65,9 +67,13 @@ func (s *Stage) execIfStuck(ctx context.Context, now *snapshot.Snapshot, records
 	return false, nil
 }
 
+func (s *Stage) hasChecks(record *delivery.Record) bool {
+	return s.due.Exec != "" || (s.loan != nil && record.Phase != delivery.Resync && record.Phase != delivery.Uninstall)
+}
+
 // Check runs the command and the soak, as far as they are still due, and returns the phase's checks.
 func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]delivery.Check, error) {
-	if s.due.Exec == "" && s.due.Soak == 0 {
+	if !s.hasChecks(records[0]) {
 		return s.done, nil
 	}
 	now, err := s.Now(ctx)
@@ -80,6 +86,9 @@ func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]deliv
 	}
 	if err == nil {
 		now, err = s.settle(ctx, records...)
+	}
+	if err == nil && s.loan != nil {
+		now, err = s.steady(ctx, now, records)
 	}
 	if err == nil && s.due.Soak > 0 {
 		err = s.soak(ctx, now, records)
@@ -103,26 +112,58 @@ func (s *Stage) note(name delivery.CheckName, record *delivery.Record, start tim
 }
 
 // soak watches until its time is over, or a container has restarted.
-func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) (err error) {
+func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) error {
 	if slices.ContainsFunc(records, (*delivery.Record).Halted) {
 		s.skip(delivery.Soak, records[0])
 		return nil
 	}
+	start := time.Now()
+	restarted, err := s.watch(ctx, now, records, s.due.Soak)
+	if restarted {
+		s.note(delivery.Soak, records[0], start, false, "a container restarted")
+	} else if err == nil {
+		s.note(delivery.Soak, records[0], start, true, fmt.Sprintf("no container restarted in %s", s.due.Soak))
+	}
+	return err
+}
+
+// watch reports whether a container restarts within a time. The records then keep the cluster as it was before.
+func (s *Stage) watch(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record, length time.Duration) (restarted bool, err error) {
 	for _, record := range records {
 		record.Soaked = now
 	}
-	start := time.Now()
-	for left := s.due.Soak; left > 0; left = s.due.Soak - time.Since(start) {
-		if now, err = s.observer.Take(ctx, cluster.Wait{Patience: left, After: s.observer.Progress()}); err != nil {
-			return err
+	for end := time.Now().Add(length); time.Now().Before(end); {
+		if now, err = s.observer.Take(ctx, cluster.Wait{Patience: time.Until(end), After: s.observer.Progress()}); err != nil {
+			return false, err
 		}
 		if slices.ContainsFunc(records, func(record *delivery.Record) bool { return len(diagnose.Restarts(record, now)) > 0 }) {
-			s.note(delivery.Soak, records[0], start, false, "a container restarted")
-			return nil
+			return true, nil
 		}
 	}
-	s.note(delivery.Soak, records[0], start, true, fmt.Sprintf("no container restarted in %s", s.due.Soak))
-	return nil
+	return false, nil
+}
+
+// steadiness is how long containers must stay up. One without a probe is ready for a moment after each crash.
+const steadiness = 5 * time.Second
+
+// steady waits until running containers have stayed up, or have a cause, or the phase's time is over.
+func (s *Stage) steady(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) (*snapshot.Snapshot, error) {
+	for len(s.abandoned) == 0 && anyPodIs(now, corev1.PodRunning) {
+		restarted, err := s.watch(ctx, now, records, steadiness)
+		if err == nil {
+			now, err = s.settle(ctx, records...)
+		}
+		if err != nil || time.Now().After(s.deadline) {
+			return now, err
+		}
+		if !restarted && !slices.ContainsFunc(records, func(record *delivery.Record) bool { return len(diagnose.Restarts(record, now)) > 0 }) {
+			break
+		}
+	}
+	for _, record := range records {
+		record.Soaked = nil
+	}
+	return now, nil
 }
 
 // test runs the chart's tests, if Helm has installed it.
@@ -132,6 +173,7 @@ func (s *Stage) test(ctx context.Context, record *delivery.Record, input *Input)
 		return nil
 	}
 	start := time.Now()
+	s.deadline = start.Add(s.timeout)
 	if record.Tests, err = NewHelm(s).Test(ctx, record, input); err == nil {
 		s.note(delivery.HelmTest, record, start, !record.Tests.Halted(), fmt.Sprintf("test hooks: %d", len(record.Tests.Items)))
 	}

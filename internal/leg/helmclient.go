@@ -7,10 +7,12 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/kube"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/kubectl/pkg/validation"
 
@@ -39,7 +41,7 @@ func newHelmClient(ctx context.Context, real *kube.Client, stage *Stage, record 
 }
 
 // leanFactory leaves out kubectl's client-side validator. For each object that validator parses an OpenAPI
-// document, only to learn that the server validates fields itself, and then checks nothing.
+// document, only to learn that the server validates fields itself. It would check only the items of a List.
 type leanFactory struct{ kube.Factory }
 
 func (leanFactory) Validator(string) (validation.Schema, error) { return validation.NullSchema{}, nil }
@@ -122,6 +124,16 @@ func (c *helmClient) Update(originals, targets kube.ResourceList, options ...kub
 	return c.real.Update(slices.DeleteFunc(slices.Clone(originals), func(info *resource.Info) bool { return kept[refOf(info).Key()] }), nil, options...)
 }
 
+// Delete goes on past what a borrowed cluster's gate refuses: someone else's object with the name of a hook.
+func (c *helmClient) Delete(resources kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {
+	result, failures := c.real.Delete(resources, policy)
+	if len(resources) == 1 && len(failures) == 1 && strings.Contains(failures[0].Error(), delivery.NotOurs) {
+		c.record.Refuse(refOf(resources[0]), failures[0].Error())
+		return &kube.Result{}, nil
+	}
+	return result, failures
+}
+
 func (c *helmClient) GetWaiter(kube.WaitStrategy) (kube.Waiter, error) { return c, nil }
 
 // Wait is --wait. Once the stage finds all ready, Helm's own status watcher has the last word.
@@ -170,8 +182,11 @@ func (c *helmClient) WaitForDelete(resources kube.ResourceList, _ time.Duration)
 	if !slices.ContainsFunc(resources, func(info *resource.Info) bool { return !apierrors.IsNotFound(info.Get()) }) {
 		return nil
 	}
-	_, err := c.stage.await(c.ctx, c.record)
-	return c.fail(err)
+	// After an uninstall, what stays is judged as left behind.
+	_, _, err := c.waitFor(resources, func(_ *snapshot.Snapshot, o *object.Object) bool {
+		return c.record.Phase != delivery.Uninstall && len(o.GetFinalizers()) > 0
+	})
+	return err
 }
 
 func (c *helmClient) waitFor(resources kube.ResourceList, waits func(*snapshot.Snapshot, *object.Object) bool) (now *snapshot.Snapshot, stalled bool, err error) {

@@ -159,7 +159,7 @@ func (s *Stage) play(ctx context.Context, installer Installer, record *delivery.
 	if err == nil {
 		record.After, err = s.await(ctx, record)
 	}
-	if err == nil && (s.due.Exec != "" || s.due.Soak > 0) {
+	if err == nil && s.hasChecks(record) {
 		if _, err = s.Check(ctx, record); err == nil {
 			record.After, err = s.await(ctx, record)
 		}

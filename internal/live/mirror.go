@@ -136,11 +136,18 @@ func (m *Mirror) discoveryLags(s *snapshot.Snapshot) bool {
 	return false
 }
 
-func (m *Mirror) refresh(ctx context.Context) error {
+func (m *Mirror) refresh(ctx context.Context) (err error) {
 	m.mu.Lock()
 	written, rediscover := m.written, m.rediscover
 	m.written, m.rediscover = map[schema.GroupResource]bool{}, false
 	m.mu.Unlock()
+	defer func() {
+		if m.mu.Lock(); err != nil {
+			maps.Copy(m.written, written)
+			m.rediscover = true
+		}
+		m.mu.Unlock()
+	}()
 	if rediscover = rediscover || written[schema.GroupResource{Group: crdKind.Group, Resource: "customresourcedefinitions"}]; rediscover {
 		if err := m.cluster.Discover(ctx); err != nil {
 			return err
@@ -204,9 +211,16 @@ func (m *Mirror) keepUp(ctx context.Context, f *feed, kind schema.GroupKind, res
 			}
 		}
 	}
+	if apierrors.IsMethodNotSupported(err) || ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		time.Sleep(time.Second) // it may fail again at once
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f.stale = !apierrors.IsMethodNotSupported(err)
+	f.stale = true
+	m.move()
 }
 
 func (m *Mirror) note(f *feed, kind schema.GroupKind, o *object.Object, deleted bool) {

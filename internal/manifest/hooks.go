@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rehearse/rehearse/internal/object"
 )
 
 // HookPolicy says which hooks a render for `apply` and `oci` keeps.
@@ -31,7 +33,7 @@ var Events = []string{
 
 // HelmEvents lists the events at which Helm runs the object as a hook.
 func (m Manifest) HelmEvents() []string {
-	if m.InList || m.FromCRDs() {
+	if _, marked := object.Map(m.Object, "metadata", "annotations")["helm.sh/hook"]; !marked || m.InList || m.FromCRDs() {
 		return nil // Helm reads only the annotations of whole templated documents
 	}
 	return splitList(strings.ToLower(annotation(m.Object, "helm.sh/hook")))
@@ -42,6 +44,8 @@ func (m Manifest) RunsAt(events ...string) bool {
 	return slices.ContainsFunc(m.HelmEvents(), func(event string) bool { return slices.Contains(events, event) })
 }
 
+var argoPhases = []string{"PreSync", "Sync", "PostSync", "SyncFail", "Skip", "PreDelete", "PostDelete"}
+
 var argoPhaseOf = map[string]string{
 	"pre-install": "PreSync", "pre-upgrade": "PreSync", "post-install": "PostSync", "post-upgrade": "PostSync",
 	"pre-delete": "PreDelete", "post-delete": "PostDelete",
@@ -50,16 +54,18 @@ var argoPhaseOf = map[string]string{
 // ArgoPhases lists the phases in which Argo CD runs the object, and whether it takes it for a hook at all.
 // It cannot tell an install from an upgrade, and it never runs tests or rollback hooks.
 func (m Manifest) ArgoPhases() (phases []string, hook bool) {
-	if own := splitList(annotation(m.Object, "argocd.argoproj.io/hook")); len(own) > 0 {
-		return own, true
-	}
-	events := splitList(annotation(m.Object, "helm.sh/hook"))
-	for _, event := range events {
-		if phase := argoPhaseOf[event]; phase != "" && !slices.Contains(phases, phase) {
+	marks := object.Map(m.Object, "metadata", "annotations")
+	_, isOwn := marks["argocd.argoproj.io/hook"]
+	_, isHelms := marks["helm.sh/hook"]
+	phases = slices.DeleteFunc(splitList(annotation(m.Object, "argocd.argoproj.io/hook")), func(phase string) bool { return !slices.Contains(argoPhases, phase) })
+	// Its own phases take the place of Helm's events, but for those of a deletion.
+	ownSync := slices.ContainsFunc(phases, func(phase string) bool { return !strings.HasSuffix(phase, "Delete") })
+	for _, event := range splitList(annotation(m.Object, "helm.sh/hook")) {
+		if phase := argoPhaseOf[event]; phase != "" && !slices.Contains(phases, phase) && (!ownSync || strings.HasSuffix(phase, "Delete")) {
 			phases = append(phases, phase)
 		}
 	}
-	return phases, len(events) > 0 && !slices.Equal(events, []string{"crd-install"})
+	return phases, isOwn || (isHelms && annotation(m.Object, "helm.sh/hook") != "crd-install")
 }
 
 // SyncedByArgo reports whether Argo CD runs the hook in a sync that succeeds.
@@ -68,8 +74,13 @@ func (m Manifest) SyncedByArgo() bool {
 	return slices.ContainsFunc(phases, func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" })
 }
 
+// splitList cuts only at commas, as Helm and Argo CD do. To Helm an empty piece is an event that it does not know.
 func splitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
+	pieces := strings.Split(text, ",")
+	for i := range pieces {
+		pieces[i] = strings.TrimSpace(pieces[i])
+	}
+	return pieces
 }
 
 // Wave is the sync wave in which Argo CD applies the object.

@@ -12,6 +12,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/object"
 )
 
@@ -61,6 +62,9 @@ func Parse(file, text string) ([]Manifest, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: the document at line %d is no Kubernetes object: %w", file, document.Line, err)
 		}
+		if err := limit.Depth(fmt.Sprintf("%s:%d", file, document.Line), fields); err != nil {
+			return nil, err
+		}
 		manifests = appendObjects(manifests, fields, Manifest{File: file, Text: document.Text})
 	}
 	return manifests, nil
@@ -80,6 +84,15 @@ func appendObjects(manifests []Manifest, fields map[string]any, origin Manifest)
 		manifests = appendObjects(manifests, itemFields, origin)
 	}
 	return manifests
+}
+
+// Objects are those of the manifests.
+func Objects(manifests []Manifest) []*object.Object {
+	objects := make([]*object.Object, len(manifests))
+	for i, m := range manifests {
+		objects[i] = m.Object
+	}
+	return objects
 }
 
 // Document is one YAML document of a stream, and the line at which it starts.

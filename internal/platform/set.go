@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
 
@@ -18,12 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/source"
 	"github.com/rehearse/rehearse/internal/userfile"
 )
@@ -174,25 +171,6 @@ func waveOf(annotations map[string]string) int {
 	marked := manifest.Manifest{Object: &object.Object{}}
 	marked.Object.SetAnnotations(annotations)
 	return marked.Wave()
-}
-
-// LearnValues notes the values that an Application itself holds, before any error can quote them.
-func LearnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) {
-	for _, s := range sources {
-		if address, err := url.Parse(s.RepoURL); err == nil {
-			password, _ := address.User.Password()
-			secrets.LearnValues(map[string]any{"password": password})
-		}
-		if s.Helm == nil {
-			continue
-		}
-		values := map[string]any{}
-		_ = yaml.Unmarshal(s.Helm.ValuesYAML(), &values) // Helm says what is wrong with them
-		secrets.LearnValues(values)
-		for _, parameter := range s.Helm.Parameters {
-			secrets.LearnValues(map[string]any{parameter.Name: parameter.Value})
-		}
-	}
 }
 
 // Home is the namespace that the user's Argo CD runs in, as far as the set shows.

@@ -33,4 +33,9 @@ func (b *Bar) End(outcome string) {
 }
 
 // Say prints a line in the bar's place.
-func (b *Bar) Say(line string) { fmt.Fprintln(b.out, map[bool]string{true: "\r\x1b[K"}[b.live]+line) }
+func (b *Bar) Say(line string) {
+	if b.live {
+		line = "\r\x1b[K" + line
+	}
+	fmt.Fprintln(b.out, line)
+}

@@ -79,8 +79,13 @@ func (r *Repository) Attached(subject []byte) (all []Attachment, err error) {
 		if err != nil {
 			return nil, err
 		}
+		if manifest == nil {
+			return nil, registry.Damage{Place: "the receipt " + digest, Problem: "it is listed, and is missing"}
+		}
 		described, err := registry.Describe(manifest)
-		if err != nil || described.Config.MediaType != receiptType {
+		if err != nil {
+			return nil, err
+		} else if described.Config.MediaType != receiptType {
 			continue // a signature, say
 		}
 		config, err := r.Store.Blob(described.Config.Digest.String())

@@ -142,5 +142,19 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 			side.Manifests = slices.DeleteFunc(side.Manifests, func(m manifest.Manifest) bool { secrets.Learn(m.Object); return m.Key().IsSecret() })
 		}
 	}
-	return &Difference{From: names[0], To: names[1], Objects: compare.Renders(sides[0].Whole(), sides[1].Whole(), secrets)}, nil
+	changes := compare.Renders(sides[0].Whole(), sides[1].Whole(), secrets)
+	maskExposed(changes, slices.Concat(sides[0].Exposed, sides[1].Exposed))
+	return &Difference{From: names[0], To: names[1], Objects: changes}, nil
+}
+
+// maskExposed hides every text in an object that is known to hold a credential. Which one that is may not be known any more.
+func maskExposed(changes []compare.ObjectChange, exposed []bundle.Exposure) {
+	mask := func(value any) any {
+		return object.MapStrings(value, func(object.Path, string) string { return redact.Mask })
+	}
+	for _, change := range changes {
+		for i := 0; i < len(change.Fields) && slices.ContainsFunc(exposed, func(e bundle.Exposure) bool { return e.In.Key() == change.Object.Key() }); i++ {
+			change.Fields[i].From, change.Fields[i].To = mask(change.Fields[i].From), mask(change.Fields[i].To)
+		}
+	}
 }

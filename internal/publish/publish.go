@@ -44,8 +44,7 @@ func (r *Repository) Publish(request Request) (*Outcome, error) {
 		return nil, err
 	}
 	if exposed := b.Exposed; len(exposed) > 0 && !request.AllowExposed {
-		return nil, fmt.Errorf("%s repeats the value of %s in %s, and would take it into the registry. Have it read the Secret, or add --allow-exposed-secrets",
-			exposed[0].In, exposed[0].Key, exposed[0].Secret)
+		return nil, fmt.Errorf("%s, and would take it into the registry. Have it read a Secret, or add --allow-exposed-secrets", exposed[0])
 	}
 	attachment, err := attachmentFor(request.Receipt, b)
 	if err = cmp.Or(err, r.checkTag()); err == nil && request.Applications != "" && r.Ref.Layout {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 
 	"sigs.k8s.io/yaml"
 
@@ -33,7 +34,7 @@ func NewArtifact(kind string, leg delivery.Leg, phase delivery.Phase, content []
 func Prepare(dir string) error {
 	err := os.MkdirAll(filepath.Join(dir, artifactDir), 0o755)
 	if err == nil {
-		probe := filepath.Join(dir, artifactDir, ".probe")
+		probe := filepath.Join(dir, artifactDir, fmt.Sprint(".probe-", os.Getpid()))
 		err = errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe))
 	}
 	if err != nil {
@@ -48,6 +49,11 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 	text, err := yaml.Marshal(whole)
 	if err != nil {
 		return err
+	}
+	// Another run that writes here would take this one's artifacts for an earlier receipt's.
+	if folder, err := os.Open(dir); err == nil {
+		defer folder.Close()
+		_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) // not every file system has locks
 	}
 	for _, artifact := range artifacts {
 		if err := userfile.WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content, 0o644); err != nil {

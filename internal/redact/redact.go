@@ -3,7 +3,6 @@ package redact
 
 import (
 	"cmp"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"regexp"
@@ -25,8 +24,6 @@ const (
 	wordLength = 8
 )
 
-var credentialKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(api|access|private|signing|secret|license)_?key|credentials?)$`)
-
 // Redactor learns secret values, and then masks them. It is not safe for concurrent use.
 type Redactor struct {
 	secrets map[string]bool
@@ -39,41 +36,11 @@ type Redactor struct {
 // New returns a redactor that knows no secret.
 func New() *Redactor { return &Redactor{secrets: map[string]bool{}} }
 
-// Learn notes an object's name, and its values if it is a Secret.
-func (r *Redactor) Learn(o *object.Object) {
-	r.forms = nil
-	r.public.WriteString(o.GetNamespace() + "/" + o.GetName() + "\n")
-	if !object.KeyOf(o).IsSecret() {
-		return
-	}
-	for key, value := range object.Entries(o) {
-		r.public.WriteString(key + "\n")
-		r.secrets[value], r.secrets[strings.TrimSpace(value)] = true, true
-		if written, ok := object.Map(o, "data")[key].(string); ok {
-			r.secrets[written] = true
-		}
-	}
-}
-
-// LearnValues notes a chart's values. One is secret if its key says so, or if it ends up inside a Secret.
-func (r *Redactor) LearnValues(values map[string]any) {
-	r.forms = nil
-	object.Walk(values, func(path object.Path, value any) bool {
-		if text, ok := value.(string); ok {
-			r.values = append(r.values, text)
-			if credentialKey.MatchString(path.Last()) && !strings.Contains(strings.ToLower(path.Last()), "existing") && !strings.HasSuffix(path.Last(), "Secret") {
-				r.secrets[text] = true
-			}
-		}
-		return true
-	})
-}
-
 func (r *Redactor) isSecret(value string) bool {
 	return r.secrets[value] || (len(value) >= shortest && slices.ContainsFunc(slices.Collect(maps.Keys(r.secrets)), func(secret string) bool { return strings.Contains(secret, value) }))
 }
 
-// spellings lists each secret as it is, quoted and in base64, the longest first.
+// spellings lists each secret in each of its forms, the longest first.
 func (r *Redactor) spellings() []string {
 	if r.forms != nil {
 		return r.forms
@@ -87,8 +54,7 @@ func (r *Redactor) spellings() []string {
 	r.forms = []string{}
 	for _, secret := range secrets {
 		if len(secret) >= shortest && !slices.Contains([]string{"true", "false", "null"}, secret) && !strings.Contains(r.public.String(), secret) {
-			quoted := strconv.Quote(secret)
-			r.forms = append(r.forms, secret, quoted[1:len(quoted)-1], strings.Join(strings.Fields(secret), " "), base64.StdEncoding.EncodeToString([]byte(secret)))
+			r.forms = append(r.forms, spell(secret)...)
 		}
 	}
 	slices.SortFunc(r.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
@@ -96,8 +62,14 @@ func (r *Redactor) spellings() []string {
 	return r.forms
 }
 
+// refusedValue matches the value that a chart's schema quotes. Nothing was rendered that could tell whether it is secret.
+var refusedValue = regexp.MustCompile(`(at '/[^']*': )'(?:[^'\\]|\\.)*'( does not match| is not valid)`)
+
 // Text masks every known secret in text.
 func (r *Redactor) Text(text string) string {
+	if strings.Contains(text, "at '/") {
+		text = refusedValue.ReplaceAllString(text, "${1}the value${2}")
+	}
 	for _, secret := range r.spellings() {
 		if len(secret) >= wordLength {
 			text = strings.ReplaceAll(text, secret, Mask)
@@ -138,11 +110,6 @@ func (r *Redactor) Field(key object.Key, path object.Path, value any) any {
 	return r.Value(value)
 }
 
-// IsCredential reports whether the name of a key says that its value grants access.
-func IsCredential(name string) bool {
-	return credentialKey.MatchString(strings.ReplaceAll(name, "-", "_")) || strings.HasSuffix(name, ".key")
-}
-
 // Object returns a copy without a Secret's values, and without known secrets anywhere else.
 func (r *Redactor) Object(o *object.Object) *object.Object {
 	key := object.KeyOf(o)
@@ -168,7 +135,7 @@ const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 // Values returns a chart's values with each that is or may be secret masked, however short, for a digest.
 func (r *Redactor) Values(values map[string]any) any {
 	masked := object.MapStrings(values, func(path object.Path, text string) string {
-		if r.isSecret(text) || credentialKey.MatchString(path.Last()) {
+		if r.isSecret(text) || IsCredential(path.Last()) {
 			return Mask
 		}
 		return text
@@ -179,7 +146,7 @@ func (r *Redactor) Values(values map[string]any) any {
 			if number, whole := field.(int64); whole {
 				field = float64(number)
 			}
-			if number, is := field.(float64); is && (credentialKey.MatchString(name) || r.secrets[strconv.FormatFloat(number, 'f', -1, 64)]) {
+			if number, is := field.(float64); is && (IsCredential(name) || r.secrets[strconv.FormatFloat(number, 'f', -1, 64)]) {
 				fields[name] = Mask
 			}
 		}

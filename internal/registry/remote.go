@@ -2,18 +2,13 @@ package registry
 
 import (
 	"context"
-	"net/http"
 	"os"
-	"time"
 
 	"github.com/docker/cli/cli/config"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
-
-// Stall is how long a server may take to begin an answer.
-const Stall = 30 * time.Second
 
 // Access is how other people's registries are reached: with Helm's logins, and else Docker's.
 type Access struct {
@@ -35,7 +30,7 @@ func (a Access) Naming() []name.Option {
 func (a Access) Options(ctx context.Context) []remote.Option {
 	return []remote.Option{
 		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.NewMultiKeychain(loginFile(a.HelmLogins), authn.DefaultKeychain)),
-		remote.WithTransport(&http.Transport{Proxy: http.ProxyFromEnvironment, TLSHandshakeTimeout: Stall, ResponseHeaderTimeout: Stall}),
+		remote.WithTransport(wholeReferrers{Transport(nil)}),
 	}
 }
 

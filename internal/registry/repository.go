@@ -103,7 +103,10 @@ func (r *repository) Referrers(digest string) (all []string, err error) {
 	}
 	listed, err := index.IndexManifest()
 	for i := 0; err == nil && i < len(listed.Manifests); i++ {
-		all = append(all, listed.Manifests[i].Digest.String())
+		// Another tool's, such as a signature, may be gone without harm to ours.
+		if kind := listed.Manifests[i].ArtifactType; kind == "" || strings.Contains(kind, "vnd.rehearse.") {
+			all = append(all, listed.Manifests[i].Digest.String())
+		}
 	}
 	return all, err
 }

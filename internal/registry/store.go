@@ -68,7 +68,11 @@ func (r Ref) At(version string) Ref {
 }
 
 func (r Ref) String() string {
-	text := map[bool]string{false: "oci://"}[r.Layout] + r.Repository
+	scheme := ""
+	if !r.Layout {
+		scheme = "oci://"
+	}
+	text := scheme + r.Repository
 	if strings.HasPrefix(r.Version, "sha256:") {
 		return text + "@" + r.Version
 	}

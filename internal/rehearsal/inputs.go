@@ -6,18 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/experiment"
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/waiver"
+	"github.com/rehearse/rehearse/internal/workload"
 )
 
 // subject is a release, with the lab that experiments on it.
@@ -155,6 +159,7 @@ func (l loader) subject(ctx context.Context, source chart.Source, flags chart.Va
 	if release.Chart, err = chart.Load(ctx, source, l.scratch); err != nil {
 		return nil, err
 	}
+	l.secrets.LearnCredentials(defaultCredentials(release.Chart))
 	release.Name = cmp.Or(release.Name, release.Chart.Name)
 	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
 		return nil, fmt.Errorf("Helm refuses the release name %q: %w. Give another with --release", release.Name, err) //nolint:staticcheck // a name
@@ -163,12 +168,28 @@ func (l loader) subject(ctx context.Context, source chart.Source, flags chart.Va
 	return s, nil
 }
 
+// defaultCredentials are those in a chart's own values. A short one there is a word, such as "admin".
+func defaultCredentials(c *chart.Chart) []redact.Credential {
+	var values chart.Values
+	for name, data := range c.Files() {
+		if name == "values.yaml" {
+			_ = yaml.Unmarshal(data, &values) // Helm has read it
+		}
+	}
+	return slices.DeleteFunc(redact.Credentials(values), func(c redact.Credential) bool { return len(c.Value) < 10 })
+}
+
 // checkRenders fails at once for a chart that no leg could render.
 func (l loader) checkRenders(s *subject, legs []delivery.Leg) error {
 	manifests, err := s.Render(delivery.Install)
 	l.learn(manifests)
 	seesCluster := slices.Contains(legs, delivery.Helm) || slices.Contains(legs, delivery.ArgoCD)
-	if err == nil || (seesCluster && s.lab.MayRenderOnCluster(chart.Offline(s.APIVersions))) {
+	if err == nil {
+		return workload.CheckCount(manifest.Objects(manifests))
+	} else if strings.Contains(err.Error(), limit.Words) {
+		return fmt.Errorf("%s: %w", s.Release.Chart.Ref, err)
+	}
+	if seesCluster && s.lab.MayRenderOnCluster(chart.Offline(s.APIVersions)) {
 		return nil
 	}
 	return cannotRender(s, err.Error())

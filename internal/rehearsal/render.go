@@ -54,7 +54,7 @@ func (r *run) render(ctx context.Context, canonical bool) (*bundle.Bundle, error
 			return nil, err
 		}
 	}
-	b, err := bundle.New(index, rendered)
+	b, err := bundle.New(index, rendered, redact.Credentials(s.Release.Values))
 	if err == nil {
 		b.MarkGenerated(generated)
 	}

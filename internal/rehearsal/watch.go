@@ -3,6 +3,7 @@ package rehearsal
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/rehearse/rehearse/internal/buildinfo"
 	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
@@ -46,7 +49,9 @@ func Watch(ctx context.Context, supply *Supply, request *Request, watcher Watche
 			defer changed()
 			awaitChange(unchanged, paths, before)
 		}()
-		watcher.Rehearse(unchanged)
+		if watcher.Rehearse(unchanged); limit.RanAway() {
+			return errors.New("a template cannot be stopped, so the watch ends. Correct it, and start again")
+		}
 		go func() {
 			if supply.Warm(ctx, request, version) == nil && unchanged.Err() == nil {
 				watcher.Warm()
@@ -79,7 +84,9 @@ func (s *Supply) Warm(ctx context.Context, request *Request, kubeVersion string)
 }
 
 func watched(r *Request) []string {
-	paths := slices.Concat([]string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName}, r.Values.ValueFiles, r.FromValues, r.Facts)
+	paths := slices.Concat([]string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName}, r.Values.ValueFiles, r.FromValues)
+	named, _ := facts.Files(r.Facts) // a run says what is wrong with them
+	paths = append(paths, named...)
 	for _, assignment := range r.Values.FileValues {
 		_, path, _ := strings.Cut(assignment, "=")
 		paths = append(paths, path)

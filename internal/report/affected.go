@@ -11,7 +11,7 @@ import (
 
 func onlyAffected(r *receipt.Affected) (some []receipt.AffectedApplication, summary string) {
 	some = slices.DeleteFunc(slices.Clone(r.Applications), func(a receipt.AffectedApplication) bool { return !a.Affected })
-	return some, fmt.Sprintf("%d of %s affected", len(some), count(len(r.Applications), "Application"))
+	return some, fmt.Sprintf("%d of %s affected", len(some), Count(len(r.Applications), "Application"))
 }
 
 // Affected lists the Applications that a change reaches.
@@ -53,7 +53,7 @@ func AffectedMarkdown(r *receipt.Affected) string {
 	for _, a := range some {
 		if p := (&page{}); len(a.Diff) > 0 {
 			p.changes(0, a.Diff)
-			c.fold(a.Name+": "+count(len(a.Diff), "object"), p.String())
+			c.fold(a.Name+": "+Count(len(a.Diff), "object"), p.String())
 		}
 	}
 	for _, note := range r.Notes {
@@ -80,11 +80,12 @@ func literal(text string) string {
 func Paths(r *receipt.Paths, style Style) string {
 	rows, p := [][]string{{"APPLICATION", "ANNOTATION", "DERIVED"}}, &page{Style: style}
 	for _, a := range r.Applications {
-		rows = append(rows, []string{a.Name, string(a.Fit) + map[bool]string{true: ", now written"}[a.Written], cmp.Or(a.Derived, "none: "+a.Reason)})
-		files := strings.Join(a.Files[:min(len(a.Files), 3)], ", ")
-		if len(a.Files) > 3 {
-			files += fmt.Sprintf(" and %d more", len(a.Files)-3)
+		written := ""
+		if a.Written {
+			written = ", now written"
 		}
+		rows = append(rows, []string{a.Name, string(a.Fit) + written, cmp.Or(a.Derived, "none: "+a.Reason)})
+		files := Some(a.Files)
 		switch {
 		case a.Written:
 		case a.Fit == receipt.TooNarrow:

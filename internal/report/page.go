@@ -75,3 +75,11 @@ func (p *page) block(caption, text string) {
 		p.line(9, p.paint("36", strings.TrimSuffix(line, "\n")))
 	}
 }
+
+// Some names the first three, and counts the rest.
+func Some(names []string) string {
+	if len(names) > 3 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
+	}
+	return strings.Join(names, ", ")
+}

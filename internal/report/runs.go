@@ -30,7 +30,7 @@ func Summary(runs []receipt.Run) (result finding.Result, counts string) {
 			parts = append(parts, fmt.Sprint(ended[outcome], " ", outcome))
 		}
 	}
-	return receipt.SuiteResult(entries), strings.TrimSuffix(count(len(runs), "run")+": "+strings.Join(parts, ", "), ": ")
+	return receipt.SuiteResult(entries), strings.TrimSuffix(Count(len(runs), "run")+": "+strings.Join(parts, ", "), ": ")
 }
 
 // Where says on what the runs played.
@@ -66,7 +66,11 @@ func Runs(runs []receipt.Run, style Style) string {
 			p.line(0, p.bold(Printable(r.Name)))
 			p.paragraph(2, "", r.Error)
 		}
-		rows = append(rows, []string{r.Name, r.Outcome() + map[bool]string{true: " (reused)"}[r.Reused], cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "))})
+		reused := ""
+		if r.Reused {
+			reused = " (reused)"
+		}
+		rows = append(rows, []string{r.Name, r.Outcome() + reused, cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "))})
 	}
 	result, counts := Summary(runs)
 	p.blank()

@@ -22,8 +22,8 @@ import (
 func Render(index *bundle.Index, dir string, removed []string, style Style) string {
 	p := &page{Style: style}
 	p.line(0, p.bold(strings.TrimSpace(index.Origin.Name+" "+index.Origin.Version))+p.dim(fmt.Sprintf("  namespace %s, sha256 %.12s", index.Namespace, index.SHA256)))
-	p.line(2, Printable(fmt.Sprintf("%s in %s, and %s apart in %s", count(len(index.Objects), "object"), filepath.Join(dir, bundle.ManifestsDir),
-		count(len(index.Secrets), "Secret"), filepath.Join(dir, bundle.SecretsDir))))
+	p.line(2, Printable(fmt.Sprintf("%s in %s, and %s apart in %s", Count(len(index.Objects), "object"), filepath.Join(dir, bundle.ManifestsDir),
+		Count(len(index.Secrets), "Secret"), filepath.Join(dir, bundle.SecretsDir))))
 	var generated, canonical []string
 	note := func(of object.Key, fields map[string][]string) {
 		for _, field := range slices.Sorted(maps.Keys(fields)) {
@@ -59,7 +59,7 @@ func value(of any) string {
 // Changes lists how two renders differ.
 func Changes(heading string, changes []compare.ObjectChange, style Style) string {
 	p := &page{Style: style}
-	p.line(0, p.bold(heading)+p.dim("  "+cmp.Or(strings.TrimPrefix(count(len(changes), "object"), "0 objects"), "nothing")+" changed"))
+	p.line(0, p.bold(heading)+p.dim("  "+cmp.Or(strings.TrimPrefix(Count(len(changes), "object"), "0 objects"), "nothing")+" changed"))
 	p.changes(2, changes)
 	return p.String()
 }
@@ -102,7 +102,7 @@ func Table(rows [][]string, style Style) string {
 // Apply says what came of `rehearse apply`.
 func Apply(r *receipt.Apply, style Style) string {
 	p, spec := &page{Style: style}, r.Spec
-	p.line(0, p.bold(r.Metadata.Name)+p.dim(fmt.Sprintf("  %s from %s, to the context %s", count(spec.ObjectCount, "object"), spec.Source, spec.Context)))
+	p.line(0, p.bold(r.Metadata.Name)+p.dim(fmt.Sprintf("  %s from %s, to the context %s", Count(spec.ObjectCount, "object"), spec.Source, spec.Context)))
 	summary := tally(spec.Findings, "The cluster has what the render needs") + ". Nothing was changed."
 	if spec.Applied {
 		summary = tally(spec.Findings, "Every object became ready") + ". The render was applied."

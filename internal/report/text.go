@@ -21,7 +21,10 @@ func Text(r *receipt.Chart, style Style) string {
 			page.line(2, fmt.Sprintf("%-7s %s %s", name, page.verdict(string(leg.Result), 8), page.dim(legSummary(leg))))
 		}
 	}
-	fine := map[bool]string{true: "Every leg became ready, and they agree", false: "The leg became ready"}[len(spec.Legs) > 1]
+	fine := "The leg became ready"
+	if len(spec.Legs) > 1 {
+		fine = "Every leg became ready, and they agree"
+	}
 	page.checks(spec.Checks)
 	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, fine), where(spec.Cluster, spec.Context), spec.Seconds), spec.Findings, spec.Assumptions)
 	return page.String()
@@ -64,7 +67,7 @@ func (p *page) conclusion(result finding.Result, summary string, findings []find
 }
 
 func legSummary(leg receipt.LegResult) string {
-	parts := []string{count(leg.ObjectCount, "object")}
+	parts := []string{Count(leg.ObjectCount, "object")}
 	if leg.Sync != "" {
 		parts = append(parts, leg.Sync+"/"+leg.Health)
 	}
@@ -167,7 +170,8 @@ func joined(legs []delivery.Leg) string {
 	return strings.Join(names, ", ")
 }
 
-func count(n int, noun string) string {
+// Count is a number with its noun.
+func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

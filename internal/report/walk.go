@@ -14,9 +14,12 @@ import (
 // Walk is a walk's receipt for a terminal: a row for each Application, the verdict, and the findings with their fixes.
 func Walk(r *receipt.Walk, style Style) string {
 	page, spec := &page{Style: style}, r.Spec
-	order := map[bool]string{true: "", false: "; the waves did not order them"}[spec.WavesOrdered]
-	page.line(0, page.bold(count(len(spec.Applications), "Application"))+
-		page.dim(fmt.Sprintf("  on %s, Kubernetes %s%s", count(len(spec.Destinations), "cluster"), spec.Versions.Kubernetes, order)))
+	order := "; the waves did not order them"
+	if spec.WavesOrdered {
+		order = ""
+	}
+	page.line(0, page.bold(Count(len(spec.Applications), "Application"))+
+		page.dim(fmt.Sprintf("  on %s, Kubernetes %s%s", Count(len(spec.Destinations), "cluster"), spec.Versions.Kubernetes, order)))
 	page.applications(spec.Applications, "WAVE", func(a receipt.Application) string { return fmt.Sprint(a.Wave) })
 	page.checks(spec.Checks)
 	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, "Every Application became Synced and Healthy"), where(spec.Cluster, spec.Context), spec.Seconds), spec.Findings, spec.Assumptions)
@@ -34,7 +37,7 @@ func Walk(r *receipt.Walk, style Style) string {
 // Status is a live cluster's Applications for a terminal.
 func Status(r *receipt.Status, style Style) string {
 	page, spec := &page{Style: style}, r.Spec
-	page.line(0, page.bold(count(len(spec.Applications), "Application"))+page.dim("  in the context "+spec.Context))
+	page.line(0, page.bold(Count(len(spec.Applications), "Application"))+page.dim("  in the context "+spec.Context))
 	page.applications(spec.Applications, "SOURCE\tREVISION", func(a receipt.Application) string {
 		var sources, revisions []string
 		for _, s := range a.Sources {

@@ -46,7 +46,11 @@ func (m *mirror) tree(ctx context.Context, repo *v1alpha1.Repository, commit str
 		return nil, err
 	}
 	// Branches first, which leaves names by which the next fetch knows what is here.
-	for _, what := range []string{map[bool]string{true: commit}[repo.Depth > 0], commit} {
+	first := ""
+	if repo.Depth > 0 {
+		first = commit
+	}
+	for _, what := range []string{first, commit} {
 		if tree, err := m.objects.Tree(commit); err == nil {
 			return tree, nil
 		}

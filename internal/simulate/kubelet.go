@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/workload"
@@ -31,6 +30,9 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	if pod.DeletionTimestamp != nil {
 		return w.finishDeletion(ctx, pod)
 	}
+	if pod.Status.Phase == corev1.PodRunning {
+		return w.keepUp(ctx, pod)
+	}
 	if pod.Status.Phase != corev1.PodPending || !w.starting.Load() {
 		return nil
 	}
@@ -38,8 +40,8 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	// makes another, without end; leaving it pending says the same.
 	template := workload.OfPod(pod)
 	blocked := w.firstObstacle(template)
-	if fits, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !fits {
-		blocked = &obstacle{reason: "NodeAffinity", message: "the pod's node selector or affinity does not match node " + node.Name}
+	if refusal := template.RefusalBy(node); refusal != nil {
+		blocked = &obstacle{reason: refusal.Reason, message: refusal.Message}
 	}
 	next := pod.DeepCopy()
 	if blocked != nil {
@@ -53,6 +55,24 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		next.Status = startedStatus(pod, node, w.nextAddress())
 	}
 	_, err = w.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	return err
+}
+
+// keepUp follows a running pod's own changes: a new generation, and readiness gates that someone has opened.
+func (w *World) keepUp(ctx context.Context, pod *corev1.Pod) error {
+	holds := func(kind corev1.PodConditionType) bool {
+		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+	}
+	opened := len(pod.Spec.ReadinessGates) > 0 && holds(corev1.ContainersReady) && !holds(corev1.PodReady) &&
+		!slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool { return !holds(gate.ConditionType) })
+	if !opened && pod.Status.ObservedGeneration == pod.Generation {
+		return nil
+	}
+	next := pod.DeepCopy()
+	if next.Status.ObservedGeneration = pod.Generation; opened {
+		setCondition(&next.Status, corev1.PodReady, true, "", longAgo())
+	}
+	_, err := w.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	return err
 }
 
@@ -102,11 +122,17 @@ func (w *World) unmet(need workload.Need) string {
 		return fmt.Sprintf("%s %q not found", map[string]string{"Secret": "secret", "ConfigMap": "configmap"}[key.Kind], key.Name)
 	}
 	for _, entry := range need.Keys {
-		if _, has := entries[entry]; !has {
+		if _, has := entries[entry]; !has || (need.Container != "" && w.isBinary(key, entry)) {
 			return fmt.Sprintf("couldn't find key %s in %s", entry, key)
 		}
 	}
 	return ""
+}
+
+// isBinary is true of an entry that a volume can hold and a variable cannot.
+func (w *World) isBinary(key object.Key, entry string) bool {
+	config, err := w.informers.Core().V1().ConfigMaps().Lister().ConfigMaps(key.Namespace).Get(key.Name)
+	return err == nil && !key.IsSecret() && config.BinaryData[entry] != nil
 }
 
 func (w *World) readConfig(key object.Key) (map[string]string, bool) {

@@ -38,8 +38,7 @@ func waitingStatus(pod *corev1.Pod, blocked obstacle) corev1.PodStatus {
 
 // startedStatus is the status of a pod that runs, or that has run if it does not restart.
 func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.PodStatus {
-	// Ready since long ago, so that no run waits out a workload's minReadySeconds.
-	now, longAgo := metav1.Now(), metav1.NewTime(time.Now().Add(-24*time.Hour))
+	now := metav1.Now()
 	runs := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	status := *pod.Status.DeepCopy()
 	status.Phase, status.StartTime, status.ObservedGeneration = corev1.PodSucceeded, &now, pod.Generation
@@ -67,14 +66,17 @@ func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.Po
 		addContainer(&status, container, state)
 	}
 	setCondition(&status, corev1.PodInitialized, true, "", now)
-	setCondition(&status, corev1.ContainersReady, runs, "PodCompleted", longAgo)
+	setCondition(&status, corev1.ContainersReady, runs, "PodCompleted", longAgo())
 	if runs && len(pod.Spec.ReadinessGates) > 0 {
 		setCondition(&status, corev1.PodReady, false, "ReadinessGatesNotReady", now)
 	} else {
-		setCondition(&status, corev1.PodReady, runs, "PodCompleted", longAgo)
+		setCondition(&status, corev1.PodReady, runs, "PodCompleted", longAgo())
 	}
 	return status
 }
+
+// longAgo is when a pod became ready, so that no run waits out a workload's minReadySeconds.
+func longAgo() metav1.Time { return metav1.NewTime(time.Now().Add(-24 * time.Hour)) }
 
 func addContainer(status *corev1.PodStatus, container workload.Container, state corev1.ContainerStatus) {
 	if container.Init {

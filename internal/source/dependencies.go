@@ -140,6 +140,8 @@ func (f *Fetcher) addDependency(ctx context.Context, c *Copy, dir string, d *hel
 			return err
 		}
 		return copyFolder(fetched.Root, into)
+	case c.Root == "/" && userfile.IsDir(filepath.Join(dir, path)) && leadsOut(filepath.Join(dir, path), filepath.Join(dir, path)):
+		return BrokenChart{fmt.Errorf("the dependency %s has a link that leads out of its folder. Copy the file in", d.Name)}
 	case filepath.IsAbs(path) || leadsOut(c.Root, filepath.Join(dir, path)):
 		return BrokenChart{fmt.Errorf("the dependency %s, at %s, is not in the repository", d.Name, d.Repository)}
 	}

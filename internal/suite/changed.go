@@ -68,14 +68,8 @@ func (r *run) reads(job Job) ([]string, error) {
 			paths, layers = slices.Concat(paths, selection.Values, []string{filepath.Dir(file), selection.Chart.Ref}), append(layers, selection.Facts...)
 		}
 	}
-	for _, layer := range layers {
-		named, _, unread := facts.Load([]string{layer})
-		paths, err = append(append(paths, layer), named.Manifests...), cmp.Or(err, unread)
-		for _, there := range named.Charts {
-			paths = append(append(paths, there.Chart), there.Values...)
-		}
-	}
-	return paths, err
+	named, unread := facts.Files(layers)
+	return append(paths, named...), cmp.Or(err, unread)
 }
 
 // changed reports whether anything differs that a job reads. What cannot be told has changed.
@@ -119,12 +113,20 @@ func (r *run) startFromBase(ctx context.Context, job Job, head *rehearsal.Reques
 	}
 	job.Path, job.Values = r.since.then(job.Path), r.since.then(job.Values)
 	earlier := *r
-	earlier.Facts, earlier.Config = nil, cmp.Or(r.since.then(r.Config), map[bool]string{true: r.since.then(waiver.FileName)}[!userfile.Exists(filepath.Join(job.Path, waiver.FileName))])
+	shared := ""
+	if !userfile.Exists(filepath.Join(job.Path, waiver.FileName)) {
+		shared = r.since.then(waiver.FileName)
+	}
+	earlier.Facts, earlier.Config = nil, cmp.Or(r.since.then(r.Config), shared)
 	if !userfile.Exists(earlier.Config) {
 		earlier.Config = ""
 	}
 	for _, layer := range r.Facts {
-		earlier.Facts = append(earlier.Facts, map[bool]string{true: layer, false: r.since.then(layer)}[slices.Contains(facts.BuiltinNames, layer)])
+		then := r.since.then(layer)
+		if slices.Contains(facts.BuiltinNames, layer) {
+			then = layer
+		}
+		earlier.Facts = append(earlier.Facts, then)
 	}
 	base, err := earlier.prepare(ctx, job, scratch)
 	if err != nil {

@@ -32,12 +32,20 @@ func find(paths, excluded []string) ([]Job, error) {
 		if _, err := os.Stat(root); err != nil {
 			return nil, fmt.Errorf("%s does not exist. Check the path", root)
 		}
-		top := root + map[bool]string{true: "/"}[userfile.IsDir(root)] // so that a link to a folder is followed
+		slash := ""
+		if userfile.IsDir(root) {
+			slash = "/"
+		}
+		top := root + slash // so that a link to a folder is followed
 		if err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err
 			}
-			skip, isTop := map[bool]error{true: fs.SkipDir}[entry.IsDir()], path == top
+			var skip error
+			if entry.IsDir() {
+				skip = fs.SkipDir
+			}
+			isTop := path == top
 			if path = filepath.Clean(path); !isTop && strings.HasPrefix(entry.Name(), ".") {
 				return skip
 			}

@@ -1,10 +1,13 @@
 package suite
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	"github.com/rehearse/rehearse/internal/buildinfo"
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/facts"
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
@@ -38,7 +42,11 @@ func (r *run) prepare(ctx context.Context, job Job, scratch string) (p prepared,
 			return p, err
 		}
 		// The pin is checked only in a run, so a local chart counts by its content.
-		local, _ := chart.Load(ctx, chart.Source{Ref: map[bool]string{true: selection.Chart.Ref, false: scratch}[userfile.Exists(selection.Chart.Ref)]}, scratch)
+		ref := scratch
+		if userfile.Exists(selection.Chart.Ref) {
+			ref = selection.Chart.Ref
+		}
+		local, _ := chart.Load(ctx, chart.Source{Ref: ref}, scratch)
 		name, deciding = selection.Record.Name, []any{selection.Record, digestOf(selection.Values...), factsKey(selection.Facts), cmp.Or(local, &chart.Chart{}).SHA256}
 	} else {
 		if ref, err = source.NewFetcher(ctx, source.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch).Completed(ctx, job.Path); err != nil {
@@ -145,4 +153,19 @@ func factsKey(names []string) string {
 		deciding = append(deciding, m.Object, filepath.Base(m.File))
 	}
 	return receipt.Digest(deciding)
+}
+
+// tryRender has another process render first. Nothing can stop a template that never ends, and the suite must go on.
+func (r *run) tryRender(ctx context.Context, job Job, q *rehearsal.Request, scratch string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	args := []string{"render", "--out", filepath.Join(scratch, "trial"), "--values=" + job.Values, "--base=" + job.Base, "--", q.Chart.Ref}
+	trial := exec.CommandContext(ctx, self, args...)
+	trial.Env = append(os.Environ(), "TMPDIR="+scratch)
+	if said, err := trial.CombinedOutput(); err != nil && bytes.Contains(said, []byte(limit.Words)) {
+		return errors.New(strings.ReplaceAll(strings.TrimSpace(strings.TrimPrefix(string(said), "rehearse: ")), q.Chart.Ref, job.Path))
+	}
+	return nil
 }

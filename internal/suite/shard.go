@@ -60,7 +60,10 @@ func (r *run) identity(jobs []Job) string {
 		for _, root := range paths {
 			_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 				if absolute, _ := filepath.Abs(path); err != nil || seen[path] || absolute == out || entry.Name() == ".git" {
-					return map[bool]error{true: fs.SkipDir}[err == nil && entry.IsDir()]
+					if err == nil && entry.IsDir() {
+						return fs.SkipDir
+					}
+					return nil //nolint:nilerr // its run says what is wrong
 				}
 				if seen[path] = true; entry.Type().IsRegular() {
 					fmt.Fprintln(sum, digestOf(path))

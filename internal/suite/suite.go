@@ -155,6 +155,9 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 	if err := cmp.Or(receipt.Prepare(dir), userfile.WriteWhole(filepath.Join(dir, keyFile), []byte(head.key), 0o644)); err != nil {
 		return entry, err
 	}
+	if err := r.tryRender(ctx, job, head.Request, scratch); err != nil {
+		return entry, err
+	}
 	var noBase error
 	if r.since != nil {
 		noBase = r.startFromBase(ctx, job, head.Request, scratch)

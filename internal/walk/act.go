@@ -71,7 +71,10 @@ func (w *world) play(ctx context.Context, phase delivery.Phase, p *plan, base bo
 	if err := w.open(ctx, a); err != nil {
 		return nil, err
 	}
-	line := map[bool]string{true: "base", false: string(phase)}[base]
+	line := string(phase)
+	if base {
+		line = "base"
+	}
 	for next := w.held(a); len(next) > 0; next = w.held(a) {
 		if err := w.board.Do(line, w.title(a, next), func() error {
 			if err := w.checkpoint(ctx, a, nil); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,11 +16,13 @@ import (
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/platform"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/workload"
 )
 
 // plan is one version of the set, rendered before anything is delivered.
@@ -105,9 +108,7 @@ func (w *world) previewAll(ctx context.Context, version *platform.Version, nodes
 	renders := make([][]*object.Object, len(nodes))
 	for i, n := range nodes {
 		if previews[identity(n)] = made[i]; made[i] != nil {
-			for _, m := range made[i].planned {
-				renders[i] = append(renders[i], m.Object)
-			}
+			renders[i] = manifest.Objects(made[i].planned)
 		}
 	}
 	return renders, errors.Join(failed...)
@@ -121,6 +122,9 @@ func (w *world) preview(ctx context.Context, version *platform.Version, a *app) 
 	if err != nil {
 		return nil, err
 	}
+	w.learning.Lock()
+	w.secrets.LearnCredentials(platform.CredentialsOnDisk(locals))
+	w.learning.Unlock()
 	for i := 0; i < len(locals) && a.name != a.Name; i++ {
 		locals[i].Release = a.Name
 	}
@@ -133,7 +137,13 @@ func (w *world) preview(ctx context.Context, version *platform.Version, a *app) 
 
 func (w *world) render(ctx context.Context, a *app, apiVersions []string) error {
 	render, err := argocd.PreviewCall.Do(ctx, w.hub.Process, argocd.Preview{Pointing: a.pointing, App: a.inHub(), APIVersions: apiVersions})
+	if err == nil && strings.Contains(render.Error, limit.Words) {
+		return errors.New(render.Error)
+	}
 	if err == nil && render.Key != a.key {
+		if err := workload.CheckCount(manifest.Objects(leg.Rendered(render))); err != nil {
+			return err
+		}
 		a.planned, a.capable, a.key = append(a.planned, leg.Rendered(render)...), a.key != "", render.Key
 	}
 	return err

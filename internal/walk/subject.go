@@ -1,18 +1,14 @@
 package walk
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
-	"github.com/bmatcuk/doublestar/v4"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/chart"
@@ -21,6 +17,7 @@ import (
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/platform"
 )
 
 // subject is one source that is a chart, with the lab that experiments on it.
@@ -52,7 +49,7 @@ func (r *run) subject(ctx context.Context, a *app, local argocd.Local) *subject 
 		return nil
 	}
 	helm := cmp.Or(own.Helm, &v1alpha1.ApplicationSourceHelm{})
-	values, _, err := chart.ReadValues(r.valueFlags(a, local, helm), r.supply.Dir())
+	values, _, err := chart.ReadValues(platform.ValueFlags(local, a.pointing.Sources), r.supply.Dir())
 	if err != nil {
 		return nil
 	}
@@ -62,39 +59,6 @@ func (r *run) subject(ctx context.Context, a *app, local argocd.Local) *subject 
 	release := &chart.Release{Chart: loaded, Values: values, Name: cmp.Or(helm.ReleaseName, a.Name),
 		Namespace: own.GetNamespaceOrDefault(a.Spec.Destination.Namespace), KubeVersion: own.GetKubeVersionOrDefault(r.setup.KubeVersion)}
 	return &subject{leg.NewInput(ctx, release, leg.Options{}), experiment.NewLab(ctx, release)}
-}
-
-// valueFlags are the values that Argo CD gives Helm, as far as they are on disk.
-func (r *run) valueFlags(a *app, local argocd.Local, helm *v1alpha1.ApplicationSourceHelm) (flags chart.ValueFlags) {
-	find := func(name string) []string {
-		root, path := local.Root, filepath.Join(local.Path, name)
-		if ref, rest, _ := strings.Cut(name, "/"); ref == "" {
-			path = rest
-		} else if i := slices.IndexFunc(a.pointing.Sources, func(l argocd.Local) bool { return "$"+l.Source.Ref == ref }); i >= 0 {
-			root, path = a.pointing.Sources[i].Root, rest
-		}
-		found, _ := doublestar.FilepathGlob(filepath.Join(root, filepath.Clean("/"+path)))
-		return found
-	}
-	for _, name := range helm.ValueFiles {
-		flags.ValueFiles = append(flags.ValueFiles, find(name)...)
-	}
-	if inline, err := yaml.YAMLToJSON(helm.ValuesYAML()); err == nil && bytes.HasPrefix(inline, []byte("{")) {
-		flags.JSONValues = []string{string(inline)}
-	}
-	for _, p := range helm.Parameters {
-		if assignment := p.Name + "=" + strings.ReplaceAll(strings.ReplaceAll(p.Value, `\,`, ","), ",", `\,`); p.ForceString {
-			flags.StringValues = append(flags.StringValues, assignment)
-		} else {
-			flags.Values = append(flags.Values, assignment)
-		}
-	}
-	for _, p := range helm.FileParameters {
-		for _, path := range find(p.Path) {
-			flags.FileValues = append(flags.FileValues, p.Name+"="+path)
-		}
-	}
-	return flags
 }
 
 // given reports whether an Application's values spell out a name.

@@ -53,7 +53,7 @@ func (w *world) projectsInHub(p *plan) (all []*v1alpha1.AppProject) {
 }
 
 func (w *world) standIns(pattern string) string {
-	positive, denies := strings.CutPrefix(pattern, "!")
+	positive := strings.TrimPrefix(pattern, "!")
 	if positive == "" || positive == "*" {
 		return pattern
 	}
@@ -63,5 +63,5 @@ func (w *world) standIns(pattern string) string {
 			matching = append(matching, d.stage.Access.URL)
 		}
 	}
-	return map[bool]string{true: "!"}[denies] + "{" + strings.Join(matching, ",") + "}"
+	return strings.TrimSuffix(pattern, positive) + "{" + strings.Join(matching, ",") + "}"
 }

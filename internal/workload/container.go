@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -31,6 +32,9 @@ func (t *Template) Fault(c Container) *Fault {
 		return &Fault{Reason: ConfigError, Path: path, Message: "runAsUser is 0, which runAsNonRoot forbids"}
 	}
 	for i, mount := range c.VolumeMounts {
+		if path := c.expand(mount.SubPathExpr); strings.HasPrefix(path, "/") || slices.Contains(strings.Split(path, "/"), "..") {
+			return &Fault{Reason: ConfigError, Path: c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr"), Message: "subPathExpr leads out of its volume"}
+		}
 		for _, name := range variablesIn(mount.SubPathExpr) {
 			if !c.mayDefine(name) {
 				return &Fault{Reason: ConfigError, Path: c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr"),
@@ -57,6 +61,16 @@ func (t *Template) rootConflict(c Container) (object.Path, bool) {
 		}
 	}
 	return path, nonRoot != nil && *nonRoot && user != nil && *user == 0
+}
+
+// expand puts in the variables whose values the container spells out.
+func (c Container) expand(expression string) string {
+	for _, env := range slices.Backward(c.Env) {
+		if env.Value != "" {
+			expression = strings.ReplaceAll(expression, "$("+env.Name+")", env.Value)
+		}
+	}
+	return expression
 }
 
 func (c Container) mayDefine(variable string) bool {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	stock "github.com/argoproj/argo-cd/v3/reposerver"
+	"github.com/rehearse/rehearse/test/stock"
 )
 
 // ship times a render of Consul and its publishing to an empty docker-registry.

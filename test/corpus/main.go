@@ -1,5 +1,5 @@
 // Command corpus rehearses real charts and fails on a crash, a time-out or a result without a cause.
-// With -scenarios it runs the reference scenarios instead, and checks their verdicts.
+// With -scenarios it runs the reference scenarios instead, and checks their verdicts; with -mutants it breaks the charts.
 package main
 
 import (
@@ -28,6 +28,7 @@ func main() {
 	out := flag.String("out", "", "keep each receipt in this folder")
 	only := flag.String("only", "", "run only what matches this regular expression")
 	scenarios := flag.Int("scenarios", 0, "run the reference scenarios this many times, and require the same findings each time")
+	mutants := flag.Int("mutants", 0, "break each chart that passes in up to this many ways, and require a finding for each")
 	busy := flag.Bool("busy", false, "keep every core busy meanwhile")
 	flag.Parse()
 
@@ -38,6 +39,8 @@ func main() {
 	}
 	if err == nil && *scenarios > 0 {
 		err = o.runScenarios(*scenarios)
+	} else if err == nil && *mutants > 0 {
+		err = o.runMutants(*mutants)
 	} else if err == nil {
 		err = o.runCorpus()
 	}

@@ -47,9 +47,10 @@ func TestReportsSuitTheirReaders(t *testing.T) {
 		save(t, dir, files{"report." + as: succeeds(t, dir, "report", "results", "walk", "--as", as).stdout})
 	}
 	t.Run("JUnit", func(t *testing.T) {
-		for _, schema := range []string{"JUnit.xsd", "jenkins-junit.xsd"} {
-			outside(t, dir, "xmllint", "--noout", "--nonet", "--schema", fetched(t, schema), "report.junit")
-		}
+		outside(t, dir, "xmllint", "--noout", "--nonet", "--schema", fetched(t, "jenkins-junit.xsd"), "report.junit")
+		// Ant's schema knows no skipped test.
+		save(t, dir, files{"ant.xml": succeeds(t, dir, "report", "results/web--bad", "walk", "--as", "junit").stdout})
+		outside(t, dir, "xmllint", "--noout", "--nonet", "--schema", fetched(t, "JUnit.xsd"), "ant.xml")
 	})
 	t.Run("SARIF", func(t *testing.T) { must(t, fits(t, fetched(t, "sarif.json"), contentOf(t, dir)["report.sarif"])) })
 	t.Run("HTML", func(t *testing.T) {
@@ -120,7 +121,7 @@ func TestActionFailsOnBlocked(t *testing.T) {
 	for _, c := range []struct {
 		set, failOn, result string
 		code                int
-	}{{"secret=there", "blocked", "pass", 0}, {"secret=gone", "blocked", "blocked", 1}, {"secret=there,odd=1", "blocked", "watch", 0}, {"secret=there,odd=1", "watch", "watch", 3}, {"=,=", "blocked", "error", 2}} {
+	}{{"secret=there", "blocked", "pass", 0}, {"secret=gone", "blocked", "blocked", 1}, {"secret=there,odd=1", "blocked", "watch", 0}, {"secret=there,odd=1", "watch", "watch", 3}, {"secret", "blocked", "error", 2}} {
 		p, out := command(t, dir), t.TempDir()
 		p.Path, p.Args = script, []string{script}
 		p.Env = append(p.Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "COMMAND=chart", "ARGS='my chart' --legs apply --phases install\n--set "+c.set,

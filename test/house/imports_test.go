@@ -12,7 +12,7 @@ const internal = "github.com/rehearse/rehearse/internal/"
 
 // layers lists every package, lowest first. One may import only those in earlier rows.
 var layers = [][]string{
-	{"buildinfo", "cache", "gitrepo", "object", "progress", "selfsign", "userfile"},
+	{"buildinfo", "cache", "gitrepo", "limit", "object", "progress", "selfsign", "userfile"},
 	{"child", "manifest", "redact", "registry", "workload"},
 	{"argocd", "chart", "cluster", "facts", "overlay", "snapshot"},
 	{"bundle", "delivery", "generate", "inputs", "simulate", "source"},
@@ -39,7 +39,7 @@ var onlyIn = map[string][]string{
 	internal + "controlplane":                   {"argoserver"},
 	internal + "argoserver":                     {},
 	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal", "borrow"},
-	internal + "chart":                          {"experiment", "generate", "leg", "live", "publish", "rehearsal", "source", "suite", "walk", "cli"},
+	internal + "chart":                          {"experiment", "generate", "leg", "live", "platform", "publish", "rehearsal", "source", "suite", "walk", "cli"},
 }
 
 func layerOf(name string) int {

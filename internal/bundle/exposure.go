@@ -1,0 +1,73 @@
+package bundle
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/redact"
+)
+
+// Exposure is a credential that an object holds which is no Secret.
+type Exposure struct {
+	In object.Ref `json:"in"`
+	// Secret is the one that has it too. Without one, Key is that of a chart's value.
+	Secret object.Ref `json:"secret,omitzero"`
+	Key    string     `json:"key"`
+	value  string
+}
+
+func (e Exposure) String() string {
+	if e.Secret.Name == "" {
+		return fmt.Sprintf("%s holds the value %s", e.In, e.Key)
+	}
+	return fmt.Sprintf("%s repeats the value of %s in %s", e.In, e.Key, e.Secret)
+}
+
+// exposures finds those of the Secrets' credentials, and of the given ones. A short value, or one that is part of a
+// name, would match by chance.
+func exposures(rendered []manifest.Manifest, given []redact.Credential) (found []Exposure) {
+	var credentials []Exposure
+	var names strings.Builder
+	add := func(secret object.Ref, key, value string) {
+		if len(value) >= 8 && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == value }) {
+			credentials = append(credentials, Exposure{Secret: secret, Key: key, value: value}, Exposure{Secret: secret, Key: key, value: base64.StdEncoding.EncodeToString([]byte(value))})
+		}
+	}
+	for _, m := range rendered {
+		if names.WriteString(m.Key().String() + "\n"); !m.Key().IsSecret() {
+			fmt.Fprintln(&names, redact.SecretNames(m.Object))
+			continue
+		}
+		entries := object.Entries(m.Object)
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			names.WriteString(key + "\n")
+			for _, credential := range redact.Credentials(map[string]any{key: entries[key]}) {
+				add(m.Ref(), key, credential.Value)
+			}
+		}
+	}
+	for _, credential := range slices.SortedFunc(slices.Values(given), func(a, b redact.Credential) int { return strings.Compare(a.Key, b.Key) }) {
+		add(object.Ref{}, credential.Key, credential.Value)
+	}
+	credentials = slices.DeleteFunc(credentials, func(e Exposure) bool { return strings.Contains(names.String(), e.value) })
+	for _, m := range rendered {
+		if len(credentials) == 0 || m.Key().IsSecret() || m.Key().IsCRD() {
+			continue
+		}
+		object.Walk(m.Object.Object, func(_ object.Path, value any) bool {
+			text, _ := value.(string)
+			for _, e := range credentials {
+				if e.In = m.Ref(); strings.Contains(text, e.value) && !slices.Contains(found, e) {
+					found = append(found, e)
+				}
+			}
+			return true
+		})
+	}
+	return found
+}

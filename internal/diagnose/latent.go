@@ -1,0 +1,112 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/workload"
+)
+
+// What is here keeps no pod from starting, and so shows only once the release is in use.
+
+// subPaths reports a mount of a key that its Secret or ConfigMap lacks. A kubelet mounts an empty folder in its place.
+func (s *scene) subPaths(template *workload.Template) {
+	for _, volume := range template.Spec.Volumes {
+		files, source, known := s.filesIn(template.Namespace, volume)
+		for _, container := range template.Containers() {
+			for i, mount := range container.VolumeMounts {
+				top, _, _ := strings.Cut(strings.TrimPrefix(mount.SubPath, "./"), "/")
+				if known && mount.Name == volume.Name && top != "" && top != "." && !slices.Contains(files, top) {
+					s.report(finding.MissingKey, source.String()+top, template.Owner, container.Path.Field("volumeMounts").Item(i, "").Field("subPath"),
+						fmt.Sprintf("%s mounts %s from %s, which has no such file. The container gets an empty folder at %s.", template.Owner, top, source, mount.MountPath),
+						"Add the key, or correct the subPath.").Severity = finding.Watch
+				}
+			}
+		}
+	}
+}
+
+// filesIn lists what is at the top of a volume, if it is one Secret or ConfigMap whose keys are known.
+func (s *scene) filesIn(namespace string, volume corev1.Volume) (files []string, source object.Key, known bool) {
+	var items []corev1.KeyToPath
+	switch {
+	case volume.Secret != nil && (volume.Secret.Optional == nil || !*volume.Secret.Optional):
+		source, items = object.Core("Secret", namespace, volume.Secret.SecretName), volume.Secret.Items
+	case volume.ConfigMap != nil && (volume.ConfigMap.Optional == nil || !*volume.ConfigMap.Optional):
+		source, items = object.Core("ConfigMap", namespace, volume.ConfigMap.Name), volume.ConfigMap.Items
+	}
+	// The facts need not list every key, and a pod may fill in an object that is empty.
+	o := s.now.Get(source)
+	if o == nil || !s.Brings(source) || len(object.Entries(o)) == 0 {
+		return nil, source, false
+	}
+	for _, item := range items {
+		top, _, _ := strings.Cut(strings.TrimPrefix(item.Path, "./"), "/")
+		files = append(files, top)
+	}
+	if len(items) == 0 {
+		files = slices.Collect(maps.Keys(object.Entries(o)))
+	}
+	return files, source, true
+}
+
+func (s *scene) sysctls(template *workload.Template) {
+	if names := template.UnsafeSysctls(); len(names) > 0 && !s.Live {
+		s.report(finding.ContainerFault, fmt.Sprint(names), template.Owner, template.Path.Field("spec", "securityContext", "sysctls"),
+			fmt.Sprintf("%s sets the unsafe sysctl %s. A kubelet refuses such pods (SysctlForbidden), unless it is told otherwise.", template.Owner, list(names)),
+			"Leave it out, or check the nodes' allowedUnsafeSysctls and waive this.").Severity = finding.Watch
+	}
+}
+
+// governingService reports a StatefulSet whose pods get no names in DNS. Many need none.
+func (s *scene) governingService(o *object.Object) {
+	service := object.Core("Service", o.GetNamespace(), object.String(o, "spec", "serviceName"))
+	if o.GetKind() == "StatefulSet" && service.Name != "" && !s.Brings(service) && s.now.Lacks(service) {
+		severity := finding.Note
+		if s.namesPodsUnder(service.Name) {
+			severity = finding.Watch
+		}
+		s.dangling(object.RefOf(o), object.Fields("spec", "serviceName"), service, severity)
+	}
+}
+
+// namesPodsUnder reports whether any text that the render delivers has a host name under a Service.
+func (s *scene) namesPodsUnder(service string) (found bool) {
+	for _, o := range s.Objects() {
+		object.Walk(o.Object, func(_ object.Path, value any) bool {
+			text, _ := value.(string)
+			found = found || strings.Contains(text, "."+service+".")
+			return !found && o.GetKind() != "CustomResourceDefinition"
+		})
+	}
+	return found
+}
+
+// guardsNothing reports a disruption budget or a network policy that selects no pod.
+func (s *scene) guardsNothing(o *object.Object, field string) {
+	selector, err := metav1.LabelSelectorAsSelector(object.Convert[metav1.LabelSelector](object.Map(o, "spec", field)))
+	templates := s.templatesIn(o.GetNamespace())
+	// A hook's pods come and go, and may be another phase's.
+	for _, item := range s.Items {
+		if template := workload.TemplateOf(item.Object); template != nil && item.Role != delivery.Ordinary {
+			templates = append(templates, template)
+		}
+	}
+	if err != nil || selector.Empty() || len(templates) == 0 || slices.ContainsFunc(templates, func(t *workload.Template) bool { return selector.Matches(labels.Set(t.Labels)) }) {
+		return
+	}
+	ref := object.RefOf(o)
+	f := s.report(finding.GuardsNothing, ref.String(), ref, object.Fields("spec", field), fmt.Sprintf("%s selects %s, and no pod has those labels.", ref, selector), finding.GuardsNothing.Remedy)
+	if s.othersMakePods(o.GetNamespace()) {
+		f.Severity = finding.Note
+	}
+}

@@ -1,0 +1,101 @@
+package generate
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+
+	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/limit"
+	"github.com/rehearse/rehearse/internal/userfile"
+)
+
+// HelmMain is the helm command, for Argo CD's repo-server, which runs whatever its PATH calls helm.
+// Under `serve` it is Helm's own; in a rehearsal it is confined.
+func HelmMain(args []string) int {
+	args, err := confine(args)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		return 1
+	}
+	if os.Getenv(argocd.ConfinedVariable) != "" {
+		ctx, _ := limit.Render(context.Background()) //nolint:govet // it lasts as long as the process
+		context.AfterFunc(ctx, func() {
+			fmt.Fprintln(os.Stderr, "Error:", context.Cause(ctx))
+			os.Exit(1)
+		})
+	}
+	return chart.HelmMain(args)
+}
+
+// confine holds whatever the source's own .argocd-source.yaml has made of our settings.
+func confine(args []string) ([]string, error) {
+	templates := len(args) > 1 && args[0] == "template"
+	if offline() && len(args) > 0 && args[0] != "template" && args[0] != "version" {
+		return nil, fmt.Errorf("`helm %s` needs the network, and this run is offline", args[0])
+	} else if !templates || os.Getenv(argocd.ConfinedVariable) == "" {
+		return args, nil
+	}
+	for i, arg := range args[1:] {
+		if offline() && (args[i] == "--values" || args[i] == "--set-file") && strings.Contains(arg, "://") {
+			return nil, fmt.Errorf("a file for %s is a URL, and this run is offline", args[i])
+		}
+		if match := hidden.FindStringSubmatch(arg); match != nil && (args[i] == "--set" || args[i] == "--set-string") {
+			value, err := os.ReadFile(filepath.Join(os.TempDir(), match[2]))
+			if err != nil {
+				return nil, err
+			}
+			args[i+1] = match[1] + string(value)
+		}
+	}
+	if overrides, _ := filepath.Glob(".argocd-source*"); (len(overrides) > 0 || args[1] != ".") && !slices.Contains(args, "--skip-schema-validation") {
+		for _, arg := range args[1:min(len(args), 3)] { // Kustomize names the release first
+			if !userfile.Exists(filepath.Join(arg, "Chart.yaml")) {
+				continue
+			}
+			if loaded, err := chart.Load(context.Background(), chart.Source{Ref: arg, AnyChart: true}, ""); err == nil && len(loaded.SkippedRefs) > 0 {
+				return append(args, "--skip-schema-validation"), nil
+			}
+		}
+	}
+	return args, nil
+}
+
+var (
+	hidden     = regexp.MustCompile(`^(.*=)(rehearse-parameter-[0-9a-f]{64})$`)
+	hidingKey  = []byte(rand.Text())
+	bareCommas = regexp.MustCompile(`\\?,`)
+)
+
+// HideParameters moves the values of a source's Helm parameters into private files, which HelmMain reads back.
+// On Helm's command line every local user could read them. One that names a variable of Argo CD's stays.
+func HideParameters(source *v1alpha1.ApplicationSource) error {
+	for i := 0; source.Helm != nil && i < len(source.Helm.Parameters); i++ {
+		value := source.Helm.Parameters[i].Value
+		if strings.Contains(value, "ARGOCD_") || strings.Contains(value, "KUBE_") {
+			continue
+		}
+		// Argo CD does this much to a value on its way.
+		if value = (v1alpha1.Env{}).Envsubst(value); !strings.HasPrefix(value, "{") || !strings.HasSuffix(value, "}") {
+			value = bareCommas.ReplaceAllLiteralString(value, `\,`)
+		}
+		sum := hmac.New(sha256.New, hidingKey)
+		sum.Write([]byte(value))
+		name := fmt.Sprintf("rehearse-parameter-%x", sum.Sum(nil))
+		if err := userfile.WriteWhole(filepath.Join(os.TempDir(), name), []byte(value), 0o600); err != nil {
+			return err
+		}
+		source.Helm.Parameters[i].Value = name
+	}
+	return nil
+}
