@@ -47,6 +47,14 @@ func (s *scene) references() {
 			}
 		}
 	}
+	// A hook may be gone by now, and its role with it.
+	for _, key := range s.Keys(delivery.Hook) {
+		if item, _ := s.Item(key); key.Group == rbacv1.GroupName && strings.HasSuffix(key.Kind, "Binding") {
+			if role := standin.RoleOf(object.As[rbacv1.RoleBinding](item.Object)); !s.Brings(role) {
+				s.dangling(item.Ref(), object.Fields("roleRef", "name"), role, finding.Watch)
+			}
+		}
+	}
 	for _, h := range s.webhooks() {
 		if _, ours := s.Item(h.config.Key()); ours && h.fails && h.service != nil {
 			from := len(s.findings)

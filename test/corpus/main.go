@@ -20,6 +20,7 @@ type options struct {
 	binary, out string
 	data        scenario.Data
 	only        *regexp.Regexp
+	with        []string
 }
 
 func main() {
@@ -29,10 +30,11 @@ func main() {
 	only := flag.String("only", "", "run only what matches this regular expression")
 	scenarios := flag.Int("scenarios", 0, "run the reference scenarios this many times, and require the same findings each time")
 	mutants := flag.Int("mutants", 0, "break each chart that passes in up to this many ways, and require a finding for each")
+	with := flag.String("with", "", "further flags for each run, with spaces between them")
 	busy := flag.Bool("busy", false, "keep every core busy meanwhile")
 	flag.Parse()
 
-	o := options{binary: *binary, out: *out, data: scenario.Data(*data), only: regexp.MustCompile(*only)}
+	o := options{binary: *binary, out: *out, data: scenario.Data(*data), only: regexp.MustCompile(*only), with: strings.Fields(*with)}
 	err := o.data.Check()
 	if *busy {
 		keepCoresBusy()
@@ -82,8 +84,11 @@ func (o options) runCorpus() error {
 }
 
 func (o options) run(name string, sampleMemory bool, args []string) (scenario.Outcome, error) {
-	command := map[bool]string{true: "walk", false: "chart"}[strings.HasPrefix(name, "walk ")]
-	outcome, err := scenario.RunCommand(o.binary, sampleMemory, command, args...)
+	command := "chart"
+	if strings.HasPrefix(name, "walk ") {
+		command = "walk"
+	}
+	outcome, err := scenario.RunCommand(o.binary, sampleMemory, command, slices.Concat(args, o.with)...)
 	if err != nil || o.out == "" {
 		return outcome, err
 	}

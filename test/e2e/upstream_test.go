@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/rehearse/rehearse/internal/finding"
@@ -48,4 +49,11 @@ func TestSelectorsThatMissTheirPods(t *testing.T) {
 	r := rehearse(t, chartOf(t, deployment("web"), budget("web"), budget("wbe"), service("web, namespace: kube-public", "web"),
 		workload("StatefulSet", "db", "serviceName: peers,", "container.args: [db-0.peers.default]")), "chart", "--legs", "apply", "--phases", "install")
 	r.is(finding.ResultWatch, finding.GuardsNothing, finding.SelectsNothing, finding.MissingReference).finding(finding.SelectsNothing, "meant for Deployment default/web")
+}
+
+func TestHookThatBindsNoRole(t *testing.T) {
+	t.Parallel()
+	sound := account("setup, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}", createsSecrets)
+	rehearse(t, chartOf(t, sound), "chart", "--legs", "helm", "--phases", "install").is(finding.Pass)
+	rehearse(t, chartOf(t, strings.Replace(sound, "kind: Role, name: setup", "kind: Role, name: other", 1)), "chart", "--legs", "helm", "--phases", "install").is(finding.ResultWatch, finding.MissingReference)
 }
