@@ -29,7 +29,7 @@ func HelmMain(args []string) int {
 		return 1
 	}
 	if os.Getenv(argocd.ConfinedVariable) != "" {
-		ctx, _ := limit.Render(context.Background()) //nolint:govet // it lasts as long as the process
+		ctx, _ := limit.Render(context.Background()) // it lasts as long as the process
 		context.AfterFunc(ctx, func() {
 			fmt.Fprintln(os.Stderr, "Error:", context.Cause(ctx))
 			os.Exit(1)

@@ -66,12 +66,14 @@ func Create(ctx context.Context, dir, version string, nodes []*corev1.Node, say 
 }
 
 func (c *Cluster) create(ctx context.Context, plan []node, version string) error {
-	done := make(chan error, 1)
+	var err error
+	ended := make(chan struct{})
 	go func() {
-		done <- c.provider.Create(c.name, cluster.CreateWithV1Alpha4Config(config(plan)), cluster.CreateWithNodeImage(image(version)), cluster.CreateWithKubeconfigPath(c.Context.Kubeconfig))
+		defer close(ended)
+		err = c.provider.Create(c.name, cluster.CreateWithV1Alpha4Config(config(plan)), cluster.CreateWithNodeImage(image(version)), cluster.CreateWithKubeconfigPath(c.Context.Kubeconfig))
 	}()
 	select {
-	case err := <-done:
+	case <-ended:
 		if err != nil {
 			return fmt.Errorf("kind cannot make a cluster from %s: %s. Check that kind has an image for --kube-version, and that the machine has room", image(version), said(err))
 		}
@@ -80,7 +82,7 @@ func (c *Cluster) create(ctx context.Context, plan []node, version string) error
 		// kind takes no context, but it stops once its containers are gone.
 		_ = c.Delete() // the caller deletes again, and reports
 		select {
-		case <-done:
+		case <-ended:
 		case <-time.After(10 * time.Second):
 		}
 		return context.Cause(ctx)

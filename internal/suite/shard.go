@@ -63,7 +63,7 @@ func (r *run) identity(jobs []Job) string {
 					if err == nil && entry.IsDir() {
 						return fs.SkipDir
 					}
-					return nil //nolint:nilerr // its run says what is wrong
+					return nil
 				}
 				if seen[path] = true; entry.Type().IsRegular() {
 					fmt.Fprintln(sum, digestOf(path))

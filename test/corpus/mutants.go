@@ -70,7 +70,11 @@ func (o options) mutate(r run, n int, all *tally) error {
 	}
 	sound, err := play("sound", nil, "helm,apply")
 	if err != nil || sound.Spec == nil || sound.Spec.Result != finding.Pass {
-		fmt.Printf("%-40s does not pass as it is\n", r.name)
+		result, problem := judge(sound)
+		fmt.Printf("%-40s does not pass as it is: %s %s %s\n", r.name, result, rulesOf(sound), problem)
+		if problem != "" {
+			return fmt.Errorf("%s: %s", r.name, problem)
+		}
 		return err
 	}
 	random := rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(r.name)))))

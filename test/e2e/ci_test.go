@@ -96,7 +96,7 @@ func TestSchemasOfUsersFiles(t *testing.T) {
 		"clusters": "{clusters: [{name: prod, labels: {env: prod} }]}",
 	} {
 		schema := "../../docs/schemas/" + kind + ".json"
-		if must(t, fits(t, schema, good)); fits(t, schema, strings.NewReplacer("name:", "nmae:", "use:", "uses:").Replace(good)) == nil {
+		if must(t, fits(t, schema, good)); fits(t, schema, strings.NewReplacer("name:", "namex:", "use:", "uses:").Replace(good)) == nil {
 			t.Errorf("%s takes a misspelt key", schema)
 		}
 	}

@@ -94,7 +94,7 @@ func TestMisspeltKeysGetTheirLineAndTheRightName(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{"chart/templates/a.yaml": configMap("c", ""), "apps.yaml": application("one", 0),
 		"waivers.yaml": "waivers:\n  - rule: no-cause\n    reasn: x\n", "sources.yaml": "sources:\n  - repoUrl: x\n", "clusters.yaml": "clusters:\n  - name: a\n    lables: {}\n",
-		"p/package.yaml": "name: p\nchart: {ref: ../chart}\nbasis: []\n", "typo.yaml": application("one", 0, "destination:", "destinaton:")})
+		"p/package.yaml": "name: p\nchart: {ref: ../chart}\nbasis: []\n", "typo.yaml": application("one", 0, "destination:", "destinationn:")})
 	for args, words := range map[string][]string{
 		"chart chart --config waivers.yaml":       {"waivers.yaml:3", `"reason"`},
 		"chart p":                                 {"package.yaml:3", `"bases"`},
