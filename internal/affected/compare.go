@@ -23,6 +23,7 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
 	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Between compares the set at two revisions. An empty head is the working tree.
@@ -37,7 +38,7 @@ func Between(ctx context.Context, supply *rehearsal.Supply, request Request, bas
 		return nil, s.Masked(err)
 	}
 	all := s.Compare(base, head, withDiff)
-	outcome := &receipt.Affected{Result: finding.Pass, Base: base.Revision, Head: cmp.Or(head.Revision, "working tree"), Applications: all, Rendered: s.Rendered(), Notes: s.Notes()}
+	outcome := &receipt.Affected{APIVersion: userfile.APIVersion, Kind: "Affected", Result: finding.Pass, Base: base.Revision, Head: cmp.Or(head.Revision, "working tree"), Applications: all, Rendered: s.Rendered(), Notes: s.Notes()}
 	for _, a := range all {
 		if a.Error != "" && base.Apps[a.Namespace+"/"+a.Name].problem(failure) == "" {
 			outcome.Result = finding.ResultBlocked

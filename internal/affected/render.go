@@ -15,6 +15,7 @@ import (
 	"github.com/rehearse/rehearse/internal/gitrepo"
 	"github.com/rehearse/rehearse/internal/inputs"
 	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/platform"
@@ -204,5 +205,8 @@ func (s *Surveyor) renderAnew(ctx context.Context, v *Survey, n *platform.Node, 
 	}
 	s.rendered.Add(1)
 	made, err := generate.RenderCall.Do(ctx, renderer, generate.Job{Request: q, Sources: locals, Own: own})
+	if strings.Contains(made.Error, limit.Words) {
+		return nil, fmt.Errorf("Application %s: %s", n.Application.Name, made.Error) //nolint:staticcheck // a kind's name
+	}
 	return &render{Manifests: made.Manifests, Credentials: platform.CredentialsOnDisk(locals), failure: made.Error}, err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/rehearse/rehearse/internal/platform"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Annotation is the key.
@@ -41,7 +42,7 @@ func Audit(ctx context.Context, supply *rehearsal.Supply, request affected.Reque
 	if err != nil {
 		return nil, err
 	}
-	outcome := &receipt.Paths{Result: finding.Pass, Notes: surveyor.Notes()}
+	outcome := &receipt.Paths{APIVersion: userfile.APIVersion, Kind: "Paths", Result: finding.Pass, Notes: surveyor.Notes()}
 	var apps []*affected.App
 	for _, id := range slices.Sorted(maps.Keys(survey.Apps)) {
 		apps = append(apps, survey.Apps[id])

@@ -11,10 +11,8 @@ import (
 	"net/http"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -24,8 +22,6 @@ import (
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
 )
 
 // largestBody is more than an API server takes.
@@ -109,7 +105,7 @@ func (g *gate) forbids(ctx context.Context, there types.UID, at address, sent *o
 			return "the cluster had it before", nil
 		}
 	}
-	if len(targetsOf(sent, at)) == 0 && !slices.Contains(reachesFurther, at.Resource) {
+	if len(targetsOf(sent, at))+len(claimsFor(sent)) == 0 && !slices.Contains(reachesFurther, at.Resource) {
 		return "", nil
 	}
 	now, _, err := g.loan.look(ctx)
@@ -117,69 +113,6 @@ func (g *gate) forbids(ctx context.Context, there types.UID, at address, sent *o
 		return "", fmt.Errorf("%v", err) //nolint:errorlint // this is no answer to the installer
 	}
 	return sideEffect(now, at, sent), nil
-}
-
-// reachesFurther lists the resources whose controllers take up what they find.
-var reachesFurther = []string{
-	"applications.argoproj.io", "applicationsets.argoproj.io", "statefulsets.apps", "daemonsets.apps", "replicasets.apps", "deployments.apps", "replicationcontrollers",
-}
-
-// targetsOf lists what an object tells a controller to write to.
-func targetsOf(sent *object.Object, at address) (targets []object.Key) {
-	sent.SetNamespace(at.Namespace)
-	for _, declared := range standin.Declarations(sent) {
-		targets = append(targets, declared.Object)
-	}
-	if object.Has(sent, "spec", "scaleTargetRef") {
-		targets = append(targets, snapshot.ScaleTarget(sent))
-	}
-	if at.Resource == "persistentvolumeclaims" && object.String(sent, "spec", "volumeName") != "" {
-		targets = append(targets, object.Core("PersistentVolume", "", object.String(sent, "spec", "volumeName")))
-	}
-	return targets
-}
-
-// sideEffect says how a new object would make a controller touch what is not ours.
-func sideEffect(now *snapshot.Snapshot, at address, sent *object.Object) string {
-	for _, target := range targetsOf(sent, at) {
-		if now.Others[target] {
-			return "its controller would change " + target.String() + ", which the cluster had before"
-		}
-	}
-	if !slices.Contains(reachesFurther, at.Resource) {
-		return ""
-	}
-	if now.Others[holderOf(now, object.KeyOf(sent))] {
-		return "the cluster's own Argo CD would deploy it"
-	}
-	for _, claim := range now.List("", "PersistentVolumeClaim") {
-		if key := object.KeyOf(claim); now.Others[key] && (entry{address: at, Claims: claimsOf(sent)}).claims(addressIn(now, key)) {
-			return "it would use " + key.String() + ", which the cluster had before"
-		}
-	}
-	selector, err := metav1.LabelSelectorAsSelector(object.Convert[metav1.LabelSelector](object.Map(sent, "spec", "selector")))
-	orphans := now.List("", "Pod")
-	switch sent.GetKind() {
-	case "Deployment":
-		orphans = now.List("apps", "ReplicaSet")
-	case "ReplicationController":
-		selector, err = labels.SelectorFromSet(*object.Convert[labels.Set](object.Map(sent, "spec", "template", "metadata", "labels"))), nil
-	}
-	for _, o := range orphans {
-		if err == nil && !selector.Empty() && now.Others[object.KeyOf(o)] && o.GetNamespace() == at.Namespace && metav1.GetControllerOf(o) == nil && selector.Matches(labels.Set(o.GetLabels())) {
-			return "it would adopt " + object.KeyOf(o).String() + ", which the cluster had before"
-		}
-	}
-	return ""
-}
-
-func claimsOf(sent *object.Object) (starts []string) {
-	if object.KeyOf(sent).Is("apps", "StatefulSet") {
-		for _, template := range object.As[appsv1.StatefulSet](sent).Spec.VolumeClaimTemplates {
-			starts = append(starts, template.Name+"-"+sent.GetName()+"-")
-		}
-	}
-	return starts
 }
 
 // create writes the ledger first, so that no moment of death leaves an object that it does not list.

@@ -19,6 +19,15 @@ type Exposure struct {
 	Secret object.Ref `json:"secret,omitzero"`
 	Key    string     `json:"key"`
 	value  string
+	common bool
+}
+
+// isIn reports whether a text holds the credential. A common word is one only in its place in a URL.
+func (e Exposure) isIn(text string) bool {
+	if e.common {
+		return strings.Contains(text, ":"+e.value+"@")
+	}
+	return strings.Contains(text, e.value)
 }
 
 func (e Exposure) String() string {
@@ -33,9 +42,9 @@ func (e Exposure) String() string {
 func exposures(rendered []manifest.Manifest, given []redact.Credential) (found []Exposure) {
 	var credentials []Exposure
 	var names strings.Builder
-	add := func(secret object.Ref, key, value string) {
-		if len(value) >= 8 && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == value }) {
-			credentials = append(credentials, Exposure{Secret: secret, Key: key, value: value}, Exposure{Secret: secret, Key: key, value: base64.StdEncoding.EncodeToString([]byte(value))})
+	add := func(secret object.Ref, key string, c redact.Credential) {
+		if len(c.Value) >= 8 && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == c.Value && (c.Common || !e.common) }) {
+			credentials = append(credentials, Exposure{Secret: secret, Key: key, value: c.Value, common: c.Common}, Exposure{Secret: secret, Key: key, value: base64.StdEncoding.EncodeToString([]byte(c.Value))})
 		}
 	}
 	for _, m := range rendered {
@@ -47,12 +56,12 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential) (found [
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
 			names.WriteString(key + "\n")
 			for _, credential := range redact.Credentials(map[string]any{key: entries[key]}) {
-				add(m.Ref(), key, credential.Value)
+				add(m.Ref(), key, credential)
 			}
 		}
 	}
 	for _, credential := range slices.SortedFunc(slices.Values(given), func(a, b redact.Credential) int { return strings.Compare(a.Key, b.Key) }) {
-		add(object.Ref{}, credential.Key, credential.Value)
+		add(object.Ref{}, credential.Key, credential)
 	}
 	credentials = slices.DeleteFunc(credentials, func(e Exposure) bool { return strings.Contains(names.String(), e.value) })
 	for _, m := range rendered {
@@ -62,7 +71,7 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential) (found [
 		object.Walk(m.Object.Object, func(_ object.Path, value any) bool {
 			text, _ := value.(string)
 			for _, e := range credentials {
-				if e.In = m.Ref(); strings.Contains(text, e.value) && !slices.Contains(found, e) {
+				if e.In = m.Ref(); e.isIn(text) && !slices.Contains(found, e) {
 					found = append(found, e)
 				}
 			}

@@ -11,8 +11,8 @@ import (
 	"github.com/rehearse/rehearse/internal/limit"
 )
 
-// bounded adds to funcs the template functions that could take all memory in one call, with a check before that.
-func bounded(funcs template.FuncMap) template.FuncMap {
+// Bounded adds to funcs the template functions that could take all memory in one call, with a check before that.
+func Bounded(funcs template.FuncMap) template.FuncMap {
 	stock := sprig.TxtFuncMap()
 	check := func(name string, items float64) error {
 		if items > limit.Items || items < -limit.Items {

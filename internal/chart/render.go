@@ -61,7 +61,7 @@ func (r *Release) Template(ctx context.Context, apiVersions []string, funcs temp
 			return nil, err
 		}
 		config := action.NewConfiguration()
-		config.CustomTemplateFuncs = bounded(funcs)
+		config.CustomTemplateFuncs = Bounded(funcs)
 		install := action.NewInstall(config)
 		install.DryRunStrategy, install.Replace = action.DryRunClient, true
 		install.ReleaseName, install.Namespace, install.APIVersions = r.Name, r.Namespace, apiVersions

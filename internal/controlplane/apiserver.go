@@ -181,7 +181,7 @@ func (s *apiServer) awaitReady(ctx context.Context) error {
 	})
 }
 
-// Until polls for what offers no watch: the start-up of components.
+// Until polls for what offers no watch, such as the start of a component.
 func Until(ctx context.Context, done func() bool) error {
 	return wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil })
 }

@@ -130,7 +130,7 @@ type Record struct {
 	Argo        *Argo
 
 	Checks []Check
-	// Tests is the record of `helm test`, and Soaked the cluster when a soak began. Either may be nil.
+	// Tests is the record of `helm test`, and Soaked the cluster when the watch for restarts began. Either may be nil.
 	Tests  *Record
 	Soaked *snapshot.Snapshot
 
@@ -202,4 +202,12 @@ func (r *Record) Refused(key object.Key) bool {
 func (r *Record) Halted() bool {
 	return r.RenderError != "" || len(r.Stalls) > 0 || (r.Argo != nil && (r.Argo.Failed || r.Argo.Invalid())) ||
 		slices.ContainsFunc(r.Refusals, func(refusal Refusal) bool { return !refusal.Passing })
+}
+
+// Onlooking starts the record of a cluster that rehearse did not set up, and of which it assumes nothing.
+func Onlooking(leg Leg, namespace string, required facts.Facts, now *snapshot.Snapshot) *Record {
+	required.LoadBalancer = new(false)
+	return &Record{Before: now, After: now, Setting: Setting{
+		Leg: leg, Live: true, Onlooker: true, Baseline: now, Namespace: namespace, Facts: &required, Given: func(string) bool { return false },
+	}}
 }

@@ -116,7 +116,7 @@ func (r *run) read(ctx context.Context) (err error) {
 }
 
 // look reads what the render touches, in the namespaces that it touches.
-func (r *run) look(ctx context.Context) (*snapshot.Snapshot, error) {
+func (r *run) look(ctx context.Context, required *facts.Facts) (*snapshot.Snapshot, error) {
 	kinds, namespaces := live.Basics(), []string{r.bundle.Namespace}
 	for _, m := range r.bundle.Whole() {
 		if kind := m.Key().GroupKind(); !slices.Contains(kinds, kind) {
@@ -124,7 +124,7 @@ func (r *run) look(ctx context.Context) (*snapshot.Snapshot, error) {
 		}
 		namespaces = append(namespaces, m.Key().Namespace)
 	}
-	for _, secret := range r.record.Facts.Secrets {
+	for _, secret := range required.Secrets {
 		namespaces = append(namespaces, secret.Namespace)
 	}
 	return r.cluster.Snapshot(ctx, live.Scope{Kinds: slices.Concat(kinds, standin.DeclaringKinds()), Namespaces: namespaces, Only: true})
@@ -139,17 +139,15 @@ func (r *run) check(ctx context.Context) (err error) {
 	for _, secret := range r.bundle.Withheld() {
 		required.Secrets = append(required.Secrets, facts.Secret{Namespace: secret.Namespace, Name: secret.Name, Keys: secret.Keys})
 	}
-	required.LoadBalancer = new(false)
 	if r.cluster, err = r.Connect(ctx); err != nil {
 		return err
 	}
-	r.record = &delivery.Record{Phase: delivery.Install, Setting: delivery.Setting{
-		Leg: delivery.Apply, Live: true, Onlooker: true, Namespace: r.bundle.Namespace, Facts: &required, Given: func(string) bool { return false }}}
-	now, err := r.look(ctx)
+	now, err := r.look(ctx, &required)
 	if err != nil {
 		return err
 	}
-	r.record.Baseline, r.record.Before, r.record.After = now, now, now
+	r.record = delivery.Onlooking(delivery.Apply, r.bundle.Namespace, required, now)
+	r.record.Phase = delivery.Install
 	var items []delivery.Item
 	for _, m := range manifest.Place(r.bundle.Manifests, r.bundle.Namespace, now.Kinds.Namespaced) {
 		items = append(items, delivery.Item{Manifest: m})

@@ -50,7 +50,7 @@ func (s *scene) checks() {
 	}
 }
 
-// Restarts reports the containers that have restarted since a record's soak began.
+// Restarts reports the containers that have restarted since the watch over a record began.
 func Restarts(record *delivery.Record, now *snapshot.Snapshot) (found []finding.Finding) {
 	if record.Soaked == nil {
 		return nil

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/rehearse/rehearse/internal/workload"
 )
 
-// What is here keeps no pod from starting, and so shows only once the release is in use.
+// What is here fails no delivery that can be simulated, and so would show only once the release is in use.
 
 // subPaths reports a mount of a key that its Secret or ConfigMap lacks. A kubelet mounts an empty folder in its place.
 func (s *scene) subPaths(template *workload.Template) {
@@ -72,7 +73,7 @@ func (s *scene) governingService(o *object.Object) {
 	service := object.Core("Service", o.GetNamespace(), object.String(o, "spec", "serviceName"))
 	if o.GetKind() == "StatefulSet" && service.Name != "" && !s.Brings(service) && s.now.Lacks(service) {
 		severity := finding.Note
-		if s.namesPodsUnder(service.Name) {
+		if s.namesPodsUnder(service, o.GetName()) {
 			severity = finding.Watch
 		}
 		s.dangling(object.RefOf(o), object.Fields("spec", "serviceName"), service, severity)
@@ -80,11 +81,13 @@ func (s *scene) governingService(o *object.Object) {
 }
 
 // namesPodsUnder reports whether any text that the render delivers has a host name under a Service.
-func (s *scene) namesPodsUnder(service string) (found bool) {
+func (s *scene) namesPodsUnder(service object.Key, set string) (found bool) {
+	under := regexp.QuoteMeta("." + service.Name)
+	host := regexp.MustCompile(`(` + regexp.QuoteMeta(set) + `-[^.\s]+|[)}])` + under + `([^\w-]|$)|` + under + `\.(\$|` + regexp.QuoteMeta(service.Namespace) + `\b)`)
 	for _, o := range s.Objects() {
 		object.Walk(o.Object, func(_ object.Path, value any) bool {
 			text, _ := value.(string)
-			found = found || strings.Contains(text, "."+service+".")
+			found = found || (strings.Contains(text, "."+service.Name) && host.MatchString(text))
 			return !found && o.GetKind() != "CustomResourceDefinition"
 		})
 	}
@@ -102,6 +105,12 @@ func (s *scene) guardsNothing(o *object.Object, field string) {
 		}
 	}
 	if err != nil || selector.Empty() || len(templates) == 0 || slices.ContainsFunc(templates, func(t *workload.Template) bool { return selector.Matches(labels.Set(t.Labels)) }) {
+		return
+	}
+	// Controllers add labels, such as a pod's name or index.
+	if slices.ContainsFunc(s.now.List("", "Pod"), func(pod *object.Object) bool {
+		return pod.GetNamespace() == o.GetNamespace() && selector.Matches(labels.Set(pod.GetLabels()))
+	}) {
 		return
 	}
 	ref := object.RefOf(o)

@@ -1,9 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -79,6 +81,14 @@ func (s *scene) podPrerequisites(item delivery.Item, template *workload.Template
 		// A claim that exists may wait for this very pod.
 		if !s.comes(need.Object) && (need.Object.Kind != "PersistentVolumeClaim" || !s.now.Has(need.Object)) {
 			s.unmet(template.Owner, need)
+		}
+	}
+	for _, class := range []object.Key{
+		{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: template.Spec.PriorityClassName},
+		{Group: "node.k8s.io", Kind: "RuntimeClass", Name: *cmp.Or(template.Spec.RuntimeClassName, new(""))},
+	} {
+		if class.Name != "" && s.now.Lacks(class) && !s.comes(class) {
+			s.dangling(template.Owner, template.Path.Field("spec", strings.ToLower(class.Kind[:1])+class.Kind[1:]+"Name"), class, finding.Blocked)
 		}
 	}
 	if item.Key().Kind == "DaemonSet" {

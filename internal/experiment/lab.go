@@ -118,7 +118,7 @@ func (l *Lab) render(t trial) (*outcome, error) {
 		}
 		return t.Cluster.Lookup(apiVersion, kind, namespace, name), nil
 	}
-	o.files, err = engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(l.ctx, loaded, top)
+	o.files, err = engine.Engine{CustomTemplateFuncs: chart.Bounded(funcs)}.RenderWithContext(l.ctx, loaded, top)
 	maps.DeleteFunc(o.files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
 	return o, err
 }

@@ -194,3 +194,10 @@ func (f Finding) Fingerprint() string {
 	}
 	return fingerprint
 }
+
+// InPhase returns the findings of a phase. One that several phases have is told of the first, so seen is what this one had.
+func InPhase(findings []Finding, phase delivery.Phase, seen []Finding) []Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool {
+		return f.Phase != phase && !slices.ContainsFunc(seen, func(g Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
+	})
+}

@@ -72,9 +72,10 @@ func confine(args []string) ([]string, error) {
 }
 
 var (
-	hidden     = regexp.MustCompile(`^(.*=)(rehearse-parameter-[0-9a-f]{64})$`)
-	hidingKey  = []byte(rand.Text())
-	bareCommas = regexp.MustCompile(`\\?,`)
+	hidden       = regexp.MustCompile(`^(.*=)(rehearse-parameter-[0-9a-f]{64})$`)
+	hidingKey    = []byte(rand.Text())
+	argoVariable = regexp.MustCompile(`\$\{?(ARGOCD|KUBE)_`)
+	bareCommas   = regexp.MustCompile(`\\?,`)
 )
 
 // HideParameters moves the values of a source's Helm parameters into private files, which HelmMain reads back.
@@ -82,7 +83,7 @@ var (
 func HideParameters(source *v1alpha1.ApplicationSource) error {
 	for i := 0; source.Helm != nil && i < len(source.Helm.Parameters); i++ {
 		value := source.Helm.Parameters[i].Value
-		if strings.Contains(value, "ARGOCD_") || strings.Contains(value, "KUBE_") {
+		if argoVariable.MatchString(value) {
 			continue
 		}
 		// Argo CD does this much to a value on its way.

@@ -11,6 +11,7 @@ import (
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/snapshot"
 	"github.com/rehearse/rehearse/internal/workload"
@@ -71,7 +72,7 @@ func (s *Stage) hasChecks(record *delivery.Record) bool {
 	return s.due.Exec != "" || (s.loan != nil && record.Phase != delivery.Resync && record.Phase != delivery.Uninstall)
 }
 
-// Check runs the command and the soak, as far as they are still due, and returns the phase's checks.
+// Check runs the command, lets real containers prove steady, and soaks, as far as these are due. It returns the phase's checks.
 func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]delivery.Check, error) {
 	if !s.hasChecks(records[0]) {
 		return s.done, nil
@@ -118,7 +119,7 @@ func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*del
 		return nil
 	}
 	start := time.Now()
-	restarted, err := s.watch(ctx, now, records, s.due.Soak)
+	restarted, err := s.watch(ctx, now, records, s.due.Soak, nil)
 	if restarted {
 		s.note(delivery.Soak, records[0], start, false, "a container restarted")
 	} else if err == nil {
@@ -127,8 +128,8 @@ func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*del
 	return err
 }
 
-// watch reports whether a container restarts within a time. The records then keep the cluster as it was before.
-func (s *Stage) watch(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record, length time.Duration) (restarted bool, err error) {
+// watch reports whether a container restarts within a time, but for those of some workloads. The records then keep the cluster as it was before.
+func (s *Stage) watch(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record, length time.Duration, but map[object.Key]bool) (restarted bool, err error) {
 	for _, record := range records {
 		record.Soaked = now
 	}
@@ -136,11 +137,17 @@ func (s *Stage) watch(ctx context.Context, now *snapshot.Snapshot, records []*de
 		if now, err = s.observer.Take(ctx, cluster.Wait{Patience: time.Until(end), After: s.observer.Progress()}); err != nil {
 			return false, err
 		}
-		if slices.ContainsFunc(records, func(record *delivery.Record) bool { return len(diagnose.Restarts(record, now)) > 0 }) {
+		if anyRestarted(now, records, but) {
 			return true, nil
 		}
 	}
 	return false, nil
+}
+
+func anyRestarted(now *snapshot.Snapshot, records []*delivery.Record, but map[object.Key]bool) bool {
+	return slices.ContainsFunc(records, func(record *delivery.Record) bool {
+		return slices.ContainsFunc(diagnose.Restarts(record, now), func(f finding.Finding) bool { return !but[f.Object.Key()] })
+	})
 }
 
 // steadiness is how long containers must stay up. One without a probe is ready for a moment after each crash.
@@ -148,15 +155,15 @@ const steadiness = 5 * time.Second
 
 // steady waits until running containers have stayed up, or have a cause, or the phase's time is over.
 func (s *Stage) steady(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) (*snapshot.Snapshot, error) {
-	for len(s.abandoned) == 0 && anyPodIs(now, corev1.PodRunning) {
-		restarted, err := s.watch(ctx, now, records, steadiness)
+	for anyPodIs(now, corev1.PodRunning) {
+		restarted, err := s.watch(ctx, now, records, steadiness, s.abandoned)
 		if err == nil {
 			now, err = s.settle(ctx, records...)
 		}
 		if err != nil || time.Now().After(s.deadline) {
 			return now, err
 		}
-		if !restarted && !slices.ContainsFunc(records, func(record *delivery.Record) bool { return len(diagnose.Restarts(record, now)) > 0 }) {
+		if !restarted && !anyRestarted(now, records, s.abandoned) {
 			break
 		}
 	}

@@ -139,7 +139,7 @@ func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, c
 	client := newHelmClient(ctx, config.KubeClient.(*kube.Client), h.stage, record)
 	storage := &helmStorage{Driver: config.Releases.Driver, record: record}
 	config.KubeClient, config.Releases.Driver = client, storage
-	config.CustomTemplateFuncs = experiment.Again(record.Phase == delivery.Resync)
+	config.CustomTemplateFuncs = chart.Bounded(experiment.Again(record.Phase == delivery.Resync))
 
 	_, err := chart.Interruptible(ctx, func() (struct{}, error) { return struct{}{}, command(config) })
 	if ctx.Err() != nil {

@@ -22,11 +22,9 @@ import (
 func CredentialsOnDisk(locals []argocd.Local) (all []redact.Credential) {
 	for _, local := range locals {
 		flags := ValueFlags(local, locals)
-		for _, file := range append(flags.ValueFiles, filepath.Join(local.Root, local.Path, "values.yaml")) {
-			var values chart.Values
-			if text, err := userfile.Read(file); err == nil && yaml.Unmarshal(text, &values) == nil { // else the render says what is wrong
-				all = append(all, redact.Credentials(values)...)
-			}
+		all = append(all, redact.Defaults(valuesIn(filepath.Join(local.Root, local.Path, "values.yaml")))...)
+		for _, file := range flags.ValueFiles {
+			all = append(all, redact.Credentials(valuesIn(file))...)
 		}
 		for _, assignment := range flags.FileValues {
 			name, file, _ := strings.Cut(assignment, "=")
@@ -35,6 +33,13 @@ func CredentialsOnDisk(locals []argocd.Local) (all []redact.Credential) {
 		}
 	}
 	return all
+}
+
+// valuesIn reads what it can. The render says what is wrong with a file.
+func valuesIn(file string) (values chart.Values) {
+	text, _ := userfile.Read(file)
+	_ = yaml.Unmarshal(text, &values)
+	return values
 }
 
 // ValueFlags are the values that Argo CD gives Helm, as far as they are on disk. all are the Application's sources.

@@ -7,6 +7,8 @@ import (
 
 // Affected is what `rehearse affected` prints.
 type Affected struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
 	// Result is blocked if an Application does not render, and did or did not exist at the base.
 	Result       finding.Result        `json:"result"`
 	Base         string                `json:"base"`
@@ -44,6 +46,8 @@ type AffectedApplication struct {
 
 // Paths is what `rehearse paths` prints.
 type Paths struct {
+	APIVersion   string             `json:"apiVersion"`
+	Kind         string             `json:"kind"`
 	Result       finding.Result     `json:"result"`
 	Applications []PathsApplication `json:"applications"`
 	Notes        []string           `json:"notes,omitempty"`

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -40,7 +42,16 @@ func PasswordsIn(text string) (all []string) {
 }
 
 // Credential is a value that is secret by its key or by its place in a URL.
-type Credential struct{ Key, Value string }
+type Credential struct {
+	Key, Value string
+	// Common marks a URL's password that is also its scheme, user or host.
+	Common bool `json:",omitempty"`
+}
+
+// Defaults lists those among a chart's own values. A short one there is a word, such as "admin".
+func Defaults(values map[string]any) []Credential {
+	return slices.DeleteFunc(Credentials(values), func(c Credential) bool { return len(c.Value) < 10 })
+}
 
 // Credentials lists those among a chart's values.
 func Credentials(values map[string]any) (all []Credential) {
@@ -52,10 +63,11 @@ func Credentials(values map[string]any) (all []Credential) {
 		switch value := value.(type) {
 		case string:
 			for _, password := range PasswordsIn(value) {
-				all = append(all, Credential{path.String(), password})
+				all = append(all, Credential{Key: path.String(), Value: password, Common: strings.Count(value, password) > 1 && strings.TrimFunc(password, unicode.IsLower) == ""})
 			}
-			if named && value != "" {
-				all = append(all, Credential{path.String(), value})
+			// A proxy passes to an address.
+			if named && value != "" && (!strings.HasSuffix(strings.ToLower(path.Last()), "pass") || !strings.Contains(value, "://")) {
+				all = append(all, Credential{Key: path.String(), Value: value})
 			}
 		case float64:
 			// A shorter number is more likely a count, and would match by chance.
@@ -63,7 +75,7 @@ func Credentials(values map[string]any) (all []Credential) {
 				break
 			}
 			for _, spelt := range []string{strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'g', -1, 64), message.NewPrinter(language.English).Sprint(int64(value))} {
-				all = append(all, Credential{path.String(), spelt})
+				all = append(all, Credential{Key: path.String(), Value: spelt})
 			}
 		}
 		return true
@@ -100,10 +112,18 @@ func SecretNames(o *object.Object) (names []string) {
 		return nil
 	}
 	object.Walk(o.Object, func(path object.Path, value any) bool {
-		name, isText := value.(string)
-		if last := path.Last(); isText && len(path) > 2 && (strings.HasSuffix(last, "ecretName") || strings.HasPrefix(last, "existingSecret") ||
-			((last == "name" || last == "key") && namesSecrets.MatchString(path[len(path)-2].Field+path[len(path)-3].Field))) {
-			names = append(names, name)
+		// A chart's values mean what its author likes: secret.key may well be the secret.
+		if last := path.Last(); last == "values" || last == "valuesObject" {
+			return false
+		}
+		fields, _ := value.(map[string]any)
+		refers := len(path) > 1 && namesSecrets.MatchString(path[len(path)-1].Field+path[len(path)-2].Field)
+		for field, value := range fields {
+			name, isText := value.(string)
+			isKey := field == "key" && (fields["name"] != nil || fields["secretName"] != nil || fields["path"] != nil)
+			if isText && (strings.HasSuffix(field, "ecretName") || strings.HasPrefix(field, "existingSecret") || (refers && (field == "name" || isKey))) {
+				names = append(names, name)
+			}
 		}
 		return true
 	})

@@ -168,7 +168,7 @@ func (l loader) subject(ctx context.Context, source chart.Source, flags chart.Va
 	return s, nil
 }
 
-// defaultCredentials are those in a chart's own values. A short one there is a word, such as "admin".
+// defaultCredentials are those in a chart's own values.
 func defaultCredentials(c *chart.Chart) []redact.Credential {
 	var values chart.Values
 	for name, data := range c.Files() {
@@ -176,7 +176,7 @@ func defaultCredentials(c *chart.Chart) []redact.Credential {
 			_ = yaml.Unmarshal(data, &values) // Helm has read it
 		}
 	}
-	return slices.DeleteFunc(redact.Credentials(values), func(c redact.Credential) bool { return len(c.Value) < 10 })
+	return redact.Defaults(values)
 }
 
 // checkRenders fails at once for a chart that no leg could render.

@@ -82,9 +82,7 @@ func (r *run) recordLeg(name delivery.Leg) receipt.LegResult {
 			}
 			phase := receipt.PhaseResult{Phase: s.phase, Skipped: s.skipped}
 			if s.record != nil {
-				phase.Result = finding.Verdict(slices.DeleteFunc(slices.Clone(own), func(f finding.Finding) bool {
-					return f.Phase != s.phase && !slices.ContainsFunc(r.results[s], func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
-				}))
+				phase.Result = finding.Verdict(finding.InPhase(own, s.phase, r.results[s]))
 				if argo := s.record.Argo; argo != nil {
 					phase.Sync, phase.Health = argo.Sync, argo.Health
 				}

@@ -102,6 +102,9 @@ func run(ctx context.Context, options Options, server *grpc.Server, web *http.Se
 		defer listener.Close()
 		listeners = append(listeners, listener)
 	}
+	if options.ClientCA == "" {
+		listeners[0] = private(listeners[0], log)
+	}
 	log.Info("serving", "grpc", listeners[0].Addr().String(), "http", listeners[1].Addr().String())
 	group, ending := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(listeners[0]) })

@@ -120,9 +120,7 @@ func (r *run) recordApp(a *app, findings []finding.Finding) receipt.Application 
 			continue
 		}
 		e := act.entries[i]
-		phase := receipt.PhaseResult{Phase: act.phase, Result: finding.Verdict(slices.DeleteFunc(slices.Clone(own), func(f finding.Finding) bool {
-			return f.Phase != act.phase && !slices.ContainsFunc(finding.Hitting(act.found, a.label), func(g finding.Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
-		}))}
+		phase := receipt.PhaseResult{Phase: act.phase, Result: finding.Verdict(finding.InPhase(own, act.phase, finding.Hitting(act.found, a.label)))}
 		if status := e.statusWhenStuck(own); status != nil {
 			if phase.Sync, phase.Health = status.Sync, status.Health; len(row.Phases) == 0 {
 				row.Sync, row.Health, row.Operation, row.Step = status.Sync, status.Health, status.Operation, e.step

@@ -15,6 +15,9 @@ func CheckCount(objects []*object.Object) error {
 		key, asked := object.KeyOf(o), int64(0)
 		if _, makesPods := TemplatePath(key.GroupKind()); makesPods {
 			asked = max(1, object.Int(o, "spec", "replicas"), object.Int(o, "spec", "parallelism"), object.Int(o, "spec", "completions"))
+			if suspended, _ := object.Map(o, "spec")["suspend"].(bool); suspended {
+				asked = 0
+			}
 		} else if key.Is("autoscaling", "HorizontalPodAutoscaler") {
 			asked = object.Int(o, "spec", "minReplicas")
 		}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,8 @@ func TestApply(t *testing.T) {
 	succeeds(t, dir, "render", "chart", "-n", "shop", "--out", "second")
 
 	apply("needy").exits(1, "Secret shop/absent")
+	succeeds(t, dir, "render", filepath.Join(chartOf(t, deployment("web", "runtimeClassName: gvisor", "priorityClassName: urgent")), "chart"), "-n", "shop", "--out", "classy")
+	apply("classy").exits(1, "RuntimeClass gvisor", "PriorityClass urgent")
 	apply("first", "--dry-run").exits(0)
 	if _, err := client.CoreV1().Namespaces().Get(t.Context(), "shop", metav1.GetOptions{}); err == nil {
 		t.Fatal("a refused run or a dry run changed the cluster")

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -75,7 +76,12 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	t.Parallel()
 	b := borrowedUp(t)
 	b.put(strings.NewReplacer("name: v1,", "name: v1alpha1,").Replace(crd("argoproj.io", "Application")))
-	dir := chartOf(t, configMap("theirs", "a: ours"), configMap("fine", "a: b"), statefulSet("taken"), application("child", 0, "namespace: argocd", "namespace: default"),
+	b.put(document("v1", "PersistentVolume", "free", "spec: {storageClassName: local, capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} }"))
+	eventually(t, "their volume is available", func() bool {
+		free, err := b.client.CoreV1().PersistentVolumes().Get(t.Context(), "free", metav1.GetOptions{})
+		return err == nil && free.Status.Phase == corev1.VolumeAvailable
+	})
+	dir := chartOf(t, claim("greedy", "storageClassName: local,"), configMap("theirs", "a: ours"), configMap("fine", "a: b"), statefulSet("taken"), application("child", 0, "namespace: argocd", "namespace: default"),
 		document("rbac.authorization.k8s.io/v1", "ClusterRole", hook("theirs", "pre-install")))
 	eventually(t, "their CRD is served", func() bool {
 		_, err := b.client.Discovery().ServerResourcesForGroupVersion("argoproj.io/v1alpha1")
@@ -87,6 +93,7 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	wantLegs(t, r.finding(finding.AlreadyExists, "ConfigMap default/theirs"), delivery.Legs...)
 	wantLegs(t, r.finding(finding.AlreadyExists, "ClusterRole theirs"), delivery.Legs...)
 	r.finding(finding.AlreadyExists, "would use PersistentVolumeClaim default/data-taken-0")
+	r.finding(finding.AlreadyExists, "could bind PersistentVolume free")
 	r.finding(finding.AlreadyExists, "own Argo CD")
 	b.isAs(before)
 

@@ -60,13 +60,14 @@ func TestLongTemporaryFolderAndNoHome(t *testing.T) {
 	p.run().verdict().is(finding.Pass)
 }
 
+const nobody = 65534
+
 func TestUserOtherThanRoot(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {
 		t.Skip("every other test is this one")
 	}
 	p := command(t, chartOf(t, deployment("web")), "chart", "chart", "-o", "json")
-	const nobody = 65534
 	p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	must(t, os.Chmod(filepath.Dir(p.tmp), 0o755))
 	must(t, os.Chown(p.tmp, nobody, nobody))

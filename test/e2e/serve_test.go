@@ -11,8 +11,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
@@ -230,4 +232,18 @@ func TestServeTrustsNeitherAnnotationsNorTheCacheByCommit(t *testing.T) {
 	contains(t, s.ask(q).Manifests[0], "after")
 	q.KustomizeOptions = &v1alpha1.KustomizeOptions{BuildOptions: "--enable-managedby-label"}
 	contains(t, s.ask(q).Manifests[0], "managed-by")
+}
+
+func TestServeOnLoopbackRefusesOtherUsers(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
+		t.Skip("only root can be another user, and only Linux tells")
+	}
+	s := serve(t, nil)
+	client := exec.Command("bash", "-c", `exec 3<>"/dev/tcp/$0" && read -rt 60 <&3`, strings.Replace(s.Address, ":", "/", 1))
+	client.Dir, client.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	if err := client.Run(); client.ProcessState.ExitCode() != 1 {
+		t.Errorf("the connection was not closed: %v", err)
+	}
+	eventually(t, "the refusal is logged", func() bool { return len(s.Logged("refused another user")) == 1 })
 }
