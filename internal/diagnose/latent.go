@@ -115,7 +115,12 @@ func (s *scene) guardsNothing(o *object.Object, field string) {
 	}
 	ref := object.RefOf(o)
 	f := s.report(finding.GuardsNothing, ref.String(), ref, object.Fields("spec", field), fmt.Sprintf("%s selects %s, and no pod has those labels.", ref, selector), finding.GuardsNothing.Remedy)
-	if s.othersMakePods(o.GetNamespace()) {
+	// A policy may well open another release's pods to this one's.
+	meantHere := o.GetKind() != "NetworkPolicy" || slices.ContainsFunc(templates, func(t *workload.Template) bool {
+		requirements, _ := selector.Requirements()
+		return t.Owner.Name == o.GetName() || slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Matches(labels.Set(t.Labels)) })
+	})
+	if !meantHere || s.othersMakePods(o.GetNamespace()) {
 		f.Severity = finding.Note
 	}
 }

@@ -39,3 +39,16 @@ func TestABudgetMaySelectByALabelThatAControllerAdds(t *testing.T) {
 		}
 	}
 }
+
+func TestAPolicyMayBeForAnotherRelease(t *testing.T) {
+	const policy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: %s, namespace: ns}, spec: {podSelector: {matchLabels: {%s}}}}`
+	for _, c := range []struct {
+		name, labels string
+		want         finding.Severity
+	}{{"cache", "app: redis", finding.Note}, {"broker", "app: brokr", finding.Watch}, {"ports", "app: broker, tier: none", finding.Watch}} {
+		found := Delivery(delivered(t, fmt.Sprintf(brokers+policy, "", c.name, c.labels)), steadyLab{})
+		if i := slices.IndexFunc(found, func(f finding.Finding) bool { return f.Rule == finding.GuardsNothing.ID }); i < 0 || found[i].Severity != c.want {
+			t.Errorf("%+v: %+v", c, found)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,20 +22,25 @@ type junitSuites struct {
 
 // junitSuite has all that both Ant's schema and Jenkins' ask for.
 type junitSuite struct {
-	ID         int         `xml:"id,attr"`
-	Package    string      `xml:"package,attr"`
-	Timestamp  string      `xml:"timestamp,attr"`
-	Hostname   string      `xml:"hostname,attr"`
-	Name       string      `xml:"name,attr"`
-	Tests      int         `xml:"tests,attr"`
-	Failures   int         `xml:"failures,attr"`
-	Errors     int         `xml:"errors,attr"`
-	Skipped    int         `xml:"skipped,attr,omitempty"`
-	Time       string      `xml:"time,attr"`
-	Properties struct{}    `xml:"properties"`
-	Cases      []junitCase `xml:"testcase"`
-	Stdout     struct{}    `xml:"system-out"`
-	Stderr     struct{}    `xml:"system-err"`
+	ID         int             `xml:"id,attr"`
+	Package    string          `xml:"package,attr"`
+	Timestamp  string          `xml:"timestamp,attr"`
+	Hostname   string          `xml:"hostname,attr"`
+	Name       string          `xml:"name,attr"`
+	Tests      int             `xml:"tests,attr"`
+	Failures   int             `xml:"failures,attr"`
+	Errors     int             `xml:"errors,attr"`
+	Skipped    int             `xml:"skipped,attr,omitempty"`
+	Time       string          `xml:"time,attr"`
+	Properties []junitProperty `xml:"properties>property"`
+	Cases      []junitCase     `xml:"testcase"`
+	Stdout     struct{}        `xml:"system-out"`
+	Stderr     struct{}        `xml:"system-err"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
 }
 
 type junitCase struct {
@@ -88,7 +94,7 @@ func JUnit(runs []receipt.Run) (string, error) {
 		if len(suite.Cases) == 0 || (suite.Failures == 0 && len(report.Deciding(r.Findings())) > 0) {
 			add("run", r.Findings())
 		}
-		suite.Tests = len(suite.Cases)
+		suite.Tests, suite.Properties = len(suite.Cases), []junitProperty{{"findings", strconv.Itoa(len(r.Findings()))}}
 		all.Suites = append(all.Suites, suite)
 	}
 	text, err := xml.MarshalIndent(all, "", "  ")

@@ -108,7 +108,7 @@ var (
 		"A Service's selector or named target port matches no pod, and nothing runs that could make one. It is `blocked` if an APIService depends on it, and a `note` in a chart without any pod.",
 		"Make the selector and ports match the pods.")
 	GuardsNothing = rule(unhealthy, "guards-nothing", Watch,
-		"A PodDisruptionBudget or a NetworkPolicy selects no pod, so it protects none. It is a `note` if a running pod or an operator may make such pods.",
+		"A PodDisruptionBudget or a NetworkPolicy selects no pod, so it protects none. It is a `note` if a running pod or an operator may make such pods, or if a policy shares neither a label nor its name with a workload.",
 		"Make the selector match the pods.")
 	SharedClaim = rule(unhealthy, "shared-claim", Watch,
 		"Several pods of a workload mount one claim that only one node, or one pod, can use at a time. Those on other nodes never start.",
