@@ -4,6 +4,7 @@ builds:
   - main: ./cmd/rehearse
     env: [CGO_ENABLED=0]
     # The version comes from git through Go itself, so no linker flag carries it.
+    flags: [-buildvcs=true]
     ldflags: [-s -w]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
