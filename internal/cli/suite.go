@@ -64,12 +64,14 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 
 func runSuite(command *cobra.Command, supply *rehearsal.Supply, request suite.Request, results *output) error {
 	_, live := terminal(command.ErrOrStderr())
-	index, runs, err := suite.Run(command.Context(), supply, request, progress.NewBar(command.ErrOrStderr(), live))
-	if err != nil {
-		return err
+	index, runs, failed := suite.Run(command.Context(), supply, request, progress.NewBar(command.ErrOrStderr(), live))
+	if failed != nil && runs == nil {
+		return failed
 	}
-	err = results.conclude(command, index.Result, index, func(style report.Style) string { return report.Runs(runs, style) })
-	if errors.Is(err, verdict(receipt.Failed)) {
+	err := results.conclude(command, index.Result, index, func(style report.Style) string { return report.Runs(runs, style) })
+	if failed != nil {
+		return failed
+	} else if errors.Is(err, verdict(receipt.Failed)) {
 		i := slices.IndexFunc(index.Runs, func(r receipt.SuiteRun) bool { return r.Error != "" })
 		return fmt.Errorf("not every run could be done. The first is %s: %s", index.Runs[i].Name, index.Runs[i].Error)
 	}

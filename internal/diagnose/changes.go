@@ -213,6 +213,7 @@ func (s *scene) credential(c change, refusal string) *finding.Finding {
 	key := c.ref.Key()
 	f := s.report(finding.CredentialChanges, key.String(), c.ref, c.paths[0],
 		fmt.Sprintf("%s gets a new %s %s.%s%s", c.ref, list(c.paths), s.occasion(), because(c.factors), refusal), finding.CredentialChanges.Remedy)
+	f.Paths = c.paths
 	// Another salt on the same password locks nobody out.
 	salted := !slices.ContainsFunc(c.factors, func(f manifest.Factor) bool {
 		return !slices.Contains([]string{"htpasswd", "bcrypt", "encryptAES", "now", manifest.Lookup}, f.Name)
@@ -255,6 +256,7 @@ func (s *scene) changedAgain(c change) {
 	}
 	f := s.report(finding.ChangesAgain, c.ref.String(), c.ref, c.paths[0],
 		fmt.Sprintf("%s changes in %s %s%s.%s", c.ref, list(c.paths), s.occasion(), effect, because(c.factors)), finding.ChangesAgain.Remedy)
+	f.Paths = c.paths
 	if s.Leg == delivery.Helm && len(c.factors) == 1 && c.factors[0].Name == manifest.Lookup {
 		f.Cause, f.Message = manifest.Lookup+c.paths[0].String(), f.Message+" At the install it found nothing, so this happens at the first upgrade."
 	}

@@ -29,14 +29,14 @@ func (s *scene) renderFailure() {
 // Differences lists how two legs' clusters differ, where no refusal or stall has already said why.
 func Differences(pair compare.Pair, lab Lab) []finding.Finding {
 	s := newScene(pair.A, pair.A.After, lab)
-	report := func(ref object.Ref, path object.Path, message string) {
-		key := ref.Key()
+	report := func(ref object.Ref, message string, paths ...object.Path) {
+		key, path := ref.Key(), append(paths, nil)[0]
 		if pair.A.Refused(key) || pair.B.Refused(key) {
 			return
 		}
 		factors := lab.Differs(pair.A.Conditions, pair.B.Conditions, key, path)
 		f := s.report(finding.LegsDiffer, key.String(), ref, path, message+because(factors), finding.LegsDiffer.Remedy)
-		f.Legs = append(f.Legs, pair.B.Leg)
+		f.Legs, f.Paths = append(f.Legs, pair.B.Leg), paths
 		if _, inA := pair.A.Item(key); !inA {
 			f.Record = pair.B
 		}
@@ -49,9 +49,9 @@ func Differences(pair compare.Pair, lab Lab) []finding.Finding {
 			item, rendered := lacks.Item(ref.Key())
 			switch {
 			case rendered && item.Role == delivery.Ignored && lacks.Leg.ByArgoCD():
-				report(ref, nil, fmt.Sprintf("%s exists after the %s leg, but Argo CD's resource.exclusions keep it from the %s leg.", ref, has.Leg, lacks.Leg))
+				report(ref, fmt.Sprintf("%s exists after the %s leg, but Argo CD's resource.exclusions keep it from the %s leg.", ref, has.Leg, lacks.Leg))
 			case lacks.RenderError == "" && (!rendered || !lacks.Halted()):
-				report(ref, nil, fmt.Sprintf("%s exists after the %s leg, but not after the %s leg.", ref, has.Leg, lacks.Leg))
+				report(ref, fmt.Sprintf("%s exists after the %s leg, but not after the %s leg.", ref, has.Leg, lacks.Leg))
 			}
 		}
 	}
@@ -64,8 +64,8 @@ func Differences(pair compare.Pair, lab Lab) []finding.Finding {
 			continue
 		}
 		first, paths := changes[0], compare.Paths(changes)
-		report(difference.Object, first.Path, fmt.Sprintf("%s differs in %s: %s in the %s leg, %s in the %s leg.%s",
-			key, first.Path, show(key, first.Path, first.A), pair.A.Leg, show(key, first.Path, first.B), pair.B.Leg, alsoIn(paths)))
+		report(difference.Object, fmt.Sprintf("%s differs in %s: %s in the %s leg, %s in the %s leg.%s",
+			key, first.Path, show(key, first.Path, first.A), pair.A.Leg, show(key, first.Path, first.B), pair.B.Leg, alsoIn(paths)), paths...)
 	}
 	return s.findings
 }

@@ -55,7 +55,7 @@ func (s *scene) immutable(r delivery.Refusal, _ []string) {
 	if item, _ := s.Item(r.Object.Key()); item.Role == delivery.HookAsObject {
 		message, fix = message+" It is a hook, which Helm would delete first and kubectl does not.", "Delete it before the apply, or give it a ttlSecondsAfterFinished."
 	}
-	s.report(finding.ImmutableField, r.Object.String(), r.Object, named, message, fix)
+	s.report(finding.ImmutableField, r.Object.String(), r.Object, named, message, fix).Paths = c.paths
 }
 
 var conflictField = regexp.MustCompile(`[:-] (\.\S+)`)

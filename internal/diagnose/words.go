@@ -41,11 +41,12 @@ func show(key object.Key, path object.Path, value any) string {
 	case key.IsSecret() && !path.Under("metadata") && !path.Under("type"):
 		return "(secret)"
 	}
-	text, err := json.Marshal(value)
-	if err != nil || len(text) > 120 {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	if encoder.SetEscapeHTML(false); encoder.Encode(value) != nil || text.Len() > 121 {
 		return "(a long value)"
 	}
-	return string(text)
+	return strings.TrimSpace(text.String())
 }
 
 func installer(leg delivery.Leg) string {

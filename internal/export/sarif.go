@@ -120,6 +120,11 @@ func locate(r receipt.Run, f finding.Finding) (at sarifLocation) {
 		file, source = path.Clean(r.Path), &finding.Source{}
 	default:
 		file = path.Join(r.Path, cmp.Or(file, "Chart.yaml"))
+		for name, folder := range r.Dependencies {
+			if inside, is := strings.CutPrefix(source.File, "charts/"+name+"/"); is {
+				file = path.Join(folder, inside)
+			}
+		}
 	}
 	if at.Physical.Artifact.URI = (&url.URL{Path: cmp.Or(file, ".")}).String(); source.Line > 0 {
 		at.Physical.Region = &sarifRegion{source.Line}

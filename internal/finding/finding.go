@@ -3,7 +3,6 @@ package finding
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -132,6 +131,11 @@ func (f *Finding) absorb(other Finding) {
 		f.Legs, f.Affected = slices.Clone(f.Legs), slices.Clone(f.Affected)
 	}
 	f.Legs, f.Applications = append(f.Legs, other.Legs...), slices.Concat(f.Applications, other.Applications)
+	for _, path := range other.Paths {
+		if !f.isAbout(path) {
+			f.Paths = append(slices.Clip(f.Paths), path)
+		}
+	}
 	if f.Lacks != nil && other.Lacks != nil {
 		both := new(facts.Facts).Adding(*f.Lacks, *other.Lacks)
 		f.Lacks = &both
@@ -183,16 +187,6 @@ type Race struct {
 // Hitting returns the findings that hit an Application.
 func Hitting(findings []Finding, application string) []Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !slices.Contains(f.Applications, application) })
-}
-
-// Fingerprint is the same for one cause at two revisions, whatever it hits.
-func (f Finding) Fingerprint() string {
-	fingerprint := fmt.Sprint(f.Rule, f.Severity, f.Cause, f.Field, f.Paths)
-	// These tell of further fields only in their message.
-	if f.Rule == UnknownField.ID || f.Rule == WrongType.ID {
-		fingerprint += f.Message
-	}
-	return fingerprint
 }
 
 // InPhase returns the findings of a phase. One that several phases have is told of the first, so seen is what this one had.

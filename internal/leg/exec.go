@@ -23,7 +23,17 @@ const tied = `(read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec 3<&-; /bin/sh
 const keptOutput = 1 << 20
 
 // oneCommand keeps legs that run side by side from meeting in the command's files and ports.
-var oneCommand sync.Mutex
+var oneCommand struct {
+	sync.Mutex
+	spent time.Duration
+}
+
+// TimeInCommands waits for the command that is running, and returns how long all have run so far.
+func TimeInCommands() time.Duration {
+	oneCommand.Lock()
+	defer oneCommand.Unlock()
+	return oneCommand.spent
+}
 
 // exec runs the user's command. That it fails is a result.
 func (s *Stage) exec(ctx context.Context, record *delivery.Record) error {
@@ -47,7 +57,7 @@ func (s *Stage) exec(ctx context.Context, record *delivery.Record) error {
 		"REHEARSE_LEG="+string(record.Leg), "REHEARSE_PHASE="+string(record.Phase), "REHEARSE_NAMESPACE="+record.Namespace, "REHEARSE_RELEASE="+s.release)
 	start := time.Now()
 	output, err := runTied(command, filepath.Join(dir, "output"))
-	if ctx.Err() != nil {
+	if oneCommand.spent += time.Since(start); ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil {
 		return fmt.Errorf("--exec: %w", err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,6 +82,17 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 			err = fmt.Errorf("%s has no digests that rehearse could check. `rehearse report` shows it", target)
 		}
 		return []*receipt.Stored{stored}, problems, err
+	}
+	// A suite's folder has one for each run.
+	if inside, _ := fs.Glob(os.DirFS(target), "*/"+receipt.FileName); len(inside) > 0 {
+		for _, file := range inside {
+			stored, err := receipt.Open(filepath.Join(target, filepath.Dir(file)))
+			if err != nil {
+				return nil, nil, err
+			}
+			receipts = append(receipts, stored)
+		}
+		return receipts, nil, nil
 	}
 	if !strings.Contains(target, ":") && absent != nil {
 		return nil, nil, fmt.Errorf("%s does not exist. Give a receipt, a render's folder or oci://HOST/REPOSITORY", target)

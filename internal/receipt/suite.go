@@ -39,6 +39,10 @@ type SuiteRun struct {
 	Result  finding.Result `json:"result,omitempty"`
 	Error   string         `json:"error,omitempty"`
 	Skipped string         `json:"skipped,omitempty"`
+	// Note says why a run of a change had no upgrade.
+	Note string `json:"note,omitempty"`
+	// Dependencies are the folders of the chart's file:// dependencies, by name.
+	Dependencies map[string]string `json:"dependencies,omitempty"`
 	// Reused is true if the receipt is that of an earlier run with the same inputs.
 	Reused bool `json:"reused,omitempty"`
 }

@@ -99,7 +99,7 @@ func (r *run) diagnose(t *track, s *step) []finding.Finding {
 	switch {
 	case s.timedOut:
 		return own(finding.TimedOut, s.phase, fmt.Sprintf("The %s had not ended after %s.", s.phase, r.request.Timeout))
-	case s.record == nil, s.base && !s.record.Halted():
+	case s.record == nil, s.base && r.follows(s.record, t.steps[1].phase):
 		return nil
 	}
 	found := diagnose.Delivery(s.record, s.subject.lab)

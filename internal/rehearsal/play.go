@@ -121,7 +121,7 @@ func (r *run) playSteps(ctx context.Context, t *track, stage *leg.Stage, startGi
 		installers[delivery.OCI], installers[delivery.ArgoCD] = leg.NewOCI(stage, gitOps, t.name), leg.NewArgoCD(stage, gitOps, t.name)
 	}
 	for i, s := range t.steps {
-		if i > 0 && t.steps[i-1].record.Halted() {
+		if i > 0 && !r.follows(t.steps[i-1].record, s.phase) {
 			t.skipFrom(i, fmt.Sprintf("the %s before it did not finish", t.steps[i-1].phase))
 			return nil
 		}
@@ -136,6 +136,12 @@ func (r *run) playSteps(ctx context.Context, t *track, stage *leg.Stage, startGi
 		}
 	}
 	return nil
+}
+
+// follows reports whether a phase is played after a delivery. Where old findings do not count, what they hold up must
+// not hide a new one.
+func (r *run) follows(before *delivery.Record, phase delivery.Phase) bool {
+	return !before.Halted() || (r.request.KnownAt != "" && before.RenderError == "" && (phase == delivery.Upgrade || phase == delivery.Resync))
 }
 
 func clusterConfig(kubeVersion string) cluster.Config { return cluster.Config{Version: kubeVersion} }

@@ -36,7 +36,7 @@ type Request struct {
 	// Application and Config are files. Without a Config, one beside the chart or in the working directory is used.
 	Application, Config string
 
-	// Known are the findings of the revision KnownAt, which do not count.
+	// Known are the findings of the revision KnownAt, which do not count. With KnownAt, no fault ends a leg early.
 	Known   []finding.Finding
 	KnownAt string
 

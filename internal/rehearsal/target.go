@@ -54,11 +54,23 @@ func (t Target) IsRepeatable() bool { return !t.IsReal() && !t.CheckImages && t.
 // Limit ends the context of a run that plays a number of phases, with ErrTimedOut. On a real cluster each wait ends
 // by itself at the time-out, so this only stops what would hang otherwise.
 func (t Target) Limit(ctx context.Context, phases int) (context.Context, context.CancelFunc) {
-	limit := t.Timeout
 	if t.IsReal() {
-		limit = time.Duration(phases+1) * (3*t.Timeout + t.Checks.Soak + 5*time.Minute)
+		return context.WithTimeoutCause(ctx, time.Duration(phases+1)*(3*t.Timeout+t.Checks.Soak+5*time.Minute), ErrTimedOut)
 	}
-	return context.WithTimeoutCause(ctx, limit, ErrTimedOut)
+	// The user's command has a time-out of its own, so the clock stands while that runs.
+	ctx, cancel := context.WithCancelCause(ctx)
+	end := time.Now().Add(t.Timeout - leg.TimeInCommands())
+	go func() {
+		for left := t.Timeout; left > 0; left = time.Until(end.Add(leg.TimeInCommands())) {
+			select {
+			case <-time.After(left):
+			case <-ctx.Done():
+				return
+			}
+		}
+		cancel(ErrTimedOut)
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // Images are the findings about the deliveries' images, if those are to be checked.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -18,7 +19,7 @@ type page struct {
 	strings.Builder
 }
 
-// Printable spells out control characters, so that a chart's text cannot drive a terminal.
+// Printable spells out control characters, so that a chart's text cannot drive a terminal, nor the runner of a CI.
 func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -28,8 +29,14 @@ func Printable(text string) string {
 			out.WriteString(strings.Trim(fmt.Sprintf("%q", r), "'"))
 		}
 	}
-	return out.String()
+	if text = out.String(); strings.Contains(text, "::") || strings.Contains(text, "##") {
+		return runnerCommand.ReplaceAllString(text, `$1$3\$2$4`)
+	}
+	return text
 }
+
+// runnerCommand matches what GitHub's and Azure's runners obey in a log.
+var runnerCommand = regexp.MustCompile(`(?m)(?:(^\s*:)(:))|(##(?:vso)?)(\[)`)
 
 func (p *page) paint(code, text string) string {
 	if text = Printable(text); !p.Color {

@@ -70,7 +70,7 @@ func Runs(runs []receipt.Run, style Style) string {
 		if r.Reused {
 			reused = " (reused)"
 		}
-		rows = append(rows, []string{r.Name, r.Outcome() + reused, cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "))})
+		rows = append(rows, []string{r.Name, r.Outcome() + reused, cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "), r.Note)})
 	}
 	result, counts := Summary(runs)
 	p.blank()
@@ -112,7 +112,7 @@ func Markdown(runs []receipt.Run) string {
 	var changed []string
 	for _, r := range runs {
 		if r.ChangedSince != "" && r.Walk == nil {
-			changed = append(changed, r.Name)
+			changed = append(changed, strings.TrimSuffix(r.Name+" ("+r.Note+")", " ()"))
 		}
 		for i := 0; r.ChangedSince != "" && r.Walk != nil && i < len(r.Walk.Spec.Applications); i++ {
 			changed = append(changed, r.Walk.Spec.Applications[i].Name)

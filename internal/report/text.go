@@ -4,6 +4,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -82,7 +83,7 @@ func legSummary(leg receipt.LegResult) string {
 	if parts = append(parts, strings.Join(played, ", ")); len(skipped) > 0 {
 		parts = append(parts, "no "+strings.Join(skipped, " or "))
 	}
-	return strings.Join(parts, "; ")
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }
 
 // tally counts the findings that are no notes, or says fine if there are none.

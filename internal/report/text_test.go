@@ -52,3 +52,9 @@ func TestLongLinesWrap(t *testing.T) {
 		}
 	}
 }
+
+func TestAChartGivesNoOrderToARunner(t *testing.T) {
+	if got := Printable("a::b\n  ::error::boo ##[group] ##vso[task.x]"); got != "a::b\n  :\\:error::boo ##\\[group] ##vso\\[task.x]" {
+		t.Error(got)
+	}
+}

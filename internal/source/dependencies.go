@@ -31,18 +31,18 @@ func (f *Fetcher) Complete(ctx context.Context, c *Copy, dir string) error {
 		if !userfile.Exists(filepath.Join(dir, "Chart.yaml")) || leadsOut(c.Root, dir) {
 			return nil, nil
 		}
-		return nil, f.complete(ctx, c, dir, func(*helmchart.Chart) (string, error) { return dir, nil })
+		return nil, f.complete(ctx, c, dir, false, func(*helmchart.Chart) (string, error) { return dir, nil })
 	})
 	return err
 }
 
-// Completed returns a chart's path, or if it lacks a dependency, that of a copy that has it.
+// Completed returns a chart's path, or if a dependency is missing or outdated, that of a copy that has the right one.
 func (f *Fetcher) Completed(ctx context.Context, path string) (string, error) {
 	dir, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
-	err = f.complete(ctx, &Copy{Root: "/"}, dir, func(loaded *helmchart.Chart) (_ string, err error) {
+	err = f.complete(ctx, &Copy{Root: "/"}, dir, true, func(loaded *helmchart.Chart) (_ string, err error) {
 		if leadsOut(dir, dir) {
 			return "", errors.New("it has a link that leads out of its folder. Run `helm dependency build` in it")
 		}
@@ -54,11 +54,14 @@ func (f *Fetcher) Completed(ctx context.Context, path string) (string, error) {
 	return path, err
 }
 
-// complete asks where the dependencies go only if any is missing.
-func (f *Fetcher) complete(ctx context.Context, c *Copy, dir string, where func(*helmchart.Chart) (string, error)) error {
+// complete asks where the dependencies go only if any is missing. Argo CD takes whatever archive is there, and so does not renew.
+func (f *Fetcher) complete(ctx context.Context, c *Copy, dir string, renew bool, where func(*helmchart.Chart) (string, error)) error {
 	loaded, err := loader.LoadDir(dir)
 	if err != nil {
 		return nil //nolint:nilerr // the render says so
+	}
+	if renew {
+		dropOutdated(loaded, dir)
 	}
 	lacks := func(wanted *helmchart.Dependency) bool {
 		return !slices.ContainsFunc(loaded.Dependencies(), func(have *helmchart.Chart) bool { return have.Name() == wanted.Name })

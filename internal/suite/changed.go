@@ -4,19 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
 
-	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/gitrepo"
 	"github.com/rehearse/rehearse/internal/inputs"
 	"github.com/rehearse/rehearse/internal/pack"
-	"github.com/rehearse/rehearse/internal/rehearsal"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/source"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
 
@@ -69,7 +68,7 @@ func (r *run) reads(job Job) ([]string, error) {
 		}
 	}
 	named, unread := facts.Files(layers)
-	return append(paths, named...), cmp.Or(err, unread)
+	return slices.Concat(paths, named, slices.Sorted(maps.Values(source.LocalDependencies(job.Path)))), cmp.Or(err, unread)
 }
 
 // changed reports whether anything differs that a job reads. What cannot be told has changed.
@@ -95,57 +94,4 @@ func (r *run) changed(job Job) bool {
 		_, after, err := r.since.trees[1].Resolve(place, nil)
 		return before.ID != after.ID || unknown != nil || err != nil || (place == dir && after.Kind == gitrepo.Absent)
 	})
-}
-
-// then is where a path's content was at the revision, or the path itself if it was nowhere.
-func (s *revision) then(path string) string {
-	if inside, is := s.repo.Rel(path); is && path != "" && userfile.Exists(filepath.Join(s.root, inside)) {
-		return filepath.Join(s.root, inside)
-	}
-	return path
-}
-
-// startFromBase rehearses the job as it was, with the settings and facts of then, upgraded to itself. It makes the
-// request an upgrade that knows those findings. A chart that is new has neither.
-func (r *run) startFromBase(ctx context.Context, job Job, head *rehearsal.Request, scratch string) error {
-	if r.since.then(job.Path) == job.Path {
-		return nil
-	}
-	job.Path, job.Values = r.since.then(job.Path), r.since.then(job.Values)
-	earlier := *r
-	shared := ""
-	if !userfile.Exists(filepath.Join(job.Path, waiver.FileName)) {
-		shared = r.since.then(waiver.FileName)
-	}
-	earlier.Facts, earlier.Config = nil, cmp.Or(r.since.then(r.Config), shared)
-	if !userfile.Exists(earlier.Config) {
-		earlier.Config = ""
-	}
-	for _, layer := range r.Facts {
-		then := r.since.then(layer)
-		if slices.Contains(facts.BuiltinNames, layer) {
-			then = layer
-		}
-		earlier.Facts = append(earlier.Facts, then)
-	}
-	base, err := earlier.prepare(ctx, job, scratch)
-	if err != nil {
-		return err
-	}
-	base.Artifacts = false
-	upgrades := pack.Find(job.Path) == ""
-	upgradeFromBase := func(q *rehearsal.Request) {
-		if upgrades {
-			q.From, q.FromValues = base.Chart, base.Values.ValueFiles
-			q.Phases = slices.DeleteFunc(slices.Clone(delivery.Phases), func(phase delivery.Phase) bool { return phase != delivery.Upgrade && !slices.Contains(r.Phases, phase) })
-		}
-	}
-	upgradeFromBase(base.Request)
-	outcome, err := r.rehearse(ctx, base.Request)
-	if err == nil {
-		upgradeFromBase(head)
-		// No one command repeats this, so the receipt offers none to rerun.
-		head.Known, head.KnownAt, head.Command.Args = outcome.Spec.Findings, r.ChangedSince, []string{"suite", "--changed-since=" + r.since.commit, head.Command.Args[len(head.Command.Args)-1]}
-	}
-	return err
 }

@@ -70,6 +70,9 @@ func (r *run) prepare(ctx context.Context, job Job, scratch string) (p prepared,
 	if r.IsRepeatable() && !slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
 		p.key = receipt.Digest(deciding)
 	}
+	if ref != job.Path {
+		p.Command.Args = []string{"suite", job.Path} // `chart` builds no dependency, and so cannot repeat this
+	}
 	return p, nil
 }
 

@@ -19,8 +19,10 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/source"
 	"github.com/rehearse/rehearse/internal/userfile"
 	"github.com/rehearse/rehearse/internal/verify"
+	"github.com/rehearse/rehearse/internal/waiver"
 )
 
 // Request is what `rehearse suite` was asked to do.
@@ -51,6 +53,7 @@ type run struct {
 }
 
 // Run rehearses the jobs of its shard, one after another. One that cannot be done is an entry with an error.
+// If only the push fails, the runs come with its error.
 func Run(ctx context.Context, supply *rehearsal.Supply, request Request, bar *progress.Bar) (*receipt.Suite, []receipt.Run, error) {
 	r := &run{Request: request, supply: supply}
 	index, err := r.all(ctx, bar)
@@ -58,6 +61,9 @@ func Run(ctx context.Context, supply *rehearsal.Supply, request Request, bar *pr
 		return nil, nil, err
 	}
 	runs, err := runsOf(index, r.Out)
+	if err == nil && r.Push != "" {
+		err = r.push(ctx, index)
+	}
 	return index, runs, err
 }
 
@@ -95,10 +101,7 @@ func (r *run) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, error
 		index.Runs = append(index.Runs, entry)
 	}
 	index.Result = receipt.SuiteResult(index.Runs)
-	if err := writeIndex(file, index); err != nil || r.Push == "" {
-		return index, err
-	}
-	return index, r.push(ctx, index)
+	return index, writeIndex(file, index)
 }
 
 func (r *run) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err error) {
@@ -116,8 +119,14 @@ func (r *run) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err erro
 	if _, err := rehearsal.ReadSetup(ctx, r.Target, r.supply.Dir(), redact.New()); err != nil {
 		return nil, err
 	}
-	if jobs, err = find(r.Paths, r.ct.Excluded); err != nil || (r.ChangedSince == "" && !r.Changed) {
-		return jobs, err
+	if jobs, err = find(r.Paths, r.ct.Excluded); err != nil {
+		return nil, err
+	}
+	if config := cmp.Or(r.Config, waiver.Find()); len(unknownCharts(config, jobs)) > 0 {
+		bar.Say(fmt.Sprintf("%s: no chart of this suite is named %s", config, strings.Join(unknownCharts(config, jobs), " or ")))
+	}
+	if r.ChangedSince == "" && !r.Changed {
+		return jobs, nil
 	}
 	if r.since, err = r.openRevision(ctx); err != nil {
 		return nil, err
@@ -130,7 +139,11 @@ func (r *run) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err erro
 const keyFile = "inputs.sha256"
 
 func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err error) {
-	entry = receipt.SuiteRun{Name: job.Name, Path: job.Path, Base: job.Base, Values: job.Values}
+	entry = receipt.SuiteRun{Name: job.Name, Path: job.Path, Base: job.Base, Values: job.Values, Dependencies: source.LocalDependencies(job.Path)}
+	var was Job
+	if r.since != nil {
+		was, entry.Note = r.since.earlier(job)
+	}
 	dir := filepath.Join(r.Out, job.Name)
 	scratch, err := os.MkdirTemp(r.supply.Dir(), "job-")
 	if err != nil {
@@ -159,8 +172,8 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 		return entry, err
 	}
 	var noBase error
-	if r.since != nil {
-		noBase = r.startFromBase(ctx, job, head.Request, scratch)
+	if was.Path != "" {
+		noBase = r.startFromBase(ctx, was, entry.Note == "", head.Request, scratch)
 	}
 	head.Command.StoredIn(dir)
 	outcome, err := r.rehearse(ctx, head.Request)
@@ -175,10 +188,13 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 		}
 	}
 	if noBase != nil {
-		outcome.Spec.NotCovered = append(outcome.Spec.NotCovered, fmt.Sprintf("the upgrade was not played: it cannot be rehearsed as it was at %s", r.ChangedSince))
+		entry.Note = cmp.Or(entry.Note, "no upgrade: it cannot be rehearsed as it was")
 		if err := os.Remove(filepath.Join(dir, keyFile)); err != nil { // the cause may pass
 			return entry, err
 		}
+	}
+	if entry.Note != "" {
+		outcome.Spec.NotCovered = append(outcome.Spec.NotCovered, entry.Note)
 	}
 	outcome.Metadata.SpecSHA256 = receipt.SpecDigest(outcome.Spec)
 	if err = receipt.Write(dir, outcome.Chart, outcome.Spec.Artifacts); err == nil {

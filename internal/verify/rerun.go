@@ -79,7 +79,7 @@ var notAgain = regexp.MustCompile(`^--(out|suggest-facts|watch|exec|cluster|cont
 
 func commandOf(ctx context.Context, recorded *receipt.Command, stored *receipt.Stored) (_ *exec.Cmd, notes []string, err error) {
 	if recorded == nil || len(recorded.Args) == 0 || (recorded.Args[0] != "chart" && recorded.Args[0] != "walk") {
-		return nil, nil, errors.New("it records no chart or walk command")
+		return nil, nil, errors.New("no chart or walk command repeats it. If a suite made it, run that again")
 	}
 	args := []string{recorded.Args[0], "-o", "json"}
 	for _, arg := range recorded.Args[1:] {

@@ -48,3 +48,12 @@ func ReadSettings(file, chart string) (all Settings, _ error) {
 	}
 	return all, err
 }
+
+// Charts lists those that have settings of their own in a file. Reading the settings says what is wrong with it.
+func Charts(file string) (names []string) {
+	documents, _ := userfile.Decode[Config](file, "Config")
+	for _, document := range documents {
+		names = append(names, slices.Sorted(maps.Keys(document.Charts))...)
+	}
+	return names
+}

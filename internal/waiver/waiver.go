@@ -154,8 +154,8 @@ func Old(findings, known []finding.Finding, revision string) []finding.Finding {
 		return all
 	}
 	for i, f := range findings {
-		if f.Severity != finding.Note && f.Rule != finding.TimedOut.ID && slices.ContainsFunc(known, func(old finding.Finding) bool {
-			return old.Fingerprint() == f.Fingerprint() && old.Phase == f.Phase && !slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
+		if f.Severity != finding.Note && slices.ContainsFunc(known, func(old finding.Finding) bool {
+			return f.Repeats(old) && old.Phase == f.Phase && !slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
 		}) {
 			findings[i].Waived = cmp.Or(f.Waived, revision+" has it too")
 		}

@@ -82,14 +82,15 @@ func (c *change) conclude(findings, old []finding.Finding) []finding.Finding {
 		return diagnose.Conclude(findings)
 	}
 	identity := func(f finding.Finding) string {
-		return fmt.Sprint(f.Fingerprint(), f.Destination, f.Applications, cmp.Or(f.Object, &object.Ref{}).Key())
+		return fmt.Sprint(f.Rule, f.Destination, f.Applications, cmp.Or(f.Object, &object.Ref{}).Key())
 	}
-	known := map[string]bool{}
+	known := map[string][]finding.Finding{}
 	for _, f := range old {
-		known[identity(f)] = true
+		known[identity(f)] = append(known[identity(f)], f)
 	}
-	fresh := diagnose.Conclude(slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return known[identity(f)] }))
-	for _, f := range diagnose.Conclude(slices.DeleteFunc(findings, func(f finding.Finding) bool { return !known[identity(f)] })) {
+	isOld := func(f finding.Finding) bool { return slices.ContainsFunc(known[identity(f)], f.Repeats) }
+	fresh := diagnose.Conclude(slices.DeleteFunc(slices.Clone(findings), isOld))
+	for _, f := range diagnose.Conclude(slices.DeleteFunc(findings, func(f finding.Finding) bool { return !isOld(f) })) {
 		if f.Severity != finding.Note {
 			f.Waived = c.revision + " has it too"
 		}
