@@ -27,6 +27,9 @@ func (e Exposure) isIn(text string) bool {
 	if e.common {
 		return strings.Contains(text, ":"+e.value+"@")
 	}
+	if strings.Contains(e.value, "\n") { // it may be indented anew
+		return strings.Contains(strings.Join(strings.Fields(text), " "), strings.Join(strings.Fields(e.value), " "))
+	}
 	return strings.Contains(text, e.value)
 }
 
@@ -43,7 +46,7 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential) (found [
 	var credentials []Exposure
 	var names strings.Builder
 	add := func(secret object.Ref, key string, c redact.Credential) {
-		if len(c.Value) >= 8 && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == c.Value && (c.Common || !e.common) }) {
+		if len(strings.TrimSpace(c.Value)) >= 8 && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == c.Value && (c.Common || !e.common) }) {
 			credentials = append(credentials, Exposure{Secret: secret, Key: key, value: c.Value, common: c.Common}, Exposure{Secret: secret, Key: key, value: base64.StdEncoding.EncodeToString([]byte(c.Value))})
 		}
 	}
@@ -71,7 +74,7 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential) (found [
 		object.Walk(m.Object.Object, func(_ object.Path, value any) bool {
 			text, _ := value.(string)
 			for _, e := range credentials {
-				if e.In = m.Ref(); e.isIn(text) && !slices.Contains(found, e) {
+				if e.In = m.Ref(); e.isIn(text) && !slices.ContainsFunc(found, func(told Exposure) bool { return told.String() == e.String() }) {
 					found = append(found, e)
 				}
 			}

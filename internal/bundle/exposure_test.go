@@ -24,3 +24,12 @@ func TestPasswordOfAURLOutsideItsSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatIsIndentedAnew(t *testing.T) {
+	rendered, err := manifest.Parse("all.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {tls.key: "first line\nsecond line\n"}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {setting: "key: |\n  first line\n  second line\n"}}`)
+	if found := exposures(rendered, nil); err != nil || len(found) != 1 {
+		t.Errorf("%v, %v", found, err)
+	}
+}

@@ -22,6 +22,8 @@ type Lab interface {
 	Differs(from, to manifest.Conditions, key object.Key, path object.Path) []manifest.Factor
 	// Supplies names the value that, once given, takes the place of a generated field.
 	Supplies(manifest.Conditions, object.Key, object.Path) string
+	// Spells reports whether a number in an object stands as someone has written it.
+	Spells(_ manifest.Conditions, _ object.Key, number string) bool
 }
 
 // scene is one delivery at one moment, and the findings made there so far.

@@ -8,18 +8,8 @@ import (
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/snapshot"
 )
-
-// steadyLab is the lab of a chart that renders the same under all conditions.
-type steadyLab struct{}
-
-func (steadyLab) Generated(manifest.Conditions, object.Key, object.Path) []string { return nil }
-func (steadyLab) Supplies(manifest.Conditions, object.Key, object.Path) string    { return "" }
-func (steadyLab) Differs(_, _ manifest.Conditions, _ object.Key, _ object.Path) []manifest.Factor {
-	return nil
-}
 
 // delivered is the record of a cluster with one node that holds the objects as they are written.
 func delivered(t *testing.T, text string) *delivery.Record {
@@ -43,7 +33,7 @@ func delivered(t *testing.T, text string) *delivery.Record {
 }
 
 func rules(record *delivery.Record) (all []finding.RuleID) {
-	for _, f := range Conclude(Delivery(record, steadyLab{})) {
+	for _, f := range Conclude(Delivery(record, NoLab{})) {
 		all = append(all, f.Rule)
 	}
 	return all

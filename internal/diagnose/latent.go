@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -122,5 +124,41 @@ func (s *scene) guardsNothing(o *object.Object, field string) {
 	})
 	if !meantHere || s.othersMakePods(o.GetNamespace()) {
 		f.Severity = finding.Note
+	}
+}
+
+// probePorts reports a probe of a port name that its container lacks. A kubelet cannot run it, and so never sees it pass.
+func (s *scene) probePorts(template *workload.Template) {
+	for _, c := range template.Containers() {
+		for i, probe := range []*corev1.Probe{c.ReadinessProbe, c.StartupProbe, c.LivenessProbe} {
+			var port intstr.IntOrString
+			if probe != nil && probe.HTTPGet != nil {
+				port = probe.HTTPGet.Port
+			} else if probe != nil && probe.TCPSocket != nil {
+				port = probe.TCPSocket.Port
+			}
+			if port.Type == intstr.Int || port.IntValue() > 0 || slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == port.StrVal }) {
+				continue
+			}
+			field := []string{"readinessProbe", "startupProbe", "livenessProbe"}[i]
+			f := s.report(finding.ProbeFails, template.Owner.String()+c.Name, template.Owner, c.Path.Field(field),
+				fmt.Sprintf("The %s of container %s of %s asks the port named %s, which the container does not declare.", field, c.Name, template.Owner, port.StrVal), "Declare the port, or correct its name.")
+			if probe == c.LivenessProbe {
+				f.Severity, f.Message = finding.Watch, f.Message+" It never runs."
+			}
+		}
+	}
+}
+
+// outgrowsNodes reports pods that are yet to come, and that ask for more than any node has.
+func (s *scene) outgrowsNodes(template *workload.Template) {
+	requests := resourcehelper.PodRequests(&corev1.Pod{Spec: template.Spec}, resourcehelper.PodResourcesOptions{})
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		asked := requests[name]
+		if nodes := s.nodes(); len(nodes) > 0 && !s.Live && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return asked.Cmp(node.Status.Allocatable[name]) <= 0 }) {
+			s.report(finding.Unschedulable, "Insufficient "+string(name), template.Owner, template.Path.Field("spec"),
+				fmt.Sprintf("The pods of %s will not be scheduled: they request %s of %s, more than any node has.", template.Owner, asked.String(), name),
+				"Request less, or give the real nodes' allocatable resources in the facts.")
+		}
 	}
 }

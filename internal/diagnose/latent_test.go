@@ -21,7 +21,7 @@ func TestAMissingGoverningServiceMattersIfPodsAreNamedUnderIt(t *testing.T) {
 		"$(POD_NAME).kafka:9092":             finding.Watch,
 		"$HOSTNAME.kafka.ns.svc":             finding.Watch,
 	} {
-		found := Delivery(delivered(t, fmt.Sprintf(brokers, text)), steadyLab{})
+		found := Delivery(delivered(t, fmt.Sprintf(brokers, text)), NoLab{})
 		if i := slices.IndexFunc(found, func(f finding.Finding) bool { return f.Rule == finding.MissingReference.ID }); i < 0 || found[i].Severity != want {
 			t.Errorf("%s: want %s in %+v", text, want, found)
 		}
@@ -33,7 +33,7 @@ func TestABudgetMaySelectByALabelThatAControllerAdds(t *testing.T) {
 ---
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: first, namespace: ns}, spec: {selector: {matchLabels: {apps.kubernetes.io/pod-index: %q}}}}`
 	for index, want := range map[string]bool{"0": false, "7": true} {
-		found := Delivery(delivered(t, fmt.Sprintf(brokers+rest, "", index)), steadyLab{})
+		found := Delivery(delivered(t, fmt.Sprintf(brokers+rest, "", index)), NoLab{})
 		if slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Rule == finding.GuardsNothing.ID }) != want {
 			t.Errorf("index %s: %+v", index, found)
 		}
@@ -46,7 +46,7 @@ func TestAPolicyMayBeForAnotherRelease(t *testing.T) {
 		name, labels string
 		want         finding.Severity
 	}{{"cache", "app: redis", finding.Note}, {"broker", "app: brokr", finding.Watch}, {"ports", "app: broker, tier: none", finding.Watch}} {
-		found := Delivery(delivered(t, fmt.Sprintf(brokers+policy, "", c.name, c.labels)), steadyLab{})
+		found := Delivery(delivered(t, fmt.Sprintf(brokers+policy, "", c.name, c.labels)), NoLab{})
 		if i := slices.IndexFunc(found, func(f finding.Finding) bool { return f.Rule == finding.GuardsNothing.ID }); i < 0 || found[i].Severity != c.want {
 			t.Errorf("%+v: %+v", c, found)
 		}

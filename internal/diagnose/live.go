@@ -110,3 +110,6 @@ func (NoLab) Differs(_, _ manifest.Conditions, _ object.Key, _ object.Path) []ma
 
 // Supplies knows of nothing.
 func (NoLab) Supplies(manifest.Conditions, object.Key, object.Path) string { return "" }
+
+// Spells knows of no source.
+func (NoLab) Spells(manifest.Conditions, object.Key, string) bool { return false }

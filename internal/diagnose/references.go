@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -24,6 +23,7 @@ func (s *scene) references() {
 			s.sharedClaims(o, template)
 			s.subPaths(template)
 			s.sysctls(template)
+			s.probePorts(template)
 			s.governingService(o)
 		}
 		switch object.KeyOf(o).GroupKind().String() {
@@ -45,6 +45,10 @@ func (s *scene) references() {
 			if role := standin.RoleOf(object.As[rbacv1.RoleBinding](o)); !s.now.Has(role) {
 				s.dangling(object.RefOf(o), object.Fields("roleRef", "name"), role, finding.Watch)
 			}
+			s.subjects(o)
+		case "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", "MutatingAdmissionPolicyBinding.admissionregistration.k8s.io":
+			policy := object.Key{Group: object.KeyOf(o).Group, Kind: strings.TrimSuffix(o.GetKind(), "Binding"), Name: object.String(o, "spec", "policyName")}
+			s.dangling(object.RefOf(o), object.Fields("spec", "policyName"), policy, finding.Watch)
 		}
 	}
 	// A hook may be gone by now, and its role with it.
@@ -73,7 +77,9 @@ func (s *scene) idleWorkload(o *object.Object, template *workload.Template) {
 	spec := template.Path.Field("spec")
 	switch {
 	case o.GetKind() == "CronJob" && object.Fields("spec", "suspend").Get(o.Object) != true:
-		s.pods(o, template)
+		if !s.pods(o, template) {
+			s.outgrowsNodes(template)
+		}
 	case o.GetKind() == "DaemonSet" && object.Int(o, "status", "desiredNumberScheduled") == 0:
 		if f := s.noNodeMatches(template.Owner, spec, &template.Spec); f != nil {
 			f.Severity, f.Lacks = finding.Note, nil
@@ -147,43 +153,4 @@ func (s *scene) operated(key object.Key) bool {
 func (s *scene) promised(key object.Key) bool {
 	_, declared := standin.Declared(s.now, key)
 	return declared || slices.ContainsFunc(s.now.Actors, func(actor workload.Actor) bool { return standin.WouldCreate(actor, s.now.Access(key)) })
-}
-
-func (s *scene) ingressReferences(o *object.Object) {
-	ingress, ref := object.As[networkingv1.Ingress](o), object.RefOf(o)
-	check := func(path object.Path, backend *networkingv1.IngressBackend) {
-		// An AWS load balancer takes use-annotation to mean an action instead of a Service.
-		if backend == nil || backend.Service == nil || backend.Service.Port.Name == "use-annotation" {
-			return
-		}
-		key, port := object.Core("Service", ref.Namespace, backend.Service.Name), backend.Service.Port
-		if !s.now.Has(key) {
-			s.dangling(ref, path.Field("service", "name"), key, finding.Watch)
-		} else if service := object.As[corev1.Service](s.now.Get(key)); service.Spec.Type != corev1.ServiceTypeExternalName &&
-			!slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
-				return p.Port == port.Number || (port.Name != "" && p.Name == port.Name)
-			}) {
-			name := port.Name
-			if name == "" {
-				name = fmt.Sprint(port.Number)
-			}
-			s.report(finding.MissingReference, key.String()+name, ref, path.Field("service", "port"),
-				fmt.Sprintf("%s sends to port %s of %s, which has no such port.", ref, name, key), "Make the two ports match.")
-		}
-	}
-	check(object.Fields("spec", "defaultBackend"), ingress.Spec.DefaultBackend)
-	for i, rule := range ingress.Spec.Rules {
-		for j := 0; rule.HTTP != nil && j < len(rule.HTTP.Paths); j++ {
-			check(object.Fields("spec", "rules").Item(i, "").Field("http", "paths").Item(j, "").Field("backend"), &rule.HTTP.Paths[j].Backend)
-		}
-	}
-	for i, tls := range ingress.Spec.TLS {
-		key := object.Core("Secret", ref.Namespace, tls.SecretName)
-		if _, rendered := s.Item(key); tls.SecretName != "" && !rendered && !s.now.Has(key) && !s.promised(key) {
-			need := workload.Need{Object: key, Keys: []string{"tls.crt", "tls.key"}, Path: object.Fields("spec", "tls").Item(i, "").Field("secretName")}
-			f := s.report(finding.MissingSecret, key.String(), ref, need.Path,
-				fmt.Sprintf("%s takes its certificate from %s, which does not exist.", ref, key), finding.MissingSecret.Remedy)
-			f.Severity, f.Lacks = finding.Watch, lackedSecret(need)
-		}
-	}
 }

@@ -82,12 +82,12 @@ func (s *scene) selectsNothing(service *corev1.Service) *finding.Finding {
 	}
 	// One port that leads nowhere is common, for a feature that is off. Only a Service with no other is dead.
 	if len(service.Spec.Ports) == 0 || slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
-		return port.TargetPort.Type == intstr.Int || slices.ContainsFunc(selected, func(t *workload.Template) bool { return t.HasPort(port.TargetPort.StrVal) })
+		return port.TargetPort.Type == intstr.Int || slices.ContainsFunc(selected, func(t *workload.Template) bool { return t.HasPort(port.TargetPort.StrVal, port.Protocol) })
 	}) {
 		return nil
 	}
 	return s.report(finding.SelectsNothing, ref.String(), ref, object.Fields("spec", "ports").Item(0, "").Field("targetPort"),
-		fmt.Sprintf("%s sends to the port named %s, which %s does not declare.", ref, service.Spec.Ports[0].TargetPort.StrVal, selected[0].Owner), finding.SelectsNothing.Remedy)
+		fmt.Sprintf("%s sends to the %s port named %s, which %s does not declare.", ref, service.Spec.Ports[0].Protocol, service.Spec.Ports[0].TargetPort.StrVal, selected[0].Owner), finding.SelectsNothing.Remedy)
 }
 
 // hook is one entry of a webhook configuration.

@@ -91,12 +91,15 @@ func (s *scene) scalar(ref object.Ref, path object.Path, text string) {
 		s.carriageReturn(ref, path, fmt.Sprintf("%s in %s", public(strconv.Quote(text)), path), text)
 	}
 	if strings.Contains(text, "e+") && !isSource(text) {
-		if match := exponent.FindStringSubmatch(text); match != nil {
-			match[1] += match[2]
+		for _, match := range exponent.FindAllStringSubmatch(text, -1) {
+			if match[1] += match[2]; s.lab.Spells(s.Conditions, ref.Key(), match[1]) {
+				continue
+			}
 			number, _ := strconv.ParseFloat(match[1], 64)
 			s.report(finding.ExponentNumber, ref.String()+path.String(), ref, path,
 				fmt.Sprintf("%s holds %s in %s: Helm reads %s from a values file as a float, and prints it so.", ref, public(match[1]), path, public(strconv.FormatFloat(number, 'f', -1, 64))),
 				finding.ExponentNumber.Remedy).Text = match[1]
+			break
 		}
 	}
 	if strings.Contains(text, "%!") || strings.Contains(text, "map[") || strings.Contains(text, "<nil>") {

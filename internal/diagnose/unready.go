@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -141,7 +142,11 @@ var metricsAPIs = map[string]string{
 
 func (s *scene) autoscaler(o *object.Object) bool {
 	ref, target := object.RefOf(o), snapshot.ScaleTarget(o)
-	if !s.now.Has(target) {
+	if apps := (object.Key{Group: "apps", Kind: target.Kind, Namespace: target.Namespace, Name: target.Name}); !s.now.Has(target) && s.now.Has(apps) {
+		s.report(finding.MissingReference, target.String(), ref, object.Fields("spec", "scaleTargetRef", "apiVersion"),
+			fmt.Sprintf("%s looks for %s under the apiVersion %q, which has no such kind.", ref, apps, object.String(o, "spec", "scaleTargetRef", "apiVersion")), "Write apps/v1.").Severity = finding.Blocked
+		return true
+	} else if !s.now.Has(target) {
 		return s.dangling(ref, object.Fields("spec", "scaleTargetRef", "name"), target, finding.Blocked)
 	}
 	if s.now.Unready(target) != "" {
@@ -153,6 +158,14 @@ func (s *scene) autoscaler(o *object.Object) bool {
 			fmt.Sprintf("%s can never scale: it measures %s against requests, and container %s of %s requests none.", ref, match[1], match[2], target),
 			fmt.Sprintf("Set resources.requests.%s on every container.", match[1]))
 		return true
+	}
+	if template := workload.TemplateOf(s.now.Get(target)); template != nil && !s.Live && active.Reason == "FailedGetContainerResourceMetric" {
+		for i, metric := range object.List(o, "spec", "metrics") {
+			if name, _ := object.Fields("containerResource", "container").Get(metric).(string); name != "" && !slices.ContainsFunc(template.Containers(), func(c workload.Container) bool { return c.Name == name }) {
+				s.report(finding.NoMetrics, ref.String(), ref, object.Fields("spec", "metrics").Item(i, ""), fmt.Sprintf("%s can never scale: %s has no container %s.", ref, target, name), "Name one that it has.")
+				return true
+			}
+		}
 	}
 	match := unservedAPI.FindStringSubmatch(active.Message)
 	if api := metricsAPIs[active.Reason]; s.Live && api != "" {

@@ -62,6 +62,11 @@ func (l *Lab) Differs(from, to manifest.Conditions, key object.Key, path object.
 	return factors
 }
 
+// DiffersPinned reports whether a field would differ between two conditions even if nothing were generated anew.
+func (l *Lab) DiffersPinned(a, b manifest.Conditions, key object.Key, path object.Path) bool {
+	return l.changed(l.run(trial{Conditions: a, vary: pinned}), l.run(trial{Conditions: b, vary: pinned}), key, path)
+}
+
 func (l *Lab) changed(a, b *outcome, key object.Key, path object.Path) bool {
 	if a.err != nil || b.err != nil {
 		return key == object.Key{} && (a.err == nil) != (b.err == nil)

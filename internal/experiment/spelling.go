@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	sigsyaml "sigs.k8s.io/yaml"
 
@@ -97,4 +98,26 @@ func (l *Lab) OddHooks(conditions manifest.Conditions) []manifest.Manifest {
 		return nil
 	}
 	return slices.SortedFunc(maps.Values(l.run(trial{Conditions: conditions}).objects()), func(a, b manifest.Manifest) int { return a.Key().Compare(b.Key()) })
+}
+
+// Spells reports whether the chart or its values hold a number as that very text, and no value would be printed so.
+func (l *Lab) Spells(conditions manifest.Conditions, _ object.Key, number string) (spelt bool) {
+	printed := false
+	object.Walk(map[string]any(l.run(trial{Conditions: conditions}).values), func(_ object.Path, value any) bool {
+		switch value := value.(type) {
+		case string:
+			spelt = spelt || strings.Contains(value, number)
+		case float64:
+			printed = printed || fmt.Sprint(value) == number
+		}
+		return true
+	})
+	if loaded, err := l.release.Chart.Helm(); err == nil {
+		eachTemplate(loaded, func(owner *helmchart.Chart, _ string, data *[]byte) {
+			spelt = spelt || bytes.Contains(*data, []byte(number)) || slices.ContainsFunc(owner.Files, func(file *common.File) bool {
+				return !strings.HasSuffix(file.Name, ".md") && bytes.Contains(file.Data, []byte(number))
+			})
+		})
+	}
+	return spelt && !printed
 }

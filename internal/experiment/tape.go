@@ -23,6 +23,10 @@ var random = []string{
 // later moves a time so that every part of it changes, from the second to the year.
 const later = 400*24*time.Hour + time.Hour + time.Minute + time.Second
 
+// pinned takes the place of the function that varies. Then all calls with the same arguments give one result, so that
+// a call which only one of two renders makes shifts no other.
+const pinned = "(pinned)"
+
 // tape makes a render repeatable: each call of a random function gives what the same call gave before.
 type tape struct {
 	now time.Time
@@ -52,7 +56,9 @@ func (t *tape) play(vary string, called map[string]bool) template.FuncMap {
 			for _, arg := range args {
 				call += fmt.Sprintf(" %v", arg.Interface())
 			}
-			counts[call]++
+			if vary != pinned {
+				counts[call]++
+			}
 			before := t.replay(fmt.Sprintf("%s #%d", call, counts[call]), function, args)
 			if name != vary {
 				return before

@@ -89,6 +89,9 @@ func (n Nodes) validate(field string, found *problems) {
 		found.oneOf(field+".taints.effect", taint.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute")
 	}
 	for name, amount := range n.Allocatable {
+		if !strings.Contains(name, "/") && !strings.HasPrefix(name, "hugepages-") && !strings.HasPrefix(name, "attachable-volumes-") {
+			found.oneOf(field+".allocatable", name, "cpu", "memory", "pods", "ephemeral-storage")
+		}
 		if _, err := resource.ParseQuantity(amount); err != nil {
 			found.check(field+".allocatable."+name, amount, []string{"write a quantity such as 16, 500m or 64Gi"})
 		}

@@ -62,7 +62,7 @@ var (
 		"The cluster does not serve an object's kind in that API version: its CRD is absent, or the version was removed.",
 		"Install the CRD first and give it in the facts' `crds`, `manifests` or `charts`, or render a version that is served.")
 	MissingReference = rule(missing, "missing-reference", Watch,
-		"An object names another that does not exist: an Ingress or webhook its Service, a binding its role, an autoscaler its target, a StatefulSet its Service, a pod its CSI driver or pull Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret, or for a StatefulSet whose pods nothing calls by name.",
+		"An object names another that does not exist: an Ingress or webhook its Service, a binding its role, account or policy, an autoscaler its target, a StatefulSet its Service, a pod its CSI driver or pull Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret, or for a StatefulSet whose pods nothing calls by name.",
 		"Render the object, correct the name, or add it to the facts' `manifests`.")
 
 	NoMatchingNode = rule(unhealthy, "no-matching-node", Blocked,
@@ -84,7 +84,7 @@ var (
 		"A claim stays Pending: no volume matches it, or its class binds on first use and no pod uses it. It is `watch` if it waits for a provisioner that the facts do not list.",
 		"Mount the claim, provide the volume, or list the provisioner's class in the facts.")
 	ContainerFault = rule(unhealthy, "container-fault", Blocked,
-		"A kubelet would not create a container: its image name does not parse, it must not run as root but does, its `subPathExpr` has no value or leads out of the volume, or its node does not fit it. It is `watch` for a sysctl that a kubelet must be told to allow.",
+		"A kubelet would not create a container: its image name does not parse, it must not run as root but does, its memory limit is a few bytes, a variable reads a container that the pod lacks, its `subPathExpr` has no value or leads out of the volume, or its node does not fit it. It is `watch` for a sysctl that a kubelet must be told to allow.",
 		"Correct the container's field.")
 	PodSecurity = rule(unhealthy, "pod-security", Blocked,
 		"The namespace enforces a Pod Security level that forbids a workload's pods.",
@@ -274,7 +274,7 @@ var (
 		"A container ends again and again, or a Job has failed.",
 		"Read its log with `kubectl logs --previous`.")
 	ProbeFails = rule(running, "probe-fails", Blocked,
-		"A container fails its liveness, startup or readiness probe.",
+		"A container fails its liveness, startup or readiness probe. On the embedded cluster only a port name that the container lacks is seen.",
 		"Check the probe's port, path and delays, and that the container has the CPU to answer in time.")
 	OutOfMemory = rule(running, "out-of-memory", Blocked,
 		"The kernel kills a container for using too much memory.",

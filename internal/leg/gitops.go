@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +18,7 @@ import (
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/snapshot"
 )
 
 // GitOps is the Argo CD and the registry that the legs of one run share.
@@ -145,9 +148,9 @@ func (s *synced) remove(ctx context.Context, record *delivery.Record, names ...s
 
 func (s *synced) awaitDeletion(ctx context.Context, record *delivery.Record) error {
 	const glance = patience / 200
-	for idle := 0; ; idle++ {
-		before := s.stage.observer.Progress()
-		_, err := s.stage.observer.Take(ctx, cluster.Wait{Patience: glance, After: before})
+	held := ""
+	for turn, idle := 0, 0; ; turn, idle = turn+1, idle+1 {
+		_, err := s.stage.observer.Take(ctx, cluster.Wait{Patience: glance, After: s.stage.observer.Progress()})
 		if err != nil {
 			return err
 		}
@@ -157,19 +160,32 @@ func (s *synced) awaitDeletion(ctx context.Context, record *delivery.Record) err
 		}
 		// Argo CD looks at a deletion again when the Application changes.
 		err = s.Hub.Change(ctx, s.name, func(app *v1alpha1.Application) {
-			metav1.SetMetaDataAnnotation(&app.ObjectMeta, "rehearse.invalid/step", fmt.Sprint(before, idle))
+			metav1.SetMetaDataAnnotation(&app.ObjectMeta, "rehearse.invalid/step", fmt.Sprint(turn))
 		})
 		if apierrors.IsNotFound(err) {
 			return nil
 		} else if err != nil && !apierrors.IsConflict(err) {
 			return err
 		}
-		if s.stage.observer.Progress() != before {
-			idle = 0
-		} else if idle > int(patience/glance) {
-			waiting := slices.DeleteFunc(record.Keys(delivery.Hook), func(key object.Key) bool { return !now.Has(key) || now.Unready(key) == "" })
+		// The stage has waited for each hook, so one that is still unready has a cause.
+		waiting := slices.DeleteFunc(record.Keys(delivery.Hook), func(key object.Key) bool { return !now.Has(key) || now.Unready(key) == "" })
+		if holds := versionsIn(now); holds != held {
+			held, idle = holds, 0
+		} else if idle > int(patience/glance) || (len(waiting) > 0 && idle > int(time.Second/glance)) {
 			record.Stalls = append(record.Stalls, delivery.Stall{Waiting: waiting, Snapshot: now})
 			return nil
 		}
 	}
+}
+
+// versionsIn changes with each write to what is ours. A controller that is refused again and again writes only events.
+func versionsIn(now *snapshot.Snapshot) string {
+	var all []string
+	for _, key := range now.Keys() {
+		if !now.Others[key] && key.Kind != "Event" && key.Kind != "Lease" {
+			all = append(all, now.Get(key).GetResourceVersion())
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(all, " ")
 }

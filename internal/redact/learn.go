@@ -5,83 +5,18 @@ import (
 	"encoding/json"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/rehearse/rehearse/internal/object"
 )
 
 var (
-	credentialKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(api|access|private|signing|secret|license|encryption)[_-]?key|credentials?)$`)
-	urlPassword   = regexp.MustCompile(`://[^/@:\s]*:([^/@\s]+)@`)
-	placeholder   = regexp.MustCompile(`^[$<{]|^%[sv(]`)
 	// namesSecrets matches the fields around the name of a Secret, or of a key in one.
 	namesSecrets = regexp.MustCompile(`(?i)secret`)
+	// encodedLine matches a line of a key or a certificate, which a template may indent anew.
+	encodedLine = regexp.MustCompile(`(?m)^\s*([A-Za-z0-9+/]{40,}=*)\r?$`)
 )
-
-// IsCredential reports whether the name of a key says that its value grants access.
-func IsCredential(name string) bool {
-	return credentialKey.MatchString(name) || strings.HasSuffix(name, ".key")
-}
-
-// PasswordsIn lists those of the URLs in a text.
-func PasswordsIn(text string) (all []string) {
-	if strings.Contains(text, "@") {
-		for _, match := range urlPassword.FindAllStringSubmatch(text, -1) {
-			if !placeholder.MatchString(match[1]) {
-				all = append(all, match[1])
-			}
-		}
-	}
-	return all
-}
-
-// Credential is a value that is secret by its key or by its place in a URL.
-type Credential struct {
-	Key, Value string
-	// Common marks a URL's password that is also its scheme, user or host.
-	Common bool `json:",omitempty"`
-}
-
-// Defaults lists those among a chart's own values. A short one there is a word, such as "admin".
-func Defaults(values map[string]any) []Credential {
-	return slices.DeleteFunc(Credentials(values), func(c Credential) bool { return len(c.Value) < 10 })
-}
-
-// Credentials lists those among a chart's values.
-func Credentials(values map[string]any) (all []Credential) {
-	object.Walk(values, func(path object.Path, value any) bool {
-		named := IsCredential(path.Last()) && !strings.Contains(strings.ToLower(path.Last()), "existing")
-		if number, whole := value.(int64); whole {
-			value = float64(number)
-		}
-		switch value := value.(type) {
-		case string:
-			for _, password := range PasswordsIn(value) {
-				all = append(all, Credential{Key: path.String(), Value: password, Common: strings.Count(value, password) > 1 && strings.TrimFunc(password, unicode.IsLower) == ""})
-			}
-			// A proxy passes to an address.
-			if named && value != "" && (!strings.HasSuffix(strings.ToLower(path.Last()), "pass") || !strings.Contains(value, "://")) {
-				all = append(all, Credential{Key: path.String(), Value: value})
-			}
-		case float64:
-			// A shorter number is more likely a count, and would match by chance.
-			if !named || value < 1e5 {
-				break
-			}
-			for _, spelt := range []string{strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'g', -1, 64), message.NewPrinter(language.English).Sprint(int64(value))} {
-				all = append(all, Credential{Key: path.String(), Value: spelt})
-			}
-		}
-		return true
-	})
-	return all
-}
 
 // Learn notes an object's name and those of the Secrets that it reads, and its values if it is a Secret.
 func (r *Redactor) Learn(o *object.Object) {
@@ -99,6 +34,11 @@ func (r *Redactor) Learn(o *object.Object) {
 		r.secrets[value], r.secrets[strings.TrimSpace(value)] = true, true
 		for _, password := range PasswordsIn(value) {
 			r.secrets[password] = true
+		}
+		if strings.Contains(value, "PRIVATE KEY") || IsCredential(name) {
+			for _, line := range encodedLine.FindAllStringSubmatch(value, -1) {
+				r.secrets[line[1]] = true
+			}
 		}
 		if written, ok := object.Map(o, "data")[name].(string); ok {
 			r.secrets[written] = true

@@ -65,10 +65,16 @@ func (r *Redactor) spellings() []string {
 // refusedValue matches the value that a chart's schema quotes. Nothing was rendered that could tell whether it is secret.
 var refusedValue = regexp.MustCompile(`(at '/[^']*': )'(?:[^'\\]|\\.)*'( does not match| is not valid)`)
 
+// unknownAnchor matches what YAML says of an unquoted password that starts with a star.
+var unknownAnchor = regexp.MustCompile(`(unknown anchor '[^']{2})[^']+`)
+
 // Text masks every known secret in text.
 func (r *Redactor) Text(text string) string {
 	if strings.Contains(text, "at '/") {
 		text = refusedValue.ReplaceAllString(text, "${1}the value${2}")
+	}
+	if strings.Contains(text, "unknown anchor") {
+		text = unknownAnchor.ReplaceAllString(text, "$1...")
 	}
 	for _, secret := range r.spellings() {
 		if len(secret) >= wordLength {

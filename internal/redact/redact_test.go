@@ -38,3 +38,36 @@ func TestOnlyThePasswordOfAProxysAddressIsSecret(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestWhatCountsAsACredential(t *testing.T) {
+	for text, want := range map[string]string{
+		`{env: [{name: DB_PASSWORD, value: quiet-harbour}]}`:       "quiet-harbour",
+		`{args: ["--db.password=quiet-harbour"]}`:                  "quiet-harbour",
+		`{password: {value: quiet-harbour}}`:                       "quiet-harbour",
+		`{dbPassword2: quiet-harbour}`:                             "quiet-harbour",
+		`{tokens: [quiet-harbour]}`:                                "quiet-harbour",
+		`{secretKeyBase: quiet-harbour}`:                           "quiet-harbour",
+		`{secrets: {db: Qu1etHarbour}}`:                            "Qu1etHarbour",
+		`{key: Qu1etHarbour}`:                                      "Qu1etHarbour",
+		`{privateKey: "-----BEGIN KEY-----\nQu1etHarbour\n"}`:      "Qu1etHarbour",
+		`{key: kubernetes.io/hostname, secrets: {name: db-2-tls}}`: "",
+		`{publicKey: Qu1etHarbour, imagePullSecrets: [registry]}`:  "",
+		`{env: [{name: DB_PASSWORD, value: $(OTHER)}]}`:            "",
+		`{args: [--tls-secret=web-tls, --token=/run/token]}`:       "",
+	} {
+		var values map[string]any
+		if err := yaml.Unmarshal([]byte(text), &values); err != nil {
+			t.Fatal(err)
+		}
+		found := append([]Credential{{}}, Credentials(values)...)
+		if got := found[len(found)-1].Value; got != want {
+			t.Errorf("%s: got %q", text, got)
+		}
+	}
+}
+
+func TestAPasswordThatYAMLTakesForAnAlias(t *testing.T) {
+	if got := New().Text("yaml: unknown anchor 'quiet-harbour' referenced"); got != "yaml: unknown anchor 'qu...' referenced" {
+		t.Error(got)
+	}
+}

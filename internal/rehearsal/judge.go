@@ -8,6 +8,7 @@ import (
 	"github.com/rehearse/rehearse/internal/compare"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/experiment"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/waiver"
@@ -113,6 +114,24 @@ func (r *run) diagnose(t *track, s *step) []finding.Finding {
 	return own(finding.BaseFails, next, fmt.Sprintf("The %s was not rehearsed, because %s %s does not install first.%s", next, s.subject.Release.Chart.Name, s.subject.Release.Chart.Version, reason))
 }
 
+// generatedIn excuses a field of two legs if it is generated, and that is all in which it differs.
+func generatedIn(lab *experiment.Lab, a, b *delivery.Record) compare.IsGenerated {
+	other := b.Conditions
+	if a.Phase != delivery.Install {
+		// Helm may keep what the install has generated, which the other rules judge.
+		other = a.Conditions
+		other.APIVersions = b.Conditions.APIVersions
+	}
+	return func(record *delivery.Record, key object.Key, path object.Path) bool {
+		// What lookup kept under Helm was generated at the install.
+		conditions := record.Conditions
+		if conditions.Cluster != nil {
+			conditions.Cluster = record.Baseline
+		}
+		return len(lab.Generated(conditions, key, path)) > 0 && (len(path) == 0 || !lab.DiffersPinned(a.Conditions, other, key, path))
+	}
+}
+
 func (r *run) compareLegs(phase delivery.Phase) (found []finding.Finding) {
 	var records []*delivery.Record
 	for _, s := range r.played {
@@ -121,17 +140,9 @@ func (r *run) compareLegs(phase delivery.Phase) (found []finding.Finding) {
 		}
 	}
 	lab := r.in.chart.lab
-	generated := func(record *delivery.Record, key object.Key, path object.Path) bool {
-		// What lookup kept under Helm was generated at the install.
-		conditions := record.Conditions
-		if conditions.Cluster != nil {
-			conditions.Cluster = record.Baseline
-		}
-		return len(lab.Generated(conditions, key, path)) > 0
-	}
 	for i, a := range records {
 		for _, b := range records[i+1:] {
-			pair := compare.Legs(a, b, generated)
+			pair := compare.Legs(a, b, generatedIn(lab, a, b))
 			r.pairs, found = append(r.pairs, pair), append(found, diagnose.Differences(pair, lab)...)
 		}
 	}

@@ -48,7 +48,7 @@ func (w *World) Reach(namespace, name string, port int32) error {
 	}
 	target := service.Spec.Ports[i].TargetPort
 	for _, pod := range w.ReadyPods(namespace, labels.SelectorFromSet(service.Spec.Selector)) {
-		if target.Type == intstr.Int || workload.OfPod(pod).HasPort(target.StrVal) {
+		if target.Type == intstr.Int || workload.OfPod(pod).HasPort(target.StrVal, service.Spec.Ports[i].Protocol) {
 			return nil
 		}
 	}

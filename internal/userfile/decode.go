@@ -2,6 +2,7 @@ package userfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,13 @@ import (
 type Header struct {
 	APIVersion string `yaml:"apiVersion"`
 	Kind       string `yaml:"kind"`
+}
+
+// list is Kubernetes' wrapper around several documents.
+type list[T any] struct {
+	Header   `yaml:",inline"`
+	Metadata any `yaml:"metadata"`
+	Items    []T `yaml:"items"`
 }
 
 // APIVersion is the version of rehearse's own formats.
@@ -38,14 +46,29 @@ func DecodeText[T any](path string, text []byte, kind string) ([]T, error) {
 	strict.KnownFields(true)
 	var documents []T
 	for {
-		var header *Header
+		var header *list[Header]
 		if err := headers.Decode(&header); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
 			return nil, reword(path, err, reflect.TypeFor[T]())
 		}
-		if header != nil && ((header.Kind != "" && header.Kind != kind) || (header.APIVersion != "" && header.APIVersion != APIVersion)) {
-			return nil, fmt.Errorf("%s is a %s of %s. It must start with \"apiVersion: %s\" and \"kind: %s\"", path, header.Kind, header.APIVersion, APIVersion, kind)
+		isList := header != nil && header.Kind == "List"
+		header = cmp.Or(header, &list[Header]{})
+		if !isList {
+			header.Items = []Header{header.Header}
+		}
+		for _, h := range header.Items {
+			if (h.Kind != "" && h.Kind != kind) || (h.APIVersion != "" && h.APIVersion != APIVersion) {
+				return nil, fmt.Errorf("%s is a %s of %s. It must start with \"apiVersion: %s\" and \"kind: %s\"", path, h.Kind, h.APIVersion, APIVersion, kind)
+			}
+		}
+		if isList {
+			var all list[T]
+			if err := strict.Decode(&all); err != nil {
+				return nil, reword(path, err, reflect.TypeOf(all))
+			}
+			documents = append(documents, all.Items...)
+			continue
 		}
 		var document *T
 		if err := strict.Decode(&document); err != nil {

@@ -2,11 +2,13 @@
 package waiver
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,10 +71,21 @@ func Read(file string) ([]Waiver, error) {
 	}
 	for i, w := range all {
 		if problem := w.problem(); problem != "" {
-			return nil, fmt.Errorf("%s: waivers[%d] %s", file, i, problem)
+			return nil, fmt.Errorf("%s: waivers[%d] %s", placeOf(file, i), i, problem)
 		}
 	}
 	return all, nil
+}
+
+var ruleKey = regexp.MustCompile(`(?m)^[^#\n]*?\brule"?\s*:`)
+
+// placeOf is the line with a waiver's rule, if each waiver has a line of its own for that.
+func placeOf(file string, waiver int) string {
+	text, _ := userfile.Read(file)
+	if found := ruleKey.FindAllIndex(text, -1); waiver < len(found) {
+		return fmt.Sprintf("%s:%d", file, 1+bytes.Count(text[:found[waiver][0]], []byte("\n")))
+	}
+	return file
 }
 
 func (w Waiver) problem() string {

@@ -93,3 +93,7 @@ func (l labs) Differs(from, to manifest.Conditions, key object.Key, path object.
 func (l labs) Supplies(c manifest.Conditions, key object.Key, path object.Path) string {
 	return l.of(key).Supplies(c, key, path)
 }
+
+func (l labs) Spells(c manifest.Conditions, key object.Key, number string) bool {
+	return l.of(key).Spells(c, key, number)
+}

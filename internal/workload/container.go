@@ -1,11 +1,13 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rehearse/rehearse/internal/object"
 )
@@ -23,6 +25,9 @@ const (
 	ConfigError      = "CreateContainerConfigError"
 )
 
+// leastMemory is far less than a container runtime needs to start any process.
+const leastMemory = 128 << 10
+
 // Fault returns what is wrong with the container itself, or nil.
 func (t *Template) Fault(c Container) *Fault {
 	if _, err := reference.ParseNormalizedNamed(c.Image); err != nil {
@@ -30,6 +35,15 @@ func (t *Template) Fault(c Container) *Fault {
 	}
 	if path, conflict := t.rootConflict(c); conflict {
 		return &Fault{Reason: ConfigError, Path: path, Message: "runAsUser is 0, which runAsNonRoot forbids"}
+	}
+	if limit := c.Resources.Limits.Memory(); limit.Sign() > 0 && limit.Value() < leastMemory {
+		return &Fault{Reason: ConfigError, Path: c.Path.Field("resources", "limits", "memory"), Message: fmt.Sprintf("no process starts within the memory limit %s, which counts bytes; Mi is for mebibytes", limit)}
+	}
+	for i, env := range c.Env {
+		if from := cmp.Or(env.ValueFrom, &corev1.EnvVarSource{}).ResourceFieldRef; from != nil && from.ContainerName != "" &&
+			!slices.ContainsFunc(t.Containers(), func(other Container) bool { return other.Name == from.ContainerName }) {
+			return &Fault{Reason: ConfigError, Path: c.Path.Field("env").Item(i, "name="+env.Name), Message: fmt.Sprintf("%s is read from the container %s, which the pod lacks", env.Name, from.ContainerName)}
+		}
 	}
 	for i, mount := range c.VolumeMounts {
 		if path := c.expand(mount.SubPathExpr); strings.HasPrefix(path, "/") || slices.Contains(strings.Split(path, "/"), "..") {

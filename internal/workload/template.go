@@ -3,6 +3,8 @@
 package workload
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -83,10 +85,10 @@ func (t *Template) Containers() []Container {
 }
 
 // HasPort reports whether a container declares a port of that name.
-func (t *Template) HasPort(name string) bool {
+func (t *Template) HasPort(name string, protocol corev1.Protocol) bool {
 	for _, container := range t.Containers() {
 		for _, port := range container.Ports {
-			if port.Name == name {
+			if port.Name == name && cmp.Or(port.Protocol, corev1.ProtocolTCP) == cmp.Or(protocol, corev1.ProtocolTCP) {
 				return true
 			}
 		}
