@@ -80,6 +80,8 @@ func newControllers(ctx context.Context, server *apiServer, ca []byte, live bool
 		return nil, err
 	}
 	defaults.SAController.RootCAFile = certFile
+	// The binder mends a lost race only at its next round, which must come before a quiet cluster is given up.
+	defaults.PersistentVolumeBinderController.PVClaimBinderSyncPeriod.Duration = 5 * time.Second
 	// The user agent names the field manager, which shows in conflicts.
 	config := rest.CopyConfig(server.generic.LoopbackClientConfig)
 	config.UserAgent = "kube-controller-manager"

@@ -81,6 +81,8 @@ func NewWorld(loopback *rest.Config, factory informers.SharedInformerFactory, ru
 	}
 	for informer, wake := range map[cache.SharedIndexInformer]func(){
 		core.Secrets().Informer():                             wakePods,
+		core.PersistentVolumeClaims().Informer():              wakePods,
+		core.Nodes().Informer():                               wakePods,
 		core.ConfigMaps().Informer():                          wakePods,
 		factory.Storage().V1().CSIDrivers().Informer():        wakePods,
 		core.Pods().Informer():                                w.wakeRemoteAPIs,

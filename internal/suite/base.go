@@ -10,6 +10,7 @@ import (
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/pack"
 	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/source"
 	"github.com/rehearse/rehearse/internal/userfile"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
@@ -51,11 +52,11 @@ func (s *revision) earlier(job Job) (was Job, note string) {
 
 // movedFrom finds the one chart of the same name whose folder is gone.
 func (s *revision) movedFrom(path string) string {
-	name := nameOf(path)
+	name := source.ChartName(path)
 	jobs, _ := find([]string{s.root}, nil) // there may have been none
 	jobs = slices.DeleteFunc(jobs, func(old Job) bool {
 		inside, _ := filepath.Rel(s.root, old.Path)
-		return name == "" || nameOf(old.Path) != name || userfile.Exists(filepath.Join(s.repo.Dir, inside, "Chart.yaml"))
+		return name == "" || source.ChartName(old.Path) != name || userfile.Exists(filepath.Join(s.repo.Dir, inside, "Chart.yaml"))
 	})
 	if len(jobs) == 0 || slices.ContainsFunc(jobs, func(old Job) bool { return old.Path != jobs[0].Path }) {
 		return ""

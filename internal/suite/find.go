@@ -13,10 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-
 	"github.com/rehearse/rehearse/internal/pack"
+	"github.com/rehearse/rehearse/internal/source"
 	"github.com/rehearse/rehearse/internal/userfile"
 	"github.com/rehearse/rehearse/internal/waiver"
 )
@@ -128,17 +126,11 @@ func nameAll(jobs []Job) {
 	}
 }
 
-// nameOf is the name of the chart in a folder, or empty.
-func nameOf(path string) string {
-	metadata, _ := chartutil.LoadChartfile(filepath.Join(path, "Chart.yaml"))
-	return cmp.Or(metadata, &helmchart.Metadata{}).Name
-}
-
 // unknownCharts lists the names with settings that no job has, if all jobs' names can be told.
 func unknownCharts(config string, jobs []Job) []string {
 	names := waiver.Charts(config)
 	for i := 0; i < len(jobs) && len(names) > 0; i++ {
-		own := nameOf(jobs[i].Path)
+		own := source.ChartName(jobs[i].Path)
 		names = slices.DeleteFunc(names, func(name string) bool { return own == "" || name == own })
 	}
 	return names

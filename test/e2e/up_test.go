@@ -93,3 +93,22 @@ func TestManyWatchesMayEndAtOnce(t *testing.T) {
 		t.Error("watches no longer get events")
 	}
 }
+
+// On a busy machine the scheduler places a pod before its claim says that it is bound.
+func TestPodStartsOnceItsClaimIsBound(t *testing.T) {
+	t.Parallel()
+	config := up(t, ".")
+	b := &borrowed{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}
+	nodes, err := b.client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	b.put(claim("data", "storageClassName: '',"), deployment("db", append(mounts("persistentVolumeClaim: {claimName: data}"), "nodeName: "+nodes.Items[0].Name)...))
+	podIs := func(phase corev1.PodPhase) func() bool {
+		return func() bool {
+			pods, err := b.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{})
+			return err == nil && len(pods.Items) == 1 && len(pods.Items[0].Status.ContainerStatuses) > 0 && pods.Items[0].Status.Phase == phase
+		}
+	}
+	eventually(t, "the pod waits for its claim", podIs(corev1.PodPending))
+	b.put(document("v1", "PersistentVolume", "disk", "spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} }"))
+	eventually(t, "the pod runs", podIs(corev1.PodRunning))
+}

@@ -17,6 +17,12 @@ import (
 	"github.com/rehearse/rehearse/internal/userfile"
 )
 
+// ChartName is that of the chart in a folder, or empty.
+func ChartName(dir string) string {
+	metadata, _ := chartutil.LoadChartfile(filepath.Join(dir, "Chart.yaml"))
+	return cmp.Or(metadata, &helmchart.Metadata{}).Name
+}
+
 // LocalDependencies are the folders of a chart's file:// dependencies, by the names under which they render.
 func LocalDependencies(dir string) map[string]string {
 	folders := map[string]string{}
