@@ -39,7 +39,11 @@ func (r result) ran(want string) result {
 	must(r.t, json.Unmarshal([]byte(r.stdout), &index))
 	var got []string
 	for _, run := range index.Runs {
-		got = append(got, run.Name+" "+run.Outcome()+map[bool]string{true: " reused"}[run.Reused])
+		line := run.Name + " " + run.Outcome()
+		if run.Reused {
+			line += " reused"
+		}
+		got = append(got, line)
 	}
 	if strings.Join(got, ", ") != want {
 		r.t.Errorf("want %s, got %v\n%s", want, got, r.stderr)
@@ -66,7 +70,7 @@ func TestSuiteResumesAndReports(t *testing.T) {
 	}
 	save(t, dir, files{"charts/lib/templates/_more.tpl": "{{/* an edit of a dependency */}}", "charts/web/ci/good-values.yaml": ""})
 	command(t, dir, args...).run().ran("broken error, lib skipped, needy pass reused, web--bad blocked")
-	succeeds(t, dir, "verify", "results/web--bad")
+	succeeds(t, dir, "verify", "results").exits(0, "needy", "web--bad")
 
 	report := func(as string, words ...string) string {
 		text := succeeds(t, dir, "report", "results", "--as", as).exits(0, words...).stdout
@@ -88,6 +92,8 @@ func TestSuiteResumesAndReports(t *testing.T) {
 	if must(t, xml.Unmarshal([]byte(report("junit")), &junit)); fmt.Sprint(junit.Suites) != "[{0 1} {0 0} {0 0} {1 0}]" {
 		t.Errorf("JUnit's failures and errors are %v", junit.Suites)
 	}
+	edit(t, dir+"/results/web--bad/receipt.yaml", "\n  result: blocked", "\n  result: pass")
+	command(t, dir, "verify", "results").run().exits(1, "web--bad", "spec.result")
 }
 
 func TestShardsMergeIntoTheWhole(t *testing.T) {
