@@ -92,7 +92,7 @@ func completeWalk(r *walk.Request) error {
 	asked := append(r.Phases, delivery.Install)
 	if r.ChangedSince != "" {
 		if r.From != "" || slices.Contains(asked, delivery.Rollback) || slices.Contains(asked, delivery.Uninstall) {
-			return errors.New("--changed-since plays only the upgrade from its revision, and resyncs. Leave out --from, rollback and uninstall")
+			return errors.New("--changed-since plays only the upgrade from its revision, the resync and the install. Leave out --from, rollback and uninstall")
 		}
 		asked = append(asked, delivery.Upgrade)
 	} else if r.From != "" {

@@ -46,6 +46,9 @@ func (a *Argo) Invalid() bool {
 	return len(a.Resources) == 0 && slices.ContainsFunc(a.Conditions, func(c ArgoCondition) bool { return c.Type == "InvalidSpecError" })
 }
 
+// WipesOut is how a condition says that Argo CD declines to prune all that an Application has.
+const WipesOut = "auto-sync will wipe out all resources"
+
 // ArgoCondition is a warning or an error on an Application.
 type ArgoCondition struct {
 	Type    string `json:"type"`

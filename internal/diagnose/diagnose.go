@@ -65,7 +65,7 @@ func Delivery(record *delivery.Record, lab Lab) []finding.Finding {
 		s.stall(stall)
 	}
 	s.now, s.stalled = record.After, false
-	checks := []func(){s.topology, s.readiness, s.references, s.customReferences, s.text, s.hookNotes, s.drift, s.changes, s.upgrade, s.removal}
+	checks := []func(){s.topology, s.emptiness, s.readiness, s.references, s.customReferences, s.text, s.hookNotes, s.drift, s.changes, s.upgrade, s.removal}
 	switch record.Phase {
 	case delivery.Uninstall:
 		checks = []func(){s.removal}

@@ -61,6 +61,10 @@ func (s *scene) argoErrors() {
 		switch {
 		case !strings.HasSuffix(condition.Type, "Error") || (condition.Type == "SyncError" && len(s.Refusals) > 0):
 			continue
+		case strings.Contains(condition.Message, delivery.WipesOut):
+			s.report(finding.RendersNothing, "", object.Ref{}, nil, "The source renders no object any longer. Argo CD does not prune all that an Application has, and so stays OutOfSync.",
+				"Correct the source. If it is meant to be empty, set syncPolicy.automated.allowEmpty, or delete the Application.").Severity = finding.Blocked
+			continue
 		case byProject.MatchString(condition.Message):
 			rule = finding.ProjectForbids
 		case strings.Contains(condition.Message, "failed to generate manifest"):

@@ -26,6 +26,12 @@ func (s *scene) renderFailure() {
 	f.Source = renderSource(s.RenderError)
 }
 
+func (s *scene) emptiness() {
+	if s.Phase == delivery.Install && len(s.Items) == 0 && !s.Onlooker && !s.Halted() {
+		s.report(finding.RendersNothing, "", object.Ref{}, nil, "The chart renders no object.", finding.RendersNothing.Remedy)
+	}
+}
+
 // Differences lists how two legs' clusters differ, where no refusal or stall has already said why.
 func Differences(pair compare.Pair, lab Lab) []finding.Finding {
 	s := newScene(pair.A, pair.A.After, lab)

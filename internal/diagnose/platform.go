@@ -118,7 +118,8 @@ func (t *troupe) own(m *Member, record *delivery.Record, shared []finding.Findin
 			return f.Rule == finding.NoCause.ID && (slices.ContainsFunc(record.Keys(delivery.Ordinary), contested) || waitsOnlyFor(record, m.Children))
 		}
 		symptom := slices.Contains([]finding.RuleID{finding.NeverInSync.ID, finding.ChangesAgain.ID, finding.FieldConflict.ID, finding.Refused.ID}, f.Rule)
-		return (symptom && contested(f.Object.Key())) || (f.Rule == finding.Unhealthy.ID && slices.Contains(m.Children, f.Object.Key()))
+		moved := f.Rule == finding.LeftBehind.ID && record.Phase == delivery.Upgrade && len(t.others(m, f.Object.Key())) > 0
+		return moved || (symptom && contested(f.Object.Key())) || (f.Rule == finding.Unhealthy.ID && slices.Contains(m.Children, f.Object.Key()))
 	})
 	for i := range found {
 		found[i].Applications, found[i].Record = []string{m.Name}, m.Record
@@ -161,6 +162,9 @@ func forApplication(f *finding.Finding, record *delivery.Record) {
 	words := strings.NewReplacer("the chart", "the source", "The chart", "The source", "install with -n ", "set spec.destination.namespace to ", "Install with -n ", "Set spec.destination.namespace to ",
 		" Argo CD stays Progressing; Helm and kubectl do not wait.", " Argo CD stays Progressing.", ", or render the object into .Release.Namespace", ", or leave the object's namespace out")
 	f.Message, f.Fix = words.Replace(f.Message), words.Replace(f.Fix)
+	if f.Rule == finding.RenderFails.ID && !strings.Contains(f.Message, "templates/") {
+		f.Fix = "Correct what the message names, in the source or in the Application."
+	}
 	option := ""
 	if f.Needs == object.Core("Namespace", "", record.Namespace) {
 		option, f.Fix = "CreateNamespace=true", "Add the sync option CreateNamespace=true, or create the namespace in an earlier wave."

@@ -103,7 +103,7 @@ func (l *Lab) OddHooks(conditions manifest.Conditions) []manifest.Manifest {
 // Spells reports whether the chart or its values hold a number as that very text, and no value would be printed so.
 func (l *Lab) Spells(conditions manifest.Conditions, _ object.Key, number string) (spelt bool) {
 	printed := false
-	object.Walk(map[string]any(l.run(trial{Conditions: conditions}).values), func(_ object.Path, value any) bool {
+	object.Walk(l.run(trial{Conditions: conditions}).values, func(_ object.Path, value any) bool {
 		switch value := value.(type) {
 		case string:
 			spelt = spelt || strings.Contains(value, number)

@@ -188,6 +188,9 @@ var (
 	RenderFails = rule(renders, "render-fails", Blocked,
 		"The chart renders in some legs or phases and not in others, mostly because `lookup` finds nothing without a cluster.",
 		"Let the template work without a cluster, or make the check a value that can be turned off.")
+	RendersNothing = rule(renders, "renders-nothing", Note,
+		"The render holds no object, so there was nothing to rehearse. It is `blocked` at an upgrade if Argo CD would have to prune everything, which it does only with `allowEmpty`.",
+		"Check the values or the path. Argo CD reads a folder's subfolders only with `directory.recurse`.")
 	LegsDiffer = rule(renders, "legs-differ", Blocked,
 		"After the same delivery, two legs' clusters hold different objects or fields.",
 		"Remove the input on which the renders differ, or give it to every leg.")
@@ -255,7 +258,7 @@ var (
 		"Two Applications own one object, and each sync undoes the other's. It is `watch` if they agree on its fields, and then a `note` for a CRD, which Argo CD does not mark.",
 		"Leave the object to one of them.")
 	ProjectForbids = rule(platform, "project-forbids", Blocked,
-		"An Application's AppProject does not permit its source, its destination, its own namespace or one of its objects, or does not exist. It is `watch` if the input has no AppProject at all, so that the project cannot be checked.",
+		"An Application's AppProject does not permit its source, its destination, its own namespace or one of its objects, or does not exist. It is `watch` if the input has no AppProject at all, so that the project cannot be checked, and a `note` for the namespace of one without a parent, as that may be meant for another Argo CD.",
 		"Permit it in the AppProject, or use another project.")
 	UnknownDestination = rule(platform, "unknown-destination", Watch,
 		"The input lists Argo CD's clusters, and an Application's destination is not among them.",

@@ -107,7 +107,7 @@ func (m *Member) Attempt(ctx context.Context) (err error) {
 	var only []v1alpha1.SyncOperationResource
 	due := app.Operation != nil
 	switch {
-	case record.RenderError != "" || app.Status.Sync.Status == v1alpha1.SyncStatusCodeUnknown:
+	case record.RenderError != "" || app.Status.Sync.Status == v1alpha1.SyncStatusCodeUnknown || wouldWipeOut(app):
 		due = false
 	case due:
 	case halted || (m.outcome == nil && record.Phase != delivery.Resync && app.Status.Sync.Status == v1alpha1.SyncStatusCodeOutOfSync):
@@ -132,6 +132,11 @@ func (m *Member) Attempt(ctx context.Context) (err error) {
 	}
 	m.seen = now
 	return m.recordStatus(ctx, record, m.state, m.outcome)
+}
+
+// wouldWipeOut reports whether Argo CD has declined to prune all that an Application has.
+func wouldWipeOut(app *v1alpha1.Application) bool {
+	return slices.ContainsFunc(app.Status.Conditions, func(c v1alpha1.ApplicationCondition) bool { return strings.Contains(c.Message, delivery.WipesOut) })
 }
 
 func (m *Member) look(ctx context.Context) (err error) {

@@ -112,6 +112,9 @@ func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
 
 // decode is as strict as the API server is with Argo CD's CRDs.
 func decode(o *object.Object, file string, text []byte, into metav1.Object) error {
+	if o.GetAPIVersion() != Group+"/v1alpha1" {
+		return fmt.Errorf("%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s/v1alpha1", file, o.GetKind(), o.GetName(), o.GetAPIVersion(), Group)
+	}
 	fields := maps.Clone(o.Object)
 	delete(fields, "status")
 	data, err := json.Marshal(fields)

@@ -46,8 +46,9 @@ func userAt(local, remote net.Addr) (user int, known bool) {
 	here, there := local.(*net.TCPAddr), remote.(*net.TCPAddr)
 	proc, err := procfs.NewDefaultFS()
 	for try := 0; err == nil && try < 3; try++ {
-		four, _ := proc.NetTCP()
-		six, _ := proc.NetTCP6() // either may be switched off
+		// Either may be switched off.
+		four, _ := proc.NetTCP() //nolint:staticcheck // netlink would be faster, but clients keep their connections
+		six, _ := proc.NetTCP6() //nolint:staticcheck // as above
 		for _, line := range append(four, six...) {
 			// A socket that nobody holds any longer has no inode, and no true owner.
 			if line.Inode != 0 && line.LocalAddr.Equal(here.IP) && int(line.LocalPort) == here.Port && int(line.RemPort) == there.Port && (there.IP == nil || line.RemAddr.Equal(there.IP)) {

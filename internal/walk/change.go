@@ -47,8 +47,10 @@ func (r *run) readChange(ctx context.Context) error {
 	if len(changed) > 0 {
 		r.since.taken = affected.Related([]*affected.Survey{base, head}, changed)
 	}
-	r.skipped = append(r.skipped, fmt.Sprintf("%d of %d Applications were not walked: nothing that they read has changed since %s, and they have no dealings with one that is affected",
-		len(all)-len(r.since.taken), len(all), r.ChangedSince))
+	if left := len(all) - len(r.since.taken); left > 0 {
+		r.skipped = append(r.skipped, fmt.Sprintf("%d of %d Applications were not walked: nothing that they read has changed since %s, and they have no dealings with one that is affected",
+			left, len(all), r.ChangedSince))
+	}
 	return checkDestinations(r.Destinations, slices.Concat(base.Nodes, head.Nodes))
 }
 
@@ -72,6 +74,18 @@ func (r *run) playChange(ctx context.Context, w *world) (err error) {
 				_, err = w.play(ctx, phase, p, p != r.plan)
 			}
 		}
+	}
+	return err
+}
+
+// installChange shows what an upgrade hides: pods that run on although they could not start again, and objects that only the base brought.
+func (r *run) installChange(ctx context.Context, w *world) error {
+	head, err := w.plan(ctx, r.head)
+	if err == nil {
+		err = w.expect(ctx, head)
+	}
+	if err == nil {
+		_, err = w.play(ctx, delivery.Install, head, false)
 	}
 	return err
 }

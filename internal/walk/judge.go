@@ -180,7 +180,14 @@ func (r *run) judgePlan(p *plan) {
 			f.Severity, f.Fix = finding.Watch, "Add the AppProject's file to the paths."
 			continue
 		}
-		if a.parent != nil && a.Namespace != a.parent.Namespace && !project.IsAppNamespacePermitted(a.Application.Application, r.head.Home()) {
+		switch {
+		case project.IsAppNamespacePermitted(a.Application.Application, r.head.Home()):
+		case a.parent == nil && a.Namespace == argocd.Namespace: // it may name none
+		case a.parent == nil:
+			f := report(finding.ProjectForbids, a, "The Application %s is in the namespace %s. An Argo CD in %s ignores it, unless that is among the sourceNamespaces of the project %s.",
+				a.Name, a.Namespace, r.head.Home(), project.Name)
+			f.Severity, f.Fix = finding.Note, "Check its metadata.namespace."
+		case a.Namespace != a.parent.Namespace:
 			report(finding.ProjectForbids, a, "Argo CD ignores the Application %s: %s puts it in the namespace %s, which is neither Argo CD's own, %s, nor among the sourceNamespaces of the project %s.",
 				a.Name, a.parent.label, a.Namespace, r.head.Home(), project.Name).Fix = "Give it metadata.namespace: " + r.head.Home() + "."
 		}

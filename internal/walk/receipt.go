@@ -17,6 +17,7 @@ import (
 	"github.com/rehearse/rehearse/internal/platform"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/source"
 	"github.com/rehearse/rehearse/internal/userfile"
 )
 
@@ -180,7 +181,7 @@ func (r *run) notCovered() []string {
 			gaps = append(gaps, fmt.Sprintf(format, strings.Join(names, ", ")))
 		}
 	}
-	var unplayed, left, manual, plain, halted, projects, rolling []string
+	var unplayed, left, manual, plain, halted, projects, rolling, branches []string
 	for _, phase := range Phases {
 		if !r.wants(phase) {
 			unplayed = append(unplayed, string(phase))
@@ -211,8 +212,14 @@ func (r *run) notCovered() []string {
 			rolling = append(rolling, set.Name)
 		}
 	}
+	for _, c := range r.head.Fetcher.Copies() {
+		if c.Origin == source.WorkingTree && cmp.Or(c.TargetRevision, "HEAD") != "HEAD" {
+			branches = append(branches, c.TargetRevision)
+		}
+	}
 	gap("not asked for: %s", unplayed)
 	gap("not picked, and so not walked: %s", left)
+	gap("the working tree stood in for these branches, whether or not they exist: %s", branches)
 	gap("not automated, and synced here as a person would: %s", manual)
 	gap("the replacement is no chart, so the Helm settings were set aside: %s", plain)
 	gap("no resync, as the install did not finish: %s", halted)

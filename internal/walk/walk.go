@@ -168,7 +168,9 @@ func (r *run) play(ctx context.Context) error {
 			err = r.inWorld(ctx, r.upgrade)
 		}
 	} else if len(r.since.taken) > 0 {
-		err = r.inWorld(ctx, r.playChange)
+		if err = r.inWorld(ctx, r.playChange); err == nil {
+			err = r.inWorld(ctx, r.installChange)
+		}
 	}
 	if err != nil && errors.Is(context.Cause(ctx), rehearsal.ErrTimedOut) && rehearsal.Unclean(err) == nil {
 		phase := delivery.Install

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
@@ -207,29 +206,6 @@ func TestPaths(t *testing.T) {
 	cached(t, dir, "paths", "--write").exits(0)
 	fits(0, "dev fits .;/base\nplain fits .\nprod fits .;/base\ntwo fits "+two)
 	contains(t, runGit(t, dir, "diff", "--shortstat"), "3 insertions(+), 3 deletions(-)")
-}
-
-func TestChangedSince(t *testing.T) {
-	t.Parallel()
-	twoVersions := strings.Replace(crd("example.com", "Widget"), "versions: [", "versions: [{name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }, ", 1)
-	start := func() string {
-		return repositoryOf(t, files{
-			"apps/all.yaml":     join(application("operator", 0), application("user", 1), application("sick", 1), application("apart", 1)),
-			"operator/crd.yaml": twoVersions, "user/w.yaml": strings.Replace(widget("w"), "/v1", "/v1beta1", 1),
-			"sick/all.yaml": deployment("web", mountsSecret("absent")...), "apart/c.yaml": configMap("c", "a: b")})
-	}
-	since := func(dir string, change files) walked {
-		save(t, dir, change)
-		return cached(t, dir, "walk", "apps", "--changed-since", "HEAD", "-o", "json").walked()
-	}
-	dropped := since(start(), files{"operator/crd.yaml": crd("example.com", "Widget")})
-	if dropped.exits(1, "v1beta1"); len(dropped.spec.Applications) != 2 {
-		t.Errorf("want the operator and its user, got %+v", dropped.spec.Applications)
-	}
-	dir := start()
-	since(dir, files{"README.md": "harmless"}).rows().exits(0)
-	since(dir, files{"sick/more.yaml": configMap("more", "a: b")}).exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
-	since(dir, files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)}).exits(1, "Deployment sick/more")
 }
 
 func TestAffectedInLayoutsThatHideAnInput(t *testing.T) {

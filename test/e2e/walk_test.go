@@ -214,6 +214,16 @@ func TestDayTwoOfASet(t *testing.T) {
 	}
 }
 
+func TestWhatAWalkCannotKnow(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, files{"web/all.yaml": configMap("web", ""), "away/all.yaml": configMap("away", ""), "apps/all.yaml": join(
+		application("web", 0, "path: web", "path: web, targetRevision: mian"), application("away", 0, "namespace: argocd", "namespace: team"),
+		document("argoproj.io/v1alpha1", "AppProject", "default, namespace: argocd", "spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: '*'}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}"))})
+	w := cached(t, dir, "walk", "apps", "-o", "json").walked()
+	w.is(finding.Pass).finding(finding.ProjectForbids, "away is in the namespace team")
+	contains(t, strings.Join(w.spec.NotCovered, "\n"), "whether or not they exist: mian")
+}
+
 func TestBadSets(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
@@ -222,6 +232,7 @@ func TestBadSets(t *testing.T) {
 	}{
 		"a misspelt key":       {application("web", 0, "syncPolicy", "syncPolcy"), []string{"apps.yaml:8", "Application web", `"syncPolicy"`}},
 		"no destination":       {application("web", 0, "server: https://kubernetes.default.svc,", ""), []string{"apps.yaml", "web needs exactly one of"}},
+		"a wrong version":      {application("web", 0, "v1alpha1", "v1"), []string{"apps.yaml", "argoproj.io/v1,", "Write argoproj.io/v1alpha1"}},
 		"a name twice":         {join(application("web", 0), application("web", 0, "path: web", "path: other")), []string{"each define the Application web"}},
 		"nothing of Argo CD's": {configMap("web", ""), []string{"no Application"}},
 		"a source elsewhere":   {application("web", 0, platformURL, "https://git.example/far.git"), []string{"Application web", "far.git", "--offline"}},
