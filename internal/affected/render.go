@@ -186,7 +186,7 @@ func (s *Surveyor) render(ctx context.Context, v *Survey, n *platform.Node, own 
 		s.Secrets.LearnCredentials(r.Credentials)
 		s.learning.Unlock()
 		for _, text := range r.Manifests {
-			if strings.Contains(text, `"CustomResourceDefinition"`) || strings.Contains(text, platform.Group+"/v1alpha1") || strings.Contains(text, "argocd.argoproj.io/secret-type") {
+			if strings.Contains(text, `"CustomResourceDefinition"`) || strings.Contains(text, platform.APIVersion) || strings.Contains(text, "argocd.argoproj.io/secret-type") {
 				r.structure = append(r.structure, leg.Rendered(argocd.Render{Manifests: []string{text}})[0].Object)
 			}
 		}

@@ -50,7 +50,7 @@ func (s *Surveyor) target(c platform.Cluster) (*target, error) {
 				return served, err
 			})
 			if c.IsInCluster() {
-				own := platform.Group + "/v1alpha1"
+				own := platform.APIVersion
 				served = slices.Concat(served, []string{own, own + "/Application", own + "/ApplicationSet", own + "/AppProject"})
 			}
 			return served, err

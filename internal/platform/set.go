@@ -28,6 +28,9 @@ import (
 // Group is the API group of Argo CD's kinds.
 const Group = "argoproj.io"
 
+// APIVersion is the only one that Argo CD serves them in.
+const APIVersion = Group + "/v1alpha1"
+
 // Set is Argo CD's objects among some files, or in one Application's render.
 type Set struct {
 	Applications []*Application
@@ -112,8 +115,8 @@ func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
 
 // decode is as strict as the API server is with Argo CD's CRDs.
 func decode(o *object.Object, file string, text []byte, into metav1.Object) error {
-	if o.GetAPIVersion() != Group+"/v1alpha1" {
-		return fmt.Errorf("%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s/v1alpha1", file, o.GetKind(), o.GetName(), o.GetAPIVersion(), Group)
+	if o.GetAPIVersion() != APIVersion {
+		return fmt.Errorf("%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s", file, o.GetKind(), o.GetName(), o.GetAPIVersion(), APIVersion)
 	}
 	fields := maps.Clone(o.Object)
 	delete(fields, "status")
@@ -130,7 +133,7 @@ func decode(o *object.Object, file string, text []byte, into metav1.Object) erro
 }
 
 func newApplication(app *v1alpha1.Application, file string) (*Application, error) {
-	app.APIVersion, app.Kind = Group+"/v1alpha1", "Application"
+	app.APIVersion, app.Kind = APIVersion, "Application"
 	app.Spec = *argo.NormalizeApplicationSpec(&app.Spec)
 	a := &Application{Application: app, File: file, Wave: waveOf(app.Annotations),
 		Holder: object.Key{Group: Group, Kind: app.Kind, Namespace: app.Namespace, Name: app.Name}}

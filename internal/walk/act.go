@@ -64,6 +64,14 @@ func (a *act) entryOf(app *app) *entry {
 	return nil
 }
 
+// install plays a plan on a world that nothing has touched.
+func (w *world) install(ctx context.Context, p *plan) (*act, error) {
+	if err := w.expect(ctx, p); err != nil {
+		return nil, err
+	}
+	return w.play(ctx, delivery.Install, p, false)
+}
+
 // play brings the world to a plan. When an Application is stuck it goes on, so that every cause shows.
 func (w *world) play(ctx context.Context, phase delivery.Phase, p *plan, base bool) (_ *act, err error) {
 	a := &act{phase: phase, plan: p, base: base, awaits: w.awaits}

@@ -82,10 +82,7 @@ func (r *run) playChange(ctx context.Context, w *world) (err error) {
 func (r *run) installChange(ctx context.Context, w *world) error {
 	head, err := w.plan(ctx, r.head)
 	if err == nil {
-		err = w.expect(ctx, head)
-	}
-	if err == nil {
-		_, err = w.play(ctx, delivery.Install, head, false)
+		_, err = w.install(ctx, head)
 	}
 	return err
 }

@@ -187,10 +187,7 @@ func (r *run) life(ctx context.Context, w *world) (err error) {
 	if r.plan, err = w.plan(ctx, r.head); err != nil {
 		return err
 	}
-	if err := w.expect(ctx, r.plan); err != nil {
-		return err
-	}
-	installed, err := w.play(ctx, delivery.Install, r.plan, false)
+	installed, err := w.install(ctx, r.plan)
 	if err == nil && r.wants(delivery.Resync) {
 		_, err = w.play(ctx, delivery.Resync, r.plan, false)
 	}
