@@ -41,6 +41,8 @@ type Activity struct {
 	Progress int64
 	// Writes counts by resource, such as "deployments.apps".
 	Writes map[string]int64
+	// GaveUp is true once a wait has ended although the control plane was still at work.
+	GaveUp bool
 }
 
 // The calls that a cluster answers.

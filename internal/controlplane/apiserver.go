@@ -122,9 +122,9 @@ func (s *apiServer) configure(ctx context.Context) (err error) {
 
 // start runs the server. Every request passes through filter once it is authenticated and authorized.
 // The process exits if the server ever stops.
-func (s *apiServer) start(ctx context.Context, backends *backends, filter func(http.Handler) http.Handler) error {
-	// This replaces the one stock decorator, which keeps metrics that nobody would read.
-	s.options.Admission.GenericAdmission.Decorators = admission.Decorators{admission.DecoratorFunc(backends.decorate)}
+func (s *apiServer) start(ctx context.Context, backends *backends, filter func(http.Handler) http.Handler, more ...admission.Decorator) error {
+	// These replace the one stock decorator, which keeps metrics that nobody would read.
+	s.options.Admission.GenericAdmission.Decorators = append(admission.Decorators{admission.DecoratorFunc(backends.decorate)}, more...)
 	s.generic.AggregatedDiscoveryGroupManager = freshDiscovery{s.generic.AggregatedDiscoveryGroupManager, backends}
 
 	config := &app.Config{Options: s.options}

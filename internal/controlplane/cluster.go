@@ -51,7 +51,7 @@ func RunCluster(ctx context.Context) error {
 	}
 	clientfeatures.ReplaceFeatureGates(kubernetesGates{})
 	p := &plane{ready: make(chan struct{}), live: config.Live}
-	p.pulse = newPulse(p.busy)
+	p.pulse = newPulse(p.busy, config.Live)
 	if p.server, err = newAPIServer(ctx, self, config.Version); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func RunCluster(ctx context.Context) error {
 	calls := p.calls()
 	if err := p.server.start(ctx, &backends{world: p.world, anyCA: self.Credentials.Cert}, func(api http.Handler) http.Handler {
 		return withCalls(calls, p.watchWrites(ctx, api))
-	}); err != nil {
+	}, p.promptPolicies(ctx)); err != nil {
 		return err
 	}
 	if err := p.startControllers(ctx, self.Credentials.Cert, config.Live); err != nil {
@@ -146,7 +146,7 @@ func (p *plane) busy() bool {
 // changesAdmission lists the resources that decide whether other objects are admitted.
 var changesAdmission = []string{
 	"namespaces", "resourcequotas", "limitranges", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
-	"validatingadmissionpolicies", "validatingadmissionpolicybindings", "storageclasses", "ingressclasses",
+	"storageclasses", "ingressclasses", "priorityclasses", "runtimeclasses",
 }
 
 // watchWrites records every write, and holds pods back from the moment an installer writes.
@@ -172,9 +172,11 @@ func (p *plane) watchWrites(ctx context.Context, api http.Handler) http.Handler 
 			return
 		}
 		p.pulse.record(resource)
-		if who.GetName() != user.APIServerUser {
+
+		// The controller of TTLs deletes a Job in the foreground, which only the garbage collector can finish.
+		if who.GetName() != user.APIServerUser || (info.Verb == "delete" && resource.Resource == "jobs") {
 			<-p.ready
-			p.controllers.wake(ctx, info.Verb, resource, simulatedMetrics{p.world})
+			p.controllers.wake(ctx, info.Verb, resource, simulatedMetrics{p.world}, p.pulse)
 		}
 	})
 }
@@ -182,7 +184,7 @@ func (p *plane) watchWrites(ctx context.Context, api http.Handler) http.Handler 
 // orderAdmission lets the control plane catch up before and after an installer changes what is admitted.
 // On a real cluster that is a race which the control plane nearly always wins; here it always does.
 func (p *plane) orderAdmission(ctx context.Context, resource schema.GroupResource) {
-	changes := slices.Contains(changesAdmission, resource.Resource)
+	changes := slices.Contains(changesAdmission, resource.Resource) || isPolicy(resource.Resource)
 	p.admission.Lock()
 	defer p.admission.Unlock()
 	if changes != p.admissionStale {

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/scale"
+	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/controller-manager/pkg/clientbuilder"
 	"k8s.io/controller-manager/pkg/informerfactory"
@@ -138,12 +139,12 @@ func (c *controllers) run(ctx context.Context) {
 
 // wake starts a controller at the first write that gives it work. The garbage collector and the quota
 // controller each watch every resource, and most deliveries need neither.
-func (c *controllers) wake(ctx context.Context, verb string, resource schema.GroupResource, metrics simulatedMetrics) {
+func (c *controllers) wake(ctx context.Context, verb string, resource schema.GroupResource, metrics simulatedMetrics, pulse *pulse) {
 	switch {
 	case resource.Resource == "resourcequotas":
 		c.metering.Do(func() { c.startLate(ctx, names.ResourceQuotaController, c.context) })
 	case resource.Resource == "horizontalpodautoscalers":
-		c.scaling.Do(func() { c.startAutoscaler(ctx, metrics) })
+		c.scaling.Do(func() { c.startAutoscaler(ctx, metrics, pulse) })
 	case verb == "delete" && resource.Resource != "pods" && resource.Resource != "events":
 		c.collecting.Do(func() {
 			with := c.context
@@ -164,9 +165,12 @@ func (c *controllers) startLate(ctx context.Context, name string, with manager.C
 	go controller.Run(ctx)
 }
 
-func (c *controllers) scaleClient() scale.ScalesGetter {
+func (c *controllers) scaleClient(wrap transport.WrapperFunc) scale.ScalesGetter {
+	config := rest.CopyConfig(c.config)
+	config.Wrap(wrap)
+
 	discovery := c.context.ClientBuilder.ClientOrDie("").Discovery()
-	scales, err := scale.NewForConfig(rest.CopyConfig(c.config), c.context.RESTMapper, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(discovery))
+	scales, err := scale.NewForConfig(config, c.context.RESTMapper, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(discovery))
 	if err != nil {
 		klog.Fatalf("building the scale client: %v", err)
 	}

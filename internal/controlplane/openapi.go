@@ -10,23 +10,19 @@ import (
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
 	extensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	extensionsinformers "k8s.io/apiextensions-apiserver/pkg/client/informers/externalversions"
 	extensionslisters "k8s.io/apiextensions-apiserver/pkg/client/listers/apiextensions/v1"
 	crdbuilder "k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
-	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
 	"k8s.io/kube-openapi/pkg/builder"
 	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/handler"
 	"k8s.io/kube-openapi/pkg/schemamutation"
 	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
-	"k8s.io/kubernetes/pkg/api/legacyscheme"
 )
 
 // slimOpenAPI serves /openapi/v2 with the definitions of the expected kinds alone, without paths or prose.
@@ -118,7 +114,7 @@ func (s *slimOpenAPI) current() (_ []byte, err error) {
 
 func (s *slimOpenAPI) builtinDefinitions() (spec.Definitions, error) {
 	var names []string
-	for _, scheme := range []*runtime.Scheme{legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme} {
+	for _, scheme := range builtinSchemes() {
 		for kind := range scheme.AllKnownTypes() {
 			if slices.Contains(s.kinds, kind.GroupKind()) && s.served(kind.GroupVersion()) {
 				example, err := scheme.New(kind)

@@ -18,8 +18,10 @@ import (
 const (
 	idleSamples    = 3
 	sampleInterval = 500 * time.Microsecond
-	// readOnlySamples ends the wait when readers, such as many autoscalers, never let the process idle.
-	readOnlySamples = 2000
+	// After so many samples with work but no write, the wait gives up. That takes at least half a minute.
+	patientSamples = 60_000
+	// hastySamples takes their place once that has happened, and where other clients may read without end.
+	hastySamples = 2000
 )
 
 // pulse records writes and tells when the control plane has gone quiet.
@@ -30,14 +32,21 @@ type pulse struct {
 	busy func() bool
 	// sampling admits one waiter at a time, as each would see the others run.
 	sampling chan struct{}
+	// giveUpAfter is a number of samples. It belongs to the waiter that is sampling.
+	giveUpAfter int
 
 	mu       sync.Mutex
 	activity cluster.Activity
 	moved    chan struct{}
 }
 
-func newPulse(busy func() bool) *pulse {
-	return &pulse{busy: busy, sampling: make(chan struct{}, 1), activity: cluster.Activity{Writes: map[string]int64{}}, moved: make(chan struct{})}
+func newPulse(busy func() bool, live bool) *pulse {
+	p := &pulse{busy: busy, sampling: make(chan struct{}, 1), giveUpAfter: patientSamples, moved: make(chan struct{})}
+	p.activity.Writes = map[string]int64{}
+	if live {
+		p.giveUpAfter = hastySamples
+	}
+	return p
 }
 
 func (p *pulse) record(resource schema.GroupResource) {
@@ -62,7 +71,27 @@ func (p *pulse) progress() (int64, <-chan struct{}) {
 func (p *pulse) snapshot() cluster.Activity {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return cluster.Activity{Progress: p.activity.Progress, Writes: maps.Clone(p.activity.Writes)}
+
+	activity := p.activity
+	activity.Writes = maps.Clone(activity.Writes)
+	return activity
+}
+
+// count is the number of writes to some resources.
+func (p *pulse) count(resources ...string) (writes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	for _, resource := range resources {
+		writes += p.activity.Writes[resource]
+	}
+	return writes
+}
+
+func (p *pulse) giveUp() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.activity.GaveUp, p.giveUpAfter = true, hastySamples
 }
 
 // awaitProgress returns at the first write later than after, or when patience runs out.
@@ -100,12 +129,17 @@ func (p *pulse) awaitQuiet(ctx context.Context) error {
 		default:
 			idle++
 		}
-		if idle >= idleSamples || readOnly >= readOnlySamples {
-			if !p.busy() {
-				return nil
-			}
+
+		switch {
+		case idle < idleSamples && readOnly < p.giveUpAfter:
+		case p.busy():
 			idle, readOnly = 0, 0
 			p.awaitProgress(ctx, last, 20*time.Millisecond)
+		case idle < idleSamples:
+			p.giveUp()
+			return nil
+		default:
+			return nil
 		}
 	}
 	return ctx.Err()
