@@ -6,7 +6,10 @@ permissions:
 jobs:
   suite:
     runs-on: ubuntu-latest
-    container: registry.example/rehearse
+    container:
+      image: registry.example/rehearse
+      # Only the runner's user may write to the workspace. On GitHub's own runners that is 1001.
+      options: --user 1001
     strategy:
       fail-fast: false
       matrix:
@@ -26,7 +29,9 @@ jobs:
     needs: suite
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
-    container: registry.example/rehearse
+    container:
+      image: registry.example/rehearse
+      options: --user 1001
     steps:
       - uses: actions/download-artifact@v4
         with:

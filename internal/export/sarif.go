@@ -3,8 +3,11 @@ package export
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/url"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,6 +45,7 @@ type sarifText struct {
 
 type sarifRule struct {
 	ID          finding.RuleID `json:"id"`
+	Title       sarifText      `json:"shortDescription"`
 	Description sarifText      `json:"fullDescription"`
 	Help        sarifText      `json:"help"`
 }
@@ -64,18 +68,66 @@ type sarifLocation struct {
 		Artifact struct {
 			URI string `json:"uri"`
 		} `json:"artifactLocation"`
-		Region *sarifRegion `json:"region,omitempty"`
+		Region sarifRegion `json:"region"`
 	} `json:"physicalLocation"`
 }
 
 type sarifRegion struct {
-	Line int `json:"startLine"`
+	Line      int `json:"startLine"`
+	Column    int `json:"startColumn"`
+	EndLine   int `json:"endLine"`
+	EndColumn int `json:"endColumn"`
+}
+
+// GitHub takes no more than these.
+const (
+	longestDescription = 1024
+	mostResults        = 25_000
+)
+
+func sarifRuleOf(rule *finding.Rule) sarifRule {
+	title, _, _ := strings.Cut(rule.Meaning, ". ")
+	return sarifRule{
+		ID:          rule.ID,
+		Title:       sarifText{fitted(strings.TrimSuffix(title, ".") + ".")},
+		Description: sarifText{fitted(rule.Meaning)},
+		Help:        sarifText{rule.Remedy},
+	}
+}
+
+func fitted(description string) string {
+	letters := []rune(description)
+	return string(letters[:min(len(letters), longestDescription)])
+}
+
+// levelOf makes a waived finding a note, as GitHub reads no suppressions.
+func levelOf(f finding.Finding) string {
+	switch {
+	case f.Waived != "":
+		return "note"
+	case f.Severity == finding.Blocked:
+		return "error"
+	}
+	return "warning"
+}
+
+// limitResults keeps the worst, and says that it has left others out.
+func (r *sarifRun) limitResults() {
+	if len(r.Results) <= mostResults {
+		return
+	}
+
+	levels := []string{"error", "warning", "note"}
+	slices.SortStableFunc(r.Results, func(a, b sarifResult) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
+
+	left := sarifResult{Level: "warning", Message: sarifText{fmt.Sprintf("%d more results were left out.", len(r.Results)-mostResults)}}
+	r.Results, r.Invocations[0].Notifications = r.Results[:mostResults], append(r.Invocations[0].Notifications, left)
 }
 
 // plain keeps a message from being read as a link or a placeholder.
 var plain = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 
-// SARIF puts each finding that is no note on its template's line. Paths are as the runs were given them.
+// SARIF puts each finding that is no note on its template's line. It keeps to what GitHub takes.
 func SARIF(runs []receipt.Run) (string, error) {
 	all := sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{Successful: true}}}
 	driver := &all.Tool.Driver
@@ -88,21 +140,21 @@ func SARIF(runs []receipt.Run) (string, error) {
 			if f.Severity == finding.Note {
 				continue
 			}
-			level := "warning"
-			if f.Severity == finding.Blocked {
-				level = "error"
-			}
-			result := sarifResult{Rule: f.Rule, Level: level,
+
+			result := sarifResult{Rule: f.Rule, Level: levelOf(f),
 				Message: sarifText{plain.Replace(r.Name + ": " + f.Message + " Fix: " + f.Fix)}, Locations: []sarifLocation{locate(r, f)}}
 			if f.Waived != "" {
+				result.Message.Text = plain.Replace("Waived ("+f.Waived+"). ") + result.Message.Text
 				result.Suppressions = []sarifSuppression{{"external", f.Waived}}
 			}
 			all.Results = append(all.Results, result)
 			if rule, err := finding.Lookup(string(f.Rule)); err == nil && !slices.ContainsFunc(driver.Rules, func(have sarifRule) bool { return have.ID == f.Rule }) {
-				driver.Rules = append(driver.Rules, sarifRule{rule.ID, sarifText{rule.Meaning}, sarifText{rule.Remedy}})
+				driver.Rules = append(driver.Rules, sarifRuleOf(rule))
 			}
 		}
 	}
+	all.limitResults()
+
 	text, err := json.MarshalIndent(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{all}}, "", "  ")
 	return string(text) + "\n", err
 }
@@ -126,8 +178,23 @@ func locate(r receipt.Run, f finding.Finding) (at sarifLocation) {
 			}
 		}
 	}
-	if at.Physical.Artifact.URI = (&url.URL{Path: cmp.Or(file, ".")}).String(); source.Line > 0 {
-		at.Physical.Region = &sarifRegion{source.Line}
-	}
+
+	line := max(source.Line, 1)
+	at.Physical.Region = sarifRegion{Line: line, Column: 1, EndLine: line, EndColumn: 1}
+	at.Physical.Artifact.URI = uriOf(cmp.Or(file, "."))
 	return at
+}
+
+// uriOf is relative for a file under the working folder, which in CI is the repository's top.
+func uriOf(file string) string {
+	if !filepath.IsAbs(file) {
+		return (&url.URL{Path: file}).String()
+	}
+
+	if here, err := os.Getwd(); err == nil {
+		if inside, err := filepath.Rel(here, file); err == nil && filepath.IsLocal(inside) {
+			return uriOf(inside)
+		}
+	}
+	return (&url.URL{Scheme: "file", Path: file}).String()
 }
