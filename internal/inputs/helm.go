@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
-	"github.com/bmatcuk/doublestar/v4"
 	"helm.sh/helm/v4/pkg/ignore"
 	"sigs.k8s.io/yaml"
 
@@ -57,96 +53,6 @@ func (t *tracer) size(at Place, e gitrepo.Entry) (size int) {
 	return size + derive(t, "size", at, e, func(data []byte) int { return len(data) })
 }
 
-// HelmFiles lists a source's value files and file parameters, as they are written.
-func HelmFiles(source *v1alpha1.ApplicationSource) []string {
-	if source.Helm == nil {
-		return nil
-	}
-	names := slices.Clone(source.Helm.ValueFiles)
-	for _, parameter := range source.Helm.FileParameters {
-		names = append(names, parameter.Path)
-	}
-	return names
-}
-
-// values follows the files that the Application gives Helm.
-func (t *tracer) values(dir string) (can ability) {
-	helm := cmp.Or(t.source.Helm, &v1alpha1.ApplicationSourceHelm{})
-	can = scanData(fmt.Append(helm.ValuesYAML(), helm.Parameters))
-	for _, name := range HelmFiles(t.source) {
-		at := Place{Path: dir}
-		if ref, rest, _ := strings.Cut(name, "/"); strings.HasPrefix(ref, "$") && t.request.RefSources[ref] != nil {
-			target := t.request.RefSources[ref]
-			if at, name = (Place{ref, "."}), "/"+rest; !t.enter(ref, target.Repo.Repo, target.TargetRevision) {
-				can |= holdsTemplate
-				continue
-			}
-		}
-		name = t.expand(name)
-		if address, err := url.Parse(name); err == nil && address.Scheme != "" {
-			t.unpinned(sanitized(name))
-			continue
-		} else if t.tree(at) == nil {
-			continue
-		}
-		if path.IsAbs(name) {
-			at.Path = "."
-		}
-		for _, end := range t.named(at.join(name)) {
-			for _, match := range t.glob(end) {
-				_, file := t.read(match)
-				can |= derive(t, "data", match, file, scanData)
-			}
-		}
-	}
-	return can
-}
-
-// glob returns the paths that a pattern may match, or the path itself if it is none.
-func (t *tracer) glob(at Place) (matches []Place) {
-	if !strings.ContainsAny(at.Path, "*?[") {
-		return []Place{at}
-	}
-	base, pattern := doublestar.SplitPattern(at.Path)
-	var walk func(inside string, above []Place)
-	walk = func(inside string, above []Place) {
-		end, folder := t.list(Place{at.Ref, path.Join(base, inside)})
-		if slices.Contains(above, end) {
-			t.lost(at.Path + " cannot be followed: its links form a loop")
-			return
-		}
-		for _, e := range t.entries(end, folder) {
-			name := path.Join(inside, e.Name)
-			if matched, err := doublestar.Match(pattern, name); !t.check(at.Path, err) || matched {
-				matches = append(matches, Place{at.Ref, path.Join(base, name)})
-			}
-			if e.Kind != gitrepo.File && (strings.Contains(pattern, "**") || strings.Count(name, "/") < strings.Count(pattern, "/")) {
-				walk(name, append(slices.Clip(above), end))
-			}
-		}
-	}
-	walk(".", nil)
-	if end, folder := t.locate(Place{at.Ref, base}); folder.Kind == gitrepo.Folder {
-		t.note(Input{Place: end, Kind: folder.Kind, Gains: examples(pattern)})
-	}
-	return append(matches, at) // a file parameter is no pattern
-}
-
-var oneCharacter = regexp.MustCompile(`\?|\[[^]]*\]`)
-
-// examples are some names that a pattern matches.
-func examples(pattern string) (names []string) {
-	for _, folders := range []string{"", "a/new/"} {
-		for _, character := range "0159anz" {
-			name := oneCharacter.ReplaceAllString(strings.NewReplacer("**/", folders, "*", "new").Replace(pattern), string(character))
-			if matched, _ := doublestar.Match(pattern, name); matched {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
 // metadata is what Chart.yaml or requirements.yaml says.
 type metadata struct {
 	Name         string `json:"name"`
@@ -169,9 +75,10 @@ func (t *tracer) chart(written Place) (can ability) {
 	if !t.first("chart", written) {
 		return 0
 	}
+
 	has := map[string]bool{}
 	for _, e := range t.entries(at, folder) {
-		if e.Name == "templates" || e.Name == "values.yaml" || e.Name == "charts" {
+		if slices.Contains(chartParts, e.Name) && e.Name != "crds" {
 			can |= t.scan(at.join(e.Name), e.Name, has, nil)
 		}
 	}
@@ -186,6 +93,7 @@ func (t *tracer) chart(written Place) (can ability) {
 		for _, d := range wanted.Dependencies {
 			complete = complete && has[d.Name]
 		}
+
 		for _, d := range slices.Concat(wanted.Dependencies, locked.Dependencies) {
 			switch local, isLocal := strings.CutPrefix(d.Repository, "file://"); {
 			case isLocal && path.IsAbs(local):
@@ -233,6 +141,8 @@ func (t *tracer) scan(written Place, name string, has map[string]bool, above []P
 	for _, below := range t.entries(at, e) {
 		can |= t.scan(at.join(below.Name), name+"/"+below.Name, has, append(slices.Clip(above), at))
 	}
+	can |= scanText(name) // a template can read its own name
+
 	purpose, scanner := scannerFor(name)
 	if scanner == nil {
 		return can
@@ -257,9 +167,9 @@ func scannerFor(name string) (purpose string, _ func([]byte) scanned) {
 	case strings.HasSuffix(name, ".tgz"):
 		return "archive", scanArchive
 	case path.Base(name) == "Chart.yaml":
-		return "name", func(data []byte) scanned { return scanned{scanData(data), parseMetadata(data).Name} }
-	case path.Base(name) == "values.yaml":
-		return "values", func(data []byte) scanned { return scanned{can: scanData(data)} }
+		return "name", func(data []byte) scanned { return scanned{scanYAML(data), parseMetadata(data).Name} }
+	case path.Base(name) == "values.yaml" || path.Base(name) == "requirements.yaml":
+		return "values", func(data []byte) scanned { return scanned{can: scanYAML(data)} }
 	}
 	return "", nil
 }
@@ -270,6 +180,7 @@ func scanArchive(data []byte) (all scanned) {
 		return scanned{can: anything}
 	}
 	for _, file := range files {
+		all.can |= scanText(file.Name)
 		if purpose, scanner := scannerFor(file.Name); purpose == "archive" {
 			all.can = anything
 		} else if scanner != nil {

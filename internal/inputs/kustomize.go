@@ -2,12 +2,14 @@ package inputs
 
 import (
 	"cmp"
+	"net/url"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v3/util/git"
 	kustomizetypes "sigs.k8s.io/kustomize/api/types"
 
 	"github.com/rehearse/rehearse/internal/gitrepo"
@@ -18,9 +20,32 @@ import (
 
 func (t *tracer) kustomize(dir string) {
 	root := t.kustomization(Place{Path: dir}, nil)
-	if t.source.Kustomize == nil {
-		return
+	if t.source.Kustomize != nil {
+		t.edits(dir, root)
 	}
+
+	// A plugin or a chart that could not be followed may write anywhere.
+	options := t.request.KustomizeOptions
+	if t.Incomplete && options != nil && strings.Contains(options.BuildOptions, "--enable-") {
+		t.Edits = true
+	}
+}
+
+// editsKustomization reports whether Argo CD runs `kustomize edit` for these settings. It names those that are
+// known not to, so that a new one counts.
+func editsKustomization(settings v1alpha1.ApplicationSourceKustomize) bool {
+	settings.Version = ""
+	settings.KubeVersion = ""
+	settings.APIVersions = nil
+	return !reflect.ValueOf(settings).IsZero()
+}
+
+// edits follows the Application's own Kustomize settings, which Argo CD writes into the kustomization.
+func (t *tracer) edits(dir string, root Place) {
+	if editsKustomization(*t.source.Kustomize) {
+		t.Edits = true
+	}
+
 	for _, patch := range t.source.Kustomize.Patches {
 		t.load(root, patch.Path)
 	}
@@ -105,12 +130,19 @@ func (k *kustomization) files() []string {
 
 func withoutKey(source string) string { return source[strings.Index(source, "=")+1:] }
 
-var atCommit = regexp.MustCompile(`[?&](ref|version)=[0-9a-f]{40}(&|$)`)
+// atCommit reports whether Kustomize clones a remote entry at a full commit ID. It first tries to get an HTTP
+// address as a file, and to that server the query may mean nothing.
+func atCommit(entry string) bool {
+	address, query, _ := strings.Cut(entry, "?")
+	values, err := url.ParseQuery(query)
+	ref := cmp.Or(values.Get("ref"), values.Get("version"))
+	return err == nil && git.IsCommitSHA(ref) && !manifestFile.MatchString(address)
+}
 
 // isLocal reports whether an entry names a path in the repository.
 func (t *tracer) isLocal(entry string) bool {
 	switch remote := overlay.IsRemote(entry); {
-	case remote && atCommit.MatchString(entry):
+	case remote && atCommit(entry):
 		t.Pins, t.SeesCluster = append(t.Pins, sanitized(entry)), true
 	case remote:
 		t.unpinned(sanitized(entry))
@@ -123,8 +155,10 @@ func (t *tracer) isLocal(entry string) bool {
 }
 
 func (t *tracer) load(root Place, file string) {
-	// A file is fetched only by HTTP.
-	if (overlay.IsRemote(file) && !strings.Contains(file, "://")) || t.isLocal(file) {
+	switch remote := overlay.IsRemote(file); {
+	case remote && strings.Contains(file, "://"): // a file is fetched only by HTTP, and never cloned
+		t.unpinned(sanitized(file))
+	case remote || t.isLocal(file):
 		t.read(root.join(file))
 	}
 }
@@ -168,14 +202,38 @@ func (t *tracer) plugins(root Place, text string) bool {
 
 // inflate follows helmCharts.
 func (t *tracer) inflate(root Place, k *kustomization) {
-	home := cmp.Or(cmp.Or(k.HelmGlobals, &kustomizetypes.HelmGlobals{}).ChartHome, kustomizetypes.HelmDefaultHome)
+	globals := cmp.Or(k.HelmGlobals, &kustomizetypes.HelmGlobals{})
+	home := cmp.Or(globals.ChartHome, kustomizetypes.HelmDefaultHome)
+	if globals.ConfigHome != "" {
+		t.Edits = true // Helm keeps its cache there
+	}
+
 	for _, c := range k.HelmCharts {
 		t.SeesCluster = true
 		for _, file := range append([]string{c.ValuesFile, path.Join(home, c.Name), path.Join(home, c.Name+"-"+c.Version)}, c.AdditionalValuesFiles...) {
 			t.load(root, file)
 		}
+		if slices.ContainsFunc(c.AdditionalValuesFiles, func(file string) bool { return strings.Contains(file, ",") }) {
+			t.lost("Helm splits a value file of the chart " + c.Name + " at its comma")
+		}
+
+		if c.Repo != "" {
+			t.pull(root.join(home), c)
+		}
 		if c.Repo != "" && !IsVersion(c.Version) {
 			t.unpinned("the chart " + c.Name + " at " + cmp.Or(c.Version, "any version"))
 		}
+	}
+}
+
+// pull notes that Kustomize unpacks a chart into the checkout, if the repository lacks it.
+func (t *tracer) pull(home Place, c kustomizetypes.HelmChart) {
+	unpacked := home.join(c.Name)
+	if c.Version != "" {
+		unpacked = home.join(c.Name + "-" + c.Version).join(c.Name)
+	}
+
+	if _, e := t.locate(unpacked); e.Kind != gitrepo.Folder {
+		t.Edits = true
 	}
 }

@@ -33,6 +33,7 @@ func (t *tracer) locate(at Place) (Place, gitrepo.Entry) {
 	})
 	if e.Kind == gitrepo.Submodule {
 		err = errSubmodule
+		t.Edits = true // it may hold the source, with overrides
 	}
 	t.check(at.Path, err)
 	return Place{at.Ref, end}, e

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
-	"strings"
 	"text/template/parse"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/rehearse/rehearse/internal/object"
 )
 
 // ability is a set of things that a chart's text may do.
@@ -21,14 +24,37 @@ const (
 	anything = seesFiles | seesCluster | runsText | holdsTemplate
 )
 
-// braces matches the start of a template, also where YAML may spell it otherwise.
-var braces = regexp.MustCompile(`(?i)\{\{|\\(x|u0+)7b|!!binary`)
+// brace matches half the start of a template, as two values may be joined. It also matches the spellings from
+// which fromYaml, fromJson and printf make one.
+var brace = regexp.MustCompile(`(?i:\{|\\(x|u0+)7b|!!binary|\x00)|%[-+# 0-9.*\[\]]*c`)
 
-func scanData(data []byte) ability {
-	if braces.Match(data) || bytes.IndexByte(data, 0) >= 0 {
+// scanText looks at a text that a template gets as it is.
+func scanText(text string) ability {
+	if brace.MatchString(text) {
 		return holdsTemplate
 	}
 	return 0
+}
+
+// scanYAML looks at the keys and values of a file as Helm decodes them, however they are spelt.
+func scanYAML(data []byte) (can ability) {
+	values, err := loader.LoadValues(bytes.NewReader(data))
+	if err != nil {
+		return holdsTemplate
+	}
+
+	object.Walk(values, func(_ object.Path, value any) bool {
+		switch value := value.(type) {
+		case string:
+			can |= scanText(value)
+		case map[string]any:
+			for key := range value {
+				can |= scanText(key)
+			}
+		}
+		return can == 0
+	})
+	return can
 }
 
 // scanTemplate follows Helm's top-level object, which holds .Files, through a template. It may be passed to
@@ -70,6 +96,10 @@ func (f *flow) node(node parse.Node, dot bool) {
 	case *parse.ListNode:
 		for i := 0; n != nil && i < len(n.Nodes); i++ {
 			f.node(n.Nodes[i], dot)
+		}
+	case *parse.TextNode:
+		if bytes.HasSuffix(n.Text, []byte("{")) { // what is printed next may be the other brace
+			f.can |= holdsTemplate
 		}
 	case *parse.ActionNode:
 		f.shows(f.pipe(n.Pipe, dot) && len(n.Pipe.Decl) == 0)
@@ -132,7 +162,7 @@ func (f *flow) call(command *parse.CommandNode, arguments []bool, dot bool) bool
 			f.shows(top && (i%2 == 0 || !plain || slices.Contains(harmless, key.Text)))
 		}
 		return given
-	case "b64dec", "b32dec", "decryptAES":
+	case "b64dec", "b32dec", "decryptAES", "urlParse":
 		f.can |= holdsTemplate
 	case "default", "and", "or":
 		return given
@@ -154,9 +184,7 @@ func (f *flow) value(node parse.Node, dot bool) bool {
 	case *parse.PipeNode:
 		return f.pipe(n, dot)
 	case *parse.StringNode:
-		if strings.Contains(n.Text, "{") {
-			f.can |= holdsTemplate
-		}
+		f.can |= scanText(n.Text)
 	}
 	return false
 }

@@ -61,6 +61,8 @@ type Trace struct {
 	Incomplete bool
 	// SeesCluster is true if the cluster's API versions may matter.
 	SeesCluster bool
+	// Edits is true if the render may change the checkout, where other renders would see that.
+	Edits bool
 }
 
 type tracer struct {
