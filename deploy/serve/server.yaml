@@ -48,8 +48,10 @@ spec:
             - {name: known-hosts, mountPath: /app/config/ssh}
             - {name: certificates, mountPath: /app/config/tls}
             - {name: keys, mountPath: /app/config/gpg/source}
+            - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - {name: plugins, emptyDir: {}} # for the sockets of plugins' sidecars, which you add as to the stock repo-server
         - {name: known-hosts, configMap: {name: argocd-ssh-known-hosts-cm, optional: true}}
         - {name: certificates, configMap: {name: argocd-tls-certs-cm, optional: true}}
         - {name: keys, configMap: {name: argocd-gpg-keys-cm, optional: true}}

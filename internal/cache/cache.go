@@ -14,29 +14,33 @@ import (
 // format starts every entry. One of another format is a miss.
 const format = "rehearse-cache-1\n"
 
-// store holds entries as they are. A miss is nil.
-type store interface {
-	get(ctx context.Context, key string) []byte
-	put(ctx context.Context, key string, entry []byte)
+// Cache is safe for concurrent use. Its zero value keeps nothing.
+type Cache struct {
+	folder *folder
+	redis  *Redis
 }
 
-// Cache asks its stores in order. Its zero value keeps nothing. It is safe for concurrent use.
-type Cache struct {
-	stores []store
-	folder *folder
-}
+// Share makes Redis the authority: another replica may have replaced an entry there, as a hard refresh does.
+// The folder then answers only while Redis does not.
+func (c *Cache) Share(redis *Redis) { c.redis = redis }
 
 // Get reads the entry of a key, which is a digest in hexadecimal, and reports whether there was a sound one.
 func (c *Cache) Get(ctx context.Context, key string, into any) bool {
-	for i, s := range c.stores {
-		if entry := s.get(ctx, key); decode(key, entry, into) {
-			for _, nearer := range c.stores[:i] {
-				nearer.put(ctx, key, entry)
-			}
-			return true
-		}
+	var local []byte
+	if c.folder != nil {
+		local = c.folder.get(key)
 	}
-	return false
+
+	shared, answered := c.redis.Get(ctx, key)
+	if !answered {
+		return decode(key, local, into)
+	}
+
+	sound := decode(key, shared, into)
+	if sound && c.folder != nil && !bytes.Equal(local, shared) {
+		c.folder.put(key, shared)
+	}
+	return sound
 }
 
 // Put stores a value as JSON.
@@ -45,11 +49,13 @@ func (c *Cache) Put(ctx context.Context, key string, value any) {
 	if err != nil {
 		return
 	}
+
 	packed := s2.Encode(nil, plain)
 	entry := append(header(key, packed), packed...)
-	for _, s := range c.stores {
-		s.put(ctx, key, entry)
+	if c.folder != nil {
+		c.folder.put(key, entry)
 	}
+	c.redis.Set(ctx, key, entry, lifetime)
 }
 
 // Close brings the folder within its size.

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -41,8 +40,7 @@ func Open(options Options) (*Cache, error) {
 	if err != nil {
 		return &Cache{}, fmt.Errorf("no render is cached on disk: %w. Give a folder of your own with --cache-dir", err)
 	}
-	f := &folder{Options: options}
-	return &Cache{stores: []store{f}, folder: f}, nil
+	return &Cache{folder: &folder{Options: options}}, nil
 }
 
 func makePrivate(dir string) error {
@@ -59,7 +57,7 @@ func makePrivate(dir string) error {
 	return os.Chmod(dir, 0o700)
 }
 
-func (f *folder) get(_ context.Context, key string) []byte {
+func (f *folder) get(key string) []byte {
 	file := filepath.Join(f.Dir, key)
 	entry, err := os.ReadFile(file)
 	if err == nil {
@@ -69,7 +67,7 @@ func (f *folder) get(_ context.Context, key string) []byte {
 }
 
 // put does not wait for the disk: an entry that a crash cuts short fails its digest.
-func (f *folder) put(_ context.Context, key string, entry []byte) {
+func (f *folder) put(key string, entry []byte) {
 	file, err := os.CreateTemp(f.Dir, ".new-")
 	if err != nil {
 		return

@@ -31,6 +31,10 @@ func NewWorkspace() (*Workspace, error) {
 	if err == nil {
 		dir, err = filepath.Abs(dir)
 	}
+	if err == nil {
+		// Argo CD holds resolved paths against a checkout's top as it is given, and a Mac's TMPDIR lies behind a link.
+		dir, err = filepath.EvalSymlinks(dir)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary folder: %w. Set TMPDIR to a folder that you can write", err)
 	}

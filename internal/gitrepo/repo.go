@@ -24,10 +24,7 @@ type Repo struct {
 
 // Around returns the repository that holds a path, or nil.
 func Around(path string) *Repo {
-	dir, _ := filepath.Abs(path)
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
+	dir := Resolved(path)
 	for {
 		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
 			return &Repo{Dir: dir}
@@ -41,16 +38,29 @@ func Around(path string) *Repo {
 
 // Rel is a path as the repository names it. It reports false for a path outside.
 func (r *Repo) Rel(path string) (string, bool) {
-	path, _ = filepath.Abs(path)
-	// The path itself may exist only in another revision.
-	for known, rest := path, ""; known != filepath.Dir(known); known, rest = filepath.Dir(known), filepath.Join(filepath.Base(known), rest) {
-		if resolved, err := filepath.EvalSymlinks(known); err == nil {
-			path = filepath.Join(resolved, rest)
-			break
-		}
-	}
-	inside, err := filepath.Rel(r.Dir, path)
+	inside, err := filepath.Rel(r.Dir, Resolved(path))
 	return inside, err == nil && filepath.IsLocal(inside)
+}
+
+// Resolved is the absolute path without links. Its end need not exist, as it may be of another revision.
+func Resolved(path string) string {
+	if !filepath.IsAbs(path) {
+		// A leading .. counts from the folder itself, and not from the link by which a shell got there.
+		here, _ := os.Getwd()
+		here, _ = filepath.EvalSymlinks(here)
+		path = filepath.Join(here, path)
+	}
+
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		return resolved
+	}
+
+	path = filepath.Clean(path)
+	if filepath.Dir(path) == path || !filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(Resolved(filepath.Dir(path)), filepath.Base(path))
 }
 
 func (r *Repo) command(ctx context.Context, args ...string) *exec.Cmd {

@@ -55,8 +55,8 @@ type guarded struct {
 	remote *Remote
 }
 
-// remote matches what Kustomize takes for a URL or a git repository.
-var remote = regexp.MustCompile(`(?i)^([^=\s]+=)?(git::|(https?|ssh|file)://|github\.com[/:]|[a-z][a-z0-9-]*@)\S*$`)
+// remote matches what Kustomize takes for a URL or a git repository. It goes by the start alone.
+var remote = regexp.MustCompile(`(?i)^([^=\s]+=)?(git::|(https?|ssh|file)://|github\.com[/:]|[a-z][a-z0-9-]*@)`)
 
 // loading lists the keys, in a kustomization and in the configuration of a built-in plugin, under which stand files to load.
 var loading = []string{"resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators",

@@ -65,20 +65,28 @@ func Serve(ctx context.Context, options Options, scratch string, log *slog.Logge
 	measures := metrics.NewMetricsServer()
 	s := &service{ctx: ctx, log: log, dir: filepath.Join(scratch, "mirrors"), answers: prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "rehearse_manifest_requests_total", Help: "Requests for manifests, by whether the cache had them (hit), they were rendered (miss), or it does not apply (bypass)."}, []string{"result"})}
-	if s.cache, err = options.openCache(measures.PrometheusRegistry, log); err != nil {
+	if s.redis, err = options.openRedis(measures.PrometheusRegistry, log); err != nil {
 		return err
 	}
+
+	if s.cache, err = cache.Open(options.Cache); err != nil {
+		log.Warn(err.Error())
+	}
+	s.cache.Share(s.redis)
 	defer s.close()
-	if s.Service, s.credentials, err = startStock(scratch, measures, log); err != nil {
+
+	if err := s.startStock(scratch, measures); err != nil {
 		return err
 	}
+
 	for _, result := range []outcome{hit, miss, bypass} {
 		s.answers.WithLabelValues(string(result))
 	}
 	measures.PrometheusRegistry.MustRegister(s.answers)
 
 	server := grpc.NewServer(append(transport,
-		grpc.ChainUnaryInterceptor(recovery.UnaryServerInterceptor(), grpcutil.ErrorSanitizerUnaryServerInterceptor()), grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor()),
+		grpc.ChainUnaryInterceptor(recovery.UnaryServerInterceptor(), grpcutil.ErrorSanitizerUnaryServerInterceptor(), s.intercept),
+		grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor()),
 		grpc.MaxRecvMsgSize(apiclient.MaxGRPCMessageSize), grpc.MaxSendMsgSize(apiclient.MaxGRPCMessageSize),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: common.GetGRPCKeepAliveEnforcementMinimum()}))...)
 	apiclient.RegisterRepoServerServiceServer(server, s)
@@ -143,13 +151,10 @@ func (o Options) transport() ([]grpc.ServerOption, error) {
 	return []grpc.ServerOption{grpc.Creds(credentials.NewTLS(config))}, nil
 }
 
-func (o Options) openCache(measures *prometheus.Registry, log *slog.Logger) (*cache.Cache, error) {
-	renders, err := cache.Open(o.Cache)
-	if err != nil {
-		log.Warn(err.Error())
-	}
+// openRedis returns nil if there is none.
+func (o Options) openRedis(measures *prometheus.Registry, log *slog.Logger) (*cache.Redis, error) {
 	if o.Redis == "" {
-		return renders, nil
+		return nil, nil
 	}
 	if !strings.Contains(o.Redis, "://") {
 		o.Redis = "redis://" + o.Redis
@@ -161,9 +166,8 @@ func (o Options) openCache(measures *prometheus.Registry, log *slog.Logger) (*ca
 	server.Password = cmp.Or(server.Password, os.Getenv(RedisVariable))
 	failures := prometheus.NewCounter(prometheus.CounterOpts{Name: "rehearse_redis_failures_total", Help: "Calls to Redis that failed."})
 	measures.MustRegister(failures)
-	renders.Share(server, func(err error) {
+	return cache.NewRedis(server, func(err error) {
 		failures.Inc()
 		log.Warn("going on without Redis", "error", err)
-	})
-	return renders, nil
+	}), nil
 }

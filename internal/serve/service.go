@@ -32,8 +32,13 @@ type service struct {
 	ctx         context.Context // mirrors and warming outlast the request that starts them
 	log         *slog.Logger
 	cache       *cache.Cache
+	redis       *cache.Redis // nil without --redis
 	credentials git.CredsStore
 	answers     *prometheus.CounterVec
+
+	// renderer names the tools and the settings that a render depends on.
+	renderer  string
+	checkouts checkouts
 
 	dir     string
 	mirrors sync.Map
@@ -55,9 +60,14 @@ func (s *service) GenerateManifest(ctx context.Context, q *apiclient.ManifestReq
 	if q.ApplicationSource == nil || q.Repo == nil {
 		return nil, errors.New("the request names no source")
 	}
+
 	s.recent.note(q)
+	if s.redis.IsDown() {
+		q.NoRevisionCache = true // another replica may have seen a newer commit, and cannot tell us
+	}
+
 	if q.HasMultipleSources && q.ApplicationSource.Path == "" && q.ApplicationSource.Chart == "" {
-		return s.Service.GenerateManifest(ctx, q) // it only has a revision
+		return s.render(ctx, q, false) // it only has a revision
 	}
 	response, result, err := s.generate(ctx, q)
 	s.answers.WithLabelValues(string(result)).Inc()
@@ -68,7 +78,7 @@ func (s *service) generate(ctx context.Context, q *apiclient.ManifestRequest) (*
 	plan, err := s.plan(ctx, q)
 	if err != nil {
 		s.log.Info("not cached", "application", q.AppName, "reason", err)
-		response, err := s.Service.GenerateManifest(ctx, own(q))
+		response, err := s.render(ctx, plan.uncached(q), plan.edits)
 		return response, bypass, err
 	}
 	response, result := &apiclient.ManifestResponse{}, hit
@@ -76,7 +86,7 @@ func (s *service) generate(ctx context.Context, q *apiclient.ManifestRequest) (*
 	s.rendering[slot].Lock()
 	defer s.rendering[slot].Unlock()
 	if q.NoCache || !s.cache.Get(ctx, plan.key, response) {
-		if response, err = s.Service.GenerateManifest(ctx, plan.pinned); err != nil {
+		if response, err = s.render(ctx, plan.pinned, plan.edits); err != nil {
 			return nil, miss, err
 		}
 		s.log.Info("rendered", "application", q.AppName, "revision", response.Revision)
@@ -88,6 +98,15 @@ func (s *service) generate(ctx context.Context, q *apiclient.ManifestRequest) (*
 		response.VerifyResult = checked.VerifyResult //nolint:staticcheck // an older controller reads it
 	}
 	return response, result, nil
+}
+
+// render calls the stock repo-server. edits is true if that may change the checkout.
+func (s *service) render(ctx context.Context, q *apiclient.ManifestRequest, edits bool) (*apiclient.ManifestResponse, error) {
+	// Of what the Application itself sets, the stock repo-server knows some edits, and makes those alone.
+	alone := edits && q.ApplicationSource.AllowsConcurrentProcessing()
+	defer s.checkouts.hold(q, alone)()
+
+	return s.Service.GenerateManifest(ctx, q)
 }
 
 // own is a copy of a request whose source the repo-server may change.
@@ -104,6 +123,17 @@ type plan struct {
 	pinned *apiclient.ManifestRequest
 	// checked is what the repo-server says of the source's commit, and is nil for a chart.
 	checked *apiclient.ManifestResponse
+	// edits is true unless the render is known to leave the checkout as it is.
+	edits bool
+}
+
+// uncached is the request for a render that the cache is not for.
+func (p plan) uncached(q *apiclient.ManifestRequest) *apiclient.ManifestRequest {
+	q = own(q)
+	if p.checked != nil && len(q.RefSources) == 0 {
+		q.NoRevisionCache = false // the plan has just asked git
+	}
+	return q
 }
 
 // plan fails for a request that the cache is not for.
@@ -111,14 +141,15 @@ func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p pla
 	wanted, origins := q.ApplicationSource, map[string]inputs.Origin{}
 	p.pinned = own(q)
 	revision := cmp.Or(q.Revision, wanted.TargetRevision)
-	switch explicit, _ := wanted.ExplicitType(); {
+	switch {
 	case wanted.IsOCI() || (wanted.IsHelm() && !inputs.IsVersion(revision)):
 		return p, errors.New("its revision is no commit, and no exact version of a chart")
-	case wanted.Plugin != nil || (explicit == nil && hasPlugins()):
-		return p, errors.New("a config management plugin may render it")
+	case wanted.Plugin != nil:
+		return p, errPlugin
 	case wanted.IsHelm():
 		origins[""] = inputs.Origin{Pin: revision}
 	default:
+		p.edits = true
 		if p.checked, origins[""], err = s.commit(ctx, q, q.Repo, revision, wanted.TagPrefix, q.SourceIntegrity); err != nil {
 			return p, err
 		}
@@ -127,17 +158,22 @@ func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p pla
 	if err := s.pinRefs(ctx, q, &p, origins); err != nil {
 		return p, err
 	}
+
 	trace := inputs.Of(q, origins)
+	p.edits = trace.Edits
+	if explicit, _ := wanted.ExplicitType(); explicit == nil && hasPlugins() {
+		return p, errPlugin
+	}
+
 	trace.SeesCluster = true // the answer quotes Helm's command, with every API version
-	if p.key = trace.Key(q, "serve"); p.key == "" {
+	if p.key = trace.Key(q, s.renderer); p.key == "" {
 		return p, errors.New(trace.Unknown)
 	}
-	// The repo-server's own cache leaves settings out of its key, and so must not answer for ours. A policy that
-	// is for no repository puts our key into that one. NoCache would do too, but walks the whole checkout each time.
-	p.pinned.SourceIntegrity = &v1alpha1.SourceIntegrity{Git: &v1alpha1.SourceIntegrityGit{Policies: []*v1alpha1.SourceIntegrityGitPolicy{{
-		Repos: []v1alpha1.SourceIntegrityGitPolicyRepo{{URL: "rehearse-" + p.key}}, GPG: &v1alpha1.SourceIntegrityGitPolicyGPG{Mode: v1alpha1.SourceIntegrityGitPolicyGPGModeNone}}}}}
+	p.pinned.SourceIntegrity = notByCommit()
 	return p, nil
 }
+
+var errPlugin = errors.New("a config management plugin may render it")
 
 // UpdateRevisionForPaths takes every annotation to match every file, so that none can be too narrow.
 func (s *service) UpdateRevisionForPaths(ctx context.Context, q *apiclient.UpdateRevisionForPathsRequest) (*apiclient.UpdateRevisionForPathsResponse, error) {
@@ -174,13 +210,13 @@ func (s *service) pinRefs(ctx context.Context, q *apiclient.ManifestRequest, p *
 // links and signatures. So a cached answer passes the very same checks as a fresh one.
 func (s *service) commit(ctx context.Context, q *apiclient.ManifestRequest, repo *v1alpha1.Repository, revision, tagPrefix string,
 	integrity *v1alpha1.SourceIntegrity) (*apiclient.ManifestResponse, inputs.Origin, error) {
-	checked, err := s.Service.GenerateManifest(ctx, &apiclient.ManifestRequest{
+	checked, err := s.render(ctx, &apiclient.ManifestRequest{
 		Repo: repo, Revision: revision, NoCache: q.NoCache, NoRevisionCache: q.NoRevisionCache, SourceIntegrity: integrity,
 		// A tag has a signature of its own, so each name of a commit is checked.
 		AppName: fmt.Sprintf("rehearse-%x", sha256.Sum256([]byte(revision))),
 		ApplicationSource: &v1alpha1.ApplicationSource{RepoURL: repo.Repo, Path: ".", TargetRevision: revision, TagPrefix: tagPrefix,
 			Directory: &v1alpha1.ApplicationSourceDirectory{Exclude: "*"}},
-	})
+	}, false)
 	if err != nil {
 		return nil, inputs.Origin{}, errors.New("the repo-server refuses its commit")
 	}

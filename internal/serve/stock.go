@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -21,14 +19,11 @@ import (
 	"github.com/argoproj/argo-cd/v3/util/askpass"
 	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
 	"github.com/argoproj/argo-cd/v3/util/env"
-	"github.com/argoproj/argo-cd/v3/util/git"
 	"github.com/argoproj/argo-cd/v3/util/sourceintegrity"
 	"github.com/sirupsen/logrus"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/generate"
-	"github.com/rehearse/rehearse/internal/source"
 )
 
 // AskPassName is the program that the repo-server has git ask for passwords.
@@ -53,49 +48,34 @@ case "$what $said" in "tag error:"*) ;; *) printf '%s\n' "$said" ;; esac`,
 }
 
 // startStock sets up the repo-server as its own command does, from the same variables.
-func startStock(scratch string, measures *metrics.MetricsServer, log *slog.Logger) (*repository.Service, git.CredsStore, error) {
+func (s *service) startStock(scratch string, measures *metrics.MetricsServer) error {
+	constants, err := stockSettings()
+	if err != nil {
+		return err
+	}
+
 	// Below that level it logs each command line, with the values of Helm's parameters.
 	logrus.SetLevel(logrus.FatalLevel)
 	if err := errors.Join(provideTools(scratch), os.Setenv(common.EnvLogLevel, "error")); err != nil {
-		return nil, nil, err
+		return err
 	}
+
 	passwords := askpass.NewServer(filepath.Join(scratch, "ask"))
 	if err := passwords.Run(); err != nil {
-		return nil, nil, fmt.Errorf("%w. Set TMPDIR to a folder with a short name", err)
+		return fmt.Errorf("%w. Set TMPDIR to a folder with a short name", err)
 	}
-	if err := loadKeys(scratch, log); err != nil {
-		log.Warn("no signature can be verified", "error", err)
+	if err := loadKeys(scratch, s.log); err != nil {
+		s.log.Warn("no signature can be verified", "error", err)
 	}
-	var invalid error
-	size := func(name, otherwise string) resource.Quantity {
-		parsed, err := resource.ParseQuantity(env.StringFromEnv(prefix+name, otherwise))
-		if err != nil {
-			invalid = fmt.Errorf("%s%s: %w", prefix, name, err)
-		}
-		return parsed
-	}
-	bytes := func(name, otherwise string) int64 { return new(size(name, otherwise)).Value() }
-	on := func(name string) bool { return env.ParseBoolFromEnv(prefix+name, false) }
-	constants := repository.RepoServerInitConstants{
-		ParallelismLimit:                  int64(env.ParseNumFromEnv(prefix+"PARALLELISM_LIMIT", 2*runtime.GOMAXPROCS(0), 0, math.MaxInt32)),
-		SubmoduleEnabled:                  env.ParseBoolFromEnv(common.EnvGitSubmoduleEnabled, true),
-		MaxCombinedDirectoryManifestsSize: size("MAX_COMBINED_DIRECTORY_MANIFESTS_SIZE", "10M"),
-		CMPTarExcludedGlobs:               env.StringsFromEnv(prefix+"PLUGIN_TAR_EXCLUSIONS", nil, ";"), CMPUseManifestGeneratePaths: on("PLUGIN_USE_MANIFEST_GENERATE_PATHS"),
-		AllowOutOfBoundsSymlinks: on("ALLOW_OUT_OF_BOUNDS_SYMLINKS"), IncludeHiddenDirectories: on("INCLUDE_HIDDEN_DIRECTORIES"),
-		StreamedManifestMaxTarSize: bytes("STREAMED_MANIFEST_MAX_TAR_SIZE", "100M"), StreamedManifestMaxExtractedSize: bytes("STREAMED_MANIFEST_MAX_EXTRACTED_SIZE", "1G"),
-		HelmManifestMaxExtractedSize: bytes("HELM_MANIFEST_MAX_EXTRACTED_SIZE", "1G"), HelmRegistryMaxIndexSize: bytes("HELM_MANIFEST_MAX_INDEX_SIZE", "1G"),
-		OCIManifestMaxExtractedSize: bytes("OCI_MANIFEST_MAX_EXTRACTED_SIZE", "1G"),
-		OCIMediaTypes:               env.StringsFromEnv(prefix+"OCI_LAYER_MEDIA_TYPES", source.LayerTypes, ","),
-		EnableBuiltinGitConfig:      env.ParseBoolFromEnv(prefix+"ENABLE_BUILTIN_GIT_CONFIG", true), HelmChartCacheExpiration: 24 * time.Hour,
-	}
-	// Its own cache is by commit, and stays in memory, so that no failure of Redis reaches it.
-	revisions := env.ParseDurationFromEnv("ARGOCD_RECONCILIATION_TIMEOUT", 3*time.Minute, 0, math.MaxInt64)
-	byCommit := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), time.Hour, revisions, 0)
-	stock := repository.NewService(measures, byCommit, constants, passwords, filepath.Join(scratch, "repos"))
-	return stock, passwords, errors.Join(invalid, stock.Init())
-}
 
-const prefix = "ARGOCD_REPO_SERVER_"
+	s.renderer = rendererName(constants)
+	byCommit := repocache.NewCache(cacheutil.NewCache(newStockCache(s.redis, s.renderer)), constants.HelmChartCacheExpiration,
+		duration("ARGOCD_RECONCILIATION_TIMEOUT", 3*time.Minute), duration("ARGOCD_REVISION_CACHE_LOCK_TIMEOUT", 10*time.Second))
+
+	s.credentials = passwords
+	s.Service = repository.NewService(measures, byCommit, constants, passwords, filepath.Join(scratch, "repos"))
+	return s.Init()
+}
 
 // provideTools puts our Helm and Kustomize first on the PATH, as the cache's keys name their versions.
 func provideTools(scratch string) error {
