@@ -27,7 +27,7 @@ case $code in
 *) result=error ;;
 esac
 echo "result=$result" >>"$GITHUB_OUTPUT"
-# One shard alone has no report, and after an error the folder may hold an earlier run's.
+# One shard alone has no report, and after an error only a suite has receipts.
 if [ $result != error ] || [ "$COMMAND" = suite ]; then
 	rehearse report "$OUT" --as markdown >>"$GITHUB_STEP_SUMMARY" 2>/dev/null
 fi

@@ -227,8 +227,7 @@ func (s *Surveyor) fill(ctx context.Context, v *Survey, older bool) error {
 	}
 	paths := s.Paths
 	if len(paths) == 0 {
-		here, _ := os.Getwd()
-		top, err := filepath.Rel(here, repo.Dir)
+		top, err := filepath.Rel(gitrepo.Resolved("."), repo.Dir)
 		shorter := repo.Dir
 		if err == nil && len(top) < len(repo.Dir) {
 			shorter = top

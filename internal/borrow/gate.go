@@ -1,6 +1,7 @@
 package borrow
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -23,7 +24,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/observe"
 	"github.com/rehearse/rehearse/internal/selfsign"
 )
 
@@ -78,10 +81,39 @@ func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
 		return t.upgrading.RoundTrip(r)
 	}
 	response, err := t.usual.RoundTrip(r)
-	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		return nil, errors.Join(errors.New("it no longer takes the credentials"), response.Body.Close())
+	if err != nil || !observe.IsOutage(response.StatusCode, "") {
+		return response, err
 	}
-	return response, err
+
+	body, err := io.ReadAll(io.LimitReader(response.Body, largestBody))
+	if err = errors.Join(err, response.Body.Close()); err != nil {
+		return nil, err
+	}
+
+	switch {
+	case !observe.IsOutage(response.StatusCode, string(body)):
+	case response.StatusCode == http.StatusUnauthorized:
+		return nil, errors.New("it no longer takes the credentials")
+	default:
+		body = markOutage(response)
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+// markOutage returns a body by which the answer is known once an installer has made text of it. The code and
+// Retry-After stay, so that the installer tries again as it would without the gate.
+func markOutage(response *http.Response) []byte {
+	status := apierrors.NewGenericServerResponse(response.StatusCode, "", schema.GroupResource{}, "", "", 0, false).Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	status.Message = fmt.Sprintf("%s: it answers %s", delivery.Unavailable, response.Status)
+	body, _ := json.Marshal(status) // it is plain data
+
+	response.ContentLength = int64(len(body))
+	response.Header.Del("Content-Length")
+	response.Header.Del("Content-Encoding")
+	response.Header.Set("Content-Type", "application/json")
+	return body
 }
 
 func (g *gate) shut() {

@@ -178,7 +178,7 @@ func (l *Loan) view(whole *snapshot.Snapshot) *snapshot.Snapshot {
 		}
 	}
 	now := snapshot.New(whole.Kinds, objects)
-	now.Unread, now.Others = whole.Unread, others
+	now.Unread, now.Others, now.GaveUp = whole.Unread, others, whole.GaveUp
 	for _, actor := range l.actors {
 		actor.Running = now.Unready(actor.Owner.Key()) == ""
 		now.Actors = append(now.Actors, actor)

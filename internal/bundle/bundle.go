@@ -49,6 +49,8 @@ type Index struct {
 	Canonicalized []Change `json:"canonicalized,omitempty"`
 	// Exposed is noted at the render, as it cannot be told once the Secrets are apart.
 	Exposed []Exposure `json:"exposed,omitempty"`
+	// Sensitive is what commands on the render must mask.
+	Sensitive []Sensitive `json:"sensitive,omitempty"`
 	// IndexSHA256 is the digest of all else in the index.
 	IndexSHA256 string `json:"indexSHA256"`
 
@@ -69,7 +71,7 @@ func (i Index) sealed() ([]byte, error) {
 // sealOf goes by the text and not by our type, so that it covers keys which that lacks.
 func sealOf(index []byte) string {
 	var fields map[string]any
-	_ = yaml.Unmarshal(index, &fields) // it has been parsed before
+	_ = yaml.Unmarshal(userfile.EscapeJSON(index), &fields) // it has been parsed before
 	delete(fields, "indexSHA256")
 	text, _ := json.Marshal(fields)
 	return sum(string(text))
@@ -134,7 +136,7 @@ func New(index Index, rendered []manifest.Manifest, given []redact.Credential) (
 	taken := map[string]bool{}
 	for i := range b.Manifests {
 		m := &b.Manifests[i]
-		text, err := yaml.Marshal(m.Object.Object)
+		text, err := userfile.YAML(m.Object.Object)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Ref(), err)
 		}
@@ -148,7 +150,7 @@ func New(index Index, rendered []manifest.Manifest, given []redact.Credential) (
 			b.Objects = append(b.Objects, Entry{Ref: m.Ref(), File: m.File, SHA256: sum(m.Text)})
 		}
 	}
-	b.SHA256, b.Exposed = Digest(index.Namespace, b.Manifests), exposures(b.Manifests, given)
+	b.SHA256, b.Exposed = Digest(index.Namespace, b.Manifests), exposures(b.Manifests, given, redact.Credentials)
 	return b, nil
 }
 
@@ -180,17 +182,19 @@ func sum(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(tex
 // another object repeats is masked, so that no short one can be guessed from it.
 func Digest(namespace string, rendered []manifest.Manifest) string {
 	placed := manifest.PlaceOffline(rendered, namespace)
-	exposed := exposures(placed, nil)
+	exposed := map[object.Key][]Exposure{}
+	for _, e := range exposures(placed, nil, redact.Evident) {
+		exposed[e.In.Key()] = append(exposed[e.In.Key()], e)
+	}
+
 	lines := make([]string, len(placed))
 	for i, m := range placed {
 		var said any = m.Object.Object
 		if m.Key().IsSecret() {
 			said = describeSecret(manifest.Manifest{Object: m.Object}, 0)
 		}
-		for _, e := range exposed {
-			if e.In.Key() == m.Key() {
-				said = object.MapStrings(said, func(_ object.Path, text string) string { return strings.ReplaceAll(text, e.value, redact.Mask) })
-			}
+		for _, e := range exposed[m.Key()] {
+			said = object.MapStrings(said, func(_ object.Path, text string) string { return strings.ReplaceAll(text, e.value, redact.Mask) })
 		}
 		text, _ := json.Marshal(said) // it was read from JSON
 		lines[i] = sum(string(text))
@@ -201,9 +205,11 @@ func Digest(namespace string, rendered []manifest.Manifest) string {
 
 // Withheld lists the Secrets of the index that are not at hand.
 func (b *Bundle) Withheld() []Secret {
-	return slices.DeleteFunc(slices.Clone(b.Secrets), func(s Secret) bool {
-		return slices.ContainsFunc(b.Manifests, func(m manifest.Manifest) bool { return m.Key() == s.Key() })
-	})
+	atHand := map[object.Key]bool{}
+	for _, m := range b.Manifests {
+		atHand[m.Key()] = true
+	}
+	return slices.DeleteFunc(slices.Clone(b.Secrets), func(s Secret) bool { return atHand[s.Key()] })
 }
 
 // Whole is the objects, and for each withheld Secret one with made-up values.

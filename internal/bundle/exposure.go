@@ -42,11 +42,11 @@ func (e Exposure) String() string {
 
 // exposures finds those of the Secrets' credentials, and of the given ones. A short value, or one that is part of a
 // name, would match by chance.
-func exposures(rendered []manifest.Manifest, given []redact.Credential) (found []Exposure) {
+func exposures(rendered []manifest.Manifest, given []redact.Credential, find func(map[string]any) []redact.Credential) (found []Exposure) {
 	var credentials []Exposure
 	var names strings.Builder
 	add := func(secret object.Ref, key string, c redact.Credential) {
-		if len(strings.TrimSpace(c.Value)) >= 8 && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == c.Value && (c.Common || !e.common) }) {
+		if len(strings.TrimSpace(c.Value)) >= 8 && !c.Doubtful && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == c.Value && (c.Common || !e.common) }) {
 			credentials = append(credentials, Exposure{Secret: secret, Key: key, value: c.Value, common: c.Common}, Exposure{Secret: secret, Key: key, value: base64.StdEncoding.EncodeToString([]byte(c.Value))})
 		}
 	}
@@ -58,7 +58,7 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential) (found [
 		entries := object.Entries(m.Object)
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
 			names.WriteString(key + "\n")
-			for _, credential := range redact.Credentials(map[string]any{key: entries[key]}) {
+			for _, credential := range find(map[string]any{key: entries[key]}) {
 				add(m.Ref(), key, credential)
 			}
 		}
@@ -67,14 +67,23 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential) (found [
 		add(object.Ref{}, credential.Key, credential)
 	}
 	credentials = slices.DeleteFunc(credentials, func(e Exposure) bool { return strings.Contains(names.String(), e.value) })
+
+	told := map[string]bool{}
 	for _, m := range rendered {
 		if len(credentials) == 0 || m.Key().IsSecret() || m.Key().IsCRD() {
 			continue
 		}
 		object.Walk(m.Object.Object, func(_ object.Path, value any) bool {
 			text, _ := value.(string)
-			for _, e := range credentials {
-				if e.In = m.Ref(); e.isIn(text) && !slices.ContainsFunc(found, func(told Exposure) bool { return told.String() == e.String() }) {
+			for i := 0; text != "" && i < len(credentials); i++ {
+				e := credentials[i]
+				if !e.isIn(text) {
+					continue
+				}
+
+				e.In = m.Ref()
+				if !told[e.String()] {
+					told[e.String()] = true
 					found = append(found, e)
 				}
 			}

@@ -1,8 +1,6 @@
 package bundle
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,12 +43,12 @@ func readIndex(dir string) (*Index, error) {
 
 func parseIndex(place string, text []byte) (*Index, error) {
 	index := &Index{}
-	if err := yaml.Unmarshal(text, index); err != nil || index.Kind != Kind || index.APIVersion != userfile.APIVersion {
+	if err := yaml.Unmarshal(userfile.EscapeJSON(text), index); err != nil || index.Kind != Kind || index.APIVersion != userfile.APIVersion {
 		return nil, registry.Damage{Place: place, Problem: "it is no index that `rehearse render` wrote"}
 	}
-	index.changed = index.IndexSHA256 != sealOf(text)
+	index.changed = index.IndexSHA256 != sealOf(text) || userfile.HasAppendix(text)
 	for _, file := range index.files() {
-		if dir, name := path.Split(file); (dir != ManifestsDir+"/" && dir != SecretsDir+"/") || !filepath.IsLocal(name) {
+		if !isObjectFile(file) {
 			return nil, registry.Damage{Place: place, Problem: fmt.Sprintf("its file %q escapes the render's folders", file)}
 		}
 	}
@@ -68,72 +66,40 @@ func (i *Index) files() (all []string) {
 	return all
 }
 
-// Write puts the render into a folder, and removes those files of the last render that this one lacks.
-// It replaces no file that is not rehearse's.
-func (b *Bundle) Write(dir string) (removed []string, err error) {
-	earlier, err := readIndex(dir)
-	if err != nil {
-		return nil, fmt.Errorf("%w. Render into another folder", err)
-	}
-	ours := cmp.Or(earlier, &Index{}).files()
-	for _, m := range b.Manifests {
-		if text, err := os.ReadFile(filepath.Join(dir, m.File)); err == nil && !slices.Contains(ours, m.File) && !bytes.HasPrefix(text, []byte(header)) {
-			return nil, fmt.Errorf("%s exists, and rehearse did not write it. Move it, or render into another folder", filepath.Join(dir, m.File))
-		}
-	}
-	if err := b.writeObjects(dir); err != nil {
-		return nil, err
-	}
-	// Before the index, which alone knows them.
-	kept := b.files()
-	for _, stale := range slices.DeleteFunc(ours, func(file string) bool { return slices.Contains(kept, file) }) {
-		if err := os.Remove(filepath.Join(dir, stale)); err == nil {
-			removed = append(removed, stale)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	index, err := b.sealed()
-	if err == nil {
-		index, err = yaml.JSONToYAML(index)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return removed, userfile.WriteWhole(filepath.Join(dir, IndexFile), index, 0o644)
+func isObjectFile(file string) bool {
+	dir, name := path.Split(file)
+	return (dir == ManifestsDir+"/" || dir == SecretsDir+"/") && filepath.IsLocal(name)
 }
 
-func (b *Bundle) writeObjects(dir string) error {
-	if err := os.MkdirAll(filepath.Join(dir, ManifestsDir), 0o755); err != nil {
-		return fmt.Errorf("%w. Give a folder that you can write", err)
-	}
-	if len(b.Secrets) > 0 {
-		if err := errors.Join(os.MkdirAll(filepath.Join(dir, SecretsDir), 0o700), userfile.WriteWhole(filepath.Join(dir, SecretsDir, ".gitignore"), []byte("*\n"), 0o600)); err != nil {
-			return err
+// Strays lists what lies in manifests/ beside the objects' files. rehearse ships none of it, but another tool may.
+func Strays(dir string) (damage []error) {
+	err := fs.WalkDir(os.DirFS(dir), ManifestsDir, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir() || slices.Contains([]string{".DS_Store", "Thumbs.db"}, entry.Name()):
+		case !entry.Type().IsRegular():
+			damage = append(damage, registry.Damage{Place: dir + "/" + name, Problem: "it is a link, and a render has none"})
+		case !manifest.IsFileName(name):
+			damage = append(damage, registry.Damage{Place: dir + "/" + name, Problem: notInIndex})
 		}
+		return err
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		damage = append(damage, err)
 	}
-	var sums []byte
-	for _, m := range b.Manifests {
-		mode := fs.FileMode(0o644)
-		if m.Key().IsSecret() {
-			mode, sums = 0o600, fmt.Appendf(sums, "%s  %s\n", sum(m.Text), m.File)
-		}
-		if err := userfile.WriteWhole(filepath.Join(dir, m.File), []byte(m.Text), mode); err != nil {
-			return err
-		}
-	}
-	if sums == nil {
-		_ = os.Remove(filepath.Join(dir, secretSums)) // there may be none
-		return nil
-	}
-	return userfile.WriteWhole(filepath.Join(dir, secretSums), sums, 0o600)
+	return damage
 }
+
+const notInIndex = "it is not in the index, and a new render would leave it there: move it away"
 
 // Read takes a folder as it is, and lists how that differs from what its index says. Secrets may be missing.
 func Read(dir string) (b *Bundle, damage []error, err error) {
 	if !IsFolder(dir) {
 		return nil, nil, fmt.Errorf("%s holds no render. Make one with `rehearse render CHART --out %[1]s`", dir)
 	}
+	if userfile.Exists(filepath.Join(dir, journalFile)) {
+		return nil, nil, registry.Damage{Place: dir, Problem: "the last render into it has not finished. Render it again"}
+	}
+
 	index, err := readIndex(dir)
 	if err != nil {
 		return nil, nil, err
@@ -156,7 +122,7 @@ func Read(dir string) (b *Bundle, damage []error, err error) {
 			return nil, nil, err
 		}
 	}
-	sums, _ := os.ReadFile(filepath.Join(dir, secretSums))
+	sums, _ := userfile.Read(filepath.Join(dir, secretSums))
 	b, more := assemble(dir, index, texts, string(sums))
 	return b, append(damage, more...), nil
 }
@@ -177,12 +143,13 @@ func assemble(place string, index *Index, texts map[string]string, sums string) 
 		report(IndexFile, "it has changed since it was written: indexSHA256 is not its digest")
 	}
 	listed := index.files()
-	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(texts)), func(file string) bool { return slices.Contains(listed, file) })
+	isListed, sumLines := setOf(listed), setOf(strings.Split(sums, "\n"))
+	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(texts)), func(file string) bool { return isListed[file] })
 	for i, file := range slices.Concat(listed, unlisted) {
 		text, there := texts[file]
 		if i >= len(listed) && index.Kind != "" {
-			report(file, "it is not in the index, and a new render would leave it there: move it away")
-		} else if there && strings.HasPrefix(file, SecretsDir) && !strings.Contains(sums, sum(text)+"  "+file+"\n") {
+			report(file, notInIndex)
+		} else if there && strings.HasPrefix(file, SecretsDir) && !sumLines[sum(text)+"  "+file] {
 			report(file, "it does not have the digest that "+secretSums+" gives")
 		}
 		manifests, err := manifest.Parse(file, text)

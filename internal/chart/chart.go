@@ -17,6 +17,8 @@ import (
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/rehearse/rehearse/internal/redact"
 )
 
 // Chart is a chart's files, in memory and never changed.
@@ -26,13 +28,13 @@ type Chart struct {
 	Ref string
 	// SHA256 is the digest of the archive, or of a folder's file names and contents.
 	SHA256 string
-	// SkippedRefs are the places outside the chart to which its values schemas refer. They are never read.
-	SkippedRefs []string
 
 	files []*archive.BufferedFile
 	// aliases maps a subchart's folder as Helm names it in a render to the one in the chart.
 	aliases map[string]string
 	text    func() string
+	// defaults holds the values of the chart and of each subchart.
+	defaults []Values
 }
 
 func open(source Source, location string) (*Chart, error) {
@@ -51,7 +53,8 @@ func open(source Source, location string) (*Chart, error) {
 	if err := checkDependencies(loaded); err != nil && !source.AnyChart {
 		return nil, fmt.Errorf("%s: %w. Run `helm dependency build %s`", ref, err, ref)
 	}
-	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, SkippedRefs: confineSchemas(loaded), aliases: map[string]string{"": ""}}
+	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, aliases: map[string]string{"": ""}}
+	c.defaults = defaultsOf(loaded)
 	c.noteAliases(loaded, "")
 	c.text = sync.OnceValue(func() string {
 		var text strings.Builder
@@ -67,8 +70,10 @@ func open(source Source, location string) (*Chart, error) {
 		c.SHA256 = fmt.Sprintf("%x", sha256.Sum256(data))
 		return c, err
 	}
+
+	c.files = withoutReceipts(c.files)
 	digest := sha256.New()
-	for _, file := range c.files {
+	for _, file := range withoutRenders(c.files) {
 		fmt.Fprintf(digest, "%x  %s\n", sha256.Sum256(file.Data), file.Name)
 	}
 	c.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
@@ -76,6 +81,31 @@ func open(source Source, location string) (*Chart, error) {
 		return c, nil
 	}
 	return c, c.checkLinks(location)
+}
+
+// Credentials lists those among the default values of the chart and its subcharts.
+func (c *Chart) Credentials() (all []redact.Credential) {
+	for _, values := range c.defaults {
+		all = append(all, redact.Defaults(values)...)
+	}
+	return all
+}
+
+// CredentialsIn is Credentials for a folder. It reads what it can, as a render says what is wrong there.
+func CredentialsIn(dir string) []redact.Credential {
+	loaded, err := loader.Load(dir)
+	if err != nil {
+		return nil
+	}
+	return (&Chart{defaults: defaultsOf(loaded)}).Credentials()
+}
+
+func defaultsOf(c *helmchart.Chart) []Values {
+	all := []Values{c.Values}
+	for _, subchart := range c.Dependencies() {
+		all = append(all, defaultsOf(subchart)...)
+	}
+	return all
 }
 
 func (c *Chart) noteAliases(parent *helmchart.Chart, rendered string) {
@@ -133,11 +163,7 @@ func (c *Chart) checkLinks(dir string) error {
 
 // Helm returns a new copy of the chart for Helm, which changes what it is given.
 func (c *Chart) Helm() (*helmchart.Chart, error) {
-	loaded, err := loader.LoadFiles(c.files)
-	if err == nil && len(c.SkippedRefs) > 0 {
-		confineSchemas(loaded)
-	}
-	return loaded, err
+	return loader.LoadFiles(c.files)
 }
 
 // Files returns the chart's files by their paths inside it.

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,16 +31,20 @@ type ValuesFile struct {
 }
 
 // ReadValues merges the flags as Helm does, and also returns each file on its own.
-func ReadValues(flags ValueFlags, scratch string) (Values, []ValuesFile, error) {
+func ReadValues(ctx context.Context, flags ValueFlags, scratch string) (Values, []ValuesFile, error) {
 	getters := getter.All(userSettings())
 	var files []ValuesFile
 	paths := flags.ValueFiles
 	flags.ValueFiles = nil
 	for _, path := range paths {
-		data, err := readValuesFile(path, getters)
+		data, err := readFlagFile(ctx, path, getters)
 		if err != nil {
 			return nil, nil, err
 		}
+		if data, err = userfile.Text(data); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", path, err)
+		}
+
 		parsed, err := loader.LoadValues(bytes.NewReader(data))
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w. A values file must be YAML with keys at its top", path, err)
@@ -56,29 +61,34 @@ func ReadValues(flags ValueFlags, scratch string) (Values, []ValuesFile, error) 
 			return nil, nil, err
 		}
 	}
-	merged, err := flags.MergeValues(getters)
+
+	merged, err := merge(flags, func(path string) ([]byte, error) { return readFlagFile(ctx, path, getters) })
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w. Write values as Helm takes them, such as --set a.b=c", err)
+		return nil, nil, err
 	}
 	return merged, files, limit.Depth("the values", merged)
 }
 
-func readValuesFile(path string, getters getter.Providers) ([]byte, error) {
-	if path == "-" {
-		return userfile.Read("/dev/stdin")
+// readFlagFile reads a file, a URL or standard input, as Helm's flags name them.
+func readFlagFile(ctx context.Context, path string, getters getter.Providers) ([]byte, error) {
+	if strings.TrimSpace(path) == "-" {
+		path = "/dev/stdin"
 	}
-	if scheme, _, isURL := strings.Cut(path, "://"); isURL {
-		source, err := getters.ByScheme(scheme)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		body, err := source.Get(path, getter.WithURL(path))
-		if err != nil {
-			return nil, fmt.Errorf("cannot fetch %s: %w", path, err)
-		}
-		return userfile.Text(body.Bytes())
+
+	scheme, _, isURL := strings.Cut(path, "://")
+	if !isURL {
+		return Interruptible(ctx, func() ([]byte, error) { return userfile.ReadBytes(path) })
 	}
-	return userfile.Read(path)
+
+	source, err := getters.ByScheme(scheme)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	body, err := Interruptible(ctx, func() (*bytes.Buffer, error) { return source.Get(path, getter.WithURL(path)) })
+	if err != nil {
+		return nil, fmt.Errorf("cannot fetch %s: %w", path, err)
+	}
+	return body.Bytes(), userfile.CheckSize(path, body.Len())
 }
 
 // CopyValues is a deep copy, because Helm changes the values that it is given.

@@ -30,7 +30,7 @@ looked for in the whole repository. Exit code 1 means that the change keeps one 
 			if request.Paths = args; base == "" {
 				return errors.New("affected needs the revision to compare with. Add --base REV, such as --base origin/main")
 			}
-			return withSupply(func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *rehearsal.Supply) error {
 				outcome, err := affected.Between(command.Context(), supply, request, base, head, withDiff)
 				if err != nil {
 					return err
@@ -72,7 +72,7 @@ the present ones by Argo CD's own matching. Exit code 1 means that one is too na
 		Example: "  rehearse paths\n  rehearse paths apps/ --write",
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Paths = args
-			return withSupply(func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *rehearsal.Supply) error {
 				outcome, err := annotate.Audit(command.Context(), supply, request, write)
 				if err != nil {
 					return err
@@ -99,7 +99,7 @@ The HTTP address has /healthz, /metrics and /api/webhook. Secrets come from the 
 		Example: "  rehearse serve\n  rehearse serve --listen :8081 --http :8084 --redis argocd-redis:6379",
 		Args:    exactly("only flags", "--help", 0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return withSupply(func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *rehearsal.Supply) error {
 				return serve.Serve(command.Context(), options, supply.Dir(), slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
 			})
 		},

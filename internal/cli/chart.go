@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/rehearsal"
 	"github.com/rehearse/rehearse/internal/report"
 )
@@ -40,7 +40,7 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 		if err != nil {
 			return err
 		}
-		return withSupply(func(supply *rehearsal.Supply) error {
+		return withSupply(command, func(supply *rehearsal.Supply) error {
 			once := func(ctx context.Context) error { return rehearse(ctx, command, supply, request, &flags.output) }
 			if flags.stream {
 				return watch(command, supply, request, once)
@@ -51,12 +51,12 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 	return command
 }
 
-func withSupply(use func(*rehearsal.Supply) error) error {
+func withSupply(command *cobra.Command, use func(*rehearsal.Supply) error) error {
 	supply, err := rehearsal.NewSupply()
 	if err != nil {
 		return err
 	}
-	supply.Say = func(text string) { fmt.Fprintln(os.Stderr, report.Printable(text)) }
+	supply.Say = func(text string) { fmt.Fprintln(command.ErrOrStderr(), report.Printable(text)) }
 	err = use(supply)
 	if closeErr := supply.Close(); closeErr != nil {
 		if _, isVerdict := errors.AsType[verdict](err); isVerdict {
@@ -68,6 +68,13 @@ func withSupply(use func(*rehearsal.Supply) error) error {
 }
 
 func rehearse(ctx context.Context, command *cobra.Command, supply *rehearsal.Supply, request *rehearsal.Request, results *output) error {
+	// Under --watch, the run before has left one.
+	if results.out != "" {
+		if err := receipt.Withdraw(results.out); err != nil {
+			return err
+		}
+	}
+
 	board := newBoard(command)
 	outcome, err := rehearsal.Chart(ctx, supply, request, board)
 	board.Close()

@@ -3,18 +3,17 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/progress"
 	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/report"
 	"github.com/rehearse/rehearse/internal/userfile"
 )
@@ -53,7 +52,7 @@ func (o *output) prepare(layers []string) error {
 			return fmt.Errorf("--suggest-facts: %w", err)
 		}
 		if slices.ContainsFunc(layers, func(layer string) bool { return filepath.Clean(layer) == filepath.Clean(o.suggest) }) {
-			o.earlier, _ = os.ReadFile(o.suggest) // reading the facts says what is wrong with it
+			o.earlier, _ = userfile.Read(o.suggest) // reading the facts says what is wrong with it
 		}
 	}
 	if o.out != "" {
@@ -68,20 +67,22 @@ func (o *output) store(whole any, artifacts []receipt.Artifact, lacks ...*facts.
 		err = receipt.Write(o.out, whole, artifacts)
 	}
 	if err == nil && o.suggest != "" {
-		err = userfile.WriteWhole(o.suggest, facts.Suggestion(o.earlier, lacks), 0o644)
+		err = facts.WriteSuggestion(o.suggest, o.earlier, lacks)
 	}
 	return err
 }
 
 // print shows data in the chosen format.
 func (o *output) print(command *cobra.Command, data any, asText func(report.Style) string) (err error) {
+	redact.Within(data) // before a table cuts a URL short
+
 	var text []byte
 	switch o.format {
 	case "json":
 		text, err = json.MarshalIndent(data, "", "  ")
-		text = append(text, '\n')
+		text = append(userfile.EscapeJSON(text), '\n')
 	case "yaml":
-		if text, err = yaml.Marshal(data); o.stream {
+		if text, err = userfile.YAML(data); o.stream {
 			text = append([]byte("---\n"), text...)
 		}
 	default:

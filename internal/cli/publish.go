@@ -55,6 +55,9 @@ func newPublish() *cobra.Command {
 
 func published(o *publish.Outcome, _ report.Style) string {
 	lines := []string{fmt.Sprintf("%s is revision %d, with %s: %s", o.Ref, o.Revision, report.Count(o.Objects, "object"), o.Digest)}
+	if o.Note != "" {
+		lines = append(lines, o.Note)
+	}
 	if !o.Changed {
 		lines = append(lines, "The content is unchanged, so there is no new revision.")
 	}
@@ -71,15 +74,18 @@ func published(o *publish.Outcome, _ report.Style) string {
 }
 
 func newRollback() *cobra.Command {
-	return onRepository(&cobra.Command{
+	var anyRevision bool
+	command := onRepository(&cobra.Command{
 		Use:     "rollback REF [REVISION]",
 		Short:   "Publish an earlier revision again, as the next one",
-		Long:    "Publish an earlier revision again, as the next one. Without a REVISION it is the one before the current.",
+		Long:    "Publish an earlier revision again, as the next one. Without a REVISION it is the one that the tag had before.",
 		Example: "  rehearse rollback oci://registry.example/team/shop 3",
 		Args:    exactly("a reference, and perhaps a revision", "oci://registry.example/team/shop 3", 1, 2),
 	}, 0, func(repository *publish.Repository, args []string) (*publish.Outcome, error) {
-		return repository.Rollback(append(args, "")[1])
+		return repository.Rollback(append(args, "")[1], anyRevision)
 	}, published)
+	command.Flags().BoolVar(&anyRevision, "any-revision", false, "allow a REVISION that this tag never had")
+	return command
 }
 
 func newHistory() *cobra.Command {
@@ -93,7 +99,7 @@ func newHistory() *cobra.Command {
 		return repository.History()
 	},
 		func(history *publish.History, style report.Style) string {
-			rows := [][]string{{"REVISION", "DIGEST", "CHART", "OBJECTS", "RECEIPTS", "CHANGED"}}
+			rows := [][]string{{"REVISION", "DIGEST", "CHART", "OBJECTS", "RECEIPTS", "TAGS", "CHANGED"}}
 			for _, r := range history.Revisions {
 				changed := strings.Join(r.Changed, ", ")
 				if len(r.Changed) > 3 {
@@ -106,8 +112,9 @@ func newHistory() *cobra.Command {
 				if r.Current {
 					current = " (current)"
 				}
+				receipts := strings.Trim(fmt.Sprint(r.Receipts), "[]") + strings.Repeat(" lost", r.LostReceipts)
 				rows = append(rows, []string{fmt.Sprint(r.Revision, current), r.Digest[:19], r.Origin.Name + " " + r.Origin.Version,
-					fmt.Sprint(r.Objects), cmp.Or(strings.Trim(fmt.Sprint(r.Receipts), "[]"), "-"), changed})
+					fmt.Sprint(r.Objects), cmp.Or(strings.TrimSpace(receipts), "-"), cmp.Or(strings.Join(r.Tags, " "), "-"), changed})
 			}
 			return report.Table(rows, style)
 		})
@@ -119,7 +126,7 @@ func newDiff() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "diff REF [REVISION [REVISION]] | diff DIR|REF DIR|REF",
 		Short: "Show how two revisions or renders differ, by object and field",
-		Long:  "Show how two revisions or renders differ, by object and field. Those left out are the current revision and the one before." + aboutRefs,
+		Long:  "Show how two revisions or renders differ, by object and field. Those left out are the current revision and the one that the tag had before." + aboutRefs,
 		Example: `  rehearse diff oci://registry.example/team/shop 1 2
   rehearse diff oci://registry.example/team/shop rendered`,
 		Args: exactly("a reference and up to two revisions, or two renders", "oci://registry.example/team/shop 1 2", 1, 3),
@@ -127,6 +134,9 @@ func newDiff() *cobra.Command {
 			d, err := publish.Diff(command.Context(), args, plainHTTP)
 			if err != nil {
 				return err
+			}
+			if d.Note != "" {
+				fmt.Fprintln(command.ErrOrStderr(), d.Note)
 			}
 			return results.print(command, d, func(style report.Style) string { return report.Changes(d.From+" → "+d.To, d.Objects, style) })
 		},

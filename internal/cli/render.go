@@ -33,7 +33,7 @@ secrets/, and an index with digests. Rendering again removes the files of the la
 			if err != nil {
 				return err
 			}
-			return withSupply(func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *rehearsal.Supply) error {
 				board := newBoard(command)
 				rendered, err := rehearsal.Render(command.Context(), supply, request, canonical, board)
 				if board.Close(); err != nil {
@@ -43,7 +43,7 @@ secrets/, and an index with digests. Rendering again removes the files of the la
 				if err != nil {
 					return err
 				}
-				return flags.print(command, rendered.Index, func(style report.Style) string { return report.Render(&rendered.Index, dir, removed, style) })
+				return flags.print(command, &rendered.Index, func(style report.Style) string { return report.Render(&rendered.Index, dir, removed, style) })
 			})
 		},
 	}

@@ -18,7 +18,9 @@ import (
 	"github.com/rehearse/rehearse/internal/buildinfo"
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/redact"
 	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // verdict is a result other than pass on its way to becoming an exit code.
@@ -35,13 +37,17 @@ func Main(args []string) int {
 	chart.ActAsHelm()
 	// A closed pipe must be an error like any other, so that the run still cleans up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), userfile.Interrupts...)
 	defer stop()
 	// Kubernetes has put flags of its own there, which cobra would give to every command.
 	pflag.CommandLine = pflag.NewFlagSet("rehearse", pflag.ContinueOnError)
 	root := newRoot()
 	root.SetArgs(args)
-	return exitCode(root.ExecuteContext(ctx), os.Stderr)
+	root.SetOut(redact.NewWriter(os.Stdout, args, false))
+	root.SetErr(redact.NewWriter(os.Stderr, args, true))
+
+	withdrawEarlier(root, args)
+	return exitCode(root.ExecuteContext(ctx), root.ErrOrStderr())
 }
 
 func exitCode(err error, stderr io.Writer) int {
@@ -82,6 +88,10 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 }
 
 func terminal(w io.Writer) (fd int, is bool) {
+	if masking, is := w.(*redact.Writer); is {
+		w = masking.Writer
+	}
+
 	file, isFile := w.(*os.File)
 	if !isFile {
 		return 0, false

@@ -40,7 +40,7 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 			if request.Phases = inOrder(delivery.Phases, append(request.Phases, delivery.Install)); slices.Contains(request.Phases, delivery.Upgrade) {
 				return errors.New("a suite upgrades only from a revision. Leave out the phase, and add --changed-since REV")
 			}
-			return withSupply(func(supply *rehearsal.Supply) error { return runSuite(command, supply, request, &results) })
+			return withSupply(command, func(supply *rehearsal.Supply) error { return runSuite(command, supply, request, &results) })
 		},
 	}
 	flags := command.Flags()
@@ -89,7 +89,7 @@ repository, and fails if one is missing. It also reads a ` + confighub.Kind + ".
 		Example: "  rehearse report result\n  rehearse report results --as html > report.html\n  rehearse report result --as confighub > parity-receipt.yaml",
 		Args:    exactly("receipts, or folders of them", "result", 1, math.MaxInt),
 		RunE: func(command *cobra.Command, args []string) error {
-			return withSupply(func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *rehearsal.Supply) error {
 				runs, err := suite.Gather(command.Context(), args, plainHTTP, supply.Dir())
 				if err != nil {
 					return err

@@ -9,6 +9,7 @@ import (
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/rehearsal"
 	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 func newUp() *cobra.Command {
@@ -26,7 +27,7 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 			if _, err := os.Lstat(file); err == nil {
 				return fmt.Errorf("--kubeconfig %s exists, and rehearse overwrites no kubeconfig. Name a new file", file)
 			}
-			return withSupply(func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *rehearsal.Supply) error {
 				written := false
 				defer func() {
 					if written {
@@ -37,7 +38,7 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 					if file == "" {
 						_, err = command.OutOrStdout().Write(kubeconfig)
 					} else {
-						err = os.WriteFile(file, kubeconfig, 0o600)
+						err = userfile.WriteNew(file, kubeconfig, 0o600)
 						path, written = file, err == nil
 					}
 					if err == nil {

@@ -43,7 +43,7 @@ A source in the repository at hand comes from the working tree.`,
 			if err := results.prepare(request.Facts); err != nil {
 				return err
 			}
-			return withSupply(func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *rehearsal.Supply) error {
 				board := newBoard(command)
 				outcome, err := walk.Walk(command.Context(), supply, &request, board)
 				board.Close()

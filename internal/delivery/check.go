@@ -35,5 +35,8 @@ type Check struct {
 	Seconds  float64 `json:"seconds"`
 }
 
+// Unavailable starts what an installer is told when a borrowed cluster takes no requests.
+const Unavailable = "the cluster takes no requests just now"
+
 // NotOurs starts the reason for which a write to a borrowed cluster is refused.
 const NotOurs = "rehearse touches only what it has created"

@@ -124,6 +124,8 @@ type Record struct {
 	Items       []Item
 	Refusals    []Refusal
 	Stalls      []Stall
+	// GaveUp names what the leg has waited for in vain before it went on.
+	GaveUp []string
 	// Staged are the Secrets that were kept out of an artifact and applied apart.
 	Staged      []object.Ref
 	Assumptions []Assumption

@@ -3,8 +3,8 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,7 +20,6 @@ import (
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/live"
 	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/progress"
 	"github.com/rehearse/rehearse/internal/publish"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -63,19 +62,25 @@ type run struct {
 	findings []finding.Finding
 	gaps     []string
 	applied  bool
+	written  leg.Written
+	jobs     *live.Jobs
 }
 
 // Apply checks the digests, the prerequisites and a dry run; then it applies, waits, and diagnoses.
 func Apply(ctx context.Context, request Request, board *progress.Board) (*receipt.Apply, error) {
 	r := &run{Request: request, secrets: redact.New(), gaps: []string{}}
+	ctx, endWatches := context.WithCancel(ctx)
+	defer endWatches()
+
 	if err := rehearsal.Run(ctx, board, r.secrets, r.learnSecrets,
 		rehearsal.Step{Name: "check digests", Do: r.read},
 		rehearsal.Step{Name: "check prerequisites", Do: r.check},
 		rehearsal.Step{Name: "apply", Do: r.apply},
 		rehearsal.Step{Name: "wait", Do: r.await},
 	); err != nil {
-		return nil, err
+		return nil, errors.Join(err, r.changes())
 	}
+
 	findings := rehearsal.Masked(diagnose.Conclude(r.findings), r.secrets)
 	for i := range findings {
 		findings[i].Paste = nil
@@ -86,7 +91,27 @@ func Apply(ctx context.Context, request Request, board *progress.Board) (*receip
 	}}, nil
 }
 
+// changes says what a run that did not end has written. It is nil if nothing.
+func (r *run) changes() error {
+	var lines []string
+	for _, ref := range r.written.Applied {
+		lines = append(lines, fmt.Sprintf("  applied %s", ref))
+	}
+	if unsure := r.written.Unsure; unsure != nil {
+		lines = append(lines, fmt.Sprintf("  sent %s, with no answer that it was applied", unsure))
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+
+	return fmt.Errorf("the context %s may have changed, and nothing was undone:\n%s\nRun the same command again to finish",
+		r.Name, strings.Join(lines, "\n"))
+}
+
 func (r *run) learnSecrets() {
+	if r.bundle != nil {
+		r.bundle.Teach(r.secrets)
+	}
 	if r.record != nil {
 		rehearsal.Learn(r.secrets, r.record)
 	}
@@ -127,7 +152,12 @@ func (r *run) look(ctx context.Context, required *facts.Facts) (*snapshot.Snapsh
 	for _, secret := range required.Secrets {
 		namespaces = append(namespaces, secret.Namespace)
 	}
-	return r.cluster.Snapshot(ctx, live.Scope{Kinds: slices.Concat(kinds, standin.DeclaringKinds()), Namespaces: namespaces, Only: true})
+
+	scope := live.Scope{Kinds: slices.Concat(kinds, standin.DeclaringKinds()), Namespaces: namespaces, Only: true}
+	if r.jobs != nil {
+		scope.Gone = r.jobs.Ended()
+	}
+	return r.cluster.Snapshot(ctx, scope)
 }
 
 func (r *run) check(ctx context.Context) (err error) {
@@ -172,45 +202,29 @@ func (r *run) check(ctx context.Context) (err error) {
 	return nil
 }
 
-// guardCredentials sees to each live value of a Secret that the render would replace with one that it generated.
-func (r *run) guardCredentials(now *snapshot.Snapshot) {
-	for _, secret := range r.bundle.Secrets {
-		item, atHand := r.record.Item(secret.Key())
-		if !atHand || len(secret.Generated) == 0 || r.Generated == Replace || now.Lacks(secret.Key()) {
-			continue
-		}
-		message := fmt.Sprintf("%s holds generated values, and this identity may not read whether the cluster has others.", secret.Key())
-		if there := now.Get(secret.Key()); there != nil {
-			have, made := object.Entries(there), object.Entries(item.Object)
-			keys := slices.DeleteFunc(slices.Sorted(maps.Keys(secret.Generated)), func(key string) bool { return have[key] == "" || have[key] == made[key] })
-			if r.Generated == Keep || len(keys) == 0 {
-				kept := object.AsStored(item.Object).DeepCopy()
-				for _, key := range keys {
-					object.Map(kept, "data")[key] = object.Map(there, "data")[key]
-				}
-				if len(keys) > 0 {
-					r.record.Items[r.record.Position(secret.Key())].Object = kept
-				}
-				continue
-			}
-			message = fmt.Sprintf("%s has a live value in %s, which this render would replace with a newly generated one.", secret.Key(), strings.Join(keys, ", "))
-		}
-		f := finding.CredentialChanges.At(r.record, item.Ref(), message)
-		f.Cause, f.Fix = secret.Key().String(), "Add --generated-secrets keep, give the value when you render, or add --generated-secrets replace if you mean to rotate it."
-		r.findings = append(r.findings, f)
-	}
-}
-
-func (r *run) apply(ctx context.Context) error {
+func (r *run) apply(ctx context.Context) (err error) {
 	if r.DryRun || finding.Verdict(r.findings) == finding.ResultBlocked {
 		return nil
 	}
+
+	var namespaces []string
+	for _, item := range r.record.Items {
+		if item.Key().Is("batch", "Job") {
+			namespaces = append(namespaces, item.Key().Namespace)
+		}
+	}
+	if r.jobs, err = r.cluster.WatchJobs(ctx, namespaces); err != nil {
+		return err
+	}
+
 	// What comes of it takes the place of what was feared.
 	r.applied, r.findings, r.record.Refusals = true, nil, nil
-	return leg.ApplyLive(ctx, r.cluster.Config, r.record, r.Force, r.established)
+	r.written, err = leg.ApplyLive(ctx, r.cluster.Config, r.record, r.Force, r.established)
+	return err
 }
 
-// established returns the kinds once the cluster serves all that the render's CRDs define, or has had a minute to.
+// established returns the kinds once the cluster serves all that the render's CRDs define. After a minute it returns
+// them as they are, and each object of a kind that is not served is then refused.
 func (r *run) established(ctx context.Context) (snapshot.Kinds, error) {
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 		err := r.cluster.Discover(ctx)

@@ -15,8 +15,12 @@ func (r *run) await(ctx context.Context) (err error) {
 	deadline, since := time.Now().Add(r.Timeout), map[string]time.Time{}
 	for pause := 200 * time.Millisecond; r.applied; pause = min(2*pause, 3*time.Second) {
 		if r.record.After, err = r.look(ctx, r.record.Facts); err != nil {
-			return fmt.Errorf("the render was applied, but: %w", err)
+			return err
 		}
+		for _, job := range r.record.After.List("batch", "Job") {
+			r.jobs.Note(job)
+		}
+
 		r.findings = diagnose.Live(r.record)
 		held, seen := false, map[string]time.Time{}
 		for _, f := range r.findings {

@@ -72,7 +72,7 @@ func Delivery(record *delivery.Record, lab Lab) []finding.Finding {
 	case delivery.Rollback:
 		checks = []func(){s.readiness} // the old chart's own faults are not this one's
 	}
-	for _, check := range append(checks, s.checks, s.lastResort) {
+	for _, check := range append(checks, s.checks, s.lastResort, s.givenUp) {
 		check()
 	}
 	return s.findings
@@ -140,6 +140,14 @@ func (s *scene) lastResort() {
 	f := s.report(finding.NoCause, string(s.Leg), object.Ref{}, nil, message, finding.NoCause.Remedy)
 	if s.Argo != nil && s.Argo.Failed {
 		f.Severity = finding.Blocked
+	}
+}
+
+// givenUp keeps a leg from passing that went on before the cluster had caught up.
+func (s *scene) givenUp() {
+	for _, what := range slices.Concat(s.now.GaveUp, s.GaveUp) {
+		s.report(finding.GaveUp, what, object.Ref{}, nil,
+			fmt.Sprintf("rehearse gave up waiting for %s and went on, so it may have missed a fault.", what), finding.GaveUp.Remedy)
 	}
 }
 

@@ -24,14 +24,24 @@ func Live(record *delivery.Record) []finding.Finding {
 	for _, key := range s.Keys(delivery.Ordinary, delivery.Hook) {
 		if s.now.Has(key) && !s.explain(key) {
 			s.hearsay(key)
-		} else if item, _ := s.Item(key); !s.now.Has(key) && !s.Refused(key) && key.Kind != "Job" {
-			s.report(finding.NoCause, key.Kind, item.Ref(), nil, fmt.Sprintf("%s was applied, and cannot be read back.", key), "Use an identity that may list it.")
+		} else if item, _ := s.Item(key); !s.now.Has(key) && !s.Refused(key) {
+			s.unseen(item.Ref())
 		}
 	}
 	if s.Argo != nil {
 		s.application()
 	}
 	return s.findings
+}
+
+// unseen reports an object that was applied, and of which nothing is known since.
+func (s *scene) unseen(ref object.Ref) {
+	message, fix := fmt.Sprintf("%s was applied, and cannot be read back.", ref.Key()), "Use an identity that may list it."
+	if ref.Key().Is("batch", "Job") && s.now.Lacks(ref.Key()) {
+		message = fmt.Sprintf("%s was applied and is gone, and it was not seen to end.", ref.Key())
+		fix = "Use an identity that may watch Jobs, or give the Job a longer ttlSecondsAfterFinished."
+	}
+	s.report(finding.NoCause, ref.Kind, ref, nil, message, fix)
 }
 
 // application adds what only Argo CD's word shows.

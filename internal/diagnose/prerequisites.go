@@ -28,7 +28,7 @@ func (s *scene) topology() {
 		return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule })
 	})
 	if short := s.Facts.MinimumNodes - len(open); short > 0 {
-		s.report(finding.TooFewNodes, "", object.Ref{}, nil, fmt.Sprintf("At least %d schedulable nodes are required (minimumSchedulableNodes), and the cluster has %d.", s.Facts.MinimumNodes, len(open)),
+		s.report(finding.TooFewNodes, "", object.Ref{}, nil, fmt.Sprintf("At least %d schedulable nodes are required, and the cluster has %d.", s.Facts.MinimumNodes, len(open)),
 			finding.TooFewNodes.Remedy).Lacks = &facts.Facts{Nodes: []facts.Nodes{{Count: &short}}}
 	}
 }

@@ -3,23 +3,33 @@ package facts
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 const suggestionMark = "# What rehearse found missing. Check that the real cluster has it, and add this file as the last --facts.\n"
 
 // CheckSuggestion refuses a path at which a suggestion cannot be written, or would replace the user's own file.
 func CheckSuggestion(path string) error {
-	text, err := os.ReadFile(path)
-	if err == nil && len(bytes.TrimSpace(text)) > 0 && !bytes.HasPrefix(text, []byte(suggestionMark)) {
-		return fmt.Errorf("%s exists, and is no earlier suggestion. Name a new file", path)
-	}
-	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+	if !userfile.IsDir(filepath.Dir(path)) {
 		return fmt.Errorf("the folder of %s does not exist. Create it", path)
 	}
+
+	isSuggestion := func(text []byte) bool { return bytes.HasPrefix(text, []byte(suggestionMark)) }
+	if userfile.CheckReplaceable(path, isSuggestion) != nil {
+		return fmt.Errorf("%s exists, and is no earlier suggestion. Name a new file", path)
+	}
 	return nil
+}
+
+// WriteSuggestion checks the path again, as a file may have been saved there during the run.
+func WriteSuggestion(path string, earlier []byte, layers []*Facts) error {
+	if err := CheckSuggestion(path); err != nil {
+		return err
+	}
+	return userfile.WriteWhole(path, Suggestion(earlier, layers), 0o644)
 }
 
 // Suggestion is the file that holds the layers, some of which may be nil, after an earlier suggestion that still holds.

@@ -255,7 +255,7 @@ var (
 		"An Application needs a CRD, a namespace or a webhook of another that syncs at the same time. Its sync fails if it is first, and Argo CD retries only five times. It is a `note` if at worst a pod starts late.",
 		"Put the two in different sync waves.")
 	SharedObject = rule(platform, "shared-object", Blocked,
-		"Two Applications own one object, and each sync undoes the other's. It is `watch` if they agree on its fields, and then a `note` for a CRD, which Argo CD does not mark.",
+		"Two Applications own one object, and each sync undoes the other's. It is `watch` if they agree on its fields, and then a `note` for a CRD, which Argo CD does not mark. In `status` it is `watch`.",
 		"Leave the object to one of them.")
 	ProjectForbids = rule(platform, "project-forbids", Blocked,
 		"An Application's AppProject does not permit its source, its destination, its own namespace or one of its objects, or does not exist. It is `watch` if the input has no AppProject at all, so that the project cannot be checked, and a `note` for the namespace of one without a parent, as that may be meant for another Argo CD.",
@@ -285,6 +285,12 @@ var (
 	OutOfSync = rule(running, "out-of-sync", Watch,
 		"The cluster differs from an Application's source, and no failed sync says why.",
 		"Look at `argocd app diff`, and sync.")
+	StaleStatus = rule(running, "stale-status", Watch,
+		"Argo CD has not compared an Application for an hour, or for three times its `timeout.reconciliation` if that is longer. Where that setting is 0, the limit is a week.",
+		"Check that Argo CD's application controller runs, and that a shard serves the Application's cluster.")
+	SetFails = rule(running, "application-set-fails", Blocked,
+		"An ApplicationSet reports an error. The Applications that it has made stay as they are, and no new one comes.",
+		"Correct the generator or the template that the message names.")
 
 	Restarts = rule(running, "restarts", Blocked,
 		"A container restarts after it has been ready: during `--soak`, or again and again until `--timeout`.",
@@ -305,6 +311,9 @@ var (
 	TimedOut = rule(run, "timed-out", Watch,
 		"`--timeout` ran out before a leg had ended.",
 		"Raise `--timeout`.")
+	GaveUp = rule(run, "gave-up", Watch,
+		"The control plane, Argo CD's cache or a real cluster's discovery did not catch up in about half a minute, and the leg went on regardless.",
+		"Run again, on a machine that is less busy. If it comes back, please report it.")
 	Imported = rule(run, "imported", Watch,
 		"A check did not pass in another tool's receipt, which `rehearse report` has read. Its severity is that check's result.",
 		"Rehearse the chart to learn the cause.")

@@ -103,17 +103,18 @@ func (r *Renderer) adjust(ctx context.Context, q *apiclient.ManifestRequest, own
 	if q.KustomizeOptions = ownKustomize(q.KustomizeOptions); offline() {
 		q.HelmOptions = &v1alpha1.HelmOptions{}
 	}
-	wanted, loaded := q.ApplicationSource, r.chart(ctx, dir)
+
+	wanted := q.ApplicationSource
 	if own.Plain {
 		wanted.Helm = nil
 	}
-	if kind, _ := wanted.ExplicitType(); loaded == nil || (kind != nil && *kind != v1alpha1.ApplicationSourceTypeHelm) ||
-		(own.Release == "" && len(loaded.SkippedRefs) == 0) {
-		return
+
+	kind, _ := wanted.ExplicitType()
+	mayBeHelm := kind == nil || *kind == v1alpha1.ApplicationSourceTypeHelm
+	if own.Release != "" && mayBeHelm && r.chart(ctx, dir) != nil {
+		wanted.Helm = cmp.Or(wanted.Helm, &v1alpha1.ApplicationSourceHelm{})
+		wanted.Helm.ReleaseName = cmp.Or(wanted.Helm.ReleaseName, own.Release)
 	}
-	wanted.Helm = cmp.Or(wanted.Helm, &v1alpha1.ApplicationSourceHelm{})
-	wanted.Helm.ReleaseName = cmp.Or(wanted.Helm.ReleaseName, own.Release)
-	wanted.Helm.SkipSchemaValidation = wanted.Helm.SkipSchemaValidation || len(loaded.SkippedRefs) > 0
 }
 
 // chart is the chart in dir, or nil.

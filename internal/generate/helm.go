@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
@@ -56,16 +55,6 @@ func confine(args []string) ([]string, error) {
 				return nil, err
 			}
 			args[i+1] = match[1] + string(value)
-		}
-	}
-	if overrides, _ := filepath.Glob(".argocd-source*"); (len(overrides) > 0 || args[1] != ".") && !slices.Contains(args, "--skip-schema-validation") {
-		for _, arg := range args[1:min(len(args), 3)] { // Kustomize names the release first
-			if !userfile.Exists(filepath.Join(arg, "Chart.yaml")) {
-				continue
-			}
-			if loaded, err := chart.Load(context.Background(), chart.Source{Ref: arg, AnyChart: true}, ""); err == nil && len(loaded.SkippedRefs) > 0 {
-				return append(args, "--skip-schema-validation"), nil
-			}
 		}
 	}
 	return args, nil

@@ -46,7 +46,7 @@ func ReadApplication(path string) (Application, error) {
 	}
 	var app v1alpha1.Application
 	delete(documents[0].Object.Object, "status")
-	canonical, err := yaml.Marshal(documents[0].Object.Object)
+	canonical, err := userfile.YAML(documents[0].Object.Object)
 	if err == nil {
 		err = yaml.UnmarshalStrict(canonical, &app)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/chart"
@@ -18,6 +17,7 @@ import (
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // ArgoCD has Argo CD render the chart itself and map its hooks.
@@ -86,9 +86,9 @@ func (a *ArgoCD) point(ctx context.Context, input *Input) error {
 
 func helmSource(input *Input) (*v1alpha1.ApplicationSourceHelm, error) {
 	r := input.Release
-	values, err := yaml.Marshal(r.Values)
+	values, err := userfile.YAML(r.Values)
 	source := &v1alpha1.ApplicationSourceHelm{ReleaseName: r.Name, Values: string(values), SkipCrds: input.Application.SkipCRDs,
-		SkipSchemaValidation: r.SkipSchemaValidation || len(r.Chart.SkippedRefs) > 0}
+		SkipSchemaValidation: r.SkipSchemaValidation}
 	// To Helm a number from --set is an integer and one from a file is a float, and templates can tell.
 	object.Walk(r.Values, func(path object.Path, value any) bool {
 		if number, whole := value.(int64); whole {

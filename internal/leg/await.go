@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/rehearse/rehearse/internal/buildinfo"
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/diagnose"
@@ -37,7 +38,7 @@ func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.S
 func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snapshot.Snapshot, error) {
 	for _, record := range records {
 		// Only now is it known what a chart renders once it sees the cluster.
-		if err := workload.CheckCount(record.Objects()); err != nil {
+		if err := workload.CheckCount(record.Objects(), s.setting.Facts.NodeObjects(buildinfo.Kubernetes())); err != nil {
 			return nil, err
 		}
 	}

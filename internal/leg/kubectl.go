@@ -17,6 +17,7 @@ import (
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/facts"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/observe"
 	"github.com/rehearse/rehearse/internal/snapshot"
 )
 
@@ -28,6 +29,7 @@ type kubectl struct {
 	manager string
 	force   bool
 	dryRun  []string
+	written Written
 }
 
 func newKubectl(stage *Stage, manager string) *kubectl {
@@ -56,9 +58,14 @@ func (k *kubectl) applyAll(ctx context.Context, record *delivery.Record, items [
 				return err
 			}
 		}
-		if err := k.apply(ctx, kinds, item.Object); isRefusal(err) {
+
+		switch err := k.apply(ctx, kinds, item.Object); {
+		case err == nil:
+			k.written.Applied = append(k.written.Applied, item.Ref())
+		case isRefusal(err):
 			record.Refuse(item.Ref(), err.Error())
-		} else if err != nil {
+		default:
+			k.written.Unsure = new(item.Ref())
 			return fmt.Errorf("applying %s: %w", item.Ref(), err)
 		}
 	}
@@ -98,7 +105,7 @@ func isRefusal(err error) bool {
 		return false
 	}
 	_, broken := errors.AsType[net.Error](err)
-	return !broken && !isOutage(err.Error())
+	return !broken && !observe.IsOutageError(err) && !isOutage(err.Error())
 }
 
 // isOutage is isRefusal's counterpart for an error that another program has turned into text.
@@ -109,5 +116,6 @@ func isOutage(message string) bool {
 	return slices.ContainsFunc([]string{
 		"etcdserver:", "no space left on device", "connection refused", "connection reset", "unexpected EOF", "client connection lost",
 		"context deadline exceeded", "context canceled", "signal: killed", "too many open files", "Timeout: request did not complete", "unable to resolve parseableType",
+		delivery.Unavailable,
 	}, func(symptom string) bool { return strings.Contains(message, symptom) })
 }

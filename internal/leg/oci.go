@@ -8,12 +8,12 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/argocd"
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // OCI publishes the pipeline's render, without its Secrets, as an artifact. A root Application creates
@@ -94,7 +94,7 @@ func Portable(app *v1alpha1.Application) ([]byte, error) {
 	app.Annotations, app.Spec.SyncPolicy.Retry = nil, nil
 	fields := object.From(app).Object
 	delete(fields, "status")
-	return yaml.Marshal(fields)
+	return userfile.YAML(fields)
 }
 
 // Remove deletes the root Application, which deletes the child.

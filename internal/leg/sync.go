@@ -3,6 +3,7 @@ package leg
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -229,10 +230,24 @@ func (s *synced) catchUp(ctx context.Context, record *delivery.Record) (argocd.S
 			return argocd.State{}, nil, err
 		}
 		state, err := argocd.RefreshCall.Do(ctx, s.Hub.Process, argocd.Refresh{Name: s.name})
-		if err != nil || pause > patience || !slices.ContainsFunc(state.Resources, func(r argocd.Resource) bool { return lags(r, now, record) }) {
+		if err != nil {
 			return state, now, err
 		}
-		time.Sleep(pause) // Argo CD tells nobody when an event has reached its cache
+
+		behind := slices.IndexFunc(state.Resources, func(r argocd.Resource) bool { return lags(r, now, record) })
+		if behind < 0 {
+			return state, now, nil
+		}
+		if pause > patience {
+			record.GaveUp = append(record.GaveUp, fmt.Sprintf("Argo CD to see the latest state of %s", state.Resources[behind].Key))
+			return state, now, nil
+		}
+
+		select {
+		case <-time.After(pause): // Argo CD tells nobody when an event has reached its cache
+		case <-ctx.Done():
+			return state, now, context.Cause(ctx)
+		}
 	}
 }
 

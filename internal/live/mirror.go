@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,6 +36,9 @@ type Mirror struct {
 	life    context.Context // the watches outlast the call that starts them
 	// defined holds the kinds that a CRD has been seen to define.
 	defined map[schema.GroupKind]bool
+	// patience is how long discovery gets to agree with the CRDs, and givenUp holds the kinds on which it did not.
+	patience time.Duration
+	givenUp  map[schema.GroupKind]bool
 
 	mu      sync.Mutex
 	feeds   map[schema.GroupKind]*feed
@@ -60,6 +62,7 @@ func (c *Cluster) Mirror(ctx context.Context) *Mirror {
 	config := rest.CopyConfig(c.Config)
 	config.Timeout, config.QPS = 0, -1
 	return &Mirror{cluster: c, client: dynamic.NewForConfigOrDie(config), life: ctx, rediscover: true, moved: make(chan struct{}),
+		patience: 30 * time.Second, givenUp: map[schema.GroupKind]bool{},
 		defined: map[schema.GroupKind]bool{}, feeds: map[schema.GroupKind]*feed{}, written: map[schema.GroupResource]bool{}, expired: map[object.Key]*object.Object{}}
 }
 
@@ -90,20 +93,32 @@ func (m *Mirror) Expired() []*object.Object {
 	return slices.Collect(maps.Values(m.expired))
 }
 
-// Snapshot is the cluster now. It gives discovery half a minute to agree with the CRDs. One caller at a time.
+// Snapshot is the cluster now, once discovery agrees with the CRDs. One caller at a time.
 func (m *Mirror) Snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(100 * time.Millisecond) { // discovery has no watch
+	for deadline := time.Now().Add(m.patience); ; time.Sleep(100 * time.Millisecond) { // discovery has no watch
 		if err := m.refresh(ctx); err != nil {
-			return nil, fmt.Errorf("reading the context %s: %w", m.cluster.Name, err)
+			return nil, m.cluster.readError(err)
 		}
+
 		m.mu.Lock()
 		s := m.copy()
-		lags := m.discoveryLags(s)
-		m.rediscover = m.rediscover || lags
+		lagging := m.lagging(s)
+		m.rediscover = m.rediscover || len(lagging) > 0
 		m.mu.Unlock()
-		if !lags || time.Now().After(deadline) {
-			return s, nil
+
+		isNew := func(kind schema.GroupKind) bool { return !m.givenUp[kind] }
+		if slices.ContainsFunc(lagging, isNew) && time.Now().Before(deadline) {
+			continue
 		}
+
+		for _, kind := range lagging {
+			m.givenUp[kind] = true
+		}
+		for kind := range m.givenUp {
+			s.GaveUp = append(s.GaveUp, fmt.Sprintf("the cluster's discovery to agree with its CRDs on %s", kind))
+		}
+		slices.Sort(s.GaveUp)
+		return s, nil
 	}
 }
 
@@ -118,22 +133,23 @@ func (m *Mirror) copy() *snapshot.Snapshot {
 	return s
 }
 
-func (m *Mirror) discoveryLags(s *snapshot.Snapshot) bool {
+// lagging lists the kinds that are served without a CRD, or not served with one.
+func (m *Mirror) lagging(s *snapshot.Snapshot) (kinds []schema.GroupKind) {
 	due := map[schema.GroupKind]bool{}
 	for _, crd := range s.List(crdKind.Group, crdKind.Kind) {
 		kind := manifest.DefinedKind(crd)
 		m.defined[kind], due[kind] = true, true
 		if _, served := s.Kinds[kind]; !served && crd.GetDeletionTimestamp() == nil && len(manifest.APIVersionsOf(crd)) > 0 &&
 			object.ConditionOf(crd, "NamesAccepted").Status != "False" {
-			return true
+			kinds = append(kinds, kind)
 		}
 	}
 	for kind := range m.defined {
 		if _, served := s.Kinds[kind]; served && !due[kind] {
-			return true
+			kinds = append(kinds, kind)
 		}
 	}
-	return false
+	return kinds
 }
 
 func (m *Mirror) refresh(ctx context.Context) (err error) {
@@ -182,7 +198,7 @@ func (m *Mirror) follow(ctx context.Context, kind schema.GroupKind, info snapsho
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	list, err := resource.List(ctx, metav1.ListOptions{})
-	if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && (!answered || !info.Custom) {
+	if err != nil && (!info.Custom || !isOfKindAlone(info, err)) {
 		return err
 	}
 	life, stop := context.WithCancel(m.life)
@@ -229,7 +245,7 @@ func (m *Mirror) note(f *feed, kind schema.GroupKind, o *object.Object, deleted 
 	if f.objects[o.GetUID()] = o; deleted {
 		delete(f.objects, o.GetUID())
 	}
-	if ended := object.ConditionOf(o, "Complete").True() || object.ConditionOf(o, "Failed").True(); deleted && ended && kind.String() == "Job.batch" && object.Has(o, "spec", "ttlSecondsAfterFinished") {
+	if deleted && hasEnded(o) && kind.String() == "Job.batch" && object.Has(o, "spec", "ttlSecondsAfterFinished") {
 		last := o.DeepCopy()
 		last.SetDeletionTimestamp(nil)
 		m.expired[object.KeyOf(o)] = last

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
@@ -49,9 +51,18 @@ func first(versions []string, wanted string) []string {
 // Served asks a cluster for the kinds that can be listed.
 func Served(client discovery.DiscoveryInterface) (snapshot.Kinds, error) {
 	groups, lists, err := client.ServerGroupsAndResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+	failed, isPartial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !isPartial {
 		return nil, err
 	}
+	for version, err := range failed {
+		// An aggregated API whose pods are down answers 503, and the rest of the cluster works all the same.
+		mayBeAggregated := !scheme.Scheme.IsGroupRegistered(version.Group) && apierrors.IsServiceUnavailable(err)
+		if IsOutageError(err) && !mayBeAggregated {
+			return nil, err
+		}
+	}
+
 	preferred := map[string]string{}
 	for _, group := range groups {
 		preferred[group.Name] = group.PreferredVersion.Version

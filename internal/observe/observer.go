@@ -65,7 +65,7 @@ func (o *Observer) Progress() int64 { return o.seen.Progress }
 // a snapshot is one moment.
 func (o *Observer) Take(ctx context.Context, wait cluster.Wait) (*snapshot.Snapshot, error) {
 	activity, err := o.cluster.Settle(ctx, wait)
-	for err == nil && (o.latest == nil || activity.Progress != o.seen.Progress) {
+	for err == nil && (o.latest == nil || activity.Progress != o.seen.Progress || activity.GaveUp != o.seen.GaveUp) {
 		if err = o.read(ctx, activity); err != nil {
 			return nil, fmt.Errorf("reading the cluster: %w", o.cluster.Explain(ctx, err))
 		}
@@ -104,6 +104,9 @@ func (o *Observer) read(ctx context.Context, activity cluster.Activity) error {
 	maps.DeleteFunc(o.lists, func(kind schema.GroupKind, _ []*object.Object) bool { _, served := o.kinds[kind]; return !served })
 
 	s := snapshot.New(o.kinds, slices.Concat(slices.Collect(maps.Values(o.lists))...))
+	if activity.GaveUp {
+		s.GaveUp = []string{"the control plane to finish its work"}
+	}
 	o.markAwaiting(s)
 	if err := AskForPods(ctx, o.typed, s); err != nil {
 		return err

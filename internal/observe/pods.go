@@ -2,12 +2,10 @@ package observe
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -31,7 +29,7 @@ func AskForPods(ctx context.Context, client kubernetes.Interface, s *snapshot.Sn
 			})
 		}
 		_, err := client.CoreV1().Pods(w.GetNamespace()).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if _, refused := errors.AsType[*apierrors.StatusError](err); refused {
+		if IsDenial(err) {
 			s.PodRefusals[object.KeyOf(w)] = strings.NewReplacer(`pods "dry-run" is forbidden: `, "", `Pod "dry-run" is invalid: `, "").Replace(err.Error())
 		} else if err != nil {
 			return err

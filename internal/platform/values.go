@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +23,12 @@ import (
 func CredentialsOnDisk(locals []argocd.Local) (all []redact.Credential) {
 	for _, local := range locals {
 		flags := ValueFlags(local, locals)
-		all = append(all, redact.Defaults(valuesIn(filepath.Join(local.Root, local.Path, "values.yaml")))...)
+		dir := filepath.Join(local.Root, local.Path)
+		all = append(all, redact.Defaults(valuesIn(filepath.Join(dir, "values.yaml")))...)
+		if subcharts, _ := os.ReadDir(filepath.Join(dir, "charts")); len(subcharts) > 0 {
+			all = append(all, chart.CredentialsIn(dir)...)
+		}
+
 		for _, file := range flags.ValueFiles {
 			all = append(all, redact.Credentials(valuesIn(file))...)
 		}

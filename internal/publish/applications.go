@@ -3,6 +3,7 @@ package publish
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -14,28 +15,60 @@ import (
 	"github.com/rehearse/rehearse/internal/userfile"
 )
 
-// deliverBy writes the child Application that syncs the ref, and the root that creates the child. The child is
-// published beside the render for the root to read, so that applying the root once is all that a cluster needs.
-func (r *Repository) deliverBy(b *bundle.Bundle, dir string) (written []string, err error) {
-	url, tag := r.Ref.At("").String(), r.Ref.Version+"-application"
-	source := func(version string) *v1alpha1.ApplicationSource {
-		return &v1alpha1.ApplicationSource{RepoURL: url, TargetRevision: version, Path: "."}
+const applicationMark = "# Written by rehearse publish, which may replace it.\n"
+
+// applications are the child that syncs a ref, and the root that creates the child. The child is published beside
+// the render for the root to read, so that applying the root once is all that a cluster needs.
+type applications struct {
+	root, child registry.File
+	tag         string
+}
+
+// planApplications writes nothing, and refuses a folder in which a file of the user's would be replaced.
+func (r *Repository) planApplications(b *bundle.Bundle, dir string) (*applications, error) {
+	if r.Ref.Layout {
+		return nil, fmt.Errorf("Argo CD cannot read the layout %s. Publish to a registry, or leave --applications out", r.Ref.Repository) //nolint:staticcheck // a name
 	}
+
+	source := func(version string) *v1alpha1.ApplicationSource {
+		return &v1alpha1.ApplicationSource{RepoURL: r.Ref.At("").String(), TargetRevision: version, Path: "."}
+	}
+	tag := r.Ref.Version + "-application"
 	child, noChild := leg.Portable(leg.Child(b.Release, source(r.Ref.Version), v1alpha1.KubernetesInternalAPIServerAddr, b.Namespace, leg.DefaultApplication()))
 	root, noRoot := leg.Portable(leg.Root(b.Release+"-root", source(tag)))
-	artifact, err := registry.Content{Files: []registry.File{{Name: "application.yaml", Data: child}}}.Pack()
-	if err := errors.Join(noChild, noRoot, err, os.MkdirAll(dir, 0o755)); err != nil {
-		return nil, err
+
+	a := &applications{
+		root:  registry.File{Name: filepath.Join(dir, b.Release+"-root.yaml"), Data: root},
+		child: registry.File{Name: filepath.Join(dir, b.Release+".yaml"), Data: child},
+		tag:   tag,
 	}
-	there, err := r.Store.Manifest(tag)
-	if err == nil && !bytes.Equal(there, artifact.Manifest) {
-		if err = r.Store.Push(artifact); err == nil {
-			err = r.Store.Tag(artifact.Manifest, tag)
-		}
-	}
+	return a, errors.Join(noChild, noRoot, checkReplaceable(a.root), checkReplaceable(a.child))
+}
+
+// checkReplaceable also knows a file without the mark, as older releases wrote it.
+func checkReplaceable(file registry.File) error {
+	return userfile.CheckReplaceable(file.Name, func(text []byte) bool {
+		return bytes.HasPrefix(text, []byte(applicationMark)) || bytes.Equal(text, file.Data)
+	})
+}
+
+func (r *Repository) deliverBy(a *applications) (written []string, err error) {
+	artifact, err := registry.Content{Files: []registry.File{{Name: "application.yaml", Data: a.child.Data}}}.Pack()
 	if err != nil {
 		return nil, err
 	}
-	written = []string{filepath.Join(dir, b.Release+"-root.yaml"), filepath.Join(dir, b.Release+".yaml")}
-	return written, errors.Join(userfile.WriteWhole(written[0], root, 0o644), userfile.WriteWhole(written[1], child, 0o644))
+	if err := r.store(artifact, a.tag); err != nil {
+		return nil, err
+	}
+
+	for _, file := range []registry.File{a.root, a.child} {
+		if err := os.MkdirAll(filepath.Dir(file.Name), 0o755); err != nil {
+			return nil, err
+		}
+		if err := userfile.WriteWhole(file.Name, append([]byte(applicationMark), file.Data...), 0o644); err != nil {
+			return nil, err
+		}
+		written = append(written, file.Name)
+	}
+	return written, nil
 }

@@ -21,6 +21,8 @@ type Attachment struct {
 	// Render is the digest of the render that it is for.
 	Render string `json:"render"`
 
+	// Lost is true of one that the repository lists and no longer has. Nothing but its digest is known.
+	Lost   bool                            `json:"-"`
 	Digest string                          `json:"-"`
 	Files  func() ([]registry.File, error) `json:"-"`
 }
@@ -56,31 +58,52 @@ func attachmentFor(path string, b *bundle.Bundle) (*registry.Content, error) {
 	return content, err
 }
 
+// attach also gives the receipt a tag of its own. Without a referrers API, a registry lists referrers in one index,
+// from which publishers that race drop each other's, and its garbage collection removes what has no tag.
 func (r *Repository) attach(content registry.Content) (string, error) {
 	artifact, err := content.Pack()
 	if err != nil {
 		return "", err
 	}
+
 	digest := registry.Digest(artifact.Manifest)
-	if there, err := r.Store.Referrers(registry.Digest(content.Subject)); err != nil || slices.Contains(there, digest) {
-		return digest, err
-	}
-	return digest, r.Store.Push(artifact)
+	return digest, r.store(artifact, fmt.Sprintf("receipt-%s-%s", short(registry.Digest(content.Subject)), short(digest)))
 }
 
-// Attached lists the receipts that refer to a stored render.
-func (r *Repository) Attached(subject []byte) (all []Attachment, err error) {
+// receiptDigests lists what refers to a stored render, or is tagged as its receipt.
+func (r *Repository) receiptDigests(listed *listing, subject []byte) ([]string, error) {
 	digests, err := r.Store.Referrers(registry.Digest(subject))
 	if err != nil {
 		return nil, err
 	}
+
+	for _, tag := range listed.receipts[short(registry.Digest(subject))] {
+		manifest, err := r.Store.Manifest(tag)
+		if err != nil {
+			return nil, err
+		}
+		if digest := registry.Digest(manifest); manifest != nil && !slices.Contains(digests, digest) {
+			digests = append(digests, digest)
+		}
+	}
+	return digests, nil
+}
+
+// attached lists the receipts of a stored render.
+func (r *Repository) attached(listed *listing, subject []byte) (all []Attachment, err error) {
+	digests, err := r.receiptDigests(listed, subject)
+	if err != nil {
+		return nil, err
+	}
+
 	for _, digest := range digests {
 		manifest, err := r.Store.Manifest(digest)
 		if err != nil {
 			return nil, err
 		}
 		if manifest == nil {
-			return nil, registry.Damage{Place: "the receipt " + digest, Problem: "it is listed, and is missing"}
+			all = append(all, Attachment{Digest: digest, Lost: true})
+			continue
 		}
 		described, err := registry.Describe(manifest)
 		if err != nil {
@@ -110,11 +133,19 @@ func (r *Repository) Check() (b *bundle.Bundle, receipts []*receipt.Stored, err 
 	if b, err = bundle.Pull(r.Store, ref.String(), manifest); err != nil {
 		return nil, nil, err
 	}
-	attached, err := r.Attached(manifest)
+	listed, err := r.list()
+	if err != nil {
+		return nil, nil, err
+	}
+	attached, err := r.attached(listed, manifest)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, a := range attached {
+		if a.Lost {
+			return nil, nil, registry.Damage{Place: "the receipt " + a.Digest, Problem: "it is listed, and is missing. Publish again with --receipt"}
+		}
+
 		files, err := a.Files()
 		if err != nil {
 			return nil, nil, err

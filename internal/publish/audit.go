@@ -47,6 +47,7 @@ func Verify(ctx context.Context, request AuditRequest) (*Audit, error) {
 	}
 	for _, stored := range receipts {
 		found := verify.Receipt(stored)
+		audit.Notes = append(audit.Notes, verify.Unchecked(stored)...)
 		audit.Checked = append(audit.Checked, stored.Place+": its schema, its artifacts' digests, and that its result follows from its evidence")
 		if request.Rerun && len(found) == 0 {
 			var notes []string
@@ -72,7 +73,9 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 	_, noIndex := os.Stat(filepath.Join(target, bundle.IndexFile))
 	if noIndex == nil {
 		a.Checked = append(a.Checked, target+": each file's digest")
-		if _, problems, err = bundle.Read(target); noReceipt != nil || err != nil {
+		_, problems, err = bundle.Read(target)
+		problems = append(problems, bundle.Strays(target)...)
+		if noReceipt != nil || err != nil {
 			return nil, problems, err
 		}
 	}
@@ -83,8 +86,15 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 		}
 		return []*receipt.Stored{stored}, problems, err
 	}
+
 	// A suite's folder has one for each run.
-	if inside, _ := fs.Glob(os.DirFS(target), "*/"+receipt.FileName); len(inside) > 0 {
+	entries, _ := os.ReadDir(target)
+	for _, entry := range entries {
+		if dir := filepath.Join(target, entry.Name()); receipt.IsUnfinished(dir) {
+			problems = append(problems, fmt.Errorf("%s: its last run has not ended with a receipt", dir))
+		}
+	}
+	if inside, _ := fs.Glob(os.DirFS(target), "*/"+receipt.FileName); len(inside)+len(problems) > 0 {
 		for _, file := range inside {
 			stored, err := receipt.Open(filepath.Join(target, filepath.Dir(file)))
 			if err != nil {
@@ -92,7 +102,7 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 			}
 			receipts = append(receipts, stored)
 		}
-		return receipts, nil, nil
+		return receipts, problems, nil
 	}
 	if !strings.Contains(target, ":") && absent != nil {
 		return nil, nil, fmt.Errorf("%s does not exist. Give a receipt, a render's folder or oci://HOST/REPOSITORY", target)

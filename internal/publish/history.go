@@ -24,11 +24,17 @@ type Revision struct {
 	Current  bool          `json:"current"`
 	Origin   bundle.Origin `json:"origin"`
 	Objects  int           `json:"objects"`
-	// Changed names the objects that differ from the revision before. SameAs is the first revision with this content, if that is another.
+	// Tags are those that are known to have had it.
+	Tags []string `json:"tags,omitempty"`
+	// Changed names the objects that differ from what its tag had before. SameAs is the first revision with this content, if that is another.
 	Changed []string `json:"changed"`
 	SameAs  int      `json:"sameAs,omitempty"`
 	// Receipts are the results of those that are attached.
 	Receipts []finding.Result `json:"receipts,omitempty"`
+	// LostReceipts counts those that the registry has removed.
+	LostReceipts int `json:"lostReceipts,omitempty"`
+
+	index *bundle.Index
 }
 
 // History is the revisions of a ref, oldest first.
@@ -39,59 +45,90 @@ type History struct {
 
 // History reads every revision's index.
 func (r *Repository) History() (*History, error) {
-	numbers, _, err := r.numbers()
+	l, err := r.lineage()
 	if err != nil {
 		return nil, err
 	}
-	if len(numbers) == 0 {
+	if len(l.revisions) == 0 {
 		return nil, fmt.Errorf("%s has no revisions. Check the name, or publish a render there", r.Ref.At(""))
 	}
-	current, _, err := r.Around()
-	if err != nil {
-		return nil, err
-	}
-	history, before := &History{Ref: r.Ref.String()}, map[object.Key]string{}
-	for _, number := range numbers {
-		ref, manifest, err := r.Resolve(tagOf(number))
+
+	history := &History{Ref: r.Ref.String()}
+	for _, number := range l.revisions {
+		revision, err := r.describe(l, number)
 		if err != nil {
 			return nil, err
 		}
-		index, err := bundle.IndexOf(r.Store, ref.String(), manifest)
-		if err != nil {
-			return nil, err
-		}
-		revision := Revision{Revision: number, Digest: registry.Digest(manifest), Current: number == current, Origin: index.Origin, Objects: len(index.Objects)}
+
 		if i := slices.IndexFunc(history.Revisions, func(earlier Revision) bool { return earlier.Digest == revision.Digest }); i >= 0 {
 			revision.SameAs = history.Revisions[i].Revision
 		}
-		revision.Changed, before = changed(before, index)
-		attached, err := r.Attached(manifest)
-		if err != nil {
-			return nil, err
-		}
-		for _, a := range attached {
-			revision.Receipts = append(revision.Receipts, a.Result)
-		}
+		revision.Changed = changed(history.before(revision, r.Ref.Version), revision.index)
 		history.Revisions = append(history.Revisions, revision)
 	}
 	return history, nil
 }
 
-func changed(before map[object.Key]string, index *bundle.Index) (names []string, now map[object.Key]string) {
-	now, names = map[object.Key]string{}, []string{}
-	for _, entry := range index.Objects {
-		now[entry.Key()] = entry.SHA256
+func (r *Repository) describe(l *lineage, number int) (Revision, error) {
+	ref, manifest, err := r.Resolve(tagOf(number))
+	if err != nil {
+		return Revision{}, err
 	}
-	for _, secret := range index.Secrets {
-		now[secret.Key()] = fmt.Sprint(secret.Type, secret.Keys)
+	index, err := bundle.IndexOf(r.Store, ref.String(), manifest)
+	if err != nil {
+		return Revision{}, err
 	}
+
+	revision := Revision{Revision: number, Digest: registry.Digest(manifest), Current: number == l.current,
+		Origin: index.Origin, Objects: len(index.Objects), Tags: l.hadBy(number), index: index}
+
+	attached, err := r.attached(l.listing, manifest)
+	for _, a := range attached {
+		if a.Lost {
+			revision.LostReceipts++
+		} else {
+			revision.Receipts = append(revision.Receipts, a.Result)
+		}
+	}
+	return revision, err
+}
+
+// before is the index of the last revision so far that had the same tag: own, if the new one had that.
+func (h *History) before(next Revision, own string) *bundle.Index {
+	if len(next.Tags) > 0 && !slices.Contains(next.Tags, own) {
+		own = next.Tags[0]
+	}
+
+	found := &bundle.Index{}
+	for _, earlier := range h.Revisions {
+		if len(next.Tags) == 0 || slices.Contains(earlier.Tags, own) {
+			found = earlier.index
+		}
+	}
+	return found
+}
+
+func changed(from, to *bundle.Index) []string {
+	before, now := contentsOf(from), contentsOf(to)
+	names := []string{}
 	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(now)) {
 		if before[key] != now[key] {
 			names = append(names, key.String())
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names), now
+	return slices.Compact(names)
+}
+
+func contentsOf(index *bundle.Index) map[object.Key]string {
+	contents := map[object.Key]string{}
+	for _, entry := range index.Objects {
+		contents[entry.Key()] = entry.SHA256
+	}
+	for _, secret := range index.Secrets {
+		contents[secret.Key()] = fmt.Sprint(secret.Type, secret.Keys)
+	}
+	return contents
 }
 
 // Difference is how two renders differ.
@@ -99,6 +136,8 @@ type Difference struct {
 	From    string                 `json:"from"`
 	To      string                 `json:"to"`
 	Objects []compare.ObjectChange `json:"objects"`
+	// Note says what was taken on trust.
+	Note string `json:"note,omitempty"`
 }
 
 var bareRevision = regexp.MustCompile(`^r?[1-9]\d*$`)
@@ -107,6 +146,7 @@ var bareRevision = regexp.MustCompile(`^r?[1-9]\d*$`)
 func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, error) {
 	var sides [2]*bundle.Bundle
 	var names [2]string
+	var note string
 	places, versions := []string{args[0], args[len(args)-1]}, []string{"", ""}
 	if len(args) != 2 || (bareRevision.MatchString(args[1]) && !bundle.IsFolder(args[0])) {
 		places[1] = args[0]
@@ -125,7 +165,7 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 		}
 		r, err := Open(ctx, place, plainHTTP)
 		if err == nil && len(args) == 1 && i == 0 {
-			versions[0], err = r.Previous()
+			versions[0], note, err = r.Previous()
 		}
 		if err == nil {
 			sides[i], err = r.Pull(versions[i])
@@ -135,16 +175,21 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 		}
 		names[i] = r.Ref.At(cmp.Or(versions[i], r.Ref.Version)).String()
 	}
+
 	secrets := redact.New()
+	for _, side := range sides {
+		side.Teach(secrets)
+	}
+
 	// Where one side has no Secrets, only their keys can be compared.
 	if len(sides[0].Withheld())+len(sides[1].Withheld()) > 0 {
 		for _, side := range sides {
-			side.Manifests = slices.DeleteFunc(side.Manifests, func(m manifest.Manifest) bool { secrets.Learn(m.Object); return m.Key().IsSecret() })
+			side.Manifests = slices.DeleteFunc(side.Manifests, func(m manifest.Manifest) bool { return m.Key().IsSecret() })
 		}
 	}
 	changes := compare.Renders(sides[0].Whole(), sides[1].Whole(), secrets)
 	maskExposed(changes, slices.Concat(sides[0].Exposed, sides[1].Exposed))
-	return &Difference{From: names[0], To: names[1], Objects: changes}, nil
+	return &Difference{From: names[0], To: names[1], Objects: changes, Note: note}, nil
 }
 
 // maskExposed hides every text in an object that is known to hold a credential. Which one that is may not be known any more.

@@ -3,10 +3,7 @@ package publish
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/rehearse/rehearse/internal/bundle"
 	"github.com/rehearse/rehearse/internal/registry"
@@ -25,6 +22,8 @@ type Outcome struct {
 	// Receipt is the digest of the attached receipt, and Applications are the files that were written.
 	Receipt      string   `json:"receipt,omitempty"`
 	Applications []string `json:"applications,omitempty"`
+	// Note says what was repaired, or taken on trust.
+	Note string `json:"note,omitempty"`
 
 	manifest []byte
 }
@@ -47,98 +46,150 @@ func (r *Repository) Publish(request Request) (*Outcome, error) {
 		return nil, fmt.Errorf("%s, and would take it into the registry. Have it read a Secret, or add --allow-exposed-secrets", exposed[0])
 	}
 	attachment, err := attachmentFor(request.Receipt, b)
-	if err = cmp.Or(err, r.checkTag()); err == nil && request.Applications != "" && r.Ref.Layout {
-		err = fmt.Errorf("Argo CD cannot read the layout %s. Publish to a registry, or leave --applications out", r.Ref.Repository) //nolint:staticcheck // a name
-	}
-	if err != nil {
+	if err = cmp.Or(err, r.checkTag()); err != nil {
 		return nil, err
 	}
+
+	var apps *applications
+	if request.Applications != "" {
+		if apps, err = r.planApplications(b, request.Applications); err != nil {
+			return nil, err
+		}
+	}
+
 	outcome, err := r.publish(b)
 	if err == nil && attachment != nil {
 		attachment.Subject = outcome.manifest
 		outcome.Receipt, err = r.attach(*attachment)
 	}
-	if err == nil && request.Applications != "" {
-		outcome.Applications, err = r.deliverBy(b, request.Applications)
+	if err == nil && apps != nil {
+		outcome.Applications, err = r.deliverBy(apps)
 	}
 	return outcome, err
 }
 
 func (r *Repository) checkTag() error {
-	if tag := r.Ref.Version; revisionTag.MatchString(tag) || claimTag.MatchString(tag) || strings.HasPrefix(tag, "sha256:") {
+	if isReserved(r.Ref.Version) {
 		return fmt.Errorf("%s names a revision, which never changes. Leave it out, or name a tag such as %s", r.Ref, DefaultTag)
 	}
 	return nil
 }
 
 func (r *Repository) publish(b *bundle.Bundle) (*Outcome, error) {
-	current, err := r.Store.Manifest(r.Ref.Version)
-	if err != nil {
-		return nil, err
-	}
-	if current != nil {
-		there, err := bundle.IndexOf(r.Store, r.Ref.String(), current)
-		if _, damaged := errors.AsType[registry.Damage](err); err != nil && !damaged {
-			return nil, fmt.Errorf("%w. Publish under another name or tag", err)
-		}
-		if err == nil && there.SameContent(&b.Index) {
-			return r.release(current, there)
-		}
-	}
 	artifact, err := b.Artifact()
-	if err == nil {
-		err = r.Store.Push(artifact)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return r.release(artifact.Manifest, &b.Index)
+
+	current, err := r.Store.Manifest(r.Ref.Version)
+	if registry.IsRefusal(err) {
+		current, err = r.create(artifact)
+	}
+	if err == nil && current != nil {
+		var there *bundle.Bundle
+		there, err = bundle.Pull(r.Store, r.Ref.String(), current)
+		if err == nil && there.SameContent(&b.Index) {
+			return r.release(current, &there.Index)
+		}
+		if err != nil && !isDamage(err) {
+			err = fmt.Errorf("%w. Publish under another name or tag", err)
+		}
+	}
+	damage := err
+	if err != nil && !isDamage(err) {
+		return nil, err
+	}
+
+	if err := r.store(artifact, ""); err != nil {
+		return nil, err
+	}
+	outcome, err := r.release(artifact.Manifest, &b.Index)
+	if err != nil || damage == nil {
+		return outcome, err
+	}
+
+	if _, err := r.Pull(""); err != nil {
+		return nil, fmt.Errorf("%w. The registry takes no new copy of what it thinks it has. Delete that there, and publish again", err)
+	}
+	outcome.Note = "What the tag had was damaged, and this takes its place: " + damage.Error()
+	return outcome, nil
+}
+
+// create is for a registry that refuses to be asked about a repository until a push has created it. The push
+// sets no tag, so nothing changes if the repository did exist. It returns what the ref's tag has.
+func (r *Repository) create(artifact *registry.Artifact) (current []byte, err error) {
+	if err := r.Store.Push(artifact); err != nil {
+		return nil, err
+	}
+	if r.Store, err = r.reopen(); err != nil {
+		return nil, err
+	}
+	return r.Store.Manifest(r.Ref.Version)
 }
 
 // release makes a stored manifest a revision and moves the ref's tag to it, as far as that is not done.
-func (r *Repository) release(manifest []byte, index *bundle.Index) (_ *Outcome, err error) {
+func (r *Repository) release(manifest []byte, index *bundle.Index) (*Outcome, error) {
 	outcome := &Outcome{Ref: r.Ref.String(), Digest: registry.Digest(manifest), Objects: len(index.Objects), manifest: manifest}
 	for _, secret := range index.Secrets {
 		outcome.Withheld = append(outcome.Withheld, secret.Namespace+"/"+secret.Name)
 	}
-	current, err := r.Store.Manifest(r.Ref.Version)
-	if err == nil && bytes.Equal(current, manifest) {
-		outcome.Revision, _, err = r.Around()
-	}
-	if err != nil || outcome.Revision > 0 {
-		return outcome, err
-	}
-	revisions, _, err := r.numbers()
+
+	l, err := r.lineage()
 	if err != nil {
 		return nil, err
 	}
+	if bytes.Equal(l.at, manifest) && l.current > 0 {
+		outcome.Revision = l.current
+		return outcome, nil
+	}
+
 	// A publish that was cut off, or one to another tag, may have made the revision already.
-	outcome.Revision, outcome.Changed = slices.Max(append(revisions, 0)), true
-	if newest, err := r.Store.Manifest(tagOf(outcome.Revision)); err != nil {
+	outcome.Changed = true
+	outcome.Revision = l.newest()
+	newest, err := r.intactManifest(tagOf(outcome.Revision))
+	if err == nil && !bytes.Equal(newest, manifest) {
+		outcome.Revision, err = r.addRevision(manifest)
+	}
+	if err != nil {
 		return nil, err
-	} else if !bytes.Equal(newest, manifest) {
-		if outcome.Revision, err = r.addRevision(manifest); err != nil {
+	}
+	return outcome, l.moveTo(outcome.Revision, manifest)
+}
+
+// Rollback publishes an earlier revision of the ref's tag again, as the next one. Without a version it takes the one
+// before. With anyRevision, the tag need not have had it.
+func (r *Repository) Rollback(version string, anyRevision bool) (*Outcome, error) {
+	if err := r.checkTag(); err != nil {
+		return nil, err
+	}
+	l, err := r.lineage()
+	if err != nil {
+		return nil, err
+	}
+
+	note := ""
+	if version == "" {
+		if version, note, err = l.previous(); err != nil {
 			return nil, err
 		}
 	}
-	return outcome, r.Store.Tag(manifest, r.Ref.Version)
-}
 
-// Rollback publishes an earlier revision again, as the next one. Without a version it takes the one before.
-func (r *Repository) Rollback(version string) (_ *Outcome, err error) {
-	if err = r.checkTag(); err == nil && version == "" {
-		version, err = r.Previous()
-	}
-	if err != nil {
-		return nil, err
-	}
 	ref, manifest, err := r.Resolve(version)
+	if err == nil && !anyRevision {
+		err = l.checkHad(ref.Version, manifest)
+	}
 	if err != nil {
 		return nil, err
 	}
+
 	b, err := bundle.Pull(r.Store, ref.String(), manifest)
 	if err != nil {
 		return nil, err
 	}
-	return r.release(manifest, &b.Index)
+	outcome, err := r.release(manifest, &b.Index)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Note = note
+	return outcome, nil
 }

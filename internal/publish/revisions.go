@@ -1,5 +1,5 @@
 // Package publish keeps numbered revisions of a render in an OCI repository. Revision N is the tag rN, which
-// is written once; the tag that consumers follow moves last.
+// is written once. Then the tag that consumers follow moves, and a further tag notes that it did.
 package publish
 
 import (
@@ -8,10 +8,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rehearse/rehearse/internal/bundle"
@@ -26,6 +24,8 @@ const DefaultTag = "latest"
 type Repository struct {
 	Ref   registry.Ref
 	Store registry.Store
+	// reopen logs in anew.
+	reopen func() (registry.Store, error)
 }
 
 // Open reads nothing yet.
@@ -35,63 +35,91 @@ func Open(ctx context.Context, text string, plainHTTP bool) (*Repository, error)
 		return nil, err
 	}
 	ref.Version = cmp.Or(ref.Version, DefaultTag)
-	store, err := registry.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}.Open(ctx, ref)
-	return &Repository{Ref: ref, Store: store}, err
-}
 
-var (
-	revisionTag = regexp.MustCompile(`^r([1-9]\d{0,8})$`)
-	claimTag    = regexp.MustCompile(`^claim-r([1-9]\d{0,8})-([0-9a-f]{16})$`)
-)
-
-func tagOf(revision int) string { return fmt.Sprint("r", revision) }
-
-// numbers lists the revisions in order, and the claims on each number.
-func (r *Repository) numbers() (revisions []int, claims map[int][]string, err error) {
-	tags, err := r.Store.Tags()
-	claims = map[int][]string{}
-	for _, tag := range tags {
-		if match := revisionTag.FindStringSubmatch(tag); match != nil {
-			number, _ := strconv.Atoi(match[1])
-			revisions = append(revisions, number)
-		} else if match := claimTag.FindStringSubmatch(tag); match != nil {
-			number, _ := strconv.Atoi(match[1])
-			claims[number] = append(claims[number], match[2])
-		}
-	}
-	slices.Sort(revisions)
-	return revisions, claims, err
+	access := registry.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}
+	r := &Repository{Ref: ref, reopen: func() (registry.Store, error) { return access.Open(ctx, ref) }}
+	r.Store, err = r.reopen()
+	return r, err
 }
 
 // addRevision gives a stored manifest the next number. A registry cannot create a tag only if it is new, so a
 // publisher first claims the number under a tag of its own, and takes it only if it then sees no other claim.
 // Of two that race, at least one sees the other and tries a higher number.
 func (r *Repository) addRevision(manifest []byte) (int, error) {
-	own := strings.TrimPrefix(registry.Digest(manifest), "sha256:")[:16]
+	own := short(registry.Digest(manifest))
+	isContested := func(listed *listing, number int) bool {
+		return slices.ContainsFunc(listed.claims[number], func(other string) bool { return other != own })
+	}
+
 	for attempt := range 20 {
-		revisions, claims, err := r.numbers()
+		listed, err := r.list()
 		if err != nil {
 			return 0, err
 		}
-		number := 1 + slices.Max(append(revisions, 0))
-		contested := func() bool {
-			return slices.ContainsFunc(claims[number], func(other string) bool { return other != own })
-		}
-		for contested() {
+		number := listed.newest() + 1
+		for isContested(listed, number) {
 			number++
 		}
+
 		if err := r.Store.Tag(manifest, fmt.Sprintf("claim-r%d-%s", number, own)); err != nil {
 			return 0, err
 		}
-		if _, claims, err = r.numbers(); err != nil {
+		if listed, err = r.list(); err != nil {
 			return 0, err
 		}
-		if slices.Contains(claims[number], own) && !contested() {
-			return number, r.Store.Tag(manifest, tagOf(number))
+		if slices.Contains(listed.claims[number], own) && !isContested(listed, number) {
+			return number, r.takeNumber(listed, number, manifest)
 		}
+
 		time.Sleep(rand.N(time.Duration(attempt+1) * 50 * time.Millisecond))
 	}
 	return 0, fmt.Errorf("%s: no revision number could be claimed. Others publish at the same time, or the registry is slow to list its tags. Try again", r.Ref)
+}
+
+func (r *Repository) takeNumber(listed *listing, number int, manifest []byte) error {
+	if !listed.isTracked(number) {
+		if err := r.Store.Tag(manifest, "tracked-from-"+tagOf(number)); err != nil {
+			return err
+		}
+	}
+	return r.Store.Tag(manifest, tagOf(number))
+}
+
+// store makes sure that an artifact is whole in the repository, and gives it a tag unless that is empty.
+func (r *Repository) store(artifact *registry.Artifact, tag string) error {
+	if tag != "" {
+		there, err := r.intactManifest(tag)
+		if err != nil || (bytes.Equal(there, artifact.Manifest) && r.checkWhole(there) == nil) {
+			return err
+		}
+	}
+
+	if err := r.Store.Push(artifact); err != nil {
+		return err
+	}
+	if err := r.checkWhole(artifact.Manifest); err != nil {
+		return fmt.Errorf("%s: %w. The registry takes no new copy of what it thinks it has. Delete that there, and publish again", r.Ref, err)
+	}
+
+	if tag == "" {
+		return nil
+	}
+	return r.Store.Tag(artifact.Manifest, tag)
+}
+
+// checkWhole reads every blob of a stored artifact.
+func (r *Repository) checkWhole(manifest []byte) error {
+	described, err := registry.Describe(manifest)
+	if err != nil {
+		return err
+	}
+
+	for _, blob := range append(described.Layers, described.Config) {
+		if _, err := r.Store.Blob(blob.Digest.String()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Resolve returns the manifest of a revision, a tag or a digest; without one, that of the ref.
@@ -114,34 +142,4 @@ func (r *Repository) Pull(version string) (*bundle.Bundle, error) {
 		return nil, err
 	}
 	return bundle.Pull(r.Store, ref.String(), manifest)
-}
-
-// Around returns the revision that the ref's tag is at, and the one before that which differs. Either may be 0.
-func (r *Repository) Around() (current, previous int, err error) {
-	at, err := r.Store.Manifest(r.Ref.Version)
-	if err != nil || at == nil {
-		return 0, 0, err
-	}
-	revisions, _, err := r.numbers()
-	for _, number := range slices.Backward(revisions) {
-		manifest, err := r.Store.Manifest(tagOf(number))
-		switch same := bytes.Equal(manifest, at); {
-		case err != nil:
-			return 0, 0, err
-		case same && current == 0:
-			current = number
-		case !same && current != 0:
-			return current, number, nil
-		}
-	}
-	return current, 0, err
-}
-
-// Previous names the revision before the current one.
-func (r *Repository) Previous() (string, error) {
-	_, previous, err := r.Around()
-	if err == nil && previous == 0 {
-		err = fmt.Errorf("%s has no earlier revision. `rehearse history` lists them", r.Ref)
-	}
-	return tagOf(previous), err
 }

@@ -1,7 +1,6 @@
 package receipt
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -25,32 +24,47 @@ type Stored struct {
 
 // Open reads a receipt, given its file or its folder.
 func Open(path string) (*Stored, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if userfile.IsDir(path) {
 		path = filepath.Join(path, FileName)
 	}
+
+	dir := filepath.Dir(path)
+	if !userfile.Exists(path) && IsUnfinished(dir) {
+		return nil, fmt.Errorf("%s holds no receipt: the last run into it failed or has not finished. Run it again", dir)
+	}
+
 	data, err := userfile.ReadBytes(path)
 	if err != nil {
 		return nil, err
 	}
-	if text, err := userfile.Text(data); err == nil {
-		data = text
-	}
-	dir := filepath.Dir(path)
-	return &Stored{Place: path, Dir: dir, Text: data, File: func(name string) ([]byte, error) {
+
+	return &Stored{Place: path, Dir: dir, Text: asWritten(data), File: func(name string) ([]byte, error) {
 		file, err := os.OpenInRoot(dir, name)
 		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
-		return io.ReadAll(io.LimitReader(file, registry.MaxUnpacked))
+
+		data, err := io.ReadAll(io.LimitReader(file, registry.MaxUnpacked))
+		return asWritten(data), err
 	}}, nil
+}
+
+// asWritten undoes what git or an editor does to line endings and encodings. Our files hold no bare CR,
+// as YAML escapes it.
+func asWritten(data []byte) []byte {
+	text, err := userfile.Text(data)
+	if err != nil {
+		return data
+	}
+	return text
 }
 
 // InFiles is the receipt among an artifact's files.
 func InFiles(place string, files []registry.File) *Stored {
 	s := &Stored{Place: place, File: func(name string) ([]byte, error) {
 		if i := slices.IndexFunc(files, func(file registry.File) bool { return file.Name == name }); i >= 0 {
-			return files[i].Data, nil
+			return asWritten(files[i].Data), nil
 		}
 		return nil, fs.ErrNotExist
 	}}
@@ -73,12 +87,4 @@ func (s *Stored) Decode(into any) error {
 		return fmt.Errorf("%s is no receipt: %w", s.Place, err)
 	}
 	return nil
-}
-
-// SpecDigest is the digest of a receipt's spec, whether that is typed or was read without a type.
-func SpecDigest(spec any) string {
-	var plain any
-	data, _ := json.Marshal(spec) // it was made or read as JSON
-	_ = json.Unmarshal(data, &plain)
-	return Digest(plain)
 }

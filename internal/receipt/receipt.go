@@ -75,6 +75,8 @@ type ChartSpec struct {
 	OperationTimings   []Timing              `json:"operationTimings"`
 	Seconds            float64               `json:"seconds"`
 	Artifacts          []Artifact            `json:"artifacts,omitempty"`
+	// HeaderSHA256 is the digest of all outside the spec, such as the name and the date. Older receipts lack it.
+	HeaderSHA256 string `json:"headerSHA256,omitempty"`
 }
 
 // Versions are those of the programs that took part.

@@ -9,9 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"syscall"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/userfile"
@@ -22,7 +19,7 @@ const FileName = "receipt.yaml"
 
 const artifactDir = "artifacts"
 
-var artifactName = regexp.MustCompile(`^[a-z-]+-[0-9a-f]{12}\.yaml$`)
+var artifactName = regexp.MustCompile(`^[a-z-]+-(objects|events|argocd-status|argocd-tree)-[0-9a-f]{12}\.yaml$`)
 
 // NewArtifact names content by its digest, so that writing one run's files never spoils an earlier receipt's.
 func NewArtifact(kind string, leg delivery.Leg, phase delivery.Phase, content []byte) Artifact {
@@ -30,31 +27,46 @@ func NewArtifact(kind string, leg delivery.Leg, phase delivery.Phase, content []
 	return Artifact{Path: fmt.Sprintf("%s/%s-%s-%s-%s.yaml", artifactDir, leg, phase, kind, digest[:12]), SHA256: digest, Kind: kind, Leg: leg, Phase: phase, Content: content}
 }
 
-// Prepare makes sure, before a run, that its receipt can be written.
+// Prepare makes sure, before a run, that its receipt can be written, and withdraws an earlier one.
 func Prepare(dir string) error {
-	err := os.MkdirAll(filepath.Join(dir, artifactDir), 0o755)
-	if err == nil {
-		probe := filepath.Join(dir, artifactDir, fmt.Sprint(".probe-", os.Getpid()))
-		err = errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return unwritable(dir, err)
 	}
+
+	unlock, _ := userfile.Lock(dir)
+	defer unlock()
+
+	if err := checkReplaceable(dir); err != nil {
+		return err
+	}
+
+	err := errors.Join(markUnfinished(dir), userfile.Remove(filepath.Join(dir, FileName)))
 	if err != nil {
-		return fmt.Errorf("--out %s: %w. Give a folder that you can write", dir, err)
+		return unwritable(dir, err)
 	}
-	return nil
+	return userfile.Remove(filepath.Join(dir, asideFile))
+}
+
+func unwritable(dir string, err error) error {
+	return fmt.Errorf("--out %s: %w. Give a folder that you can write", dir, err)
 }
 
 // Write stores the artifacts, then the receipt, and then removes the artifacts of an earlier one.
 // Whenever it is cut off, the folder holds a whole receipt or none.
 func Write(dir string, whole any, artifacts []Artifact) error {
-	text, err := yaml.Marshal(whole)
+	text, err := userfile.YAML(whole)
 	if err != nil {
 		return err
 	}
+
 	// Another run that writes here would take this one's artifacts for an earlier receipt's.
-	if folder, err := os.Open(dir); err == nil {
-		defer folder.Close()
-		_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) // not every file system has locks
+	unlock, _ := userfile.Lock(dir)
+	defer unlock()
+
+	if err := checkReplaceable(dir); err != nil {
+		return err
 	}
+
 	for _, artifact := range artifacts {
 		if err := userfile.WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content, 0o644); err != nil {
 			return err
@@ -63,14 +75,19 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 	if err := userfile.WriteWhole(filepath.Join(dir, FileName), text, 0o644); err != nil {
 		return err
 	}
+	return removeEarlier(dir, artifacts)
+}
+
+func removeEarlier(dir string, kept []Artifact) error {
 	entries, err := os.ReadDir(filepath.Join(dir, artifactDir))
 	for _, entry := range entries {
 		path := artifactDir + "/" + entry.Name()
-		if artifactName.MatchString(entry.Name()) && !slices.ContainsFunc(artifacts, func(a Artifact) bool { return a.Path == path }) {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, path)))
+		isKept := slices.ContainsFunc(kept, func(a Artifact) bool { return a.Path == path })
+		if path == unfinishedFile || (artifactName.MatchString(entry.Name()) && !isKept) {
+			err = errors.Join(err, userfile.Remove(filepath.Join(dir, path)))
 		}
 	}
-	return err
+	return errors.Join(err, userfile.RemovePartial(filepath.Join(dir, artifactDir)))
 }
 
 // IsFolder reports whether receipts are written into the folder.

@@ -38,6 +38,8 @@ type WalkSpec struct {
 	OperationTimings []Timing              `json:"operationTimings"`
 	Seconds          float64               `json:"seconds"`
 	Artifacts        []Artifact            `json:"artifacts,omitempty"`
+	// HeaderSHA256 is as in a chart's receipt.
+	HeaderSHA256 string `json:"headerSHA256,omitempty"`
 }
 
 // WalkInputs are all that a walk's result depends on, beside each destination's facts.

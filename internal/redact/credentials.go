@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,7 +22,8 @@ var (
 	random      = regexp.MustCompile(`^[\w+/=-]{10,}$`)
 	flagValue   = regexp.MustCompile(`(?:^|\s)--?([\w.-]+)=(\S+)`)
 	urlPassword = regexp.MustCompile(`://[^/@:\s]*:([^/@\s]+)@`)
-	placeholder = regexp.MustCompile(`^[$<{]|^%[sv(]`)
+	placeholder = regexp.MustCompile(`^[$<{]|^%[sv(]|^\(secret\)`)
+	bareFlag    = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
 )
 
 // IsCredential reports whether the name of a key says that its value grants access.
@@ -46,15 +48,70 @@ type Credential struct {
 	Key, Value string
 	// Common marks a URL's password that is also its scheme, user or host.
 	Common bool `json:",omitempty"`
+	// Doubtful marks one that may as well be code or prose. It is masked, but no reason to refuse anything.
+	Doubtful bool `json:",omitempty"`
 }
 
-// Defaults lists those among a chart's own values. A short one there is a word, such as "admin".
+// Defaults lists those among a chart's own values, less words such as "admin", which are masked only where they stand.
 func Defaults(values map[string]any) []Credential {
-	return slices.DeleteFunc(Credentials(values), func(c Credential) bool { return len(c.Value) < 10 })
+	return slices.DeleteFunc(Credentials(values), func(c Credential) bool { return isWord(c.Value) })
 }
 
 // Credentials lists those among a chart's values.
-func Credentials(values map[string]any) (all []Credential) {
+func Credentials(values map[string]any) []Credential {
+	all := Evident(values)
+	known := map[string]bool{}
+	for _, c := range all {
+		known[c.Value] = true
+	}
+
+	eachCredential(values, func(_ object.Path, c Credential) {
+		if !known[c.Value] && (!c.Doubtful || !isWord(c.Value)) {
+			known[c.Value] = !c.Doubtful
+			all = append(all, c)
+		}
+	})
+	return all
+}
+
+// eachCredential visits the texts that hold one by their name, and the credentials inside longer texts.
+func eachCredential(root map[string]any, visit func(object.Path, Credential)) {
+	object.Walk(root, func(path object.Path, value any) bool {
+		text, _ := value.(string)
+		if text == "" {
+			return true
+		}
+
+		if holdsCredential(nameOf(root, path), text) {
+			visit(path, Credential{Key: path.String(), Value: text})
+		}
+		for _, s := range embedded(text) {
+			visit(path, Credential{Key: path.String(), Value: text[s.start:s.end], Doubtful: s.doubtful})
+		}
+		return true
+	})
+}
+
+// nameOf is the name of a text: its key, its variable, or the flag before it.
+func nameOf(root map[string]any, path object.Path) string {
+	above, last := path[:len(path)-1], path[len(path)-1]
+	if last.Field == "value" {
+		name, _ := above.Field("name").Get(root).(string)
+		return cmp.Or(name, above.Last())
+	}
+
+	if last.Field == "" && last.Index > 0 {
+		flag, _ := above.Item(last.Index-1, "").Get(root).(string)
+		if text, _ := path.Get(root).(string); bareFlag.MatchString(flag) && !bareFlag.MatchString(text) {
+			return flag
+		}
+	}
+	return path.Last()
+}
+
+// Evident lists those credentials that the digest of a render leaves out. It must stay as it is, or stored renders
+// would no longer have their digests. A new kind of credential belongs in eachCredential.
+func Evident(values map[string]any) (all []Credential) {
 	object.Walk(values, func(path object.Path, value any) bool {
 		var found []string
 		if number, whole := value.(int64); whole {
@@ -98,8 +155,8 @@ func isNamed(values map[string]any, path object.Path, text string) bool {
 	case IsCredential(key) || groupKey.MatchString(key):
 		return true
 	}
-	return (vagueKey.MatchString(key) || vagueKey.MatchString(above) || groupKey.MatchString(above)) && !strings.Contains(strings.ToLower(key), "public") && random.MatchString(text) && !refersElsewhere(text) &&
-		strings.ContainsAny(text, "0123456789") && text != strings.ToLower(text) && text != strings.ToUpper(text)
+	return (vagueKey.MatchString(key) || vagueKey.MatchString(above) || groupKey.MatchString(above)) && !strings.Contains(strings.ToLower(key), "public") &&
+		looksRandom(text) && !refersElsewhere(text)
 }
 
 func refersElsewhere(text string) bool {

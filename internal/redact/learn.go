@@ -18,23 +18,25 @@ var (
 	encodedLine = regexp.MustCompile(`(?m)^\s*([A-Za-z0-9+/]{40,}=*)\r?$`)
 )
 
-// Learn notes an object's name and those of the Secrets that it reads, and its values if it is a Secret.
+// Learn notes an object's name and those of the Secrets that it reads, and its credentials: all values, if it is a Secret.
 func (r *Redactor) Learn(o *object.Object) {
 	key := object.KeyOf(o)
 	r.forms = nil
-	r.public.WriteString(key.Namespace + "/" + key.Name + "\n")
+	r.notePublic(key.Namespace + "/" + key.Name)
 	if !key.IsSecret() {
 		for _, name := range SecretNames(o) {
-			r.public.WriteString(name + "\n")
+			r.notePublic(name)
+		}
+		if !key.IsCRD() {
+			eachCredential(o.Object, r.learnWritten)
 		}
 		return
 	}
+
 	for name, value := range object.Entries(o) {
-		r.public.WriteString(name + "\n")
+		r.notePublic(name)
 		r.secrets[value], r.secrets[strings.TrimSpace(value)] = true, true
-		for _, password := range PasswordsIn(value) {
-			r.secrets[password] = true
-		}
+		r.LearnCredentials(Credentials(map[string]any{"": value}))
 		if strings.Contains(value, "PRIVATE KEY") || IsCredential(name) {
 			for _, line := range encodedLine.FindAllStringSubmatch(value, -1) {
 				r.secrets[line[1]] = true
@@ -43,6 +45,23 @@ func (r *Redactor) Learn(o *object.Object) {
 		if written, ok := object.Map(o, "data")[name].(string); ok {
 			r.secrets[written] = true
 		}
+	}
+}
+
+// learnWritten notes a credential that stands in an object. One that looks like a name is masked only in its field.
+func (r *Redactor) learnWritten(path object.Path, c Credential) {
+	r.inField[fieldValue{path.Last(), c.Value}] = true
+
+	hasDigit := strings.ContainsAny(c.Value, "0123456789")
+	if !c.Doubtful && !isWord(c.Value) && (hasDigit || !slug.MatchString(c.Value)) {
+		r.secrets[c.Value] = true
+	}
+}
+
+func (r *Redactor) notePublic(name string) {
+	if !r.names[name] {
+		r.names[name] = true
+		r.public.WriteString(name + "\n")
 	}
 }
 

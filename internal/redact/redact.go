@@ -30,11 +30,18 @@ type Redactor struct {
 	values  []string
 	// public is the names of objects and keys. A value that is part of one, such as a database's name, is no secret.
 	public strings.Builder
-	forms  []string
+	names  map[string]bool
+	// inField holds credentials however short, each with the field that it was seen in.
+	inField map[fieldValue]bool
+	forms   []string
 }
 
+type fieldValue struct{ field, value string }
+
 // New returns a redactor that knows no secret.
-func New() *Redactor { return &Redactor{secrets: map[string]bool{}} }
+func New() *Redactor {
+	return &Redactor{secrets: map[string]bool{}, names: map[string]bool{}, inField: map[fieldValue]bool{}}
+}
 
 func (r *Redactor) isSecret(value string) bool {
 	return r.secrets[value] || (len(value) >= shortest && slices.ContainsFunc(slices.Collect(maps.Keys(r.secrets)), func(secret string) bool { return strings.Contains(secret, value) }))
@@ -76,7 +83,21 @@ func (r *Redactor) Text(text string) string {
 	if strings.Contains(text, "unknown anchor") {
 		text = unknownAnchor.ReplaceAllString(text, "$1...")
 	}
-	for _, secret := range r.spellings() {
+	return maskForms(URLs(text), r.spellings())
+}
+
+// In lists the known secrets that a text holds, as it spells them. It leaves out words, which it may hold by chance.
+func (r *Redactor) In(text string) (found []string) {
+	for _, form := range r.spellings() {
+		if len(form) <= len(text) && strings.Contains(text, form) && !isWord(form) && (len(form) >= wordLength || replaceWord(text, form) != text) {
+			found = append(found, form)
+		}
+	}
+	return found
+}
+
+func maskForms(text string, forms []string) string {
+	for _, secret := range forms {
 		if len(secret) >= wordLength {
 			text = strings.ReplaceAll(text, secret, Mask)
 		} else if strings.Contains(text, secret) {
@@ -104,8 +125,17 @@ func replaceWord(text, word string) string {
 }
 
 // Value masks the known secrets in a part of an object.
-func (r *Redactor) Value(value any) any {
-	return object.MapStrings(value, func(_ object.Path, text string) string { return r.Text(text) })
+func (r *Redactor) Value(value any) any { return r.valueAt(nil, value) }
+
+func (r *Redactor) valueAt(at object.Path, value any) any {
+	return object.MapStrings(value, func(path object.Path, text string) string {
+		if r.inField[fieldValue{cmp.Or(path.Last(), at.Last()), text}] && !r.names[text] {
+			return Mask
+		}
+
+		text = r.Text(text)
+		return maskSpans(text, embedded(text))
+	})
 }
 
 // Field masks the value at a path of an object: all of it, if that is what a Secret holds.
@@ -113,7 +143,7 @@ func (r *Redactor) Field(key object.Key, path object.Path, value any) any {
 	if value != nil && key.IsSecret() && (!path.Under("metadata") || strings.Contains(fmt.Sprint(path, value), lastApplied)) && !path.Under("type") {
 		return Mask
 	}
-	return r.Value(value)
+	return r.valueAt(path, value)
 }
 
 // Object returns a copy without a Secret's values, and without known secrets anywhere else.
@@ -144,7 +174,7 @@ func (r *Redactor) Values(values map[string]any) any {
 		if r.isSecret(text) || IsCredential(path.Last()) {
 			return Mask
 		}
-		return text
+		return maskSpans(text, embedded(text))
 	})
 	object.Walk(masked, func(_ object.Path, value any) bool {
 		fields, _ := value.(map[string]any)

@@ -41,9 +41,12 @@ type Artifact struct {
 	Manifest, Config, Layer []byte
 }
 
+// filesType is the media type of an artifact that is nothing but its files. An image's would need a platform.
+const filesType = "application/vnd.rehearse.files.v1+json"
+
 // Content is what goes into an artifact.
 type Content struct {
-	// Type and Config are those of an empty image unless given.
+	// Type and Config are filesType and an empty object unless given.
 	Type   string
 	Config []byte
 	Files  []File
@@ -58,7 +61,7 @@ func (c Content) Pack() (*Artifact, error) {
 		return nil, err
 	}
 	if c.Type == "" {
-		c.Type, c.Config = string(types.OCIConfigJSON), []byte("{}")
+		c.Type, c.Config = filesType, []byte("{}")
 	}
 	described := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
 		Config: describe(types.MediaType(c.Type), c.Config), Layers: []v1.Descriptor{describe(types.OCILayer, layer)}}

@@ -64,7 +64,7 @@ func (r *Registry) Push(ctx context.Context, repository string, artifact *Artifa
 	}
 	transport := &http.Transport{}
 	defer transport.CloseIdleConnections()
-	store, err := newRepository(at, remote.WithContext(ctx), remote.WithTransport(transport), remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password}))
+	store, err := newRepository(at, transport, remote.WithContext(ctx), remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password}))
 	if err == nil {
 		err = store.Push(artifact)
 	}

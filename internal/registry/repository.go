@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -20,10 +21,12 @@ type repository struct {
 	options []remote.Option
 }
 
-func newRepository(at name.Repository, options ...remote.Option) (*repository, error) {
+func newRepository(at name.Repository, via http.RoundTripper, options ...remote.Option) (*repository, error) {
 	// These remember the handshake with the registry.
-	puller, noPuller := remote.NewPuller(options...)
-	pusher, noPusher := remote.NewPusher(options...)
+	puller, noPuller := remote.NewPuller(append(slices.Clip(options), remote.WithTransport(via))...)
+	pusher, noPusher := remote.NewPusher(append(slices.Clip(options), remote.WithTransport(beforeFirstPush{via}))...)
+
+	options = append(options, remote.WithTransport(via))
 	return &repository{at, append(options, remote.Reuse(puller), remote.Reuse(pusher))}, errors.Join(noPuller, noPusher)
 }
 
@@ -36,6 +39,12 @@ func (r *repository) Push(a *Artifact) error {
 	for _, blob := range [][]byte{a.Config, a.Layer} {
 		if err := remote.WriteLayer(r.Repository, static.NewLayer(blob, types.OCILayer), r.options...); err != nil {
 			return r.explain(err)
+		}
+	}
+
+	if described, err := Describe(a.Manifest); err == nil && described.Subject != nil {
+		if err := r.dropLostReferrers(described.Subject.Digest); err != nil {
+			return err
 		}
 	}
 	return r.explain(remote.Put(r.Digest(Digest(a.Manifest)), rawManifest(a.Manifest), r.options...))
@@ -119,10 +128,10 @@ func status(err error) int {
 }
 
 func (r *repository) explain(err error) error {
-	switch code := status(err); {
+	switch {
 	case err == nil:
 		return nil
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+	case IsRefusal(err):
 		return fmt.Errorf("the registry refuses access to %s: %w. Log in with `docker login %s`", r.Name(), err, r.RegistryStr())
 	}
 	return fmt.Errorf("%s: %w. Check the address and that the registry runs; one without TLS needs --plain-http", r.Name(), err)

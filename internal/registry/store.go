@@ -88,7 +88,7 @@ func (a Access) Open(ctx context.Context, ref Ref) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ref, err)
 	}
-	return newRepository(repository, a.Options(ctx)...)
+	return newRepository(repository, wholeReferrers{Transport(nil)}, a.Options(ctx)...)
 }
 
 // Describe reads a manifest of one layer.

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // event is what matters of a Kubernetes Event.
@@ -47,7 +47,7 @@ func Evidence(record *delivery.Record, secrets *redact.Redactor) (all []receipt.
 	}
 	for _, kind := range []string{"objects", "events", "argocd-status", "argocd-tree"} {
 		if content, has := contents[kind]; has {
-			text, err := yaml.Marshal(content)
+			text, err := userfile.YAML(content)
 			if err != nil {
 				return nil, err
 			}

@@ -21,7 +21,7 @@ func MaskCommand(command *receipt.Command, secrets *redact.Redactor) *receipt.Co
 		switch flag, value, _ := strings.Cut(arg, "="); flag {
 		case "--set", "--set-string", "--input":
 			var parts []string
-			for _, assignment := range assignments.FindAllString(value, -1) {
+			for _, assignment := range redact.Assignments(value) {
 				parts = append(parts, maskAssignment(assignment, secrets))
 			}
 			arg = flag + "=" + strings.Join(parts, ",")
@@ -40,10 +40,7 @@ func MaskCommand(command *receipt.Command, secrets *redact.Redactor) *receipt.Co
 	return masked
 }
 
-var (
-	assignments = regexp.MustCompile(`(?s)(?:\\.|\{[^}]*\}|[^,])+`)
-	userInfo    = regexp.MustCompile(`://[^/@\s]*:[^/@\s]*@`)
-)
+var userInfo = regexp.MustCompile(`://[^/@\s]*:[^/\s]*@`)
 
 func maskAssignment(assignment string, secrets *redact.Redactor) string {
 	name, value, _ := strings.Cut(assignment, "=")

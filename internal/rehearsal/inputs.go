@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/delivery"
@@ -71,7 +70,7 @@ func (l loader) inputs(ctx context.Context, asked *Request) (in *inputs, request
 	in.setup.Facts.Require(required)
 	base := chart.Release{Name: request.Release, Namespace: request.Namespace, KubeVersion: in.setup.KubeVersion, SkipSchemaValidation: request.SkipSchemaValidation}
 	if in.chart, err = l.load(ctx, request, o, asked.Chart.Ref, base, options); err == nil {
-		err = l.checkRenders(in.chart, request.Legs)
+		err = l.checkRenders(in.chart, request.Legs, &in.setup.Facts)
 	}
 	if err == nil && request.From.Ref != "" {
 		base.Name = in.chart.Release.Name
@@ -96,7 +95,7 @@ func (l loader) older(ctx context.Context, newer *Request, head *subject, base c
 	if err != nil {
 		return nil, err
 	}
-	return s, l.checkRenders(s, newer.Legs)
+	return s, l.checkRenders(s, newer.Legs, &facts.Facts{})
 }
 
 func legOptions(request *Request) (options leg.Options, err error) {
@@ -138,7 +137,7 @@ func (l loader) setup(ctx context.Context, target Target, destinations ...string
 		release, err := l.subject(ctx, chart.Source{Ref: there.Chart, Repo: there.Repo, Version: there.Version}, chart.ValueFlags{ValueFiles: there.Values},
 			chart.Release{Name: there.Release, Namespace: cmp.Or(there.Namespace, "default"), KubeVersion: setup.KubeVersion}, leg.Options{ServerSide: true})
 		if err == nil {
-			err = l.checkRenders(release, []delivery.Leg{delivery.Helm})
+			err = l.checkRenders(release, []delivery.Leg{delivery.Helm}, &setup.Facts)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the facts' charts: %w", err)
@@ -151,7 +150,7 @@ func (l loader) setup(ctx context.Context, target Target, destinations ...string
 func (l loader) subject(ctx context.Context, source chart.Source, flags chart.ValueFlags, release chart.Release, options leg.Options) (s *subject, err error) {
 	s = &subject{}
 	if release.Values == nil {
-		if release.Values, s.files, err = chart.ReadValues(flags, l.scratch); err != nil {
+		if release.Values, s.files, err = chart.ReadValues(ctx, flags, l.scratch); err != nil {
 			return nil, err
 		}
 	}
@@ -159,7 +158,7 @@ func (l loader) subject(ctx context.Context, source chart.Source, flags chart.Va
 	if release.Chart, err = chart.Load(ctx, source, l.scratch); err != nil {
 		return nil, err
 	}
-	l.secrets.LearnCredentials(defaultCredentials(release.Chart))
+	l.secrets.LearnCredentials(release.Chart.Credentials())
 	release.Name = cmp.Or(release.Name, release.Chart.Name)
 	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
 		return nil, fmt.Errorf("Helm refuses the release name %q: %w. Give another with --release", release.Name, err) //nolint:staticcheck // a name
@@ -168,24 +167,13 @@ func (l loader) subject(ctx context.Context, source chart.Source, flags chart.Va
 	return s, nil
 }
 
-// defaultCredentials are those in a chart's own values.
-func defaultCredentials(c *chart.Chart) []redact.Credential {
-	var values chart.Values
-	for name, data := range c.Files() {
-		if name == "values.yaml" {
-			_ = yaml.Unmarshal(data, &values) // Helm has read it
-		}
-	}
-	return redact.Defaults(values)
-}
-
 // checkRenders fails at once for a chart that no leg could render.
-func (l loader) checkRenders(s *subject, legs []delivery.Leg) error {
+func (l loader) checkRenders(s *subject, legs []delivery.Leg, cluster *facts.Facts) error {
 	manifests, err := s.Render(delivery.Install)
 	l.learn(manifests)
 	seesCluster := slices.Contains(legs, delivery.Helm) || slices.Contains(legs, delivery.ArgoCD)
 	if err == nil {
-		return workload.CheckCount(manifest.Objects(manifests))
+		return workload.CheckCount(manifest.Objects(manifests), cluster.NodeObjects(s.Release.KubeVersion))
 	} else if strings.Contains(err.Error(), limit.Words) {
 		return fmt.Errorf("%s: %w", s.Release.Chart.Ref, err)
 	}
@@ -196,7 +184,12 @@ func (l loader) checkRenders(s *subject, legs []delivery.Leg) error {
 }
 
 func cannotRender(s *subject, message string) error {
-	return fmt.Errorf("%s does not render with these values:\n  %s\nCorrect the values or the template that Helm names", s.Release.Chart.Ref, message)
+	remedy := "Correct the values or the template that Helm names"
+	if strings.Contains(message, "external schema $ref") {
+		remedy = "Helm and Argo CD follow no $ref out of a values.schema.json. " +
+			"Copy what it refers to into that file's $defs, or install with --skip-schema-validation"
+	}
+	return fmt.Errorf("%s does not render with these values:\n  %s\n%s", s.Release.Chart.Ref, message, remedy)
 }
 
 func (l loader) learn(manifests []manifest.Manifest) {

@@ -38,7 +38,7 @@ func (r *run) receipt() (_ *receipt.Chart, err error) {
 	}
 	spec.OperationTimings, spec.Seconds = Timings(r.board)
 	whole := &receipt.Chart{APIVersion: userfile.APIVersion, Kind: receipt.ChartKind, Spec: spec, Metadata: Named(r.in.chart.Release.Name)}
-	whole.Metadata.SpecSHA256 = receipt.SpecDigest(spec)
+	whole.Seal()
 	return whole, nil
 }
 
@@ -166,9 +166,6 @@ func (r *run) notCovered() []string {
 				gaps = append(gaps, fmt.Sprintf("the %s leg's %s was not played: %s", t.leg, s.phase, s.skipped))
 			}
 		}
-	}
-	for _, ref := range r.in.chart.Release.Chart.SkippedRefs {
-		gaps = append(gaps, "the values were not checked against "+ref+", which lies outside the chart")
 	}
 	for _, leg := range r.request.Legs {
 		for _, note := range r.in.setup.For(leg, nil).Facts.Notes {

@@ -54,19 +54,30 @@ func (r *run) render(ctx context.Context, canonical bool) (*bundle.Bundle, error
 			return nil, err
 		}
 	}
-	b, err := bundle.New(index, rendered, redact.Credentials(s.Release.Values))
-	if err == nil {
-		b.MarkGenerated(generated)
+
+	b, err := bundle.New(index, rendered, append(redact.Credentials(s.Release.Values), c.Credentials()...))
+	if err != nil {
+		return nil, err
 	}
-	return b, err
+	b.MarkGenerated(generated)
+	b.NoteSensitive(r.secrets)
+	return b, nil
 }
 
 // generated gives, for each object of a render, the fields that a second render makes otherwise, and the functions that do.
 func (s *subject) generated(first []manifest.Manifest) []map[string][]string {
 	again, _ := s.shipped(delivery.Resync)
+	positions := map[object.Key]int{}
+	for j, m := range slices.Backward(again) {
+		positions[m.Key()] = j
+	}
+
 	all := make([]map[string][]string, len(first))
 	for i, m := range first {
-		j := slices.IndexFunc(again, func(other manifest.Manifest) bool { return other.Key() == m.Key() })
+		j, found := positions[m.Key()]
+		if !found {
+			j = -1
+		}
 		if i < len(again) && (j < 0 || again[i].Key() == m.Key()) {
 			j = i
 		}

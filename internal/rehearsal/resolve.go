@@ -119,6 +119,7 @@ func (l loader) load(ctx context.Context, r *Request, o origin, given string, re
 	} else {
 		var from bundle.Origin
 		if o.folder != nil {
+			o.folder.Teach(l.secrets)
 			from = bundle.Origin{Name: o.folder.Origin.Name, Version: o.folder.Origin.Version, SHA256: bundle.Digest(r.Namespace, o.objects())}
 		} else {
 			from = bundle.Origin{Name: o.selection.Record.Name, Version: o.selection.Record.Version, SHA256: o.selection.Record.SHA256}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -127,7 +129,7 @@ func (p *page) finding(f finding.Finding) {
 	switch paste := f.Paste; {
 	case paste == nil:
 	case len(paste.Flags) > 0:
-		p.block("add the flags", strings.Join(paste.Flags, " "))
+		p.block("add the flags", shellescape.QuoteCommand(paste.Flags))
 	case paste.Facts != "":
 		p.block("if the cluster has it, save this and add --facts FILE", paste.Facts)
 	case paste.ArgoCDSettings != "":

@@ -59,6 +59,8 @@ type Snapshot struct {
 	Unread  map[schema.GroupKind]bool
 	// On a borrowed cluster, Others holds the objects that are not this run's.
 	Others map[object.Key]bool
+	// GaveUp names what was waited for in vain on the way to this moment.
+	GaveUp []string
 
 	objects  map[object.Key]*object.Object
 	byKind   map[schema.GroupKind][]*object.Object

@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/rehearse/rehearse/internal/confighub"
 	"github.com/rehearse/rehearse/internal/publish"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -122,22 +120,25 @@ func Gather(ctx context.Context, places []string, plainHTTP bool, scratch string
 
 // search takes no loose receipt from a suite's folder, whose indexes say which are current.
 func search(dir string, shards map[string]*receipt.Suite, loose *[]string) error {
-	entries, err := os.ReadDir(dir)
-	before := len(shards)
-	for _, entry := range entries {
-		if file := filepath.Join(dir, entry.Name()); shardName.MatchString(strings.TrimSuffix(entry.Name(), ".yaml")) && !entry.IsDir() {
-			text, err := userfile.Read(file)
-			if shards[file] = (&receipt.Suite{}); err != nil || yaml.Unmarshal(text, shards[file]) != nil || shards[file].Kind != receipt.SuiteKind {
-				return fmt.Errorf("%s is damaged. Run that shard again", file)
-			}
+	files, err := indexesIn(dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		shards[file], err = readIndex(file)
+		if err != nil {
+			return err
 		}
 	}
-	if len(shards) > before {
+
+	if len(files) > 0 {
 		loose = new([]string)
-	} else if userfile.Exists(filepath.Join(dir, receipt.FileName)) {
+	} else if userfile.Exists(filepath.Join(dir, receipt.FileName)) || receipt.IsUnfinished(dir) {
 		*loose = append(*loose, dir)
 		return nil
 	}
+
+	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() {
 			err = cmp.Or(err, search(filepath.Join(dir, entry.Name()), shards, loose))
@@ -202,7 +203,7 @@ func runsOf(index *receipt.Suite, folder string) (runs []receipt.Run, _ error) {
 	return runs, nil
 }
 
-// read fills a run from its receipt.
+// read fills a run from its receipt, which must be sound.
 func read(one *receipt.Run, path string) (err error) {
 	if one.Chart, one.Walk, err = confighub.Read(path); err != nil {
 		return err
@@ -211,12 +212,18 @@ func read(one *receipt.Run, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	// What a suite's result rests on must be sound. A single receipt is shown as it is, and may lack its artifacts.
+
+	check, remedy := verify.ReceiptAlone, "The receipt is damaged, so it has no result to show. Run it again"
 	if one.InSuite {
-		if problems := verify.Receipt(stored); len(problems) > 0 {
-			return fmt.Errorf("%w\nRun that shard again", errors.Join(problems...))
+		check, remedy = verify.Receipt, "Run that shard again"
+	}
+	hasDigests := stored.Kind() != confighub.Kind
+	if hasDigests {
+		if problems := check(stored); len(problems) > 0 {
+			return fmt.Errorf("%w\n%s", errors.Join(problems...), remedy)
 		}
 	}
+
 	one.Describe(stored)
 	return nil
 }

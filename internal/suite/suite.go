@@ -8,10 +8,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/delivery"
 	"github.com/rehearse/rehearse/internal/finding"
@@ -74,12 +73,10 @@ func (r *run) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, error
 	if err := os.MkdirAll(r.Out, 0o755); err != nil {
 		return nil, fmt.Errorf("--out: %w. Give a folder that you can write", err)
 	}
-	index := &receipt.Suite{APIVersion: userfile.APIVersion, Kind: receipt.SuiteKind, Shard: r.Shard.Index, Shards: r.Shard.Of, Planned: []string{}, Runs: []receipt.SuiteRun{}}
-	// Until it is written anew, a report must not take this shard for done.
-	file := filepath.Join(r.Out, r.Shard.name()+".yaml")
-	if err := writeIndex(file, index); err != nil {
+	if err := r.Shard.begin(r.Out); err != nil {
 		return nil, err
 	}
+	index, file := r.Shard.unfinishedIndex(), r.Shard.indexIn(r.Out)
 	jobs, err := r.plan(ctx, bar)
 	if err != nil {
 		return nil, err
@@ -99,6 +96,10 @@ func (r *run) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, error
 		}
 		bar.End(entry.Outcome())
 		index.Runs = append(index.Runs, entry)
+		// If the suite is cut off, the next must know which receipts are this shard's.
+		if err := writeIndex(file, index); err != nil {
+			return nil, err
+		}
 	}
 	index.Result = receipt.SuiteResult(index.Runs)
 	return index, writeIndex(file, index)
@@ -138,6 +139,20 @@ func (r *run) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err erro
 // keyFile lies beside a receipt, and names its inputs.
 const keyFile = "inputs.sha256"
 
+var keyText = regexp.MustCompile(`^[0-9a-f]+\s*$`)
+
+func prepareFolder(dir, key string) error {
+	path := filepath.Join(dir, keyFile)
+	if err := userfile.CheckReplaceable(path, keyText.Match); err != nil {
+		return err
+	}
+
+	if err := receipt.Prepare(dir); err != nil {
+		return err
+	}
+	return userfile.WriteWhole(path, []byte(key), 0o644)
+}
+
 func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err error) {
 	entry = receipt.SuiteRun{Name: job.Name, Path: job.Path, Base: job.Base, Values: job.Values, Dependencies: source.LocalDependencies(job.Path)}
 	var was Job
@@ -158,14 +173,14 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 		}
 	}
 	// The old receipt goes first, so that whenever this is cut off, none stands beside another's key.
-	_ = os.Remove(filepath.Join(dir, receipt.FileName)) // there may be none
+	err = errors.Join(err, receipt.Withdraw(dir))
 	if err != nil {
 		return entry, err
 	} else if head.library {
 		entry.Skipped = "it is a library chart, which cannot be installed"
 		return entry, nil
 	}
-	if err := cmp.Or(receipt.Prepare(dir), userfile.WriteWhole(filepath.Join(dir, keyFile), []byte(head.key), 0o644)); err != nil {
+	if err := prepareFolder(dir, head.key); err != nil {
 		return entry, err
 	}
 	if err := r.tryRender(ctx, job, head.Request, scratch); err != nil {
@@ -196,7 +211,7 @@ func (r *run) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err err
 	if entry.Note != "" {
 		outcome.Spec.NotCovered = append(outcome.Spec.NotCovered, entry.Note)
 	}
-	outcome.Metadata.SpecSHA256 = receipt.SpecDigest(outcome.Spec)
+	outcome.Seal()
 	if err = receipt.Write(dir, outcome.Chart, outcome.Spec.Artifacts); err == nil {
 		entry.Result = outcome.Spec.Result
 	}
@@ -214,6 +229,9 @@ func reusable(dir, key string) finding.Result {
 	if known, _ := os.ReadFile(filepath.Join(dir, keyFile)); key == "" || string(known) != key {
 		return ""
 	}
+	if receipt.Restore(dir) != nil {
+		return ""
+	}
 	var whole receipt.Chart
 	stored, err := receipt.Open(dir)
 	if err != nil || len(verify.Receipt(stored)) > 0 || stored.Decode(&whole) != nil ||
@@ -221,12 +239,4 @@ func reusable(dir, key string) finding.Result {
 		return ""
 	}
 	return whole.Spec.Result
-}
-
-func writeIndex(file string, index *receipt.Suite) error {
-	text, err := yaml.Marshal(index)
-	if err != nil {
-		return err
-	}
-	return userfile.WriteWhole(file, text, 0o644)
 }

@@ -1,15 +1,19 @@
 // Package userfile reads the YAML and JSON files that people write, however their editor saved them,
-// and turns a mistake in one into a message with the file, the line and the remedy.
+// and turns a mistake in one into a message with the file, the line and the remedy. It also writes files
+// among the user's own, and replaces none of those.
 package userfile
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"os/signal"
+	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -32,8 +36,35 @@ func Read(path string) ([]byte, error) {
 	return text, nil
 }
 
-// ReadBytes returns a file as it is.
+// Interrupts are the signals that end a command.
+var Interrupts = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+
+// ReadBytes returns a file as it is. A pipe or a terminal may never end, so there an interrupt ends the wait.
 func ReadBytes(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+		return readAll(path)
+	}
+
+	interrupted, stop := signal.NotifyContext(context.Background(), Interrupts...)
+	defer stop()
+
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = readAll(path)
+		done <- err
+	}()
+
+	select {
+	case err := <-done:
+		return data, err
+	case <-interrupted.Done():
+		return nil, fmt.Errorf("reading %s: %w", path, context.Cause(interrupted))
+	}
+}
+
+func readAll(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist. Check the path", path)
@@ -43,10 +74,15 @@ func ReadBytes(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if err == nil && len(data) > MaxSize {
-		err = fmt.Errorf("%s is larger than %d MiB. Split it", path, MaxSize>>20)
+	return data, cmp.Or(err, CheckSize(path, len(data)))
+}
+
+// CheckSize refuses a file that is too large.
+func CheckSize(name string, size int) error {
+	if size > MaxSize {
+		return fmt.Errorf("%s is larger than %d MiB. Split it", name, MaxSize>>20)
 	}
-	return data, err
+	return nil
 }
 
 // Text is Read for what is already in memory.
@@ -56,22 +92,6 @@ func Text(data []byte) ([]byte, error) {
 		return nil, errors.New("it is not UTF-8, nor UTF-16 with a byte-order mark. Save it as UTF-8")
 	}
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
-}
-
-// WriteWhole replaces a file in one step, so that no reader ever sees a part of it.
-func WriteWhole(path string, content []byte, mode fs.FileMode) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".writing-")
-	if err == nil {
-		defer os.Remove(file.Name())
-		_, err = file.Write(content)
-		if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
-			err = os.Rename(file.Name(), path)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w. Check the folder's permissions and free space", path, err)
-	}
-	return nil
 }
 
 // Exists reports whether there is anything at a path.

@@ -4,10 +4,10 @@ package verify
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -22,6 +22,7 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/registry"
 	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // checker collects what is wrong with one receipt.
@@ -30,6 +31,8 @@ type checker struct {
 	problems []error
 	// artifacts holds the content of those that have their digests, by their paths.
 	artifacts map[string][]byte
+	// mayLackArtifacts is true for a receipt that may have been passed on without them.
+	mayLackArtifacts bool
 }
 
 func (c *checker) fail(field, format string, args ...any) {
@@ -37,32 +40,81 @@ func (c *checker) fail(field, format string, args ...any) {
 }
 
 // Receipt lists what is wrong with a receipt, each with its place.
-func Receipt(stored *receipt.Stored) []error {
-	c := &checker{Stored: stored, artifacts: map[string][]byte{}}
+func Receipt(stored *receipt.Stored) []error { return (&checker{Stored: stored}).all() }
+
+// ReceiptAlone is Receipt for one whose artifacts may be missing. Those that are there are checked.
+func ReceiptAlone(stored *receipt.Stored) []error {
+	return (&checker{Stored: stored, mayLackArtifacts: true}).all()
+}
+
+func (c *checker) all() []error {
+	c.artifacts = map[string][]byte{}
 	var chart receipt.Chart
 	var walk receipt.Walk
 	var whole any = &chart
-	if stored.Kind() == receipt.WalkKind {
+	if c.Kind() == receipt.WalkKind {
 		whole = &walk
 	}
+
 	plain := c.schema(whole)
 	if len(c.problems) > 0 {
 		return c.problems
 	}
-	if err := stored.Decode(whole); err != nil {
+	if err := c.Decode(whole); err != nil {
 		return []error{err}
 	}
+
 	if whole == &walk {
 		c.digests(walk.Spec.Artifacts)
 		c.walk(walk.Spec)
 	} else {
 		c.digests(chart.Spec.Artifacts)
 		c.chart(chart.Spec)
+		c.name(chart)
 	}
-	if sealed := cmp.Or(chart.Metadata.SpecSHA256, walk.Metadata.SpecSHA256); sealed != receipt.SpecDigest(object.Fields("spec").Get(plain)) {
+	c.seals(plain, whole)
+	return c.problems
+}
+
+// seals holds a receipt against its own digests. plain is all that its text says, and typed what we know of that.
+func (c *checker) seals(plain, typed any) {
+	if object.Fields("metadata", "specSHA256").Get(plain) != receipt.SpecDigest(object.Fields("spec").Get(plain)) {
 		c.fail("spec", "it has changed since it was written: metadata.specSHA256 is not its digest")
 	}
-	return c.problems
+
+	header := receipt.HeaderDigest(plain)
+	switch sealed := object.Fields("spec", "headerSHA256").Get(plain); {
+	case sealed == nil && header != receipt.HeaderDigest(typed):
+		c.fail("", "outside its spec, it holds what no release of rehearse writes")
+	case sealed != nil && header != sealed:
+		c.fail("metadata", "the name, the date or another field outside the spec has changed since it was written: "+
+			"spec.headerSHA256 is not their digest")
+	}
+
+	if userfile.HasAppendix(c.Text) {
+		c.fail("", "another document has been appended to it")
+	}
+}
+
+// name shows an edit even in an older receipt, whose digests do not cover it.
+func (c *checker) name(chart receipt.Chart) {
+	name, release := chart.Metadata.Name, chart.Spec.Inputs.Release
+	if chart.Spec.HeaderSHA256 == "" && name != release {
+		c.fail("metadata.name", "it is %s, but the release is %s", name, release)
+	}
+}
+
+// Unchecked says what the digests of a receipt do not cover.
+func Unchecked(stored *receipt.Stored) (notes []string) {
+	var whole struct {
+		Spec struct {
+			HeaderSHA256 string `json:"headerSHA256"`
+		} `json:"spec"`
+	}
+	if stored.Decode(&whole) == nil && whole.Spec.HeaderSHA256 == "" {
+		notes = append(notes, stored.Place+" has no digest of its name and date, as older releases wrote none.")
+	}
+	return notes
 }
 
 func (c *checker) schema(of any) (plain any) {
@@ -95,6 +147,7 @@ func (c *checker) digests(artifacts []receipt.Artifact) {
 	for _, artifact := range artifacts {
 		content, err := c.File(artifact.Path)
 		switch {
+		case errors.Is(err, fs.ErrNotExist) && c.mayLackArtifacts:
 		case err != nil:
 			c.fail(artifact.Path, "it cannot be read: %v", err)
 		case fmt.Sprintf("%x", sha256.Sum256(content)) != artifact.SHA256:

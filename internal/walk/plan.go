@@ -141,7 +141,7 @@ func (w *world) render(ctx context.Context, a *app, apiVersions []string) error 
 		return errors.New(render.Error)
 	}
 	if err == nil && render.Key != a.key {
-		if err := workload.CheckCount(manifest.Objects(leg.Rendered(render))); err != nil {
+		if err := workload.CheckCount(manifest.Objects(leg.Rendered(render)), nil); err != nil {
 			return err
 		}
 		a.planned, a.capable, a.key = append(a.planned, leg.Rendered(render)...), a.key != "", render.Key

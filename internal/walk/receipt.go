@@ -58,7 +58,7 @@ func (r *run) outcome() (_ *Outcome, err error) {
 	name, _ := filepath.Abs(append(slices.Clip(r.Paths), ".")[0])
 	outcome.Walk = &receipt.Walk{APIVersion: userfile.APIVersion, Kind: receipt.WalkKind, Spec: spec,
 		Metadata: rehearsal.Named(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))}
-	outcome.Metadata.SpecSHA256 = receipt.SpecDigest(spec)
+	outcome.Seal()
 	return outcome, nil
 }
 

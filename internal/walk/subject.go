@@ -49,7 +49,7 @@ func (r *run) subject(ctx context.Context, a *app, local argocd.Local) *subject 
 		return nil
 	}
 	helm := cmp.Or(own.Helm, &v1alpha1.ApplicationSourceHelm{})
-	values, _, err := chart.ReadValues(platform.ValueFlags(local, a.pointing.Sources), r.supply.Dir())
+	values, _, err := chart.ReadValues(ctx, platform.ValueFlags(local, a.pointing.Sources), r.supply.Dir())
 	if err != nil {
 		return nil
 	}

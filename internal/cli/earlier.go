@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/suite"
+)
+
+// withdrawEarlier takes an earlier run's results out of --out. It goes before cobra, which ends a run at the
+// first wrong flag. A run that gets as far as writing tries again, and says why it fails.
+func withdrawEarlier(root *cobra.Command, args []string) {
+	command, rest, err := root.Find(args)
+	if err != nil {
+		return
+	}
+
+	given, wantsHelp := peekFlags(command, rest)
+	if wantsHelp || given["out"] == "" {
+		return
+	}
+
+	switch command.Name() {
+	case "chart", "walk":
+		_ = receipt.Withdraw(given["out"])
+	case "suite":
+		_ = suite.Withdraw(given["out"], given["shard"])
+	}
+}
+
+// peekFlags gives each flag's last value. It sets none, and passes over unknown flags and wrong values.
+func peekFlags(command *cobra.Command, args []string) (given map[string]string, wantsHelp bool) {
+	flags := pflag.NewFlagSet(command.Name(), pflag.ContinueOnError)
+	flags.AddFlagSet(command.Flags())
+	flags.SetOutput(io.Discard)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+
+	given = map[string]string{}
+	err := flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		given[flag.Name] = value
+		return nil
+	})
+	return given, errors.Is(err, pflag.ErrHelp)
+}

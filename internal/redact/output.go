@@ -1,0 +1,86 @@
+package redact
+
+import (
+	"io"
+	"reflect"
+	"regexp"
+	"strings"
+)
+
+// Writer is the last step of all that a command prints. It masks the credentials in URLs, and those of the
+// command line. Each Write must hold whole lines.
+type Writer struct {
+	io.Writer
+	forms []string
+}
+
+var assignments = regexp.MustCompile(`(?s)(?:\\.|\{[^}]*\}|[^,])+`)
+
+// Assignments splits what follows Helm's --set.
+func Assignments(text string) []string { return assignments.FindAllString(text, -1) }
+
+// NewWriter takes the command's arguments. A word among those is masked only if words is true, as it would also
+// match the keys and results in structured output.
+func NewWriter(to io.Writer, args []string, words bool) *Writer {
+	line := make([]any, len(args))
+	for i, arg := range args {
+		line[i] = arg
+	}
+
+	secrets := New()
+	for _, c := range Credentials(map[string]any{"args": line}) {
+		if words || (len(c.Value) >= wordLength && !slug.MatchString(c.Value)) {
+			secrets.secrets[c.Value] = true
+		}
+	}
+	return &Writer{Writer: to, forms: secrets.spellings()}
+}
+
+func (w *Writer) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, maskForms(URLs(string(text)), w.forms))
+	if err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+// Within masks, in place, the credentials in the URLs of every text that a result holds. Call it before a result
+// is sealed or laid out.
+func Within(result any) { within(reflect.ValueOf(result)) }
+
+func within(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.String:
+		if masked := URLs(v.String()); v.CanSet() && masked != v.String() {
+			v.SetString(masked)
+		}
+	case reflect.Pointer:
+		within(v.Elem())
+	case reflect.Interface:
+		if !v.IsNil() && v.CanSet() {
+			v.Set(maskedCopy(v.Elem()))
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() && !strings.HasPrefix(field.Tag.Get("json"), "-") {
+				within(value)
+			}
+		}
+	case reflect.Slice:
+		for i := 0; v.Type().Elem().Kind() != reflect.Uint8 && i < v.Len(); i++ {
+			within(v.Index(i))
+		}
+	case reflect.Map:
+		for _, key := range v.MapKeys() {
+			v.SetMapIndex(key, maskedCopy(v.MapIndex(key)))
+		}
+	}
+}
+
+// maskedCopy is for a value that cannot be changed where it is.
+func maskedCopy(v reflect.Value) reflect.Value {
+	copied := reflect.New(v.Type()).Elem()
+	copied.Set(v)
+	within(copied)
+	return copied
+}
