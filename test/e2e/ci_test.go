@@ -32,7 +32,7 @@ func fetched(t *testing.T, name string) string {
 	t.Helper()
 	path, _ := filepath.Abs("../../bin/schemas/" + name)
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("`make tools` has not fetched %s", name)
+		lacks(t, name+", which `make tools` fetches")
 	}
 	return path
 }
@@ -47,10 +47,7 @@ func TestReportsSuitTheirReaders(t *testing.T) {
 		save(t, dir, files{"report." + as: succeeds(t, dir, "report", "results", "walk", "--as", as).stdout})
 	}
 	t.Run("JUnit", func(t *testing.T) {
-		outside(t, dir, "xmllint", "--noout", "--nonet", "--schema", fetched(t, "jenkins-junit.xsd"), "report.junit")
-		// Ant's schema knows no skipped test.
-		save(t, dir, files{"ant.xml": succeeds(t, dir, "report", "results/web--bad", "walk", "--as", "junit").stdout})
-		outside(t, dir, "xmllint", "--noout", "--nonet", "--schema", fetched(t, "JUnit.xsd"), "ant.xml")
+		outside(t, dir, "xmllint", "--noout", "--nonet", "--schema", fetched(t, "junit.xsd"), "report.junit")
 	})
 	t.Run("SARIF", func(t *testing.T) { must(t, fits(t, fetched(t, "sarif.json"), contentOf(t, dir)["report.sarif"])) })
 	t.Run("HTML", func(t *testing.T) {

@@ -44,7 +44,7 @@ func (p *process) survives(killed bool) bool {
 func TestKillsAtRandomMoments(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
-		t.Skip("needs /proc")
+		lacks(t, "/proc")
 	}
 	whole, start := faulty(t), time.Now()
 	must(t, whole.Start())
@@ -81,7 +81,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
 	if exec.Command("unshare", "--mount", "--map-root-user", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() != nil {
-		t.Skip("no small file system can be mounted here")
+		lacks(t, "user namespaces, in which a small file system can be mounted")
 	}
 	unshare, _ := exec.LookPath("unshare")
 	verdicts := 0

@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/test/reposerver"
 )
@@ -237,36 +236,6 @@ func TestRandomHistories(t *testing.T) {
 			if h.served.count("hit") == 0 || len(h.unsteady) > 0 {
 				t.Errorf("no answer came from the cache, or these differ from the start: %v", h.unsteady)
 			}
-		})
-	}
-}
-
-// TestCorpusHistories does the same with each chart in the folder REHEARSE_CHARTS.
-func TestCorpusHistories(t *testing.T) {
-	archives, _ := filepath.Glob(filepath.Join(os.Getenv("REHEARSE_CHARTS"), "*.tgz"))
-	if len(archives) == 0 {
-		t.Skip("REHEARSE_CHARTS names no folder of charts")
-	}
-	for seed, archive := range archives {
-		t.Run(filepath.Base(archive), func(t *testing.T) {
-			loaded, err := chart.Load(t.Context(), chart.Source{Ref: archive, AnyChart: true}, "")
-			must(t, err)
-			pool := files{"README.md": "§", "values.yaml": "fullnameOverride: n§", "chart/other.txt": "§"}
-			for name, data := range loaded.Files() {
-				if pool["chart/"+name] = string(data) + "\n"; strings.HasPrefix(name, "templates/") && strings.HasSuffix(name, ".yaml") {
-					pool["chart/"+name] += "\n---\n" + configMap("n§", "a: b")
-				} else if strings.HasSuffix(name, ".tgz") {
-					pool["chart/"+name] = string(data)
-				}
-			}
-			h := newHistory(t, uint64(seed), pool, map[string]string{"app": "{path: chart, helm: {valueFiles: [../values.yaml]}}"})
-			h.start()
-			for _, name := range []string{"README.md", "chart/other.txt", "values.yaml"} {
-				h.write(name)
-				h.check("an edit of " + name)
-			}
-			h.check(h.change() + ", " + h.change())
-			t.Logf("it renders: %t; it differs from itself: %t", h.last["app"] != "an error", h.unsteady["app"])
 		})
 	}
 }

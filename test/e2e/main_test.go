@@ -43,6 +43,22 @@ func buildAndRun(m *testing.M) int {
 	return m.Run()
 }
 
+// lacks skips a test on a machine without something. In CI nothing may be skipped, so there it fails.
+func lacks(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("this machine lacks %s", what)
+	}
+	t.Skipf("this machine lacks %s", what)
+}
+
+func needs(t *testing.T, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		lacks(t, program)
+	}
+}
+
 // files maps paths to contents.
 type files map[string]string
 

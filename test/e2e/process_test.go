@@ -17,7 +17,7 @@ import (
 func midRun(t *testing.T) *process {
 	t.Helper()
 	if runtime.GOOS != "linux" {
-		t.Skip("needs /proc")
+		lacks(t, "/proc")
 	}
 	p := command(t, chartOf(t, `{{ range until 40 }}`+"\n---\n"+deployment("web-{{ . }}")+"\n{{ end }}"), "chart", "chart", "--legs", "oci", "--out", "out")
 	must(t, p.Start())
@@ -64,12 +64,11 @@ const nobody = 65534
 
 func TestUserOtherThanRoot(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 {
-		t.Skip("every other test is this one")
-	}
 	p := command(t, chartOf(t, deployment("web")), "chart", "chart", "-o", "json")
-	p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	must(t, os.Chmod(filepath.Dir(p.tmp), 0o755))
-	must(t, os.Chown(p.tmp, nobody, nobody))
+	if os.Geteuid() == 0 {
+		p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		must(t, os.Chmod(filepath.Dir(p.tmp), 0o755))
+		must(t, os.Chown(p.tmp, nobody, nobody))
+	}
 	p.run().verdict().is(finding.Pass)
 }

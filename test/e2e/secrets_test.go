@@ -122,7 +122,7 @@ func contentsOf(paths ...string) (text string) {
 func TestAnotherLocalUserGetsNothing(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
-		t.Skip("needs /proc")
+		lacks(t, "/proc")
 	}
 	p := command(t, chartOf(t, secret("s", "pin: '{{ .Values.pin }}'")), "chart", "chart", "--legs", "argocd", "--set", "pin=48151623", "--exec", "echo >started; while ! test -e go-on; do /bin/sleep 0.1; done")
 	home := files{".kube/config": "apiVersion: v1\nkind: Config\n", ".config/helm/repositories.yaml": "repositories: []\n"}

@@ -172,16 +172,9 @@ func TestServeChecksEachCommitsSignature(t *testing.T) {
 	s.rendered("plain")
 }
 
-// needs skips a test on a machine without a program. CI installs them all.
-func needs(t *testing.T, program string) {
+// startRedis returns a Redis that asks for the password, and its address.
+func startRedis(t *testing.T) (*exec.Cmd, string) {
 	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		t.Skipf("%s is not installed", program)
-	}
-}
-
-func TestReplicasShareThroughRedis(t *testing.T) {
-	t.Parallel()
 	needs(t, "redis-server")
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	must(t, err)
@@ -194,6 +187,12 @@ func TestReplicasShareThroughRedis(t *testing.T) {
 		connection, err := net.Dial("tcp4", address)
 		return err == nil && connection.Close() == nil
 	})
+	return redis, address
+}
+
+func TestReplicasShareThroughRedis(t *testing.T) {
+	t.Parallel()
+	redis, address := startRedis(t)
 	dir, login := repositoryOf(t, monorepo()), []string{"REDIS_PASSWORD=" + password}
 	first, second := serve(t, login, "--redis", address), serve(t, login, "--redis", address)
 	q := plainRequest("file://" + dir)
@@ -237,7 +236,7 @@ func TestServeTrustsNeitherAnnotationsNorTheCacheByCommit(t *testing.T) {
 func TestServeOnLoopbackRefusesOtherUsers(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
-		t.Skip("only root can be another user, and only Linux tells")
+		lacks(t, "Linux and root, who alone can be another user")
 	}
 	s := serve(t, nil)
 	client := exec.Command("bash", "-c", `exec 3<>"/dev/tcp/$0" && read -rt 60 <&3`, strings.Replace(s.Address, ":", "/", 1))
