@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/redact"
 )
 
 func TestPasswordOfAURLOutsideItsSecret(t *testing.T) {
@@ -19,7 +20,7 @@ func TestPasswordOfAURLOutsideItsSecret(t *testing.T) {
 		rendered, err := manifest.Parse("all.yaml", fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {url: %q}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {setting: %q}}`, c.url, c.elsewhere))
-		if found := exposures(rendered, nil); err != nil || len(found) != c.exposed {
+		if found := exposures(rendered, nil, redact.Credentials); err != nil || len(found) != c.exposed {
 			t.Errorf("%+v: %v, %v", c, found, err)
 		}
 	}
@@ -29,7 +30,7 @@ func TestAKeyThatIsIndentedAnew(t *testing.T) {
 	rendered, err := manifest.Parse("all.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {tls.key: "first line\nsecond line\n"}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {setting: "key: |\n  first line\n  second line\n"}}`)
-	if found := exposures(rendered, nil); err != nil || len(found) != 1 {
+	if found := exposures(rendered, nil, redact.Credentials); err != nil || len(found) != 1 {
 		t.Errorf("%v, %v", found, err)
 	}
 }

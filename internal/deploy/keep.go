@@ -17,7 +17,8 @@ const shortest = 4
 func keptCredentials(fields []*generatedField) (all kept) {
 	for _, f := range fields {
 		holds := func(other *generatedField) bool {
-			return other.isCredential() && len(other.made) >= shortest && other.made != f.made && strings.Contains(f.made, other.made)
+			isPart := len(other.made) >= shortest && other.made != f.made && strings.Contains(f.made, other.made)
+			return isPart && other.isCredential() && other.isReplaced()
 		}
 		if f.isCredential() && f.isReplaced() && !slices.ContainsFunc(fields, holds) {
 			all = append(all, f)

@@ -92,3 +92,18 @@ func TestTextThatInstallersPassOver(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaitThatGaveUpNeverPasses(t *testing.T) {
+	const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: ns}}"
+	if got := rules(delivered(t, settings)); len(got) > 0 {
+		t.Errorf("without giving up: %v", got)
+	}
+
+	byLeg, byCluster := delivered(t, settings), delivered(t, settings)
+	byLeg.GaveUp, byCluster.After.GaveUp = []string{"Argo CD"}, []string{"the control plane"}
+	for _, record := range []*delivery.Record{byLeg, byCluster} {
+		if got := rules(record); !slices.Equal(got, []finding.RuleID{finding.GaveUp.ID}) {
+			t.Errorf("after giving up: %v", got)
+		}
+	}
+}

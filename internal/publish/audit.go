@@ -91,10 +91,14 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 	entries, _ := os.ReadDir(target)
 	for _, entry := range entries {
 		if dir := filepath.Join(target, entry.Name()); receipt.IsUnfinished(dir) {
-			problems = append(problems, fmt.Errorf("%s: its last run has not ended with a receipt", dir))
+			a.Notes = append(a.Notes, dir+" has no receipt, as its last run did not end with one.")
 		}
 	}
-	if inside, _ := fs.Glob(os.DirFS(target), "*/"+receipt.FileName); len(inside)+len(problems) > 0 {
+	if inside, _ := fs.Glob(os.DirFS(target), "*/"+receipt.FileName); len(inside)+len(a.Notes) > 0 {
+		if len(inside) == 0 {
+			return nil, nil, fmt.Errorf("%s has no receipt: no run into it has ended with one. Run again", target)
+		}
+
 		for _, file := range inside {
 			stored, err := receipt.Open(filepath.Join(target, filepath.Dir(file)))
 			if err != nil {

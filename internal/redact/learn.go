@@ -104,7 +104,7 @@ func (r *Redactor) LearnValues(values map[string]any) {
 func (r *Redactor) LearnCredentials(credentials []Credential) {
 	r.forms = nil
 	for _, credential := range credentials {
-		r.secrets[credential.Value] = true
+		r.secrets[credential.Value], r.credentials[credential.Value] = true, true
 	}
 }
 

@@ -27,7 +27,9 @@ const (
 // Redactor learns secret values, and then masks them. It is not safe for concurrent use.
 type Redactor struct {
 	secrets map[string]bool
-	values  []string
+	// credentials are those secrets that are known to grant access, and not only to stand in a Secret.
+	credentials map[string]bool
+	values      []string
 	// public is the names of objects and keys. A value that is part of one, such as a database's name, is no secret.
 	public strings.Builder
 	names  map[string]bool
@@ -40,7 +42,7 @@ type fieldValue struct{ field, value string }
 
 // New returns a redactor that knows no secret.
 func New() *Redactor {
-	return &Redactor{secrets: map[string]bool{}, names: map[string]bool{}, inField: map[fieldValue]bool{}}
+	return &Redactor{secrets: map[string]bool{}, credentials: map[string]bool{}, names: map[string]bool{}, inField: map[fieldValue]bool{}}
 }
 
 func (r *Redactor) isSecret(value string) bool {
@@ -86,10 +88,11 @@ func (r *Redactor) Text(text string) string {
 	return maskForms(URLs(text), r.spellings())
 }
 
-// In lists the known secrets that a text holds, as it spells them. It leaves out words, which it may hold by chance.
+// In lists the known secrets that a text holds, as it spells them. A plain word, which it may hold by chance,
+// counts only if it is a credential.
 func (r *Redactor) In(text string) (found []string) {
 	for _, form := range r.spellings() {
-		if len(form) <= len(text) && strings.Contains(text, form) && !isWord(form) && (len(form) >= wordLength || replaceWord(text, form) != text) {
+		if len(form) <= len(text) && strings.Contains(text, form) && (!isWord(form) || r.credentials[form]) && (len(form) >= wordLength || replaceWord(text, form) != text) {
 			found = append(found, form)
 		}
 	}

@@ -29,7 +29,7 @@ func TestLimits(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [%s*a%d]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8), i-1)
 	}
 	deep := strings.Repeat("{a: ", 2000) + "1" + strings.Repeat(" }", 2000)
-	bomb, err := registry.Archive([]registry.File{{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")}, {Name: "app/zeros", Data: make([]byte, 120<<20)}})
+	bomb, err := registry.Archive([]registry.File{{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")}, {Name: "app/zeros", Data: make([]byte, 320<<20)}})
 	must(t, err)
 	dir := write(t, files{
 		"chart/templates/all.yaml": configMap("c", "a: b"), "laughs.yaml": laughs, "deep.yaml": deep, "bomb.tgz": string(bomb), "manifests.yaml": "manifests: [laughs.yaml]",
@@ -42,11 +42,16 @@ func TestLimits(t *testing.T) {
 		"list/templates/all.yaml":    "{{ until 100000000000 }}",
 		"text/templates/all.yaml":    `{{ repeat 100000000000 "x" }}`,
 		"memory/templates/all.yaml":  fillsMemory,
+		"indent/templates/all.yaml":  `{{ indent 20000000000 "x" }}`,
+		"bytes/templates/all.yaml":   `{{ randBytes 20000000000 }}`,
+		"daemons/templates/all.yaml": "{{ range until 12 }}\n---\n" + workload("DaemonSet", "d{{ . }}", "") + "\n{{ end }}",
+		"many.yaml":                  "nodes: [{count: 500}]",
 		"itself/templates/all.yaml":  `{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`,
 	})
 	for args, word := range map[string]string{
-		"bomb.tgz": "larger than", "chart -f laughs.yaml": "aliasing", "chart --facts manifests.yaml": "aliasing", "laughs": "aliasing", "chart -f deep.yaml": "500 levels", "deep": "500 levels",
+		"bomb.tgz": "maximum decompressed size", "chart -f laughs.yaml": "aliasing", "chart --facts manifests.yaml": "aliasing", "laughs": "aliasing", "chart -f deep.yaml": "500 levels", "deep": "500 levels",
 		"chart --facts nodes.yaml": "500", "objects": "10001 objects", "pods": "asks for 100000", "seen --legs helm": "asks for 100000",
+		"indent": "indent", "bytes": "randBytes", "daemons --facts many.yaml": "asks for 500", "chart --set-file a=/dev/zero": "64 MiB",
 		"list": "until", "text": "repeat", "memory": "GiB of memory", "itself": "nested reference",
 	} {
 		t.Run(args, func(t *testing.T) {

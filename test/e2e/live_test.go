@@ -52,8 +52,7 @@ func TestStatus(t *testing.T) {
 		"memory": {RestartCount: 4, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}, LastTerminationState: ended("OOMKilled", 137)},
 		"probe":  {RestartCount: 4, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, LastTerminationState: ended("Error", 137)},
 	}
-	objects := []string{crd("argoproj.io", "Application"), secret("there", "k: canary-value")}
-	objects[0] = strings.NewReplacer("name: v1,", "name: v1alpha1,", "subresources: {status: {} },", "").Replace(objects[0])
+	objects := []string{argoCRD("Application"), secret("there", "k: canary-value")}
 	for _, name := range append(slices.Collect(maps.Keys(troubles)), "fine", "secret") {
 		health, key := "Progressing", "there"
 		switch name {

@@ -181,8 +181,11 @@ func TestChartReachesNothingOutside(t *testing.T) {
 	save(t, dir, files{"set/web/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "set/web/values.yaml": "a: text", "set/web/.argocd-source.yaml": "helm: {skipSchemaValidation: false}",
 		"set/web/templates/a.yaml":   configMap("c", `a: "{{ if getHostByName "localhost" }}{{ fail "a name was looked up" }}{{ end }}"`),
 		"set/web/values.schema.json": fmt.Sprintf(`{"default": 1e999, "allOf": [{"$ref": "%s/a.json"}, {"$ref": "file://%s/outside.json"}], "properties": {"a": {"oneOf": [{"$ref": "%[1]s/b.json"}, {"type": "string"}]}}}`, server.URL, dir)})
-	contains(t, fmt.Sprint(rehearse(t, dir, "set/web", "--phases", "install").is(finding.Pass).NotCovered), server.URL)
-	walk(t, dir, "apps.yaml", "--phases", "install").is(finding.Pass)
+	command(t, dir, "chart", "set/web").run().refused(server.URL)
+	walk(t, dir, "apps.yaml", "--phases", "install").is(finding.ResultBlocked, finding.RenderFails)
+
+	must(t, os.Remove(dir+"/set/web/values.schema.json"))
+	rehearse(t, dir, "set/web", "--phases", "install").is(finding.Pass)
 	save(t, dir, files{"set/web/.argocd-source.yaml": "helm: {valueFiles: ['" + server.URL + "/v.yaml']}"})
 	rehearse(t, dir, "set/web", "--phases", "install", "--legs", "helm,argocd").is(finding.ResultBlocked, finding.RenderFails)
 	if calls.Load() > 0 {

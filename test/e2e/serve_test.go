@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -176,17 +175,11 @@ func TestServeChecksEachCommitsSignature(t *testing.T) {
 func startRedis(t *testing.T) (*exec.Cmd, string) {
 	t.Helper()
 	needs(t, "redis-server")
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	must(t, err)
-	address := listener.Addr().String()
-	must(t, listener.Close())
+	address := freeAddress(t)
 	redis := exec.CommandContext(t.Context(), "redis-server", "--bind", "127.0.0.1", "--port", strings.Split(address, ":")[1], "--save", "", "--requirepass", password)
 	redis.Dir = t.TempDir()
 	must(t, redis.Start())
-	eventually(t, "Redis listens", func() bool {
-		connection, err := net.Dial("tcp4", address)
-		return err == nil && connection.Close() == nil
-	})
+	awaitListener(t, address)
 	return redis, address
 }
 

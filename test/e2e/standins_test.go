@@ -126,9 +126,8 @@ func TestChartCannotMakeUsDial(t *testing.T) {
 				"spec: {group: example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: out, namespace: default, port: %d} }", port)),
 			configMap(hook("after", "post-install"), `host: {{ getHostByName "localhost" | quote }}`)),
 	})
-	r := rehearse(t, dir, "chart", "--set", "a=1").is(finding.Pass)
-	r.assumes("ValidatingWebhookConfiguration", "url")
-	contains(t, fmt.Sprint(r.NotCovered), "schema.json")
+	command(t, dir, "chart", "chart", "--set", "a=1").run().refused("schema.json")
+	rehearse(t, dir, "chart", "--skip-schema-validation").is(finding.Pass).assumes("ValidatingWebhookConfiguration", "url")
 	if calls.Load() != 0 {
 		t.Errorf("the chart's address got %d calls", calls.Load())
 	}
