@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -137,13 +138,26 @@ func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, err
 	}
 	options := []registry.ClientOption{
 		registry.ClientOptEnableCache(true), registry.ClientOptWriter(io.Discard),
-		registry.ClientOptCredentialsFile(settings.RegistryConfig), registry.ClientOptBasicAuth(s.Username, s.Password),
+		registry.ClientOptCredentialsFile(settings.RegistryConfig), s.login(),
 		registry.ClientOptHTTPClient(&http.Client{Transport: retry.NewTransport(ownregistry.Transport(security))}),
 	}
 	if s.PlainHTTP {
 		options = append(options, registry.ClientOptPlainHTTP())
 	}
 	return registry.NewClient(options...)
+}
+
+// login offers --username and --password as Helm does: to the host that the user has named, unless they may be passed on.
+func (s Source) login() registry.ClientOption {
+	if s.PassCredentials {
+		return registry.ClientOptBasicAuthAllHosts(s.Username, s.Password)
+	}
+
+	var host string
+	if named, err := url.Parse(cmp.Or(s.Repo, s.Ref)); err == nil {
+		host = named.Host
+	}
+	return registry.ClientOptBasicAuthForHost(host, s.Username, s.Password)
 }
 
 // Interruptible returns when ctx ends even if work, which is Helm's and takes no context, does not.

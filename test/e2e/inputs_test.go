@@ -118,7 +118,7 @@ func TestChartsFromArchiveRegistryAndRepository(t *testing.T) {
 	}))
 	defer server.Close()
 	host := server.Listener.Addr().String()
-	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(), helmregistry.ClientOptBasicAuth("me", "sesame"),
+	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(), helmregistry.ClientOptBasicAuthForHost(host, "me", "sesame"),
 		helmregistry.ClientOptCredentialsFile(filepath.Join(t.TempDir(), "none.json")))
 	must(t, err)
 	_, err = pusher.Push(archive, host+"/charts/app:1.2.3")
