@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -179,4 +180,35 @@ func TestFirstPublishWhereANewRepositoryAnswers401(t *testing.T) {
 			t.Errorf("the config of %s is a %s", tag, manifest.Config.MediaType)
 		}
 	}
+}
+
+// forgetHistory makes a layout what the first release left, which noted no tag's history.
+func forgetHistory(t *testing.T, layout string) {
+	t.Helper()
+	var index map[string]any
+	must(t, json.Unmarshal([]byte(contentOf(t, layout)["index.json"]), &index))
+	index["manifests"] = slices.DeleteFunc(index["manifests"].([]any), func(entry any) bool {
+		return strings.Contains(fmt.Sprint(entry), ":had-r") || strings.Contains(fmt.Sprint(entry), ":tracked-from-r")
+	})
+
+	text, err := json.Marshal(index)
+	must(t, err)
+	save(t, layout, files{"index.json": string(text)})
+}
+
+func TestRollbackWhereNoHistoryWasKept(t *testing.T) {
+	t.Parallel()
+	dir := coloured(t, "red", "blue", "green")
+	for _, step := range []string{"red ./one", "blue ./one", "red ./two:prod", "green ./two:staging", "blue ./two:prod"} {
+		succeeds(t, dir, append([]string{"publish"}, strings.Fields(step)...)...)
+	}
+	forgetHistory(t, dir+"/one")
+	forgetHistory(t, dir+"/two")
+
+	succeeds(t, dir, "rollback", "./one").exits(0, "older release")
+	has(t, dir, "./one", "red")
+
+	command(t, dir, "rollback", "./two:prod").run().refused("Name the revision")
+	succeeds(t, dir, "rollback", "./two:prod", "1")
+	has(t, dir, "./two:prod", "red")
 }
