@@ -33,7 +33,10 @@ func (b *Bundle) Write(dir string) (removed []string, err error) {
 		return nil, fmt.Errorf("%w. Give a folder that you can write", err)
 	}
 
-	unlock, _ := userfile.Lock(dir)
+	unlock, err := userfile.LockIfAble(dir)
+	if err != nil {
+		return nil, err
+	}
 	defer unlock()
 
 	earlier, err := earlierFiles(dir)

@@ -21,6 +21,7 @@ import (
 	"github.com/rehearse/rehearse/internal/buildinfo"
 	"github.com/rehearse/rehearse/internal/limit"
 	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Release is a chart with everything that the user chose for it.
@@ -55,7 +56,7 @@ func Offline(apiVersions []string) manifest.Conditions {
 func (r *Release) Template(ctx context.Context, apiVersions []string, funcs template.FuncMap) ([]manifest.Manifest, error) {
 	ctx, done := limit.Render(ctx)
 	defer done()
-	return Interruptible(ctx, func() ([]manifest.Manifest, error) {
+	return userfile.Interruptible(ctx, func() ([]manifest.Manifest, error) {
 		loaded, err := r.Chart.Helm()
 		if err != nil {
 			return nil, err

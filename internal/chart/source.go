@@ -21,6 +21,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/retry"
 
 	ownregistry "github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Source names a chart as `helm install` does: a folder, a .tgz, oci://…, a URL, repo/name, or a name in Repo.
@@ -43,13 +44,13 @@ var userSettings = sync.OnceValue(cli.New)
 func Load(ctx context.Context, source Source, scratch string) (*Chart, error) {
 	if _, err := os.Stat(source.Ref); source.Repo == "" && !strings.Contains(source.Ref, "://") {
 		if err == nil {
-			return open(source, source.Ref)
+			return userfile.Interruptible(ctx, func() (*Chart, error) { return open(source, source.Ref) }) // it may be a pipe
 		}
 		if strings.Count(source.Ref, "/") != 1 || filepath.IsAbs(source.Ref) || strings.HasPrefix(source.Ref, ".") || strings.HasSuffix(source.Ref, ".tgz") {
 			return nil, fmt.Errorf("the chart %s does not exist. Give a folder, a .tgz, an oci:// reference, or a name with --repo", source.Ref)
 		}
 	}
-	location, err := Interruptible(ctx, func() (string, error) { return source.download(scratch) })
+	location, err := userfile.Interruptible(ctx, func() (string, error) { return source.download(scratch) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch the chart %s: %w. Check the name, --version and your credentials; a registry without TLS needs --plain-http", source.Ref, err)
 	}
@@ -158,21 +159,4 @@ func (s Source) login() registry.ClientOption {
 		host = named.Host
 	}
 	return registry.ClientOptBasicAuthForHost(host, s.Username, s.Password)
-}
-
-// Interruptible returns when ctx ends even if work, which is Helm's and takes no context, does not.
-func Interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	var result, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = work()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
-	}
 }

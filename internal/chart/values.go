@@ -77,14 +77,14 @@ func readFlagFile(ctx context.Context, path string, getters getter.Providers) ([
 
 	scheme, _, isURL := strings.Cut(path, "://")
 	if !isURL {
-		return Interruptible(ctx, func() ([]byte, error) { return userfile.ReadBytes(path) })
+		return userfile.Interruptible(ctx, func() ([]byte, error) { return userfile.ReadBytes(path) })
 	}
 
 	source, err := getters.ByScheme(scheme)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	body, err := Interruptible(ctx, func() (*bytes.Buffer, error) { return source.Get(path, getter.WithURL(path)) })
+	body, err := userfile.Interruptible(ctx, func() (*bytes.Buffer, error) { return source.Get(path, getter.WithURL(path)) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch %s: %w", path, err)
 	}

@@ -2,7 +2,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -37,8 +36,7 @@ func Main(args []string) int {
 	chart.ActAsHelm()
 	// A closed pipe must be an error like any other, so that the run still cleans up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), userfile.Interrupts...)
-	defer stop()
+	ctx := userfile.Interrupted()
 	// Kubernetes has put flags of its own there, which cobra would give to every command.
 	pflag.CommandLine = pflag.NewFlagSet("rehearse", pflag.ContinueOnError)
 	root := newRoot()

@@ -20,6 +20,7 @@ import (
 	"github.com/rehearse/rehearse/internal/chart"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // Lab runs experiments on one release, and remembers their outcomes.
@@ -66,7 +67,7 @@ func (l *Lab) run(t trial) *outcome {
 	l.mu.Lock()
 	if l.outcomes[id] == nil {
 		l.outcomes[id] = sync.OnceValue(func() *outcome {
-			o, err := chart.Interruptible(l.ctx, func() (*outcome, error) { return l.render(t) })
+			o, err := userfile.Interruptible(l.ctx, func() (*outcome, error) { return l.render(t) })
 			if o == nil {
 				o = &outcome{}
 			}

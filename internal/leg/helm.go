@@ -20,6 +20,7 @@ import (
 	"github.com/rehearse/rehearse/internal/experiment"
 	"github.com/rehearse/rehearse/internal/manifest"
 	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 // helmTimeout is Helm's --timeout. The stage ends every wait, so it is never reached.
@@ -141,7 +142,7 @@ func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, c
 	config.KubeClient, config.Releases.Driver = client, storage
 	config.CustomTemplateFuncs = chart.Bounded(experiment.Again(record.Phase == delivery.Resync))
 
-	_, err := chart.Interruptible(ctx, func() (struct{}, error) { return struct{}{}, command(config) })
+	_, err := userfile.Interruptible(ctx, func() (struct{}, error) { return struct{}{}, command(config) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

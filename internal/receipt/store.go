@@ -33,14 +33,17 @@ func Prepare(dir string) error {
 		return unwritable(dir, err)
 	}
 
-	unlock, _ := userfile.Lock(dir)
+	unlock, err := userfile.LockIfAble(dir)
+	if err != nil {
+		return err
+	}
 	defer unlock()
 
 	if err := checkReplaceable(dir); err != nil {
 		return err
 	}
 
-	err := errors.Join(markUnfinished(dir), userfile.Remove(filepath.Join(dir, FileName)))
+	err = errors.Join(markUnfinished(dir), userfile.Remove(filepath.Join(dir, FileName)))
 	if err != nil {
 		return unwritable(dir, err)
 	}
@@ -60,7 +63,10 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 	}
 
 	// Another run that writes here would take this one's artifacts for an earlier receipt's.
-	unlock, _ := userfile.Lock(dir)
+	unlock, err := userfile.LockIfAble(dir)
+	if err != nil {
+		return err
+	}
 	defer unlock()
 
 	if err := checkReplaceable(dir); err != nil {

@@ -50,7 +50,10 @@ func withdraw(dir string, takeAway func(path string) error) error {
 		return nil
 	}
 
-	unlock, _ := userfile.Lock(dir)
+	unlock, err := userfile.LockIfAble(dir)
+	if err != nil {
+		return err
+	}
 	defer unlock()
 
 	if err := checkReplaceable(dir); err != nil {

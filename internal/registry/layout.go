@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -50,14 +49,12 @@ func (l layout) Push(a *Artifact) error {
 }
 
 func (l layout) Tag(manifest []byte, tag string) error {
-	folder, err := os.Open(string(l))
+	unlock, err := userfile.Lock(string(l))
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
-	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
-		return fmt.Errorf("cannot lock %s: %w", l, err)
-	}
+	defer unlock()
+
 	index, err := l.index()
 	if err != nil {
 		return err

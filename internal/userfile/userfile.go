@@ -6,14 +6,11 @@ package userfile
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
-	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -36,32 +33,13 @@ func Read(path string) ([]byte, error) {
 	return text, nil
 }
 
-// Interrupts are the signals that end a command.
-var Interrupts = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
-
 // ReadBytes returns a file as it is. A pipe or a terminal may never end, so there an interrupt ends the wait.
 func ReadBytes(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
 		return readAll(path)
 	}
 
-	interrupted, stop := signal.NotifyContext(context.Background(), Interrupts...)
-	defer stop()
-
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = readAll(path)
-		done <- err
-	}()
-
-	select {
-	case err := <-done:
-		return data, err
-	case <-interrupted.Done():
-		return nil, fmt.Errorf("reading %s: %w", path, context.Cause(interrupted))
-	}
+	return Interruptible(Interrupted(), func() ([]byte, error) { return readAll(path) })
 }
 
 func readAll(path string) ([]byte, error) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"syscall"
 )
 
 const partialPrefix = ".writing-"
@@ -84,20 +83,4 @@ func Remove(path string) error {
 		return nil
 	}
 	return err
-}
-
-// Lock waits until no other rehearse writes to a folder. unlock may be called even after an error:
-// not every file system has locks, and a caller may go on without one.
-func Lock(dir string) (unlock func(), err error) {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return func() {}, err
-	}
-
-	unlock = func() { _ = folder.Close() } // nothing was written to it
-	err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX)
-	if err != nil {
-		return unlock, fmt.Errorf("cannot lock %s: %w", dir, err)
-	}
-	return unlock, nil
 }

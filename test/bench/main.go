@@ -92,6 +92,10 @@ func (b *bench) measures() ([]measure, error) {
 	if err != nil {
 		return nil, err
 	}
+	renders, err := b.renders()
+	if err != nil {
+		return nil, err
+	}
 	ten, noTen := generatePlatform(b.dir, 10)
 	hundred, noHundred := generatePlatform(b.dir, 100)
 	if err := errors.Join(noTen, noHundred); err != nil {
@@ -118,6 +122,7 @@ func (b *bench) measures() ([]measure, error) {
 		b.coldCommand("walk 10", finding.Pass, false, "walk", ten...),
 		b.coldCommand("walk 100", finding.Pass, false, "walk", hundred...),
 		[]measure{{"ship", b.ship}},
+		renders,
 		b.monorepoMeasures(),
 		b.cold("200", finding.Pass, true, small),
 		b.cold("2000", finding.Pass, true, large),

@@ -11,6 +11,27 @@ import (
 	"github.com/rehearse/rehearse/test/stock"
 )
 
+// renders times `render` of a small and a large generated chart, and stock Helm's template of the large one.
+func (b *bench) renders() ([]measure, error) {
+	small, noSmall := generate(b.dir, 500)
+	large, noLarge := generate(b.dir, 5000)
+	out := filepath.Join(b.dir, "rendered")
+
+	timed := func(name, program string, args ...string) measure {
+		return measure{name, func() (float64, error) {
+			defer os.RemoveAll(out)
+			start := time.Now()
+			err := exec.Command(program, args...).Run()
+			return time.Since(start).Seconds(), err
+		}}
+	}
+	return []measure{
+		timed("render 500", b.binary, "render", small, "--out", out),
+		timed("render 5000", b.binary, "render", large, "--out", out),
+		timed("render by helm", filepath.Join(b.stock.bin, "helm"), "template", large),
+	}, errors.Join(noSmall, noLarge)
+}
+
 // ship times a render of Consul and its publishing to an empty docker-registry.
 func (b *bench) ship() (float64, error) {
 	dir, err := os.MkdirTemp(b.dir, "ship-")

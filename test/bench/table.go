@@ -38,6 +38,9 @@ func printTable(median func(name string) float64) {
 	inB("`walk`, AICR's 12 Applications", "walk aicr", 20)
 	growth("`walk`, 100 Applications against 10", "walk 10", "walk 100", "%.1f s")
 	inB("Consul, `render` and `publish`", "ship", 1)
+	growth("`render`, 5,000 objects against 500", "render 500", "render 5000", "%.2f s")
+	ours, helm := median("render 5000"), median("render by helm")
+	row("the same against `helm template`", fmt.Sprintf("%.2f s against %.2f s, %.1f times", ours, helm, ours/helm), "at most 10 times", helm > 0, ours <= 10*helm)
 	faster := func(what, name string, least float64) {
 		ours, stock := median("monorepo serve"), median(name)
 		row("`serve`, 500 Applications after an unrelated commit, "+what, fmt.Sprintf("%.2f s; stock %.2f s, %.1f times as long", ours, stock, stock/ours), fmt.Sprintf("at least %g times", least), ours*stock > 0, stock >= least*ours)

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/userfile"
 )
 
 func TestNoCommandReplacesAUsersFile(t *testing.T) {
@@ -119,7 +121,8 @@ func TestOutInsideTheChartAndALinkedTemporaryFolder(t *testing.T) {
 func TestInterruptEndsAWaitForInput(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, configMap("c", ""))
-	for _, args := range []string{"walk - --offline", "chart chart -f -", "render chart -f - --out out", "chart chart --set-file a=-"} {
+	for _, args := range []string{"walk - --offline", "chart chart -f -", "render chart -f - --out out", "chart chart --set-file a=-",
+		"status --kubeconfig /dev/stdin --context a", "verify /dev/stdin"} {
 		p := command(t, dir, strings.Fields(args)...)
 		input, err := p.StdinPipe()
 		must(t, err)
@@ -130,6 +133,25 @@ func TestInterruptEndsAWaitForInput(t *testing.T) {
 		must(t, err)
 		must(t, p.Process.Signal(os.Interrupt))
 		p.finish().refused("interrupt")
+	}
+}
+
+func TestInterruptEndsAWaitForALock(t *testing.T) {
+	t.Parallel()
+	dir := coloured(t, "red")
+	succeeds(t, dir, "publish", "red", "./layout")
+
+	for folder, args := range map[string]string{"red": "render chart --out red", "layout": "publish red ./layout:other"} {
+		unlock, err := userfile.Lock(filepath.Join(dir, folder))
+		must(t, err)
+		p := command(t, dir, strings.Fields(args)...)
+		must(t, p.Start())
+
+		waiting := regexp.MustCompile(fmt.Sprintf(`-> FLOCK +\w+ +\w+ +%d `, p.Process.Pid))
+		eventually(t, "it waits for the lock", func() bool { return waiting.MatchString(contentsOf("/proc/locks")) })
+		must(t, p.Process.Signal(os.Interrupt))
+		p.finish().refused("interrupt")
+		unlock()
 	}
 }
 
