@@ -143,13 +143,13 @@ func assemble(place string, index *Index, texts map[string]string, sums string) 
 		report(IndexFile, "it has changed since it was written: indexSHA256 is not its digest")
 	}
 	listed := index.files()
-	isListed, sumLines := setOf(listed), setOf(strings.Split(sums, "\n"))
+	isListed, hasSum := setOf(listed), setOf(strings.Split(sums, "\n"))
 	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(texts)), func(file string) bool { return isListed[file] })
 	for i, file := range slices.Concat(listed, unlisted) {
 		text, there := texts[file]
 		if i >= len(listed) && index.Kind != "" {
 			report(file, notInIndex)
-		} else if there && strings.HasPrefix(file, SecretsDir) && !sumLines[sum(text)+"  "+file] {
+		} else if there && strings.HasPrefix(file, SecretsDir) && !hasSum[sum(text)+"  "+file] {
 			report(file, "it does not have the digest that "+secretSums+" gives")
 		}
 		manifests, err := manifest.Parse(file, text)

@@ -9,7 +9,7 @@ import (
 )
 
 // Sensitive says that an object holds a secret text, which only the values or the Secrets could tell. The digest
-// gives nothing away, as the object has the text itself.
+// is of a text that the object has itself. It does tell that the text is secret, even if it stands there by chance.
 type Sensitive struct {
 	In     object.Ref `json:"in"`
 	Length int        `json:"length"`

@@ -36,9 +36,10 @@ func (s *Stage) await(ctx context.Context, record *delivery.Record) (*snapshot.S
 }
 
 func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snapshot.Snapshot, error) {
+	nodes := s.setting.Facts.NodeObjects(buildinfo.Kubernetes())
 	for _, record := range records {
 		// Only now is it known what a chart renders once it sees the cluster.
-		if err := workload.CheckCount(record.Objects(), s.setting.Facts.NodeObjects(buildinfo.Kubernetes())); err != nil {
+		if err := workload.CheckCount(record.Objects(), nodes); err != nil {
 			return nil, err
 		}
 	}

@@ -33,21 +33,31 @@ func Prepare(dir string) error {
 		return unwritable(dir, err)
 	}
 
-	unlock, err := userfile.LockIfAble(dir)
+	unlock, err := claim(dir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-
-	if err := checkReplaceable(dir); err != nil {
-		return err
-	}
 
 	err = errors.Join(markUnfinished(dir), userfile.Remove(filepath.Join(dir, FileName)))
 	if err != nil {
 		return unwritable(dir, err)
 	}
 	return userfile.Remove(filepath.Join(dir, asideFile))
+}
+
+// claim locks a folder, unless it has a file of the user's in the receipt's place.
+func claim(dir string) (unlock func(), err error) {
+	unlock, err = userfile.LockIfAble(dir)
+	if err != nil {
+		return nil, err
+	}
+
+	if err := checkReplaceable(dir); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
 }
 
 func unwritable(dir string, err error) error {
@@ -63,15 +73,11 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 	}
 
 	// Another run that writes here would take this one's artifacts for an earlier receipt's.
-	unlock, err := userfile.LockIfAble(dir)
+	unlock, err := claim(dir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-
-	if err := checkReplaceable(dir); err != nil {
-		return err
-	}
 
 	for _, artifact := range artifacts {
 		if err := userfile.WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content, 0o644); err != nil {

@@ -50,15 +50,11 @@ func withdraw(dir string, takeAway func(path string) error) error {
 		return nil
 	}
 
-	unlock, err := userfile.LockIfAble(dir)
+	unlock, err := claim(dir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-
-	if err := checkReplaceable(dir); err != nil {
-		return err
-	}
 
 	// The receipt goes even if a full disk has no room for the mark.
 	notMarked := markUnfinished(dir)

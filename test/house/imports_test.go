@@ -39,7 +39,7 @@ var onlyIn = map[string][]string{
 	internal + "controlplane":                   {"argoserver"},
 	internal + "argoserver":                     {},
 	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal", "borrow"},
-	internal + "chart":                          {"experiment", "generate", "leg", "live", "platform", "publish", "rehearsal", "source", "suite", "walk", "cli"},
+	internal + "chart":                          {"experiment", "generate", "leg", "platform", "publish", "rehearsal", "source", "suite", "walk", "cli"},
 }
 
 func layerOf(name string) int {
