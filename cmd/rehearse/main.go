@@ -9,14 +9,14 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/argoserver"
-	"github.com/rehearse/rehearse/internal/child"
 	"github.com/rehearse/rehearse/internal/cli"
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/controlplane"
-	"github.com/rehearse/rehearse/internal/generate"
-	"github.com/rehearse/rehearse/internal/serve"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
+	"github.com/rehearse/rehearse/internal/embedded/argocd"
+	"github.com/rehearse/rehearse/internal/embedded/controlplane"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/render"
+	"github.com/rehearse/rehearse/internal/job/serve"
+	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
@@ -24,13 +24,13 @@ func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 func run(name string, args []string) int {
 	switch name {
 	case "helm":
-		return generate.HelmMain(args)
+		return render.HelmMain(args)
 	case "kustomize":
-		return generate.KustomizeMain(args)
+		return render.KustomizeMain(args)
 	case serve.AskPassName:
 		return serve.AskPassMain(args)
 	}
-	roles := map[string]func(context.Context) error{cluster.Role: controlplane.RunCluster, argocd.Role: argoserver.Run, generate.Role: generate.Run}
+	roles := map[string]func(context.Context) error{embedded.Role: controlplane.RunCluster, argo.Role: argocd.Run, render.Role: render.Run}
 	if len(args) == 2 && args[0] == child.Marker && roles[args[1]] != nil {
 		defer child.Profile(args[1])()
 		fmt.Fprintln(os.Stderr, roles[args[1]](context.Background()))

@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/rehearse/rehearse/internal/affected"
-	"github.com/rehearse/rehearse/internal/annotate"
-	"github.com/rehearse/rehearse/internal/cache"
-	"github.com/rehearse/rehearse/internal/rehearsal"
-	"github.com/rehearse/rehearse/internal/report"
-	"github.com/rehearse/rehearse/internal/serve"
+	"github.com/rehearse/rehearse/internal/gitops/cache"
+	"github.com/rehearse/rehearse/internal/job/affected"
+	"github.com/rehearse/rehearse/internal/job/paths"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/job/serve"
+	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
 func newAffected() *cobra.Command {
@@ -30,7 +30,7 @@ looked for in the whole repository. Exit code 1 means that the change keeps one 
 			if request.Paths = args; base == "" {
 				return errors.New("affected needs the revision to compare with. Add --base REV, such as --base origin/main")
 			}
-			return withSupply(command, func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *run.Supply) error {
 				outcome, err := affected.Between(command.Context(), supply, request, base, head, withDiff)
 				if err != nil {
 					return err
@@ -67,13 +67,13 @@ func newPaths() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "paths [PATH...]",
 		Short: "Derive and audit each Application's manifest-generate-paths",
-		Long: `Derive each Application's ` + annotate.Annotation + ` from what it reads, and audit
+		Long: `Derive each Application's ` + paths.Annotation + ` from what it reads, and audit
 the present ones by Argo CD's own matching. Exit code 1 means that one is too narrow, and so serves stale manifests.`,
 		Example: "  rehearse paths\n  rehearse paths apps/ --write",
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Paths = args
-			return withSupply(command, func(supply *rehearsal.Supply) error {
-				outcome, err := annotate.Audit(command.Context(), supply, request, write)
+			return withSupply(command, func(supply *run.Supply) error {
+				outcome, err := paths.Audit(command.Context(), supply, request, write)
 				if err != nil {
 					return err
 				}
@@ -99,7 +99,7 @@ The HTTP address has /healthz, /metrics and /api/webhook. Secrets come from the 
 		Example: "  rehearse serve\n  rehearse serve --listen :8081 --http :8084 --redis argocd-redis:6379",
 		Args:    exactly("only flags", "--help", 0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return withSupply(command, func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *run.Supply) error {
 				return serve.Serve(command.Context(), options, supply.Dir(), slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
 			})
 		},

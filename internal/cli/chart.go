@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/rehearsal"
-	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
 func newChart() *cobra.Command {
@@ -40,7 +40,7 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 		if err != nil {
 			return err
 		}
-		return withSupply(command, func(supply *rehearsal.Supply) error {
+		return withSupply(command, func(supply *run.Supply) error {
 			once := func(ctx context.Context) error { return rehearse(ctx, command, supply, request, &flags.output) }
 			if flags.stream {
 				return watch(command, supply, request, once)
@@ -51,8 +51,8 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 	return command
 }
 
-func withSupply(command *cobra.Command, use func(*rehearsal.Supply) error) error {
-	supply, err := rehearsal.NewSupply()
+func withSupply(command *cobra.Command, use func(*run.Supply) error) error {
+	supply, err := run.NewSupply()
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func withSupply(command *cobra.Command, use func(*rehearsal.Supply) error) error
 	return err
 }
 
-func rehearse(ctx context.Context, command *cobra.Command, supply *rehearsal.Supply, request *rehearsal.Request, results *output) error {
+func rehearse(ctx context.Context, command *cobra.Command, supply *run.Supply, request *run.Request, results *output) error {
 	// Under --watch, the run before has left one.
 	if results.out != "" {
 		if err := receipt.Withdraw(results.out); err != nil {
@@ -76,7 +76,7 @@ func rehearse(ctx context.Context, command *cobra.Command, supply *rehearsal.Sup
 	}
 
 	board := newBoard(command)
-	outcome, err := rehearsal.Chart(ctx, supply, request, board)
+	outcome, err := run.Chart(ctx, supply, request, board)
 	board.Close()
 	if err == nil {
 		err = results.store(outcome.Chart, outcome.Spec.Artifacts, outcome.Lacks)
@@ -88,9 +88,9 @@ func rehearse(ctx context.Context, command *cobra.Command, supply *rehearsal.Sup
 }
 
 // watch goes on past every verdict and error: the next save may mend it.
-func watch(command *cobra.Command, supply *rehearsal.Supply, request *rehearsal.Request, once func(context.Context) error) error {
+func watch(command *cobra.Command, supply *run.Supply, request *run.Request, once func(context.Context) error) error {
 	stderr := command.ErrOrStderr()
-	return rehearsal.Watch(command.Context(), supply, request, rehearsal.Watcher{
+	return run.Watch(command.Context(), supply, request, run.Watcher{
 		Rehearse: func(ctx context.Context) {
 			if err := once(ctx); err != nil && ctx.Err() == nil {
 				if _, isVerdict := errors.AsType[verdict](err); !isVerdict {

@@ -8,20 +8,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
 )
 
 // chartFlags are those of `rehearse chart`.
 type chartFlags struct {
-	rehearsal.Request
+	run.Request
 	output
 	inputs []string
 }
 
 func newChartFlags(command *cobra.Command) *chartFlags {
-	f := &chartFlags{Request: rehearsal.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}}
+	f := &chartFlags{Request: run.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}}
 	f.renderFlags(command)
 	flags := command.Flags()
 	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
@@ -79,7 +79,7 @@ func (f *chartFlags) helmFlags(command *cobra.Command) {
 }
 
 // request completes the flags, and refuses those that do not go together.
-func (f *chartFlags) request(command *cobra.Command, ref string) (*rehearsal.Request, error) {
+func (f *chartFlags) request(command *cobra.Command, ref string) (*run.Request, error) {
 	r := &f.Request
 	r.Command, r.Inputs = f.recorded(command, []string{ref}), map[string]string{}
 	for _, input := range f.inputs {

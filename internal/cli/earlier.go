@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rehearse/rehearse/internal/job/suite"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/suite"
 )
 
 // withdrawEarlier takes an earlier run's results out of --out. It goes before cobra, which ends a run at the

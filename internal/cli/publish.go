@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/publish"
-	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/job/publish"
+	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
 const aboutRefs = "\n\nREF is oci://HOST/REPOSITORY, or the folder of an OCI layout. Its tag is latest unless it names another."

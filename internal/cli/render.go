@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/deploy"
-	"github.com/rehearse/rehearse/internal/rehearsal"
-	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/job/apply"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
 func newRender() *cobra.Command {
@@ -33,9 +33,9 @@ secrets/, and an index with digests. Rendering again removes the files of the la
 			if err != nil {
 				return err
 			}
-			return withSupply(command, func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *run.Supply) error {
 				board := newBoard(command)
-				rendered, err := rehearsal.Render(command.Context(), supply, request, canonical, board)
+				rendered, err := run.Render(command.Context(), supply, request, canonical, board)
 				if board.Close(); err != nil {
 					return err
 				}
@@ -69,7 +69,7 @@ func plainHTTPFlag(command *cobra.Command, value *bool) {
 }
 
 func newApply() *cobra.Command {
-	request := deploy.Request{Generated: deploy.Refuse}
+	request := apply.Request{Generated: apply.Refuse}
 	var results output
 	command := &cobra.Command{
 		Use:   "apply DIR|REF --context NAME",
@@ -85,7 +85,7 @@ Namespaces, CRDs and the rest, server-side; wait; and name the cause of what doe
 			}
 			request.Source = args[0]
 			board := newBoard(command)
-			done, err := deploy.Apply(command.Context(), request, board)
+			done, err := apply.Apply(command.Context(), request, board)
 			if board.Close(); err != nil {
 				return err
 			}
@@ -96,7 +96,7 @@ Namespaces, CRDs and the rest, server-side; wait; and name the cause of what doe
 	contextFlags(command, &request.Context)
 	flags.BoolVar(&request.DryRun, "dry-run", false, "check, and change nothing")
 	flags.StringVar(&request.Secrets, "secrets", "", "for a REF, the `DIR` of the same render, which has its Secrets")
-	oneOf(command, &request.Generated, "generated-secrets", "", "what to do where a live credential differs from a newly generated one", deploy.Refuse, deploy.Keep, deploy.Replace)
+	oneOf(command, &request.Generated, "generated-secrets", "", "what to do where a live credential differs from a newly generated one", apply.Refuse, apply.Keep, apply.Replace)
 	flags.BoolVar(&request.Force, "force-conflicts", false, "take over the fields that another manager owns")
 	flags.DurationVar(&request.Timeout, "timeout", 5*time.Minute, "how long to wait for what may yet become ready")
 	plainHTTPFlag(command, &request.PlainHTTP)

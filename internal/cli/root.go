@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/rehearse/rehearse/internal/buildinfo"
-	"github.com/rehearse/rehearse/internal/chart"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/redact"
-	"github.com/rehearse/rehearse/internal/report"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/redact"
+	"github.com/rehearse/rehearse/internal/receipt/report"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // verdict is a result other than pass on its way to becoming an exit code.

@@ -9,15 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/confighub"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/export"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/progress"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/job/suite"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/rehearsal"
-	"github.com/rehearse/rehearse/internal/report"
-	"github.com/rehearse/rehearse/internal/suite"
+	"github.com/rehearse/rehearse/internal/receipt/confighub"
+	"github.com/rehearse/rehearse/internal/receipt/export"
+	"github.com/rehearse/rehearse/internal/receipt/report"
+	"github.com/rehearse/rehearse/internal/sys/progress"
 )
 
 func newSuite() *cobra.Command {
@@ -40,7 +40,7 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 			if request.Phases = inOrder(delivery.Phases, append(request.Phases, delivery.Install)); slices.Contains(request.Phases, delivery.Upgrade) {
 				return errors.New("a suite upgrades only from a revision. Leave out the phase, and add --changed-since REV")
 			}
-			return withSupply(command, func(supply *rehearsal.Supply) error { return runSuite(command, supply, request, &results) })
+			return withSupply(command, func(supply *run.Supply) error { return runSuite(command, supply, request, &results) })
 		},
 	}
 	flags := command.Flags()
@@ -62,7 +62,7 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 	return command
 }
 
-func runSuite(command *cobra.Command, supply *rehearsal.Supply, request suite.Request, results *output) error {
+func runSuite(command *cobra.Command, supply *run.Supply, request suite.Request, results *output) error {
 	_, live := terminal(command.ErrOrStderr())
 	index, runs, failed := suite.Run(command.Context(), supply, request, progress.NewBar(command.ErrOrStderr(), live))
 	if failed != nil && runs == nil {
@@ -89,7 +89,7 @@ repository, and fails if one is missing. It also reads a ` + confighub.Kind + ".
 		Example: "  rehearse report result\n  rehearse report results --as html > report.html\n  rehearse report result --as confighub > parity-receipt.yaml",
 		Args:    exactly("receipts, or folders of them", "result", 1, math.MaxInt),
 		RunE: func(command *cobra.Command, args []string) error {
-			return withSupply(command, func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *run.Supply) error {
 				runs, err := suite.Gather(command.Context(), args, plainHTTP, supply.Dir())
 				if err != nil {
 					return err

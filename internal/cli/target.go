@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/buildinfo"
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/live"
-	"github.com/rehearse/rehearse/internal/rehearsal"
+	"github.com/rehearse/rehearse/internal/cluster/read"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 )
 
 // targetFlags describe a cluster.
-func targetFlags(command *cobra.Command, target *rehearsal.Target) {
+func targetFlags(command *cobra.Command, target *run.Target) {
 	newest := buildinfo.KubeMinors[len(buildinfo.KubeMinors)-1]
 	command.Flags().StringArrayVar(&target.Facts, "facts", nil,
 		"what the cluster has: a `FILE`, or "+strings.Join(facts.BuiltinNames, ", ")+"; repeatable, each laid over the last")
@@ -25,10 +25,10 @@ func targetFlags(command *cobra.Command, target *rehearsal.Target) {
 }
 
 // playFlags say where a delivery is played, and what is checked there.
-func playFlags(command *cobra.Command, target *rehearsal.Target, timeout time.Duration) {
+func playFlags(command *cobra.Command, target *run.Target, timeout time.Duration) {
 	flags := command.Flags()
-	target.Cluster = rehearsal.Embedded
-	oneOf(command, &target.Cluster, "cluster", "", "where to deliver; containers run on kind and on an existing cluster", rehearsal.Embedded, rehearsal.Kind, rehearsal.Existing)
+	target.Cluster = run.Embedded
+	oneOf(command, &target.Cluster, "cluster", "", "where to deliver; containers run on kind and on an existing cluster", run.Embedded, run.Kind, run.Existing)
 	kubeconfigFlags(command, &target.Context)
 	flags.BoolVar(&target.CheckImages, "check-images", false, "ask each image's registry whether it has the image for the nodes' platform")
 	flags.StringVar(&target.Checks.Exec, "exec", "", "run this shell `COMMAND` once the objects are delivered, with KUBECONFIG set")
@@ -40,12 +40,12 @@ func playFlags(command *cobra.Command, target *rehearsal.Target, timeout time.Du
 	command.PreRunE = func(command *cobra.Command, _ []string) error { return checkPlay(command, target) }
 }
 
-func checkPlay(command *cobra.Command, t *rehearsal.Target) error {
-	existing := t.Cluster == rehearsal.Existing
+func checkPlay(command *cobra.Command, t *run.Target) error {
+	existing := t.Cluster == run.Existing
 	switch {
 	case existing && t.Context.Name == "":
 		return noContext("--cluster existing")
-	case !existing && t.Context != (live.Context{}):
+	case !existing && t.Context != (read.Context{}):
 		return errors.New("--context and --kubeconfig name an existing cluster. Add --cluster existing, or leave them out")
 	case existing && command.Flags().Changed("kube-version"):
 		return errors.New("an existing cluster has its own version. Leave --kube-version out")
@@ -66,13 +66,13 @@ func checkTimeout(timeout time.Duration) error {
 	return nil
 }
 
-func kubeconfigFlags(command *cobra.Command, c *live.Context) {
+func kubeconfigFlags(command *cobra.Command, c *read.Context) {
 	command.Flags().StringVar(&c.Name, "context", "", "the `NAME` of the kubeconfig's context; there is no default")
 	command.Flags().StringVar(&c.Kubeconfig, "kubeconfig", "", "the kubeconfig's `FILE` (default: KUBECONFIG, else ~/.kube/config)")
 }
 
 // contextFlags are for a command that needs a live cluster.
-func contextFlags(command *cobra.Command, c *live.Context) {
+func contextFlags(command *cobra.Command, c *read.Context) {
 	kubeconfigFlags(command, c)
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		if c.Name == "" {

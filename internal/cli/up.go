@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/rehearsal"
-	"github.com/rehearse/rehearse/internal/report"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/receipt/report"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 func newUp() *cobra.Command {
-	var target rehearsal.Target
+	var target run.Target
 	var file string
 	command := &cobra.Command{
 		Use:   "up",
@@ -27,14 +27,14 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 			if _, err := os.Lstat(file); err == nil {
 				return fmt.Errorf("--kubeconfig %s exists, and rehearse overwrites no kubeconfig. Name a new file", file)
 			}
-			return withSupply(command, func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *run.Supply) error {
 				written := false
 				defer func() {
 					if written {
 						_ = os.Remove(file)
 					}
 				}()
-				return rehearsal.Up(command.Context(), supply, target, func(kubeconfig []byte, path string) (err error) {
+				return run.Up(command.Context(), supply, target, func(kubeconfig []byte, path string) (err error) {
 					if file == "" {
 						_, err = command.OutOrStdout().Write(kubeconfig)
 					} else {

@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/publish"
-	"github.com/rehearse/rehearse/internal/report"
+	"github.com/rehearse/rehearse/internal/job/publish"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
 func newVerify() *cobra.Command {

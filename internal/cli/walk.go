@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/platform"
-	"github.com/rehearse/rehearse/internal/rehearsal"
-	"github.com/rehearse/rehearse/internal/report"
-	"github.com/rehearse/rehearse/internal/walk"
+	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/job/walk"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
 func newWalk() *cobra.Command {
@@ -43,7 +43,7 @@ A source in the repository at hand comes from the working tree.`,
 			if err := results.prepare(request.Facts); err != nil {
 				return err
 			}
-			return withSupply(command, func(supply *rehearsal.Supply) error {
+			return withSupply(command, func(supply *run.Supply) error {
 				board := newBoard(command)
 				outcome, err := walk.Walk(command.Context(), supply, &request, board)
 				board.Close()
@@ -74,7 +74,7 @@ A source in the repository at hand comes from the working tree.`,
 }
 
 // setFlags say where a set's sources and settings are.
-func setFlags(command *cobra.Command, in *platform.Input) {
+func setFlags(command *cobra.Command, in *apps.Input) {
 	flags := command.Flags()
 	flags.StringVar(&in.Repo, "repo", "", "the `DIR` of the repository at hand (default: the one that holds the paths, or this folder)")
 	flags.StringArrayVar(&in.RepoURLs, "repo-url", nil, "a `URL` of that repository which its remotes do not have; repeatable")

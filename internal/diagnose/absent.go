@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/userfile"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/workload"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // unmet explains a need that the cluster does not meet, and returns false if it does.
@@ -26,7 +26,7 @@ func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 	case need.Object.Kind == "PersistentVolumeClaim":
 		return s.now.Unready(need.Object) != "" && s.claim(o, object.RefOf(o), nil)
 	}
-	missing := standin.MissingKeys(o, need.Keys)
+	missing := assume.MissingKeys(o, need.Keys)
 	if need.Container != "" && len(need.Keys) == 1 && object.Has(o, "binaryData", need.Keys[0]) {
 		s.report(finding.MissingKey, need.Object.String()+need.Keys[0], by, need.Path[:len(need.Path)-1],
 			fmt.Sprintf("%s cannot start: %s has the key %s in binaryData, which no variable can read.", by, need.Object, need.Keys[0]), "Move it to data, or mount it.")
@@ -46,7 +46,7 @@ func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 		}
 		f := s.report(finding.MissingKey, need.Object.String()+key, by, need.Path[:len(need.Path)-1],
 			fmt.Sprintf("%s cannot start: %s has no key %s.", by, need.Object, key), fix)
-		if _, rendered := s.Item(need.Object); !rendered && !standin.IsStandIn(o) {
+		if _, rendered := s.Item(need.Object); !rendered && !assume.IsStandIn(o) {
 			f.Lacks = lackedSecret(need)
 		}
 	}
@@ -64,16 +64,16 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 		if s.Onlooker {
 			break // nothing there waits for its turn
 		}
-		if _, declares := standin.Declares(item.Object, key); declares && !s.now.Has(item.Key()) {
+		if _, declares := assume.Declares(item.Object, key); declares && !s.now.Has(item.Key()) {
 			return s.notDelivered(by, need, item, "declares it")
 		}
 		if template := workload.TemplateOf(item.Object); template != nil && item.Key() != by.Key() && !s.now.Has(item.Key()) &&
-			standin.WouldCreate(s.ifStarted(template), access) {
+			assume.WouldCreate(s.ifStarted(template), access) {
 			return s.notDelivered(by, need, item, "would create it")
 		}
 	}
 	given := s.Given(key.Name)
-	if !given && s.awaitsPod(func(actor workload.Actor) bool { return standin.WouldCreate(actor, access) }) {
+	if !given && s.awaitsPod(func(actor workload.Actor) bool { return assume.WouldCreate(actor, access) }) {
 		return true
 	}
 
@@ -88,7 +88,7 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 	s.pointAtTwin(f, key)
 	if given {
 		f.Message += " Your values name it, so it was meant to be there."
-	} else if i := slices.IndexFunc(s.now.Actors, func(a workload.Actor) bool { return a.May(access, "create") && !standin.KnownOperator(a) }); i >= 0 && !s.Live &&
+	} else if i := slices.IndexFunc(s.now.Actors, func(a workload.Actor) bool { return a.May(access, "create") && !assume.KnownOperator(a) }); i >= 0 && !s.Live &&
 		(key.Kind == "Secret" || key.Kind == "ConfigMap") {
 		f.Severity = finding.Watch
 		f.Message += fmt.Sprintf(" %s may create it, but nothing shows that it would.", s.now.Actors[i].Owner)
@@ -119,7 +119,7 @@ func (s *scene) pointAtTwin(f *finding.Finding, key object.Key) {
 			names = append(names, o.GetName())
 		}
 	}
-	for _, declared := range standin.AllDeclared(s.now) {
+	for _, declared := range assume.AllDeclared(s.now) {
 		if declared.Object.Kind == key.Kind && declared.Object.Namespace == key.Namespace && declared.Object.Name != key.Name {
 			names = append(names, declared.Object.Name)
 		}
@@ -191,7 +191,7 @@ func (s *scene) dangling(by object.Ref, path object.Path, target object.Key, sev
 }
 
 func (s *scene) ifStarted(template *workload.Template) workload.Actor {
-	return standin.IfStarted(template, s.Record, s.now)
+	return assume.IfStarted(template, s.Record, s.now)
 }
 
 func lackedSecret(need workload.Need) *facts.Facts {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // symptoms lists, for each rule that names an effect, the rules that name its cause on the same object.

@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 var (
@@ -87,11 +87,11 @@ func (s *scene) customNeed(o *object.Object, need workload.Need, input bool) {
 	if strings.Contains(path, "privateKey") || (need.Object.IsSecret() && len(need.Keys) == 0 && namesOutput.MatchString(path)) || s.promised(need.Object) {
 		return
 	}
-	if live := s.now.Get(need.Object); live != nil && standin.IsStandIn(live) {
+	if live := s.now.Get(need.Object); live != nil && assume.IsStandIn(live) {
 		return
 	}
 	if !input && slices.ContainsFunc(s.now.Actors, func(a workload.Actor) bool {
-		return a.May(s.now.Access(need.Object), "create") && !standin.KnownOperator(a)
+		return a.May(s.now.Access(need.Object), "create") && !assume.KnownOperator(a)
 	}) {
 		return
 	}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 func (m *Member) wasStuck() bool {
@@ -33,7 +33,7 @@ func (t *troupe) deadlocks(m *Member, shared []finding.Finding) (found []finding
 			about, _ = then.Item(f.Object.Key())
 			live := then.After.Get(f.Object.Key())
 			// Its operator would not have called it healthy.
-			assumed := live != nil && object.Has(live, "metadata", "annotations", standin.HealthyMark)
+			assumed := live != nil && object.Has(live, "metadata", "annotations", assume.HealthyMark)
 			holdsUp = (assumed && f.Severity == finding.Blocked) || (stuck && (about.Object == nil || then.After.Unready(f.Object.Key()) != "" || f.Rule == finding.Unhealthy.ID))
 		}
 		brings, fix, gifts := " A later wave mends that, but no later wave starts before this one is healthy.", finding.WaveOrder.Remedy, t.others(m, f.Needs)

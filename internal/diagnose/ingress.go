@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // ingressReferences checks the Services and Secrets that an Ingress names.
@@ -49,7 +49,7 @@ func (s *scene) ingressReferences(o *object.Object) {
 			f := s.report(finding.MissingSecret, key.String(), ref, need.Path,
 				fmt.Sprintf("%s takes its certificate from %s, which does not exist.", ref, key), finding.MissingSecret.Remedy)
 			f.Severity, f.Lacks = finding.Watch, lackedSecret(need)
-		} else if rendered && s.now.Has(key) && len(object.Entries(s.now.Get(key))) > 0 && len(standin.MissingKeys(s.now.Get(key), []string{"tls.crt"})) > 0 && !s.promised(key) {
+		} else if rendered && s.now.Has(key) && len(object.Entries(s.now.Get(key))) > 0 && len(assume.MissingKeys(s.now.Get(key), []string{"tls.crt"})) > 0 && !s.promised(key) {
 			s.report(finding.MissingKey, key.String()+"tls.crt", ref, object.Fields("spec", "tls").Item(i, "").Field("secretName"),
 				fmt.Sprintf("%s takes its certificate from %s, which has no key tls.crt.", ref, key), "Name the keys tls.crt and tls.key.").Severity = finding.Watch
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 const brokers = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: broker, namespace: ns},

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/compare"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // renderFailure explains a render that failed here, by the conditions under which it succeeds.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/model/delivery"
 )
 
 // Rank is an Application's place among those that one parent, or the user, delivers.

@@ -6,11 +6,11 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // A real cluster is never quiet, and containers take their time. So a cause counts there only once it has held.
@@ -66,7 +66,7 @@ func Waits(record *delivery.Record, now *snapshot.Snapshot) (all []Wait) {
 		item, _ := record.Item(key)
 		runs := item.Role == delivery.Hook && key.Is("", "Pod") && object.String(o, "status", "phase") == "Running" && object.String(o, "spec", "restartPolicy") != "Always"
 		// Helm asks more of a custom resource than Argo CD, which has no check for most.
-		runs = runs || (record.Leg == delivery.Helm && now.Kinds[key.GroupKind()].Custom && !object.Has(o, "metadata", "annotations", standin.HealthyMark) && snapshot.HelmWaitsFor(o) != "")
+		runs = runs || (record.Leg == delivery.Helm && now.Kinds[key.GroupKind()].Custom && !object.Has(o, "metadata", "annotations", assume.HealthyMark) && snapshot.HelmWaitsFor(o) != "")
 		s.findings = nil
 		if !s.explain(key) || (runs && len(s.findings) == 0) {
 			s.report(finding.NoCause, "", item.Ref(), nil, "", "")

@@ -8,12 +8,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // Member is one Application of a set in one phase.
@@ -85,7 +85,7 @@ func (t *troupe) noteGifts(m *Member) {
 		if give(key, item); key.IsCRD() {
 			give(kindKey(manifest.DefinedKind(item.Object)), item)
 		}
-		for _, declared := range standin.Declarations(item.Object) {
+		for _, declared := range assume.Declarations(item.Object) {
 			give(declared.Object, item)
 		}
 	}

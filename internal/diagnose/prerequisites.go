@@ -10,13 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // topology holds the cluster against the number of nodes that a package or a variant asks for.
@@ -66,9 +66,9 @@ func Prerequisites(record *delivery.Record) []finding.Finding {
 func (s *scene) comes(key object.Key) bool {
 	_, rendered := s.Item(key)
 	return rendered || s.promised(key) || slices.ContainsFunc(s.Items, func(item delivery.Item) bool {
-		_, declares := standin.Declares(item.Object, key)
+		_, declares := assume.Declares(item.Object, key)
 		template := workload.TemplateOf(item.Object)
-		return declares || (template != nil && standin.WouldCreate(s.ifStarted(template), s.now.Access(key)))
+		return declares || (template != nil && assume.WouldCreate(s.ifStarted(template), s.now.Access(key)))
 	})
 }
 
@@ -134,7 +134,7 @@ func (s *scene) required() {
 		if s.now.Lacks(key) {
 			lacks(finding.MissingSecret, key.String(), key.String())
 		} else if s.now.Has(key) {
-			for _, name := range standin.MissingKeys(s.now.Get(key), secret.Keys) {
+			for _, name := range assume.MissingKeys(s.now.Get(key), secret.Keys) {
 				lacks(finding.MissingKey, key.String()+name, fmt.Sprintf("the key %s in %s", name, key))
 			}
 		}

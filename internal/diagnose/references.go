@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // references finds what is broken in objects that every installer calls ready.
@@ -42,7 +42,7 @@ func (s *scene) references() {
 		case "Ingress.networking.k8s.io":
 			s.ingressReferences(o)
 		case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
-			if role := standin.RoleOf(object.As[rbacv1.RoleBinding](o)); !s.now.Has(role) {
+			if role := assume.RoleOf(object.As[rbacv1.RoleBinding](o)); !s.now.Has(role) {
 				s.dangling(object.RefOf(o), object.Fields("roleRef", "name"), role, finding.Watch)
 			}
 			s.subjects(o)
@@ -54,7 +54,7 @@ func (s *scene) references() {
 	// A hook may be gone by now, and its role with it.
 	for _, key := range s.Keys(delivery.Hook) {
 		if item, _ := s.Item(key); key.Group == rbacv1.GroupName && strings.HasSuffix(key.Kind, "Binding") {
-			if role := standin.RoleOf(object.As[rbacv1.RoleBinding](item.Object)); !s.Brings(role) {
+			if role := assume.RoleOf(object.As[rbacv1.RoleBinding](item.Object)); !s.Brings(role) {
 				s.dangling(item.Ref(), object.Fields("roleRef", "name"), role, finding.Watch)
 			}
 		}
@@ -146,11 +146,11 @@ func (s *scene) missesItsPods(service *corev1.Service) {
 
 func (s *scene) operated(key object.Key) bool {
 	o := s.now.Get(key)
-	return o == nil || s.now.AwaitsOperator[key] || object.Has(o, "metadata", "annotations", standin.HealthyMark) || object.Has(o, "spec", "replicas")
+	return o == nil || s.now.AwaitsOperator[key] || object.Has(o, "metadata", "annotations", assume.HealthyMark) || object.Has(o, "spec", "replicas")
 }
 
 // promised reports whether a known resource declares the object, or a started pod would have created it.
 func (s *scene) promised(key object.Key) bool {
-	_, declared := standin.Declared(s.now, key)
-	return declared || slices.ContainsFunc(s.now.Actors, func(actor workload.Actor) bool { return standin.WouldCreate(actor, s.now.Access(key)) })
+	_, declared := assume.Declared(s.now, key)
+	return declared || slices.ContainsFunc(s.now.Actors, func(actor workload.Actor) bool { return assume.WouldCreate(actor, s.now.Access(key)) })
 }

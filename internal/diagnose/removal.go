@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // removal finds what an uninstall or an upgrade deletes although it should stay, and what it leaves.
@@ -83,7 +83,7 @@ func (s *scene) lost(item delivery.Item) {
 // isLeftover leaves out what controllers keep, what goes with its owner, and what the chart asks to keep.
 func (s *scene) isLeftover(o *object.Object) bool {
 	key := object.KeyOf(o)
-	kept := manifest.Kept(o) || standin.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key) || !s.Owns(key) || s.now.Others[key]
+	kept := manifest.Kept(o) || assume.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key) || !s.Owns(key) || s.now.Others[key]
 	automatic := snapshot.IsAutomatic(o) || (key.IsNamespace() && (key.Name == s.Namespace || o.GetDeletionTimestamp() != nil))
 	return !kept && !automatic
 }

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/compare"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // shared finds the objects that several members own.

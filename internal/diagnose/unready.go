@@ -5,12 +5,12 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // explain follows an unready object down to its root causes and reports them. It returns true if the
@@ -104,7 +104,7 @@ func (s *scene) noLoadBalancer(service *object.Object) bool {
 }
 
 func (s *scene) noIngressAddress(ingress *object.Object) bool {
-	ref, class := object.RefOf(ingress), standin.IngressClass(ingress)
+	ref, class := object.RefOf(ingress), assume.IngressClass(ingress)
 	classKey := object.Key{Group: "networking.k8s.io", Kind: "IngressClass", Name: class}
 	if s.Baseline.Has(classKey) && !s.Live {
 		return false

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rehearse/rehearse/internal/compare"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // upgrade finds what an upgrade or a takeover leaves otherwise than the chart says.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
 )
 
 // Apply renders without the cluster, as a pipeline does, and applies server-side without forcing conflicts.

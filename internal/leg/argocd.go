@@ -11,13 +11,13 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/chart"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/registry"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/sys/oci"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // ArgoCD has Argo CD render the chart itself and map its hooks.
@@ -39,7 +39,7 @@ func (a *ArgoCD) Deliver(ctx context.Context, record *delivery.Record, input *In
 			return err
 		}
 	}
-	state, err := argocd.RefreshCall.Do(ctx, a.Hub.Process, argocd.Refresh{Name: a.name, Hard: !first})
+	state, err := argo.RefreshCall.Do(ctx, a.Hub.Process, argo.Refresh{Name: a.name, Hard: !first})
 	if err != nil {
 		return err
 	}
@@ -58,9 +58,9 @@ func (a *ArgoCD) Remove(ctx context.Context, record *delivery.Record, _ *Input) 
 }
 
 func (a *ArgoCD) point(ctx context.Context, input *Input) error {
-	var files []registry.File
+	var files []oci.File
 	for name, data := range input.Release.Chart.Files() {
-		files = append(files, registry.File{Name: name, Data: data})
+		files = append(files, oci.File{Name: name, Data: data})
 	}
 	source, err := a.publish(ctx, a.name, files)
 	if err != nil {
@@ -103,7 +103,7 @@ func helmSource(input *Input) (*v1alpha1.ApplicationSourceHelm, error) {
 var helmError = regexp.MustCompile(`(?s)Error: (.*?)(\s*Use --debug flag.*)?$`)
 
 func (a *ArgoCD) readRender(ctx context.Context, record *delivery.Record, input *Input) error {
-	render, err := argocd.RenderCall.Do(ctx, a.Hub.Process, a.name)
+	render, err := argo.RenderCall.Do(ctx, a.Hub.Process, a.name)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (a *ArgoCD) readRender(ctx context.Context, record *delivery.Record, input 
 }
 
 // renderError is what is wrong with the source. The error is what is wrong with the embedded Argo CD.
-func renderError(render argocd.Render) (string, error) {
+func renderError(render argo.Render) (string, error) {
 	if isOutage(render.Error) {
 		return "", errors.New("the embedded Argo CD could not render: " + render.Error)
 	}
@@ -141,7 +141,7 @@ func renderError(render argocd.Render) (string, error) {
 }
 
 // Rendered is the objects of a render of Argo CD's, as their source has them.
-func Rendered(render argocd.Render) []manifest.Manifest {
+func Rendered(render argo.Render) []manifest.Manifest {
 	manifests := make([]manifest.Manifest, len(render.Manifests))
 	for i, text := range render.Manifests {
 		manifests[i].Object = untracked(decode([]byte(text)))

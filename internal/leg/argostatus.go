@@ -11,20 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // recordStatus copies what Argo CD says into the record. outcome is this phase's sync, if there was one.
-func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, state argocd.State, outcome *v1alpha1.OperationState) error {
+func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, state argo.State, outcome *v1alpha1.OperationState) error {
 	for _, condition := range state.App.Status.Conditions {
 		if isOutage(condition.Message) {
 			return errors.New("the embedded Argo CD could not compare: " + condition.Message)
 		}
 	}
 	ReadStatus(record, state, outcome)
-	tree, err := argocd.TreeCall.Do(ctx, s.Hub.Process, s.name)
+	tree, err := argo.TreeCall.Do(ctx, s.Hub.Process, s.name)
 	for _, node := range tree.Nodes {
 		copied := delivery.ArgoNode{Ref: refIn(record, node.Group, node.Version, node.Kind, node.Namespace, node.Name)}
 		if node.Health != nil {
@@ -39,27 +39,27 @@ func (s *synced) recordStatus(ctx context.Context, record *delivery.Record, stat
 }
 
 // ReadStatus copies an Application's own status into the record. outcome is the sync to tell of, if any.
-func ReadStatus(record *delivery.Record, state argocd.State, outcome *v1alpha1.OperationState) {
+func ReadStatus(record *delivery.Record, state argo.State, outcome *v1alpha1.OperationState) {
 	app := state.App
-	argo := &delivery.Argo{Sync: string(app.Status.Sync.Status), Health: string(app.Status.Health.Status), Revision: app.Status.Sync.Revision,
+	state2 := &delivery.Argo{Sync: string(app.Status.Sync.Status), Health: string(app.Status.Health.Status), Revision: app.Status.Sync.Revision,
 		SelfHeal: app.Spec.SyncPolicy != nil && app.Spec.SyncPolicy.Automated.GetSelfHeal()}
-	record.Argo = argo
+	record.Argo = state2
 	if outcome != nil {
-		argo.Operation, argo.Message, argo.Failed = string(outcome.Phase), outcome.Message, outcome.Phase.Failed()
+		state2.Operation, state2.Message, state2.Failed = string(outcome.Phase), outcome.Message, outcome.Phase.Failed()
 	}
 	for _, condition := range app.Status.Conditions {
 		if match := dryRunRefusal.FindStringSubmatch(condition.Message); match != nil {
 			refuseNamed(record, match[1], match[2], match[3])
 		}
-		argo.Conditions = append(argo.Conditions, delivery.ArgoCondition{Type: condition.Type, Message: condition.Message})
+		state2.Conditions = append(state2.Conditions, delivery.ArgoCondition{Type: condition.Type, Message: condition.Message})
 	}
 	for _, ignore := range app.Spec.IgnoreDifferences {
-		argo.Ignored = append(argo.Ignored, delivery.ArgoIgnore{
+		state2.Ignored = append(state2.Ignored, delivery.ArgoIgnore{
 			Object: object.Key{Group: ignore.Group, Kind: ignore.Kind, Namespace: ignore.Namespace, Name: ignore.Name},
 			Fields: slices.Concat(ignore.JSONPointers, ignore.JQPathExpressions), ByManager: len(ignore.ManagedFieldsManagers) > 0,
 		})
 	}
-	diffs := map[object.Key]argocd.Resource{}
+	diffs := map[object.Key]argo.Resource{}
 	for _, resource := range state.Resources {
 		diffs[resource.Key] = resource
 	}
@@ -69,7 +69,7 @@ func ReadStatus(record *delivery.Record, state argocd.State, outcome *v1alpha1.O
 			resource.Health, resource.Message = string(r.Health.Status), r.Health.Message
 		}
 		resource.Live, resource.Wanted = decode(diffs[resource.Key()].Live), decode(diffs[resource.Key()].Wanted)
-		argo.Resources = append(argo.Resources, resource)
+		state2.Resources = append(state2.Resources, resource)
 	}
 }
 

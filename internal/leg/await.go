@@ -13,14 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/rehearse/rehearse/internal/buildinfo"
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/model/workload"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 )
 
 // patience is how long a quiet cluster gets to move again when something is unready for no known cause.
@@ -55,7 +55,7 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 		}
 		record.SetItems(items)
 	}
-	wait := cluster.Wait{StartPods: true}
+	wait := embedded.Wait{StartPods: true}
 	tried := map[string]bool{}
 	for {
 		now, err := s.observer.Take(ctx, wait)
@@ -65,7 +65,7 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 		if acted, err := s.standIn(ctx, record, now, tried); err != nil {
 			return nil, err
 		} else if acted {
-			wait = cluster.Wait{StartPods: true}
+			wait = embedded.Wait{StartPods: true}
 			continue
 		}
 		pending := dying(now)
@@ -73,7 +73,7 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 			pending = append(pending, diagnose.Unexplained(each, now)...)
 		}
 		if pending = slices.DeleteFunc(pending, func(key object.Key) bool { return s.abandoned[key] }); len(pending) > 0 && (wait.Patience == 0 || wait.After != s.observer.Progress()) {
-			wait = cluster.Wait{StartPods: true, Patience: patience, After: s.observer.Progress()}
+			wait = embedded.Wait{StartPods: true, Patience: patience, After: s.observer.Progress()}
 			continue
 		}
 		for _, key := range pending {
@@ -82,7 +82,7 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 		if ran, err := s.execIfStuck(ctx, now, records); err != nil || !ran {
 			return now, err
 		}
-		wait = cluster.Wait{StartPods: true}
+		wait = embedded.Wait{StartPods: true}
 	}
 }
 
@@ -104,7 +104,7 @@ func mounted(now *snapshot.Snapshot, key object.Key) bool {
 
 // standIn does what containers would have done by now, and reports whether it did anything.
 func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snapshot.Snapshot, tried map[string]bool) (acted bool, err error) {
-	for _, standIn := range standin.Plan(record, now) {
+	for _, standIn := range assume.Plan(record, now) {
 		patch, err := json.Marshal(standIn.Patch)
 		if err != nil {
 			return false, err

@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // beforeExec is how long running pods get to become ready without the user's command.
@@ -21,7 +21,7 @@ const beforeExec = 2 * diagnose.Briefly
 // settleReal returns a real cluster once all that was delivered is ready, or has a cause that has held.
 func (s *Stage) settleReal(ctx context.Context, records []*delivery.Record) (*snapshot.Snapshot, error) {
 	since := map[diagnose.Wait]time.Time{}
-	for wait := (cluster.Wait{}); ; wait = (cluster.Wait{Patience: time.Second, After: s.observer.Progress()}) {
+	for wait := (embedded.Wait{}); ; wait = (embedded.Wait{Patience: time.Second, After: s.observer.Progress()}) {
 		now, err := s.observer.Take(ctx, wait)
 		if err != nil {
 			return nil, err

@@ -8,13 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // Checks are what the user asks for beside the delivery.
@@ -134,7 +134,7 @@ func (s *Stage) watch(ctx context.Context, now *snapshot.Snapshot, records []*de
 		record.Soaked = now
 	}
 	for end := time.Now().Add(length); time.Now().Before(end); {
-		if now, err = s.observer.Take(ctx, cluster.Wait{Patience: time.Until(end), After: s.observer.Progress()}); err != nil {
+		if now, err = s.observer.Take(ctx, embedded.Wait{Patience: time.Until(end), After: s.observer.Progress()}); err != nil {
 			return false, err
 		}
 		if anyRestarted(now, records, but) {

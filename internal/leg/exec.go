@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/model/delivery"
 )
 
 // tied runs $1, and kills its whole process group once descriptor 3 closes: when we let go of it, or die.

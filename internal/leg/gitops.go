@@ -12,19 +12,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/registry"
-	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
 // GitOps is the Argo CD and the registry that the legs of one run share.
 type GitOps struct {
-	Hub      *argocd.Hub
-	Registry *registry.Registry
+	Hub      *argo.Hub
+	Registry *oci.Registry
 	// kinds are those that Argo CD will diff.
 	kinds []schema.GroupKind
 }
@@ -37,21 +37,21 @@ func (g *GitOps) Expect(ctx context.Context, manifests []manifest.Manifest) erro
 			g.kinds = append(g.kinds, kind)
 		}
 	}
-	_, err := argocd.AssumeCall.Do(ctx, g.Hub.Process, g.kinds)
+	_, err := argo.AssumeCall.Do(ctx, g.Hub.Process, g.kinds)
 	return err
 }
 
 // Describe has a cluster describe the expected kinds to Argo CD.
 func (g *GitOps) Describe(ctx context.Context, stage *Stage) (err error) {
 	if stage.embedded != nil {
-		_, err = cluster.ExpectCall.Do(ctx, stage.embedded.Process, g.kinds)
+		_, err = embedded.ExpectCall.Do(ctx, stage.embedded.Process, g.kinds)
 	}
 	return err
 }
 
 // Forget takes a track's cluster from Argo CD, which would otherwise go on dialling its port.
 func (g *GitOps) Forget(ctx context.Context, stage *Stage) {
-	_, _ = argocd.ForgetCall.Do(ctx, g.Hub.Process, stage.Access.URL) // it fails only when the run is over
+	_, _ = argo.ForgetCall.Do(ctx, g.Hub.Process, stage.Access.URL) // it fails only when the run is over
 }
 
 // synced is what the two legs that Argo CD syncs have in common: one Application, and one cluster as its destination.
@@ -67,35 +67,35 @@ func (s *synced) register(ctx context.Context) error {
 	if err := s.Describe(ctx, s.stage); err != nil {
 		return err
 	}
-	_, err := argocd.DestinationCall.Do(ctx, s.Hub.Process, argocd.Destination{Name: s.name, Access: s.stage.Access})
+	_, err := argo.DestinationCall.Do(ctx, s.Hub.Process, argo.Destination{Name: s.name, Access: s.stage.Access})
 	return err
 }
 
 // publish pushes files as the repository's current artifact, and returns the source that reads it.
-func (s *synced) publish(ctx context.Context, repository string, files []registry.File) (*v1alpha1.ApplicationSource, error) {
-	artifact, err := registry.Content{Files: files}.Pack()
+func (s *synced) publish(ctx context.Context, repository string, files []oci.File) (*v1alpha1.ApplicationSource, error) {
+	artifact, err := oci.Content{Files: files}.Pack()
 	if err != nil {
 		return nil, err
 	}
 	return s.push(ctx, repository, artifact)
 }
 
-func (s *synced) push(ctx context.Context, repository string, artifact *registry.Artifact) (_ *v1alpha1.ApplicationSource, err error) {
+func (s *synced) push(ctx context.Context, repository string, artifact *oci.Artifact) (_ *v1alpha1.ApplicationSource, err error) {
 	if err := s.Registry.Push(ctx, repository, artifact); err != nil {
 		return nil, err
 	}
 	url := s.Registry.URL(repository)
 	if !slices.Contains(s.registered, url) {
 		s.registered = append(s.registered, url)
-		_, err = argocd.RepositoryCall.Do(ctx, s.Hub.Process, argocd.Repository{URL: url, Username: s.Registry.Username, Password: s.Registry.Password})
+		_, err = argo.RepositoryCall.Do(ctx, s.Hub.Process, argo.Repository{URL: url, Username: s.Registry.Username, Password: s.Registry.Password})
 	}
-	return &v1alpha1.ApplicationSource{RepoURL: url, TargetRevision: registry.Tag, Path: "."}, err
+	return &v1alpha1.ApplicationSource{RepoURL: url, TargetRevision: oci.Tag, Path: "."}, err
 }
 
 func application(name string, source *v1alpha1.ApplicationSource, server, namespace string, options Application) *v1alpha1.Application {
 	app := &v1alpha1.Application{
 		TypeMeta: metav1.TypeMeta{APIVersion: "argoproj.io/v1alpha1", Kind: "Application"},
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: argocd.Namespace, Finalizers: []string{v1alpha1.ResourcesFinalizerName},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: argo.Namespace, Finalizers: []string{v1alpha1.ResourcesFinalizerName},
 			Annotations: map[string]string{v1alpha1.AnnotationKeyRefresh: string(v1alpha1.RefreshTypeNormal)}},
 		Spec: v1alpha1.ApplicationSpec{
 			Project: "default", Source: source, Destination: v1alpha1.ApplicationDestination{Server: server, Namespace: namespace},
@@ -136,7 +136,7 @@ func (s *synced) remove(ctx context.Context, record *delivery.Record, names ...s
 	}
 	place(record, hooks, func(manifest.Manifest) delivery.Role { return delivery.Hook })
 	for _, name := range names {
-		if _, err := argocd.ReleaseCall.Do(ctx, s.Hub.Process, name); err != nil {
+		if _, err := argo.ReleaseCall.Do(ctx, s.Hub.Process, name); err != nil {
 			return err
 		}
 	}
@@ -150,7 +150,7 @@ func (s *synced) awaitDeletion(ctx context.Context, record *delivery.Record) err
 	const glance = patience / 200
 	held := ""
 	for turn, idle := 0, 0; ; turn, idle = turn+1, idle+1 {
-		_, err := s.stage.observer.Take(ctx, cluster.Wait{Patience: glance, After: s.stage.observer.Progress()})
+		_, err := s.stage.observer.Take(ctx, embedded.Wait{Patience: glance, After: s.stage.observer.Progress()})
 		if err != nil {
 			return err
 		}

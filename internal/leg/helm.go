@@ -15,12 +15,12 @@ import (
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
 
-	"github.com/rehearse/rehearse/internal/chart"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/experiment"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/render/experiment"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // helmTimeout is Helm's --timeout. The stage ends every wait, so it is never reached.

@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rehearse/rehearse/internal/child"
+	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
 // helmAccess gives Helm a cluster without a kubeconfig file or a discovery cache on disk.

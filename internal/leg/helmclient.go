@@ -16,11 +16,11 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/kubectl/pkg/validation"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // helmClient stands between Helm's actions and Helm's own Kubernetes client. Where Helm would stop at
@@ -206,7 +206,7 @@ func (c *helmClient) waitFor(resources kube.ResourceList, waits func(*snapshot.S
 }
 
 func assumed(o *object.Object) bool {
-	return object.Has(o, "metadata", "annotations", standin.HealthyMark)
+	return object.Has(o, "metadata", "annotations", assume.HealthyMark)
 }
 
 func refOf(info *resource.Info) object.Ref {

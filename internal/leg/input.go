@@ -4,12 +4,12 @@ import (
 	"context"
 	"sync"
 
-	"github.com/rehearse/rehearse/internal/chart"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/experiment"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/render/experiment"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
 // Options are the user's choices of how the legs deliver.
@@ -29,7 +29,7 @@ type Input struct {
 	Release *chart.Release
 	Options
 	// Artifact, if there is one, is what the oci leg syncs, to the byte.
-	Artifact *registry.Artifact
+	Artifact *oci.Artifact
 
 	first, again func() ([]manifest.Manifest, error)
 	given        map[string]bool

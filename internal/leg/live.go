@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // Written is what a cluster has taken of a delivery.
@@ -101,7 +101,7 @@ func DryRun(ctx context.Context, config *rest.Config, record *delivery.Record, f
 // StandBy does what containers would on a cluster that people use by hand, until ctx ends.
 func (s *Stage) StandBy(ctx context.Context, assumed func(delivery.Assumption)) error {
 	record := &delivery.Record{Setting: s.setting}
-	for wait := (cluster.Wait{}); ; {
+	for wait := (embedded.Wait{}); ; {
 		now, err := s.observer.Take(ctx, wait)
 		if err == nil {
 			_, err = s.standIn(ctx, record, now, map[string]bool{})
@@ -112,6 +112,6 @@ func (s *Stage) StandBy(ctx context.Context, assumed func(delivery.Assumption)) 
 		for _, assumption := range s.assumptions {
 			assumed(assumption)
 		}
-		s.assumptions, wait = nil, cluster.Wait{Patience: time.Minute, After: s.observer.Progress()}
+		s.assumptions, wait = nil, embedded.Wait{Patience: time.Minute, After: s.observer.Progress()}
 	}
 }

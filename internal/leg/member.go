@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/chart"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/model/workload"
+	"github.com/rehearse/rehearse/internal/render/chart"
 )
 
 // Member is one of several Applications that share a stage.
@@ -30,7 +30,7 @@ type Member struct {
 	Namespaced func(schema.GroupKind) (is, known bool)
 	Capable    bool
 
-	state           argocd.State
+	state           argo.State
 	outcome         *v1alpha1.OperationState
 	seen            *snapshot.Snapshot
 	attempts, heals int
@@ -40,7 +40,7 @@ type Member struct {
 const mostHeals = 2
 
 // NewMember joins a stage. name is the Application's in Argo CD.
-func NewMember(stage *Stage, hub *argocd.Hub, name string) *Member {
+func NewMember(stage *Stage, hub *argo.Hub, name string) *Member {
 	return &Member{synced: synced{GitOps: GitOps{Hub: hub}, stage: stage, name: name}}
 }
 
@@ -56,13 +56,13 @@ func (m *Member) Begin(ctx context.Context, phase delivery.Phase, namespace stri
 }
 
 // Point creates the Application, or gives one that exists its new version, with its sources on disk.
-func (m *Member) Point(ctx context.Context, to argocd.Pointing, app *v1alpha1.Application, exists bool) error {
+func (m *Member) Point(ctx context.Context, to argo.Pointing, app *v1alpha1.Application, exists bool) error {
 	if exists {
 		if err := m.terminate(ctx); err != nil {
 			return err
 		}
 	}
-	if _, err := argocd.PointCall.Do(ctx, m.Hub.Process, to); err != nil {
+	if _, err := argo.PointCall.Do(ctx, m.Hub.Process, to); err != nil {
 		return err
 	}
 	if !exists {
@@ -97,7 +97,7 @@ func (m *Member) Progress() int {
 func (m *Member) Attempt(ctx context.Context) (err error) {
 	record, first, halted := m.Record, m.attempts == 0, m.Record.Halted()
 	m.attempts++
-	if m.state, err = argocd.RefreshCall.Do(ctx, m.Hub.Process, argocd.Refresh{Name: m.name, Hard: first && record.Phase == delivery.Resync}); err != nil {
+	if m.state, err = argo.RefreshCall.Do(ctx, m.Hub.Process, argo.Refresh{Name: m.name, Hard: first && record.Phase == delivery.Resync}); err != nil {
 		return err
 	}
 	if err := m.readRender(ctx); err != nil {
@@ -176,7 +176,7 @@ func (m *Member) Remove(ctx context.Context, cascade bool) error {
 }
 
 func (m *Member) readRender(ctx context.Context) error {
-	render, err := argocd.RenderCall.Do(ctx, m.Hub.Process, m.name)
+	render, err := argo.RenderCall.Do(ctx, m.Hub.Process, m.name)
 	if err != nil {
 		return err
 	}
@@ -202,7 +202,7 @@ func (m *Member) readRender(ctx context.Context) error {
 }
 
 func (m *Member) lags(now *snapshot.Snapshot) bool {
-	return m.Record.RenderError == "" && slices.ContainsFunc(m.state.Resources, func(r argocd.Resource) bool { return lags(r, now, m.Record) })
+	return m.Record.RenderError == "" && slices.ContainsFunc(m.state.Resources, func(r argo.Resource) bool { return lags(r, now, m.Record) })
 }
 
 // MayMove reports whether what others have done since the last attempt could make another end otherwise.
@@ -235,7 +235,7 @@ func (m *Member) waitMayEnd(key object.Key, then, now *snapshot.Snapshot) bool {
 	// The hook went with the sync that was given up.
 	template := workload.TemplateOf(item.Object)
 	return template == nil || then.PodRefusals[key] != "" || slices.ContainsFunc(template.Needs(), func(need workload.Need) bool {
-		_, declared := standin.Declared(now, need.Object)
+		_, declared := assume.Declared(now, need.Object)
 		return then.Unready(need.Object) != "" && (now.Has(need.Object) || declared)
 	})
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/registry"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/oci"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // OCI publishes the pipeline's render, without its Secrets, as an artifact. A root Application creates
@@ -48,7 +48,7 @@ func (o *OCI) Deliver(ctx context.Context, record *delivery.Record, input *Input
 			return err
 		}
 	}
-	state, err := argocd.RefreshCall.Do(ctx, o.Hub.Process, argocd.Refresh{Name: o.name, Hard: !first})
+	state, err := argo.RefreshCall.Do(ctx, o.Hub.Process, argo.Refresh{Name: o.name, Hard: !first})
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (o *OCI) publishRender(ctx context.Context, record *delivery.Record, input 
 		return o.push(ctx, o.name, input.Artifact)
 	}
 	// The same objects as JSON, which is far quicker to write and to read.
-	var files []registry.File
+	var files []oci.File
 	for i, item := range record.Items {
 		if item.Role == delivery.Dropped || item.Key().IsSecret() {
 			continue
@@ -69,7 +69,7 @@ func (o *OCI) publishRender(ctx context.Context, record *delivery.Record, input 
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, registry.File{Name: fmt.Sprintf("%05d.json", i), Data: data})
+		files = append(files, oci.File{Name: fmt.Sprintf("%05d.json", i), Data: data})
 	}
 	return o.publish(ctx, o.name, files)
 }
@@ -86,7 +86,7 @@ func Child(name string, source *v1alpha1.ApplicationSource, server, namespace st
 
 // Root is the Application that creates a child.
 func Root(name string, source *v1alpha1.ApplicationSource) *v1alpha1.Application {
-	return application(name, source, v1alpha1.KubernetesInternalAPIServerAddr, argocd.Namespace, Application{Prune: true})
+	return application(name, source, v1alpha1.KubernetesInternalAPIServerAddr, argo.Namespace, Application{Prune: true})
 }
 
 // Portable is an Application as a file for a real Argo CD, which refreshes and retries by itself.
@@ -143,7 +143,7 @@ func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.Applicatio
 	if err != nil {
 		return err
 	}
-	rootSource, err := o.publish(ctx, o.root(), []registry.File{{Name: "application.json", Data: data}})
+	rootSource, err := o.publish(ctx, o.root(), []oci.File{{Name: "application.json", Data: data}})
 	if err != nil {
 		return err
 	}
@@ -156,9 +156,9 @@ func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.Applicatio
 	if _, err := o.Hub.Applications.Create(ctx, root, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	state, err := argocd.RefreshCall.Do(ctx, o.Hub.Process, argocd.Refresh{Name: o.root()})
+	state, err := argo.RefreshCall.Do(ctx, o.Hub.Process, argo.Refresh{Name: o.root()})
 	for err == nil && state.App.Operation != nil {
-		state, err = argocd.StepCall.Do(ctx, o.Hub.Process, o.root())
+		state, err = argo.StepCall.Do(ctx, o.Hub.Process, o.root())
 	}
 	if err != nil {
 		return err

@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/delivery"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/experiment"
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/render/experiment"
 )
 
 // Setup is the facts, read and ready to be put on any number of clusters.
@@ -60,7 +60,7 @@ func (s *Stage) setUp(ctx context.Context, setup *Setup) error {
 		}
 	}
 	if s.embedded != nil {
-		if err := s.embedded.Seal(ctx, cluster.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics}); err != nil {
+		if err := s.embedded.Seal(ctx, embedded.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics}); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (s *Stage) Imply(ctx context.Context, objects []*object.Object) (err error)
 	if err := s.create(ctx, slices.Clone(objects)); err != nil {
 		return err
 	}
-	s.setting.Baseline, err = s.observer.Take(ctx, cluster.Wait{StartPods: true})
+	s.setting.Baseline, err = s.observer.Take(ctx, embedded.Wait{StartPods: true})
 	s.last, s.assumptions = nil, nil
 	return err
 }
@@ -94,7 +94,7 @@ func (s *Stage) applyManifests(ctx context.Context, manifests []manifest.Manifes
 		return nil
 	}
 	record := &delivery.Record{Setting: delivery.Setting{Namespace: metav1.NamespaceDefault}}
-	if record.Before, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
+	if record.Before, err = s.observer.Take(ctx, embedded.Wait{}); err != nil {
 		return err
 	}
 	place(record, manifests, func(manifest.Manifest) delivery.Role { return delivery.Ordinary })
@@ -110,7 +110,7 @@ func (s *Stage) applyManifests(ctx context.Context, manifests []manifest.Manifes
 }
 
 func (s *Stage) installRelease(ctx context.Context, input *Input) (err error) {
-	if s.setting.Baseline, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
+	if s.setting.Baseline, err = s.observer.Take(ctx, embedded.Wait{}); err != nil {
 		return err
 	}
 	rendered, _ := input.Render(delivery.Install) // Helm says what is wrong with it

@@ -13,16 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/borrow"
-	"github.com/rehearse/rehearse/internal/child"
-	"github.com/rehearse/rehearse/internal/cluster"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/observe"
-	"github.com/rehearse/rehearse/internal/snapshot"
-	"github.com/rehearse/rehearse/internal/standin"
+	"github.com/rehearse/rehearse/internal/cluster/embedded"
+	"github.com/rehearse/rehearse/internal/cluster/existing"
+	"github.com/rehearse/rehearse/internal/cluster/observe"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
 // Installer is one way to deliver. What the cluster refuses goes into the record; an error means that
@@ -41,9 +41,9 @@ type host interface {
 }
 
 type observer interface {
-	Take(context.Context, cluster.Wait) (*snapshot.Snapshot, error)
+	Take(context.Context, embedded.Wait) (*snapshot.Snapshot, error)
 	Progress() int64
-	UseChecks(argocd.HealthChecks)
+	UseChecks(argo.HealthChecks)
 }
 
 // Limits are how long a command or a real cluster's phase may take, and where files may go.
@@ -53,12 +53,12 @@ type Limits struct {
 }
 
 // OnEmbedded is the stage of an embedded cluster.
-func OnEmbedded(c *cluster.Cluster, limits Limits) *Stage {
+func OnEmbedded(c *embedded.Cluster, limits Limits) *Stage {
 	return (&Stage{host: c, observer: observe.New(c), embedded: c, Access: c.Installer(), own: c.Observer()}).with(limits)
 }
 
 // OnBorrowed is the stage of a real cluster, on which nothing is simulated or assumed.
-func OnBorrowed(loan *borrow.Loan, limits Limits) *Stage {
+func OnBorrowed(loan *existing.Loan, limits Limits) *Stage {
 	return (&Stage{host: loan, observer: loan, loan: loan, Access: loan.Access, own: loan.Access}).with(limits)
 }
 
@@ -72,8 +72,8 @@ type Stage struct {
 	host
 	observer observer
 	// Of these two, one is nil.
-	embedded *cluster.Cluster
-	loan     *borrow.Loan
+	embedded *embedded.Cluster
+	loan     *existing.Loan
 	// Access is the installers'. own is for rehearse's own writes, which client makes.
 	Access, own child.Access
 	client      dynamic.Interface
@@ -113,12 +113,12 @@ func (s *Stage) Assumptions(now *snapshot.Snapshot) []delivery.Assumption {
 	if s.loan != nil {
 		return nil
 	}
-	return slices.Concat(s.assumptions, standin.Backends(now))
+	return slices.Concat(s.assumptions, assume.Backends(now))
 }
 
 // Now is the cluster once it has caught up. No pod starts for it.
 func (s *Stage) Now(ctx context.Context) (*snapshot.Snapshot, error) {
-	return s.observer.Take(ctx, cluster.Wait{})
+	return s.observer.Take(ctx, embedded.Wait{})
 }
 
 // Patch merges fields into a live object, as a controller would that runs on the cluster.
@@ -134,7 +134,7 @@ func (s *Stage) Patch(ctx context.Context, now *snapshot.Snapshot, key object.Ke
 func (s *Stage) Baseline() *snapshot.Snapshot { return s.setting.Baseline }
 
 // UseChecks gives the stage the health checks that its Argo CD has, before anything is delivered.
-func (s *Stage) UseChecks(checks argocd.HealthChecks) { s.observer.UseChecks(checks) }
+func (s *Stage) UseChecks(checks argo.HealthChecks) { s.observer.UseChecks(checks) }
 
 func (s *Stage) newRecord(leg delivery.Leg, phase delivery.Phase, input *Input) *delivery.Record {
 	record := &delivery.Record{Setting: s.setting, Phase: phase, Previous: s.last}
@@ -148,7 +148,7 @@ func (s *Stage) play(ctx context.Context, installer Installer, record *delivery.
 			return err
 		}
 	}
-	if record.Before, err = s.observer.Take(ctx, cluster.Wait{}); err != nil {
+	if record.Before, err = s.observer.Take(ctx, embedded.Wait{}); err != nil {
 		return err
 	}
 	if record.Phase == delivery.Uninstall {
@@ -182,7 +182,7 @@ func place(record *delivery.Record, manifests []manifest.Manifest, role func(man
 
 // kinds returns what the cluster serves once it has caught up, without letting pods start.
 func (s *Stage) kinds(ctx context.Context) (snapshot.Kinds, error) {
-	now, err := s.observer.Take(ctx, cluster.Wait{})
+	now, err := s.observer.Take(ctx, embedded.Wait{})
 	if err != nil {
 		return nil, fmt.Errorf("asking what the cluster serves: %w", err)
 	}

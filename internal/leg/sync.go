@@ -13,10 +13,10 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rehearse/rehearse/internal/argocd"
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/snapshot"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // retries is how often Argo CD tries an automated sync again.
@@ -26,7 +26,7 @@ const retries = 5
 var mayPass = regexp.MustCompile(`failed calling webhook|could not find|failed to discover|no matches for kind|serviceaccount "[^"]+" not found|has been modified`)
 
 // sync takes an Application that has just been compared through whatever Argo CD would do next.
-func (s *synced) sync(ctx context.Context, record *delivery.Record, state argocd.State) (err error) {
+func (s *synced) sync(ctx context.Context, record *delivery.Record, state argo.State) (err error) {
 	markExcluded(record, state.App)
 	var only []v1alpha1.SyncOperationResource
 	if state.App.Operation == nil && record.Phase == delivery.Resync && state.App.Spec.SyncPolicy.Automated.GetSelfHeal() {
@@ -102,7 +102,7 @@ func (s *synced) operate(ctx context.Context, record *delivery.Record) (*v1alpha
 	var last standing
 	var seen, caughtUp *snapshot.Snapshot
 	for {
-		state, err := argocd.StepCall.Do(ctx, s.Hub.Process, s.name)
+		state, err := argo.StepCall.Do(ctx, s.Hub.Process, s.name)
 		if err != nil {
 			return nil, err
 		}
@@ -215,7 +215,7 @@ func (s *synced) terminate(ctx context.Context) error {
 		}); err != nil || !running {
 			return err
 		}
-		if _, err := argocd.StepCall.Do(ctx, s.Hub.Process, s.name); err != nil {
+		if _, err := argo.StepCall.Do(ctx, s.Hub.Process, s.name); err != nil {
 			return err
 		}
 	}
@@ -223,18 +223,18 @@ func (s *synced) terminate(ctx context.Context) error {
 }
 
 // catchUp returns the cluster once it is quiet, and Argo CD's view once its cache holds that very state.
-func (s *synced) catchUp(ctx context.Context, record *delivery.Record) (argocd.State, *snapshot.Snapshot, error) {
+func (s *synced) catchUp(ctx context.Context, record *delivery.Record) (argo.State, *snapshot.Snapshot, error) {
 	for pause := time.Millisecond; ; pause *= 2 {
 		now, err := s.stage.await(ctx, record)
 		if err != nil {
-			return argocd.State{}, nil, err
+			return argo.State{}, nil, err
 		}
-		state, err := argocd.RefreshCall.Do(ctx, s.Hub.Process, argocd.Refresh{Name: s.name})
+		state, err := argo.RefreshCall.Do(ctx, s.Hub.Process, argo.Refresh{Name: s.name})
 		if err != nil {
 			return state, now, err
 		}
 
-		behind := slices.IndexFunc(state.Resources, func(r argocd.Resource) bool { return lags(r, now, record) })
+		behind := slices.IndexFunc(state.Resources, func(r argo.Resource) bool { return lags(r, now, record) })
 		if behind < 0 {
 			return state, now, nil
 		}
@@ -251,7 +251,7 @@ func (s *synced) catchUp(ctx context.Context, record *delivery.Record) (argocd.S
 	}
 }
 
-func lags(resource argocd.Resource, now *snapshot.Snapshot, record *delivery.Record) bool {
+func lags(resource argo.Resource, now *snapshot.Snapshot, record *delivery.Record) bool {
 	live := now.Get(resource.Key)
 	if live == nil {
 		return resource.ResourceVersion != ""

@@ -1,8 +1,8 @@
 package receipt
 
 import (
-	"github.com/rehearse/rehearse/internal/compare"
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 // Affected is what `rehearse affected` prints.

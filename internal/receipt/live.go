@@ -1,6 +1,6 @@
 package receipt
 
-import "github.com/rehearse/rehearse/internal/finding"
+import "github.com/rehearse/rehearse/internal/model/finding"
 
 // The kinds of what the commands for a live cluster print.
 const (

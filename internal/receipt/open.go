@@ -10,8 +10,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/registry"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/sys/oci"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Stored is a receipt as it was found, and the files beside it.
@@ -45,7 +45,7 @@ func Open(path string) (*Stored, error) {
 		}
 		defer file.Close()
 
-		data, err := io.ReadAll(io.LimitReader(file, registry.MaxUnpacked))
+		data, err := io.ReadAll(io.LimitReader(file, oci.MaxUnpacked))
 		return asWritten(data), err
 	}}, nil
 }
@@ -61,9 +61,9 @@ func asWritten(data []byte) []byte {
 }
 
 // InFiles is the receipt among an artifact's files.
-func InFiles(place string, files []registry.File) *Stored {
+func InFiles(place string, files []oci.File) *Stored {
 	s := &Stored{Place: place, File: func(name string) ([]byte, error) {
-		if i := slices.IndexFunc(files, func(file registry.File) bool { return file.Name == name }); i >= 0 {
+		if i := slices.IndexFunc(files, func(file oci.File) bool { return file.Name == name }); i >= 0 {
 			return asWritten(files[i].Data), nil
 		}
 		return nil, fs.ErrNotExist

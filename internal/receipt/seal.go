@@ -3,7 +3,7 @@ package receipt
 import (
 	"encoding/json"
 
-	"github.com/rehearse/rehearse/internal/redact"
+	"github.com/rehearse/rehearse/internal/model/redact"
 )
 
 // Seal gives a receipt its digests. Call it after the last change.

@@ -10,8 +10,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // FileName is the receipt's name in a folder.

@@ -3,8 +3,8 @@ package receipt
 import (
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 // WalkKind is the kind of the receipt of `rehearse walk`.

@@ -10,7 +10,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/test/scenario"
 )
 

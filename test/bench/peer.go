@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rehearse/rehearse/internal/manifest"
+	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/test/stock"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // watch saves another small chart over the last three times under `--watch`, and returns the mean seconds from

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/test/scenario"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 // knownCase is a case.yaml: a tiny chart with one fault that was reported in public, and its repaired twin.

@@ -14,7 +14,7 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/pkg/client/clientset/versioned"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
-	"github.com/argoproj/argo-cd/v3/util/argo"
+	argoutil "github.com/argoproj/argo-cd/v3/util/argo"
 	"github.com/argoproj/argo-cd/v3/util/argo/normalizers"
 	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
 	"github.com/argoproj/argo-cd/v3/util/cache/appstate"
@@ -27,7 +27,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/argocd"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
 )
 
 // startController runs Argo CD's application controller, unchanged, on a cluster that it knows by the name "here".
@@ -46,7 +46,7 @@ func startController(t *testing.T, repoServer apiclient.Clientset) versioned.Int
 		ObjectMeta: metav1.ObjectMeta{Name: "here", Labels: map[string]string{common.LabelKeySecretType: common.LabelValueSecretTypeCluster}},
 		StringData: map[string]string{"name": "here", "server": config.Host, "config": string(access)}}, metav1.CreateOptions{})
 	must(t, err)
-	_, err = apps.ArgoprojV1alpha1().AppProjects("argocd").Create(ctx, argocd.OpenProject("default"), metav1.CreateOptions{})
+	_, err = apps.ArgoprojV1alpha1().AppProjects("argocd").Create(ctx, argo.OpenProject("default"), metav1.CreateOptions{})
 	must(t, err)
 	manager := settings.NewSettingsManager(ctx, core, "argocd")
 	c, err := controller.NewApplicationController("argocd", manager, core, apps, repoServer, nil,
@@ -93,7 +93,7 @@ func TestControllerGetsEachCommitWithoutARender(t *testing.T) {
 		}
 		// What Argo CD's API server does with the same webhook.
 		for _, name := range names {
-			_, err := argo.RefreshApp(apps, name, v1alpha1.RefreshTypeNormal, nil)
+			_, err := argoutil.RefreshApp(apps, name, v1alpha1.RefreshTypeNormal, nil)
 			must(t, err)
 		}
 		reports(revision)

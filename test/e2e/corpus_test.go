@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/chart"
+	"github.com/rehearse/rehearse/internal/render/chart"
 )
 
 // TestCorpusHistories plays a history with each chart in the folder REHEARSE_CHARTS.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/userfile"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 func TestNoCommandReplacesAUsersFile(t *testing.T) {

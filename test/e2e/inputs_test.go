@@ -16,8 +16,8 @@ import (
 	ociregistry "github.com/google/go-containerregistry/pkg/registry"
 	helmregistry "helm.sh/helm/v4/pkg/registry"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
 func TestBadInputIsRefusedBeforeAnyCluster(t *testing.T) {
@@ -97,7 +97,7 @@ func TestFactsBringReleasesAndManifests(t *testing.T) {
 
 func TestChartsFromArchiveRegistryAndRepository(t *testing.T) {
 	t.Parallel()
-	archive, err := registry.Archive([]registry.File{
+	archive, err := oci.Archive([]oci.File{
 		{Name: "app/Chart.yaml", Data: []byte("apiVersion: v2\nname: app\nversion: 1.2.3\n")},
 		{Name: "app/templates/all.yaml", Data: []byte(deployment("web"))},
 	})

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
 // capped gives each process of a run 4 GiB of memory and 90 seconds of a core, past which it dies without a message.
@@ -29,7 +29,7 @@ func TestLimits(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [%s*a%d]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8), i-1)
 	}
 	deep := strings.Repeat("{a: ", 2000) + "1" + strings.Repeat(" }", 2000)
-	bomb, err := registry.Archive([]registry.File{{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")}, {Name: "app/zeros", Data: make([]byte, 320<<20)}})
+	bomb, err := oci.Archive([]oci.File{{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")}, {Name: "app/zeros", Data: make([]byte, 320<<20)}})
 	must(t, err)
 	dir := write(t, files{
 		"chart/templates/all.yaml": configMap("c", "a: b"), "laughs.yaml": laughs, "deep.yaml": deep, "bomb.tgz": string(bomb), "manifests.yaml": "manifests: [laughs.yaml]",

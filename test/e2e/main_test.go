@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/test/proctree"
 )

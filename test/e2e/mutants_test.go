@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/test/mutate"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 // policy is an admission policy for new objects of one resource, and its binding. sort is Validating or Mutating.

@@ -14,8 +14,8 @@ import (
 
 	ociregistry "github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/publish"
+	"github.com/rehearse/rehearse/internal/job/publish"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 func newRegistry() http.Handler {

@@ -3,8 +3,8 @@ package e2e
 import (
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 func TestLegsDifferByOneField(t *testing.T) {

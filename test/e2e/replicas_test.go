@@ -14,7 +14,7 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
 
-	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 	"github.com/rehearse/rehearse/test/reposerver"
 )
 
@@ -112,7 +112,7 @@ func TestServeFetchesNoSchema(t *testing.T) {
 
 func TestServeTakesStockSettings(t *testing.T) {
 	t.Parallel()
-	archive, err := registry.Archive([]registry.File{
+	archive, err := oci.Archive([]oci.File{
 		{Name: "c/Chart.yaml", Data: []byte("{apiVersion: v2, name: c, version: 1.0.0}")},
 		{Name: "c/templates/a.yaml", Data: []byte(configMap("c", ""))},
 	})

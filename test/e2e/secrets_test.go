@@ -19,8 +19,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 	"github.com/rehearse/rehearse/test/proctree"
 )
 
@@ -65,7 +65,7 @@ func TestCanariesInEveryOutput(t *testing.T) {
 	check(0, "render", "chart", "-f", "values.yaml", "--out", "clean", "-o", "json")
 	check(0, "publish", "clean", "./layout")
 	for name, blob := range contentOf(t, dir+"/layout") {
-		if unpacked, err := registry.Unpack(bytes.NewReader([]byte(blob))); err == nil {
+		if unpacked, err := oci.Unpack(bytes.NewReader([]byte(blob))); err == nil {
 			blob = fmt.Sprintf("%s", unpacked)
 		}
 		noCanary(t, name, blob)

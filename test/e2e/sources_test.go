@@ -24,8 +24,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/registry"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
 const user, password = "someone", "open-sesame"
@@ -59,15 +59,15 @@ func dockerLogin(host string) string {
 
 func TestPrivateSources(t *testing.T) {
 	t.Parallel()
-	chartFiles := []registry.File{{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.2.0}")},
+	chartFiles := []oci.File{{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.2.0}")},
 		{Name: "app/templates/all.yaml", Data: []byte(configMap(`"{{ required "no values" .Values.name }}"`, ""))}}
-	archive, err := registry.Archive(chartFiles)
+	archive, err := oci.Archive(chartFiles)
 	must(t, err)
 	charts := guarded(t, http.FileServer(http.Dir(write(t, files{"app-1.2.0.tgz": string(archive),
 		"index.yaml": "{apiVersion: v1, entries: {app: [{apiVersion: v2, name: app, version: 1.2.0, urls: [app-1.2.0.tgz]}]} }"}))))
 
 	images := guarded(t, ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0))))
-	plain, err := registry.Archive([]registry.File{{Name: "deep/all.yaml", Data: []byte(configMap("plain", ""))}})
+	plain, err := oci.Archive([]oci.File{{Name: "deep/all.yaml", Data: []byte(configMap("plain", ""))}})
 	must(t, err)
 	for tag, layer := range map[string]v1.Layer{
 		"/plain:v1":         static.NewLayer(plain, "application/vnd.oci.image.layer.v1.tar+gzip"),

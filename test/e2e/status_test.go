@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 

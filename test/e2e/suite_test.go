@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/finding"
+	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 func TestExamplePlatform(t *testing.T) {

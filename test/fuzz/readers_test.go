@@ -10,17 +10,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/bundle"
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/object"
-	"github.com/rehearse/rehearse/internal/pack"
+	"github.com/rehearse/rehearse/internal/diagnose/waiver"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/redact"
+	"github.com/rehearse/rehearse/internal/model/workload"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/redact"
-	"github.com/rehearse/rehearse/internal/registry"
-	"github.com/rehearse/rehearse/internal/verify"
-	"github.com/rehearse/rehearse/internal/waiver"
-	"github.com/rehearse/rehearse/internal/workload"
+	"github.com/rehearse/rehearse/internal/receipt/verify"
+	"github.com/rehearse/rehearse/internal/render/bundle"
+	"github.com/rehearse/rehearse/internal/render/packagefile"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
 // A file either reads, and can then be used without a panic, or is refused by its name.
@@ -49,7 +49,7 @@ func FuzzFiles(f *testing.F) {
 			return err
 		})
 		named(waiver.FileName, func(path string) error { _, err := waiver.Read(path); return err })
-		named(pack.FileName, func(path string) error { _, err := pack.Select(path, pack.Choice{}); return err })
+		named(packagefile.FileName, func(path string) error { _, err := packagefile.Select(path, packagefile.Choice{}); return err })
 		named(bundle.IndexFile, func(string) error { _, _, err := bundle.Read(dir); return err })
 		named(receipt.FileName, func(path string) error {
 			stored, err := receipt.Open(path)
@@ -87,10 +87,10 @@ func FuzzManifests(f *testing.F) {
 }
 
 func FuzzArchives(f *testing.F) {
-	sound, _ := registry.Archive([]registry.File{{Name: "a/b.yaml", Data: []byte("c")}})
+	sound, _ := oci.Archive([]oci.File{{Name: "a/b.yaml", Data: []byte("c")}})
 	f.Add(sound)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		files, _ := registry.Unpack(bytes.NewReader(data))
+		files, _ := oci.Unpack(bytes.NewReader(data))
 		for _, file := range files {
 			if !filepath.IsLocal(file.Name) {
 				t.Errorf("%q leads out", file.Name)

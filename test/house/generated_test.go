@@ -12,16 +12,16 @@ import (
 
 	"github.com/invopop/jsonschema"
 
-	"github.com/rehearse/rehearse/internal/delivery"
-	"github.com/rehearse/rehearse/internal/facts"
-	"github.com/rehearse/rehearse/internal/finding"
-	"github.com/rehearse/rehearse/internal/manifest"
-	"github.com/rehearse/rehearse/internal/pack"
-	"github.com/rehearse/rehearse/internal/platform"
+	"github.com/rehearse/rehearse/internal/diagnose/waiver"
+	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/source"
-	"github.com/rehearse/rehearse/internal/userfile"
-	"github.com/rehearse/rehearse/internal/waiver"
+	"github.com/rehearse/rehearse/internal/render/packagefile"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated files instead of comparing them")
@@ -37,9 +37,9 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 	for path, want := range map[string]string{
 		"../../docs/schemas/facts.json":         fileSchema(t, &facts.Facts{}, "Facts"),
 		"../../docs/schemas/config.json":        fileSchema(t, &waiver.Config{}, "Config"),
-		"../../docs/schemas/package.json":       fileSchema(t, &pack.Package{}, "Package"),
-		"../../docs/schemas/sources.json":       fileSchema(t, &source.Sources{}, "Sources"),
-		"../../docs/schemas/clusters.json":      fileSchema(t, &platform.Clusters{}, "Clusters"),
+		"../../docs/schemas/package.json":       fileSchema(t, &packagefile.Package{}, "Package"),
+		"../../docs/schemas/sources.json":       fileSchema(t, &fetch.Sources{}, "Sources"),
+		"../../docs/schemas/clusters.json":      fileSchema(t, &apps.Clusters{}, "Clusters"),
 		"../../docs/rules.md":                   finding.Manual(),
 		"../../docs/schemas/chart-receipt.json": schema(&receipt.Chart{}),
 		"../../docs/schemas/walk-receipt.json":  schema(&receipt.Walk{}),

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/object"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // Write makes a chart of a render. Without a mutant it is the render as it is.

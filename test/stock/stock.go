@@ -16,8 +16,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rehearse/rehearse/internal/child"
-	"github.com/rehearse/rehearse/internal/selfsign"
+	"github.com/rehearse/rehearse/internal/sys/child"
+	"github.com/rehearse/rehearse/internal/sys/selfsign"
 )
 
 // Plane is stock programs that run in one folder, which has their kubeconfig.

@@ -1,0 +1,166 @@
+package existing
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+)
+
+const (
+	leaseName     = "rehearse"
+	leaseKey      = metav1.NamespaceDefault + "/" + leaseName
+	leaseDuration = 15 * time.Second
+	renewal       = leaseDuration / 5
+)
+
+// lease is the right to use a cluster. The ledger is written in the Lease itself, so that a run which has lost
+// that can create nothing more, and one that takes it over knows what to remove.
+type lease struct {
+	client coordination.LeaseInterface
+	holder string
+
+	mu     sync.Mutex
+	held   *coordinationv1.Lease
+	ledger ledger
+}
+
+var errLost = errors.New("another run has taken the Lease " + leaseKey + ", or someone has deleted it. Run again")
+
+// acquire takes a Lease that is free, or that has not been renewed for its duration by our own clock.
+func acquire(ctx context.Context, client kubernetes.Interface, patience time.Duration, say func(string)) (*lease, error) {
+	host, _ := os.Hostname()
+	l := &lease{client: client.CoordinationV1().Leases(metav1.NamespaceDefault), holder: fmt.Sprintf("%s-%d-%s", host, os.Getpid(), rand.Text()[:6])}
+	seen, since, deadline := "", time.Now(), time.Now().Add(max(patience, leaseDuration+renewal))
+	for ; ctx.Err() == nil; time.Sleep(renewal / 6) {
+		there, err := l.client.Get(ctx, leaseName, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			there, err = l.client.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName, Annotations: map[string]string{ledgerAnnotation: ""}}}, metav1.CreateOptions{})
+		}
+		if apierrors.IsAlreadyExists(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if _, ours := there.Annotations[ledgerAnnotation]; !ours {
+			return nil, fmt.Errorf("the Lease %s is not rehearse's. Use another cluster, or delete it", leaseKey)
+		}
+		holder := there.Spec.HolderIdentity
+		if holder != nil && seen == "" {
+			say(fmt.Sprintf("Waiting for %s, which holds the Lease %s.", *holder, leaseKey))
+		}
+		if there.ResourceVersion != seen {
+			seen, since = there.ResourceVersion, time.Now()
+		}
+		if holder == nil || time.Since(since) > leaseDuration {
+			if err := l.takeOver(ctx, there); !errors.Is(err, errLost) {
+				return l, err
+			}
+		} else if time.Now().After(deadline) {
+			return nil, fmt.Errorf("%s still holds the Lease %s. Wait until that run has ended, or raise --timeout", *holder, leaseKey)
+		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (l *lease) takeOver(ctx context.Context, there *coordinationv1.Lease) (err error) {
+	if l.ledger, err = decodeLedger(there.Annotations[ledgerAnnotation]); err != nil {
+		return fmt.Errorf("the Lease %s is damaged (%w). Remove what the last run left by hand, and delete the Lease", leaseKey, err)
+	}
+	if len(l.ledger.Entries) > 0 && l.ledger.Until.IsZero() {
+		l.ledger.Until = lastWrite(there)
+	}
+	l.held = there
+	there.Spec = coordinationv1.LeaseSpec{HolderIdentity: &l.holder, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)), AcquireTime: new(metav1.NowMicro())}
+	return l.write(ctx, func(*ledger) {})
+}
+
+// lastWrite is by the API server's clock, as objects' times of creation are.
+func lastWrite(there *coordinationv1.Lease) time.Time {
+	last := there.CreationTimestamp.Time
+	for _, fields := range there.ManagedFields {
+		if fields.Time != nil && fields.Time.After(last) {
+			last = fields.Time.Time
+		}
+	}
+	return last
+}
+
+// edit changes the ledger in memory. The next write stores that.
+func (l *lease) edit(change func(*ledger)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.ledger)
+}
+
+func (l *lease) read() ledger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return ledger{Entries: slices.Clone(l.ledger.Entries), Until: l.ledger.Until}
+}
+
+// write changes the ledger, and renews the Lease with it.
+func (l *lease) write(ctx context.Context, change func(*ledger)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.ledger)
+	for {
+		next := l.held.DeepCopy()
+		next.Spec.RenewTime = new(metav1.NowMicro())
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, ledgerAnnotation, l.ledger.encode())
+		stored, err := l.client.Update(ctx, next, metav1.UpdateOptions{})
+		if err == nil {
+			l.held = stored
+			return nil
+		} else if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("cannot write the Lease %s: %w", leaseKey, err)
+		}
+		// An earlier write of ours may have arrived although its answer did not.
+		there, err := l.client.Get(ctx, leaseName, metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		} else if err != nil || there.Spec.HolderIdentity == nil || *there.Spec.HolderIdentity != l.holder {
+			return errLost
+		}
+		l.held.ResourceVersion = there.ResourceVersion
+	}
+}
+
+// keep renews until ctx ends or the Lease is lost.
+func (l *lease) keep(ctx context.Context) error {
+	for tick := time.Tick(renewal); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+			if err := l.write(ctx, func(*ledger) {}); errors.Is(err, errLost) {
+				return err
+			}
+		}
+	}
+}
+
+func (l *lease) release(ctx context.Context) error {
+	left := len(l.read().Entries) > 0
+	err := l.write(ctx, func(*ledger) {
+		if left {
+			l.held.Spec.HolderIdentity = nil
+		}
+	})
+	if errors.Is(err, errLost) {
+		return nil
+	} else if err != nil || left {
+		return err
+	}
+	return l.client.Delete(ctx, leaseName, *metav1.NewRVDeletionPrecondition(l.held.ResourceVersion))
+}

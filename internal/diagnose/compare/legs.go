@@ -1,0 +1,95 @@
+package compare
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/object"
+)
+
+// Pair is how the clusters of two legs differ after the same phase.
+type Pair struct {
+	A, B *delivery.Record
+	// Compared counts the objects that both clusters hold.
+	Compared int
+	// Missing objects are in A's cluster alone, and Extra ones in B's.
+	Missing, Extra []object.Ref
+	Differing      []Difference
+	Normalizations []Normalization
+}
+
+// Difference is one object that both clusters hold, but not alike.
+type Difference struct {
+	Object  object.Ref
+	Changes []Change
+}
+
+// Agree reports whether the two clusters hold the same.
+func (p Pair) Agree() bool { return len(p.Missing)+len(p.Extra)+len(p.Differing) == 0 }
+
+// IsGenerated reports whether a leg's render makes a field anew each time. An empty path asks about the object's name.
+type IsGenerated func(*delivery.Record, object.Key, object.Path) bool
+
+// Legs compares the release's objects as the two API servers stored them. Hooks and stand-ins are left out.
+func Legs(a, b *delivery.Record, generated IsGenerated) Pair {
+	pair := Pair{A: a, B: b}
+	keys := slices.Concat(a.Keys(delivery.Ordinary), b.Keys(delivery.Ordinary))
+	slices.SortFunc(keys, object.Key.Compare)
+	for _, key := range slices.Compact(keys) {
+		itemA, inA := a.Item(key)
+		itemB, inB := b.Item(key)
+		if (inA && itemA.Role != delivery.Ordinary && itemA.Role != delivery.Ignored) || (inB && itemB.Role != delivery.Ordinary && itemB.Role != delivery.Ignored) {
+			continue
+		}
+		// What an earlier phase left behind is not part of this one.
+		liveA, liveB := a.After.Get(key), b.After.Get(key)
+		hasA, hasB := inA && liveA != nil, inB && liveB != nil
+		switch {
+		case hasA && hasB:
+			pair.compare(liveA, liveB, generated, itemA.Object, itemB.Object)
+		case !hasA && !hasB:
+		case (!inB && generated(a, key, nil)) || (!inA && generated(b, key, nil)):
+			pair.Normalizations = append(pair.Normalizations, Generated)
+		case hasA:
+			pair.Missing = append(pair.Missing, object.RefOf(liveA))
+		default:
+			pair.Extra = append(pair.Extra, object.RefOf(liveB))
+		}
+	}
+	slices.SortFunc(pair.Normalizations, func(x, y Normalization) int { return strings.Compare(x.Name, y.Name) })
+	pair.Normalizations = slices.Compact(pair.Normalizations)
+	return pair
+}
+
+func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*object.Object) {
+	p.Compared++
+	changes, used := Meaningful(a, b, rendered...)
+	p.Normalizations = append(p.Normalizations, used...)
+	changes = slices.DeleteFunc(changes, func(change Change) bool {
+		if p.A.Live && Unasked(change.Path, slices.Concat(rendered, p.renderedBefore(object.KeyOf(a)))...) {
+			p.Normalizations = append(p.Normalizations, atRunTime)
+			return true
+		}
+		// A generated value is there in both legs. One that only one leg has is a real difference.
+		is := change.A != nil && change.B != nil && (generated(p.A, object.KeyOf(a), change.Path) || generated(p.B, object.KeyOf(a), change.Path))
+		if is {
+			p.Normalizations = append(p.Normalizations, Generated)
+		}
+		return is
+	})
+	if len(changes) > 0 {
+		p.Differing = append(p.Differing, Difference{Object: object.RefOf(a), Changes: changes})
+	}
+}
+
+// renderedBefore is the object in the phase before. A field that an installer has failed to remove is no container's doing.
+func (p *Pair) renderedBefore(key object.Key) (all []*object.Object) {
+	for _, earlier := range []*delivery.Record{p.A.Previous, p.B.Previous} {
+		if earlier != nil && earlier.Brings(key) {
+			item, _ := earlier.Item(key)
+			all = append(all, item.Object)
+		}
+	}
+	return all
+}

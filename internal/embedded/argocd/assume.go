@@ -1,0 +1,71 @@
+package argocd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/util/lua"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/embedded/controlplane"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/child"
+)
+
+// assumedCheck goes before a kind's own health check. No operator runs that would write a status.
+const assumedCheck = `if obj.metadata.annotations ~= nil and obj.metadata.annotations[%q] ~= nil then
+  return {status = "Healthy", message = "assumed: no container ran"}
+end
+`
+
+type assumedKinds struct {
+	sync.Mutex
+	done map[schema.GroupKind]bool
+}
+
+// assume makes Argo CD take a marked object of these kinds as healthy. Others meet the usual check.
+func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.None, error) {
+	s.assumed.Lock()
+	defer s.assumed.Unlock()
+	if s.assumed.done == nil {
+		s.assumed.done = map[schema.GroupKind]bool{}
+	}
+	own, err := s.settings.GetResourceOverrides()
+	if err != nil {
+		return child.None{}, err
+	}
+	data, last := map[string]string{}, ""
+	for _, kind := range kinds {
+		example := &object.Object{}
+		example.SetGroupVersionKind(kind.WithVersion("v1"))
+		script, _, err := lua.VM{ResourceOverrides: own}.GetHealthScript(example)
+		if err != nil || script == "" || s.assumed.done[kind] || argo.IsApplication(kind) {
+			continue
+		}
+		s.assumed.done[kind], last = true, kind.Group+"/"+kind.Kind
+		data["resource.customizations.health."+kind.Group+"_"+kind.Kind] = fmt.Sprintf(assumedCheck, assume.HealthyMark) + script
+		data["resource.customizations.useOpenLibs."+kind.Group+"_"+kind.Kind] = "true"
+	}
+	if last == "" {
+		return child.None{}, nil
+	}
+	patch, err := json.Marshal(map[string]map[string]string{"data": data})
+	if err != nil {
+		return child.None{}, err
+	}
+	if _, err := s.core.CoreV1().ConfigMaps(argo.Namespace).Patch(ctx, common.ArgoCDConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return child.None{}, err
+	}
+	return child.None{}, controlplane.Until(ctx, func() bool {
+		overrides, err := s.settings.GetResourceOverrides()
+		return err == nil && strings.Contains(overrides[last].HealthLua, assume.HealthyMark)
+	})
+}

@@ -1,0 +1,199 @@
+package argocd
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rehearse/rehearse/internal/embedded/controlplane"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/child"
+)
+
+func (s *server) calls() *http.ServeMux {
+	mux := child.NewMux()
+	argo.ReadyCall.Serve(mux, child.When(s.ready))
+	argo.DestinationCall.Serve(mux, s.addDestination)
+	argo.ForgetCall.Serve(mux, s.forgetDestination)
+	argo.RepositoryCall.Serve(mux, s.addRepository)
+	argo.AssumeCall.Serve(mux, s.assume)
+	argo.PreviewCall.Serve(mux, s.preview)
+	argo.PointCall.Serve(mux, func(ctx context.Context, to argo.Pointing) (child.None, error) { return s.repo.point(ctx, to) })
+	argo.ProjectsCall.Serve(mux, s.setProjects)
+	argo.HealthCall.Serve(mux, func(context.Context, child.None) (argo.HealthChecks, error) {
+		return s.settings.GetResourceOverrides()
+	})
+	argo.RefreshCall.Serve(mux, s.refresh)
+	argo.StepCall.Serve(mux, s.step)
+	argo.ReleaseCall.Serve(mux, func(_ context.Context, app string) (child.None, error) {
+		s.turns.release(app)
+		return child.None{}, nil
+	})
+	argo.RenderCall.Serve(mux, func(_ context.Context, app string) (argo.Render, error) { return s.repo.lastRender(app), nil })
+	argo.TreeCall.Serve(mux, func(_ context.Context, app string) (tree v1alpha1.ApplicationTree, err error) {
+		err = unlessMissing(s.state.GetAppResourcesTree(app, &tree))
+		return tree, err
+	})
+	return mux
+}
+
+func (s *server) addDestination(ctx context.Context, d argo.Destination) (child.None, error) {
+	config, err := json.Marshal(v1alpha1.ClusterConfig{BearerToken: d.Token, TLSClientConfig: v1alpha1.TLSClientConfig{CAData: d.CA}, DisableCompression: true})
+	if err != nil {
+		return child.None{}, err
+	}
+	return s.register(ctx, common.LabelValueSecretTypeCluster, map[string]string{"name": d.Name, "server": d.URL, "config": string(config)}, func() bool {
+		_, err := s.db.GetCluster(ctx, d.URL)
+		return err == nil
+	})
+}
+
+func (s *server) forgetDestination(ctx context.Context, server string) (child.None, error) {
+	secrets := s.core.CoreV1().Secrets(argo.Namespace)
+	list, err := secrets.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return child.None{}, err
+	}
+	for _, secret := range list.Items {
+		if string(secret.Data["server"]) == server {
+			err = errors.Join(err, secrets.Delete(ctx, secret.Name, metav1.DeleteOptions{}))
+		}
+	}
+	return child.None{}, errors.Join(err, controlplane.Until(ctx, func() bool {
+		_, gone := s.db.GetCluster(ctx, server)
+		return gone != nil
+	}))
+}
+
+func (s *server) addRepository(ctx context.Context, r argo.Repository) (child.None, error) {
+	data := map[string]string{"type": "oci", "url": r.URL, "username": r.Username, "password": r.Password, "insecureOCIForceHttp": "true"}
+	return s.register(ctx, common.LabelValueSecretTypeRepository, data, func() bool {
+		exists, _ := s.db.RepositoryExists(ctx, r.URL, "")
+		return exists
+	})
+}
+
+// register declares a cluster or a repository as users do, by a labelled Secret.
+func (s *server) register(ctx context.Context, secretType string, data map[string]string, seen func() bool) (child.None, error) {
+	if _, err := s.core.CoreV1().Secrets(argo.Namespace).Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: secretType + "-", Labels: map[string]string{common.LabelKeySecretType: secretType}},
+		StringData: data,
+	}, metav1.CreateOptions{}); err != nil {
+		return child.None{}, err
+	}
+	return child.None{}, controlplane.Until(ctx, seen)
+}
+
+// setProjects creates or replaces projects.
+func (s *server) setProjects(ctx context.Context, projects []*v1alpha1.AppProject) (child.None, error) {
+	client := s.apps.ArgoprojV1alpha1().AppProjects(argo.Namespace)
+	for _, project := range projects {
+		there, err := client.Get(ctx, project.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			_, err = client.Create(ctx, project, metav1.CreateOptions{})
+		} else if err == nil {
+			project.ResourceVersion = there.ResourceVersion
+			_, err = client.Update(ctx, project, metav1.UpdateOptions{})
+		}
+		if err != nil {
+			return child.None{}, fmt.Errorf("the AppProject %s: %w", project.Name, err)
+		}
+	}
+	return child.None{}, s.awaitProjects(ctx)
+}
+
+// awaitProjects returns once the controller's cache has every project as it is now. That cache is private,
+// but it gets changes in order, and the controller lets go of a deleted project once that change has arrived.
+func (s *server) awaitProjects(ctx context.Context) error {
+	client := s.apps.ArgoprojV1alpha1().AppProjects(argo.Namespace)
+	probe := &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{GenerateName: "rehearse-probe-", Finalizers: []string{v1alpha1.ResourcesFinalizerName}}}
+	probe, err := client.Create(ctx, probe, metav1.CreateOptions{})
+	if err == nil {
+		err = client.Delete(ctx, probe.Name, metav1.DeleteOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	return controlplane.Until(ctx, func() bool {
+		_, err := client.Get(ctx, probe.Name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err)
+	})
+}
+
+func (s *server) refresh(ctx context.Context, request argo.Refresh) (argo.State, error) {
+	how := v1alpha1.RefreshTypeNormal
+	if request.Hard {
+		how = v1alpha1.RefreshTypeHard
+	}
+	if err := s.annotate(ctx, request.Name, v1alpha1.AnnotationKeyRefresh, string(how)); err != nil {
+		return argo.State{}, err
+	}
+	// A pass that was already waiting has not seen the request. The one that has removes it.
+	for {
+		if err := s.turns.give(ctx, request.Name, refreshPass, func() error { return nil }); err != nil {
+			return argo.State{}, err
+		}
+		app, err := s.application(ctx, request.Name)
+		if err != nil {
+			return argo.State{}, err
+		}
+		if _, pending := app.IsRefreshRequested(); !pending {
+			resources, err := s.resources(request.Name)
+			return argo.State{App: app, Resources: resources}, err
+		}
+	}
+}
+
+func (s *server) step(ctx context.Context, name string) (argo.State, error) {
+	// Argo CD looks at a running sync again after five seconds, or at once when the Application changes.
+	err := s.turns.give(ctx, name, operationPass, func() error { return s.annotate(ctx, name, "rehearse.invalid/step", rand.Text()) })
+	if err != nil {
+		return argo.State{}, err
+	}
+	app, err := s.application(ctx, name)
+	return argo.State{App: app}, err
+}
+
+func (s *server) application(ctx context.Context, name string) (*v1alpha1.Application, error) {
+	return s.apps.ArgoprojV1alpha1().Applications(argo.Namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+func (s *server) annotate(ctx context.Context, name, key, value string) error {
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, key, value)
+	_, err := s.apps.ArgoprojV1alpha1().Applications(argo.Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+func (s *server) resources(app string) ([]argo.Resource, error) {
+	var diffs []*v1alpha1.ResourceDiff
+	if err := unlessMissing(s.state.GetAppManagedResources(app, &diffs)); err != nil {
+		return nil, err
+	}
+	resources := make([]argo.Resource, len(diffs))
+	for i, diff := range diffs {
+		resources[i] = argo.Resource{Key: object.Key{Group: diff.Group, Kind: diff.Kind, Namespace: diff.Namespace, Name: diff.Name}, ResourceVersion: diff.ResourceVersion}
+		if diff.Modified && diff.ResourceVersion != "" && diff.NormalizedLiveState != "" && diff.PredictedLiveState != "" {
+			resources[i].Live, resources[i].Wanted = json.RawMessage(diff.NormalizedLiveState), json.RawMessage(diff.PredictedLiveState)
+		}
+	}
+	return resources, nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, cacheutil.ErrCacheMiss) {
+		return nil
+	}
+	return err
+}

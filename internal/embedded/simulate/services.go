@@ -1,0 +1,107 @@
+package simulate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	registration "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
+
+	"github.com/rehearse/rehearse/internal/model/workload"
+)
+
+// The API groups from which autoscalers read.
+const (
+	ResourceMetrics = "metrics.k8s.io"
+	CustomMetrics   = "custom.metrics.k8s.io"
+	ExternalMetrics = "external.metrics.k8s.io"
+)
+
+// ReadyPods lists the matching pods that would take traffic.
+func (w *World) ReadyPods(namespace string, selector labels.Selector) []*corev1.Pod {
+	pods, _ := w.informers.Core().V1().Pods().Lister().Pods(namespace).List(selector)
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})
+	})
+}
+
+// Reach returns why a call to a Service's port would fail, or nil. It judges by pods, because
+// EndpointSlices may not hold loopback addresses.
+func (w *World) Reach(namespace, name string, port int32) error {
+	service, err := w.informers.Core().V1().Services().Lister().Services(namespace).Get(name)
+	if err != nil {
+		return err
+	}
+	if service.Spec.Type == corev1.ServiceTypeExternalName || len(service.Spec.Selector) == 0 {
+		return nil // it leads out of the cluster
+	}
+	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port })
+	if i < 0 {
+		return fmt.Errorf("no service port %d found for service %q", port, name)
+	}
+	target := service.Spec.Ports[i].TargetPort
+	for _, pod := range w.ReadyPods(namespace, labels.SelectorFromSet(service.Spec.Selector)) {
+		if target.Type == intstr.Int || workload.OfPod(pod).HasPort(target.StrVal, service.Spec.Ports[i].Protocol) {
+			return nil
+		}
+	}
+	return fmt.Errorf("no endpoints available for service %q", name)
+}
+
+// ServesAPI reports whether an aggregated API of that group and version has a server that would answer.
+func (w *World) ServesAPI(group, version string) bool {
+	api, err := w.apis.Apiregistration().V1().APIServices().Lister().Get(version + "." + group)
+	return err == nil && api.Spec.Service != nil && w.reachAPI(api) == nil
+}
+
+// Measures returns why an autoscaler gets no metrics from an API group, or nil.
+func (w *World) Measures(group string) error {
+	if around := w.surroundings.Load(); group == ResourceMetrics && (around == nil || around.Metrics) {
+		return nil
+	}
+	if slices.ContainsFunc(w.remoteAPIs(), func(api *registrationv1.APIService) bool { return api.Spec.Group == group && w.reachAPI(api) == nil }) {
+		return nil
+	}
+	return fmt.Errorf("nothing serves the API %s", group)
+}
+
+func (w *World) remoteAPIs() []*registrationv1.APIService {
+	apis, _ := w.apis.Apiregistration().V1().APIServices().Lister().List(labels.Everything())
+	return slices.DeleteFunc(apis, func(api *registrationv1.APIService) bool { return api.Spec.Service == nil })
+}
+
+func (w *World) wakeRemoteAPIs() {
+	for _, api := range w.remoteAPIs() {
+		w.apiServices.wake(api)
+	}
+}
+
+func (w *World) reachAPI(api *registrationv1.APIService) error {
+	return w.Reach(api.Spec.Service.Namespace, api.Spec.Service.Name, *api.Spec.Service.Port)
+}
+
+// probeAPI keeps the Available condition of an aggregated API.
+func (w *World) probeAPI(ctx context.Context, api *registrationv1.APIService) error {
+	if api.Spec.Service == nil {
+		return nil
+	}
+	condition := registrationv1.APIServiceCondition{Type: registrationv1.Available, Status: registrationv1.ConditionTrue,
+		Reason: "Passed", Message: "a pod behind the Service is ready", LastTransitionTime: metav1.Now()}
+	if err := w.reachAPI(api); err != nil {
+		condition.Status, condition.Reason, condition.Message = registrationv1.ConditionFalse, "MissingEndpoints", err.Error()
+	}
+	if current := registration.GetAPIServiceConditionByType(api, registrationv1.Available); current != nil && current.Message == condition.Message {
+		return nil
+	}
+	api = api.DeepCopy()
+	registration.SetAPIServiceCondition(api, condition)
+	_, err := w.aggregator.ApiregistrationV1().APIServices().UpdateStatus(ctx, api, metav1.UpdateOptions{})
+	return err
+}

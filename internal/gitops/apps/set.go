@@ -1,0 +1,193 @@
+// Package apps reads what teams keep for Argo CD: Applications, ApplicationSets, AppProjects and clusters.
+// It expands ApplicationSets by Argo CD's own generators. It talks to no cluster.
+package apps
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	argoutil "github.com/argoproj/argo-cd/v3/util/argo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+// Group is the API group of Argo CD's kinds.
+const Group = "argoproj.io"
+
+// APIVersion is the only one that Argo CD serves them in.
+const APIVersion = Group + "/v1alpha1"
+
+// Set is Argo CD's objects among some files, or in one Application's render.
+type Set struct {
+	Applications []*Application
+	Generators   []*ApplicationSet
+	Projects     []*v1alpha1.AppProject
+	Clusters     []Cluster
+	// Files are those that hold any of them, and Unapplied the kustomizations beside those.
+	Files     []File
+	Unapplied []string
+	// Kustomizations are the folders that have one, in the paths that lie in a tree.
+	Kustomizations []string
+}
+
+// File is a file by the digest of what it says of Argo CD's objects.
+type File struct {
+	Path    string
+	Objects []*object.Object
+}
+
+// Application is one Application, and where it comes from.
+type Application struct {
+	*v1alpha1.Application
+	// File is the file or the parent that holds it, for messages.
+	File string
+	// Holder is the object that a parent delivers for it: itself, or its ApplicationSet.
+	Holder object.Key
+	// Wave is its own sync wave, and HolderWave that of Holder.
+	Wave, HolderWave int
+}
+
+// ApplicationSet is one ApplicationSet, and the file or the parent that holds it.
+type ApplicationSet struct {
+	*v1alpha1.ApplicationSet
+	File string
+}
+
+// ID tells Applications apart.
+func (a *Application) ID() string { return a.Namespace + "/" + a.Name }
+
+// SetName is the name of the ApplicationSet that generated it, if one did.
+func (a *Application) SetName() string {
+	if a.Holder.Kind == "ApplicationSet" {
+		return a.Holder.Name
+	}
+	return ""
+}
+
+// AddressOf is a source as the fetcher takes it.
+func AddressOf(s v1alpha1.ApplicationSource) fetch.Address {
+	return fetch.Address{RepoURL: s.RepoURL, Chart: s.Chart, TargetRevision: s.TargetRevision}
+}
+
+// Add takes an object if it is one of Argo CD's, and reports whether it is. file and text are where it stands.
+func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
+	switch key := object.KeyOf(o); {
+	case key.Is(Group, "Application"):
+		app := &v1alpha1.Application{}
+		if err := decode(o, file, text, app); err != nil {
+			return true, err
+		}
+		added, err := newApplication(app, file)
+		s.Applications = append(s.Applications, added)
+		return true, err
+	case key.Is(Group, "ApplicationSet"):
+		set := &v1alpha1.ApplicationSet{}
+		s.Generators = append(s.Generators, &ApplicationSet{set, file})
+		return true, decode(o, file, text, set)
+	case key.Is(Group, "AppProject"):
+		project := &v1alpha1.AppProject{}
+		s.Projects = append(s.Projects, project)
+		return true, decode(o, file, text, project)
+	case key.IsSecret() && o.GetLabels()[common.LabelKeySecretType] == common.LabelValueSecretTypeCluster:
+		s.Clusters = append(s.Clusters, clusterOf(o))
+		return true, nil
+	case key.Group == Group && !slices.Contains([]string{"Rollout", "Workflow", "Experiment"}, key.Kind):
+		if meant, near := userfile.Nearest(key.Kind, []string{"Application", "ApplicationSet", "AppProject"}); near {
+			return true, fmt.Errorf("%s: %s is of the kind %s. Did you mean %q?", file, key.Name, key.Kind, meant)
+		}
+	}
+	return false, nil
+}
+
+// decode is as strict as the API server is with Argo CD's CRDs.
+func decode(o *object.Object, file string, text []byte, into metav1.Object) error {
+	if o.GetAPIVersion() != APIVersion {
+		return fmt.Errorf("%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s", file, o.GetKind(), o.GetName(), o.GetAPIVersion(), APIVersion)
+	}
+	fields := maps.Clone(o.Object)
+	delete(fields, "status")
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	unknown, err := kjson.UnmarshalStrict(data, into)
+	if err = cmp.Or(err, errors.Join(unknown...)); err != nil {
+		return fmt.Errorf("the %s %s: %w", o.GetKind(), o.GetName(), userfile.RewordJSON(file, text, err, into))
+	}
+	into.SetNamespace(cmp.Or(into.GetNamespace(), argo.Namespace))
+	return nil
+}
+
+func newApplication(app *v1alpha1.Application, file string) (*Application, error) {
+	app.APIVersion, app.Kind = APIVersion, "Application"
+	app.Spec = *argoutil.NormalizeApplicationSpec(&app.Spec)
+	a := &Application{Application: app, File: file, Wave: waveOf(app.Annotations),
+		Holder: object.Key{Group: Group, Kind: app.Kind, Namespace: app.Namespace, Name: app.Name}}
+	if a.HolderWave = a.Wave; a.problem() != "" {
+		return a, fmt.Errorf("%s: the Application %s %s", file, app.Name, a.problem())
+	}
+	return a, nil
+}
+
+func (a *Application) problem() string {
+	to := a.Spec.Destination
+	wave, hasWave := a.Annotations["argocd.argoproj.io/sync-wave"]
+	_, notANumber := strconv.Atoi(wave)
+	switch {
+	case len(validation.IsDNS1123Subdomain(a.Name)) > 0:
+		return "has no valid metadata.name. Use lower-case letters, digits, dashes and dots"
+	case hasWave && notANumber != nil:
+		return fmt.Sprintf("has the sync-wave %q, which Argo CD silently takes for 0. Write a whole number in quotes", wave)
+	case (to.Server == "") == (to.Name == ""):
+		return "needs exactly one of spec.destination.server and spec.destination.name"
+	case a.Spec.SourceHydrator != nil:
+		return ""
+	case a.Spec.Source == nil && len(a.Spec.Sources) == 0:
+		return "has no source. Give spec.source or spec.sources"
+	}
+	for _, s := range a.Spec.GetSources() {
+		if _, err := s.ExplicitType(); err != nil {
+			return fmt.Sprintf("has %v. Keep one", err)
+		}
+		switch {
+		case s.RepoURL == "":
+			return "has a source without repoURL. Add it"
+		case s.Chart != "" && s.TargetRevision == "":
+			return fmt.Sprintf("names the chart %s without a targetRevision. Add its version", s.Chart)
+		}
+	}
+	return ""
+}
+
+func waveOf(annotations map[string]string) int {
+	marked := manifest.Manifest{Object: &object.Object{}}
+	marked.Object.SetAnnotations(annotations)
+	return marked.Wave()
+}
+
+// Home is the namespace that the user's Argo CD runs in, as far as the set shows.
+func (s *Set) Home() string {
+	switch {
+	case len(s.Projects) > 0:
+		return s.Projects[0].Namespace
+	case len(s.Generators) > 0:
+		return s.Generators[0].Namespace
+	case len(s.Applications) == 0 || slices.ContainsFunc(s.Applications, func(a *Application) bool { return a.Namespace == argo.Namespace }):
+		return argo.Namespace
+	}
+	return s.Applications[0].Namespace
+}

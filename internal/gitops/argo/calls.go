@@ -1,0 +1,107 @@
+package argo
+
+import (
+	"encoding/json"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/child"
+)
+
+const (
+	// Role is the role of the child that is Argo CD.
+	Role = "argocd"
+	// Namespace holds Argo CD's objects in its own API server.
+	Namespace = "argocd"
+	// MaxApplications bounds one run.
+	MaxApplications = 2000
+)
+
+// Destination is a cluster to register.
+type Destination struct {
+	Name string
+	child.Access
+}
+
+// Repository is an OCI repository without TLS to register.
+type Repository struct {
+	URL, Username, Password string
+}
+
+// Refresh asks for one comparison of an Application with its cluster.
+type Refresh struct {
+	Name string
+	// Hard renders anew instead of using the cache.
+	Hard bool
+}
+
+// State is an Application, and its objects as Argo CD last compared them.
+type State struct {
+	App       *v1alpha1.Application
+	Resources []Resource
+}
+
+// Resource is one compared object.
+type Resource struct {
+	Key object.Key
+	// ResourceVersion is that of the live object in Argo CD's cache, which may lag behind the cluster.
+	ResourceVersion string
+	// Live and Wanted are the two sides of Argo CD's diff, if they differ. It masks Secret values in both.
+	Live, Wanted json.RawMessage `json:",omitempty"`
+}
+
+// Render is what the repo-server last made for an Application.
+type Render struct {
+	Manifests   []string
+	APIVersions []string
+	Error       string
+	// For local sources, Sources says which one made each manifest, and Key tells renders apart that had other inputs.
+	Sources []int
+	Key     string
+}
+
+// Local is one source of an Application, and its copy on disk.
+type Local struct {
+	Source v1alpha1.ApplicationSource
+	// Path is the source's folder under Root.
+	Root, Path, Revision string
+	// Plain sets the source's Helm settings aside, for a replacement that is no chart.
+	Plain bool
+	// Release is Helm's name for the release, where the Application had to get another name.
+	Release string
+	// Broken is why the source cannot be rendered, if that is known already.
+	Broken string
+}
+
+// Pointing makes the Application of a name read its sources from disk. Plan names that version of it in the run.
+type Pointing struct {
+	Name, Plan string
+	Sources    []Local
+}
+
+// Preview asks for an Application's render on its untouched cluster, were that to serve more API versions.
+type Preview struct {
+	Pointing
+	App         *v1alpha1.Application
+	APIVersions []string
+}
+
+// The calls that Argo CD's child answers. It works on an Application only while a call asks it to.
+const (
+	ReadyCall       child.Call[child.None, child.None]             = "ready"
+	DestinationCall child.Call[Destination, child.None]            = "destination"
+	ForgetCall      child.Call[string, child.None]                 = "forget"
+	RepositoryCall  child.Call[Repository, child.None]             = "repository"
+	AssumeCall      child.Call[[]schema.GroupKind, child.None]     = "assume"
+	PreviewCall     child.Call[Preview, Render]                    = "preview"
+	PointCall       child.Call[Pointing, child.None]               = "point"
+	ProjectsCall    child.Call[[]*v1alpha1.AppProject, child.None] = "projects"
+	HealthCall      child.Call[child.None, HealthChecks]           = "health"
+	RefreshCall     child.Call[Refresh, State]                     = "refresh"
+	StepCall        child.Call[string, State]                      = "step"
+	ReleaseCall     child.Call[string, child.None]                 = "release"
+	RenderCall      child.Call[string, Render]                     = "render"
+	TreeCall        child.Call[string, v1alpha1.ApplicationTree]   = "tree"
+)

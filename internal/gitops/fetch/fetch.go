@@ -1,0 +1,173 @@
+// Package fetch brings what Applications point to onto the disk, as private copies: from the repository at
+// hand, from replacements, or from git, chart repositories and registries with the user's credentials.
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	argogit "github.com/argoproj/argo-cd/v3/util/git"
+
+	"github.com/rehearse/rehearse/internal/sys/git"
+)
+
+// Address is a source as an Application names it.
+type Address struct {
+	RepoURL, Chart, TargetRevision string
+}
+
+func (a Address) String() string {
+	text := argogit.SanitizeRepoURL(a.RepoURL)
+	if a.Chart != "" {
+		text = "the chart " + a.Chart + " in " + text
+	}
+	return text + " at " + cmp.Or(a.TargetRevision, "HEAD")
+}
+
+// IsGit reports whether the address is that of a git repository.
+func (a Address) IsGit() bool { return a.Chart == "" && !strings.HasPrefix(a.RepoURL, "oci://") }
+
+// Origin says where a copy came from.
+type Origin string
+
+// The origins.
+const (
+	WorkingTree Origin = "working-tree"
+	Commit      Origin = "commit"
+	Replaced    Origin = "replaced"
+	Fetched     Origin = "fetched"
+)
+
+// Copy is a source on disk. Renders may write into it.
+type Copy struct {
+	Address
+	Root   string
+	Origin Origin
+	// Use is the replacement, as the Sources file gives it.
+	Use string
+	// Revision is a commit, a version or a digest. SHA256 is the digest of the files' names and contents.
+	Revision, SHA256 string
+	// Whole is true if Root is the very chart, so that a source's path means nothing.
+	Whole bool
+}
+
+// Dir is the folder of a source with that path.
+func (c *Copy) Dir(path string) string {
+	if c.Whole {
+		return c.Root
+	}
+	return filepath.Join(c.Root, filepath.Clean("/"+path))
+}
+
+// Options say where sources come from.
+type Options struct {
+	// Repo is the repository at hand, if any, and URLs are its addresses beside those of its remotes.
+	Repo *git.Repo
+	URLs []string
+	// Commit takes the place of its working tree.
+	Commit       string
+	Replacements []Replacement
+	// Aliases are the URLs of chart repositories by name, beside those that Helm knows.
+	Aliases   map[string]string
+	Offline   bool
+	PlainHTTP bool
+}
+
+// Fetcher makes each copy once. It is safe for concurrent use.
+type Fetcher struct {
+	Options
+	scratch string
+
+	mu      sync.Mutex
+	once    map[string]func() (*Copy, error)
+	copies  []*Copy
+	remotes func() ([]string, error)
+}
+
+// NewFetcher keeps its copies under scratch.
+func NewFetcher(ctx context.Context, options Options, scratch string) *Fetcher {
+	f := &Fetcher{Options: options, scratch: scratch, once: map[string]func() (*Copy, error){}}
+	f.remotes = sync.OnceValues(func() ([]string, error) { return f.Repo.Remotes(ctx) })
+	return f
+}
+
+// Fetch returns the copy of a source.
+func (f *Fetcher) Fetch(ctx context.Context, address Address) (*Copy, error) {
+	return f.memo(fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision}), func() (*Copy, error) {
+		found, err := f.find(ctx, address)
+		if err != nil {
+			return nil, err
+		}
+		c := *found
+		c.Address = address
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.copies = append(f.copies, &c)
+		return &c, nil
+	})
+}
+
+// Copies lists what has been fetched.
+func (f *Fetcher) Copies() []*Copy {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.SortedFunc(slices.Values(f.copies), func(a, b *Copy) int { return strings.Compare(a.String(), b.String()) })
+}
+
+func (f *Fetcher) find(ctx context.Context, address Address) (*Copy, error) {
+	if replacement := f.ReplacementOf(address); replacement != nil {
+		return f.replace(ctx, address, replacement)
+	}
+	atHand, noRemotes := f.AtHand(address)
+	switch {
+	case atHand:
+		return f.fromRepo(ctx, address)
+	case f.Offline && !isLocal(address.RepoURL):
+		remedy := "Replace it in a --sources file"
+		if noRemotes != nil {
+			remedy = fmt.Sprintf("Whether it is the repository at hand cannot be told (%v). %s", noRemotes, remedy)
+		} else if address.IsGit() {
+			remedy += ", or give its URL to --repo-url if it is the repository at hand"
+		}
+		return nil, fmt.Errorf("%s is not on this machine, and --offline fetches nothing. %s", address, remedy)
+	}
+	c, err := f.fill(Fetched, func(c *Copy) error { return f.download(ctx, address, c) })
+	if err != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("cannot fetch %s: %w. Check the address and your credentials, or replace it in a --sources file", address, err)
+	}
+	return c, err
+}
+
+func (f *Fetcher) memo(key string, make func() (*Copy, error)) (*Copy, error) {
+	f.mu.Lock()
+	if f.once[key] == nil {
+		f.once[key] = sync.OnceValues(make)
+	}
+	result := f.once[key]
+	f.mu.Unlock()
+	return result()
+}
+
+// fill makes a folder for a copy, has it written, and takes its digest.
+func (f *Fetcher) fill(origin Origin, write func(*Copy) error) (_ *Copy, err error) {
+	c := &Copy{Origin: origin}
+	if c.Root, err = os.MkdirTemp(f.scratch, "source-"); err != nil {
+		return nil, err
+	}
+	if err := write(c); err != nil {
+		return nil, err
+	}
+	if c.SHA256, err = digestOf(c.Root); err != nil {
+		return nil, err
+	}
+	c.Revision = cmp.Or(c.Revision, c.SHA256[:40])
+	return c, nil
+}
+
+func isLocal(url string) bool { return strings.HasPrefix(url, "file://") || filepath.IsAbs(url) }

@@ -1,0 +1,62 @@
+package fetch
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+
+	"github.com/rehearse/rehearse/internal/sys/git"
+)
+
+func copyFolder(from, to string) error {
+	from, err := filepath.EvalSymlinks(from)
+	if err != nil {
+		return err
+	}
+	// The copy itself may lie inside, if the temporary folder does.
+	scratch := filepath.Dir(to)
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == ".git" || path == scratch):
+			return fs.SkipDir
+		case entry.IsDir():
+			return nil
+		}
+		return git.CopyFile(path, filepath.Join(to, path[len(from):]), entry.Type())
+	})
+}
+
+func writeFiles(dir string, files iter.Seq2[string, []byte]) error {
+	for name, data := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func digestOf(root string) (string, error) {
+	sum := sha256.New()
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if target, err := os.Readlink(path); err == nil {
+			fmt.Fprintf(sum, "%q  %q\n", target, path[len(root):])
+			return nil
+		}
+		data, err := os.ReadFile(path)
+		fmt.Fprintf(sum, "%x  %q\n", sha256.Sum256(data), path[len(root):])
+		return err
+	})
+	return fmt.Sprintf("%x", sum.Sum(nil)), err
+}

@@ -1,0 +1,124 @@
+package renderkey
+
+import (
+	"cmp"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v3/util/glob"
+	"github.com/google/go-jsonnet"
+	"github.com/google/go-jsonnet/ast"
+	"github.com/google/go-jsonnet/toolutils"
+
+	"github.com/rehearse/rehearse/internal/sys/git"
+)
+
+var manifestFile = regexp.MustCompile(`\.(yaml|yml|json|jsonnet)$`)
+
+// directory takes the files that Argo CD would from dir, which is the source's folder top or lies under it.
+func (t *tracer) directory(top, dir string) {
+	settings := cmp.Or(t.source.Directory, &v1alpha1.ApplicationSourceDirectory{})
+	at, folder := t.locate(Place{Path: dir})
+	leftOut := func(name string) bool {
+		return (settings.Exclude != "" && glob.Match(settings.Exclude, name)) || (settings.Include != "" && !glob.Match(settings.Include, name))
+	}
+	if gains := []string{NewFile, "a-new-file.yml", "a-new-file.json"}; dir == top {
+		if settings.Recurse {
+			gains = append(gains, "a/new/folder/"+NewFile)
+		}
+		t.note(Input{Place: at, Kind: folder.Kind, Gains: slices.DeleteFunc(gains, leftOut)})
+	}
+	for _, e := range t.entries(at, folder) {
+		file := Place{Path: path.Join(dir, e.Name)}
+		name, _ := filepath.Rel(top, file.Path)
+		switch {
+		case e.Kind == git.Folder || e.Kind == git.Submodule:
+			if settings.Recurse {
+				t.directory(top, file.Path)
+			}
+		case !settings.DisableExtensionFilter && !manifestFile.MatchString(e.Name):
+		case leftOut(name):
+			if e.Kind == git.Link {
+				t.read(file) // it is followed before it is left out
+			}
+		case path.Ext(e.Name) == ".jsonnet":
+			t.jsonnet(top, file, settings.Jsonnet)
+		default:
+			t.read(file)
+		}
+	}
+}
+
+func (t *tracer) jsonnet(top string, file Place, settings v1alpha1.ApplicationSourceJsonnet) {
+	libraries := []Place{{Path: top}}
+	for _, library := range settings.Libs {
+		libraries = append(libraries, t.named(Place{Path: path.Join(".", library)})...)
+	}
+	for _, variable := range slices.Concat(settings.TLAs, settings.ExtVars) {
+		if variable.Code && len(parseImports([]byte(t.expand(variable.Value))).names) > 0 {
+			t.lost("the Jsonnet variable " + variable.Name + " imports a file")
+		}
+	}
+	t.imported(file, libraries)
+}
+
+// imported follows a Jsonnet file. An import is always a literal, so all of them can be known.
+func (t *tracer) imported(written Place, libraries []Place) {
+	at, file := t.read(written)
+	if !t.first("jsonnet", written) || len(written.Path) > 4096 {
+		return
+	}
+	found := derive(t, "imports", at, file, parseImports)
+	t.check(at.Path, found.err)
+	for i, name := range found.names {
+		if path.IsAbs(name) {
+			t.check(name, git.ErrOutside)
+		}
+		bases := append(slices.Clone(libraries), Place{Path: path.Dir(written.Path)})
+		for _, base := range slices.Backward(bases) {
+			candidate := base.join(name)
+			if _, e := t.read(candidate); e.Kind != git.Absent {
+				if found.code[i] {
+					t.imported(candidate, libraries)
+				}
+				break
+			}
+		}
+	}
+}
+
+// imports are those of one file, and whether each is of code.
+type imports struct {
+	names []string
+	code  []bool
+	err   error
+}
+
+func parseImports(data []byte) (found imports) {
+	var walk func(ast.Node)
+	walk = func(node ast.Node) {
+		switch n := node.(type) {
+		case *ast.Import:
+			found.names, found.code = append(found.names, n.File.Value), append(found.code, true)
+		case *ast.ImportStr:
+			found.names, found.code = append(found.names, n.File.Value), append(found.code, false)
+		case *ast.ImportBin:
+			found.names, found.code = append(found.names, n.File.Value), append(found.code, false)
+		case *ast.DesugaredObject:
+			for _, assertion := range n.Asserts {
+				walk(assertion)
+			}
+		}
+		for _, child := range toolutils.Children(node) {
+			walk(child)
+		}
+	}
+	root, err := jsonnet.SnippetToAST("", string(data))
+	if found.err = err; err == nil {
+		walk(root)
+	}
+	return found
+}

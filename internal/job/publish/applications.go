@@ -1,0 +1,74 @@
+package publish
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/render/bundle"
+	"github.com/rehearse/rehearse/internal/sys/oci"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+const applicationMark = "# Written by rehearse publish, which may replace it.\n"
+
+// applications are the child that syncs a ref, and the root that creates the child. The child is published beside
+// the render for the root to read, so that applying the root once is all that a cluster needs.
+type applications struct {
+	root, child oci.File
+	tag         string
+}
+
+// planApplications writes nothing, and refuses a folder in which a file of the user's would be replaced.
+func (r *Repository) planApplications(b *bundle.Bundle, dir string) (*applications, error) {
+	if r.Ref.Layout {
+		return nil, fmt.Errorf("Argo CD cannot read the layout %s. Publish to a registry, or leave --applications out", r.Ref.Repository) //nolint:staticcheck // a name
+	}
+
+	source := func(version string) *v1alpha1.ApplicationSource {
+		return &v1alpha1.ApplicationSource{RepoURL: r.Ref.At("").String(), TargetRevision: version, Path: "."}
+	}
+	tag := r.Ref.Version + "-application"
+	child, noChild := leg.Portable(leg.Child(b.Release, source(r.Ref.Version), v1alpha1.KubernetesInternalAPIServerAddr, b.Namespace, leg.DefaultApplication()))
+	root, noRoot := leg.Portable(leg.Root(b.Release+"-root", source(tag)))
+
+	a := &applications{
+		root:  oci.File{Name: filepath.Join(dir, b.Release+"-root.yaml"), Data: root},
+		child: oci.File{Name: filepath.Join(dir, b.Release+".yaml"), Data: child},
+		tag:   tag,
+	}
+	return a, errors.Join(noChild, noRoot, checkReplaceable(a.root), checkReplaceable(a.child))
+}
+
+// checkReplaceable also knows a file without the mark, as older releases wrote it.
+func checkReplaceable(file oci.File) error {
+	return userfile.CheckReplaceable(file.Name, func(text []byte) bool {
+		return bytes.HasPrefix(text, []byte(applicationMark)) || bytes.Equal(text, file.Data)
+	})
+}
+
+func (r *Repository) deliverBy(a *applications) (written []string, err error) {
+	artifact, err := oci.Content{Files: []oci.File{{Name: "application.yaml", Data: a.child.Data}}}.Pack()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.store(artifact, a.tag); err != nil {
+		return nil, err
+	}
+
+	for _, file := range []oci.File{a.root, a.child} {
+		if err := os.MkdirAll(filepath.Dir(file.Name), 0o755); err != nil {
+			return nil, err
+		}
+		if err := userfile.WriteWhole(file.Name, append([]byte(applicationMark), file.Data...), 0o644); err != nil {
+			return nil, err
+		}
+		written = append(written, file.Name)
+	}
+	return written, nil
+}

@@ -1,0 +1,135 @@
+package run
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/redact"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
+	"github.com/rehearse/rehearse/internal/sys/progress"
+)
+
+// What is here goes into the receipt of every sort of run.
+
+// Versions are those of what this binary embeds.
+func Versions(kubeVersion string) receipt.Versions {
+	return receipt.Versions{Rehearse: buildinfo.Rehearse(), Kubernetes: kubeVersion, Helm: buildinfo.Helm(), ArgoCD: buildinfo.ArgoCD()}
+}
+
+// Named is the metadata of a run that ends now.
+func Named(name string) receipt.Metadata {
+	return receipt.Metadata{Name: name, CreatedAt: time.Now().UTC().Truncate(time.Second)}
+}
+
+// Masked returns the findings as they may be shown.
+func Masked(findings []finding.Finding, secrets *redact.Redactor) []finding.Finding {
+	shown := []finding.Finding{}
+	for _, f := range findings {
+		f.Message, f.Fix = shorten(secrets.Text(f.Message)), secrets.Text(f.Fix)
+		shown = append(shown, f)
+	}
+	return shown
+}
+
+// MaskedChecks returns checks as they may be shown.
+func MaskedChecks(checks []delivery.Check, secrets *redact.Redactor) (shown []delivery.Check) {
+	for _, check := range checks {
+		check.Output = shorten(strings.ToValidUTF8(secrets.Text(check.Output), "?"))
+		shown = append(shown, check)
+	}
+	return shown
+}
+
+// shorten cuts the middle out of a message in which the API server quotes a whole object, or out of a command's output.
+func shorten(message string) string {
+	const kept = 700
+	if runes := []rune(message); len(runes) > 3*kept {
+		return string(runes[:kept]) + " … " + string(runes[len(runes)-kept:])
+	}
+	return message
+}
+
+// Learn tells the redactor of the Secrets in a record.
+func Learn(secrets *redact.Redactor, record *delivery.Record) {
+	for _, item := range record.Items {
+		secrets.Learn(item.Object)
+	}
+	if record.After != nil {
+		for _, secret := range record.After.List("", "Secret") {
+			secrets.Learn(secret)
+		}
+	}
+}
+
+// Timings lists a board's steps. A line that is no leg is a phase.
+func Timings(board *progress.Board) (all []receipt.Timing, total float64) {
+	seconds := func(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
+	for _, step := range board.Steps() {
+		timing := receipt.Timing{Name: step.Name, Leg: delivery.Leg(step.Line), Start: seconds(step.Start), Seconds: seconds(step.Taken)}
+		if !slices.Contains(delivery.Legs, timing.Leg) {
+			timing.Leg, timing.Phase = "", delivery.Phase(step.Line)
+		}
+		all = append(all, timing)
+	}
+	return all, seconds(board.Elapsed())
+}
+
+// Distinct lists each assumption once, whichever legs and phases made it.
+func Distinct(made []delivery.Assumption) []delivery.Assumption {
+	all := append([]delivery.Assumption{}, made...)
+	byObject := func(a, b delivery.Assumption) int { return a.Object.Key().Compare(b.Object.Key()) }
+	slices.SortStableFunc(all, byObject)
+	return slices.CompactFunc(all, func(a, b delivery.Assumption) bool { return byObject(a, b) == 0 })
+}
+
+func chartInput(c *chart.Chart) receipt.ChartInput {
+	return receipt.ChartInput{Ref: c.Ref, Name: c.Name, Version: c.Version, SHA256: c.SHA256}
+}
+
+// FactsInputs names a cluster's facts by their digests.
+func FactsInputs(setup *leg.Setup, secrets *redact.Redactor) (files []receipt.File, charts []receipt.ChartInput) {
+	for _, layer := range setup.Layers {
+		files = append(files, receipt.File(layer))
+	}
+	if len(setup.Manifests) > 0 {
+		var masked []*object.Object
+		for _, m := range setup.Manifests {
+			masked = append(masked, secrets.Object(m.Object))
+		}
+		files = append(files, receipt.File{Name: "(manifests)", SHA256: receipt.Digest(masked)})
+	}
+	for _, release := range setup.Releases {
+		charts = append(charts, chartInput(release.Release.Chart))
+	}
+	return files, charts
+}
+
+// Suggest is the layer of facts that clears the findings which any can, or nil if there are none.
+func Suggest(have *facts.Facts, findings []finding.Finding) *facts.Facts {
+	var lacks []facts.Facts
+	for _, f := range findings {
+		if f.Lacks != nil {
+			lacks = append(lacks, *f.Lacks)
+		}
+	}
+	if len(lacks) == 0 {
+		return nil
+	}
+	return new(have.Adding(lacks...))
+}
+
+// OfferFacts gives each finding that facts would clear those facts to paste.
+func OfferFacts(have *facts.Facts, f *finding.Finding) {
+	if f.Lacks != nil && f.Paste == nil {
+		f.Paste = &finding.Paste{Facts: Suggest(have, []finding.Finding{*f}).YAML()}
+	}
+}

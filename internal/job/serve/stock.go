@@ -1,0 +1,110 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	askpasscommand "github.com/argoproj/argo-cd/v3/cmd/argocd-git-ask-pass/commands"
+	"github.com/argoproj/argo-cd/v3/common"
+	"github.com/argoproj/argo-cd/v3/reposerver"
+	repocache "github.com/argoproj/argo-cd/v3/reposerver/cache"
+	"github.com/argoproj/argo-cd/v3/reposerver/metrics"
+	"github.com/argoproj/argo-cd/v3/reposerver/repository"
+	"github.com/argoproj/argo-cd/v3/util/askpass"
+	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
+	"github.com/argoproj/argo-cd/v3/util/env"
+	"github.com/argoproj/argo-cd/v3/util/sourceintegrity"
+	"github.com/sirupsen/logrus"
+
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/render"
+)
+
+// AskPassName is the program that the repo-server has git ask for passwords.
+const AskPassName = "argocd"
+
+// AskPassMain is that program.
+func AskPassMain(args []string) int {
+	command := askpasscommand.NewCommand()
+	if command.SetArgs(args); command.Execute() != nil {
+		return 1
+	}
+	return 0
+}
+
+// wrappers do what the scripts of their names do in Argo CD's image, for a machine that lacks those.
+// The tools exit with 1 for a missing or bad signature, which the repo-server reads from their text.
+var wrappers = map[string]string{
+	"gpg-wrapper.sh": `gpg "$@" 2>&1; [ $? -le 1 ]`,
+	"git-verify-wrapper.sh": `if git describe --exact-match "$1" >/dev/null 2>&1; then what=tag; else what=commit; fi
+said=$(git "verify-$what" "$1" 2>&1) || [ $? -eq 1 ] || exit 2
+case "$what $said" in "tag error:"*) ;; *) printf '%s\n' "$said" ;; esac`,
+}
+
+// startStock sets up the repo-server as its own command does, from the same variables.
+func (s *service) startStock(scratch string, measures *metrics.MetricsServer) error {
+	constants, err := stockSettings()
+	if err != nil {
+		return err
+	}
+
+	// Below that level it logs each command line, with the values of Helm's parameters.
+	logrus.SetLevel(logrus.FatalLevel)
+	if err := errors.Join(provideTools(scratch), os.Setenv(common.EnvLogLevel, "error")); err != nil {
+		return err
+	}
+
+	passwords := askpass.NewServer(filepath.Join(scratch, "ask"))
+	if err := passwords.Run(); err != nil {
+		return fmt.Errorf("%w. Set TMPDIR to a folder with a short name", err)
+	}
+	if err := loadKeys(scratch, s.log); err != nil {
+		s.log.Warn("no signature can be verified", "error", err)
+	}
+
+	s.renderer = rendererName(constants)
+	byCommit := repocache.NewCache(cacheutil.NewCache(newStockCache(s.redis, s.renderer)), constants.HelmChartCacheExpiration,
+		duration("ARGOCD_RECONCILIATION_TIMEOUT", 3*time.Minute), duration("ARGOCD_REVISION_CACHE_LOCK_TIMEOUT", 10*time.Second))
+
+	s.credentials = passwords
+	s.Service = repository.NewService(measures, byCommit, constants, passwords, filepath.Join(scratch, "repos"))
+	return s.Init()
+}
+
+// provideTools puts our Helm and Kustomize first on the PATH, as the cache's keys name their versions.
+func provideTools(scratch string) error {
+	if _, err := exec.LookPath("git"); err != nil {
+		return errors.New("git is not on the PATH. Install it")
+	}
+	first, last := filepath.Join(scratch, "first"), filepath.Join(scratch, "last")
+	err := errors.Join(render.LinkTools(first, "helm", "kustomize", AskPassName), os.Mkdir(last, 0o700))
+	for name, script := range wrappers {
+		err = errors.Join(err, os.WriteFile(filepath.Join(last, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	}
+	return errors.Join(err, os.Setenv("PATH", strings.Join([]string{first, os.Getenv("PATH"), last}, string(os.PathListSeparator))),
+		os.Setenv("TMPDIR", scratch), os.Setenv(argo.UserVariable, "{}"), os.Unsetenv(GitHubVariable), os.Unsetenv(GitLabVariable), os.Unsetenv(RedisVariable))
+}
+
+// loadKeys fills a key ring of our own from the folder that Argo CD mounts its keys in, and follows that.
+func loadKeys(scratch string, log *slog.Logger) error {
+	keys := env.StringFromEnv(common.EnvGPGDataPath, "/app/config/gpg/source")
+	ring := filepath.Join(scratch, "keys")
+	if err := errors.Join(os.Mkdir(ring, 0o700), os.Setenv(common.EnvGnuPGHome, ring)); err != nil || !sourceintegrity.IsGPGEnabled() {
+		return err
+	}
+	if _, err := os.Stat(keys); err != nil {
+		return nil //nolint:nilerr // with no key, no signature is trusted
+	}
+	if err := sourceintegrity.InitializeGnuPG(); err != nil {
+		return err
+	}
+	_, _, err := sourceintegrity.SyncKeyRingFromDirectory(keys)
+	go func() { log.Warn("the keys are no longer followed", "error", reposerver.StartGPGWatcher(keys)) }()
+	return err
+}

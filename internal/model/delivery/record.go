@@ -1,0 +1,215 @@
+// Package delivery is the record of what one leg did in one phase: what it rendered, what the cluster
+// refused, where it waited, and what the cluster held. Legs write it, and the diagnosis reads it.
+package delivery
+
+import (
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+)
+
+// Leg is one way to deliver a chart.
+type Leg string
+
+// The legs.
+const (
+	Helm   Leg = "helm"
+	Apply  Leg = "apply"
+	OCI    Leg = "oci"
+	ArgoCD Leg = "argocd"
+)
+
+// Legs lists them all, in the order in which they are shown.
+var Legs = []Leg{Helm, Apply, OCI, ArgoCD}
+
+// ByArgoCD reports whether Argo CD syncs the leg.
+func (l Leg) ByArgoCD() bool { return l == OCI || l == ArgoCD }
+
+// Phase is one step in a release's life.
+type Phase string
+
+// The phases. Rollback follows Upgrade in the helm leg, and cannot be asked for alone.
+const (
+	Install   Phase = "install"
+	Resync    Phase = "resync"
+	Upgrade   Phase = "upgrade"
+	Rollback  Phase = "rollback"
+	Takeover  Phase = "takeover"
+	Uninstall Phase = "uninstall"
+)
+
+// Phases lists those that can be asked for, in order.
+var Phases = []Phase{Install, Resync, Upgrade, Takeover, Uninstall}
+
+// Role is what a leg makes of a rendered object.
+type Role int
+
+// The roles.
+const (
+	// Ordinary objects are the release.
+	Ordinary Role = iota
+	// Hook is run by the installer in this phase, and may be deleted again.
+	Hook
+	// HookAsObject is a hook that the installer takes for an ordinary object.
+	HookAsObject
+	// Dropped is a hook that the render left out.
+	Dropped
+	// Idle is a hook for another phase, or one that the installer never runs.
+	Idle
+	// Ignored is an ordinary object of a kind that the installer leaves alone.
+	Ignored
+)
+
+// Item is a rendered object, placed in its namespace.
+type Item struct {
+	manifest.Manifest
+	Role Role
+}
+
+// Delivered reports whether the leg sends the object to the cluster.
+func (i Item) Delivered() bool { return i.Role == Ordinary || i.Role == Hook || i.Role == HookAsObject }
+
+// Refusal is an installer's or the API server's no to an object.
+type Refusal struct {
+	Object  object.Ref
+	Message string
+	// Passing is true if a retry by the installer then succeeded.
+	Passing bool
+}
+
+// Stall is a point at which the installer would wait for ever.
+type Stall struct {
+	Waiting  []object.Key
+	Snapshot *snapshot.Snapshot
+}
+
+// Assumption is something that a container would have done, taken as done.
+type Assumption struct {
+	Object  object.Ref `json:"object"`
+	Message string     `json:"message"`
+}
+
+// Setting is what a delivery started from.
+type Setting struct {
+	Leg       Leg
+	Facts     *facts.Facts
+	Baseline  *snapshot.Snapshot
+	Namespace string
+	// Given reports whether the user's values spell out a name.
+	Given func(name string) bool
+	// Foreign, where several deliveries share the cluster, reports whether an object is another's to answer for.
+	Foreign func(object.Key) bool
+	// Live is true for a cluster on which containers run.
+	Live bool
+	// Onlooker is true where no installer is followed through its steps, so that nothing is known of their order.
+	Onlooker bool
+}
+
+// Owns reports whether this delivery answers for an object that it did not render.
+func (s Setting) Owns(key object.Key) bool { return s.Foreign == nil || !s.Foreign(key) }
+
+// Record is one leg in one phase.
+type Record struct {
+	Setting
+	Phase Phase
+	// Previous is the phase before on the same cluster, if any.
+	Previous      *Record
+	Before, After *snapshot.Snapshot
+
+	Conditions  manifest.Conditions
+	RenderError string
+	Items       []Item
+	Refusals    []Refusal
+	Stalls      []Stall
+	// GaveUp names what the leg has waited for in vain before it went on.
+	GaveUp []string
+	// Staged are the Secrets that were kept out of an artifact and applied apart.
+	Staged      []object.Ref
+	Assumptions []Assumption
+	Argo        *Argo
+
+	Checks []Check
+	// Tests is the record of `helm test`, and Soaked the cluster when the watch for restarts began. Either may be nil.
+	Tests  *Record
+	Soaked *snapshot.Snapshot
+
+	index map[object.Key]int
+}
+
+// SetItems records the render. Of two objects with one name the last counts, as it does on a cluster.
+func (r *Record) SetItems(items []Item) {
+	r.Items, r.index = items, make(map[object.Key]int, len(items))
+	for i, item := range items {
+		if earlier, twice := r.index[item.Key()]; !twice || item.Delivered() || !items[earlier].Delivered() {
+			r.index[item.Key()] = i
+		}
+	}
+}
+
+// Item returns the rendered object with that key.
+func (r *Record) Item(key object.Key) (Item, bool) {
+	i, ok := r.index[key]
+	if !ok {
+		return Item{}, false
+	}
+	return r.Items[i], true
+}
+
+// Objects are those that the leg sends.
+func (r *Record) Objects() (all []*object.Object) {
+	for _, item := range r.Items {
+		if item.Delivered() {
+			all = append(all, item.Object)
+		}
+	}
+	return all
+}
+
+// Brings reports whether the render holds the object.
+func (r *Record) Brings(key object.Key) bool {
+	_, rendered := r.index[key]
+	return rendered
+}
+
+// Position is where an object stands in the render.
+func (r *Record) Position(key object.Key) int { return r.index[key] }
+
+// Keys lists the objects in the given roles, each once, in the order of the render.
+func (r *Record) Keys(roles ...Role) []object.Key {
+	var keys []object.Key
+	for i, item := range r.Items {
+		if slices.Contains(roles, item.Role) && r.index[item.Key()] == i {
+			keys = append(keys, item.Key())
+		}
+	}
+	return keys
+}
+
+// Refuse records a refusal, unless the object has one already.
+func (r *Record) Refuse(ref object.Ref, message string) {
+	if !r.Refused(ref.Key()) {
+		r.Refusals = append(r.Refusals, Refusal{Object: ref, Message: message})
+	}
+}
+
+// Refused reports whether the object was refused for good.
+func (r *Record) Refused(key object.Key) bool {
+	return slices.ContainsFunc(r.Refusals, func(refusal Refusal) bool { return !refusal.Passing && refusal.Object.Key() == key })
+}
+
+// Halted reports whether the installer, left to itself, would not have finished.
+func (r *Record) Halted() bool {
+	return r.RenderError != "" || len(r.Stalls) > 0 || (r.Argo != nil && (r.Argo.Failed || r.Argo.Invalid())) ||
+		slices.ContainsFunc(r.Refusals, func(refusal Refusal) bool { return !refusal.Passing })
+}
+
+// Onlooking starts the record of a cluster that rehearse did not set up, and of which it assumes nothing.
+func Onlooking(leg Leg, namespace string, required facts.Facts, now *snapshot.Snapshot) *Record {
+	required.LoadBalancer = new(false)
+	return &Record{Before: now, After: now, Setting: Setting{
+		Leg: leg, Live: true, Onlooker: true, Baseline: now, Namespace: namespace, Facts: &required, Given: func(string) bool { return false },
+	}}
+}

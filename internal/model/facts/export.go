@@ -1,0 +1,31 @@
+package facts
+
+import (
+	"bytes"
+	"regexp"
+
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+const exportMark = "# Written by rehearse facts, which may replace it. Put your own facts in a further --facts.\n"
+
+// WriteExport writes the text of a live cluster's facts. It replaces no file but an earlier export.
+func WriteExport(path, text string) error {
+	if err := userfile.CheckReplaceable(path, isExport); err != nil {
+		return err
+	}
+	return userfile.WriteWhole(path, []byte(exportMark+text), 0o644)
+}
+
+var unreadWarning = regexp.MustCompile(`^# This identity may not list .*\n`)
+
+// isExport knows one without the mark, as older releases wrote it, by its being spelt just as we would spell it.
+func isExport(text []byte) bool {
+	if bytes.HasPrefix(text, []byte(exportMark)) {
+		return true
+	}
+
+	text = unreadWarning.ReplaceAll(text, nil)
+	documents, err := userfile.DecodeText[Facts]("", text, "Facts")
+	return err == nil && len(documents) == 1 && len(documents[0].Nodes) > 0 && documents[0].YAML() == string(text)
+}

@@ -1,0 +1,121 @@
+// Package facts says what a target cluster has before a delivery. It reads and layers Facts files, and
+// turns them into objects; it does not talk to a cluster.
+package facts
+
+import (
+	"cmp"
+
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+// Facts is one Facts file, or several laid over each other. A nil list or pointer leaves the layer below as it is.
+type Facts struct {
+	userfile.Header `yaml:",inline"`
+
+	// Legs makes a document add to the facts of those legs alone.
+	Legs []string `yaml:"legs,omitempty"`
+	// Destination keeps a document to one of a walk's clusters, by its name or its server.
+	Destination string `yaml:"destination,omitempty"`
+
+	Nodes          List[Nodes]        `yaml:"nodes,omitempty"`
+	StorageClasses List[StorageClass] `yaml:"storageClasses,omitempty"`
+	// IngressClasses each have a controller that gives addresses. The first is the default class.
+	IngressClasses List[string] `yaml:"ingressClasses,omitempty"`
+	LoadBalancer   *bool        `yaml:"loadBalancer,omitempty"`
+	// Metrics says whether autoscalers get resource metrics.
+	Metrics    *bool    `yaml:"metrics,omitempty"`
+	Namespaces []string `yaml:"namespaces,omitempty"`
+	Secrets    []Secret `yaml:"secrets,omitempty"`
+	CRDs       []CRD    `yaml:"crds,omitempty"`
+	// Manifests are files and folders of any other objects.
+	Manifests []string `yaml:"manifests,omitempty"`
+	// Charts are releases that are there already.
+	Charts []Chart `yaml:"charts,omitempty"`
+	// MinimumNodes is no fact but a check: a cluster with fewer schedulable nodes is blocked.
+	MinimumNodes int `yaml:"minimumNodes,omitempty"`
+
+	// ByLeg holds the documents for single legs, and NamedCRDs those known only by name, until For resolves both.
+	ByLeg     []Facts  `yaml:"-"`
+	NamedCRDs []string `yaml:"-"`
+	// Extra are further objects that a package or a variant asks for, and Notes what is not covered of those.
+	Extra []*object.Object `yaml:"-"`
+	Notes []string         `yaml:"-"`
+	// Variant and Recipe name the Variant that took part, and its recipe's file.
+	Variant, Recipe string `yaml:"-"`
+}
+
+// List is written out when it is empty, as it then replaces the built-in one.
+type List[T any] []T
+
+// IsZero reports whether the list is left out.
+func (l List[T]) IsZero() bool { return l == nil }
+
+// Nodes is a group of like nodes.
+type Nodes struct {
+	// Count is 1 unless given.
+	Count       *int              `yaml:"count,omitempty"`
+	Labels      map[string]string `yaml:"labels,omitempty"`
+	Taints      []Taint           `yaml:"taints,omitempty"`
+	Allocatable map[string]string `yaml:"allocatable,omitempty"`
+}
+
+// Taint keeps pods off a node.
+type Taint struct {
+	Key    string `yaml:"key"`
+	Value  string `yaml:"value,omitempty"`
+	Effect string `yaml:"effect"`
+}
+
+// StorageClass has a provisioner that works.
+type StorageClass struct {
+	Name    string `yaml:"name"`
+	Default bool   `yaml:"default,omitempty"`
+	// Provisioner matters only to charts that bring classes of their own for it.
+	Provisioner string `yaml:"provisioner,omitempty"`
+	// VolumeBindingMode is Immediate unless given, as in Kubernetes.
+	VolumeBindingMode string `yaml:"volumeBindingMode,omitempty"`
+}
+
+// Secret has made-up values that are valid for their kind.
+type Secret struct {
+	Namespace string   `yaml:"namespace"`
+	Name      string   `yaml:"name"`
+	Type      string   `yaml:"type,omitempty"`
+	Keys      []string `yaml:"keys,omitempty"`
+}
+
+// Chart is a release that Helm has installed.
+type Chart struct {
+	Chart     string   `yaml:"chart"`
+	Repo      string   `yaml:"repo,omitempty"`
+	Version   string   `yaml:"version,omitempty"`
+	Release   string   `yaml:"release,omitempty"`
+	Namespace string   `yaml:"namespace,omitempty"`
+	Values    []string `yaml:"values,omitempty"`
+}
+
+// Lay puts another layer over f, key by key. A list replaces a list.
+func (f *Facts) Lay(over Facts) {
+	replace(&f.Nodes, over.Nodes)
+	replace(&f.StorageClasses, over.StorageClasses)
+	replace(&f.IngressClasses, over.IngressClasses)
+	replace(&f.Namespaces, over.Namespaces)
+	replace(&f.Secrets, over.Secrets)
+	replace(&f.CRDs, over.CRDs)
+	replace(&f.Manifests, over.Manifests)
+	replace(&f.Charts, over.Charts)
+	f.MinimumNodes = cmp.Or(over.MinimumNodes, f.MinimumNodes)
+	if over.LoadBalancer != nil {
+		f.LoadBalancer = over.LoadBalancer
+	}
+	if over.Metrics != nil {
+		f.Metrics = over.Metrics
+	}
+}
+
+func replace[S ~[]T, T any](below *S, over S) {
+	if over != nil {
+		*below = over
+	}
+}

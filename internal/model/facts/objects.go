@@ -1,0 +1,125 @@
+package facts
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rehearse/rehearse/internal/model/object"
+)
+
+const simulated = "rehearse.invalid/simulated"
+
+// UsualLabels are those that every node has unless the facts say otherwise.
+var UsualLabels = map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", "beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64"}
+
+// roomy is enough for any ordinary chart.
+var roomy = map[string]string{"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "2000"}
+
+// Objects are the nodes, classes, namespaces and Secrets of the facts. A Secret brings its namespace.
+func (f *Facts) Objects(kubeVersion string) []*object.Object {
+	var objects []*object.Object
+	for _, node := range f.NodeObjects(kubeVersion) {
+		objects = append(objects, object.From(node))
+	}
+	for _, class := range f.StorageClasses {
+		objects = append(objects, object.From(&storagev1.StorageClass{
+			TypeMeta:             metav1.TypeMeta{APIVersion: "storage.k8s.io/v1", Kind: "StorageClass"},
+			ObjectMeta:           classMeta(class.Name, "storageclass", class.Default),
+			Provisioner:          cmp.Or(class.Provisioner, simulated),
+			VolumeBindingMode:    new(storagev1.VolumeBindingMode(cmp.Or(class.VolumeBindingMode, "Immediate"))),
+			AllowVolumeExpansion: new(true),
+		}))
+	}
+	for i, name := range f.IngressClasses {
+		objects = append(objects, object.From(&networkingv1.IngressClass{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "IngressClass"},
+			ObjectMeta: classMeta(name, "ingressclass", i == 0),
+			Spec:       networkingv1.IngressClassSpec{Controller: simulated},
+		}))
+	}
+	for _, crd := range f.CRDs {
+		objects = append(objects, crd.Object())
+	}
+	objects = append(objects, f.Extra...)
+	namespaces := slices.Clone(f.Namespaces)
+	for _, secret := range f.Secrets {
+		namespaces = append(namespaces, secret.Namespace)
+		objects = append(objects, secret.Object())
+	}
+	slices.Sort(namespaces)
+	for _, name := range slices.Compact(namespaces) {
+		objects = append(objects, Namespace(name))
+	}
+	return objects
+}
+
+// NodeObjects are the nodes, one by one.
+func (f *Facts) NodeObjects(kubeVersion string) (nodes []*corev1.Node) {
+	for _, group := range f.Nodes {
+		for range group.count() {
+			nodes = append(nodes, group.node(len(nodes), kubeVersion))
+		}
+	}
+	return nodes
+}
+
+// OnRealCluster leaves out what only a simulation could give. On kind, each class gets kind's provisioner.
+func (f Facts) OnRealCluster(isKind bool) Facts {
+	classes := f.StorageClasses
+	f.Nodes, f.StorageClasses, f.IngressClasses, f.LoadBalancer = nil, nil, nil, new(false)
+	own, _ := Builtin("kind")
+	for i := 0; isKind && i < len(classes); i++ {
+		class := own.StorageClasses[0]
+		class.Name, class.Default = classes[i].Name, false
+		f.StorageClasses = append(f.StorageClasses, class)
+	}
+	return f
+}
+
+// Namespace is a bare Namespace.
+func Namespace(name string) *object.Object {
+	return &object.Object{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}
+}
+
+func classMeta(name, kind string, isDefault bool) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{kind + ".kubernetes.io/is-default-class": strconv.FormatBool(isDefault)}}
+}
+
+func (n Nodes) node(index int, kubeVersion string) *corev1.Node {
+	name := fmt.Sprintf("node-%d", index+1)
+	labels := map[string]string{
+		corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "simulated",
+		corev1.LabelTopologyRegion: "region-1", corev1.LabelTopologyZone: fmt.Sprintf("zone-%c", 'a'+index%3),
+	}
+	maps.Copy(labels, UsualLabels)
+	maps.Copy(labels, n.Labels)
+	amounts := maps.Clone(roomy)
+	maps.Copy(amounts, n.Allocatable)
+	room := corev1.ResourceList{}
+	for resourceName, amount := range amounts {
+		room[corev1.ResourceName(resourceName)] = resource.MustParse(amount)
+	}
+	node := &corev1.Node{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Status: corev1.NodeStatus{
+			Capacity: room, Allocatable: room,
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"}},
+			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("127.64.%d.%d", index/250, 1+index%250)}},
+			NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: kubeVersion, OperatingSystem: labels[corev1.LabelOSStable], Architecture: labels[corev1.LabelArchStable]},
+		},
+	}
+	for _, taint := range n.Taints {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+	}
+	return node
+}

@@ -1,0 +1,55 @@
+package workload
+
+import (
+	"fmt"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	schedulingcorev1 "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/limit"
+)
+
+// CheckCount refuses objects that together ask for too many pods on a cluster with those nodes.
+func CheckCount(objects []*object.Object, nodes []*corev1.Node) error {
+	var total, most int64
+	var largest object.Key
+	for _, o := range objects {
+		key, asked := object.KeyOf(o), int64(0)
+		if _, makesPods := TemplatePath(key.GroupKind()); makesPods {
+			asked = max(1, object.Int(o, "spec", "replicas"), object.Int(o, "spec", "parallelism"), object.Int(o, "spec", "completions"))
+			if key.Is("apps", "DaemonSet") {
+				asked = max(1, nodesOf(TemplateOf(o), nodes))
+			}
+			if suspended, _ := object.Map(o, "spec")["suspend"].(bool); suspended {
+				asked = 0
+			}
+		} else if key.Is("autoscaling", "HorizontalPodAutoscaler") {
+			asked = object.Int(o, "spec", "minReplicas")
+		}
+		if total += min(asked, limit.Pods+1); asked > most {
+			most, largest = asked, key
+		}
+	}
+	if total > limit.Pods {
+		return limit.Error{What: fmt.Sprintf("the number of pods, of which %s asks for %d,", largest, most), Limit: fmt.Sprint(limit.Pods), Remedy: "Rehearse with fewer replicas or nodes"}
+	}
+	return nil
+}
+
+// nodesOf counts the nodes on which a DaemonSet runs a pod.
+func nodesOf(template *Template, nodes []*corev1.Node) (count int64) {
+	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec})
+	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+
+	for _, node := range nodes {
+		matches, _ := required.Match(node)
+		_, repelled := schedulingcorev1.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, template.Spec.Tolerations, repels, true)
+		if matches && !repelled {
+			count++
+		}
+	}
+	return count
+}

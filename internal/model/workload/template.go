@@ -1,0 +1,105 @@
+// Package workload knows what a pod needs in order to start, and what a started pod could do.
+// It is pure: the simulated kubelet and the diagnosis share it, so that they cannot disagree.
+package workload
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rehearse/rehearse/internal/model/object"
+)
+
+var templatePaths = map[schema.GroupKind]object.Path{
+	{Kind: "Pod"}:                        {},
+	{Kind: "ReplicationController"}:      object.Fields("spec", "template"),
+	{Group: "apps", Kind: "Deployment"}:  object.Fields("spec", "template"),
+	{Group: "apps", Kind: "ReplicaSet"}:  object.Fields("spec", "template"),
+	{Group: "apps", Kind: "StatefulSet"}: object.Fields("spec", "template"),
+	{Group: "apps", Kind: "DaemonSet"}:   object.Fields("spec", "template"),
+	{Group: "batch", Kind: "Job"}:        object.Fields("spec", "template"),
+	{Group: "batch", Kind: "CronJob"}:    object.Fields("spec", "jobTemplate", "spec", "template"),
+}
+
+// Template is the pod that a workload makes.
+type Template struct {
+	corev1.PodTemplateSpec
+	// Owner is the workload, and Path is where in it the template stands.
+	Owner object.Ref
+	Path  object.Path
+	// OwnClaims are the volumes for which a StatefulSet makes claims itself.
+	OwnClaims []string
+}
+
+// TemplatePath is where objects of a kind keep their pod template, if they have one.
+func TemplatePath(kind schema.GroupKind) (object.Path, bool) {
+	path, ok := templatePaths[kind]
+	return path, ok
+}
+
+// TemplateOf returns the pod template of a workload or a pod, and nil for any other object.
+func TemplateOf(o *object.Object) *Template {
+	path, ok := TemplatePath(object.KeyOf(o).GroupKind())
+	if !ok {
+		return nil
+	}
+	template := &Template{PodTemplateSpec: *object.Convert[corev1.PodTemplateSpec](path.Get(o.Object)), Owner: object.RefOf(o), Path: path}
+	template.Namespace = o.GetNamespace()
+	for _, claim := range object.List(o, "spec", "volumeClaimTemplates") {
+		template.OwnClaims = append(template.OwnClaims, object.Convert[corev1.PersistentVolumeClaim](claim).Name)
+	}
+	return template
+}
+
+// ServiceAccount is the name that the pods run as.
+func (t *Template) ServiceAccount() string {
+	switch {
+	case t.Spec.ServiceAccountName != "":
+		return t.Spec.ServiceAccountName
+	case t.Spec.DeprecatedServiceAccount != "":
+		return t.Spec.DeprecatedServiceAccount
+	}
+	return "default"
+}
+
+// Container is one container of a template, with the path to it from the top of the workload.
+type Container struct {
+	*corev1.Container
+	Path object.Path
+	Init bool
+}
+
+// Containers lists the containers in the order in which a kubelet starts them.
+func (t *Template) Containers() []Container {
+	var all []Container
+	for i := range t.Spec.InitContainers {
+		c := &t.Spec.InitContainers[i]
+		all = append(all, Container{Container: c, Path: t.Path.Field("spec", "initContainers").Item(i, "name="+c.Name), Init: true})
+	}
+	for i := range t.Spec.Containers {
+		c := &t.Spec.Containers[i]
+		all = append(all, Container{Container: c, Path: t.Path.Field("spec", "containers").Item(i, "name="+c.Name)})
+	}
+	return all
+}
+
+// HasPort reports whether a container declares a port of that name.
+func (t *Template) HasPort(name string, protocol corev1.Protocol) bool {
+	for _, container := range t.Containers() {
+		for _, port := range container.Ports {
+			if port.Name == name && cmp.Or(port.Protocol, corev1.ProtocolTCP) == cmp.Or(protocol, corev1.ProtocolTCP) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// OfPod is the template that a live pod amounts to.
+func OfPod(pod *corev1.Pod) *Template {
+	return &Template{
+		PodTemplateSpec: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
+		Owner:           object.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name},
+	}
+}

@@ -1,0 +1,29 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/rehearse/rehearse/internal/model/finding"
+)
+
+// Rules lists every rule by topic.
+func Rules(style Style) string {
+	p, topic := &page{Style: style}, ""
+	for _, rule := range finding.Rules {
+		if rule.Topic != topic {
+			topic = rule.Topic
+			p.line(0, p.bold(topic))
+		}
+		p.line(2, fmt.Sprintf("%-26s %s", rule.ID, p.dim(string(rule.Severity))))
+	}
+	return p.String()
+}
+
+// Rule says what one rule means.
+func Rule(rule *finding.Rule, style Style) string {
+	p := &page{Style: style}
+	p.line(0, p.bold(string(rule.ID))+" "+p.dim("("+string(rule.Severity)+")"))
+	p.paragraph(2, "", rule.Meaning)
+	p.paragraph(2, "fix: ", rule.Remedy)
+	return p.String()
+}

@@ -1,0 +1,185 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/sys/oci"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+// secretSums holds the digests of the Secrets' files. It is as private as they are, as a short value could be guessed from them.
+const secretSums = SecretsDir + "/.sha256"
+
+// IsFolder reports whether a folder holds a render, of ours or with the same two folders.
+func IsFolder(dir string) bool {
+	has := func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil }
+	index, _ := readIndex(dir)
+	return !has("Chart.yaml") && (index != nil || has(ManifestsDir))
+}
+
+// readIndex returns nil if there is none.
+func readIndex(dir string) (*Index, error) {
+	path := filepath.Join(dir, IndexFile)
+	if _, err := os.Stat(path); err != nil {
+		return nil, nil //nolint:nilerr // so there is none
+	}
+	text, err := userfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseIndex(path, text)
+}
+
+func parseIndex(place string, text []byte) (*Index, error) {
+	index := &Index{}
+	if err := yaml.Unmarshal(userfile.EscapeJSON(text), index); err != nil || index.Kind != Kind || index.APIVersion != userfile.APIVersion {
+		return nil, oci.Damage{Place: place, Problem: "it is no index that `rehearse render` wrote"}
+	}
+	index.changed = index.IndexSHA256 != sealOf(text) || userfile.HasAppendix(text)
+	for _, file := range index.files() {
+		if !isObjectFile(file) {
+			return nil, oci.Damage{Place: place, Problem: fmt.Sprintf("its file %q escapes the render's folders", file)}
+		}
+	}
+	return index, nil
+}
+
+// files lists the objects' files in the order of the render.
+func (i *Index) files() (all []string) {
+	for _, entry := range i.Objects {
+		all = append(all, entry.File)
+	}
+	for _, secret := range slices.Backward(i.Secrets) {
+		all = slices.Insert(all, min(max(secret.After, 0), len(all)), secret.File)
+	}
+	return all
+}
+
+func isObjectFile(file string) bool {
+	dir, name := path.Split(file)
+	return (dir == ManifestsDir+"/" || dir == SecretsDir+"/") && filepath.IsLocal(name)
+}
+
+// Strays lists what lies in manifests/ beside the objects' files. rehearse ships none of it, but another tool may.
+func Strays(dir string) (damage []error) {
+	err := fs.WalkDir(os.DirFS(dir), ManifestsDir, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir() || slices.Contains([]string{".DS_Store", "Thumbs.db"}, entry.Name()):
+		case !entry.Type().IsRegular():
+			damage = append(damage, oci.Damage{Place: dir + "/" + name, Problem: "it is a link, and a render has none"})
+		case !manifest.IsFileName(name):
+			damage = append(damage, oci.Damage{Place: dir + "/" + name, Problem: notInIndex})
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		damage = append(damage, err)
+	}
+	return damage
+}
+
+const notInIndex = "it is not in the index, and a new render would leave it there: move it away"
+
+// Read takes a folder as it is, and lists how that differs from what its index says. Secrets may be missing.
+func Read(dir string) (b *Bundle, damage []error, err error) {
+	if !IsFolder(dir) {
+		return nil, nil, fmt.Errorf("%s holds no render. Make one with `rehearse render CHART --out %[1]s`", dir)
+	}
+	if userfile.Exists(filepath.Join(dir, journalFile)) {
+		return nil, nil, oci.Damage{Place: dir, Problem: "the last render into it has not finished. Render it again"}
+	}
+
+	index, err := readIndex(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	if index == nil {
+		absolute, _ := filepath.Abs(dir)
+		index = &Index{Namespace: "default", Origin: Origin{Name: filepath.Base(absolute)}}
+		damage = append(damage, oci.Damage{Place: filepath.Join(dir, IndexFile), Problem: "it is missing"})
+	}
+	texts := map[string]string{}
+	for _, folder := range []string{ManifestsDir, SecretsDir} {
+		if err := fs.WalkDir(os.DirFS(dir), folder, func(name string, entry fs.DirEntry, err error) error {
+			if errors.Is(err, fs.ErrNotExist) || (err == nil && (entry.IsDir() || !manifest.IsFileName(name))) {
+				return nil
+			}
+			text, err := userfile.Read(filepath.Join(dir, name)) // git may have changed its line endings
+			texts[name] = string(text)
+			return err
+		}); err != nil {
+			return nil, nil, err
+		}
+	}
+	sums, _ := userfile.Read(filepath.Join(dir, secretSums))
+	b, more := assemble(dir, index, texts, string(sums))
+	return b, append(damage, more...), nil
+}
+
+// assemble parses a render's files, and checks them against its index.
+func assemble(place string, index *Index, texts map[string]string, sums string) (b *Bundle, damage []error) {
+	report := func(file, problem string) {
+		damage = append(damage, oci.Damage{Place: place + "/" + file, Problem: problem})
+	}
+	for _, entry := range index.Objects {
+		if text, there := texts[entry.File]; !there {
+			report(entry.File, "it is missing")
+		} else if sum(text) != entry.SHA256 {
+			report(entry.File, "it does not have the digest that the index gives")
+		}
+	}
+	if b = (&Bundle{Index: *index}); index.changed {
+		report(IndexFile, "it has changed since it was written: indexSHA256 is not its digest")
+	}
+	listed := index.files()
+	isListed, hasSum := setOf(listed), setOf(strings.Split(sums, "\n"))
+	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(texts)), func(file string) bool { return isListed[file] })
+	for i, file := range slices.Concat(listed, unlisted) {
+		text, there := texts[file]
+		if i >= len(listed) && index.Kind != "" {
+			report(file, notInIndex)
+		} else if there && strings.HasPrefix(file, SecretsDir) && !hasSum[sum(text)+"  "+file] {
+			report(file, "it does not have the digest that "+secretSums+" gives")
+		}
+		manifests, err := manifest.Parse(file, text)
+		if b.Manifests = append(b.Manifests, manifests...); err != nil {
+			damage = append(damage, Unreadable{fmt.Errorf("%s/%w", place, err)})
+		}
+	}
+	if len(damage) == 0 && index.Kind != "" && len(b.Withheld()) == 0 && Digest(b.Namespace, b.Manifests) != index.SHA256 {
+		report(IndexFile, "its sha256 is not that of the render")
+	}
+	return b, damage
+}
+
+// Unreadable is damage that leaves no object.
+type Unreadable struct{ error }
+
+// ReadIntact is Read for a caller that ships the render.
+func ReadIntact(dir string) (*Bundle, error) {
+	b, damage, err := Read(dir)
+	if len(damage) > 0 {
+		return nil, fmt.Errorf("%w\nThe folder is not as it was rendered. Render it again", errors.Join(damage...))
+	}
+	return b, err
+}
+
+// ReadWhole is Read for a caller that takes edits as they are, but must not miss an object.
+func ReadWhole(dir string) (*Bundle, error) {
+	b, damage, err := Read(dir)
+	if unreadable, is := errors.AsType[Unreadable](errors.Join(damage...)); is {
+		return nil, unreadable
+	}
+	return b, err
+}

@@ -1,0 +1,158 @@
+// Package experiment finds out why renders differ, and where a field comes from, by rendering a chart again
+// with one input changed at a time. It reads no template for meaning: one that merely contains lookup
+// or randAlphaNum proves nothing.
+package experiment
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	chartutil "helm.sh/helm/v4/pkg/chart/common/util"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	v2util "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+// Lab runs experiments on one release, and remembers their outcomes.
+type Lab struct {
+	ctx     context.Context // experiments are asked for by pure code, which has none
+	release *chart.Release
+	tape    *tape
+
+	mu       sync.Mutex
+	outcomes map[string]func() *outcome
+	parsed   map[string][]manifest.Manifest
+	// marked holds the files to which the numbers in line marks refer.
+	marked []string
+}
+
+// NewLab runs nothing yet.
+func NewLab(ctx context.Context, release *chart.Release) *Lab {
+	return &Lab{ctx: ctx, release: release, tape: newTape(), outcomes: map[string]func() *outcome{}, parsed: map[string][]manifest.Manifest{}}
+}
+
+// trial is the inputs of one render.
+type trial struct {
+	manifest.Conditions
+	// vary is the one template function that gives new results.
+	vary string
+	// label sets trials apart that change the values or the chart.
+	label  string
+	values func(chart.Values)
+	edit   func(*helmchart.Chart)
+}
+
+// outcome is one render, parsed only as far as it is asked about.
+type outcome struct {
+	err    error
+	files  map[string]string
+	called map[string]bool
+	// values are the user's, merged over the chart's.
+	values  chart.Values
+	objects func() map[object.Key]manifest.Manifest
+}
+
+func (l *Lab) run(t trial) *outcome {
+	id := fmt.Sprintf("%s|%d|%t|%p|%s|%s", strings.Join(t.APIVersions, ","), t.Revision, t.IsUpgrade, t.Cluster, t.vary, t.label)
+	l.mu.Lock()
+	if l.outcomes[id] == nil {
+		l.outcomes[id] = sync.OnceValue(func() *outcome {
+			o, err := userfile.Interruptible(l.ctx, func() (*outcome, error) { return l.render(t) })
+			if o == nil {
+				o = &outcome{}
+			}
+			o.err = err
+			o.objects = sync.OnceValue(func() map[object.Key]manifest.Manifest { return l.parse(o.files) })
+			return o
+		})
+	}
+	result := l.outcomes[id]
+	l.mu.Unlock()
+	return result()
+}
+
+func (l *Lab) render(t trial) (*outcome, error) {
+	loaded, err := l.release.Chart.Helm()
+	if err != nil {
+		return nil, err
+	}
+	values := chart.CopyValues(l.release.Values)
+	if t.values != nil {
+		t.values(values)
+	}
+	if err := v2util.ProcessDependencies(loaded, values); err != nil {
+		return nil, err
+	}
+	if t.edit != nil {
+		t.edit(loaded)
+	}
+	capabilities := common.DefaultCapabilities.Copy()
+	version, err := common.ParseKubeVersion(l.release.KubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	capabilities.KubeVersion, capabilities.APIVersions = *version, t.APIVersions
+	top, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, common.ReleaseOptions{
+		Name: l.release.Name, Namespace: l.release.Namespace, Revision: t.Revision, IsInstall: !t.IsUpgrade, IsUpgrade: t.IsUpgrade,
+	}, capabilities, true)
+	if err != nil {
+		return nil, err
+	}
+	o := &outcome{called: map[string]bool{}}
+	if merged, err := top.Table("Values"); err == nil {
+		o.values = chart.CopyValues(merged)
+	}
+	funcs := l.tape.play(t.vary, o.called)
+	funcs[manifest.Lookup] = func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		if o.called[manifest.Lookup] = true; t.Cluster == nil {
+			return map[string]any{}, nil
+		}
+		return t.Cluster.Lookup(apiVersion, kind, namespace, name), nil
+	}
+	o.files, err = engine.Engine{CustomTemplateFuncs: chart.Bounded(funcs)}.RenderWithContext(l.ctx, loaded, top)
+	maps.DeleteFunc(o.files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	return o, err
+}
+
+// parse indexes a render by what its templates wrote: an object without a namespace has none in its key.
+func (l *Lab) parse(files map[string]string) map[object.Key]manifest.Manifest {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	objects := map[object.Key]manifest.Manifest{}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		id := name + "\n" + files[name]
+		if _, known := l.parsed[id]; !known {
+			_, inChart, _ := strings.Cut(name, "/")
+			l.parsed[id], _ = manifest.Parse(inChart, files[name]) // what does not parse is absent
+			for i, m := range l.parsed[id] {
+				l.parsed[id][i].Object = object.AsStored(m.Object)
+			}
+		}
+		for _, m := range l.parsed[id] {
+			objects[m.Key()] = m
+		}
+	}
+	return objects
+}
+
+// find returns the rendered object that becomes the live one with that key.
+func (l *Lab) find(o *outcome, key object.Key) (manifest.Manifest, bool) {
+	for _, namespace := range []string{key.Namespace, "", l.release.Namespace} {
+		written := key
+		written.Namespace = namespace
+		if m, ok := o.objects()[written]; ok && (namespace == key.Namespace || key.Namespace == "" || key.Namespace == l.release.Namespace) {
+			return m, true
+		}
+	}
+	return manifest.Manifest{}, false
+}

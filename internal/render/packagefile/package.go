@@ -1,0 +1,202 @@
+// Package packagefile reads packages: rehearse's own, which pins a chart and names its bases, and ConfigHub's
+// installer.yaml. It never runs anything that a package holds.
+package packagefile
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+// The names of the two sorts of file.
+const (
+	FileName      = "package.yaml"
+	InstallerName = "installer.yaml"
+)
+
+// Package is a package.yaml.
+type Package struct {
+	userfile.Header `yaml:",inline"`
+	Name            string `yaml:"name"`
+	Chart           Pin    `yaml:"chart"`
+	Bases           []Base `yaml:"bases"`
+}
+
+// Pin is a chart by its digest: that of its archive, or of a folder's file names and contents.
+type Pin struct {
+	Ref     string `yaml:"ref"`
+	Repo    string `yaml:"repo,omitempty"`
+	Version string `yaml:"version,omitempty"`
+	SHA256  string `yaml:"sha256"`
+}
+
+// Base is one way to install the chart. Its keys mean what the flags of their names do.
+type Base struct {
+	Name        string              `yaml:"name"`
+	Default     bool                `yaml:"default,omitempty"`
+	Release     string              `yaml:"release,omitempty"`
+	Namespace   string              `yaml:"namespace,omitempty"`
+	Values      []string            `yaml:"values,omitempty"`
+	Hooks       manifest.HookPolicy `yaml:"hooks,omitempty"`
+	APIVersions []string            `yaml:"apiVersions,omitempty"`
+	Facts       []string            `yaml:"facts,omitempty"`
+}
+
+// Choice is what the user picks of a package.
+type Choice struct {
+	Base       string
+	Components []string
+	Inputs     map[string]string
+}
+
+// IsZero reports whether nothing is picked.
+func (c Choice) IsZero() bool { return c.Base == "" && len(c.Components)+len(c.Inputs) == 0 }
+
+// Selection is a package with the choice made. Its paths count from the working directory.
+type Selection struct {
+	Base
+	Record receipt.PackageInput
+	// Chart is empty for an installer's package, which has Objects instead.
+	Chart    Pin
+	Objects  []manifest.Manifest
+	Requires facts.Facts
+}
+
+// Find returns the file of the package at a path, or "" if there is none.
+func Find(path string) string {
+	info, err := os.Stat(path)
+	if err == nil && !info.IsDir() && manifest.IsFileName(path) && info.Name() != "Chart.yaml" {
+		return path
+	}
+	for _, name := range []string{FileName, InstallerName} {
+		if userfile.Exists(filepath.Join(path, name)) && !userfile.Exists(filepath.Join(path, "Chart.yaml")) {
+			return filepath.Join(path, name)
+		}
+	}
+	return ""
+}
+
+// Select reads a package's file, and makes the choice.
+func Select(file string, choice Choice) (s *Selection, err error) {
+	text, err := userfile.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Contains(text, []byte("installer.confighub.com/")) {
+		s, err = selectInstaller(file, text, choice)
+	} else {
+		s, err = selectOwn(file, text, choice)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.Record.Path, s.Record.Base = file, s.Name
+	return s, nil
+}
+
+func selectOwn(file string, text []byte, choice Choice) (*Selection, error) {
+	documents, err := userfile.DecodeText[Package](file, text, "Package")
+	switch {
+	case err != nil:
+		return nil, err
+	case len(documents) != 1 || documents[0].Chart.Ref == "":
+		return nil, fmt.Errorf("%s must hold one Package, with chart.ref", file)
+	case len(choice.Components)+len(choice.Inputs) > 0:
+		return nil, fmt.Errorf("%s has no components or inputs. Give values with -f or --set", file)
+	}
+	p, dir := documents[0], filepath.Dir(file)
+	base, err := pickBase(file, p.Bases, choice.Base, func(b Base) (string, bool) { return b.Name, b.Default })
+	if err != nil {
+		return nil, err
+	}
+	if base.Hooks != "" && !slices.Contains(manifest.HookPolicies, base.Hooks) {
+		return nil, fmt.Errorf("%s: the base %s has hooks: %s. Choose from: install, all, none", file, base.Name, base.Hooks)
+	}
+	s := &Selection{Base: base, Chart: p.Chart, Record: receipt.PackageInput{Name: p.Name, SHA256: receipt.Digest(p)}}
+	resolve := func(path string) string {
+		if filepath.IsAbs(path) || strings.Contains(path, "://") || slices.Contains(facts.BuiltinNames, path) {
+			return path
+		}
+		return filepath.Join(dir, path)
+	}
+	for _, paths := range [][]string{s.Values, s.Facts} {
+		for i := range paths {
+			paths[i] = resolve(paths[i])
+		}
+	}
+	if local := resolve(p.Chart.Ref); p.Chart.Repo == "" && (userfile.Exists(local) || strings.Count(p.Chart.Ref, "/") != 1 || strings.HasPrefix(p.Chart.Ref, ".")) {
+		s.Chart.Ref = local
+	}
+	return s, nil
+}
+
+func pickBase[T any](file string, bases []T, wanted string, describe func(T) (name string, isDefault bool)) (none T, _ error) {
+	var names []string
+	for _, base := range bases {
+		name, isDefault := describe(base)
+		if names = append(names, name); name == wanted || (wanted == "" && (isDefault || len(bases) == 1)) {
+			return base, nil
+		}
+	}
+	switch {
+	case len(bases) == 0:
+		return none, fmt.Errorf("%s has no bases. Add one", file)
+	case wanted == "":
+		return none, fmt.Errorf("%s has no default base. Give --base, one of: %s", file, strings.Join(names, ", "))
+	}
+	return none, fmt.Errorf("%s has no base %q. %s", file, wanted, userfile.Suggest(wanted, names))
+}
+
+// Check refuses a chart that is not the pinned one.
+func (s *Selection) Check(digest string) error {
+	switch pinned := strings.TrimPrefix(s.Chart.SHA256, "sha256:"); pinned {
+	case digest:
+		return nil
+	case "":
+		return fmt.Errorf("%s does not pin its chart. If %s is the right one, add \"sha256: %s\" under chart", s.Record.Path, s.Chart.Ref, digest)
+	default:
+		return fmt.Errorf("%s pins its chart to the digest %s, and %s has %s. Get the pinned chart, or change the pin if this one is meant", s.Record.Path, pinned, s.Chart.Ref, digest)
+	}
+}
+
+// RecipeOf finds the recipe that helm-expt keeps for a package, and the latest revision of a base under that.
+// known is the recipe if a Variant has named it. Either may be empty.
+func RecipeOf(file, known, base string) (recipe, revision string) {
+	if recipe = known; recipe == "" && file != "" {
+		before, after, found := strings.Cut("/"+filepath.ToSlash(filepath.Dir(file)), "/packages/")
+		if twin := filepath.Join(strings.TrimPrefix(before, "/"), "recipes", after, "recipe.yaml"); found && userfile.Exists(twin) {
+			recipe = twin
+		}
+	}
+	if revisions, _ := filepath.Glob(filepath.Join(filepath.Dir(recipe), "revisions", base, "r*", "variant-revision.yaml")); recipe != "" && len(revisions) > 0 {
+		revision = revisions[len(revisions)-1]
+	}
+	return recipe, revision
+}
+
+// Bases names a package's bases, as far as its file can be read.
+func Bases(file string) (names []string) {
+	type listed struct {
+		Bases []part `json:"bases"`
+	}
+	var either struct {
+		listed
+		Spec listed `json:"spec"`
+	}
+	text, _ := userfile.Read(file)
+	_ = yaml.Unmarshal(text, &either)
+	for _, base := range slices.Concat(either.Bases, either.Spec.Bases) {
+		names = append(names, base.Name)
+	}
+	return names
+}

@@ -1,0 +1,164 @@
+package git
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Tree is the files of one commit, or of one folder in it. Paths in it have slashes, and its top is ".".
+type Tree struct {
+	objects *Objects
+	Top     Entry
+}
+
+// Tree returns the files of a commit or of a tree object.
+func (o *Objects) Tree(id string) (*Tree, error) {
+	return remember(o, "top", id, func() (*Tree, error) {
+		top, _, err := o.read(id + "^{tree}")
+		return &Tree{o, Entry{".", Folder, top}}, err
+	})
+}
+
+// Under is the tree that has a folder of this one as its top.
+func (t *Tree) Under(folder Entry) *Tree { return &Tree{t.objects, Entry{".", Folder, folder.ID}} }
+
+// List returns a folder's entries, by name. Anything else has none.
+func (t *Tree) List(folder Entry) ([]Entry, error) {
+	if folder.Kind != Folder {
+		return nil, nil
+	}
+	return t.objects.list(folder.ID)
+}
+
+// Child returns one entry of a folder, which is of the kind Absent if there is none.
+func (t *Tree) Child(folder Entry, name string) (Entry, error) {
+	entries, err := t.List(folder)
+	if i, found := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) }); found {
+		return entries[i], nil
+	}
+	return Entry{Name: name}, err
+}
+
+// Target is the text of a link.
+func (t *Tree) Target(link Entry) (string, error) {
+	return Derive(t, "text", link, func(data []byte) string { return string(data) })
+}
+
+// ErrOutside is the error for a path that leaves the tree.
+var ErrOutside = errors.New("it leads out of the repository")
+
+// mostLinks is where Linux gives up on a path.
+const mostLinks = 40
+
+// Resolve follows a path as the system would in a checkout, and returns where it ends. passes, if not nil, is
+// told of each folder and link on the way. A path into a submodule ends at that.
+func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string, _ Entry, _ error) {
+	stack, rest, links := []Entry{t.Top}, strings.Split(name, "/"), 0
+	for at = "."; len(rest) > 0; {
+		part, here := rest[0], stack[len(stack)-1]
+		switch rest = rest[1:]; {
+		case here.Kind == Submodule:
+			return at, here, nil
+		case here.Kind != Folder:
+			return path.Join(at, part, path.Join(rest...)), Entry{}, nil
+		case part == "" || part == ".":
+			continue
+		case part == ".." && len(stack) == 1:
+			return at, Entry{}, ErrOutside
+		}
+		if passes != nil {
+			passes(at, here)
+		}
+		if part == ".." {
+			stack, at = stack[:len(stack)-1], path.Dir(at)
+			continue
+		}
+		next, err := t.Child(here, part)
+		if err != nil {
+			return at, Entry{}, err
+		}
+		if next.Kind != Link {
+			stack, at = append(stack, next), path.Join(at, part)
+			continue
+		}
+		if passes != nil {
+			passes(path.Join(at, part), next)
+		}
+		target, err := t.Target(next)
+		switch links++; {
+		case err != nil:
+			return at, Entry{}, err
+		case path.IsAbs(target):
+			return at, Entry{}, ErrOutside
+		case links > mostLinks:
+			return at, Entry{}, fmt.Errorf("the link %s is part of a loop", path.Join(at, part))
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return at, stack[len(stack)-1], nil
+}
+
+// Pointers lists the links and submodules at any depth under a folder. Their names are paths from there.
+func (t *Tree) Pointers(folder Entry) ([]Entry, error) {
+	if folder.Kind != Folder {
+		return nil, nil
+	}
+	return remember(t.objects, "pointers", folder.ID, func() (all []Entry, _ error) {
+		entries, err := t.List(folder)
+		for _, e := range entries {
+			if e.Kind == Link || e.Kind == Submodule {
+				all = append(all, e)
+			}
+			below, err := t.Pointers(e)
+			if err != nil {
+				return nil, err
+			}
+			for _, pointer := range below {
+				all = append(all, Entry{e.Name + "/" + pointer.Name, pointer.Kind, pointer.ID})
+			}
+		}
+		return all, err
+	})
+}
+
+// Differing lists the files that differ between two entries at one path, either of which may be absent.
+// Against nothing, that is every file of the other.
+func (t *Tree) Differing(at string, a, b Entry) (files []string, err error) {
+	if a.ID == b.ID && a.Kind == b.Kind {
+		return nil, nil
+	}
+	if (a.Kind != Folder && a.Kind != Absent) || (b.Kind != Folder && b.Kind != Absent) {
+		files = append(files, at)
+	}
+	pairs := map[string][2]Entry{}
+	for i, side := range []Entry{a, b} {
+		entries, err := t.List(side)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			pair := pairs[e.Name]
+			pair[i] = e
+			pairs[e.Name] = pair
+		}
+	}
+	for name, pair := range pairs {
+		below, err := t.Differing(path.Join(at, name), pair[0], pair[1])
+		if files = append(files, below...); err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(files)
+	return files, nil
+}
+
+// Known returns what Tree has returned before, without asking git.
+func (o *Objects) Known(id string) (*Tree, bool) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	tree, is := o.known[derived{"top", id}].(*Tree)
+	return tree, is
+}

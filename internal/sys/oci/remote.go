@@ -1,0 +1,55 @@
+package oci
+
+import (
+	"context"
+	"os"
+
+	"github.com/docker/cli/cli/config"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+)
+
+// Access is how other people's registries are reached: with Helm's logins, and else Docker's.
+type Access struct {
+	// HelmLogins is the file that `helm registry login` writes.
+	HelmLogins string
+	// PlainHTTP allows any registry what one on loopback may always do: answer without TLS.
+	PlainHTTP bool
+}
+
+// Naming is for parsing a reference.
+func (a Access) Naming() []name.Option {
+	if a.PlainHTTP {
+		return []name.Option{name.Insecure}
+	}
+	return nil
+}
+
+// Options is for a request.
+func (a Access) Options(ctx context.Context) []remote.Option {
+	return []remote.Option{
+		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.NewMultiKeychain(loginFile(a.HelmLogins), authn.DefaultKeychain)),
+		remote.WithTransport(wholeReferrers{Transport(nil)}),
+	}
+}
+
+// loginFile is a keychain in Docker's format.
+type loginFile string
+
+func (path loginFile) Resolve(resource authn.Resource) (authn.Authenticator, error) {
+	file, err := os.Open(string(path))
+	if err != nil {
+		return authn.Anonymous, nil // the user has never logged in
+	}
+	defer file.Close()
+	logins, err := config.LoadFromReader(file)
+	if err != nil {
+		return nil, err
+	}
+	login, err := logins.GetAuthConfig(resource.RegistryStr())
+	if err != nil || login.Password+login.IdentityToken == "" {
+		return authn.Anonymous, err
+	}
+	return authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken}), nil
+}
