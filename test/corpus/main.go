@@ -1,5 +1,6 @@
 // Command corpus rehearses real charts and fails on a crash, a time-out or a result without a cause.
-// With -scenarios it runs the reference scenarios instead, and checks their verdicts; with -mutants it breaks the charts.
+// With -scenarios it runs the reference scenarios instead, and checks their verdicts. With -mutants it breaks the
+// charts. With -out and -against it shows that a change to the code has changed no receipt.
 package main
 
 import (
@@ -25,8 +26,10 @@ type options struct {
 
 func main() {
 	binary := flag.String("binary", "bin/rehearse", "the binary to run")
-	data := flag.String("data", "../shared", "the folder that holds corpus/ and scenarios/")
+	data := flag.String("data", "data", "the folder that holds corpus/ and scenarios/")
 	out := flag.String("out", "", "keep each receipt in this folder")
+	against := flag.String("against", "", "require that each receipt in -out is as in this folder, but for times")
+	cases := flag.Bool("cases", false, "run the known cases, which need no data folder")
 	only := flag.String("only", "", "run only what matches this regular expression")
 	scenarios := flag.Int("scenarios", 0, "run the reference scenarios this many times, and require the same findings each time")
 	mutants := flag.Int("mutants", 0, "break each chart that passes in up to this many ways, and require a finding for each")
@@ -35,16 +38,25 @@ func main() {
 	flag.Parse()
 
 	o := options{binary: *binary, out: *out, data: scenario.Data(*data), only: regexp.MustCompile(*only), with: strings.Fields(*with)}
-	err := o.data.Check()
 	if *busy {
 		keepCoresBusy()
 	}
-	if err == nil && *scenarios > 0 {
+
+	err := o.data.Check()
+	switch {
+	case *cases:
+		err = o.runCases()
+	case err != nil:
+	case *scenarios > 0:
 		err = o.runScenarios(*scenarios)
-	} else if err == nil && *mutants > 0 {
+	case *mutants > 0:
 		err = o.runMutants(*mutants)
-	} else if err == nil {
+	default:
 		err = o.runCorpus()
+	}
+
+	if *against != "" {
+		err = errors.Join(err, compareFolders(*against, *out))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
