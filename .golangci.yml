@@ -12,4 +12,10 @@ linters:
     # Closing what was only read, and removing what is temporary.
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, golines]
+  settings:
+    golines:
+      max-len: 120
+      tab-len: 4
+      shorten-comments: true
+      reformat-tags: false

@@ -30,7 +30,12 @@ func run(name string, args []string) int {
 	case serve.AskPassName:
 		return serve.AskPassMain(args)
 	}
-	roles := map[string]func(context.Context) error{embedded.Role: controlplane.RunCluster, argo.Role: argocd.Run, render.Role: render.Run}
+
+	roles := map[string]func(context.Context) error{
+		embedded.Role: controlplane.RunCluster,
+		argo.Role:     argocd.Run,
+		render.Role:   render.Run,
+	}
 	if len(args) == 2 && args[0] == child.Marker && roles[args[1]] != nil {
 		defer child.Profile(args[1])()
 		fmt.Fprintln(os.Stderr, roles[args[1]](context.Background()))

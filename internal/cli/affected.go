@@ -27,14 +27,19 @@ func newAffected() *cobra.Command {
 looked for in the whole repository. Exit code 1 means that the change keeps one from rendering.`,
 		Example: "  rehearse affected --base origin/main\n  rehearse affected apps/ --base HEAD~1 --head HEAD --diff -o markdown",
 		RunE: func(command *cobra.Command, args []string) error {
-			if request.Paths = args; base == "" {
-				return errors.New("affected needs the revision to compare with. Add --base REV, such as --base origin/main")
+			request.Paths = args
+			if base == "" {
+				return errors.New(
+					"affected needs the revision to compare with. Add --base REV, such as --base origin/main",
+				)
 			}
+
 			return withSupply(command, func(supply *run.Supply) error {
 				outcome, err := affected.Between(command.Context(), supply, request, base, head, withDiff)
 				if err != nil {
 					return err
 				}
+
 				return results.conclude(command, outcome.Result, outcome, func(style report.Style) string {
 					if results.format == "markdown" {
 						return report.AffectedMarkdown(outcome)
@@ -44,8 +49,10 @@ looked for in the whole repository. Exit code 1 means that the change keeps one 
 			})
 		},
 	}
+
 	command.Flags().StringVar(&base, "base", "", "the git `REV`ision before the change")
-	command.Flags().StringVar(&base, "changed-since", "", "the same `REV`ision, under the name that walk and suite give it")
+	command.Flags().
+		StringVar(&base, "changed-since", "", "the same `REV`ision, under the name that walk and suite give it")
 	command.Flags().StringVar(&head, "head", "", "the git `REV`ision after it (default: the working tree)")
 	command.Flags().BoolVar(&withDiff, "diff", false, "also show how each changes, by object and field")
 	surveyFlags(command, &request)
@@ -77,11 +84,18 @@ the present ones by Argo CD's own matching. Exit code 1 means that one is too na
 				if err != nil {
 					return err
 				}
-				return results.conclude(command, outcome.Result, outcome, func(style report.Style) string { return report.Paths(outcome, style) })
+				return results.conclude(
+					command,
+					outcome.Result,
+					outcome,
+					func(style report.Style) string { return report.Paths(outcome, style) },
+				)
 			})
 		},
 	}
-	command.Flags().BoolVar(&write, "write", false, "set the derived annotations in the files, keeping comments and layout")
+
+	command.Flags().
+		BoolVar(&write, "write", false, "set the derived annotations in the files, keeping comments and layout")
 	surveyFlags(command, &request)
 	results.verdictFlags(command)
 	return command
@@ -100,17 +114,28 @@ The HTTP address has /healthz, /metrics and /api/webhook. Secrets come from the 
 		Args:    exactly("only flags", "--help", 0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return withSupply(command, func(supply *run.Supply) error {
-				return serve.Serve(command.Context(), options, supply.Dir(), slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
+				return serve.Serve(
+					command.Context(),
+					options,
+					supply.Dir(),
+					slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)),
+				)
 			})
 		},
 	}
+
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:8081", "the `ADDRESS` for Argo CD's gRPC calls")
 	flags.StringVar(&options.HTTP, "http", "127.0.0.1:8084", "the `ADDRESS` for health, metrics and webhooks")
 	flags.StringVar(&options.Cert, "tls-cert", "", "the certificate's `FILE` (default: a self-signed one)")
 	flags.StringVar(&options.Key, "tls-key", "", "its key's `FILE`")
-	flags.StringVar(&options.ClientCA, "client-ca", "", "admit only clients with a certificate from the authority in this `FILE`")
+	flags.StringVar(
+		&options.ClientCA,
+		"client-ca",
+		"",
+		"admit only clients with a certificate from the authority in this `FILE`",
+	)
 	flags.BoolVar(&options.Plaintext, "plaintext", false, "serve gRPC without TLS")
 	flags.StringVar(&options.Redis, "redis", "", "share the cache through Redis at this `ADDRESS` or URL")
 	cacheFlags(command, &options.Cache)
@@ -119,7 +144,8 @@ The HTTP address has /healthz, /metrics and /api/webhook. Secrets come from the 
 
 func cacheFlags(command *cobra.Command, options *cache.Options) {
 	options.Size = 1 << 30
-	command.Flags().StringVar(&options.Dir, "cache-dir", "", "the `DIR` for cached renders (default: rehearse in the user's cache folder)")
+	command.Flags().
+		StringVar(&options.Dir, "cache-dir", "", "the `DIR` for cached renders (default: rehearse in the user's cache folder)")
 	command.Flags().Var((*byteSize)(&options.Size), "cache-size", "the most that it holds; 0 keeps nothing")
 }
 

@@ -26,11 +26,15 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
   rehearse chart ./mychart --watch`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return fmt.Errorf("chart takes one chart, and got %d arguments. Try `rehearse chart ./mychart`; the release's name goes in --release", len(args))
+				return fmt.Errorf(
+					"chart takes one chart, and got %d arguments. Try `rehearse chart ./mychart`; the release's name goes in --release",
+					len(args),
+				)
 			}
 			return nil
 		},
 	}
+
 	flags := newChartFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request, err := flags.request(command, args[0])
@@ -40,6 +44,7 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 		if err != nil {
 			return err
 		}
+
 		return withSupply(command, func(supply *run.Supply) error {
 			once := func(ctx context.Context) error { return rehearse(ctx, command, supply, request, &flags.output) }
 			if flags.stream {
@@ -48,6 +53,7 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 			return once(command.Context())
 		})
 	}
+
 	return command
 }
 
@@ -56,6 +62,7 @@ func withSupply(command *cobra.Command, use func(*run.Supply) error) error {
 	if err != nil {
 		return err
 	}
+
 	supply.Say = func(text string) { fmt.Fprintln(command.ErrOrStderr(), report.Printable(text)) }
 	err = use(supply)
 	if closeErr := supply.Close(); closeErr != nil {
@@ -67,7 +74,13 @@ func withSupply(command *cobra.Command, use func(*run.Supply) error) error {
 	return err
 }
 
-func rehearse(ctx context.Context, command *cobra.Command, supply *run.Supply, request *run.Request, results *output) error {
+func rehearse(
+	ctx context.Context,
+	command *cobra.Command,
+	supply *run.Supply,
+	request *run.Request,
+	results *output,
+) error {
 	// Under --watch, the run before has left one.
 	if results.out != "" {
 		if err := receipt.Withdraw(results.out); err != nil {
@@ -84,7 +97,12 @@ func rehearse(ctx context.Context, command *cobra.Command, supply *run.Supply, r
 	if err != nil {
 		return err
 	}
-	return results.conclude(command, outcome.Spec.Result, outcome.Chart, func(style report.Style) string { return report.Text(outcome.Chart, style) })
+	return results.conclude(
+		command,
+		outcome.Spec.Result,
+		outcome.Chart,
+		func(style report.Style) string { return report.Text(outcome.Chart, style) },
+	)
 }
 
 // watch goes on past every verdict and error: the next save may mend it.

@@ -27,10 +27,12 @@ func newExplain() *cobra.Command {
 				}
 				text = report.Rule(rule, styleOf(out))
 			}
+
 			_, err := fmt.Fprint(out, text)
 			return err
 		},
 	}
+
 	for _, rule := range finding.Rules {
 		command.ValidArgs = append(command.ValidArgs, string(rule.ID))
 	}
@@ -44,8 +46,16 @@ func newVersion() *cobra.Command {
 		Example: "  rehearse version",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(command.OutOrStdout(), "rehearse   %s\nKubernetes %s (acts as %s)\nHelm       %s\nArgo CD    %s\netcd       %s\n",
-				buildinfo.Rehearse(), buildinfo.Kubernetes(), strings.Join(buildinfo.KubeMinors, ", "), buildinfo.Helm(), buildinfo.ArgoCD(), buildinfo.Etcd())
+			_, err := fmt.Fprintf(
+				command.OutOrStdout(),
+				"rehearse   %s\nKubernetes %s (acts as %s)\nHelm       %s\nArgo CD    %s\netcd       %s\n",
+				buildinfo.Rehearse(),
+				buildinfo.Kubernetes(),
+				strings.Join(buildinfo.KubeMinors, ", "),
+				buildinfo.Helm(),
+				buildinfo.ArgoCD(),
+				buildinfo.Etcd(),
+			)
 			return err
 		},
 	}

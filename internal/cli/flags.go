@@ -40,8 +40,10 @@ func (c *choices[T]) Type() string   { return "list" }
 
 func (c *choices[T]) Set(list string) error {
 	if !c.given {
-		*c.value, c.given = nil, true
+		*c.value = nil
+		c.given = true
 	}
+
 	picked := *c.value
 	for word := range strings.SplitSeq(list, ",") {
 		var one T
@@ -50,6 +52,7 @@ func (c *choices[T]) Set(list string) error {
 		}
 		picked = append(picked, one)
 	}
+
 	*c.value = slices.DeleteFunc(slices.Clone(c.allowed), func(word T) bool { return !slices.Contains(picked, word) })
 	return nil
 }
@@ -68,7 +71,8 @@ func oneOf[T ~string](command *cobra.Command, value *T, name, short, usage strin
 }
 
 func someOf[T ~string](command *cobra.Command, value *[]T, name, usage string, allowed []T) {
-	command.Flags().Var(&choices[T]{value: value, allowed: allowed}, name, usage+": "+strings.Join(words(allowed), ", "))
+	command.Flags().
+		Var(&choices[T]{value: value, allowed: allowed}, name, usage+": "+strings.Join(words(allowed), ", "))
 	complete(command, name, words(allowed), cobra.ShellCompDirectiveNoFileComp)
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// twoMeanings lists the flags that take one sort of thing here and another there, each because a tool that users know calls it so.
+// twoMeanings lists the flags that take one sort of thing here and another there, each because a tool that users know
+// calls it so.
 var twoMeanings = map[string]string{
 	"base":   "a package's base, as in Kustomize; a revision, as in a pull request",
 	"repo":   "a chart repository, as in Helm; a checkout, as in git",
@@ -46,9 +47,11 @@ func TestCommandsInTheDocsParse(t *testing.T) {
 		}
 		text.Write(content)
 	}
+
 	for _, command := range newRoot().Commands() {
 		text.WriteString("\n" + command.Example + "\n")
 	}
+
 	shown := shownCommand.FindAllStringSubmatch(text.String(), -1)
 	for _, match := range shown {
 		command, args, err := newRoot().Find(strings.Fields(match[1]))
@@ -60,6 +63,7 @@ func TestCommandsInTheDocsParse(t *testing.T) {
 			t.Errorf("rehearse %s: %v", match[1], err)
 		}
 	}
+
 	if len(shown) < 50 {
 		t.Errorf("only %d commands were found", len(shown))
 	}

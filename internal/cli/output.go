@@ -30,19 +30,34 @@ type output struct {
 
 func (o *output) verdictFlags(command *cobra.Command) {
 	o.failOn = finding.ResultWatch
-	oneOf(command, &o.failOn, "fail-on", "", "the mildest result that does not exit 0", finding.ResultWatch, finding.ResultBlocked)
+	oneOf(
+		command,
+		&o.failOn,
+		"fail-on",
+		"",
+		"the mildest result that does not exit 0",
+		finding.ResultWatch,
+		finding.ResultBlocked,
+	)
 	o.formatFlag(command)
 }
 
 func (o *output) formatFlag(command *cobra.Command, more ...string) {
 	o.format = "text"
-	oneOf(command, &o.format, "output", "o", "json and yaml print the data and nothing else", append([]string{"text", "json", "yaml"}, more...)...)
+	oneOf(
+		command,
+		&o.format,
+		"output",
+		"o",
+		"json and yaml print the data and nothing else",
+		append([]string{"text", "json", "yaml"}, more...)...)
 }
 
 func (o *output) receiptFlags(command *cobra.Command) {
 	o.verdictFlags(command)
 	command.Flags().StringVar(&o.out, "out", "", "write receipt.yaml and its artifacts into this `DIR`")
-	command.Flags().StringVar(&o.suggest, "suggest-facts", "", "write the facts that are needed and missing to this `FILE`, for a further --facts")
+	command.Flags().
+		StringVar(&o.suggest, "suggest-facts", "", "write the facts that are needed and missing to this `FILE`, for a further --facts")
 }
 
 // prepare makes sure, before a run, that its results can be written.
@@ -51,10 +66,14 @@ func (o *output) prepare(layers []string) error {
 		if err := facts.CheckSuggestion(o.suggest); err != nil {
 			return fmt.Errorf("--suggest-facts: %w", err)
 		}
-		if slices.ContainsFunc(layers, func(layer string) bool { return filepath.Clean(layer) == filepath.Clean(o.suggest) }) {
+		if slices.ContainsFunc(
+			layers,
+			func(layer string) bool { return filepath.Clean(layer) == filepath.Clean(o.suggest) },
+		) {
 			o.earlier, _ = userfile.Read(o.suggest) // reading the facts says what is wrong with it
 		}
 	}
+
 	if o.out != "" {
 		return receipt.Prepare(o.out)
 	}
@@ -82,12 +101,14 @@ func (o *output) print(command *cobra.Command, data any, asText func(report.Styl
 		text, err = json.MarshalIndent(data, "", "  ")
 		text = append(userfile.EscapeJSON(text), '\n')
 	case "yaml":
-		if text, err = userfile.YAML(data); o.stream {
+		text, err = userfile.YAML(data)
+		if o.stream {
 			text = append([]byte("---\n"), text...)
 		}
 	default:
 		text = []byte(asText(styleOf(command.OutOrStdout())))
 	}
+
 	if err == nil {
 		_, err = command.OutOrStdout().Write(text)
 	}
@@ -95,8 +116,18 @@ func (o *output) print(command *cobra.Command, data any, asText func(report.Styl
 }
 
 // conclude prints a result, and returns it on its way to becoming an exit code.
-func (o *output) conclude(command *cobra.Command, result finding.Result, data any, asText func(report.Style) string) error {
-	if err := o.print(command, data, asText); err != nil || result == finding.Pass || (result == finding.ResultWatch && o.failOn == finding.ResultBlocked) {
+func (o *output) conclude(
+	command *cobra.Command,
+	result finding.Result,
+	data any,
+	asText func(report.Style) string,
+) error {
+	if err := o.print(
+		command,
+		data,
+		asText,
+	); err != nil || result == finding.Pass ||
+		(result == finding.ResultWatch && o.failOn == finding.ResultBlocked) {
 		return err
 	}
 	return verdict(result)
@@ -122,6 +153,7 @@ func (o *output) recorded(command *cobra.Command, args []string) *receipt.Comman
 			line.Args = append(line.Args, "--"+flag.Name+"="+values[i])
 		}
 	})
+
 	line.Args = append(line.Args, args...)
 	if o.out != "" {
 		line.StoredIn(o.out)

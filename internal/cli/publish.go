@@ -14,7 +14,12 @@ import (
 const aboutRefs = "\n\nREF is oci://HOST/REPOSITORY, or the folder of an OCI layout. Its tag is latest unless it names another."
 
 // onRepository completes a command whose argument at is a ref, and whose work gives data and its text.
-func onRepository[T any](command *cobra.Command, at int, work func(*publish.Repository, []string) (T, error), asText func(T, report.Style) string) *cobra.Command {
+func onRepository[T any](
+	command *cobra.Command,
+	at int,
+	work func(*publish.Repository, []string) (T, error),
+	asText func(T, report.Style) string,
+) *cobra.Command {
 	var results output
 	var plainHTTP bool
 	command.Long += aboutRefs
@@ -29,6 +34,7 @@ func onRepository[T any](command *cobra.Command, at int, work func(*publish.Repo
 		}
 		return results.print(command, done, func(style report.Style) string { return asText(done, style) })
 	}
+
 	plainHTTPFlag(command, &plainHTTP)
 	results.formatFlag(command)
 	return command
@@ -47,14 +53,20 @@ func newPublish() *cobra.Command {
 		request.Dir = args[0]
 		return repository.Publish(request)
 	}, published)
-	command.Flags().StringVar(&request.Receipt, "receipt", "", "attach the receipt in this `DIR` or file, which must be for these bytes")
-	command.Flags().StringVar(&request.Applications, "applications", "", "write the root and child Applications that deliver the artifact into this `DIR`")
-	command.Flags().BoolVar(&request.AllowExposed, "allow-exposed-secrets", false, "publish although an object that is no Secret holds a credential")
+
+	command.Flags().
+		StringVar(&request.Receipt, "receipt", "", "attach the receipt in this `DIR` or file, which must be for these bytes")
+	command.Flags().
+		StringVar(&request.Applications, "applications", "", "write the root and child Applications that deliver the artifact into this `DIR`")
+	command.Flags().
+		BoolVar(&request.AllowExposed, "allow-exposed-secrets", false, "publish although an object that is no Secret holds a credential")
 	return command
 }
 
 func published(o *publish.Outcome, _ report.Style) string {
-	lines := []string{fmt.Sprintf("%s is revision %d, with %s: %s", o.Ref, o.Revision, report.Count(o.Objects, "object"), o.Digest)}
+	lines := []string{
+		fmt.Sprintf("%s is revision %d, with %s: %s", o.Ref, o.Revision, report.Count(o.Objects, "object"), o.Digest),
+	}
 	if o.Note != "" {
 		lines = append(lines, o.Note)
 	}
@@ -68,7 +80,14 @@ func published(o *publish.Outcome, _ report.Style) string {
 		lines = append(lines, "The receipt is attached: "+o.Receipt)
 	}
 	if len(o.Applications) > 0 {
-		lines = append(lines, fmt.Sprintf("Apply %s once. It creates the child, of which %s is a copy.", o.Applications[0], o.Applications[1]))
+		lines = append(
+			lines,
+			fmt.Sprintf(
+				"Apply %s once. It creates the child, of which %s is a copy.",
+				o.Applications[0],
+				o.Applications[1],
+			),
+		)
 	}
 	return report.Printable(strings.Join(lines, "\n")) + "\n"
 }
@@ -84,6 +103,7 @@ func newRollback() *cobra.Command {
 	}, 0, func(repository *publish.Repository, args []string) (*publish.Outcome, error) {
 		return repository.Rollback(append(args, "")[1], anyRevision)
 	}, published)
+
 	command.Flags().BoolVar(&anyRevision, "any-revision", false, "allow a REVISION that this tag never had")
 	return command
 }
@@ -108,13 +128,27 @@ func newHistory() *cobra.Command {
 				if r.SameAs > 0 {
 					changed = fmt.Sprintf("back to revision %d", r.SameAs)
 				}
+
 				current := ""
 				if r.Current {
 					current = " (current)"
 				}
+
 				receipts := strings.Trim(fmt.Sprint(r.Receipts), "[]") + strings.Repeat(" lost", r.LostReceipts)
-				rows = append(rows, []string{fmt.Sprint(r.Revision, current), r.Digest[:19], r.Origin.Name + " " + r.Origin.Version,
-					fmt.Sprint(r.Objects), cmp.Or(strings.TrimSpace(receipts), "-"), cmp.Or(strings.Join(r.Tags, " "), "-"), changed})
+				rows = append(
+					rows,
+					[]string{
+						fmt.Sprint(r.Revision, current),
+						r.Digest[:19],
+						r.Origin.Name + " " + r.Origin.Version,
+						fmt.Sprint(
+							r.Objects,
+						),
+						cmp.Or(strings.TrimSpace(receipts), "-"),
+						cmp.Or(strings.Join(r.Tags, " "), "-"),
+						changed,
+					},
+				)
 			}
 			return report.Table(rows, style)
 		})
@@ -129,7 +163,12 @@ func newDiff() *cobra.Command {
 		Long:  "Show how two revisions or renders differ, by object and field. Those left out are the current revision and the one that the tag had before." + aboutRefs,
 		Example: `  rehearse diff oci://registry.example/team/shop 1 2
   rehearse diff oci://registry.example/team/shop rendered`,
-		Args: exactly("a reference and up to two revisions, or two renders", "oci://registry.example/team/shop 1 2", 1, 3),
+		Args: exactly(
+			"a reference and up to two revisions, or two renders",
+			"oci://registry.example/team/shop 1 2",
+			1,
+			3,
+		),
 		RunE: func(command *cobra.Command, args []string) error {
 			d, err := publish.Diff(command.Context(), args, plainHTTP)
 			if err != nil {
@@ -138,9 +177,14 @@ func newDiff() *cobra.Command {
 			if d.Note != "" {
 				fmt.Fprintln(command.ErrOrStderr(), d.Note)
 			}
-			return results.print(command, d, func(style report.Style) string { return report.Changes(d.From+" → "+d.To, d.Objects, style) })
+			return results.print(
+				command,
+				d,
+				func(style report.Style) string { return report.Changes(d.From+" → "+d.To, d.Objects, style) },
+			)
 		},
 	}
+
 	plainHTTPFlag(command, &plainHTTP)
 	results.formatFlag(command)
 	return command

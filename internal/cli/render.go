@@ -28,28 +28,38 @@ secrets/, and an index with digests. Rendering again removes the files of the la
 			if dir == "" {
 				return errors.New("render needs a folder to write to. Add --out DIR")
 			}
+
 			flags.Timeout = 10 * time.Minute
 			request, err := flags.request(command, args[0])
 			if err != nil {
 				return err
 			}
+
 			return withSupply(command, func(supply *run.Supply) error {
 				board := newBoard(command)
 				rendered, err := run.Render(command.Context(), supply, request, canonical, board)
-				if board.Close(); err != nil {
+				board.Close()
+				if err != nil {
 					return err
 				}
+
 				removed, err := rendered.Write(dir)
 				if err != nil {
 					return err
 				}
-				return flags.print(command, &rendered.Index, func(style report.Style) string { return report.Render(&rendered.Index, dir, removed, style) })
+				return flags.print(
+					command,
+					&rendered.Index,
+					func(style report.Style) string { return report.Render(&rendered.Index, dir, removed, style) },
+				)
 			})
 		},
 	}
+
 	flags.renderFlags(command)
 	command.Flags().StringVar(&dir, "out", "", "the `DIR` to write to")
-	command.Flags().BoolVar(&canonical, "canonicalize", false, "write in the server's defaults that would keep Argo CD OutOfSync; this starts a cluster")
+	command.Flags().
+		BoolVar(&canonical, "canonicalize", false, "write in the server's defaults that would keep Argo CD OutOfSync; this starts a cluster")
 	flags.formatFlag(command)
 	return command
 }
@@ -58,7 +68,14 @@ secrets/, and an index with digests. Rendering again removes the files of the la
 func exactly(what, example string, least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("%s takes %s, and got %d arguments. Try `%s %s`", command.Name(), what, len(args), command.CommandPath(), example)
+			return fmt.Errorf(
+				"%s takes %s, and got %d arguments. Try `%s %s`",
+				command.Name(),
+				what,
+				len(args),
+				command.CommandPath(),
+				example,
+			)
 		}
 		return nil
 	}
@@ -83,20 +100,37 @@ Namespaces, CRDs and the rest, server-side; wait; and name the cause of what doe
 			if err := checkTimeout(request.Timeout); err != nil {
 				return err
 			}
+
 			request.Source = args[0]
 			board := newBoard(command)
 			done, err := apply.Apply(command.Context(), request, board)
-			if board.Close(); err != nil {
+			board.Close()
+			if err != nil {
 				return err
 			}
-			return results.conclude(command, done.Spec.Result, done, func(style report.Style) string { return report.Apply(done, style) })
+			return results.conclude(
+				command,
+				done.Spec.Result,
+				done,
+				func(style report.Style) string { return report.Apply(done, style) },
+			)
 		},
 	}
+
 	flags := command.Flags()
 	contextFlags(command, &request.Context)
 	flags.BoolVar(&request.DryRun, "dry-run", false, "check, and change nothing")
 	flags.StringVar(&request.Secrets, "secrets", "", "for a REF, the `DIR` of the same render, which has its Secrets")
-	oneOf(command, &request.Generated, "generated-secrets", "", "what to do where a live credential differs from a newly generated one", apply.Refuse, apply.Keep, apply.Replace)
+	oneOf(
+		command,
+		&request.Generated,
+		"generated-secrets",
+		"",
+		"what to do where a live credential differs from a newly generated one",
+		apply.Refuse,
+		apply.Keep,
+		apply.Replace,
+	)
 	flags.BoolVar(&request.Force, "force-conflicts", false, "take over the fields that another manager owns")
 	flags.DurationVar(&request.Timeout, "timeout", 5*time.Minute, "how long to wait for what may yet become ready")
 	plainHTTPFlag(command, &request.PlainHTTP)

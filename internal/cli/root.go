@@ -32,6 +32,7 @@ func Main(args []string) int {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200) // a run is short, and its cores are scarcer than its memory
 	}
+
 	chart.Silence()
 	chart.ActAsHelm()
 	// A closed pipe must be an error like any other, so that the run still cleans up.
@@ -57,6 +58,7 @@ func exitCode(err error, stderr io.Writer) int {
 	case errors.Is(err, verdict(finding.ResultWatch)):
 		return 3
 	}
+
 	printError(stderr, err)
 	return 2
 }
@@ -79,9 +81,29 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newChart(), newWalk(), newSuite(), newRender(), newPublish(), newHistory(), newDiff(), newRollback(), newApply(),
-		newAffected(), newPaths(), newServe(), newVerify(), newReport(), newStatus(), newFacts(), newUp(), newExplain(), newVersion())
+	root.AddCommand(
+		newChart(),
+		newWalk(),
+		newSuite(),
+		newRender(),
+		newPublish(),
+		newHistory(),
+		newDiff(),
+		newRollback(),
+		newApply(),
+		newAffected(),
+		newPaths(),
+		newServe(),
+		newVerify(),
+		newReport(),
+		newStatus(),
+		newFacts(),
+		newUp(),
+		newExplain(),
+		newVersion(),
+	)
 	return root
 }
 

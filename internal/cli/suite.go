@@ -34,27 +34,63 @@ base. Without a PATH they are the chart-dirs of ct.yaml. A run that cannot be do
 			if request.Shard, err = suite.ParseShard(shard); err != nil {
 				return err
 			}
-			if request.Paths = args; !command.Flags().Changed("legs") {
+
+			request.Paths = args
+			if !command.Flags().Changed("legs") {
 				request.Legs = nil
 			}
-			if request.Phases = inOrder(delivery.Phases, append(request.Phases, delivery.Install)); slices.Contains(request.Phases, delivery.Upgrade) {
-				return errors.New("a suite upgrades only from a revision. Leave out the phase, and add --changed-since REV")
+
+			request.Phases = inOrder(delivery.Phases, append(request.Phases, delivery.Install))
+			if slices.Contains(request.Phases, delivery.Upgrade) {
+				return errors.New(
+					"a suite upgrades only from a revision. Leave out the phase, and add --changed-since REV",
+				)
 			}
-			return withSupply(command, func(supply *run.Supply) error { return runSuite(command, supply, request, &results) })
+			return withSupply(
+				command,
+				func(supply *run.Supply) error { return runSuite(command, supply, request, &results) },
+			)
 		},
 	}
+
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&request.Namespace, "namespace", "n", "", "the namespace of every release (default: as .rehearse.yaml says, else default)")
+	flags.StringVarP(
+		&request.Namespace,
+		"namespace",
+		"n",
+		"",
+		"the namespace of every release (default: as .rehearse.yaml says, else default)",
+	)
 	targetFlags(command, &request.Target)
 	someOf(command, &request.Legs, "legs", "the ways to deliver, unless .rehearse.yaml says", delivery.Legs)
 	someOf(command, &request.Phases, "phases", "what to play; install always is", delivery.Phases)
-	flags.StringVar(&request.Config, "config", "", "the `FILE` with settings and waivers (default: .rehearse.yaml in a chart's folder, else in this one)")
-	flags.StringVar(&request.ChartTesting, "ct-config", "", "chart-testing's `FILE` (default: ct.yaml, if there is one)")
-	flags.StringVar(&request.ChangedSince, "changed-since", "", "run what differs from this git `REV`ision, also as upgrades; only new findings count")
+	flags.StringVar(
+		&request.Config,
+		"config",
+		"",
+		"the `FILE` with settings and waivers (default: .rehearse.yaml in a chart's folder, else in this one)",
+	)
+	flags.StringVar(
+		&request.ChartTesting,
+		"ct-config",
+		"",
+		"chart-testing's `FILE` (default: ct.yaml, if there is one)",
+	)
+	flags.StringVar(
+		&request.ChangedSince,
+		"changed-since",
+		"",
+		"run what differs from this git `REV`ision, also as upgrades; only new findings count",
+	)
 	flags.BoolVar(&request.Changed, "changed", false, "the same, since this branch left the target-branch of ct.yaml")
 	flags.StringVar(&shard, "shard", "", "run only the part `I/N`; N alone takes I from "+suite.IndexVariable)
-	flags.StringVar(&request.Out, "out", "", "keep a receipt for each run in this `DIR`, and reuse those whose inputs are unchanged")
+	flags.StringVar(
+		&request.Out,
+		"out",
+		"",
+		"keep a receipt for each run in this `DIR`, and reuse those whose inputs are unchanged",
+	)
 	flags.StringVar(&request.Push, "push", "", "also put the receipts into this OCI repository, by its `REF`")
 	plainHTTPFlag(command, &request.PlainHTTP)
 	playFlags(command, &request.Target, 10*time.Minute)
@@ -68,7 +104,13 @@ func runSuite(command *cobra.Command, supply *run.Supply, request suite.Request,
 	if failed != nil && runs == nil {
 		return failed
 	}
-	err := results.conclude(command, index.Result, index, func(style report.Style) string { return report.Runs(runs, style) })
+
+	err := results.conclude(
+		command,
+		index.Result,
+		index,
+		func(style report.Style) string { return report.Runs(runs, style) },
+	)
 	if failed != nil {
 		return failed
 	} else if errors.Is(err, verdict(receipt.Failed)) {
@@ -98,6 +140,7 @@ repository, and fails if one is missing. It also reads a ` + confighub.Kind + ".
 			})
 		},
 	}
+
 	forms := []string{"text", "json", "yaml", "markdown", "junit", "sarif", "html", "confighub"}
 	oneOf(command, &as, "as", "", "the form to write", forms...)
 	oneOf(command, &as, "output", "o", "the same, under the name that other commands give it", forms...)
@@ -115,6 +158,7 @@ func printRuns(command *cobra.Command, runs []receipt.Run, as string) error {
 		}
 		return results.print(command, nil, func(report.Style) string { return text })
 	}
+
 	alone := len(runs) == 1 && !runs[0].InSuite
 	switch {
 	case as == "confighub" && (len(runs) != 1 || runs[0].Chart == nil):
@@ -129,6 +173,7 @@ func printRuns(command *cobra.Command, runs []receipt.Run, as string) error {
 		}
 		return results.print(command, whole, func(style report.Style) string { return report.One(runs[0], style) })
 	}
+
 	result, _ := report.Summary(runs)
 	return results.print(command, struct {
 		Result finding.Result `json:"result"`

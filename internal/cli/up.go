@@ -25,8 +25,12 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if _, err := os.Lstat(file); err == nil {
-				return fmt.Errorf("--kubeconfig %s exists, and rehearse overwrites no kubeconfig. Name a new file", file)
+				return fmt.Errorf(
+					"--kubeconfig %s exists, and rehearse overwrites no kubeconfig. Name a new file",
+					file,
+				)
 			}
+
 			return withSupply(command, func(supply *run.Supply) error {
 				written := false
 				defer func() {
@@ -34,15 +38,22 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 						_ = os.Remove(file)
 					}
 				}()
+
 				return run.Up(command.Context(), supply, target, func(kubeconfig []byte, path string) (err error) {
 					if file == "" {
 						_, err = command.OutOrStdout().Write(kubeconfig)
 					} else {
 						err = userfile.WriteNew(file, kubeconfig, 0o600)
-						path, written = file, err == nil
+						path = file
+						written = err == nil
 					}
+
 					if err == nil {
-						fmt.Fprintf(command.ErrOrStderr(), "The cluster is up; no container runs on it. Ctrl-C ends it.\n  export KUBECONFIG=%q\n", path)
+						fmt.Fprintf(
+							command.ErrOrStderr(),
+							"The cluster is up; no container runs on it. Ctrl-C ends it.\n  export KUBECONFIG=%q\n",
+							path,
+						)
 					}
 					return err
 				}, func(a delivery.Assumption) {
@@ -51,7 +62,9 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 			})
 		},
 	}
+
 	targetFlags(command, &target)
-	command.Flags().StringVar(&file, "kubeconfig", "", "write the kubeconfig to this new `FILE` instead of printing it; it is removed at the end")
+	command.Flags().
+		StringVar(&file, "kubeconfig", "", "write the kubeconfig to this new `FILE` instead of printing it; it is removed at the end")
 	return command
 }

@@ -21,21 +21,26 @@ Digests show damage, not forgery. To prove who made an artifact, sign it with co
 		Example: "  rehearse verify result\n  rehearse verify result --rerun\n  rehearse verify oci://registry.example/team/shop",
 		Args:    exactly("a receipt, a render's folder or a reference", "result/receipt.yaml", 1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
-			request.Target, request.Progress = args[0], command.ErrOrStderr()
+			request.Target = args[0]
+			request.Progress = command.ErrOrStderr()
 			audit, err := publish.Verify(command.Context(), request)
 			if err != nil {
 				return err
 			}
+
 			result := finding.ResultBlocked
 			if audit.Verified {
 				result = finding.Pass
 			}
+
 			return results.conclude(command, result, audit, func(style report.Style) string {
 				return report.Audit(audit.Checked, audit.Problems, audit.Notes, style)
 			})
 		},
 	}
-	command.Flags().BoolVar(&request.Rerun, "rerun", false, "also repeat the run from its recorded inputs, and say what differs")
+
+	command.Flags().
+		BoolVar(&request.Rerun, "rerun", false, "also repeat the run from its recorded inputs, and say what differs")
 	plainHTTPFlag(command, &request.PlainHTTP)
 	results.formatFlag(command)
 	return command

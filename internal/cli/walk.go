@@ -31,18 +31,23 @@ A source in the repository at hand comes from the working tree.`,
   rehearse walk apps/ --changed-since origin/main`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 && request.ChangedSince == "" {
-				return errors.New("walk takes the files or folders that hold the Applications. Try `rehearse walk apps/`")
+				return errors.New(
+					"walk takes the files or folders that hold the Applications. Try `rehearse walk apps/`",
+				)
 			}
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			request.Paths, request.Artifacts, request.Command = args, results.out != "", results.recorded(command, args)
+			request.Paths = args
+			request.Artifacts = results.out != ""
+			request.Command = results.recorded(command, args)
 			if err := completeWalk(&request); err != nil {
 				return err
 			}
 			if err := results.prepare(request.Facts); err != nil {
 				return err
 			}
+
 			return withSupply(command, func(supply *run.Supply) error {
 				board := newBoard(command)
 				outcome, err := walk.Walk(command.Context(), supply, &request, board)
@@ -53,21 +58,55 @@ A source in the repository at hand comes from the working tree.`,
 				if err != nil {
 					return err
 				}
-				return results.conclude(command, outcome.Spec.Result, outcome.Walk, func(style report.Style) string { return report.Walk(outcome.Walk, style) })
+				return results.conclude(
+					command,
+					outcome.Spec.Result,
+					outcome.Walk,
+					func(style report.Style) string { return report.Walk(outcome.Walk, style) },
+				)
 			})
 		},
 	}
+
 	flags := command.Flags()
 	flags.SortFlags = false
 	targetFlags(command, &request.Target)
 	setFlags(command, &request.Input)
-	flags.StringSliceVar(&request.Destinations, "destination", nil, "walk only the cluster of this `NAME` or server; repeatable")
-	oneOf(command, &request.Order, "order", "", "hold each wave until the one before is healthy, or apply all at once", walk.Waves, walk.Together)
+	flags.StringSliceVar(
+		&request.Destinations,
+		"destination",
+		nil,
+		"walk only the cluster of this `NAME` or server; repeatable",
+	)
+	oneOf(
+		command,
+		&request.Order,
+		"order",
+		"",
+		"hold each wave until the one before is healthy, or apply all at once",
+		walk.Waves,
+		walk.Together,
+	)
 	someOf(command, &request.Phases, "phases", "what to play; install always is", walk.Phases)
-	flags.StringVar(&request.From, "from", "", "the older set, as a `PATH` or a git revision; adds upgrade and rollback")
-	flags.StringVar(&request.ChangedSince, "changed-since", "", "upgrade from this git `REV`ision, only what differs from it; only new findings count")
+	flags.StringVar(
+		&request.From,
+		"from",
+		"",
+		"the older set, as a `PATH` or a git revision; adds upgrade and rollback",
+	)
+	flags.StringVar(
+		&request.ChangedSince,
+		"changed-since",
+		"",
+		"upgrade from this git `REV`ision, only what differs from it; only new findings count",
+	)
 	cacheFlags(command, &request.Cache)
-	flags.StringVar(&request.Config, "config", "", "the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)")
+	flags.StringVar(
+		&request.Config,
+		"config",
+		"",
+		"the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)",
+	)
 	playFlags(command, &request.Target, 30*time.Minute)
 	results.receiptFlags(command)
 	return command
@@ -76,12 +115,27 @@ A source in the repository at hand comes from the working tree.`,
 // setFlags say where a set's sources and settings are.
 func setFlags(command *cobra.Command, in *apps.Input) {
 	flags := command.Flags()
-	flags.StringVar(&in.Repo, "repo", "", "the `DIR` of the repository at hand (default: the one that holds the paths, or this folder)")
-	flags.StringArrayVar(&in.RepoURLs, "repo-url", nil, "a `URL` of that repository which its remotes do not have; repeatable")
+	flags.StringVar(
+		&in.Repo,
+		"repo",
+		"",
+		"the `DIR` of the repository at hand (default: the one that holds the paths, or this folder)",
+	)
+	flags.StringArrayVar(
+		&in.RepoURLs,
+		"repo-url",
+		nil,
+		"a `URL` of that repository which its remotes do not have; repeatable",
+	)
 	flags.StringVar(&in.Sources, "sources", "", "replace sources with the local copies that this `FILE` lists")
 	flags.BoolVar(&in.Offline, "offline", false, "fetch nothing")
 	plainHTTPFlag(command, &in.PlainHTTP)
-	flags.StringVar(&in.Clusters, "clusters", "", "the `FILE` that lists Argo CD's clusters, with their labels and facts")
+	flags.StringVar(
+		&in.Clusters,
+		"clusters",
+		"",
+		"the `FILE` that lists Argo CD's clusters, with their labels and facts",
+	)
 	flags.StringVar(&in.Settings, "argocd-cm", "", "the `FILE` with Argo CD's settings")
 }
 
@@ -89,10 +143,13 @@ func completeWalk(r *walk.Request) error {
 	if r.Offline && r.CheckImages {
 		return errors.New("--check-images asks registries, and --offline dials nothing. Leave one out")
 	}
+
 	asked := append(r.Phases, delivery.Install)
 	if r.ChangedSince != "" {
 		if r.From != "" || slices.Contains(asked, delivery.Rollback) || slices.Contains(asked, delivery.Uninstall) {
-			return errors.New("--changed-since plays only the upgrade from its revision, the resync and the install. Leave out --from, rollback and uninstall")
+			return errors.New(
+				"--changed-since plays only the upgrade from its revision, the resync and the install. Leave out --from, rollback and uninstall",
+			)
 		}
 		asked = append(asked, delivery.Upgrade)
 	} else if r.From != "" {
@@ -100,6 +157,7 @@ func completeWalk(r *walk.Request) error {
 	} else if slices.Contains(asked, delivery.Upgrade) || slices.Contains(asked, delivery.Rollback) {
 		return errors.New("an upgrade needs the set to start from. Add --from PATH, or --from with a git revision")
 	}
+
 	r.Phases = inOrder(walk.Phases, asked)
 	return nil
 }

@@ -26,18 +26,32 @@ func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 	case need.Object.Kind == "PersistentVolumeClaim":
 		return s.now.Unready(need.Object) != "" && s.claim(o, object.RefOf(o), nil)
 	}
+
 	missing := assume.MissingKeys(o, need.Keys)
 	if need.Container != "" && len(need.Keys) == 1 && object.Has(o, "binaryData", need.Keys[0]) {
-		s.report(finding.MissingKey, need.Object.String()+need.Keys[0], by, need.Path[:len(need.Path)-1],
-			fmt.Sprintf("%s cannot start: %s has the key %s in binaryData, which no variable can read.", by, need.Object, need.Keys[0]), "Move it to data, or mount it.")
+		s.report(
+			finding.MissingKey,
+			need.Object.String()+need.Keys[0],
+			by,
+			need.Path[:len(need.Path)-1],
+			fmt.Sprintf(
+				"%s cannot start: %s has the key %s in binaryData, which no variable can read.",
+				by,
+				need.Object,
+				need.Keys[0],
+			),
+			"Move it to data, or mount it.",
+		)
 		return true
 	}
+
 	if len(missing) == 0 {
 		return false
 	}
 	if s.Refused(need.Object) || s.renderedTwice(need.Object) {
 		return true
 	}
+
 	have := slices.Sorted(maps.Keys(object.Entries(o)))
 	for _, key := range missing {
 		fix := finding.MissingKey.Remedy
@@ -50,6 +64,7 @@ func (s *scene) unmet(by object.Ref, need workload.Need) bool {
 			f.Lacks = lackedSecret(need)
 		}
 	}
+
 	return true
 }
 
@@ -59,6 +74,7 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 	if item, rendered := s.Item(key); rendered && !s.Onlooker {
 		return s.notDelivered(by, need, item, "")
 	}
+
 	access := s.now.Access(key)
 	for _, item := range s.Items {
 		if s.Onlooker {
@@ -67,11 +83,16 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 		if _, declares := assume.Declares(item.Object, key); declares && !s.now.Has(item.Key()) {
 			return s.notDelivered(by, need, item, "declares it")
 		}
-		if template := workload.TemplateOf(item.Object); template != nil && item.Key() != by.Key() && !s.now.Has(item.Key()) &&
+
+		if template := workload.TemplateOf(
+			item.Object,
+		); template != nil && item.Key() != by.Key() &&
+			!s.now.Has(item.Key()) &&
 			assume.WouldCreate(s.ifStarted(template), access) {
 			return s.notDelivered(by, need, item, "would create it")
 		}
 	}
+
 	given := s.Given(key.Name)
 	if !given && s.awaitsPod(func(actor workload.Actor) bool { return assume.WouldCreate(actor, access) }) {
 		return true
@@ -83,8 +104,17 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 	if key.Kind == "ServiceAccount" {
 		cannot = "cannot create pods"
 	}
-	f := s.report(rule, key.String(), by, need.Path, fmt.Sprintf("%s %s: %s does not exist.", by, cannot, key), rule.Remedy)
-	f.Lacks, f.Needs = lackedSecret(need), key
+
+	f := s.report(
+		rule,
+		key.String(),
+		by,
+		need.Path,
+		fmt.Sprintf("%s %s: %s does not exist.", by, cannot, key),
+		rule.Remedy,
+	)
+	f.Lacks = lackedSecret(need)
+	f.Needs = key
 	s.pointAtTwin(f, key)
 	if given {
 		f.Message += " Your values name it, so it was meant to be there."
@@ -93,6 +123,7 @@ func (s *scene) absent(by object.Ref, need workload.Need) bool {
 		f.Severity = finding.Watch
 		f.Message += fmt.Sprintf(" %s may create it, but nothing shows that it would.", s.now.Actors[i].Owner)
 	}
+
 	return true
 }
 
@@ -107,23 +138,28 @@ func (s *scene) pointAtTwin(f *finding.Finding, key object.Key) {
 			f.Message += fmt.Sprintf(" The chart puts it in %s.", other.Namespace)
 			if key.Namespace == s.Namespace {
 				f.Fix = fmt.Sprintf("Install with -n %s, or render both in one namespace.", other.Namespace)
-				f.Paste, f.Lacks = &finding.Paste{Flags: []string{"-n", other.Namespace}}, nil
+				f.Paste = &finding.Paste{Flags: []string{"-n", other.Namespace}}
+				f.Lacks = nil
 			}
 			return
 		case other.Namespace == key.Namespace:
 			names = append(names, other.Name)
 		}
 	}
+
 	for _, o := range s.now.List(key.Group, key.Kind) {
 		if o.GetNamespace() == key.Namespace {
 			names = append(names, o.GetName())
 		}
 	}
+
 	for _, declared := range assume.AllDeclared(s.now) {
-		if declared.Object.Kind == key.Kind && declared.Object.Namespace == key.Namespace && declared.Object.Name != key.Name {
+		if declared.Object.Kind == key.Kind && declared.Object.Namespace == key.Namespace &&
+			declared.Object.Name != key.Name {
 			names = append(names, declared.Object.Name)
 		}
 	}
+
 	if nearest, near := userfile.Nearest(key.Name, names); near {
 		f.Message += fmt.Sprintf(" There is one called %s.", nearest)
 	}
@@ -136,18 +172,40 @@ func (s *scene) notDelivered(by object.Ref, need workload.Need, item delivery.It
 	if does != "" {
 		source = fmt.Sprintf("%s %s, but", item.Ref(), does)
 	}
+
 	lacks := fmt.Sprintf("%s needs %s. %s", by, need.Object, source)
 	hook := strings.Join(item.HelmEvents(), ",")
 	switch {
 	case item.Role == delivery.Dropped:
-		f := s.report(finding.NeedsDroppedHook, need.Object.String(), by, need.Path,
-			fmt.Sprintf("%s is a %s hook, which the render dropped.", lacks, hook), "Keep the hook in the render, or provide the "+need.Object.Kind+" apart.")
+		f := s.report(
+			finding.NeedsDroppedHook,
+			need.Object.String(),
+			by,
+			need.Path,
+			fmt.Sprintf(
+				"%s is a %s hook, which the render dropped.",
+				lacks,
+				hook,
+			),
+			"Keep the hook in the render, or provide the "+need.Object.Kind+" apart.",
+		)
 		if item.RunsAt("pre-install", "post-install") {
 			f.Paste = &finding.Paste{Flags: []string{"--hooks", "install"}}
 		}
 	case item.Role == delivery.Idle || item.Role == delivery.Ignored:
-		s.report(finding.HookOrder, need.Object.String(), by, need.Path,
-			fmt.Sprintf("%s is a %s hook, which %s does not run at this point.", lacks, hook, installer(s.Leg)), "Make it an ordinary object, or a hook for this event too.")
+		s.report(
+			finding.HookOrder,
+			need.Object.String(),
+			by,
+			need.Path,
+			fmt.Sprintf(
+				"%s is a %s hook, which %s does not run at this point.",
+				lacks,
+				hook,
+				installer(s.Leg),
+			),
+			"Make it an ordinary object, or a hook for this event too.",
+		)
 	case s.Refused(item.Key()):
 	case s.stalled || !s.Halted():
 		s.outOfOrder(by, need, item, lacks)
@@ -157,22 +215,37 @@ func (s *scene) notDelivered(by object.Ref, need workload.Need, item delivery.It
 
 func (s *scene) outOfOrder(by object.Ref, need workload.Need, item delivery.Item, lacks string) {
 	waiter, _ := s.Item(by.Key())
-	hook, own := strings.Join(item.HelmEvents(), ","), strings.Join(waiter.HelmEvents(), ",")
+	hook := strings.Join(item.HelmEvents(), ",")
+	own := strings.Join(waiter.HelmEvents(), ",")
 	policy := deletePolicy(item)
-	message, fix := fmt.Sprintf("%s comes later, and %s waits for %s first.", lacks, installer(s.Leg), by.Name), finding.HookOrder.Remedy
+	message := fmt.Sprintf("%s comes later, and %s waits for %s first.", lacks, installer(s.Leg), by.Name)
+	fix := finding.HookOrder.Remedy
 	switch {
 	case item.Role == delivery.Hook && waiter.Role != delivery.Hook && item.RunsAt("pre-install") && strings.Contains(policy, "hook-succeeded"):
-		message, fix = fmt.Sprintf("%s is a %s hook that is deleted once it has succeeded.", lacks, hook), "Drop hook-succeeded from its delete policy, or make it an ordinary object."
+		message = fmt.Sprintf("%s is a %s hook that is deleted once it has succeeded.", lacks, hook)
+		fix = "Drop hook-succeeded from its delete policy, or make it an ordinary object."
 	case item.Role == delivery.Hook && hook != "" && waiter.Role != delivery.Hook:
-		message = fmt.Sprintf("%s is a %s hook, which %s runs only once %s is ready. Each waits for the other.", lacks, hook, installer(s.Leg), by.Name)
+		message = fmt.Sprintf(
+			"%s is a %s hook, which %s runs only once %s is ready. Each waits for the other.",
+			lacks,
+			hook,
+			installer(s.Leg),
+			by.Name,
+		)
 		fix = "Make it an ordinary object, or a pre-install hook."
 	case waiter.Role == delivery.Hook && item.Role == delivery.Ordinary && own != "":
-		message = fmt.Sprintf("The %s hook %s is an ordinary object, which %s creates only after the hook has finished.", own, strings.Replace(lacks, ". It", ". That", 1), installer(s.Leg))
+		message = fmt.Sprintf(
+			"The %s hook %s is an ordinary object, which %s creates only after the hook has finished.",
+			own,
+			strings.Replace(lacks, ". It", ". That", 1),
+			installer(s.Leg),
+		)
 		fix = "Make what the hook needs a hook with a lower weight, or run the hook after the install."
 		if s.Leg.ByArgoCD() && !waiter.RunsAt("pre-install") {
 			message += " Argo CD runs upgrade hooks at the first sync too."
 		}
 	}
+
 	s.report(finding.HookOrder, need.Object.String(), by, need.Path, message, fix)
 }
 
@@ -184,8 +257,17 @@ func (s *scene) dangling(by object.Ref, path object.Path, target object.Key, sev
 	if item, rendered := s.Item(target); rendered {
 		return s.notDelivered(by, workload.Need{Object: target, Path: path}, item, "")
 	}
-	f := s.report(finding.MissingReference, target.String(), by, path, fmt.Sprintf("%s names %s, which does not exist.", by, target), finding.MissingReference.Remedy)
-	f.Severity, f.Needs = severity, target
+
+	f := s.report(
+		finding.MissingReference,
+		target.String(),
+		by,
+		path,
+		fmt.Sprintf("%s names %s, which does not exist.", by, target),
+		finding.MissingReference.Remedy,
+	)
+	f.Severity = severity
+	f.Needs = target
 	s.pointAtTwin(f, target)
 	return true
 }
@@ -198,5 +280,7 @@ func lackedSecret(need workload.Need) *facts.Facts {
 	if !need.Object.IsSecret() {
 		return nil
 	}
-	return &facts.Facts{Secrets: []facts.Secret{{Namespace: need.Object.Namespace, Name: need.Object.Name, Keys: need.Keys}}}
+	return &facts.Facts{
+		Secrets: []facts.Secret{{Namespace: need.Object.Namespace, Name: need.Object.Name, Keys: need.Keys}},
+	}
 }

@@ -26,6 +26,7 @@ func (s *scene) changes() {
 	if s.Previous == nil {
 		return
 	}
+
 	var secrets, others []change
 	for _, key := range s.Keys(delivery.Ordinary) {
 		c, changed := s.changeOf(key)
@@ -37,12 +38,14 @@ func (s *scene) changes() {
 			others = append(others, c)
 		}
 	}
+
 	for _, secret := range append(secrets, s.hookSecrets()...) {
 		f := s.credential(secret, "")
 		// A checksum of the Secret restarts its pods: the same cause, not another.
 		others = slices.DeleteFunc(others, func(c change) bool {
 			same := restarts(c) && slices.ContainsFunc(c.factors, func(a manifest.Factor) bool {
-				return a.Name != manifest.Lookup && slices.ContainsFunc(secret.factors, func(b manifest.Factor) bool { return a.Name == b.Name })
+				return a.Name != manifest.Lookup &&
+					slices.ContainsFunc(secret.factors, func(b manifest.Factor) bool { return a.Name == b.Name })
 			})
 			if same {
 				f.Message += fmt.Sprintf(" The pods of %s restart.", c.ref)
@@ -52,9 +55,11 @@ func (s *scene) changes() {
 			return same
 		})
 	}
+
 	for _, c := range others {
 		s.changedAgain(c)
 	}
+
 	if s.Phase != delivery.Upgrade {
 		s.vanished(others)
 	}
@@ -65,18 +70,23 @@ func (s *scene) changes() {
 func (s *scene) hookSecrets() (found []change) {
 	for _, key := range s.Keys(delivery.Hook, delivery.HookAsObject) {
 		item, _ := s.Item(key)
-		if !key.IsSecret() || !s.Before.Has(key) || strings.Contains(deletePolicy(item), "hook-succeeded") || s.onlyHooksRead(key) {
+		if !key.IsSecret() || !s.Before.Has(key) || strings.Contains(deletePolicy(item), "hook-succeeded") ||
+			s.onlyHooksRead(key) {
 			continue
 		}
+
 		c := change{ref: item.Ref()}
 		for _, name := range slices.Sorted(maps.Keys(object.Entries(item.Object))) {
 			path := object.Fields("data", name)
 			// Argo CD runs hooks only in a full sync, and the same input starts none.
-			rotates := s.Leg == delivery.ArgoCD || (s.now.Has(key) && path.Get(s.now.Get(key).Object) != path.Get(s.Before.Get(key).Object))
+			rotates := s.Leg == delivery.ArgoCD ||
+				(s.now.Has(key) && path.Get(s.now.Get(key).Object) != path.Get(s.Before.Get(key).Object))
 			if factors := s.factors(key, path); rotates && generates(factors) {
-				c.paths, c.factors = append(c.paths, path), addFactors(c.factors, factors...)
+				c.paths = append(c.paths, path)
+				c.factors = addFactors(c.factors, factors...)
 			}
 		}
+
 		if len(c.paths) > 0 {
 			found = append(found, c)
 		}
@@ -87,8 +97,12 @@ func (s *scene) hookSecrets() (found []change) {
 func (s *scene) onlyHooksRead(key object.Key) bool {
 	read := false
 	for _, item := range s.Items {
-		if template := workload.TemplateOf(item.Object); template != nil && slices.ContainsFunc(template.Needs(), func(need workload.Need) bool { return need.Object == key }) {
-			if read = true; item.Role == delivery.Ordinary {
+		if template := workload.TemplateOf(
+			item.Object,
+		); template != nil &&
+			slices.ContainsFunc(template.Needs(), func(need workload.Need) bool { return need.Object == key }) {
+			read = true
+			if item.Role == delivery.Ordinary {
 				return false
 			}
 		}
@@ -100,13 +114,30 @@ func (s *scene) onlyHooksRead(key object.Key) bool {
 func (s *scene) vanished(changed []change) {
 	for _, key := range s.Previous.Keys(delivery.Ordinary) {
 		_, rendered := s.Item(key)
-		renamed := slices.ContainsFunc(changed, func(c change) bool { return len(c.paths) == 0 && c.ref.Kind == key.Kind })
+		renamed := slices.ContainsFunc(
+			changed,
+			func(c change) bool { return len(c.paths) == 0 && c.ref.Kind == key.Kind },
+		)
 		if rendered || renamed || !s.gone(key) || !s.Before.Has(key) {
 			continue
 		}
+
 		item, _ := s.Previous.Item(key)
-		f := s.report(finding.ChangesAgain, key.String(), item.Ref(), nil, fmt.Sprintf("%s is deleted %s.%s", key, s.occasion(),
-			because(s.lab.Differs(s.Conditions, s.Previous.Conditions, key, nil))), "Render it every time, or mark it helm.sh/resource-policy: keep.")
+		f := s.report(
+			finding.ChangesAgain,
+			key.String(),
+			item.Ref(),
+			nil,
+			fmt.Sprintf(
+				"%s is deleted %s.%s",
+				key,
+				s.occasion(),
+				because(
+					s.lab.Differs(s.Conditions, s.Previous.Conditions, key, nil),
+				),
+			),
+			"Render it every time, or mark it helm.sh/resource-policy: keep.",
+		)
 		if precious(key) {
 			f.Severity = finding.Blocked
 		}
@@ -121,6 +152,7 @@ func (s *scene) heir(c change) (object.Ref, bool) {
 		slices.ContainsFunc(c.paths, func(path object.Path) bool { return path.Get(item.Object.Object) != nil }) {
 		return object.Ref{}, false
 	}
+
 	for _, actor := range s.now.Actors {
 		if actor.Running && actor.May(s.now.Access(c.ref.Key()), "update", "patch") {
 			return actor.Owner, true
@@ -132,7 +164,8 @@ func (s *scene) heir(c change) (object.Ref, bool) {
 func (s *scene) changeOf(key object.Key) (change, bool) {
 	item, _ := s.Item(key)
 	earlier, known := s.Previous.Item(key)
-	before, after := s.Before.Get(key), s.now.Get(key)
+	before := s.Before.Get(key)
+	after := s.now.Get(key)
 	c := change{ref: item.Ref()}
 	switch {
 	case after == nil || (before == nil && known):
@@ -141,13 +174,20 @@ func (s *scene) changeOf(key object.Key) (change, bool) {
 		c.factors = s.factors(key, nil)
 		return c, before == nil
 	}
+
 	changes, _ := compare.Meaningful(before, after, item.Object, earlier.Object)
 	for _, each := range changes {
-		if (each.Path.Overlaps(replicas) && s.autoscalerOf(key) != nil) || (s.Live && compare.Unasked(each.Path, item.Object, earlier.Object)) {
+		if (each.Path.Overlaps(replicas) && s.autoscalerOf(key) != nil) ||
+			(s.Live && compare.Unasked(each.Path, item.Object, earlier.Object)) {
 			continue
 		}
-		if factors := s.factors(key, each.Path); s.Phase != delivery.Upgrade || (each.A != nil && each.B != nil && generates(factors)) {
-			c.paths, c.factors = append(c.paths, each.Path), addFactors(c.factors, factors...)
+		if factors := s.factors(
+			key,
+			each.Path,
+		); s.Phase != delivery.Upgrade ||
+			(each.A != nil && each.B != nil && generates(factors)) {
+			c.paths = append(c.paths, each.Path)
+			c.factors = addFactors(c.factors, factors...)
 		}
 	}
 	return c, len(c.paths) > 0
@@ -159,12 +199,14 @@ func (s *scene) factors(key object.Key, path object.Path) []manifest.Factor {
 	for _, name := range s.lab.Generated(s.Conditions, key, path) {
 		factors = append(factors, manifest.Factor{Name: name})
 	}
+
 	if len(factors) > 0 {
 		// Would lookup have kept it, had it worked here?
 		withCluster := s.Conditions
 		withCluster.Cluster = s.Before
 		return addFactors(factors, s.lab.Differs(s.Conditions, withCluster, key, path)...)
 	}
+
 	if s.Phase == delivery.Upgrade {
 		return nil
 	}
@@ -183,7 +225,8 @@ func addFactors(factors []manifest.Factor, more ...manifest.Factor) []manifest.F
 // generates reports whether a random function is among the factors.
 func generates(factors []manifest.Factor) bool {
 	return slices.ContainsFunc(factors, func(f manifest.Factor) bool {
-		return !strings.HasPrefix(f.Name, ".") && !slices.Contains([]string{manifest.Lookup, "now", "keys", "values"}, f.Name)
+		return !strings.HasPrefix(f.Name, ".") &&
+			!slices.Contains([]string{manifest.Lookup, "now", "keys", "values"}, f.Name)
 	})
 }
 
@@ -211,8 +254,21 @@ func (s *scene) occasion() string {
 // credential reports a generated Secret. refusal is what the API server said to the change, if it refused.
 func (s *scene) credential(c change, refusal string) *finding.Finding {
 	key := c.ref.Key()
-	f := s.report(finding.CredentialChanges, key.String(), c.ref, c.paths[0],
-		fmt.Sprintf("%s gets a new %s %s.%s%s", c.ref, list(c.paths), s.occasion(), because(c.factors), refusal), finding.CredentialChanges.Remedy)
+	f := s.report(
+		finding.CredentialChanges,
+		key.String(),
+		c.ref,
+		c.paths[0],
+		fmt.Sprintf(
+			"%s gets a new %s %s.%s%s",
+			c.ref,
+			list(c.paths),
+			s.occasion(),
+			because(c.factors),
+			refusal,
+		),
+		finding.CredentialChanges.Remedy,
+	)
 	f.Paths = c.paths
 	// Another salt on the same password locks nobody out.
 	salted := !slices.ContainsFunc(c.factors, func(f manifest.Factor) bool {
@@ -221,16 +277,20 @@ func (s *scene) credential(c change, refusal string) *finding.Finding {
 	if refusal == "" && (isCertificate(c.factors) || salted) {
 		f.Severity = finding.Watch
 	}
+
 	var flags, values []string
 	for _, path := range c.paths {
 		if value := s.lab.Supplies(s.Conditions, key, path); value == "" {
 			f.Paste = ignoring(key, c.paths...)
 			return f
 		} else if !slices.Contains(values, value) {
-			values, flags = append(values, value), append(flags, "--set-string", value+"=CHANGE-ME")
+			values = append(values, value)
+			flags = append(flags, "--set-string", value+"=CHANGE-ME")
 		}
 	}
-	f.Fix, f.Paste = fmt.Sprintf("Give %s in the values, or the name of an existing Secret.", list(values)), &finding.Paste{Flags: flags}
+
+	f.Fix = fmt.Sprintf("Give %s in the values, or the name of an existing Secret.", list(values))
+	f.Paste = &finding.Paste{Flags: flags}
 	f.Source = &finding.Source{Value: values[0]}
 	return f
 }
@@ -240,27 +300,57 @@ func (s *scene) changedAgain(c change) {
 		// Its name is what changes, so only the template tells that two legs mean one object.
 		item, _ := s.Item(c.ref.Key())
 		stem := strings.TrimRight(c.ref.Name[:strings.LastIndexAny(c.ref.Name, "-.")+1], "-.")
-		s.report(finding.ChangesAgain, c.ref.Kind+stem, item.Ref(), object.Fields("metadata", "name"),
-			fmt.Sprintf("%s appears as a new object %s.%s", c.ref, s.occasion(), because(c.factors)), "Derive its name from values or from a checksum, or make it a hook.")
+		s.report(
+			finding.ChangesAgain,
+			c.ref.Kind+stem,
+			item.Ref(),
+			object.Fields("metadata", "name"),
+			fmt.Sprintf(
+				"%s appears as a new object %s.%s",
+				c.ref,
+				s.occasion(),
+				because(c.factors),
+			),
+			"Derive its name from values or from a checksum, or make it a hook.",
+		)
 		return
 	}
+
 	if heir, handed := s.heir(c); handed {
 		s.report(finding.ChangesAgain, c.ref.String(), c.ref, c.paths[0],
 			fmt.Sprintf("%s has %s only at the install. A Helm upgrade leaves that to %s, which may write it.", c.ref, list(c.paths), heir),
 			"Nothing under Helm. Argo CD always renders an install, so it needs ignoreDifferences if the pod changes the field.").Severity = finding.Note
 		return
 	}
+
 	effect := ""
 	if restarts(c) {
 		effect = ", and its pods restart"
 	}
-	f := s.report(finding.ChangesAgain, c.ref.String(), c.ref, c.paths[0],
-		fmt.Sprintf("%s changes in %s %s%s.%s", c.ref, list(c.paths), s.occasion(), effect, because(c.factors)), finding.ChangesAgain.Remedy)
+
+	f := s.report(
+		finding.ChangesAgain,
+		c.ref.String(),
+		c.ref,
+		c.paths[0],
+		fmt.Sprintf(
+			"%s changes in %s %s%s.%s",
+			c.ref,
+			list(c.paths),
+			s.occasion(),
+			effect,
+			because(c.factors),
+		),
+		finding.ChangesAgain.Remedy,
+	)
 	f.Paths = c.paths
 	if s.Leg == delivery.Helm && len(c.factors) == 1 && c.factors[0].Name == manifest.Lookup {
-		f.Cause, f.Message = manifest.Lookup+c.paths[0].String(), f.Message+" At the install it found nothing, so this happens at the first upgrade."
+		f.Cause = manifest.Lookup + c.paths[0].String()
+		f.Message = f.Message + " At the install it found nothing, so this happens at the first upgrade."
 	}
-	if f.Paste = ignoring(c.ref.Key(), c.paths...); len(apiVersionFlags(c.factors)) > 0 && s.Leg != delivery.Helm && s.Leg != delivery.ArgoCD {
+
+	f.Paste = ignoring(c.ref.Key(), c.paths...)
+	if len(apiVersionFlags(c.factors)) > 0 && s.Leg != delivery.Helm && s.Leg != delivery.ArgoCD {
 		f.Paste = &finding.Paste{Flags: apiVersionFlags(c.factors)}
 	}
 }

@@ -31,6 +31,7 @@ func (s *scene) customReferences() {
 		if !s.now.Kinds[key.GroupKind()].Custom || describesOthers.MatchString(key.GroupKind().String()) {
 			continue
 		}
+
 		item, _ := s.Item(key)
 		object.Walk(item.Object.Object, func(path object.Path, value any) bool {
 			if len(path) > 0 && path[len(path)-1].Field != "" {
@@ -42,7 +43,8 @@ func (s *scene) customReferences() {
 }
 
 func (s *scene) customField(o *object.Object, path object.Path, value any) {
-	ref, field := object.RefOf(o), path.Last()
+	ref := object.RefOf(o)
+	field := path.Last()
 	name, _ := value.(string)
 	named := len(validation.IsDNS1123Subdomain(name)) == 0
 	switch {
@@ -51,7 +53,11 @@ func (s *scene) customField(o *object.Object, path object.Path, value any) {
 	case (field == "serviceAccountName" || field == "serviceAccount") && named && ref.Namespace != "":
 		s.customNeed(o, workload.Need{Object: object.Core("ServiceAccount", ref.Namespace, name), Path: path}, false)
 	case (strings.HasSuffix(field, "ecretName") || strings.HasPrefix(field, "existingSecret")) && named && ref.Namespace != "" && !strings.HasSuffix(field, "Key"):
-		s.customNeed(o, workload.Need{Object: object.Core("Secret", ref.Namespace, name), Path: path}, strings.Contains(path.String(), "volumes[") || field == "existingSecret")
+		s.customNeed(
+			o,
+			workload.Need{Object: object.Core("Secret", ref.Namespace, name), Path: path},
+			strings.Contains(path.String(), "volumes[") || field == "existingSecret",
+		)
 	case field == "nodeSelector":
 		if pod := object.Convert[corev1.PodSpec](map[string]any{field: value}); len(pod.NodeSelector) > 0 {
 			if f := s.noNodeMatches(ref, path[:len(path)-1], pod); f != nil {
@@ -65,10 +71,16 @@ func (s *scene) customField(o *object.Object, path object.Path, value any) {
 			Key       string `json:"key"`
 			Optional  bool   `json:"optional"`
 		}](value)
+
 		if selector.Namespace == "" {
 			selector.Namespace = ref.Namespace
 		}
-		need := workload.Need{Object: object.Core("Secret", selector.Namespace, selector.Name), Optional: selector.Optional, Path: path.Field("name")}
+
+		need := workload.Need{
+			Object:   object.Core("Secret", selector.Namespace, selector.Name),
+			Optional: selector.Optional,
+			Path:     path.Field("name"),
+		}
 		if configField.MatchString(field) {
 			need.Object.Kind = "ConfigMap"
 		}
@@ -84,22 +96,27 @@ func (s *scene) customField(o *object.Object, path object.Path, value any) {
 // customNeed checks one reference. Unless it is certainly an input, the operator may make the object itself.
 func (s *scene) customNeed(o *object.Object, need workload.Need, input bool) {
 	path := need.Path.String()
-	if strings.Contains(path, "privateKey") || (need.Object.IsSecret() && len(need.Keys) == 0 && namesOutput.MatchString(path)) || s.promised(need.Object) {
+	if strings.Contains(path, "privateKey") ||
+		(need.Object.IsSecret() && len(need.Keys) == 0 && namesOutput.MatchString(path)) ||
+		s.promised(need.Object) {
 		return
 	}
 	if live := s.now.Get(need.Object); live != nil && assume.IsStandIn(live) {
 		return
 	}
+
 	if !input && slices.ContainsFunc(s.now.Actors, func(a workload.Actor) bool {
 		return a.May(s.now.Access(need.Object), "create") && !assume.KnownOperator(a)
 	}) {
 		return
 	}
+
 	from := len(s.findings)
 	s.unmet(object.RefOf(o), need)
 	for i := from; i < len(s.findings); i++ {
 		f := &s.findings[i]
-		f.Message = strings.NewReplacer("cannot start", "cannot work", "cannot create pods", "cannot work").Replace(f.Message)
+		f.Message = strings.NewReplacer("cannot start", "cannot work", "cannot create pods", "cannot work").
+			Replace(f.Message)
 		if !input && !s.Given(need.Object.Name) && need.Object.IsSecret() {
 			f.Severity = finding.Watch
 		}

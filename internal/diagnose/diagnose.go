@@ -55,26 +55,45 @@ func Delivery(record *delivery.Record, lab Lab) []finding.Finding {
 		s.renderFailure()
 		return s.findings
 	}
+
 	if s.Argo != nil && s.Argo.Invalid() {
 		s.argoErrors()
 		return s.findings
 	}
+
 	s.refusals()
 	for _, stall := range record.Stalls {
-		s.now, s.stalled = stall.Snapshot, true
+		s.now = stall.Snapshot
+		s.stalled = true
 		s.stall(stall)
 	}
-	s.now, s.stalled = record.After, false
-	checks := []func(){s.topology, s.emptiness, s.readiness, s.references, s.customReferences, s.text, s.hookNotes, s.drift, s.changes, s.upgrade, s.removal}
+
+	s.now = record.After
+	s.stalled = false
+	checks := []func(){
+		s.topology,
+		s.emptiness,
+		s.readiness,
+		s.references,
+		s.customReferences,
+		s.text,
+		s.hookNotes,
+		s.drift,
+		s.changes,
+		s.upgrade,
+		s.removal,
+	}
 	switch record.Phase {
 	case delivery.Uninstall:
 		checks = []func(){s.removal}
 	case delivery.Rollback:
 		checks = []func(){s.readiness} // the old chart's own faults are not this one's
 	}
+
 	for _, check := range append(checks, s.checks, s.lastResort, s.givenUp) {
 		check()
 	}
+
 	return s.findings
 }
 
@@ -97,6 +116,7 @@ func (s *scene) readiness() {
 			s.noCause(key, s.now.Unready(key))
 		}
 	}
+
 	// What a hook needs depends on when it runs, but its node does not.
 	for _, key := range s.Keys(delivery.Hook) {
 		if item, _ := s.Item(key); s.Halted() && key.Is("batch", "Job") && !s.now.Has(key) {
@@ -133,10 +153,12 @@ func (s *scene) lastResort() {
 	if !s.Halted() || finding.Verdict(s.findings) != finding.Pass {
 		return
 	}
+
 	message := "The installer did not finish."
 	if s.Argo != nil {
 		message = fmt.Sprintf("Argo CD's sync is %s: %s", s.Argo.Operation, sentence(s.Argo.Message))
 	}
+
 	f := s.report(finding.NoCause, string(s.Leg), object.Ref{}, nil, message, finding.NoCause.Remedy)
 	if s.Argo != nil && s.Argo.Failed {
 		f.Severity = finding.Blocked
@@ -146,15 +168,32 @@ func (s *scene) lastResort() {
 // givenUp keeps a leg from passing that went on before the cluster had caught up.
 func (s *scene) givenUp() {
 	for _, what := range slices.Concat(s.now.GaveUp, s.GaveUp) {
-		s.report(finding.GaveUp, what, object.Ref{}, nil,
-			fmt.Sprintf("rehearse gave up waiting for %s and went on, so it may have missed a fault.", what), finding.GaveUp.Remedy)
+		s.report(
+			finding.GaveUp,
+			what,
+			object.Ref{},
+			nil,
+			fmt.Sprintf(
+				"rehearse gave up waiting for %s and went on, so it may have missed a fault.",
+				what,
+			),
+			finding.GaveUp.Remedy,
+		)
 	}
 }
 
 // report adds a finding, and returns it for the caller to refine at once.
-func (s *scene) report(rule *finding.Rule, cause string, about object.Ref, path object.Path, message, fix string) *finding.Finding {
+func (s *scene) report(
+	rule *finding.Rule,
+	cause string,
+	about object.Ref,
+	path object.Path,
+	message, fix string,
+) *finding.Finding {
 	f := rule.At(s.Record, about, message)
-	f.Cause, f.Path, f.Fix = cause, path, fix
+	f.Cause = cause
+	f.Path = path
+	f.Fix = fix
 	s.findings = append(s.findings, f)
 	return &s.findings[len(s.findings)-1]
 }

@@ -18,17 +18,25 @@ func delivered(t *testing.T, text string) *delivery.Record {
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	set, _ := facts.Builtin("kind")
 	live := set.Objects("v1.37.0")
 	record := &delivery.Record{Phase: delivery.Install, Setting: delivery.Setting{
-		Leg: delivery.Apply, Facts: &set, Baseline: snapshot.New(nil, live), Namespace: "ns", Given: func(string) bool { return false },
+		Leg:       delivery.Apply,
+		Facts:     &set,
+		Baseline:  snapshot.New(nil, live),
+		Namespace: "ns",
+		Given:     func(string) bool { return false },
 	}}
 	var items []delivery.Item
 	for _, m := range manifests {
-		items, live = append(items, delivery.Item{Manifest: m}), append(live, m.Object)
+		items = append(items, delivery.Item{Manifest: m})
+		live = append(live, m.Object)
 	}
+
 	record.SetItems(items)
-	record.Before, record.After = record.Baseline, snapshot.New(nil, live)
+	record.Before = record.Baseline
+	record.After = snapshot.New(nil, live)
 	return record
 }
 
@@ -44,7 +52,11 @@ const atZeroOfOne = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: we
 
 func TestUnreadyWithoutACauseIsWaitedForAndNeverPasses(t *testing.T) {
 	record := delivered(t, atZeroOfOne)
-	if waiting := Unexplained(record, record.After); len(waiting) != 1 || !slices.Equal(rules(record), []finding.RuleID{finding.NoCause.ID}) {
+	if waiting := Unexplained(
+		record,
+		record.After,
+	); len(waiting) != 1 ||
+		!slices.Equal(rules(record), []finding.RuleID{finding.NoCause.ID}) {
 		t.Errorf("waits for %v, and finds %v", waiting, rules(record))
 	}
 }
@@ -52,7 +64,8 @@ func TestUnreadyWithoutACauseIsWaitedForAndNeverPasses(t *testing.T) {
 func TestAnInstallerThatStoppedNeverPasses(t *testing.T) {
 	for _, phase := range []delivery.Phase{delivery.Install, delivery.Uninstall} {
 		record := delivered(t, "")
-		record.Phase, record.Stalls = phase, []delivery.Stall{{Snapshot: record.After}}
+		record.Phase = phase
+		record.Stalls = []delivery.Stall{{Snapshot: record.After}}
 		if phase == delivery.Uninstall {
 			record.Previous = delivered(t, "")
 		}
@@ -87,7 +100,12 @@ func TestTextThatInstallersPassOver(t *testing.T) {
 		`"host\r"`: {finding.CarriageReturn.ID}, `"a\r\nb\r\n"`: nil,
 		`"port %!s(float64=80)"`: {finding.WrongType.ID}, `"100%!"`: nil, `"var m map[string]int"`: nil,
 	} {
-		if got := rules(delivered(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: ns}, data: {a: "+value+"}}")); !slices.Equal(got, want) {
+		if got := rules(
+			delivered(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: ns}, data: {a: "+value+"}}"),
+		); !slices.Equal(
+			got,
+			want,
+		) {
 			t.Errorf("%s: got %v, want %v", value, got, want)
 		}
 	}
@@ -99,8 +117,10 @@ func TestAWaitThatGaveUpNeverPasses(t *testing.T) {
 		t.Errorf("without giving up: %v", got)
 	}
 
-	byLeg, byCluster := delivered(t, settings), delivered(t, settings)
-	byLeg.GaveUp, byCluster.After.GaveUp = []string{"Argo CD"}, []string{"the control plane"}
+	byLeg := delivered(t, settings)
+	byCluster := delivered(t, settings)
+	byLeg.GaveUp = []string{"Argo CD"}
+	byCluster.After.GaveUp = []string{"the control plane"}
 	for _, record := range []*delivery.Record{byLeg, byCluster} {
 		if got := rules(record); !slices.Equal(got, []finding.RuleID{finding.GaveUp.ID}) {
 			t.Errorf("after giving up: %v", got)

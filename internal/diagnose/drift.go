@@ -20,39 +20,69 @@ var replicas = object.Fields("spec", "replicas")
 func (s *scene) drift() {
 	for _, o := range s.delivered() {
 		item, _ := s.Item(object.KeyOf(o))
-		if s.autoscalerOf(item.Key()) != nil && replicas.Get(item.Object.Object) != nil && !s.Argo.Ignores(item.Key(), replicas) {
+		if s.autoscalerOf(item.Key()) != nil && replicas.Get(item.Object.Object) != nil &&
+			!s.Argo.Ignores(item.Key(), replicas) {
 			s.autoscalerOwns(item.Ref())
 		}
-		if item.Role == delivery.Ordinary && s.Argo != nil && s.Argo.SelfHeal && item.Key().Is("batch", "Job") && object.Has(o, "spec", "ttlSecondsAfterFinished") {
-			s.report(finding.JobReruns, item.Key().String(), item.Ref(), object.Fields("spec", "ttlSecondsAfterFinished"),
-				fmt.Sprintf("%s is removed by its TTL once it has finished. Argo CD then finds it missing and runs it again, without end.", item.Ref()), finding.JobReruns.Remedy)
+		if item.Role == delivery.Ordinary && s.Argo != nil && s.Argo.SelfHeal && item.Key().Is("batch", "Job") &&
+			object.Has(o, "spec", "ttlSecondsAfterFinished") {
+			s.report(
+				finding.JobReruns,
+				item.Key().String(),
+				item.Ref(),
+				object.Fields("spec", "ttlSecondsAfterFinished"),
+				fmt.Sprintf(
+					"%s is removed by its TTL once it has finished. Argo CD then finds it missing and runs it again, without end.",
+					item.Ref(),
+				),
+				finding.JobReruns.Remedy,
+			)
 		}
 	}
+
 	if s.Argo == nil || s.Halted() {
 		return
 	}
+
 	for _, resource := range s.Argo.Resources {
 		if resource.Sync == "OutOfSync" && resource.Live != nil && resource.Wanted != nil {
 			s.outOfSync(resource)
 		}
-		if resource.Health != "" && resource.Health != "Healthy" && resource.Health != "Suspended" && s.now.Unready(resource.Key()) == "" {
+		if resource.Health != "" && resource.Health != "Healthy" && resource.Health != "Suspended" &&
+			s.now.Unready(resource.Key()) == "" {
 			s.waitsForReady(resource.Key())
 		}
 	}
+
 	s.argoErrors()
-	if (s.Argo.Sync != "Synced" || (s.Argo.Health != "Healthy" && s.Argo.Health != "Suspended")) && finding.Verdict(s.findings) == finding.Pass && s.Phase == delivery.Install {
+	if (s.Argo.Sync != "Synced" || (s.Argo.Health != "Healthy" && s.Argo.Health != "Suspended")) &&
+		finding.Verdict(s.findings) == finding.Pass &&
+		s.Phase == delivery.Install {
 		var open []object.Ref
 		for _, resource := range s.Argo.Resources {
 			if resource.Sync == "OutOfSync" {
 				open = append(open, resource.Ref)
 			}
 		}
-		s.report(finding.NoCause, "argocd", object.Ref{}, nil, fmt.Sprintf("Argo CD's Application is %s and %s. Out of sync: %s.", s.Argo.Sync, s.Argo.Health, cmp.Or(list(open), "nothing")),
-			finding.NoCause.Remedy)
+		s.report(
+			finding.NoCause,
+			"argocd",
+			object.Ref{},
+			nil,
+			fmt.Sprintf(
+				"Argo CD's Application is %s and %s. Out of sync: %s.",
+				s.Argo.Sync,
+				s.Argo.Health,
+				cmp.Or(list(open), "nothing"),
+			),
+			finding.NoCause.Remedy,
+		)
 	}
 }
 
-var byProject = regexp.MustCompile(`not permitted in project|allowed destinations in project|referencing project \S+ which does not exist|not permitted to use project`)
+var byProject = regexp.MustCompile(
+	`not permitted in project|allowed destinations in project|referencing project \S+ which does not exist|not permitted to use project`,
+)
 
 // argoErrors passes on what Argo CD holds against the Application itself.
 func (s *scene) argoErrors() {
@@ -70,7 +100,19 @@ func (s *scene) argoErrors() {
 		case strings.Contains(condition.Message, "failed to generate manifest"):
 			rule = finding.RenderFails
 		}
-		s.report(rule, condition.Type+condition.Message, object.Ref{}, nil, fmt.Sprintf("Argo CD reports: %s (%s).", strings.TrimSuffix(sentence(condition.Message), "."), condition.Type), rule.Remedy)
+
+		s.report(
+			rule,
+			condition.Type+condition.Message,
+			object.Ref{},
+			nil,
+			fmt.Sprintf(
+				"Argo CD reports: %s (%s).",
+				strings.TrimSuffix(sentence(condition.Message), "."),
+				condition.Type,
+			),
+			rule.Remedy,
+		)
 	}
 }
 
@@ -81,18 +123,46 @@ func (s *scene) waitsForReady(key object.Key) {
 			fmt.Sprintf("The hook %s has restartPolicy Always, so it never ends, and %s waits for ever.", key, installer(s.Leg)), "Set restartPolicy: Never.").Severity = finding.Blocked
 		return
 	}
+
 	if o := s.now.Get(key); key.Is("batch", "Job") && object.ConditionOf(o, "Suspended").True() {
-		s.report(finding.Unhealthy, key.String(), s.ref(key), object.Fields("spec", "suspend"),
-			fmt.Sprintf("%s has spec.suspend set, and %s waits until it starts.", key, installer(s.Leg)), "Leave it out of the release, or do not wait.")
+		s.report(
+			finding.Unhealthy,
+			key.String(),
+			s.ref(key),
+			object.Fields("spec", "suspend"),
+			fmt.Sprintf(
+				"%s has spec.suspend set, and %s waits until it starts.",
+				key,
+				installer(s.Leg),
+			),
+			"Leave it out of the release, or do not wait.",
+		)
 		return
 	}
+
 	message := fmt.Sprintf("%s waits for %s.", installer(s.Leg), key)
 	if s.Argo != nil {
-		if i := slices.IndexFunc(s.Argo.Resources, func(r delivery.ArgoResource) bool { return r.Key() == key }); i >= 0 {
-			message = fmt.Sprintf("Argo CD calls %s %s: %s", key, s.Argo.Resources[i].Health, sentence(s.Argo.Resources[i].Message))
+		if i := slices.IndexFunc(
+			s.Argo.Resources,
+			func(r delivery.ArgoResource) bool { return r.Key() == key },
+		); i >= 0 {
+			message = fmt.Sprintf(
+				"Argo CD calls %s %s: %s",
+				key,
+				s.Argo.Resources[i].Health,
+				sentence(s.Argo.Resources[i].Message),
+			)
 		}
 	}
-	s.report(finding.Unhealthy, key.String(), s.ref(key), nil, message, "Change what the message names, or give Argo CD another health check for the kind.")
+
+	s.report(
+		finding.Unhealthy,
+		key.String(),
+		s.ref(key),
+		nil,
+		message,
+		"Change what the message names, or give Argo CD another health check for the kind.",
+	)
 }
 
 func (s *scene) outOfSync(resource delivery.ArgoResource) {
@@ -101,17 +171,27 @@ func (s *scene) outOfSync(resource delivery.ArgoResource) {
 	if len(changes) == 0 {
 		changes = compare.Diff(resource.Live, resource.Wanted) // Argo CD minds what we would overlook
 	}
+
 	changes = slices.DeleteFunc(changes, func(change compare.Change) bool {
 		return s.owned(resource.Ref, change.Path) != nil || len(s.lab.Generated(s.Conditions, key, change.Path)) > 0
 	})
 	if len(changes) == 0 {
 		return
 	}
-	first, paths := changes[0], compare.Paths(changes)
+
+	first := changes[0]
+	paths := compare.Paths(changes)
 	f := s.report(finding.NeverInSync, key.String(), resource.Ref, first.Path,
-		fmt.Sprintf("%s is OutOfSync right after a sync: the chart asks for %s in %s, and the cluster stores %s.%s",
-			key, show(key, first.Path, first.B), first.Path, show(key, first.Path, first.A), alsoIn(paths)), finding.NeverInSync.Remedy)
-	f.Paste, f.Paths = ignoring(key, paths...), paths
+		fmt.Sprintf(
+			"%s is OutOfSync right after a sync: the chart asks for %s in %s, and the cluster stores %s.%s",
+			key,
+			show(key, first.Path, first.B),
+			first.Path,
+			show(key, first.Path, first.A),
+			alsoIn(paths),
+		), finding.NeverInSync.Remedy)
+	f.Paste = ignoring(key, paths...)
+	f.Paths = paths
 }
 
 // owned reports a field that a controller is known to own, or returns nil.
@@ -121,8 +201,17 @@ func (s *scene) owned(ref object.Ref, path object.Path) *finding.Finding {
 	case path.Overlaps(replicas) && s.autoscalerOf(ref.Key()) != nil:
 		return s.autoscalerOwns(ref)
 	case path.Under("rules") && item.Object != nil && object.Has(item.Object, "aggregationRule"):
-		f := s.report(finding.AggregatedRules, ref.String(), ref, object.Fields("rules"),
-			fmt.Sprintf("%s has an aggregationRule and also sets rules, which the control plane overwrites. Each later delivery contends for them.", ref), finding.AggregatedRules.Remedy)
+		f := s.report(
+			finding.AggregatedRules,
+			ref.String(),
+			ref,
+			object.Fields("rules"),
+			fmt.Sprintf(
+				"%s has an aggregationRule and also sets rules, which the control plane overwrites. Each later delivery contends for them.",
+				ref,
+			),
+			finding.AggregatedRules.Remedy,
+		)
 		f.Paste = ignoring(ref.Key(), object.Fields("rules"))
 		return f
 	}
@@ -130,9 +219,18 @@ func (s *scene) owned(ref object.Ref, path object.Path) *finding.Finding {
 }
 
 func (s *scene) autoscalerOwns(ref object.Ref) *finding.Finding {
-	f := s.report(finding.AutoscalerOwnsReplicas, ref.String(), ref, replicas,
-		fmt.Sprintf("%s sets spec.replicas although %s scales it. Once it has, Helm and kubectl meet a conflict and Argo CD scales it back.", ref, object.RefOf(s.autoscalerOf(ref.Key()))),
-		finding.AutoscalerOwnsReplicas.Remedy)
+	f := s.report(
+		finding.AutoscalerOwnsReplicas,
+		ref.String(),
+		ref,
+		replicas,
+		fmt.Sprintf(
+			"%s sets spec.replicas although %s scales it. Once it has, Helm and kubectl meet a conflict and Argo CD scales it back.",
+			ref,
+			object.RefOf(s.autoscalerOf(ref.Key())),
+		),
+		finding.AutoscalerOwnsReplicas.Remedy,
+	)
 	f.Paste = ignoring(ref.Key(), replicas)
 	return f
 }
@@ -143,10 +241,12 @@ func (s *scene) autoscalerOf(key object.Key) *object.Object {
 		for _, o := range s.After.List("autoscaling", "HorizontalPodAutoscaler") {
 			s.autoscalers[snapshot.ScaleTarget(o)] = o
 		}
+
 		// KEDA would make an autoscaler for each of these.
 		for _, o := range s.After.List("keda.sh", "ScaledObject") {
 			target := snapshot.ScaleTarget(o)
-			target.Group, target.Kind = cmp.Or(target.Group, "apps"), cmp.Or(target.Kind, "Deployment")
+			target.Group = cmp.Or(target.Group, "apps")
+			target.Kind = cmp.Or(target.Kind, "Deployment")
 			s.autoscalers[target] = o
 		}
 	}
@@ -156,7 +256,13 @@ func (s *scene) autoscalerOf(key object.Key) *object.Object {
 // ignoring is the part of an Application that makes Argo CD leave fields alone.
 func ignoring(key object.Key, paths ...object.Path) *finding.Paste {
 	var text strings.Builder
-	fmt.Fprintf(&text, "spec:\n  ignoreDifferences:\n    - group: %q\n      kind: %s\n      name: %q\n      jsonPointers:\n", key.Group, key.Kind, key.Name)
+	fmt.Fprintf(
+		&text,
+		"spec:\n  ignoreDifferences:\n    - group: %q\n      kind: %s\n      name: %q\n      jsonPointers:\n",
+		key.Group,
+		key.Kind,
+		key.Name,
+	)
 	for _, path := range paths {
 		fmt.Fprintf(&text, "        - %q\n", path.Pointer())
 	}

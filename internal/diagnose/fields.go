@@ -32,6 +32,7 @@ func (s *scene) resolve(ref object.Ref, text string) object.Path {
 	if !ok {
 		return nil
 	}
+
 	var path object.Path
 	for text != "" {
 		var step object.Path
@@ -41,9 +42,11 @@ func (s *scene) resolve(ref object.Ref, text string) object.Path {
 		case []any:
 			step, text = nextItem(value, text)
 		}
+
 		if step == nil {
 			break
 		}
+
 		path = path.Join(step)
 	}
 	return path
@@ -53,8 +56,13 @@ func (s *scene) resolve(ref object.Ref, text string) object.Path {
 func nextField(fields map[string]any, text string) (step object.Path, rest string) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		for _, spelt := range []string{name, "." + name, "[" + name + "]"} {
-			if after, fits := strings.CutPrefix(text, spelt); fits && (after == "" || after[0] == '.' || after[0] == '[') {
-				step, rest = object.Fields(name), after
+			if after, fits := strings.CutPrefix(
+				text,
+				spelt,
+			); fits &&
+				(after == "" || after[0] == '.' || after[0] == '[') {
+				step = object.Fields(name)
+				rest = after
 			}
 		}
 	}
@@ -66,6 +74,7 @@ func nextItem(items []any, text string) (step object.Path, rest string) {
 	if !closed {
 		return nil, ""
 	}
+
 	for i, item := range items {
 		if selector == strconv.Itoa(i) || !slices.ContainsFunc(strings.Split(selector, ","), func(part string) bool {
 			key, value, keyed := strings.Cut(part, "=")
@@ -84,10 +93,12 @@ func spelling(text string, path object.Path) string {
 	if yaml.Unmarshal([]byte(text), &document) != nil || len(document.Content) == 0 {
 		return ""
 	}
+
 	written := ""
 	manifest.WalkNodes(document.Content[0], nil, func(at object.Path, node *yaml.Node) {
 		if node.Kind == yaml.ScalarNode && len(at) == len(path) && at.Overlaps(path) {
-			if written = node.Value; node.Style != 0 {
+			written = node.Value
+			if node.Style != 0 {
 				written = strconv.Quote(written)
 			}
 		}

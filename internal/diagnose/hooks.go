@@ -17,11 +17,19 @@ func (s *scene) hookNotes() {
 	if s.Phase != delivery.Install {
 		return
 	}
+
 	for _, item := range s.Items {
 		events := strings.Join(item.HelmEvents(), ",")
 		switch item.Role {
 		case delivery.Dropped:
-			s.report(finding.HookDropped, events, item.Ref(), nil, fmt.Sprintf("The render drops the %s hook %s.", events, item.Ref()), finding.HookDropped.Remedy)
+			s.report(
+				finding.HookDropped,
+				events,
+				item.Ref(),
+				nil,
+				fmt.Sprintf("The render drops the %s hook %s.", events, item.Ref()),
+				finding.HookDropped.Remedy,
+			)
 		case delivery.HookAsObject:
 			s.hookAsObject(item, events)
 		case delivery.Hook:
@@ -32,13 +40,24 @@ func (s *scene) hookNotes() {
 			s.foreignHook(item)
 		}
 	}
+
 	for _, ref := range s.Staged {
-		s.report(finding.SecretsStaged, "", ref, nil, fmt.Sprintf("%s is kept out of the OCI artifact, and was staged before the sync.", ref),
-			"Stage the Secrets in production too.")
+		s.report(
+			finding.SecretsStaged,
+			"",
+			ref,
+			nil,
+			fmt.Sprintf("%s is kept out of the OCI artifact, and was staged before the sync.", ref),
+			"Stage the Secrets in production too.",
+		)
 	}
+
 	for _, namespace := range s.now.List("", "Namespace") {
 		key := object.KeyOf(namespace)
-		if _, rendered := s.Item(key); !rendered && !s.Baseline.Has(key) && key.Name != s.Namespace && s.Owns(key) && !s.now.Others[key] {
+		if _, rendered := s.Item(
+			key,
+		); !rendered && !s.Baseline.Has(key) && key.Name != s.Namespace && s.Owns(key) &&
+			!s.now.Others[key] {
 			s.report(finding.ExtraNamespace, key.Name, object.RefOf(namespace), nil,
 				fmt.Sprintf("%s created the namespace %s on its own.", installer(s.Leg), key.Name), finding.ExtraNamespace.Remedy).Lacks = &facts.Facts{Namespaces: []string{key.Name}}
 		}
@@ -46,12 +65,24 @@ func (s *scene) hookNotes() {
 }
 
 func (s *scene) hookAsObject(item delivery.Item, events string) {
-	f := s.report(finding.HookAsObject, events, item.Ref(), object.Fields("metadata", "annotations", "helm.sh/hook"),
-		fmt.Sprintf("kubectl applies the %s hook %s at install, as an ordinary object.", events, item.Ref()), "Nothing, unless it must run in order or only once.")
+	f := s.report(
+		finding.HookAsObject,
+		events,
+		item.Ref(),
+		object.Fields("metadata", "annotations", "helm.sh/hook"),
+		fmt.Sprintf(
+			"kubectl applies the %s hook %s at install, as an ordinary object.",
+			events,
+			item.Ref(),
+		),
+		"Nothing, unless it must run in order or only once.",
+	)
 	if item.RunsAt("pre-install", "post-install") {
 		return
 	}
-	f.Severity, f.Fix = finding.Watch, "Keep only install hooks in the render."
+
+	f.Severity = finding.Watch
+	f.Fix = "Keep only install hooks in the render."
 	f.Paste = &finding.Paste{Flags: []string{"--hooks", "install"}}
 	if item.RunsAt("pre-delete", "post-delete") {
 		f.Severity = finding.Blocked
@@ -68,18 +99,30 @@ func deletePolicy(item delivery.Item) string {
 func (s *scene) recreatedHook(key object.Key) bool {
 	item, _ := s.Item(key)
 	policy := strings.ToLower(strings.ReplaceAll(deletePolicy(item), "-", ""))
-	if item.Role != delivery.Hook || !precious(key) || key.IsSecret() || !strings.Contains(policy, "beforehookcreation") {
+	if item.Role != delivery.Hook || !precious(key) || key.IsSecret() ||
+		!strings.Contains(policy, "beforehookcreation") {
 		return false
 	}
-	s.report(finding.HookRecreated, key.String(), item.Ref(), object.Fields("metadata", "annotations", "helm.sh/hook"),
-		fmt.Sprintf("%s is a %s hook with the delete policy before-hook-creation, so %s deletes it, and all that it holds, at each later delivery.",
-			key, cmp.Or(strings.Join(item.HelmEvents(), ","), "sync"), installer(s.Leg)), finding.HookRecreated.Remedy)
+	s.report(
+		finding.HookRecreated,
+		key.String(),
+		item.Ref(),
+		object.Fields("metadata", "annotations", "helm.sh/hook"),
+		fmt.Sprintf(
+			"%s is a %s hook with the delete policy before-hook-creation, so %s deletes it, and all that it holds, at each later delivery.",
+			key,
+			cmp.Or(strings.Join(item.HelmEvents(), ","), "sync"),
+			installer(s.Leg),
+		),
+		finding.HookRecreated.Remedy,
+	)
 	return true
 }
 
 // foreignHook reports what Argo CD keeps for a deletion or a failure, and this installer takes for an ordinary object.
 func (s *scene) foreignHook(item delivery.Item) {
-	if phases, hook := item.ArgoPhases(); hook && len(phases) > 0 && !item.SyncedByArgo() && !slices.Contains(phases, "Skip") {
+	if phases, hook := item.ArgoPhases(); hook && len(phases) > 0 && !item.SyncedByArgo() &&
+		!slices.Contains(phases, "Skip") {
 		s.report(finding.HookAsObject, item.Key().String(), item.Ref(), object.Fields("metadata", "annotations"),
 			fmt.Sprintf("%s is a %s hook to Argo CD, but %s creates it at install, as an ordinary object.", item.Ref(), list(phases), installer(s.Leg)),
 			"Give it the matching helm.sh/hook annotation, in a document of its own.").Severity = finding.Blocked

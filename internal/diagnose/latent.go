@@ -43,19 +43,24 @@ func (s *scene) filesIn(namespace string, volume corev1.Volume) (files []string,
 	var items []corev1.KeyToPath
 	switch {
 	case volume.Secret != nil && (volume.Secret.Optional == nil || !*volume.Secret.Optional):
-		source, items = object.Core("Secret", namespace, volume.Secret.SecretName), volume.Secret.Items
+		source = object.Core("Secret", namespace, volume.Secret.SecretName)
+		items = volume.Secret.Items
 	case volume.ConfigMap != nil && (volume.ConfigMap.Optional == nil || !*volume.ConfigMap.Optional):
-		source, items = object.Core("ConfigMap", namespace, volume.ConfigMap.Name), volume.ConfigMap.Items
+		source = object.Core("ConfigMap", namespace, volume.ConfigMap.Name)
+		items = volume.ConfigMap.Items
 	}
+
 	// The facts need not list every key, and a pod may fill in an object that is empty.
 	o := s.now.Get(source)
 	if o == nil || !s.Brings(source) || len(object.Entries(o)) == 0 {
 		return nil, source, false
 	}
+
 	for _, item := range items {
 		top, _, _ := strings.Cut(strings.TrimPrefix(item.Path, "./"), "/")
 		files = append(files, top)
 	}
+
 	if len(items) == 0 {
 		files = slices.Collect(maps.Keys(object.Entries(o)))
 	}
@@ -85,7 +90,13 @@ func (s *scene) governingService(o *object.Object) {
 // namesPodsUnder reports whether any text that the render delivers has a host name under a Service.
 func (s *scene) namesPodsUnder(service object.Key, set string) (found bool) {
 	under := regexp.QuoteMeta("." + service.Name)
-	host := regexp.MustCompile(`(` + regexp.QuoteMeta(set) + `-[^.\s]+|[)}])` + under + `([^\w-]|$)|` + under + `\.(\$|` + regexp.QuoteMeta(service.Namespace) + `\b)`)
+	host := regexp.MustCompile(
+		`(` + regexp.QuoteMeta(
+			set,
+		) + `-[^.\s]+|[)}])` + under + `([^\w-]|$)|` + under + `\.(\$|` + regexp.QuoteMeta(
+			service.Namespace,
+		) + `\b)`,
+	)
 	for _, o := range s.Objects() {
 		object.Walk(o.Object, func(_ object.Path, value any) bool {
 			text, _ := value.(string)
@@ -106,28 +117,47 @@ func (s *scene) guardsNothing(o *object.Object, field string) {
 			templates = append(templates, template)
 		}
 	}
-	if err != nil || selector.Empty() || len(templates) == 0 || slices.ContainsFunc(templates, func(t *workload.Template) bool { return selector.Matches(labels.Set(t.Labels)) }) {
+
+	if err != nil || selector.Empty() || len(templates) == 0 ||
+		slices.ContainsFunc(
+			templates,
+			func(t *workload.Template) bool { return selector.Matches(labels.Set(t.Labels)) },
+		) {
 		return
 	}
+
 	// Controllers add labels, such as a pod's name or index.
 	if slices.ContainsFunc(s.now.List("", "Pod"), func(pod *object.Object) bool {
 		return pod.GetNamespace() == o.GetNamespace() && selector.Matches(labels.Set(pod.GetLabels()))
 	}) {
 		return
 	}
+
 	ref := object.RefOf(o)
-	f := s.report(finding.GuardsNothing, ref.String(), ref, object.Fields("spec", field), fmt.Sprintf("%s selects %s, and no pod has those labels.", ref, selector), finding.GuardsNothing.Remedy)
+	f := s.report(
+		finding.GuardsNothing,
+		ref.String(),
+		ref,
+		object.Fields("spec", field),
+		fmt.Sprintf("%s selects %s, and no pod has those labels.", ref, selector),
+		finding.GuardsNothing.Remedy,
+	)
 	// A policy may well open another release's pods to this one's.
 	meantHere := o.GetKind() != "NetworkPolicy" || slices.ContainsFunc(templates, func(t *workload.Template) bool {
 		requirements, _ := selector.Requirements()
-		return t.Owner.Name == o.GetName() || slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Matches(labels.Set(t.Labels)) })
+		return t.Owner.Name == o.GetName() ||
+			slices.ContainsFunc(
+				requirements,
+				func(r labels.Requirement) bool { return r.Matches(labels.Set(t.Labels)) },
+			)
 	})
 	if !meantHere || s.othersMakePods(o.GetNamespace()) {
 		f.Severity = finding.Note
 	}
 }
 
-// probePorts reports a probe of a port name that its container lacks. A kubelet cannot run it, and so never sees it pass.
+// probePorts reports a probe of a port name that its container lacks. A kubelet cannot run it, and so never sees it
+// pass.
 func (s *scene) probePorts(template *workload.Template) {
 	for _, c := range template.Containers() {
 		for i, probe := range []*corev1.Probe{c.ReadinessProbe, c.StartupProbe, c.LivenessProbe} {
@@ -137,14 +167,30 @@ func (s *scene) probePorts(template *workload.Template) {
 			} else if probe != nil && probe.TCPSocket != nil {
 				port = probe.TCPSocket.Port
 			}
-			if port.Type == intstr.Int || port.IntValue() > 0 || slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == port.StrVal }) {
+
+			if port.Type == intstr.Int || port.IntValue() > 0 ||
+				slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == port.StrVal }) {
 				continue
 			}
+
 			field := []string{"readinessProbe", "startupProbe", "livenessProbe"}[i]
-			f := s.report(finding.ProbeFails, template.Owner.String()+c.Name, template.Owner, c.Path.Field(field),
-				fmt.Sprintf("The %s of container %s of %s asks the port named %s, which the container does not declare.", field, c.Name, template.Owner, port.StrVal), "Declare the port, or correct its name.")
+			f := s.report(
+				finding.ProbeFails,
+				template.Owner.String()+c.Name,
+				template.Owner,
+				c.Path.Field(field),
+				fmt.Sprintf(
+					"The %s of container %s of %s asks the port named %s, which the container does not declare.",
+					field,
+					c.Name,
+					template.Owner,
+					port.StrVal,
+				),
+				"Declare the port, or correct its name.",
+			)
 			if probe == c.LivenessProbe {
-				f.Severity, f.Message = finding.Watch, f.Message+" It never runs."
+				f.Severity = finding.Watch
+				f.Message = f.Message + " It never runs."
 			}
 		}
 	}
@@ -155,10 +201,24 @@ func (s *scene) outgrowsNodes(template *workload.Template) {
 	requests := resourcehelper.PodRequests(&corev1.Pod{Spec: template.Spec}, resourcehelper.PodResourcesOptions{})
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		asked := requests[name]
-		if nodes := s.nodes(); len(nodes) > 0 && !s.Live && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return asked.Cmp(node.Status.Allocatable[name]) <= 0 }) {
-			s.report(finding.Unschedulable, "Insufficient "+string(name), template.Owner, template.Path.Field("spec"),
-				fmt.Sprintf("The pods of %s will not be scheduled: they request %s of %s, more than any node has.", template.Owner, asked.String(), name),
-				"Request less, or give the real nodes' allocatable resources in the facts.")
+		if nodes := s.nodes(); len(nodes) > 0 && !s.Live &&
+			!slices.ContainsFunc(
+				nodes,
+				func(node *corev1.Node) bool { return asked.Cmp(node.Status.Allocatable[name]) <= 0 },
+			) {
+			s.report(
+				finding.Unschedulable,
+				"Insufficient "+string(name),
+				template.Owner,
+				template.Path.Field("spec"),
+				fmt.Sprintf(
+					"The pods of %s will not be scheduled: they request %s of %s, more than any node has.",
+					template.Owner,
+					asked.String(),
+					name,
+				),
+				"Request less, or give the real nodes' allocatable resources in the facts.",
+			)
 		}
 	}
 }

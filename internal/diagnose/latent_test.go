@@ -22,7 +22,11 @@ func TestAMissingGoverningServiceMattersIfPodsAreNamedUnderIt(t *testing.T) {
 		"$HOSTNAME.kafka.ns.svc":             finding.Watch,
 	} {
 		found := Delivery(delivered(t, fmt.Sprintf(brokers, text)), NoLab{})
-		if i := slices.IndexFunc(found, func(f finding.Finding) bool { return f.Rule == finding.MissingReference.ID }); i < 0 || found[i].Severity != want {
+		if i := slices.IndexFunc(
+			found,
+			func(f finding.Finding) bool { return f.Rule == finding.MissingReference.ID },
+		); i < 0 ||
+			found[i].Severity != want {
 			t.Errorf("%s: want %s in %+v", text, want, found)
 		}
 	}
@@ -34,7 +38,10 @@ func TestABudgetMaySelectByALabelThatAControllerAdds(t *testing.T) {
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: first, namespace: ns}, spec: {selector: {matchLabels: {apps.kubernetes.io/pod-index: %q}}}}`
 	for index, want := range map[string]bool{"0": false, "7": true} {
 		found := Delivery(delivered(t, fmt.Sprintf(brokers+rest, "", index)), NoLab{})
-		if slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Rule == finding.GuardsNothing.ID }) != want {
+		if slices.ContainsFunc(
+			found,
+			func(f finding.Finding) bool { return f.Rule == finding.GuardsNothing.ID },
+		) != want {
 			t.Errorf("index %s: %+v", index, found)
 		}
 	}
@@ -47,7 +54,11 @@ func TestAPolicyMayBeForAnotherRelease(t *testing.T) {
 		want         finding.Severity
 	}{{"cache", "app: redis", finding.Note}, {"broker", "app: brokr", finding.Watch}, {"ports", "app: broker, tier: none", finding.Watch}} {
 		found := Delivery(delivered(t, fmt.Sprintf(brokers+policy, "", c.name, c.labels)), NoLab{})
-		if i := slices.IndexFunc(found, func(f finding.Finding) bool { return f.Rule == finding.GuardsNothing.ID }); i < 0 || found[i].Severity != c.want {
+		if i := slices.IndexFunc(
+			found,
+			func(f finding.Finding) bool { return f.Rule == finding.GuardsNothing.ID },
+		); i < 0 ||
+			found[i].Severity != c.want {
 			t.Errorf("%+v: %+v", c, found)
 		}
 	}

@@ -28,6 +28,7 @@ func Live(record *delivery.Record) []finding.Finding {
 			s.unseen(item.Ref())
 		}
 	}
+
 	if s.Argo != nil {
 		s.application()
 	}
@@ -36,7 +37,8 @@ func Live(record *delivery.Record) []finding.Finding {
 
 // unseen reports an object that was applied, and of which nothing is known since.
 func (s *scene) unseen(ref object.Ref) {
-	message, fix := fmt.Sprintf("%s was applied, and cannot be read back.", ref.Key()), "Use an identity that may list it."
+	message := fmt.Sprintf("%s was applied, and cannot be read back.", ref.Key())
+	fix := "Use an identity that may list it."
 	if ref.Key().Is("batch", "Job") && s.now.Lacks(ref.Key()) {
 		message = fmt.Sprintf("%s was applied and is gone, and it was not seen to end.", ref.Key())
 		fix = "Use an identity that may watch Jobs, or give the Job a longer ttlSecondsAfterFinished."
@@ -51,28 +53,58 @@ func (s *scene) application() {
 	if argo.Health != "Healthy" {
 		s.customReferences()
 	}
+
 	var open []string
 	for _, resource := range argo.Resources {
 		if resource.Sync == "OutOfSync" || (resource.Health != "" && resource.Health != "Healthy") {
-			open = append(open, strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", resource.Ref, cmp.Or(strings.TrimPrefix(resource.Health, "Healthy"), resource.Sync), resource.Message), ": "))
+			open = append(
+				open,
+				strings.TrimSuffix(
+					fmt.Sprintf(
+						"%s is %s: %s",
+						resource.Ref,
+						cmp.Or(strings.TrimPrefix(resource.Health, "Healthy"), resource.Sync),
+						resource.Message,
+					),
+					": ",
+				),
+			)
 		}
 	}
+
 	state := strings.TrimSpace(fmt.Sprintf("Argo CD calls it %s and %s. %s", argo.Sync, argo.Health, list(open)))
 	switch {
 	case finding.Verdict(s.findings) != finding.Pass:
 	case argo.Failed && argo.Sync != "Synced":
-		s.report(finding.Refused, "", object.Ref{}, nil, "The last sync failed: "+sentence(argo.Message), finding.Refused.Remedy)
+		s.report(
+			finding.Refused,
+			"",
+			object.Ref{},
+			nil,
+			"The last sync failed: "+sentence(argo.Message),
+			finding.Refused.Remedy,
+		)
 	case argo.Sync == "OutOfSync":
 		s.report(finding.OutOfSync, "", object.Ref{}, nil, sentence(state), finding.OutOfSync.Remedy)
 	case argo.Sync != "Synced" || (argo.Health != "Healthy" && argo.Health != "Suspended"):
-		s.report(finding.NoCause, "", object.Ref{}, nil, sentence(state)+" Nothing that could be read says why.", "Look again in a minute, and at Argo CD's own log.")
+		s.report(
+			finding.NoCause,
+			"",
+			object.Ref{},
+			nil,
+			sentence(state)+" Nothing that could be read says why.",
+			"Look again in a minute, and at Argo CD's own log.",
+		)
 	}
+
 	for i := range s.findings {
 		forApplication(&s.findings[i], s.Record)
 	}
 }
 
-var notFound = regexp.MustCompile(`(secret|configmap|serviceaccount|persistentvolumeclaim|storageclass\.storage\.k8s\.io) "[^"]+" not found|couldn't find key`)
+var notFound = regexp.MustCompile(
+	`(secret|configmap|serviceaccount|persistentvolumeclaim|storageclass\.storage\.k8s\.io) "[^"]+" not found|couldn't find key`,
+)
 
 // hearsay passes on what the cluster last said of an object for which no rule has a cause. Often that is
 // because the object that it lacks may not be read.
@@ -80,9 +112,21 @@ func (s *scene) hearsay(key object.Key) {
 	o := s.now.Get(key)
 	said := s.lastWarning(o.GetUID(), "", "")
 	if failed := object.ConditionOf(o, "Failed"); failed.True() || snapshot.Failed(o) {
-		s.report(finding.CrashLoop, key.String(), object.RefOf(o), nil, fmt.Sprintf("%s has failed: %s", key, sentence(cmp.Or(failed.Message, object.String(o, "status", "message"), "it does not say why"))), finding.CrashLoop.Remedy)
+		s.report(
+			finding.CrashLoop,
+			key.String(),
+			object.RefOf(o),
+			nil,
+			fmt.Sprintf(
+				"%s has failed: %s",
+				key,
+				sentence(cmp.Or(failed.Message, object.String(o, "status", "message"), "it does not say why")),
+			),
+			finding.CrashLoop.Remedy,
+		)
 		return
 	}
+
 	for _, pod := range s.now.Pods(o) {
 		if pod.Status.Phase == corev1.PodPending {
 			said = cmp.Or(s.lastWarning(pod.UID, "", ""), said)
@@ -93,17 +137,29 @@ func (s *scene) hearsay(key object.Key) {
 			}
 		}
 	}
-	rule, message := finding.Unhealthy, fmt.Sprintf("%s is not ready: %s", key, sentence(said))
+
+	rule := finding.Unhealthy
+	message := fmt.Sprintf("%s is not ready: %s", key, sentence(said))
 	if match := notFound.FindStringSubmatch(said); match != nil {
-		rule = cmp.Or(map[string]*finding.Rule{"": finding.MissingKey, "secret": finding.MissingSecret, "configmap": finding.MissingConfigMap,
-			"serviceaccount": finding.MissingServiceAccount, "persistentvolumeclaim": finding.MissingClaim}[match[1]], finding.MissingStorageClass)
+		rule = cmp.Or(
+			map[string]*finding.Rule{"": finding.MissingKey, "secret": finding.MissingSecret, "configmap": finding.MissingConfigMap,
+				"serviceaccount": finding.MissingServiceAccount, "persistentvolumeclaim": finding.MissingClaim}[match[1]],
+			finding.MissingStorageClass,
+		)
 	} else if said == "" {
-		rule, message = finding.NoCause, fmt.Sprintf("%s is not ready: %s Nothing that could be read says why.", key, sentence(s.now.Unready(key)))
+		rule = finding.NoCause
+		message = fmt.Sprintf(
+			"%s is not ready: %s Nothing that could be read says why.",
+			key,
+			sentence(s.now.Unready(key)),
+		)
 	}
+
 	fix := rule.Remedy
 	if said == "" {
 		fix = "Look again in a minute."
 	}
+
 	s.report(rule, key.String(), object.RefOf(o), nil, message, fix)
 }
 

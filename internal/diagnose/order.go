@@ -39,12 +39,16 @@ func order(giver *Member, given delivery.Item, taker *Member, taken delivery.Ite
 		}
 		return append(slices.Clip(m.Ranks), own)
 	}
-	a, b := path(giver, given), path(taker, taken)
+
+	a := path(giver, given)
+	b := path(taker, taken)
 	i := 0
 	for i < min(len(a), len(b))-1 && a[i].Name == b[i].Name {
 		i++
 	}
-	gives, takes = a[i], b[i]
+
+	gives = a[i]
+	takes = b[i]
 	switch {
 	case gives.Wave > takes.Wave && takes.Awaited:
 		return later, gives, takes
@@ -53,5 +57,6 @@ func order(giver *Member, given delivery.Item, taker *Member, taken delivery.Ite
 	case gives.Wave < takes.Wave && gives.CouldBe:
 		return unawaited, gives, takes
 	}
+
 	return racing, gives, takes
 }

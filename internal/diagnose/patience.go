@@ -24,12 +24,22 @@ const (
 )
 
 var patience = map[finding.RuleID]time.Duration{
-	finding.CrashLoop.ID: AWhile, finding.OutOfMemory.ID: AWhile, finding.NoMetrics.ID: AWhile, finding.NoLoadBalancer.ID: AWhile,
-	finding.NoIngressAddress.ID: AWhile, finding.Unschedulable.ID: AWhile, finding.UnboundClaim.ID: AWhile, finding.WebhookNotReady.ID: AWhile,
-	finding.ProbeFails.ID: Endlessly, finding.Unhealthy.ID: Endlessly, finding.NoCause.ID: Endlessly,
+	finding.CrashLoop.ID:        AWhile,
+	finding.OutOfMemory.ID:      AWhile,
+	finding.NoMetrics.ID:        AWhile,
+	finding.NoLoadBalancer.ID:   AWhile,
+	finding.NoIngressAddress.ID: AWhile,
+	finding.Unschedulable.ID:    AWhile,
+	finding.UnboundClaim.ID:     AWhile,
+	finding.WebhookNotReady.ID:  AWhile,
+	finding.ProbeFails.ID:       Endlessly,
+	finding.Unhealthy.ID:        Endlessly,
+	finding.NoCause.ID:          Endlessly,
 }
 
-var noSuchImage = regexp.MustCompile(`(?i)not found|unknown|denied|unauthorized|forbidden|no match for platform|ErrImageNeverPull`)
+var noSuchImage = regexp.MustCompile(
+	`(?i)not found|unknown|denied|unauthorized|forbidden|no match for platform|ErrImageNeverPull`,
+)
 
 // Patience is how long a finding's cause must hold on a real cluster, as that is now.
 func Patience(f finding.Finding, now *snapshot.Snapshot) time.Duration {
@@ -63,16 +73,28 @@ func Waits(record *delivery.Record, now *snapshot.Snapshot) (all []Wait) {
 		if o == nil || now.Others[key] || o.GetDeletionTimestamp() != nil {
 			continue
 		}
+
 		item, _ := record.Item(key)
-		runs := item.Role == delivery.Hook && key.Is("", "Pod") && object.String(o, "status", "phase") == "Running" && object.String(o, "spec", "restartPolicy") != "Always"
+		runs := item.Role == delivery.Hook && key.Is("", "Pod") && object.String(o, "status", "phase") == "Running" &&
+			object.String(o, "spec", "restartPolicy") != "Always"
 		// Helm asks more of a custom resource than Argo CD, which has no check for most.
-		runs = runs || (record.Leg == delivery.Helm && now.Kinds[key.GroupKind()].Custom && !object.Has(o, "metadata", "annotations", assume.HealthyMark) && snapshot.HelmWaitsFor(o) != "")
+		runs = runs ||
+			(record.Leg == delivery.Helm && now.Kinds[key.GroupKind()].Custom && !object.Has(o, "metadata", "annotations", assume.HealthyMark) && snapshot.HelmWaitsFor(o) != "")
 		s.findings = nil
 		if !s.explain(key) || (runs && len(s.findings) == 0) {
 			s.report(finding.NoCause, "", item.Ref(), nil, "", "")
 		}
+
 		for _, f := range s.findings {
-			all = append(all, Wait{Object: key, Cause: string(f.Rule) + f.Cause, Patience: Patience(f, now), Blocks: f.Severity == finding.Blocked})
+			all = append(
+				all,
+				Wait{
+					Object:   key,
+					Cause:    string(f.Rule) + f.Cause,
+					Patience: Patience(f, now),
+					Blocks:   f.Severity == finding.Blocked,
+				},
+			)
 		}
 	}
 	return all

@@ -55,26 +55,43 @@ func Platform(members []*Member) (all []finding.Finding, raced []finding.Race) {
 	for _, m := range playing {
 		t.noteGifts(m)
 	}
+
 	shared := t.shared()
 	for _, m := range playing {
 		m.findings = t.own(m, m.Record, shared)
 	}
+
 	for _, m := range playing {
 		all = append(all, t.deadlocks(m, shared)...)
 	}
+
 	for _, m := range playing {
 		all = append(all, t.traced(m)...)
 		races = append(races, t.races(m)...)
 	}
+
 	// Whatever the cause, a wave that never ends must not pass.
-	if i := slices.IndexFunc(playing, func(m *Member) bool { return m.wasStuck() && len(m.Children) == 0 }); i >= 0 && finding.Verdict(all) == finding.Pass {
-		f := finding.WaveOrder.At(playing[i].Record, object.Ref{}, fmt.Sprintf("The Application %s becomes healthy only after a later wave, which waits for it.", playing[i].Name))
+	if i := slices.IndexFunc(
+		playing,
+		func(m *Member) bool { return m.wasStuck() && len(m.Children) == 0 },
+	); i >= 0 &&
+		finding.Verdict(all) == finding.Pass {
+		f := finding.WaveOrder.At(
+			playing[i].Record,
+			object.Ref{},
+			fmt.Sprintf(
+				"The Application %s becomes healthy only after a later wave, which waits for it.",
+				playing[i].Name,
+			),
+		)
 		f.Applications = []string{playing[i].Name}
 		all = append(all, f)
 	}
+
 	for _, r := range races {
 		raced = append(raced, r.Race)
 	}
+
 	return slices.Concat(all, shared, raceFindings(races)), raced
 }
 
@@ -82,13 +99,15 @@ func (t *troupe) noteGifts(m *Member) {
 	give := func(key object.Key, item delivery.Item) { t.gifts[key] = append(t.gifts[key], gift{m, item}) }
 	for _, key := range m.Record.Keys(delivery.Ordinary, delivery.Hook) {
 		item, _ := m.Record.Item(key)
-		if give(key, item); key.IsCRD() {
+		give(key, item)
+		if key.IsCRD() {
 			give(kindKey(manifest.DefinedKind(item.Object)), item)
 		}
 		for _, declared := range assume.Declarations(item.Object) {
 			give(declared.Object, item)
 		}
 	}
+
 	if m.CreatesNamespace {
 		give(object.Core("Namespace", "", m.Record.Namespace), delivery.Item{})
 	}
@@ -106,21 +125,40 @@ func (t *troupe) own(m *Member, record *delivery.Record, shared []finding.Findin
 	alone := *record
 	alone.Foreign = func(key object.Key) bool {
 		_, had := cmp.Or(record.Previous, record).Item(key)
-		return !had && (len(t.others(m, key)) > 0 || (key.Namespace != record.Namespace && (!key.IsNamespace() || !usesNamespace(record, key.Name))) || t.hadElsewhere(m, key))
+		return !had &&
+			(len(t.others(m, key)) > 0 || (key.Namespace != record.Namespace && (!key.IsNamespace() || !usesNamespace(record, key.Name))) || t.hadElsewhere(m, key))
 	}
 	// Whether a retry was needed to get past another's webhook depends on a race, which is reported as one.
-	alone.Refusals = slices.DeleteFunc(slices.Clone(record.Refusals), func(r delivery.Refusal) bool { return r.Passing && !hasOwnWebhook(record, r.Message) })
+	alone.Refusals = slices.DeleteFunc(
+		slices.Clone(record.Refusals),
+		func(r delivery.Refusal) bool { return r.Passing && !hasOwnWebhook(record, r.Message) },
+	)
 	contested := func(key object.Key) bool {
-		return slices.ContainsFunc(shared, func(f finding.Finding) bool { return f.Severity != finding.Note && f.Object.Key() == key })
+		return slices.ContainsFunc(
+			shared,
+			func(f finding.Finding) bool { return f.Severity != finding.Note && f.Object.Key() == key },
+		)
 	}
 	found := slices.DeleteFunc(Delivery(&alone, m.Lab), func(f finding.Finding) bool {
 		if f.Object == nil {
-			return f.Rule == finding.NoCause.ID && (slices.ContainsFunc(record.Keys(delivery.Ordinary), contested) || waitsOnlyFor(record, m.Children))
+			return f.Rule == finding.NoCause.ID &&
+				(slices.ContainsFunc(record.Keys(delivery.Ordinary), contested) || waitsOnlyFor(record, m.Children))
 		}
-		symptom := slices.Contains([]finding.RuleID{finding.NeverInSync.ID, finding.ChangesAgain.ID, finding.FieldConflict.ID, finding.Refused.ID}, f.Rule)
-		moved := f.Rule == finding.LeftBehind.ID && record.Phase == delivery.Upgrade && len(t.others(m, f.Object.Key())) > 0
-		return moved || (symptom && contested(f.Object.Key())) || (f.Rule == finding.Unhealthy.ID && slices.Contains(m.Children, f.Object.Key()))
+		symptom := slices.Contains(
+			[]finding.RuleID{
+				finding.NeverInSync.ID,
+				finding.ChangesAgain.ID,
+				finding.FieldConflict.ID,
+				finding.Refused.ID,
+			},
+			f.Rule,
+		)
+		moved := f.Rule == finding.LeftBehind.ID && record.Phase == delivery.Upgrade &&
+			len(t.others(m, f.Object.Key())) > 0
+		return moved || (symptom && contested(f.Object.Key())) ||
+			(f.Rule == finding.Unhealthy.ID && slices.Contains(m.Children, f.Object.Key()))
 	})
+
 	for i := range found {
 		found[i].Applications, found[i].Record = []string{m.Name}, m.Record
 		forApplication(&found[i], record)
@@ -152,29 +190,48 @@ func hasOwnWebhook(record *delivery.Record, refusal string) bool {
 
 // waitsOnlyFor reports whether a parent is held up by nothing but children.
 func waitsOnlyFor(record *delivery.Record, children []object.Key) bool {
-	return len(record.Refusals) == 0 && record.Argo != nil && slices.ContainsFunc(record.Argo.Resources, func(r delivery.ArgoResource) bool {
-		return r.Health != "" && r.Health != "Healthy" && r.Health != "Missing" && slices.Contains(children, r.Key())
-	})
+	return len(record.Refusals) == 0 && record.Argo != nil &&
+		slices.ContainsFunc(record.Argo.Resources, func(r delivery.ArgoResource) bool {
+			return r.Health != "" && r.Health != "Healthy" && r.Health != "Missing" &&
+				slices.Contains(children, r.Key())
+		})
 }
 
 // forApplication words a finding for someone who edits an Application and has no flags to add.
 func forApplication(f *finding.Finding, record *delivery.Record) {
-	words := strings.NewReplacer("the chart", "the source", "The chart", "The source", "install with -n ", "set spec.destination.namespace to ", "Install with -n ", "Set spec.destination.namespace to ",
-		" Argo CD stays Progressing; Helm and kubectl do not wait.", " Argo CD stays Progressing.", ", or render the object into .Release.Namespace", ", or leave the object's namespace out")
-	f.Message, f.Fix = words.Replace(f.Message), words.Replace(f.Fix)
+	words := strings.NewReplacer(
+		"the chart",
+		"the source",
+		"The chart",
+		"The source",
+		"install with -n ",
+		"set spec.destination.namespace to ",
+		"Install with -n ",
+		"Set spec.destination.namespace to ",
+		" Argo CD stays Progressing; Helm and kubectl do not wait.",
+		" Argo CD stays Progressing.",
+		", or render the object into .Release.Namespace",
+		", or leave the object's namespace out",
+	)
+	f.Message = words.Replace(f.Message)
+	f.Fix = words.Replace(f.Fix)
 	if f.Rule == finding.RenderFails.ID && !strings.Contains(f.Message, "templates/") {
 		f.Fix = "Correct what the message names, in the source or in the Application."
 	}
+
 	option := ""
 	if f.Needs == object.Core("Namespace", "", record.Namespace) {
-		option, f.Fix = "CreateNamespace=true", "Add the sync option CreateNamespace=true, or create the namespace in an earlier wave."
+		option = "CreateNamespace=true"
+		f.Fix = "Add the sync option CreateNamespace=true, or create the namespace in an earlier wave."
 	}
+
 	if f.Paste != nil && len(f.Paste.Flags) > 0 {
 		if f.Paste.Flags[0] == "--sync-option" {
 			option = f.Paste.Flags[1]
 		}
 		f.Paste = nil
 	}
+
 	if option != "" {
 		f.Paste = &finding.Paste{Application: "spec:\n  syncPolicy:\n    syncOptions:\n      - " + option + "\n"}
 	}
@@ -186,18 +243,33 @@ func (t *troupe) traced(m *Member) (kept []finding.Finding) {
 	for _, f := range m.findings {
 		var root *finding.Finding
 		for _, g := range t.others(m, f.Needs) {
-			if i := slices.IndexFunc(g.by.findings, serious); i >= 0 && serious(f) && len(t.others(g.by, g.by.findings[i].Needs)) == 0 {
+			if i := slices.IndexFunc(
+				g.by.findings,
+				serious,
+			); i >= 0 && serious(f) &&
+				len(t.others(g.by, g.by.findings[i].Needs)) == 0 {
 				root = new(g.by.findings[i])
 			}
 		}
+
 		if root != nil {
 			root.Applications = append(slices.Clone(root.Applications), m.Name)
 			kept = append(kept, *root)
 			continue
 		}
-		if i := slices.IndexFunc(t.members, func(other *Member) bool { return other.Record == nil || other.Record.RenderError != "" }); i >= 0 && f.Needs.Kind != "" && f.Severity == finding.Blocked {
-			f.Severity, f.Message = finding.Watch, f.Message+fmt.Sprintf(" The Application %s, which was not rendered, may bring it.", t.members[i].Name)
+
+		if i := slices.IndexFunc(
+			t.members,
+			func(other *Member) bool { return other.Record == nil || other.Record.RenderError != "" },
+		); i >= 0 && f.Needs.Kind != "" &&
+			f.Severity == finding.Blocked {
+			f.Severity = finding.Watch
+			f.Message = f.Message + fmt.Sprintf(
+				" The Application %s, which was not rendered, may bring it.",
+				t.members[i].Name,
+			)
 		}
+
 		kept = append(kept, f)
 	}
 	return kept

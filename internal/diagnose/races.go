@@ -29,28 +29,45 @@ func (t *troupe) races(m *Member) (found []race) {
 	if record.Phase != delivery.Install && record.Phase != delivery.Upgrade {
 		return nil
 	}
+
 	add := func(item delivery.Item, needs string, fails bool, g gift, how standing, gives Rank) {
-		r := race{Race: finding.Race{Application: m.Name, Needs: needs, From: g.by.Name, Object: item.Ref(), SyncFails: fails}, record: record}
+		r := race{
+			Race: finding.Race{
+				Application: m.Name,
+				Needs:       needs,
+				From:        g.by.Name,
+				Object:      item.Ref(),
+				SyncFails:   fails,
+			},
+			record: record,
+		}
 		if how == unawaited {
 			r.skipped = &gives
 		}
-		if (how == unawaited || how == racing) && !slices.ContainsFunc(found, func(have race) bool { return have.Needs == needs }) {
+		if (how == unawaited || how == racing) &&
+			!slices.ContainsFunc(found, func(have race) bool { return have.Needs == needs }) {
 			found = append(found, r)
 		}
 	}
+
 	need := func(item delivery.Item, key object.Key, needs string, fails bool) {
 		gifts := t.others(m, key)
-		if _, served := m.Start.Kinds[key.GroupKind()]; len(gifts) == 0 || len(gifts) < len(t.gifts[key]) || m.Start.Has(key) || (served && key.Name == "") {
+		if _, served := m.Start.Kinds[key.GroupKind()]; len(gifts) == 0 || len(gifts) < len(t.gifts[key]) ||
+			m.Start.Has(key) ||
+			(served && key.Name == "") {
 			return
 		}
+
 		best := slices.MinFunc(gifts, func(a, b gift) int {
 			x, _, _ := order(a.by, a.item, m, item)
 			y, _, _ := order(b.by, b.item, m, item)
 			return cmp.Compare(x, y)
 		})
+
 		how, gives, _ := order(best.by, best.item, m, item)
 		add(item, needs, fails, best, how, gives)
 	}
+
 	webhooks := t.webhooksOfOthers(m)
 	for _, key := range record.Keys(delivery.Ordinary, delivery.Hook) {
 		item, _ := record.Item(key)
@@ -63,6 +80,7 @@ func (t *troupe) races(m *Member) (found []race) {
 				}
 			}
 		}
+
 		for _, g := range webhooks {
 			if name := intercepts(g.item.Object, item.Object, record.After); name != "" {
 				how, gives, _ := order(g.by, g.item, m, item)
@@ -70,6 +88,7 @@ func (t *troupe) races(m *Member) (found []race) {
 			}
 		}
 	}
+
 	return found
 }
 
@@ -98,19 +117,26 @@ func intercepts(config, o *object.Object, now *snapshot.Snapshot) string {
 	if key.IsNamespace() {
 		namespace = cmp.Or(now.Get(key), o)
 	}
+
 	for _, entry := range object.List(config, "webhooks") {
-		if object.Fields("failurePolicy").Get(entry) == "Ignore" || object.Fields("clientConfig", "service").Get(entry) == nil || object.Fields("matchConditions").Get(entry) != nil {
+		if object.Fields("failurePolicy").Get(entry) == "Ignore" ||
+			object.Fields("clientConfig", "service").Get(entry) == nil ||
+			object.Fields("matchConditions").Get(entry) != nil {
 			continue
 		}
+
 		hook := object.Convert[admissionv1.ValidatingWebhook](entry)
-		if key.Group != admissionv1.GroupName && selects(hook.NamespaceSelector, namespace) && selects(hook.ObjectSelector, o) &&
+		if key.Group != admissionv1.GroupName && selects(hook.NamespaceSelector, namespace) &&
+			selects(hook.ObjectSelector, o) &&
 			slices.ContainsFunc(hook.Rules, func(rule admissionv1.RuleWithOperations) bool {
 				return (slices.Contains(rule.Operations, admissionv1.Create) || slices.Contains(rule.Operations, admissionv1.OperationAll)) &&
-					covers(rule.APIGroups, key.Group) && covers(rule.Resources, now.Kinds[key.GroupKind()].Resource)
+					covers(rule.APIGroups, key.Group) &&
+					covers(rule.Resources, now.Kinds[key.GroupKind()].Resource)
 			}) {
 			return hook.Name
 		}
 	}
+
 	return ""
 }
 
@@ -148,34 +174,58 @@ func raceFindings(races []race) (found []finding.Finding) {
 		}
 		return r.Application + " " + r.From
 	}
+
 	for i, first := range races {
 		same := func(r race) bool { return causeOf(r) == causeOf(first) }
 		if slices.ContainsFunc(races[:i], same) {
 			continue
 		}
+
 		group := slices.DeleteFunc(slices.Clone(races), func(r race) bool { return !same(r) })
-		slices.SortStableFunc(group, func(a, b race) int { return cmp.Compare(fmt.Sprint(b.SyncFails), fmt.Sprint(a.SyncFails)) })
-		f := finding.ApplicationRace.At(group[0].record, group[0].Object, fmt.Sprintf("%s, and no wave puts %s first.", told(group), first.From))
+		slices.SortStableFunc(
+			group,
+			func(a, b race) int { return cmp.Compare(fmt.Sprint(b.SyncFails), fmt.Sprint(a.SyncFails)) },
+		)
+		f := finding.ApplicationRace.At(
+			group[0].record,
+			group[0].Object,
+			fmt.Sprintf("%s, and no wave puts %s first.", told(group), first.From),
+		)
 		switch {
 		case first.skipped == nil:
 			f.Fix = fmt.Sprintf("Give %s a higher sync wave than %s.", first.Application, first.From)
 		case first.skipped.Among == "":
-			f.Rule, f.Fix = finding.WavesIgnored.ID, "Apply them wave by wave, or through a parent Application that waits for its children."
-			f.Message = fmt.Sprintf("Applied together, the Applications ignore their sync waves. These race: %s.", told(group))
+			f.Rule = finding.WavesIgnored.ID
+			f.Fix = "Apply them wave by wave, or through a parent Application that waits for its children."
+			f.Message = fmt.Sprintf(
+				"Applied together, the Applications ignore their sync waves. These race: %s.",
+				told(group),
+			)
 		default:
-			f.Rule, f.Fix, f.Paste = finding.WavesIgnored.ID, "Give Argo CD a health check for Applications, in argocd-cm.", &finding.Paste{ArgoCDSettings: childHealth}
-			f.Message = fmt.Sprintf("The parent %s creates its children wave by wave, but does not wait for their health, because Argo CD has no health check for Applications. So the waves order nothing, and these race: %s.",
-				first.skipped.Among, told(group))
+			f.Rule = finding.WavesIgnored.ID
+			f.Fix = "Give Argo CD a health check for Applications, in argocd-cm."
+			f.Paste = &finding.Paste{ArgoCDSettings: childHealth}
+			f.Message = fmt.Sprintf(
+				"The parent %s creates its children wave by wave, but does not wait for their health, because Argo CD has no health check for Applications. So the waves order nothing, and these race: %s.",
+				first.skipped.Among,
+				told(group),
+			)
 		}
-		if f.Cause = causeOf(first); group[0].SyncFails {
+
+		f.Cause = causeOf(first)
+		if group[0].SyncFails {
 			f.Message += " A sync that loses fails, and succeeds only if one of its retries comes late enough."
 		} else {
-			f.Severity, f.Message = finding.Note, f.Message+" A pod that loses only starts late."
+			f.Severity = finding.Note
+			f.Message = f.Message + " A pod that loses only starts late."
 		}
+
 		for _, r := range group {
 			f.Applications = append(f.Applications, r.Application)
 		}
+
 		found = append(found, f)
 	}
+
 	return found
 }

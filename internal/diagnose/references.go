@@ -26,6 +26,7 @@ func (s *scene) references() {
 			s.probePorts(template)
 			s.governingService(o)
 		}
+
 		switch object.KeyOf(o).GroupKind().String() {
 		case "Service":
 			if service := object.As[corev1.Service](o); !s.podsMayAppear(service) {
@@ -46,11 +47,17 @@ func (s *scene) references() {
 				s.dangling(object.RefOf(o), object.Fields("roleRef", "name"), role, finding.Watch)
 			}
 			s.subjects(o)
-		case "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", "MutatingAdmissionPolicyBinding.admissionregistration.k8s.io":
-			policy := object.Key{Group: object.KeyOf(o).Group, Kind: strings.TrimSuffix(o.GetKind(), "Binding"), Name: object.String(o, "spec", "policyName")}
+		case "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+			"MutatingAdmissionPolicyBinding.admissionregistration.k8s.io":
+			policy := object.Key{
+				Group: object.KeyOf(o).Group,
+				Kind:  strings.TrimSuffix(o.GetKind(), "Binding"),
+				Name:  object.String(o, "spec", "policyName"),
+			}
 			s.dangling(object.RefOf(o), object.Fields("spec", "policyName"), policy, finding.Watch)
 		}
 	}
+
 	// A hook may be gone by now, and its role with it.
 	for _, key := range s.Keys(delivery.Hook) {
 		if item, _ := s.Item(key); key.Group == rbacv1.GroupName && strings.HasSuffix(key.Kind, "Binding") {
@@ -59,13 +66,15 @@ func (s *scene) references() {
 			}
 		}
 	}
+
 	for _, h := range s.webhooks() {
 		if _, ours := s.Item(h.config.Key()); ours && h.fails && h.service != nil {
 			from := len(s.findings)
 			s.backend(h.config, h.path, h.service)
 			for i := from; i < len(s.findings); i++ {
 				if f := &s.findings[i]; f.Rule == finding.MissingReference.ID {
-					f.Severity, f.Message = finding.Watch, f.Message+" Every request that the webhook matches will be refused."
+					f.Severity = finding.Watch
+					f.Message = f.Message + " Every request that the webhook matches will be refused."
 				}
 			}
 		}
@@ -82,12 +91,19 @@ func (s *scene) idleWorkload(o *object.Object, template *workload.Template) {
 		}
 	case o.GetKind() == "DaemonSet" && object.Int(o, "status", "desiredNumberScheduled") == 0:
 		if f := s.noNodeMatches(template.Owner, spec, &template.Spec); f != nil {
-			f.Severity, f.Lacks = finding.Note, nil
+			f.Severity = finding.Note
+			f.Lacks = nil
 			f.Message += " So it has none, and what they need was not checked."
 		}
 	}
+
 	for i, secret := range template.Spec.ImagePullSecrets {
-		if key := object.Core("Secret", template.Namespace, secret.Name); secret.Name != "" && !s.now.Has(key) && !s.promised(key) {
+		if key := object.Core(
+			"Secret",
+			template.Namespace,
+			secret.Name,
+		); secret.Name != "" && !s.now.Has(key) &&
+			!s.promised(key) {
 			s.dangling(template.Owner, spec.Field("imagePullSecrets").Item(i, ""), key, finding.Note)
 		}
 	}
@@ -111,10 +127,15 @@ func (s *scene) othersMakePods(namespace string) bool {
 		may := func(group, resource string, verbs ...string) bool {
 			return actor.May(workload.Access{Group: group, Resource: resource, Namespace: namespace}, verbs...)
 		}
-		return may("", "pods", "create", "patch", "update") || may("apps", "deployments", "create") || may("apps", "statefulsets", "create") || may("apps", "daemonsets", "create")
+		return may("", "pods", "create", "patch", "update") || may("apps", "deployments", "create") ||
+			may("apps", "statefulsets", "create") ||
+			may("apps", "daemonsets", "create")
 	}
 	return slices.ContainsFunc(s.now.Actors, makesPods) || s.awaitsPod(makesPods) ||
-		slices.ContainsFunc(s.Keys(delivery.Ordinary), func(key object.Key) bool { return s.now.Kinds[key.GroupKind()].Custom && s.operated(key) })
+		slices.ContainsFunc(
+			s.Keys(delivery.Ordinary),
+			func(key object.Key) bool { return s.now.Kinds[key.GroupKind()].Custom && s.operated(key) },
+		)
 }
 
 // missesItsPods reports a Service that may be meant for pods which this run does not see, but is more likely
@@ -125,14 +146,18 @@ func (s *scene) missesItsPods(service *corev1.Service) {
 		if template == nil || len(service.Spec.Selector) == 0 {
 			continue
 		}
+
 		var off []string
 		for key, value := range service.Spec.Selector {
 			if template.Labels[key] != value {
 				off = append(off, key)
 			}
 		}
-		elsewhere, namesake := len(off) == 0 && template.Namespace != service.Namespace, template.Namespace == service.Namespace && template.Owner.Name == service.Name
-		if elsewhere || (len(off) == 1 && template.Labels[off[0]] != "" && (namesake || strings.HasPrefix(service.Name, template.Owner.Name) && len(service.Spec.Selector) > 1)) {
+
+		elsewhere := len(off) == 0 && template.Namespace != service.Namespace
+		namesake := template.Namespace == service.Namespace && template.Owner.Name == service.Name
+		if elsewhere ||
+			(len(off) == 1 && template.Labels[off[0]] != "" && (namesake || strings.HasPrefix(service.Name, template.Owner.Name) && len(service.Spec.Selector) > 1)) {
 			if f := s.selectsNothing(service); f != nil {
 				f.Message += fmt.Sprintf(" It is likely meant for %s.", template.Owner)
 				if !elsewhere && !namesake {
@@ -146,11 +171,16 @@ func (s *scene) missesItsPods(service *corev1.Service) {
 
 func (s *scene) operated(key object.Key) bool {
 	o := s.now.Get(key)
-	return o == nil || s.now.AwaitsOperator[key] || object.Has(o, "metadata", "annotations", assume.HealthyMark) || object.Has(o, "spec", "replicas")
+	return o == nil || s.now.AwaitsOperator[key] || object.Has(o, "metadata", "annotations", assume.HealthyMark) ||
+		object.Has(o, "spec", "replicas")
 }
 
 // promised reports whether a known resource declares the object, or a started pod would have created it.
 func (s *scene) promised(key object.Key) bool {
 	_, declared := assume.Declared(s.now, key)
-	return declared || slices.ContainsFunc(s.now.Actors, func(actor workload.Actor) bool { return assume.WouldCreate(actor, s.now.Access(key)) })
+	return declared ||
+		slices.ContainsFunc(
+			s.now.Actors,
+			func(actor workload.Actor) bool { return assume.WouldCreate(actor, s.now.Access(key)) },
+		)
 }

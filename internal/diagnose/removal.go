@@ -17,16 +17,27 @@ func (s *scene) removal() {
 	if s.Phase != delivery.Uninstall && s.Phase != delivery.Upgrade {
 		return
 	}
+
 	for _, item := range s.Previous.Items {
 		key := item.Key()
 		now, rendered := s.Item(key)
 		switch {
 		case !s.Before.Has(key) || (item.Role != delivery.Ordinary && !item.FromCRDs()):
 		case s.Phase == delivery.Upgrade && rendered && now.Role != delivery.Dropped:
-			if s.gone(key) && (now.Role == delivery.Hook || now.Role == delivery.Idle) && key.Kind != "Job" && !strings.Contains(deletePolicy(now), "hook-succeeded") {
-				s.report(finding.KeptObjectLost, key.String(), now.Ref(), object.Fields("metadata", "annotations", "helm.sh/hook"),
-					fmt.Sprintf("%s has become a hook, so %s deletes it at the upgrade as an object that the release no longer has.", key, installer(s.Leg)),
-					"Give the hook another name, or first release a version that marks the object helm.sh/resource-policy: keep.")
+			if s.gone(key) && (now.Role == delivery.Hook || now.Role == delivery.Idle) && key.Kind != "Job" &&
+				!strings.Contains(deletePolicy(now), "hook-succeeded") {
+				s.report(
+					finding.KeptObjectLost,
+					key.String(),
+					now.Ref(),
+					object.Fields("metadata", "annotations", "helm.sh/hook"),
+					fmt.Sprintf(
+						"%s has become a hook, so %s deletes it at the upgrade as an object that the release no longer has.",
+						key,
+						installer(s.Leg),
+					),
+					"Give the hook another name, or first release a version that marks the object helm.sh/resource-policy: keep.",
+				)
 			}
 		case s.gone(key):
 			s.lost(item)
@@ -34,6 +45,7 @@ func (s *scene) removal() {
 			s.leftBehind(s.now.Get(key), "the upgrade, although the chart no longer renders it")
 		}
 	}
+
 	if s.Phase == delivery.Uninstall {
 		for _, key := range s.now.Keys() {
 			if o := s.now.Get(key); s.isLeftover(o) {
@@ -59,11 +71,23 @@ func (s *scene) lost(item delivery.Item) {
 	if s.Phase == delivery.Uninstall {
 		by = "deletes"
 	}
+
 	switch {
 	case manifest.Kept(item.Object):
-		f := s.report(finding.KeptObjectLost, key.GroupKind().String()+string(s.Phase), item.Ref(), object.Fields("metadata", "annotations", "helm.sh/resource-policy"),
-			fmt.Sprintf("%s is marked helm.sh/resource-policy: keep, but %s %s it at the %s.", item.Ref(), installer(s.Leg), by, s.Phase),
-			"Annotate it with argocd.argoproj.io/sync-options: Prune=false, in the version that still renders it.")
+		f := s.report(
+			finding.KeptObjectLost,
+			key.GroupKind().String()+string(s.Phase),
+			item.Ref(),
+			object.Fields("metadata", "annotations", "helm.sh/resource-policy"),
+			fmt.Sprintf(
+				"%s is marked helm.sh/resource-policy: keep, but %s %s it at the %s.",
+				item.Ref(),
+				installer(s.Leg),
+				by,
+				s.Phase,
+			),
+			"Annotate it with argocd.argoproj.io/sync-options: Prune=false, in the version that still renders it.",
+		)
 		if s.Leg == delivery.Apply {
 			f.Fix = "Keep it out of the files that kubectl deletes."
 		}
@@ -83,20 +107,33 @@ func (s *scene) lost(item delivery.Item) {
 // isLeftover leaves out what controllers keep, what goes with its owner, and what the chart asks to keep.
 func (s *scene) isLeftover(o *object.Object) bool {
 	key := object.KeyOf(o)
-	kept := manifest.Kept(o) || assume.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key) || !s.Owns(key) || s.now.Others[key]
-	automatic := snapshot.IsAutomatic(o) || (key.IsNamespace() && (key.Name == s.Namespace || o.GetDeletionTimestamp() != nil))
+	kept := manifest.Kept(o) || assume.IsStandIn(o) || len(o.GetOwnerReferences()) > 0 || s.Baseline.Has(key) ||
+		!s.Owns(key) ||
+		s.now.Others[key]
+	automatic := snapshot.IsAutomatic(o) ||
+		(key.IsNamespace() && (key.Name == s.Namespace || o.GetDeletionTimestamp() != nil))
 	return !kept && !automatic
 }
 
 func (s *scene) leftBehind(o *object.Object, after string) {
 	ref := object.RefOf(o)
-	f := s.report(finding.LeftBehind, ref.Kind+after, ref, nil, fmt.Sprintf("%s is still there after %s.", ref, after), finding.LeftBehind.Remedy)
+	f := s.report(
+		finding.LeftBehind,
+		ref.Kind+after,
+		ref,
+		nil,
+		fmt.Sprintf("%s is still there after %s.", ref, after),
+		finding.LeftBehind.Remedy,
+	)
 	if o.GetDeletionTimestamp() != nil {
-		f.Severity, f.Cause = finding.Watch, ref.String()
+		f.Severity = finding.Watch
+		f.Cause = ref.String()
 		f.Message += fmt.Sprintf(" It is held by the finalizer %s.", list(o.GetFinalizers()))
 	} else if strings.HasSuffix(ref.Kind, "WebhookConfiguration") || ref.Kind == "APIService" {
 		f.Severity = finding.Watch
 	} else if item, _ := s.Previous.Item(ref.Key()); s.Leg == delivery.Helm && item.Object != nil && item.RunsAt("pre-install", "post-install") && ref.Kind != "Job" && ref.Kind != "Pod" {
-		f.Severity, f.Cause, f.Message = finding.Watch, "hooks", f.Message+" It is a hook, and Helm deletes those only by their helm.sh/hook-delete-policy."
+		f.Severity = finding.Watch
+		f.Cause = "hooks"
+		f.Message = f.Message + " It is a hook, and Helm deletes those only by their helm.sh/hook-delete-policy."
 	}
 }

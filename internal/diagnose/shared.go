@@ -20,6 +20,7 @@ func (t *troupe) shared() (found []finding.Finding) {
 		if len(owners) < 2 {
 			continue
 		}
+
 		var names []string
 		differ := ""
 		for _, g := range owners {
@@ -28,17 +29,27 @@ func (t *troupe) shared() (found []finding.Finding) {
 			}
 			names = append(names, g.by.Name)
 		}
-		f := finding.SharedObject.At(owners[0].by.Record, owners[0].item.Ref(), fmt.Sprintf("%s is owned by the Applications %s", key, list(names)))
-		f.Applications, f.Cause = names, fmt.Sprint(names, differ != "", key.IsCRD())
+
+		f := finding.SharedObject.At(
+			owners[0].by.Record,
+			owners[0].item.Ref(),
+			fmt.Sprintf("%s is owned by the Applications %s", key, list(names)),
+		)
+		f.Applications = names
+		f.Cause = fmt.Sprint(names, differ != "", key.IsCRD())
 		switch {
 		case differ != "":
 			f.Message += fmt.Sprintf(", which differ in %s. Each sync undoes the other's.", differ)
 		case key.IsCRD():
-			f.Severity, f.Message = finding.Note, f.Message+". They agree on it, until one of them is upgraded."
+			f.Severity = finding.Note
+			f.Message = f.Message + ". They agree on it, until one of them is upgraded."
 		default:
-			f.Severity, f.Message = finding.Watch, f.Message+". Each marks it as its own, so one is always OutOfSync, and deleting either deletes it."
+			f.Severity = finding.Watch
+			f.Message = f.Message + ". Each marks it as its own, so one is always OutOfSync, and deleting either deletes it."
 		}
+
 		found = append(found, f)
 	}
+
 	return found
 }

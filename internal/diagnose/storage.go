@@ -21,12 +21,15 @@ func (s *scene) podClaims(template *workload.Template, pods []*corev1.Pod) bool 
 	known := false
 	for _, pod := range pods {
 		for i, volume := range pod.Spec.Volumes {
-			name, path := pod.Name+"-"+volume.Name, template.Path.Field("spec", "volumes").Item(i, "").Field("ephemeral")
+			name := pod.Name + "-" + volume.Name
+			path := template.Path.Field("spec", "volumes").Item(i, "").Field("ephemeral")
 			if own := slices.Index(template.OwnClaims, volume.Name); own >= 0 && volume.PersistentVolumeClaim != nil {
-				name, path = volume.PersistentVolumeClaim.ClaimName, object.Fields("spec", "volumeClaimTemplates").Item(own, "")
+				name = volume.PersistentVolumeClaim.ClaimName
+				path = object.Fields("spec", "volumeClaimTemplates").Item(own, "")
 			} else if volume.Ephemeral == nil {
 				continue
 			}
+
 			key := object.Core("PersistentVolumeClaim", pod.Namespace, name)
 			if s.now.Has(key) && s.now.Unready(key) != "" && s.claim(s.now.Get(key), template.Owner, path) {
 				known = true
@@ -39,17 +42,28 @@ func (s *scene) podClaims(template *workload.Template, pods []*corev1.Pod) bool 
 // claim explains a Pending claim. owner and path say where the chart asks for it.
 func (s *scene) claim(o *object.Object, owner object.Ref, path object.Path) bool {
 	claim := object.As[corev1.PersistentVolumeClaim](o)
-	subject, classPath := owner.String(), path.Field("spec", "storageClassName")
+	subject := owner.String()
+	classPath := path.Field("spec", "storageClassName")
 	if owner.Kind != "PersistentVolumeClaim" {
 		subject = "A claim of " + subject
 	}
+
 	name, named := claim.Annotations[corev1.BetaStorageClassAnnotation]
 	if !named && claim.Spec.StorageClassName != nil {
-		name, named = *claim.Spec.StorageClassName, true
+		name = *claim.Spec.StorageClassName
+		named = true
 	}
+
 	class := s.now.Get(storageClass(name))
 	unbound := func(why, fix string) *finding.Finding {
-		return s.report(finding.UnboundClaim, owner.String(), owner, classPath, fmt.Sprintf("%s stays Pending: %s.", subject, why), fix)
+		return s.report(
+			finding.UnboundClaim,
+			owner.String(),
+			owner,
+			classPath,
+			fmt.Sprintf("%s stays Pending: %s.", subject, why),
+			fix,
+		)
 	}
 	switch {
 	case s.now.Unread[storageClass(name).GroupKind()]:
@@ -58,12 +72,20 @@ func (s *scene) claim(o *object.Object, owner object.Ref, path object.Path) bool
 		if volume := object.Core("PersistentVolume", "", claim.Spec.VolumeName); !s.now.Has(volume) {
 			return s.dangling(owner, path.Field("spec", "volumeName"), volume, finding.Blocked)
 		}
-		unbound("the volume "+claim.Spec.VolumeName+" does not fit it", "Make the volume's class, size and access modes match the claim.")
+		unbound(
+			"the volume "+claim.Spec.VolumeName+" does not fit it",
+			"Make the volume's class, size and access modes match the claim.",
+		)
 	case !named:
 		s.report(finding.MissingStorageClass, "", owner, path, subject+" names no StorageClass, and the cluster has no default one.",
-			"Name a class, or add a default one to the facts.").Lacks = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: "default", Default: true}}}
+			"Name a class, or add a default one to the facts.").Lacks = &facts.Facts{
+			StorageClasses: []facts.StorageClass{{Name: "default", Default: true}},
+		}
 	case name == "":
-		unbound("its empty storageClassName turns provisioning off, and no volume matches it", "Leave storageClassName out to get the default class, or provide a volume.")
+		unbound(
+			"its empty storageClassName turns provisioning off, and no volume matches it",
+			"Leave storageClassName out to get the default class, or provide a volume.",
+		)
 	case class == nil:
 		s.missingClass(owner, classPath, subject, name)
 	case object.String(class, "volumeBindingMode") == "WaitForFirstConsumer" && claim.Annotations["volume.kubernetes.io/selected-node"] == "" &&
@@ -73,16 +95,28 @@ func (s *scene) claim(o *object.Object, owner object.Ref, path object.Path) bool
 		})
 	case object.String(class, "provisioner") == "kubernetes.io/no-provisioner" || claim.Spec.Selector != nil:
 		if object.String(class, "volumeBindingMode") == "WaitForFirstConsumer" && s.hasFreeVolume(name) {
-			return s.awaitsConsumer(claim, owner, func() { unbound("no running pod mounts it", "Mount it, or leave it out.") })
+			return s.awaitsConsumer(
+				claim,
+				owner,
+				func() { unbound("no running pod mounts it", "Mount it, or leave it out.") },
+			)
 		}
-		unbound("it can only bind to an existing volume, and none matches", "Provide a matching volume with the chart or in the facts' manifests.")
+		unbound(
+			"it can only bind to an existing volume, and none matches",
+			"Provide a matching volume with the chart or in the facts' manifests.",
+		)
 	case !s.provisions(object.String(class, "provisioner")):
 		provisioner := object.String(class, "provisioner")
-		f := unbound("it waits for the provisioner "+provisioner+", which the facts do not list", "Check that the target cluster runs it, and add a class of it to the facts.")
-		f.Severity, f.Lacks = finding.Watch, &facts.Facts{StorageClasses: []facts.StorageClass{{Name: "of-" + name, Provisioner: provisioner}}}
+		f := unbound(
+			"it waits for the provisioner "+provisioner+", which the facts do not list",
+			"Check that the target cluster runs it, and add a class of it to the facts.",
+		)
+		f.Severity = finding.Watch
+		f.Lacks = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: "of-" + name, Provisioner: provisioner}}}
 	default:
 		return false
 	}
+
 	return true
 }
 
@@ -91,9 +125,16 @@ func (s *scene) missingClass(owner object.Ref, path object.Path, subject, name s
 		s.notDelivered(owner, workload.Need{Object: item.Key(), Path: path}, item, "")
 		return
 	}
-	f := s.report(finding.MissingStorageClass, name, owner, path, fmt.Sprintf("%s asks for StorageClass %s, which does not exist.", subject, name),
-		"Name a class that the cluster has, or add this one to the facts.")
-	f.Lacks, f.Needs = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: name}}}, storageClass(name)
+	f := s.report(
+		finding.MissingStorageClass,
+		name,
+		owner,
+		path,
+		fmt.Sprintf("%s asks for StorageClass %s, which does not exist.", subject, name),
+		"Name a class that the cluster has, or add this one to the facts.",
+	)
+	f.Lacks = &facts.Facts{StorageClasses: []facts.StorageClass{{Name: name}}}
+	f.Needs = storageClass(name)
 }
 
 // awaitsConsumer explains a claim that binds once a pod is scheduled, by what keeps that pod from it.
@@ -101,6 +142,7 @@ func (s *scene) awaitsConsumer(claim *corev1.PersistentVolumeClaim, owner object
 	if owner.Kind != "PersistentVolumeClaim" {
 		return false
 	}
+
 	key := object.Core(owner.Kind, claim.Namespace, claim.Name)
 	for _, item := range s.Items {
 		template := workload.TemplateOf(item.Object)
@@ -112,6 +154,7 @@ func (s *scene) awaitsConsumer(claim *corev1.PersistentVolumeClaim, owner object
 			return !s.now.Has(item.Key()) || s.explain(item.Key())
 		}
 	}
+
 	unused()
 	return true
 }
@@ -124,24 +167,38 @@ func (s *scene) provisions(provisioner string) bool {
 
 func (s *scene) hasFreeVolume(class string) bool {
 	return slices.ContainsFunc(s.now.List("", "PersistentVolume"), func(volume *object.Object) bool {
-		return object.String(volume, "spec", "storageClassName") == class && object.String(volume, "status", "phase") == "Available"
+		return object.String(volume, "spec", "storageClassName") == class &&
+			object.String(volume, "status", "phase") == "Available"
 	})
 }
 
 // sharedClaims reports a claim that several pods mount although it attaches to one node. Where the scheduler
 // happened to put them here says nothing of where it will elsewhere.
 func (s *scene) sharedClaims(o *object.Object, template *workload.Template) {
-	together := len(s.now.List("", "Node")) < 2 || (template.Spec.Affinity != nil && template.Spec.Affinity.PodAffinity != nil) ||
-		template.Spec.NodeName != "" || template.Spec.NodeSelector[corev1.LabelHostname] != ""
+	together := len(s.now.List("", "Node")) < 2 ||
+		(template.Spec.Affinity != nil && template.Spec.Affinity.PodAffinity != nil) ||
+		template.Spec.NodeName != "" ||
+		template.Spec.NodeSelector[corev1.LabelHostname] != ""
 	if together || max(object.Int(o, "spec", "replicas"), object.Int(o, "status", "desiredNumberScheduled")) < 2 {
 		return
 	}
+
 	for _, need := range template.Needs() {
 		claim := s.now.Get(need.Object)
-		if need.Object.Kind == "PersistentVolumeClaim" && claim != nil && slices.Equal(object.List(claim, "spec", "accessModes"), []any{string(corev1.ReadWriteOnce)}) {
-			s.report(finding.SharedClaim, need.Object.String(), template.Owner, need.Path,
-				fmt.Sprintf("The pods of %s all mount %s, which is ReadWriteOnce. Any that lands on another node than the first never starts.", template.Owner, need.Object),
-				finding.SharedClaim.Remedy)
+		if need.Object.Kind == "PersistentVolumeClaim" && claim != nil &&
+			slices.Equal(object.List(claim, "spec", "accessModes"), []any{string(corev1.ReadWriteOnce)}) {
+			s.report(
+				finding.SharedClaim,
+				need.Object.String(),
+				template.Owner,
+				need.Path,
+				fmt.Sprintf(
+					"The pods of %s all mount %s, which is ReadWriteOnce. Any that lands on another node than the first never starts.",
+					template.Owner,
+					need.Object,
+				),
+				finding.SharedClaim.Remedy,
+			)
 		}
 	}
 }

@@ -14,9 +14,13 @@ import (
 
 var (
 	// exponent matches a whole number as Go prints a float: 1e+06, 8.388608e+06.
-	exponent = regexp.MustCompile(`(?:^|[^\d.+])([1-9]\.\d*[1-9]e\+(?:0[6-9]|1\d|20))|(?:^|[^\w.+])([1-9]e\+(?:0[6-9]|1\d|20))`)
+	exponent = regexp.MustCompile(
+		`(?:^|[^\d.+])([1-9]\.\d*[1-9]e\+(?:0[6-9]|1\d|20))|(?:^|[^\w.+])([1-9]e\+(?:0[6-9]|1\d|20))`,
+	)
 	// goSyntax matches what Go's printing leaves of a value that a template gave the wrong verb, or none.
-	goSyntax = regexp.MustCompile(`%![a-z]\((?:<nil>|\w+=[^)]*)\)|(?m:(?:^|[:=] ?"?)(?:\[?map\[\w[^\]\n]*:[^\n]*\]|<nil>)"?$)`)
+	goSyntax = regexp.MustCompile(
+		`%![a-z]\((?:<nil>|\w+=[^)]*)\)|(?m:(?:^|[:=] ?"?)(?:\[?map\[\w[^\]\n]*:[^\n]*\]|<nil>)"?$)`,
+	)
 )
 
 // text finds faults in what templates wrote that installers pass over in silence. The text is the same in
@@ -25,13 +29,15 @@ func (s *scene) text() {
 	if s.Phase != delivery.Install {
 		return
 	}
+
 	seen := map[object.Key]delivery.Item{}
 	for _, item := range s.Items {
 		if !item.Delivered() {
 			continue
 		}
 		s.textOf(item)
-		if earlier, twice := seen[item.Key()]; twice && item.Key().Name != "" && earlier.Role == delivery.Ordinary && item.Role == delivery.Ordinary {
+		if earlier, twice := seen[item.Key()]; twice && item.Key().Name != "" && earlier.Role == delivery.Ordinary &&
+			item.Role == delivery.Ordinary {
 			s.duplicateObject(earlier, item)
 		}
 		seen[item.Key()] = item
@@ -43,8 +49,18 @@ func (s *scene) duplicateObject(first, second delivery.Item) {
 	if first.File != "" {
 		where = fmt.Sprintf(", by %s and by %s", first.File, second.File)
 	}
-	f := s.report(finding.DuplicateObject, second.Key().String(), second.Ref(), object.Fields("metadata", "name"),
-		fmt.Sprintf("%s is rendered twice%s, and only one survives.", second.Ref(), where), finding.DuplicateObject.Remedy)
+	f := s.report(
+		finding.DuplicateObject,
+		second.Key().String(),
+		second.Ref(),
+		object.Fields("metadata", "name"),
+		fmt.Sprintf(
+			"%s is rendered twice%s, and only one survives.",
+			second.Ref(),
+			where,
+		),
+		finding.DuplicateObject.Remedy,
+	)
 	if reflect.DeepEqual(first.Object.Object, second.Object.Object) {
 		f.Severity = finding.Watch
 	}
@@ -64,12 +80,14 @@ func (s *scene) textOf(item delivery.Item) {
 	if item.Key().IsCRD() {
 		return // its descriptions are prose, and its size is most of a render
 	}
+
 	s.duplicateKeys(item)
 	ref := item.Ref()
 	object.Walk(item.Object.Object, func(path object.Path, value any) bool {
 		if name := path.Last(); len(path) > 0 && path[len(path)-1].Field != "" && strings.Contains(name, "\r") {
 			s.carriageReturn(ref, path, "the key "+strings.TrimSpace(name), "")
 		}
+
 		if text, ok := value.(string); ok {
 			if ref.Key().IsSecret() && len(path) == 2 && path.Under("data") {
 				text = object.Entries(item.Object)[path.Last()]
@@ -87,12 +105,15 @@ func (s *scene) scalar(ref object.Ref, path object.Path, text string) {
 		}
 		return part
 	}
+
 	if strings.HasSuffix(text, "\r") && !strings.Contains(text, "\n") && !path.Under("binaryData") && isText(text) {
 		s.carriageReturn(ref, path, fmt.Sprintf("%s in %s", public(strconv.Quote(text)), path), text)
 	}
+
 	if strings.Contains(text, "e+") && !isSource(text) {
 		for _, match := range exponent.FindAllStringSubmatch(text, -1) {
-			if match[1] += match[2]; s.lab.Spells(s.Conditions, ref.Key(), match[1]) {
+			match[1] += match[2]
+			if s.lab.Spells(s.Conditions, ref.Key(), match[1]) {
 				continue
 			}
 			number, _ := strconv.ParseFloat(match[1], 64)
@@ -102,11 +123,24 @@ func (s *scene) scalar(ref object.Ref, path object.Path, text string) {
 			break
 		}
 	}
+
 	if strings.Contains(text, "%!") || strings.Contains(text, "map[") || strings.Contains(text, "<nil>") {
 		if match := strings.Trim(goSyntax.FindString(text), `:= "`); match != "" {
-			f := s.report(finding.WrongType, ref.String()+path.String(), ref, path,
-				fmt.Sprintf("%s holds %s in %s, which is how Go prints a value of another type than the template expects.", ref, public(match), path), finding.WrongType.Remedy)
-			f.Severity, f.Text = finding.Watch, match
+			f := s.report(
+				finding.WrongType,
+				ref.String()+path.String(),
+				ref,
+				path,
+				fmt.Sprintf(
+					"%s holds %s in %s, which is how Go prints a value of another type than the template expects.",
+					ref,
+					public(match),
+					path,
+				),
+				finding.WrongType.Remedy,
+			)
+			f.Severity = finding.Watch
+			f.Text = match
 		}
 	}
 }
@@ -117,11 +151,25 @@ func isSource(text string) bool {
 }
 
 func isText(text string) bool {
-	return !strings.ContainsFunc(strings.TrimSpace(text), func(r rune) bool { return !strconv.IsPrint(r) || r == '\uFFFD' })
+	return !strings.ContainsFunc(
+		strings.TrimSpace(text),
+		func(r rune) bool { return !strconv.IsPrint(r) || r == '\uFFFD' },
+	)
 }
 
 func (s *scene) carriageReturn(ref object.Ref, path object.Path, where, text string) {
-	f := s.report(finding.CarriageReturn, ref.String(), ref, path,
-		fmt.Sprintf("%s has a carriage return at the end of %s, from a file with Windows line endings.", ref, where), finding.CarriageReturn.Remedy)
-	f.Severity, f.Text = finding.Watch, text
+	f := s.report(
+		finding.CarriageReturn,
+		ref.String(),
+		ref,
+		path,
+		fmt.Sprintf(
+			"%s has a carriage return at the end of %s, from a file with Windows line endings.",
+			ref,
+			where,
+		),
+		finding.CarriageReturn.Remedy,
+	)
+	f.Severity = finding.Watch
+	f.Text = text
 }

@@ -31,10 +31,22 @@ func UnknownHooks(templated []manifest.Manifest, record *delivery.Record) []find
 func Respelt(r manifest.Respelling, record *delivery.Record) []finding.Finding {
 	s := newScene(record, record.After, nil)
 	ref := manifest.Place([]manifest.Manifest{r.Manifest}, record.Namespace, record.After.Kinds.Namespaced)[0].Ref()
-	message := fmt.Sprintf("%s gets %s in %s, but the values say %s: unquoted, YAML does not read that as text.", ref, r.Read, r.Path, r.Written)
+	message := fmt.Sprintf(
+		"%s gets %s in %s, but the values say %s: unquoted, YAML does not read that as text.",
+		ref,
+		r.Read,
+		r.Path,
+		r.Written,
+	)
 	if ref.Key().IsSecret() {
-		message = fmt.Sprintf("%s gets another text in %s than the values give: unquoted, YAML does not read that as text.", ref, r.Path)
+		message = fmt.Sprintf(
+			"%s gets another text in %s than the values give: unquoted, YAML does not read that as text.",
+			ref,
+			r.Path,
+		)
 	}
-	s.report(finding.SpellingChanged, r.Value, ref, r.Path, message, fmt.Sprintf("Put %s in quotes in the values.", r.Value)).Source = &finding.Source{Value: r.Value}
+	s.report(finding.SpellingChanged, r.Value, ref, r.Path, message, fmt.Sprintf("Put %s in quotes in the values.", r.Value)).Source = &finding.Source{
+		Value: r.Value,
+	}
 	return s.findings
 }

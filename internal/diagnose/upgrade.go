@@ -15,19 +15,30 @@ import (
 // upgrade finds what an upgrade or a takeover leaves otherwise than the chart says.
 func (s *scene) upgrade() {
 	if s.Phase == delivery.Takeover && !s.Halted() {
-		s.report(finding.HelmStillOwns, "", object.Ref{}, nil,
-			"After the takeover Helm's release record and field ownership remain: `helm uninstall` would still delete everything.", finding.HelmStillOwns.Remedy)
+		s.report(
+			finding.HelmStillOwns,
+			"",
+			object.Ref{},
+			nil,
+			"After the takeover Helm's release record and field ownership remain: `helm uninstall` would still delete everything.",
+			finding.HelmStillOwns.Remedy,
+		)
 	}
+
 	if s.Phase != delivery.Upgrade {
 		return
 	}
+
 	for _, item := range s.Items {
 		live := s.now.Get(item.Key())
 		switch {
 		case item.FromCRDs() && item.Role == delivery.Ignored:
 			s.staleCRD(item)
 		case item.Role == delivery.Ordinary && !s.Halted() && !slices.Contains(s.now.Kinds[item.Key().GroupKind()].Versions, item.Object.GroupVersionKind().Version):
-			s.missingKind(delivery.Refusal{Object: item.Ref()}, nil) // its CRD has changed under it, and the next sync will fail
+			s.missingKind(
+				delivery.Refusal{Object: item.Ref()},
+				nil,
+			) // its CRD has changed under it, and the next sync will fail
 		case item.Role == delivery.Ordinary && live != nil && !s.Halted() && !item.Key().IsCRD():
 			s.mergedPorts(item, live)
 		}
@@ -50,12 +61,21 @@ func (s *scene) staleCRD(item delivery.Item) {
 			}
 			return
 		}
+
 		path = changes[0].Path
 		what = fmt.Sprintf("keeps its old schema, without the change to %s", shortSchemaPath(path))
 	} else if s.now.Has(item.Key()) {
 		return
 	}
-	s.report(finding.StaleCRD, "", item.Ref(), path, fmt.Sprintf("%s %s: Helm skips crds/ at an upgrade.", item.Ref(), what), finding.StaleCRD.Remedy)
+
+	s.report(
+		finding.StaleCRD,
+		"",
+		item.Ref(),
+		path,
+		fmt.Sprintf("%s %s: Helm skips crds/ at an upgrade.", item.Ref(), what),
+		finding.StaleCRD.Remedy,
+	)
 }
 
 // shortSchemaPath names the field that a place in a CRD's schema describes.
@@ -66,6 +86,7 @@ func shortSchemaPath(path object.Path) string {
 			fields = append(fields, step.Field)
 		}
 	}
+
 	if len(fields) == 0 {
 		return path.String()
 	}
@@ -77,10 +98,21 @@ func (s *scene) mergedPorts(item delivery.Item, live *object.Object) {
 		if _, isList := value.([]any); !isList || path.Last() != "ports" || s.now.Kinds[item.Key().GroupKind()].Custom {
 			return true
 		}
+
 		if asked, held := ports(value), ports(path.Get(live.Object)); !slices.Equal(asked, held) {
-			f := s.report(finding.MergedWrongly, item.Key().String(), item.Ref(), path,
-				fmt.Sprintf("After the upgrade %s has the ports %s, but the chart asks for %s. Client-side apply merges ports by number alone.", item.Ref(), list(held), list(asked)),
-				"Apply server-side.")
+			f := s.report(
+				finding.MergedWrongly,
+				item.Key().String(),
+				item.Ref(),
+				path,
+				fmt.Sprintf(
+					"After the upgrade %s has the ports %s, but the chart asks for %s. Client-side apply merges ports by number alone.",
+					item.Ref(),
+					list(held),
+					list(asked),
+				),
+				"Apply server-side.",
+			)
 			if s.Leg == delivery.ArgoCD {
 				f.Paste = &finding.Paste{Flags: []string{"--sync-option", "ServerSideApply=true"}}
 			}
@@ -100,6 +132,7 @@ func ports(value any) []string {
 		}
 		all = append(all, fmt.Sprintf("%v/%s", cmp.Or(field("port"), field("containerPort")), protocol))
 	}
+
 	slices.Sort(all)
 	return slices.Compact(all)
 }

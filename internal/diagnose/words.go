@@ -24,6 +24,7 @@ func list[T any](items []T) string {
 	for _, item := range items[:min(len(items), most)] {
 		words = append(words, fmt.Sprint(item))
 	}
+
 	if len(items) > most {
 		words = append(words, fmt.Sprintf("%d more", len(items)-most))
 	}
@@ -41,9 +42,11 @@ func show(key object.Key, path object.Path, value any) string {
 	case key.IsSecret() && !path.Under("metadata") && !path.Under("type"):
 		return "(secret)"
 	}
+
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
-	if encoder.SetEscapeHTML(false); encoder.Encode(value) != nil || text.Len() > 121 {
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil || text.Len() > 121 {
 		return "(a long value)"
 	}
 	return strings.TrimSpace(text.String())
@@ -75,7 +78,10 @@ func because(factors []manifest.Factor) string {
 		case manifest.Revision:
 			reasons = append(reasons, "reads "+factor.Name+", which Helm raises and every other installer keeps at 1")
 		case manifest.IsUpgrade:
-			reasons = append(reasons, "reads "+factor.Name+" or .Release.IsInstall, and only Helm knows an upgrade from an install")
+			reasons = append(
+				reasons,
+				"reads "+factor.Name+" or .Release.IsInstall, and only Helm knows an upgrade from an install",
+			)
 		case "now":
 			reasons = append(reasons, "calls now")
 		case "keys", "values":
@@ -84,12 +90,14 @@ func because(factors []manifest.Factor) string {
 			random = append(random, factor.Name)
 		}
 	}
+
 	if len(random) > 0 {
 		reasons = slices.Insert(reasons, 0, "calls "+list(random)+", whose result is new at each render")
 	}
 	if len(reasons) == 0 {
 		return ""
 	}
+
 	return " The template " + strings.Join(reasons, "; it ") + "."
 }
 

@@ -24,13 +24,18 @@ func (a *Apply) Deliver(ctx context.Context, record *delivery.Record, input *Inp
 		}
 		return delivery.Ordinary
 	})
+
 	if !rendered {
 		return err
 	}
 	if err := a.kubectl.ensureNamespace(ctx, record); err != nil {
 		return err
 	}
-	return a.kubectl.applyAll(ctx, record, slices.DeleteFunc(slices.Clone(record.Items), func(item delivery.Item) bool { return !item.Delivered() }))
+	return a.kubectl.applyAll(
+		ctx,
+		record,
+		slices.DeleteFunc(slices.Clone(record.Items), func(item delivery.Item) bool { return !item.Delivered() }),
+	)
 }
 
 // Remove deletes every object of the last render, as `kubectl delete -f` does.

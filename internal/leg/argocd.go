@@ -39,6 +39,7 @@ func (a *ArgoCD) Deliver(ctx context.Context, record *delivery.Record, input *In
 			return err
 		}
 	}
+
 	state, err := argo.RefreshCall.Do(ctx, a.Hub.Process, argo.Refresh{Name: a.name, Hard: !first})
 	if err != nil {
 		return err
@@ -62,6 +63,7 @@ func (a *ArgoCD) point(ctx context.Context, input *Input) error {
 	for name, data := range input.Release.Chart.Files() {
 		files = append(files, oci.File{Name: name, Data: data})
 	}
+
 	source, err := a.publish(ctx, a.name, files)
 	if err != nil {
 		return err
@@ -69,30 +71,48 @@ func (a *ArgoCD) point(ctx context.Context, input *Input) error {
 	if source.Helm, err = helmSource(input); err != nil {
 		return err
 	}
+
 	first := a.published == nil
 	a.published = input.Release
 	if !first {
 		return a.Hub.Change(ctx, a.name, func(app *v1alpha1.Application) {
 			app.Spec.Source = source
-			metav1.SetMetaDataAnnotation(&app.ObjectMeta, v1alpha1.AnnotationKeyRefresh, string(v1alpha1.RefreshTypeHard))
+			metav1.SetMetaDataAnnotation(
+				&app.ObjectMeta,
+				v1alpha1.AnnotationKeyRefresh,
+				string(v1alpha1.RefreshTypeHard),
+			)
 		})
 	}
+
 	if err := a.register(ctx); err != nil {
 		return err
 	}
-	_, err = a.Hub.Applications.Create(ctx, application(a.name, source, a.stage.Access.URL, input.Release.Namespace, input.Application), metav1.CreateOptions{})
+
+	_, err = a.Hub.Applications.Create(
+		ctx,
+		application(a.name, source, a.stage.Access.URL, input.Release.Namespace, input.Application),
+		metav1.CreateOptions{},
+	)
 	return err
 }
 
 func helmSource(input *Input) (*v1alpha1.ApplicationSourceHelm, error) {
 	r := input.Release
 	values, err := userfile.YAML(r.Values)
-	source := &v1alpha1.ApplicationSourceHelm{ReleaseName: r.Name, Values: string(values), SkipCrds: input.Application.SkipCRDs,
-		SkipSchemaValidation: r.SkipSchemaValidation}
+	source := &v1alpha1.ApplicationSourceHelm{
+		ReleaseName:          r.Name,
+		Values:               string(values),
+		SkipCrds:             input.Application.SkipCRDs,
+		SkipSchemaValidation: r.SkipSchemaValidation,
+	}
 	// To Helm a number from --set is an integer and one from a file is a float, and templates can tell.
 	object.Walk(r.Values, func(path object.Path, value any) bool {
 		if number, whole := value.(int64); whole {
-			source.Parameters = append(source.Parameters, v1alpha1.HelmParameter{Name: chart.SetPath(path), Value: fmt.Sprint(number)})
+			source.Parameters = append(
+				source.Parameters,
+				v1alpha1.HelmParameter{Name: chart.SetPath(path), Value: fmt.Sprint(number)},
+			)
 		}
 		return true
 	})
@@ -107,24 +127,30 @@ func (a *ArgoCD) readRender(ctx context.Context, record *delivery.Record, input 
 	if err != nil {
 		return err
 	}
+
 	record.Conditions = chart.Offline(render.APIVersions)
-	if record.RenderError, err = renderError(render); err != nil || record.RenderError != "" {
+	record.RenderError, err = renderError(render)
+	if err != nil || record.RenderError != "" {
 		return err
 	}
+
 	// Argo CD does not say which template made an object. The pipeline's render does.
 	pipeline, _ := input.Render(delivery.Install)
 	origins := map[object.Key]manifest.Manifest{}
 	for _, m := range pipeline {
 		origins[m.Key()] = m
 	}
+
 	var manifests []manifest.Manifest
 	for _, m := range Rendered(render) {
 		origin, known := origins[m.Key()]
-		if m.File = origin.File; known && reflect.DeepEqual(origin.Object.Object, m.Object.Object) && !origin.InList {
+		m.File = origin.File
+		if known && reflect.DeepEqual(origin.Object.Object, m.Object.Object) && !origin.InList {
 			m.Text = origin.Text
 		}
 		manifests = append(manifests, m)
 	}
+
 	place(record, manifests, argoRole)
 	return nil
 }
@@ -154,7 +180,8 @@ func untracked(o *object.Object) *object.Object {
 	annotations := object.Map(o, "metadata", "annotations")
 	for name := range annotations {
 		if strings.HasSuffix(name, "argoproj.io/tracking-id") {
-			if delete(annotations, name); len(annotations) == 0 {
+			delete(annotations, name)
+			if len(annotations) == 0 {
 				delete(object.Map(o, "metadata"), "annotations")
 			}
 		}

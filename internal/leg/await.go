@@ -43,9 +43,11 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 			return nil, err
 		}
 	}
+
 	if s.loan != nil {
 		return s.settleReal(ctx, records)
 	}
+
 	record := records[0]
 	if len(records) > 1 {
 		record = &delivery.Record{Setting: s.setting}
@@ -55,6 +57,7 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 		}
 		record.SetItems(items)
 	}
+
 	wait := embedded.Wait{StartPods: true}
 	tried := map[string]bool{}
 	for {
@@ -62,26 +65,33 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 		if err != nil {
 			return nil, err
 		}
+
 		if acted, err := s.standIn(ctx, record, now, tried); err != nil {
 			return nil, err
 		} else if acted {
 			wait = embedded.Wait{StartPods: true}
 			continue
 		}
+
 		pending := dying(now)
 		for _, each := range records {
 			pending = append(pending, diagnose.Unexplained(each, now)...)
 		}
-		if pending = slices.DeleteFunc(pending, func(key object.Key) bool { return s.abandoned[key] }); len(pending) > 0 && (wait.Patience == 0 || wait.After != s.observer.Progress()) {
+
+		pending = slices.DeleteFunc(pending, func(key object.Key) bool { return s.abandoned[key] })
+		if len(pending) > 0 && (wait.Patience == 0 || wait.After != s.observer.Progress()) {
 			wait = embedded.Wait{StartPods: true, Patience: patience, After: s.observer.Progress()}
 			continue
 		}
+
 		for _, key := range pending {
 			s.abandoned[key] = true
 		}
+
 		if ran, err := s.execIfStuck(ctx, now, records); err != nil || !ran {
 			return now, err
 		}
+
 		wait = embedded.Wait{StartPods: true}
 	}
 }
@@ -89,21 +99,33 @@ func (s *Stage) settle(ctx context.Context, records ...*delivery.Record) (*snaps
 // dying lists the objects whose deletion the control plane is about to finish.
 func dying(now *snapshot.Snapshot) []object.Key {
 	return slices.DeleteFunc(now.Deleting(), func(key object.Key) bool {
-		return key.IsNamespace() || mounted(now, key) || slices.ContainsFunc(now.Get(key).GetFinalizers(), func(finalizer string) bool {
-			return finalizer != metav1.FinalizerDeleteDependents && !strings.Contains(finalizer, "kubernetes.io/") && !strings.HasSuffix(finalizer, ".k8s.io")
-		})
+		return key.IsNamespace() || mounted(now, key) ||
+			slices.ContainsFunc(now.Get(key).GetFinalizers(), func(finalizer string) bool {
+				return finalizer != metav1.FinalizerDeleteDependents &&
+					!strings.Contains(finalizer, "kubernetes.io/") &&
+					!strings.HasSuffix(finalizer, ".k8s.io")
+			})
 	})
 }
 
 // mounted reports whether a workload that stays uses the claim, which keeps it from going.
 func mounted(now *snapshot.Snapshot, key object.Key) bool {
 	return key.Kind == "PersistentVolumeClaim" && slices.ContainsFunc(now.Workloads(), func(w *object.Object) bool {
-		return w.GetDeletionTimestamp() == nil && slices.ContainsFunc(workload.TemplateOf(w).Needs(), func(need workload.Need) bool { return need.Object == key })
+		return w.GetDeletionTimestamp() == nil &&
+			slices.ContainsFunc(
+				workload.TemplateOf(w).Needs(),
+				func(need workload.Need) bool { return need.Object == key },
+			)
 	})
 }
 
 // standIn does what containers would have done by now, and reports whether it did anything.
-func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snapshot.Snapshot, tried map[string]bool) (acted bool, err error) {
+func (s *Stage) standIn(
+	ctx context.Context,
+	record *delivery.Record,
+	now *snapshot.Snapshot,
+	tried map[string]bool,
+) (acted bool, err error) {
 	for _, standIn := range assume.Plan(record, now) {
 		patch, err := json.Marshal(standIn.Patch)
 		if err != nil {
@@ -112,7 +134,9 @@ func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snaps
 		if tried[string(patch)] {
 			continue
 		}
-		tried[string(patch)], acted = true, true
+
+		tried[string(patch)] = true
+		acted = true
 		key := object.KeyOf(standIn.Patch)
 		client := resourceFor(s.client, now.Kinds, standIn.Patch)
 		switch {
@@ -123,6 +147,7 @@ func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snaps
 		default:
 			_, err = client.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		}
+
 		// What the cluster refuses us it would refuse the container, and the need then stays unmet.
 		if err == nil {
 			s.assumptions = append(s.assumptions, standIn.Assumption)
@@ -130,13 +155,15 @@ func (s *Stage) standIn(ctx context.Context, record *delivery.Record, now *snaps
 			return false, fmt.Errorf("standing in for %s: %w", key, err)
 		}
 	}
+
 	return acted, nil
 }
 
 // ExpireJobs lets time pass between two phases: each finished Job with a TTL is gone by the next.
 func (s *Stage) ExpireJobs(ctx context.Context, now *snapshot.Snapshot) error {
 	for _, job := range now.List("batch", "Job") {
-		if s.loan == nil && object.Has(job, "spec", "ttlSecondsAfterFinished") && object.ConditionOf(job, "Complete").True() {
+		if s.loan == nil && object.Has(job, "spec", "ttlSecondsAfterFinished") &&
+			object.ConditionOf(job, "Complete").True() {
 			if err := remove(ctx, s.client, now.Kinds, job); err != nil {
 				return err
 			}
@@ -146,7 +173,11 @@ func (s *Stage) ExpireJobs(ctx context.Context, now *snapshot.Snapshot) error {
 }
 
 func remove(ctx context.Context, client dynamic.Interface, kinds snapshot.Kinds, o *object.Object) error {
-	err := resourceFor(client, kinds, o).Delete(ctx, o.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	err := resourceFor(
+		client,
+		kinds,
+		o,
+	).Delete(ctx, o.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -155,5 +186,6 @@ func remove(ctx context.Context, client dynamic.Interface, kinds snapshot.Kinds,
 
 func resourceFor(client dynamic.Interface, kinds snapshot.Kinds, o *object.Object) dynamic.ResourceInterface {
 	kind := o.GroupVersionKind()
-	return client.Resource(kind.GroupVersion().WithResource(kinds[kind.GroupKind()].Resource)).Namespace(o.GetNamespace())
+	return client.Resource(kind.GroupVersion().WithResource(kinds[kind.GroupKind()].Resource)).
+		Namespace(o.GetNamespace())
 }

@@ -26,15 +26,20 @@ func (s *Stage) settleReal(ctx context.Context, records []*delivery.Record) (*sn
 		if err != nil {
 			return nil, err
 		}
+
 		waits := deletions(now)
 		for _, record := range records {
 			waits = append(waits, diagnose.Waits(record, now)...)
 		}
-		if waits = slices.DeleteFunc(waits, func(w diagnose.Wait) bool { return s.abandoned[w.Object] }); len(waits) == 0 {
+
+		waits = slices.DeleteFunc(waits, func(w diagnose.Wait) bool { return s.abandoned[w.Object] })
+		if len(waits) == 0 {
 			return now, nil
 		}
+
 		over, shortest := held(waits, since)
-		if over = over || time.Now().After(s.deadline); over || (shortest > beforeExec && !anyPodIs(now, corev1.PodPending)) {
+		over = over || time.Now().After(s.deadline)
+		if over || (shortest > beforeExec && !anyPodIs(now, corev1.PodPending)) {
 			if ran, err := s.execIfStuck(ctx, now, records); err != nil {
 				return nil, err
 			} else if ran {
@@ -42,6 +47,7 @@ func (s *Stage) settleReal(ctx context.Context, records []*delivery.Record) (*sn
 				continue
 			}
 		}
+
 		if over {
 			for _, w := range waits {
 				s.abandoned[w.Object] = true
@@ -60,13 +66,18 @@ func held(waits []diagnose.Wait, since map[diagnose.Wait]time.Time) (over bool, 
 			delete(since, w)
 		}
 	}
-	all, decided, shortest := true, false, diagnose.Endlessly
+
+	all := true
+	decided := false
+	shortest = diagnose.Endlessly
 	for _, w := range waits {
 		if since[w].IsZero() {
 			since[w] = time.Now()
 		}
 		age := time.Since(since[w])
-		all, decided, shortest = all && age >= w.Patience, decided || (w.Blocks && age >= w.Patience+diagnose.AWhile), min(shortest, age)
+		all = all && age >= w.Patience
+		decided = decided || (w.Blocks && age >= w.Patience+diagnose.AWhile)
+		shortest = min(shortest, age)
 	}
 	return all || decided, shortest
 }
@@ -74,14 +85,19 @@ func held(waits []diagnose.Wait, since map[diagnose.Wait]time.Time) (over bool, 
 // deletions are those of our objects. Argo CD lets go of its hooks only in its next turn.
 func deletions(now *snapshot.Snapshot) (waits []diagnose.Wait) {
 	for _, key := range now.Deleting() {
-		if !now.Others[key] && !mounted(now, key) && !slices.ContainsFunc(now.Get(key).GetFinalizers(), func(name string) bool { return strings.Contains(name, "argocd.argoproj.io") }) {
+		if !now.Others[key] && !mounted(now, key) &&
+			!slices.ContainsFunc(
+				now.Get(key).GetFinalizers(),
+				func(name string) bool { return strings.Contains(name, "argocd.argoproj.io") },
+			) {
 			waits = append(waits, diagnose.Wait{Object: key, Patience: diagnose.AWhile})
 		}
 	}
 	return waits
 }
 
-// anyPodIs reports whether one of our pods is in a phase. One is pending while its kubelet pulls an image or runs init containers.
+// anyPodIs reports whether one of our pods is in a phase. One is pending while its kubelet pulls an image or runs init
+// containers.
 func anyPodIs(now *snapshot.Snapshot, phase corev1.PodPhase) bool {
 	return slices.ContainsFunc(now.List("", "Pod"), func(pod *object.Object) bool {
 		return !now.Others[object.KeyOf(pod)] && object.String(pod, "status", "phase") == string(phase)

@@ -39,7 +39,10 @@ func (c Checks) In(phase delivery.Phase, base bool) Checks {
 
 // Begin starts a phase: its checks are due, and on a real cluster its time starts to run. release may be empty.
 func (s *Stage) Begin(phase delivery.Phase, checks Checks, release string) {
-	s.due, s.done, s.release, s.deadline = checks, nil, release, time.Now().Add(s.timeout)
+	s.due = checks
+	s.done = nil
+	s.release = release
+	s.deadline = time.Now().Add(s.timeout)
 	if s.loan != nil && phase != delivery.Resync {
 		clear(s.abandoned)
 	}
@@ -49,15 +52,21 @@ func (s *Stage) Begin(phase delivery.Phase, checks Checks, release string) {
 func isDelivered(now *snapshot.Snapshot, records []*delivery.Record) bool {
 	return !slices.ContainsFunc(records, func(record *delivery.Record) bool {
 		keys := record.Keys(delivery.Ordinary)
-		return record.Items == nil || slices.ContainsFunc(keys, func(key object.Key) bool { return !now.Has(key) || record.Refused(key) })
+		return record.Items == nil ||
+			slices.ContainsFunc(keys, func(key object.Key) bool { return !now.Has(key) || record.Refused(key) })
 	})
 }
 
 // execIfStuck runs the user's command before its turn if a workload is not ready, as that may be waiting for it.
-func (s *Stage) execIfStuck(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) (ran bool, _ error) {
+func (s *Stage) execIfStuck(
+	ctx context.Context,
+	now *snapshot.Snapshot,
+	records []*delivery.Record,
+) (ran bool, _ error) {
 	if s.due.Exec == "" || !isDelivered(now, records) {
 		return false, nil
 	}
+
 	for _, record := range records {
 		for _, key := range record.Keys(delivery.Ordinary) {
 			if _, makesPods := workload.TemplatePath(key.GroupKind()); makesPods && now.Unready(key) != "" {
@@ -72,11 +81,13 @@ func (s *Stage) hasChecks(record *delivery.Record) bool {
 	return s.due.Exec != "" || (s.loan != nil && record.Phase != delivery.Resync && record.Phase != delivery.Uninstall)
 }
 
-// Check runs the command, lets real containers prove steady, and soaks, as far as these are due. It returns the phase's checks.
+// Check runs the command, lets real containers prove steady, and soaks, as far as these are due. It returns the phase's
+// checks.
 func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]delivery.Check, error) {
 	if !s.hasChecks(records[0]) {
 		return s.done, nil
 	}
+
 	now, err := s.Now(ctx)
 	if err == nil && s.due.Exec != "" {
 		if isDelivered(now, records) {
@@ -85,6 +96,7 @@ func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]deliv
 			s.skip(delivery.Exec, records[0])
 		}
 	}
+
 	if err == nil {
 		now, err = s.settle(ctx, records...)
 	}
@@ -94,21 +106,46 @@ func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]deliv
 	if err == nil && s.due.Soak > 0 {
 		err = s.soak(ctx, now, records)
 	}
-	s.due.Exec, s.due.Soak = "", 0
+
+	s.due.Exec = ""
+	s.due.Soak = 0
 	return s.done, err
 }
 
 func (s *Stage) skip(name delivery.CheckName, record *delivery.Record) {
-	s.done = append(s.done, delivery.Check{Name: name, Leg: record.Leg, Phase: record.Phase, Outcome: delivery.CheckSkipped, Message: "the delivery did not finish"})
+	s.done = append(
+		s.done,
+		delivery.Check{
+			Name:    name,
+			Leg:     record.Leg,
+			Phase:   record.Phase,
+			Outcome: delivery.CheckSkipped,
+			Message: "the delivery did not finish",
+		},
+	)
 }
 
 // note records a check that began at start.
-func (s *Stage) note(name delivery.CheckName, record *delivery.Record, start time.Time, passed bool, message string) *delivery.Check {
-	check := delivery.Check{Name: name, Leg: record.Leg, Phase: record.Phase, Outcome: delivery.CheckFailed, Message: message, Seconds: time.Since(start).Round(time.Millisecond).Seconds()}
+func (s *Stage) note(
+	name delivery.CheckName,
+	record *delivery.Record,
+	start time.Time,
+	passed bool,
+	message string,
+) *delivery.Check {
+	check := delivery.Check{
+		Name:    name,
+		Leg:     record.Leg,
+		Phase:   record.Phase,
+		Outcome: delivery.CheckFailed,
+		Message: message,
+		Seconds: time.Since(start).Round(time.Millisecond).Seconds(),
+	}
 	if passed {
 		check.Outcome = delivery.CheckPassed
 	}
-	s.done, s.deadline = append(s.done, check), time.Now().Add(s.timeout)
+	s.done = append(s.done, check)
+	s.deadline = time.Now().Add(s.timeout)
 	return &s.done[len(s.done)-1]
 }
 
@@ -118,6 +155,7 @@ func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*del
 		s.skip(delivery.Soak, records[0])
 		return nil
 	}
+
 	start := time.Now()
 	restarted, err := s.watch(ctx, now, records, s.due.Soak, nil)
 	if restarted {
@@ -128,13 +166,24 @@ func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*del
 	return err
 }
 
-// watch reports whether a container restarts within a time, but for those of some workloads. The records then keep the cluster as it was before.
-func (s *Stage) watch(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record, length time.Duration, but map[object.Key]bool) (restarted bool, err error) {
+// watch reports whether a container restarts within a time, but for those of some workloads. The records then keep the
+// cluster as it was before.
+func (s *Stage) watch(
+	ctx context.Context,
+	now *snapshot.Snapshot,
+	records []*delivery.Record,
+	length time.Duration,
+	but map[object.Key]bool,
+) (restarted bool, err error) {
 	for _, record := range records {
 		record.Soaked = now
 	}
+
 	for end := time.Now().Add(length); time.Now().Before(end); {
-		if now, err = s.observer.Take(ctx, embedded.Wait{Patience: time.Until(end), After: s.observer.Progress()}); err != nil {
+		if now, err = s.observer.Take(
+			ctx,
+			embedded.Wait{Patience: time.Until(end), After: s.observer.Progress()},
+		); err != nil {
 			return false, err
 		}
 		if anyRestarted(now, records, but) {
@@ -146,7 +195,10 @@ func (s *Stage) watch(ctx context.Context, now *snapshot.Snapshot, records []*de
 
 func anyRestarted(now *snapshot.Snapshot, records []*delivery.Record, but map[object.Key]bool) bool {
 	return slices.ContainsFunc(records, func(record *delivery.Record) bool {
-		return slices.ContainsFunc(diagnose.Restarts(record, now), func(f finding.Finding) bool { return !but[f.Object.Key()] })
+		return slices.ContainsFunc(
+			diagnose.Restarts(record, now),
+			func(f finding.Finding) bool { return !but[f.Object.Key()] },
+		)
 	})
 }
 
@@ -154,7 +206,11 @@ func anyRestarted(now *snapshot.Snapshot, records []*delivery.Record, but map[ob
 const steadiness = 5 * time.Second
 
 // steady waits until running containers have stayed up, or have a cause, or the phase's time is over.
-func (s *Stage) steady(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) (*snapshot.Snapshot, error) {
+func (s *Stage) steady(
+	ctx context.Context,
+	now *snapshot.Snapshot,
+	records []*delivery.Record,
+) (*snapshot.Snapshot, error) {
 	for anyPodIs(now, corev1.PodRunning) {
 		restarted, err := s.watch(ctx, now, records, steadiness, s.abandoned)
 		if err == nil {
@@ -167,6 +223,7 @@ func (s *Stage) steady(ctx context.Context, now *snapshot.Snapshot, records []*d
 			break
 		}
 	}
+
 	for _, record := range records {
 		record.Soaked = nil
 	}
@@ -179,10 +236,18 @@ func (s *Stage) test(ctx context.Context, record *delivery.Record, input *Input)
 		s.skip(delivery.HelmTest, record)
 		return nil
 	}
+
 	start := time.Now()
 	s.deadline = start.Add(s.timeout)
-	if record.Tests, err = NewHelm(s).Test(ctx, record, input); err == nil {
-		s.note(delivery.HelmTest, record, start, !record.Tests.Halted(), fmt.Sprintf("test hooks: %d", len(record.Tests.Items)))
+	record.Tests, err = NewHelm(s).Test(ctx, record, input)
+	if err == nil {
+		s.note(
+			delivery.HelmTest,
+			record,
+			start,
+			!record.Tests.Halted(),
+			fmt.Sprintf("test hooks: %d", len(record.Tests.Items)),
+		)
 	}
 	return err
 }

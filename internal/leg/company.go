@@ -37,6 +37,7 @@ func Together(ctx context.Context, members []*Member, work func(*Member, context
 		}
 		m.stage.company.working++
 	}
+
 	group, ctx := errgroup.WithContext(ctx)
 	for _, m := range members {
 		group.Go(func() error {
@@ -52,20 +53,25 @@ func Together(ctx context.Context, members []*Member, work func(*Member, context
 	return group.Wait()
 }
 
-// arrive counts a member out: until the next meeting is over or, without a record, for good. The last holds the meeting.
+// arrive counts a member out: until the next meeting is over or, without a record, for good. The last holds the
+// meeting.
 func (c *company) arrive(ctx context.Context, record *delivery.Record) *meeting {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.next == nil {
 		c.next = &meeting{over: make(chan struct{})}
 	}
+
 	held := c.next
-	if c.working--; record != nil {
+	c.working--
+	if record != nil {
 		held.records = append(held.records, record)
 	}
+
 	if c.working == 0 && len(held.records) > 0 {
 		held.now, held.err = c.stage.settle(ctx, held.records...)
-		c.next, c.working = nil, len(held.records)
+		c.next = nil
+		c.working = len(held.records)
 		close(held.over)
 	}
 	return held

@@ -50,25 +50,39 @@ func (s *Stage) exec(ctx context.Context, record *delivery.Record) error {
 	if err := clientcmd.WriteToFile(s.own.Kubeconfig(record.Namespace), filepath.Join(dir, "kubeconfig")); err != nil {
 		return err
 	}
+
 	limited, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	command := exec.CommandContext(limited, "/bin/sh", "-c", tied, "rehearse", script)
-	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(dir, "kubeconfig"), "KUBECACHEDIR="+filepath.Join(dir, "cache"),
-		"REHEARSE_LEG="+string(record.Leg), "REHEARSE_PHASE="+string(record.Phase), "REHEARSE_NAMESPACE="+record.Namespace, "REHEARSE_RELEASE="+s.release)
+	command.Env = append(
+		os.Environ(),
+		"KUBECONFIG="+filepath.Join(dir, "kubeconfig"),
+		"KUBECACHEDIR="+filepath.Join(dir, "cache"),
+		"REHEARSE_LEG="+string(
+			record.Leg,
+		),
+		"REHEARSE_PHASE="+string(record.Phase),
+		"REHEARSE_NAMESPACE="+record.Namespace,
+		"REHEARSE_RELEASE="+s.release,
+	)
 	start := time.Now()
 	output, err := runTied(command, filepath.Join(dir, "output"))
-	if oneCommand.spent += time.Since(start); ctx.Err() != nil {
+	oneCommand.spent += time.Since(start)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil {
 		return fmt.Errorf("--exec: %w", err)
 	}
+
 	code := command.ProcessState.ExitCode()
 	message := fmt.Sprintf("exited with code %d", code)
 	if limited.Err() != nil {
 		message = fmt.Sprintf("had not ended after %s", s.timeout)
 	}
+
 	check := s.note(delivery.Exec, record, start, code == 0, message)
-	check.ExitCode, check.Output = &code, output
+	check.ExitCode = &code
+	check.Output = output
 	clear(s.abandoned)
 	return nil
 }
@@ -86,14 +100,19 @@ func runTied(command *exec.Cmd, path string) (string, error) {
 	}
 	defer lifeline.Close()
 	defer held.Close()
-	command.Stdout, command.Stderr, command.ExtraFiles, command.SysProcAttr = output, output, []*os.File{lifeline}, &syscall.SysProcAttr{Setpgid: true}
+	command.Stdout = output
+	command.Stderr = output
+	command.ExtraFiles = []*os.File{lifeline}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := command.Run(); command.ProcessState == nil {
 		return "", err
 	}
+
 	size, err := output.Seek(0, io.SeekEnd)
 	if err != nil {
 		return "", err
 	}
+
 	text, err := io.ReadAll(io.NewSectionReader(output, max(0, size-keptOutput), keptOutput))
 	return string(text), err
 }

@@ -72,7 +72,11 @@ func (s *synced) register(ctx context.Context) error {
 }
 
 // publish pushes files as the repository's current artifact, and returns the source that reads it.
-func (s *synced) publish(ctx context.Context, repository string, files []oci.File) (*v1alpha1.ApplicationSource, error) {
+func (s *synced) publish(
+	ctx context.Context,
+	repository string,
+	files []oci.File,
+) (*v1alpha1.ApplicationSource, error) {
 	artifact, err := oci.Content{Files: files}.Pack()
 	if err != nil {
 		return nil, err
@@ -80,25 +84,44 @@ func (s *synced) publish(ctx context.Context, repository string, files []oci.Fil
 	return s.push(ctx, repository, artifact)
 }
 
-func (s *synced) push(ctx context.Context, repository string, artifact *oci.Artifact) (_ *v1alpha1.ApplicationSource, err error) {
+func (s *synced) push(
+	ctx context.Context,
+	repository string,
+	artifact *oci.Artifact,
+) (_ *v1alpha1.ApplicationSource, err error) {
 	if err := s.Registry.Push(ctx, repository, artifact); err != nil {
 		return nil, err
 	}
 	url := s.Registry.URL(repository)
 	if !slices.Contains(s.registered, url) {
 		s.registered = append(s.registered, url)
-		_, err = argo.RepositoryCall.Do(ctx, s.Hub.Process, argo.Repository{URL: url, Username: s.Registry.Username, Password: s.Registry.Password})
+		_, err = argo.RepositoryCall.Do(
+			ctx,
+			s.Hub.Process,
+			argo.Repository{URL: url, Username: s.Registry.Username, Password: s.Registry.Password},
+		)
 	}
 	return &v1alpha1.ApplicationSource{RepoURL: url, TargetRevision: oci.Tag, Path: "."}, err
 }
 
-func application(name string, source *v1alpha1.ApplicationSource, server, namespace string, options Application) *v1alpha1.Application {
+func application(
+	name string,
+	source *v1alpha1.ApplicationSource,
+	server, namespace string,
+	options Application,
+) *v1alpha1.Application {
 	app := &v1alpha1.Application{
 		TypeMeta: metav1.TypeMeta{APIVersion: "argoproj.io/v1alpha1", Kind: "Application"},
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: argo.Namespace, Finalizers: []string{v1alpha1.ResourcesFinalizerName},
-			Annotations: map[string]string{v1alpha1.AnnotationKeyRefresh: string(v1alpha1.RefreshTypeNormal)}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        name,
+			Namespace:   argo.Namespace,
+			Finalizers:  []string{v1alpha1.ResourcesFinalizerName},
+			Annotations: map[string]string{v1alpha1.AnnotationKeyRefresh: string(v1alpha1.RefreshTypeNormal)},
+		},
 		Spec: v1alpha1.ApplicationSpec{
-			Project: "default", Source: source, Destination: v1alpha1.ApplicationDestination{Server: server, Namespace: namespace},
+			Project:           "default",
+			Source:            source,
+			Destination:       v1alpha1.ApplicationDestination{Server: server, Namespace: namespace},
 			IgnoreDifferences: options.IgnoreDifferences,
 			SyncPolicy: &v1alpha1.SyncPolicy{
 				Automated:   &v1alpha1.SyncPolicyAutomated{Prune: &options.Prune, SelfHeal: &options.SelfHeal},
@@ -108,6 +131,7 @@ func application(name string, source *v1alpha1.ApplicationSource, server, namesp
 			},
 		},
 	}
+
 	if options.CompareOptions != "" {
 		app.Annotations[compareOptions] = options.CompareOptions
 	}
@@ -130,16 +154,19 @@ func (s *synced) remove(ctx context.Context, record *delivery.Record, names ...s
 	record.Conditions = record.Previous.Conditions
 	var hooks []manifest.Manifest
 	for _, item := range record.Previous.Items {
-		if phases, _ := item.ArgoPhases(); item.Role != delivery.Dropped && (slices.Contains(phases, "PreDelete") || slices.Contains(phases, "PostDelete")) {
+		if phases, _ := item.ArgoPhases(); item.Role != delivery.Dropped &&
+			(slices.Contains(phases, "PreDelete") || slices.Contains(phases, "PostDelete")) {
 			hooks = append(hooks, item.Manifest)
 		}
 	}
+
 	place(record, hooks, func(manifest.Manifest) delivery.Role { return delivery.Hook })
 	for _, name := range names {
 		if _, err := argo.ReleaseCall.Do(ctx, s.Hub.Process, name); err != nil {
 			return err
 		}
 	}
+
 	if err := s.Hub.Applications.Delete(ctx, names[len(names)-1], metav1.DeleteOptions{}); err != nil {
 		return fmt.Errorf("deleting the Application: %w", s.Hub.Explain(ctx, err))
 	}
@@ -154,10 +181,12 @@ func (s *synced) awaitDeletion(ctx context.Context, record *delivery.Record) err
 		if err != nil {
 			return err
 		}
+
 		now, err := s.stage.await(ctx, record)
 		if err != nil {
 			return err
 		}
+
 		// Argo CD looks at a deletion again when the Application changes.
 		err = s.Hub.Change(ctx, s.name, func(app *v1alpha1.Application) {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, "rehearse.invalid/step", fmt.Sprint(turn))
@@ -167,10 +196,15 @@ func (s *synced) awaitDeletion(ctx context.Context, record *delivery.Record) err
 		} else if err != nil && !apierrors.IsConflict(err) {
 			return err
 		}
+
 		// The stage has waited for each hook, so one that is still unready has a cause.
-		waiting := slices.DeleteFunc(record.Keys(delivery.Hook), func(key object.Key) bool { return !now.Has(key) || now.Unready(key) == "" })
+		waiting := slices.DeleteFunc(
+			record.Keys(delivery.Hook),
+			func(key object.Key) bool { return !now.Has(key) || now.Unready(key) == "" },
+		)
 		if holds := versionsIn(now); holds != held {
-			held, idle = holds, 0
+			held = holds
+			idle = 0
 		} else if idle > int(patience/glance) || (len(waiting) > 0 && idle > int(time.Second/glance)) {
 			record.Stalls = append(record.Stalls, delivery.Stall{Waiting: waiting, Snapshot: now})
 			return nil

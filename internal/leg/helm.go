@@ -34,16 +34,25 @@ func NewHelm(stage *Stage) *Helm { return &Helm{stage} }
 
 // Deliver installs, upgrades or rolls back.
 func (h *Helm) Deliver(ctx context.Context, record *delivery.Record, input *Input) error {
-	record.Conditions = manifest.Conditions{Revision: 1, Cluster: record.Before, APIVersions: record.Before.Kinds.APIVersions()}
-	if record.Previous != nil {
-		record.Conditions.Revision, record.Conditions.IsUpgrade = record.Previous.Conditions.Revision+1, true
+	record.Conditions = manifest.Conditions{
+		Revision:    1,
+		Cluster:     record.Before,
+		APIVersions: record.Before.Kinds.APIVersions(),
 	}
+	if record.Previous != nil {
+		record.Conditions.Revision = record.Previous.Conditions.Revision + 1
+		record.Conditions.IsUpgrade = true
+	}
+
 	err := h.run(ctx, record, input, func(config *action.Configuration) error {
 		if record.Phase == delivery.Rollback {
 			rollback := action.NewRollback(config)
-			rollback.WaitStrategy, rollback.Timeout, rollback.ServerSideApply = kube.StatusWatcherStrategy, helmTimeout, "auto"
+			rollback.WaitStrategy = kube.StatusWatcherStrategy
+			rollback.Timeout = helmTimeout
+			rollback.ServerSideApply = "auto"
 			return rollback.Run(input.Release.Name)
 		}
+
 		err := deliverWith(ctx, config, record, input, false)
 		if match := foreignObject.FindStringSubmatch(errorText(err)); match != nil {
 			record.Refuse(object.Ref{Kind: match[1], Name: match[2], Namespace: match[3]}, match[0])
@@ -51,6 +60,7 @@ func (h *Helm) Deliver(ctx context.Context, record *delivery.Record, input *Inpu
 		}
 		return err
 	})
+
 	for i, refusal := range record.Refusals {
 		if j := slices.IndexFunc(record.Items, func(item delivery.Item) bool {
 			ref := item.Ref()
@@ -60,32 +70,54 @@ func (h *Helm) Deliver(ctx context.Context, record *delivery.Record, input *Inpu
 			record.Refusals[i].Object = record.Items[j].Ref()
 		}
 	}
+
 	return err
 }
 
-var foreignObject = regexp.MustCompile(`(\w+) "([^"]+)" in namespace "([^"]*)" exists and cannot be imported into the current release`)
+var foreignObject = regexp.MustCompile(
+	`(\w+) "([^"]+)" in namespace "([^"]*)" exists and cannot be imported into the current release`,
+)
 
-func deliverWith(ctx context.Context, config *action.Configuration, record *delivery.Record, input *Input, adopt bool) error {
+func deliverWith(
+	ctx context.Context,
+	config *action.Configuration,
+	record *delivery.Record,
+	input *Input,
+	adopt bool,
+) error {
 	r := input.Release
 	loaded, err := r.Chart.Helm()
 	if err != nil {
 		return err
 	}
+
 	if record.Previous == nil {
 		install := action.NewInstall(config)
-		install.ReleaseName, install.Namespace, install.CreateNamespace = r.Name, r.Namespace, true
+		install.ReleaseName = r.Name
+		install.Namespace = r.Namespace
+		install.CreateNamespace = true
 		if record.Before.Others[object.Core("Namespace", "", r.Namespace)] {
 			install.CreateNamespace = false // Helm would label it
 		}
-		install.WaitStrategy, install.Timeout, install.ServerSideApply = kube.StatusWatcherStrategy, helmTimeout, input.ServerSide
-		install.SkipSchemaValidation, install.TakeOwnership, install.ForceConflicts = r.SkipSchemaValidation, adopt, adopt && input.ServerSide
+
+		install.WaitStrategy = kube.StatusWatcherStrategy
+		install.Timeout = helmTimeout
+		install.ServerSideApply = input.ServerSide
+		install.SkipSchemaValidation = r.SkipSchemaValidation
+		install.TakeOwnership = adopt
+		install.ForceConflicts = adopt && input.ServerSide
 		_, err = install.RunWithContext(ctx, loaded, chart.CopyValues(r.Values))
 		return err
 	}
+
 	upgrade := action.NewUpgrade(config)
-	upgrade.Namespace, upgrade.ResetValues = r.Namespace, true
-	upgrade.WaitStrategy, upgrade.Timeout, upgrade.ServerSideApply = kube.StatusWatcherStrategy, helmTimeout, strconv.FormatBool(input.ServerSide)
-	upgrade.SkipSchemaValidation, upgrade.TakeOwnership = r.SkipSchemaValidation, adopt
+	upgrade.Namespace = r.Namespace
+	upgrade.ResetValues = true
+	upgrade.WaitStrategy = kube.StatusWatcherStrategy
+	upgrade.Timeout = helmTimeout
+	upgrade.ServerSideApply = strconv.FormatBool(input.ServerSide)
+	upgrade.SkipSchemaValidation = r.SkipSchemaValidation
+	upgrade.TakeOwnership = adopt
 	_, err = upgrade.RunWithContext(ctx, r.Name, loaded, chart.CopyValues(r.Values))
 	return err
 }
@@ -99,47 +131,69 @@ func (h *Helm) Remove(ctx context.Context, record *delivery.Record, input *Input
 			hooks = append(hooks, item.Manifest)
 		}
 	}
+
 	place(record, hooks, func(manifest.Manifest) delivery.Role { return delivery.Hook })
 	return h.run(ctx, record, input, func(config *action.Configuration) error {
 		uninstall := action.NewUninstall(config)
-		uninstall.WaitStrategy, uninstall.Timeout, uninstall.DeletionPropagation = kube.StatusWatcherStrategy, helmTimeout, "background"
+		uninstall.WaitStrategy = kube.StatusWatcherStrategy
+		uninstall.Timeout = helmTimeout
+		uninstall.DeletionPropagation = "background"
 		_, err := uninstall.Run(input.Release.Name)
 		return err
 	})
 }
 
 // Test is `helm test` on what a record has delivered.
-func (h *Helm) Test(ctx context.Context, delivered *delivery.Record, input *Input) (record *delivery.Record, err error) {
-	record = &delivery.Record{Setting: delivered.Setting, Phase: delivered.Phase, Before: delivered.After, Conditions: delivered.Conditions}
+func (h *Helm) Test(
+	ctx context.Context,
+	delivered *delivery.Record,
+	input *Input,
+) (record *delivery.Record, err error) {
+	record = &delivery.Record{
+		Setting:    delivered.Setting,
+		Phase:      delivered.Phase,
+		Before:     delivered.After,
+		Conditions: delivered.Conditions,
+	}
 	var hooks []manifest.Manifest
 	for _, item := range delivered.Items {
 		if item.RunsAt("test", "test-success") {
 			hooks = append(hooks, item.Manifest)
 		}
 	}
+
 	place(record, hooks, func(manifest.Manifest) delivery.Role { return delivery.Hook })
 	if err := h.run(ctx, record, input, func(config *action.Configuration) error {
 		test := action.NewReleaseTesting(config)
-		test.Namespace, test.Timeout = record.Namespace, helmTimeout
+		test.Namespace = record.Namespace
+		test.Timeout = helmTimeout
 		_, cleanUp, err := test.Run(input.Release.Name)
 		return errors.Join(err, cleanUp())
 	}); err != nil {
 		return nil, err
 	}
+
 	record.After, err = h.stage.Now(ctx)
 	return record, err
 }
 
 // run gives one command a configuration of its own, as each run of the helm program has.
-func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, command func(*action.Configuration) error) error {
+func (h *Helm) run(
+	ctx context.Context,
+	record *delivery.Record,
+	input *Input,
+	command func(*action.Configuration) error,
+) error {
 	chart.ActAsHelm()
 	config := action.NewConfiguration()
 	if err := config.Init(newHelmAccess(h.stage.Access, record.Namespace), record.Namespace, "secret"); err != nil {
 		return err
 	}
+
 	client := newHelmClient(ctx, config.KubeClient.(*kube.Client), h.stage, record)
 	storage := &helmStorage{Driver: config.Releases.Driver, record: record}
-	config.KubeClient, config.Releases.Driver = client, storage
+	config.KubeClient = client
+	config.Releases.Driver = storage
 	config.CustomTemplateFuncs = chart.Bounded(experiment.Again(record.Phase == delivery.Resync))
 
 	_, err := userfile.Interruptible(ctx, func() (struct{}, error) { return struct{}{}, command(config) })
@@ -149,6 +203,7 @@ func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, c
 	if config.Capabilities != nil {
 		record.Conditions.APIVersions = slices.Sorted(slices.Values(config.Capabilities.APIVersions))
 	}
+
 	switch {
 	case client.broken != nil:
 		return client.broken
@@ -159,6 +214,7 @@ func (h *Helm) run(ctx context.Context, record *delivery.Record, input *Input, c
 	case len(record.Refusals) == 0:
 		record.Refuse(object.Ref{Kind: "Release", Namespace: record.Namespace, Name: input.Release.Name}, err.Error())
 	}
+
 	return nil
 }
 
@@ -174,11 +230,13 @@ func (s *helmStorage) Create(key string, stored release.Releaser) error {
 	if err != nil {
 		return err
 	}
+
 	s.rendered = true
 	events := map[delivery.Phase]string{delivery.Install: "install", delivery.Rollback: "rollback"}[s.record.Phase]
 	if events == "" {
 		events = "upgrade"
 	}
+
 	place(s.record, manifests, func(m manifest.Manifest) delivery.Role {
 		switch {
 		case m.FromCRDs() && s.record.Previous != nil:
@@ -190,11 +248,17 @@ func (s *helmStorage) Create(key string, stored release.Releaser) error {
 		}
 		return delivery.Ordinary
 	})
-	if err = s.Driver.Create(key, stored); isRefusal(err) && !errors.Is(err, driver.ErrReleaseExists) {
+
+	err = s.Driver.Create(key, stored)
+	if isRefusal(err) && !errors.Is(err, driver.ErrReleaseExists) {
 		s.refused = true
-		s.record.Refuse(object.Ref{APIVersion: "v1", Kind: "Secret", Namespace: s.record.Namespace, Name: key}, err.Error())
+		s.record.Refuse(
+			object.Ref{APIVersion: "v1", Kind: "Secret", Namespace: s.record.Namespace, Name: key},
+			err.Error(),
+		)
 		return nil
 	}
+
 	return err
 }
 

@@ -67,14 +67,17 @@ func (c *helmClient) Build(reader io.Reader, validate bool) (kube.ResourceList, 
 	if err != nil {
 		return nil, err
 	}
+
 	all, buildErr := c.real.Build(bytes.NewReader(text), validate)
 	if buildErr == nil {
 		return all, nil
 	}
+
 	manifests, err := manifest.Parse("", string(text))
 	if err != nil {
 		return nil, buildErr
 	}
+
 	all = nil
 	for _, m := range manifest.Place(manifests, c.record.Namespace, c.record.Before.Kinds.Namespaced) {
 		one, err := json.Marshal(m.Object.Object)
@@ -87,6 +90,7 @@ func (c *helmClient) Build(reader io.Reader, validate bool) (kube.ResourceList, 
 		}
 		all = append(all, built...)
 	}
+
 	return all, nil
 }
 
@@ -104,11 +108,15 @@ func (c *helmClient) Create(resources kube.ResourceList, options ...kube.ClientC
 	return &kube.Result{Created: resources}, nil
 }
 
-func (c *helmClient) Update(originals, targets kube.ResourceList, options ...kube.ClientUpdateOption) (*kube.Result, error) {
+func (c *helmClient) Update(
+	originals, targets kube.ResourceList,
+	options ...kube.ClientUpdateOption,
+) (*kube.Result, error) {
 	earlier := map[object.Key]kube.ResourceList{}
 	for _, info := range originals {
 		earlier[refOf(info).Key()] = kube.ResourceList{info}
 	}
+
 	kept := map[object.Key]bool{}
 	for _, info := range targets {
 		ref := refOf(info)
@@ -118,10 +126,14 @@ func (c *helmClient) Update(originals, targets kube.ResourceList, options ...kub
 			return &kube.Result{}, err
 		}
 	}
+
 	if len(c.record.Refusals) > 0 {
 		return &kube.Result{}, nil // after a refusal Helm deletes nothing
 	}
-	return c.real.Update(slices.DeleteFunc(slices.Clone(originals), func(info *resource.Info) bool { return kept[refOf(info).Key()] }), nil, options...)
+	return c.real.Update(
+		slices.DeleteFunc(slices.Clone(originals), func(info *resource.Info) bool { return kept[refOf(info).Key()] }),
+		nil,
+		options...)
 }
 
 // Delete goes on past what a borrowed cluster's gate refuses: someone else's object with the name of a hook.
@@ -142,19 +154,23 @@ func (c *helmClient) Wait(resources kube.ResourceList, _ time.Duration) error {
 		_, err := c.stage.kinds(c.ctx) // it is crds/, before anything is rendered
 		return c.fail(err)
 	}
+
 	now, stalled, err := c.waitFor(resources, func(_ *snapshot.Snapshot, o *object.Object) bool {
 		return !assumed(o) && snapshot.HelmWaitsFor(o) != ""
 	})
 	if err != nil || stalled {
 		return err
 	}
+
 	waiter, err := c.real.GetWaiterWithOptions(kube.StatusWatcherStrategy, kube.WithWaitContext(c.ctx))
 	if err != nil {
 		return c.fail(err)
 	}
+
 	watched := resources.Filter(func(info *resource.Info) bool {
 		o := now.Get(refOf(info).Key())
-		return o != nil && !assumed(o) && !c.record.Refused(object.KeyOf(o)) && now.Unready(object.KeyOf(o)) == "" && object.Has(o, "status")
+		return o != nil && !assumed(o) && !c.record.Refused(object.KeyOf(o)) && now.Unready(object.KeyOf(o)) == "" &&
+			object.Has(o, "status")
 	})
 	if len(watched) == 0 {
 		return nil
@@ -168,12 +184,15 @@ func (c *helmClient) WaitWithJobs(kube.ResourceList, time.Duration) error {
 
 // WatchUntilReady waits for a hook: Helm waits for a Job or a pod to end, and for nothing else.
 func (c *helmClient) WatchUntilReady(resources kube.ResourceList, _ time.Duration) error {
-	resources = resources.Filter(func(info *resource.Info) bool { return slices.Contains([]string{"Job", "Pod"}, refOf(info).Kind) })
+	resources = resources.Filter(
+		func(info *resource.Info) bool { return slices.Contains([]string{"Job", "Pod"}, refOf(info).Kind) },
+	)
 	if len(resources) == 0 {
 		return nil
 	}
 	_, _, err := c.waitFor(resources, func(now *snapshot.Snapshot, o *object.Object) bool {
-		return now.Unready(object.KeyOf(o)) != "" || (o.GetKind() == "Pod" && object.String(o, "status", "phase") != "Succeeded")
+		return now.Unready(object.KeyOf(o)) != "" ||
+			(o.GetKind() == "Pod" && object.String(o, "status", "phase") != "Succeeded")
 	})
 	return err
 }
@@ -189,16 +208,21 @@ func (c *helmClient) WaitForDelete(resources kube.ResourceList, _ time.Duration)
 	return err
 }
 
-func (c *helmClient) waitFor(resources kube.ResourceList, waits func(*snapshot.Snapshot, *object.Object) bool) (now *snapshot.Snapshot, stalled bool, err error) {
+func (c *helmClient) waitFor(
+	resources kube.ResourceList,
+	waits func(*snapshot.Snapshot, *object.Object) bool,
+) (now *snapshot.Snapshot, stalled bool, err error) {
 	if now, err = c.stage.await(c.ctx, c.record); err != nil {
 		return nil, false, c.fail(err)
 	}
+
 	var waiting []object.Key
 	for _, info := range resources {
 		if o := now.Get(refOf(info).Key()); o != nil && !now.Others[object.KeyOf(o)] && waits(now, o) {
 			waiting = append(waiting, object.KeyOf(o))
 		}
 	}
+
 	if len(waiting) > 0 {
 		c.record.Stalls = append(c.record.Stalls, delivery.Stall{Waiting: waiting, Snapshot: now})
 	}

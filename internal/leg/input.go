@@ -42,7 +42,14 @@ func NewInput(ctx context.Context, release *chart.Release, options Options) *Inp
 			return release.Template(ctx, options.APIVersions, experiment.Again(again))
 		})
 	}
-	input := &Input{Release: release, Options: options, first: render(false), again: render(true), given: map[string]bool{}}
+
+	input := &Input{
+		Release: release,
+		Options: options,
+		first:   render(false),
+		again:   render(true),
+		given:   map[string]bool{},
+	}
 	object.Walk(release.Values, func(_ object.Path, value any) bool {
 		if text, ok := value.(string); ok {
 			input.given[text] = true
@@ -70,13 +77,18 @@ func (i *Input) Render(phase delivery.Phase) ([]manifest.Manifest, error) {
 func (i *Input) Given(name string) bool { return i.given[name] }
 
 // renderInto records the pipeline's render, and reports whether there is one.
-func (i *Input) renderInto(ctx context.Context, record *delivery.Record, role func(manifest.Manifest) delivery.Role) (bool, error) {
+func (i *Input) renderInto(
+	ctx context.Context,
+	record *delivery.Record,
+	role func(manifest.Manifest) delivery.Role,
+) (bool, error) {
 	record.Conditions = chart.Offline(i.APIVersions)
 	manifests, err := i.Render(record.Phase)
 	if err != nil {
 		record.RenderError = err.Error()
 		return false, context.Cause(ctx)
 	}
+
 	place(record, manifests, func(m manifest.Manifest) delivery.Role {
 		if !i.Hooks.Keeps(m) {
 			return delivery.Dropped

@@ -78,14 +78,23 @@ func (k *kubectl) apply(ctx context.Context, kinds snapshot.Kinds, o *object.Obj
 		return apierrors.NewBadRequest("an object needs apiVersion, kind and metadata.name")
 	}
 	if !slices.Contains(kinds[kind.GroupKind()].Versions, kind.Version) {
-		return apierrors.NewBadRequest(fmt.Sprintf("no matches for kind %q in version %q", kind.Kind, o.GetAPIVersion()))
+		return apierrors.NewBadRequest(
+			fmt.Sprintf("no matches for kind %q in version %q", kind.Kind, o.GetAPIVersion()),
+		)
 	}
+
 	body, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
+
 	_, err = resourceFor(k.client, kinds, o).Patch(ctx, o.GetName(), types.ApplyPatchType, body,
-		metav1.PatchOptions{FieldManager: k.manager, FieldValidation: metav1.FieldValidationStrict, Force: &k.force, DryRun: k.dryRun})
+		metav1.PatchOptions{
+			FieldManager:    k.manager,
+			FieldValidation: metav1.FieldValidationStrict,
+			Force:           &k.force,
+			DryRun:          k.dryRun,
+		})
 	return err
 }
 
@@ -95,7 +104,11 @@ func (k *kubectl) ensureNamespace(ctx context.Context, record *delivery.Record) 
 	if record.Before.Has(object.KeyOf(namespace)) {
 		return nil
 	}
-	_, err := resourceFor(k.client, record.Before.Kinds, namespace).Create(ctx, namespace, metav1.CreateOptions{FieldManager: "kubectl-create"})
+	_, err := resourceFor(
+		k.client,
+		record.Before.Kinds,
+		namespace,
+	).Create(ctx, namespace, metav1.CreateOptions{FieldManager: "kubectl-create"})
 	return err
 }
 
@@ -114,8 +127,18 @@ func isOutage(message string) bool {
 		return false
 	}
 	return slices.ContainsFunc([]string{
-		"etcdserver:", "no space left on device", "connection refused", "connection reset", "unexpected EOF", "client connection lost",
-		"context deadline exceeded", "context canceled", "signal: killed", "too many open files", "Timeout: request did not complete", "unable to resolve parseableType",
+		"etcdserver:",
+		"no space left on device",
+		"connection refused",
+		"connection reset",
+		"unexpected EOF",
+		"client connection lost",
+		"context deadline exceeded",
+		"context canceled",
+		"signal: killed",
+		"too many open files",
+		"Timeout: request did not complete",
+		"unable to resolve parseableType",
 		delivery.Unavailable,
 	}, func(symptom string) bool { return strings.Contains(message, symptom) })
 }

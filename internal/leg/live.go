@@ -29,7 +29,13 @@ type Written struct {
 
 // ApplyLive delivers a record's items to a live cluster as the apply leg does. kinds returns what it serves once its
 // CRDs are established. What was written is told with an error too.
-func ApplyLive(ctx context.Context, config *rest.Config, record *delivery.Record, force bool, kinds func(context.Context) (snapshot.Kinds, error)) (Written, error) {
+func ApplyLive(
+	ctx context.Context,
+	config *rest.Config,
+	record *delivery.Record,
+	force bool,
+	kinds func(context.Context) (snapshot.Kinds, error),
+) (Written, error) {
 	k := &kubectl{kinds: kinds, client: dynamic.NewForConfigOrDie(config), manager: applyManager, force: force}
 	namespace := object.Ref{APIVersion: "v1", Kind: "Namespace", Name: record.Namespace}
 
@@ -50,8 +56,10 @@ func ApplyLive(ctx context.Context, config *rest.Config, record *delivery.Record
 
 var (
 	// lacksPrerequisite matches the API server's own words for what the check of prerequisites looks for.
-	lacksPrerequisite = regexp.MustCompile(`^(namespaces "[^"]+" not found|no matches for kind .*|pods "[^"]+" is forbidden: ` +
-		`(error looking up service account .* not found|no PriorityClass with name \S+ was found|pod rejected: RuntimeClass "[^"]+" not found))$`)
+	lacksPrerequisite = regexp.MustCompile(
+		`^(namespaces "[^"]+" not found|no matches for kind .*|pods "[^"]+" is forbidden: ` +
+			`(error looking up service account .* not found|no PriorityClass with name \S+ was found|pod rejected: RuntimeClass "[^"]+" not found))$`,
+	)
 	// namesMissing matches the kind and the name of an object that a webhook or a policy has looked for.
 	namesMissing = regexp.MustCompile(`(?i)([a-z]+)[a-z0-9.]* \\?"?(?:[\w.-]+/)?([\w.:-]+)\\?"? (?:was )?not found`)
 )
@@ -64,7 +72,8 @@ func dependsOnOthers(record *delivery.Record, refusal string) bool {
 	}
 
 	for _, match := range namesMissing.FindAllStringSubmatch(refusal, -1) {
-		kind, name := match[1], match[2]
+		kind := match[1]
+		name := match[2]
 		for _, item := range record.Items {
 			key := item.Key()
 			isNamed := strings.EqualFold(kind, key.Kind) || kind == record.Before.Kinds[key.GroupKind()].Resource
@@ -78,13 +87,19 @@ func dependsOnOthers(record *delivery.Record, refusal string) bool {
 
 // DryRun records what the API server would refuse of a record's items, as far as it can tell without the others.
 func DryRun(ctx context.Context, config *rest.Config, record *delivery.Record, force bool) error {
-	k := &kubectl{client: dynamic.NewForConfigOrDie(config), manager: applyManager, force: force, dryRun: []string{metav1.DryRunAll}}
+	k := &kubectl{
+		client:  dynamic.NewForConfigOrDie(config),
+		manager: applyManager,
+		force:   force,
+		dryRun:  []string{metav1.DryRunAll},
+	}
 	redefined := map[schema.GroupKind]bool{}
 	for _, item := range record.Items {
 		if item.Key().IsCRD() {
 			redefined[manifest.DefinedKind(item.Object)] = true
 		}
 	}
+
 	for _, item := range record.Items {
 		if redefined[item.Key().GroupKind()] {
 			continue
@@ -109,9 +124,12 @@ func (s *Stage) StandBy(ctx context.Context, assumed func(delivery.Assumption)) 
 		if err != nil {
 			return err
 		}
+
 		for _, assumption := range s.assumptions {
 			assumed(assumption)
 		}
-		s.assumptions, wait = nil, embedded.Wait{Patience: time.Minute, After: s.observer.Progress()}
+
+		s.assumptions = nil
+		wait = embedded.Wait{Patience: time.Minute, After: s.observer.Progress()}
 	}
 }

@@ -47,11 +47,17 @@ func NewMember(stage *Stage, hub *argo.Hub, name string) *Member {
 // Begin starts the record of a phase.
 func (m *Member) Begin(ctx context.Context, phase delivery.Phase, namespace string) (err error) {
 	record := &delivery.Record{Setting: m.stage.setting, Phase: phase, Previous: m.Record}
-	record.Leg, record.Namespace = delivery.ArgoCD, namespace
-	if record.Before, err = m.stage.Now(ctx); m.Record == nil && phase != delivery.Install {
+	record.Leg = delivery.ArgoCD
+	record.Namespace = namespace
+	record.Before, err = m.stage.Now(ctx)
+	if m.Record == nil && phase != delivery.Install {
 		record.Previous = &delivery.Record{} // it is new in this version
 	}
-	m.Record, m.outcome, m.attempts, m.heals = record, nil, 0, 0
+
+	m.Record = record
+	m.outcome = nil
+	m.attempts = 0
+	m.heals = 0
 	return err
 }
 
@@ -62,16 +68,22 @@ func (m *Member) Point(ctx context.Context, to argo.Pointing, app *v1alpha1.Appl
 			return err
 		}
 	}
+
 	if _, err := argo.PointCall.Do(ctx, m.Hub.Process, to); err != nil {
 		return err
 	}
+
 	if !exists {
 		_, err := m.Hub.Applications.Create(ctx, app, metav1.CreateOptions{})
 		return err
 	}
+
 	return m.Hub.Change(ctx, m.name, func(there *v1alpha1.Application) {
 		there.UnSetCascadedDeletion()
-		there.Labels, there.Annotations, there.Spec, there.Finalizers = app.Labels, app.Annotations, app.Spec, append(there.Finalizers, app.Finalizers...)
+		there.Labels = app.Labels
+		there.Annotations = app.Annotations
+		there.Spec = app.Spec
+		there.Finalizers = append(there.Finalizers, app.Finalizers...)
 	})
 }
 
@@ -86,6 +98,7 @@ func (m *Member) Progress() int {
 			far++
 		}
 	}
+
 	if !m.Record.Halted() {
 		far++
 	}
@@ -95,15 +108,23 @@ func (m *Member) Progress() int {
 // Attempt has Argo CD compare, and then do what it would: sync, go on with a sync that waits, retry one that
 // failed, or heal. Where the Application leaves the sync to a person, it acts as that person.
 func (m *Member) Attempt(ctx context.Context) (err error) {
-	record, first, halted := m.Record, m.attempts == 0, m.Record.Halted()
+	record := m.Record
+	first := m.attempts == 0
+	halted := m.Record.Halted()
 	m.attempts++
-	if m.state, err = argo.RefreshCall.Do(ctx, m.Hub.Process, argo.Refresh{Name: m.name, Hard: first && record.Phase == delivery.Resync}); err != nil {
+	if m.state, err = argo.RefreshCall.Do(
+		ctx,
+		m.Hub.Process,
+		argo.Refresh{Name: m.name, Hard: first && record.Phase == delivery.Resync},
+	); err != nil {
 		return err
 	}
 	if err := m.readRender(ctx); err != nil {
 		return err
 	}
-	app, now := m.state.App, record.Before
+
+	app := m.state.App
+	now := record.Before
 	var only []v1alpha1.SyncOperationResource
 	due := app.Operation != nil
 	switch {
@@ -111,36 +132,49 @@ func (m *Member) Attempt(ctx context.Context) (err error) {
 		due = false
 	case due:
 	case halted || (m.outcome == nil && record.Phase != delivery.Resync && app.Status.Sync.Status == v1alpha1.SyncStatusCodeOutOfSync):
-		due, err = true, m.Hub.Sync(ctx, m.name, nil)
+		due = true
+		err = m.Hub.Sync(ctx, m.name, nil)
 	case app.Spec.SyncPolicy.Automated.GetSelfHeal() && m.heals < mostHeals && len(outOfSync(app)) > 0:
-		only, m.heals = outOfSync(app), m.heals+1
-		due, err = true, m.Hub.Sync(ctx, m.name, only)
+		only = outOfSync(app)
+		m.heals = m.heals + 1
+		due = true
+		err = m.Hub.Sync(ctx, m.name, only)
 	}
+
 	// All have compared before any writes.
 	if err == nil {
 		now, err = m.stage.await(ctx, record)
 	}
+
 	if err == nil && due {
-		record.Refusals, record.Stalls, record.Argo = nil, nil, nil
+		record.Refusals = nil
+		record.Stalls = nil
+		record.Argo = nil
 		m.outcome, err = m.operateWithRetries(ctx, record, only)
 	}
+
 	if err != nil {
 		return err
 	}
 	if due || m.lags(now) {
 		return m.look(ctx)
 	}
+
 	m.seen = now
 	return m.recordStatus(ctx, record, m.state, m.outcome)
 }
 
 // wouldWipeOut reports whether Argo CD has declined to prune all that an Application has.
 func wouldWipeOut(app *v1alpha1.Application) bool {
-	return slices.ContainsFunc(app.Status.Conditions, func(c v1alpha1.ApplicationCondition) bool { return strings.Contains(c.Message, delivery.WipesOut) })
+	return slices.ContainsFunc(
+		app.Status.Conditions,
+		func(c v1alpha1.ApplicationCondition) bool { return strings.Contains(c.Message, delivery.WipesOut) },
+	)
 }
 
 func (m *Member) look(ctx context.Context) (err error) {
-	if m.state, m.seen, err = m.catchUp(ctx, m.Record); err == nil && m.Capable {
+	m.state, m.seen, err = m.catchUp(ctx, m.Record)
+	if err == nil && m.Capable {
 		err = m.readRender(ctx)
 	}
 	if err != nil {
@@ -165,6 +199,7 @@ func (m *Member) Remove(ctx context.Context, cascade bool) error {
 	if err := m.terminate(ctx); err != nil {
 		return err
 	}
+
 	if err := m.Hub.Change(ctx, m.name, func(app *v1alpha1.Application) {
 		if cascade && !app.CascadedDeletion() {
 			app.SetCascadedDeletion(v1alpha1.ResourcesFinalizerName)
@@ -180,29 +215,36 @@ func (m *Member) readRender(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	record := m.Record
 	record.Conditions = chart.Offline(render.APIVersions)
-	if record.RenderError, err = renderError(render); err != nil || record.RenderError != "" {
+	record.RenderError, err = renderError(render)
+	if err != nil || record.RenderError != "" {
 		return err
 	}
+
 	manifests := manifest.Place(Rendered(render), record.Namespace, func(kind schema.GroupKind) (bool, bool) {
 		if is, known := record.Before.Kinds.Namespaced(kind); known {
 			return is, true
 		}
 		return m.Namespaced(kind)
 	})
+
 	items := make([]delivery.Item, len(manifests))
 	m.Origins = map[object.Key]int{}
 	for i, each := range manifests {
-		items[i], m.Origins[each.Key()] = delivery.Item{Manifest: each, Role: argoRole(each)}, render.Sources[i]
+		items[i] = delivery.Item{Manifest: each, Role: argoRole(each)}
+		m.Origins[each.Key()] = render.Sources[i]
 	}
+
 	record.SetItems(items)
 	markExcluded(record, m.state.App)
 	return nil
 }
 
 func (m *Member) lags(now *snapshot.Snapshot) bool {
-	return m.Record.RenderError == "" && slices.ContainsFunc(m.state.Resources, func(r argo.Resource) bool { return lags(r, now, m.Record) })
+	return m.Record.RenderError == "" &&
+		slices.ContainsFunc(m.state.Resources, func(r argo.Resource) bool { return lags(r, now, m.Record) })
 }
 
 // MayMove reports whether what others have done since the last attempt could make another end otherwise.
@@ -216,26 +258,37 @@ func (m *Member) MayMove(now *snapshot.Snapshot) bool {
 	case !record.Halted():
 		return m.lags(now)
 	}
+
 	for _, refusal := range record.Refusals {
-		kind, namespace := refusal.Object.Key().GroupKind(), object.Core("Namespace", "", refusal.Object.Namespace)
-		if _, served := now.Kinds[kind]; !refusal.Passing && served && (mayPass.MatchString(refusal.Message) || (strings.Contains(refusal.Message, "not found") && now.Has(namespace))) {
+		kind := refusal.Object.Key().GroupKind()
+		namespace := object.Core("Namespace", "", refusal.Object.Namespace)
+		if _, served := now.Kinds[kind]; !refusal.Passing && served &&
+			(mayPass.MatchString(refusal.Message) || (strings.Contains(refusal.Message, "not found") && now.Has(namespace))) {
 			return true
 		}
 	}
+
 	return slices.ContainsFunc(record.Stalls, func(stall delivery.Stall) bool {
-		return len(stall.Waiting) == 0 || slices.ContainsFunc(stall.Waiting, func(key object.Key) bool { return m.waitMayEnd(key, stall.Snapshot, now) })
+		return len(stall.Waiting) == 0 ||
+			slices.ContainsFunc(
+				stall.Waiting,
+				func(key object.Key) bool { return m.waitMayEnd(key, stall.Snapshot, now) },
+			)
 	}) || (len(record.Refusals)+len(record.Stalls) == 0 && record.RenderError == "")
 }
 
 func (m *Member) waitMayEnd(key object.Key, then, now *snapshot.Snapshot) bool {
 	item, rendered := m.Record.Item(key)
 	if item.Role != delivery.Hook || now.Has(key) || !rendered {
-		return now.Has(key) != then.Has(key) || (now.Has(key) && now.Get(key).GetResourceVersion() != then.Get(key).GetResourceVersion())
+		return now.Has(key) != then.Has(key) ||
+			(now.Has(key) && now.Get(key).GetResourceVersion() != then.Get(key).GetResourceVersion())
 	}
+
 	// The hook went with the sync that was given up.
 	template := workload.TemplateOf(item.Object)
-	return template == nil || then.PodRefusals[key] != "" || slices.ContainsFunc(template.Needs(), func(need workload.Need) bool {
-		_, declared := assume.Declared(now, need.Object)
-		return then.Unready(need.Object) != "" && (now.Has(need.Object) || declared)
-	})
+	return template == nil || then.PodRefusals[key] != "" ||
+		slices.ContainsFunc(template.Needs(), func(need workload.Need) bool {
+			_, declared := assume.Declared(now, need.Object)
+			return then.Unready(need.Object) != "" && (now.Has(need.Object) || declared)
+		})
 }

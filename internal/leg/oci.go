@@ -38,16 +38,19 @@ func (o *OCI) Deliver(ctx context.Context, record *delivery.Record, input *Input
 	if err := o.stageSecrets(ctx, record); err != nil {
 		return err
 	}
+
 	source, err := o.publishRender(ctx, record, input)
 	if err != nil {
 		return err
 	}
+
 	first := !o.created
 	if first {
 		if err := o.createThroughRoot(ctx, source, input); err != nil {
 			return err
 		}
 	}
+
 	state, err := argo.RefreshCall.Do(ctx, o.Hub.Process, argo.Refresh{Name: o.name, Hard: !first})
 	if err != nil {
 		return err
@@ -55,10 +58,15 @@ func (o *OCI) Deliver(ctx context.Context, record *delivery.Record, input *Input
 	return o.sync(ctx, record, state)
 }
 
-func (o *OCI) publishRender(ctx context.Context, record *delivery.Record, input *Input) (*v1alpha1.ApplicationSource, error) {
+func (o *OCI) publishRender(
+	ctx context.Context,
+	record *delivery.Record,
+	input *Input,
+) (*v1alpha1.ApplicationSource, error) {
 	if input.Artifact != nil {
 		return o.push(ctx, o.name, input.Artifact)
 	}
+
 	// The same objects as JSON, which is far quicker to write and to read.
 	var files []oci.File
 	for i, item := range record.Items {
@@ -75,10 +83,16 @@ func (o *OCI) publishRender(ctx context.Context, record *delivery.Record, input 
 }
 
 // Child is the Application that syncs a published render. Of the user's options it takes those that describe the chart.
-func Child(name string, source *v1alpha1.ApplicationSource, server, namespace string, user Application) *v1alpha1.Application {
+func Child(
+	name string,
+	source *v1alpha1.ApplicationSource,
+	server, namespace string,
+	user Application,
+) *v1alpha1.Application {
 	options := DefaultApplication()
 	options.SyncOptions = append(options.SyncOptions, "ServerSideApply=true")
-	if options.IgnoreDifferences = user.IgnoreDifferences; slices.Contains(user.SyncOptions, "RespectIgnoreDifferences=true") {
+	options.IgnoreDifferences = user.IgnoreDifferences
+	if slices.Contains(user.SyncOptions, "RespectIgnoreDifferences=true") {
 		options.SyncOptions = append(options.SyncOptions, "RespectIgnoreDifferences=true")
 	}
 	return application(name, source, server, namespace, options)
@@ -91,7 +105,8 @@ func Root(name string, source *v1alpha1.ApplicationSource) *v1alpha1.Application
 
 // Portable is an Application as a file for a real Argo CD, which refreshes and retries by itself.
 func Portable(app *v1alpha1.Application) ([]byte, error) {
-	app.Annotations, app.Spec.SyncPolicy.Retry = nil, nil
+	app.Annotations = nil
+	app.Spec.SyncPolicy.Retry = nil
 	fields := object.From(app).Object
 	delete(fields, "status")
 	return userfile.YAML(fields)
@@ -109,7 +124,9 @@ func (o *OCI) stageSecrets(ctx context.Context, record *delivery.Record) error {
 		if !item.Key().IsSecret() || !item.Delivered() {
 			continue
 		}
-		secrets, record.Staged = append(secrets, item), append(record.Staged, item.Ref())
+
+		secrets = append(secrets, item)
+		record.Staged = append(record.Staged, item.Ref())
 		namespace := item.Key().Namespace
 		for _, key := range []object.Key{
 			object.Core("Namespace", "", namespace),
@@ -120,14 +137,17 @@ func (o *OCI) stageSecrets(ctx context.Context, record *delivery.Record) error {
 			}
 		}
 	}
+
 	if len(secrets) == 0 {
 		return nil
 	}
+
 	staging := newKubectl(o.stage, "secret-staging")
 	staging.force = true
 	if err := staging.ensureNamespace(ctx, record); err != nil {
 		return err
 	}
+
 	return staging.applyAll(ctx, record, slices.Concat(needed, secrets))
 }
 
@@ -137,12 +157,14 @@ func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.Applicatio
 	if input.ClientSide {
 		app.Spec.SyncPolicy.SyncOptions = app.Spec.SyncPolicy.SyncOptions.RemoveOption("ServerSideApply=true")
 	}
+
 	child := object.From(app)
 	delete(child.Object, "status")
 	data, err := json.Marshal(child)
 	if err != nil {
 		return err
 	}
+
 	rootSource, err := o.publish(ctx, o.root(), []oci.File{{Name: "application.json", Data: data}})
 	if err != nil {
 		return err
@@ -150,21 +172,25 @@ func (o *OCI) createThroughRoot(ctx context.Context, source *v1alpha1.Applicatio
 	if err := o.register(ctx); err != nil {
 		return err
 	}
+
 	root := Root(o.root(), rootSource)
 	// Argo CD's own API server has no garbage collector that would end a deletion in the foreground.
 	root.Finalizers = []string{v1alpha1.BackgroundPropagationPolicyFinalizer}
 	if _, err := o.Hub.Applications.Create(ctx, root, metav1.CreateOptions{}); err != nil {
 		return err
 	}
+
 	state, err := argo.RefreshCall.Do(ctx, o.Hub.Process, argo.Refresh{Name: o.root()})
 	for err == nil && state.App.Operation != nil {
 		state, err = argo.StepCall.Do(ctx, o.Hub.Process, o.root())
 	}
+
 	if err != nil {
 		return err
 	}
 	if outcome := state.App.Status.OperationState; outcome == nil || !outcome.Phase.Successful() {
 		return fmt.Errorf("the root Application did not create its child: %v %v", state.App.Status.Conditions, outcome)
 	}
+
 	return nil
 }

@@ -38,7 +38,8 @@ func (s Setup) For(leg delivery.Leg, rendered []manifest.Manifest) *Setup {
 
 // SetUp puts the facts on an untouched cluster. On a real one it leaves out what that has already.
 func (s *Stage) SetUp(ctx context.Context, setup *Setup) error {
-	if s.setting = (delivery.Setting{Facts: &setup.Facts, Live: s.loan != nil}); s.loan != nil {
+	s.setting = (delivery.Setting{Facts: &setup.Facts, Live: s.loan != nil})
+	if s.loan != nil {
 		s.setting.Facts = new(setup.Facts.OnRealCluster(s.loan.Throwaway()))
 	}
 	if err := s.setUp(ctx, setup); err != nil {
@@ -54,13 +55,18 @@ func (s *Stage) setUp(ctx context.Context, setup *Setup) error {
 	if err := s.applyManifests(ctx, setup.Manifests); err != nil {
 		return err
 	}
+
 	for _, release := range setup.Releases {
 		if err := s.installRelease(ctx, release); err != nil {
 			return err
 		}
 	}
+
 	if s.embedded != nil {
-		if err := s.embedded.Seal(ctx, embedded.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics}); err != nil {
+		if err := s.embedded.Seal(
+			ctx,
+			embedded.Cloud{LoadBalancer: *setup.Facts.LoadBalancer, Metrics: *setup.Facts.Metrics},
+		); err != nil {
 			return err
 		}
 	}
@@ -73,7 +79,8 @@ func (s *Stage) Imply(ctx context.Context, objects []*object.Object) (err error)
 		return err
 	}
 	s.setting.Baseline, err = s.observer.Take(ctx, embedded.Wait{StartPods: true})
-	s.last, s.assumptions = nil, nil
+	s.last = nil
+	s.assumptions = nil
 	return err
 }
 
@@ -82,7 +89,10 @@ func (s *Stage) create(ctx context.Context, objects []*object.Object) error {
 	slices.SortStableFunc(objects, func(a, b *object.Object) int { return applyRank(a) - applyRank(b) })
 	for _, o := range objects {
 		resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
-		if _, err := s.client.Resource(resource).Namespace(o.GetNamespace()).Create(ctx, o, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		if _, err := s.client.Resource(resource).
+			Namespace(o.GetNamespace()).
+			Create(ctx, o, metav1.CreateOptions{}); err != nil &&
+			!apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("%s: %w", object.KeyOf(o), err)
 		}
 	}
@@ -93,18 +103,29 @@ func (s *Stage) applyManifests(ctx context.Context, manifests []manifest.Manifes
 	if len(manifests) == 0 {
 		return nil
 	}
+
 	record := &delivery.Record{Setting: delivery.Setting{Namespace: metav1.NamespaceDefault}}
 	if record.Before, err = s.observer.Take(ctx, embedded.Wait{}); err != nil {
 		return err
 	}
+
 	place(record, manifests, func(manifest.Manifest) delivery.Role { return delivery.Ordinary })
-	missing := slices.DeleteFunc(slices.Clone(record.Items), func(item delivery.Item) bool { return record.Before.Others[item.Key()] })
+	missing := slices.DeleteFunc(
+		slices.Clone(record.Items),
+		func(item delivery.Item) bool { return record.Before.Others[item.Key()] },
+	)
 	if err := newKubectl(s, "facts").applyAll(ctx, record, missing); err != nil {
 		return err
 	}
+
 	for _, refusal := range record.Refusals {
 		item, _ := record.Item(refusal.Object.Key())
-		return fmt.Errorf("%s: the cluster refuses %s: %s. Correct the file, or add what it needs to the facts", item.File, refusal.Object, refusal.Message)
+		return fmt.Errorf(
+			"%s: the cluster refuses %s: %s. Correct the file, or add what it needs to the facts",
+			item.File,
+			refusal.Object,
+			refusal.Message,
+		)
 	}
 	return nil
 }
@@ -113,17 +134,23 @@ func (s *Stage) installRelease(ctx context.Context, input *Input) (err error) {
 	if s.setting.Baseline, err = s.observer.Take(ctx, embedded.Wait{}); err != nil {
 		return err
 	}
+
 	rendered, _ := input.Render(delivery.Install) // Helm says what is wrong with it
-	if slices.ContainsFunc(manifest.Place(rendered, input.Release.Namespace, s.setting.Baseline.Kinds.Namespaced), func(m manifest.Manifest) bool {
-		return s.setting.Baseline.Others[m.Key()] && !m.Key().IsNamespace() && !m.FromCRDs()
-	}) {
+	if slices.ContainsFunc(
+		manifest.Place(rendered, input.Release.Namespace, s.setting.Baseline.Kinds.Namespaced),
+		func(m manifest.Manifest) bool {
+			return s.setting.Baseline.Others[m.Key()] && !m.Key().IsNamespace() && !m.FromCRDs()
+		},
+	) {
 		return nil
 	}
+
 	s.last = nil
 	record, err := s.Play(ctx, NewHelm(s), delivery.Helm, delivery.Install, input, Checks{})
 	if err != nil {
 		return err
 	}
+
 	for _, f := range diagnose.Delivery(record, experiment.NewLab(ctx, input.Release)) {
 		if f.Severity == finding.Blocked {
 			return fmt.Errorf("the chart %s cannot be installed: %s %s", input.Release.Chart.Ref, f.Message, f.Fix)

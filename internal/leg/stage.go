@@ -54,7 +54,9 @@ type Limits struct {
 
 // OnEmbedded is the stage of an embedded cluster.
 func OnEmbedded(c *embedded.Cluster, limits Limits) *Stage {
-	return (&Stage{host: c, observer: observe.New(c), embedded: c, Access: c.Installer(), own: c.Observer()}).with(limits)
+	return (&Stage{host: c, observer: observe.New(c), embedded: c, Access: c.Installer(), own: c.Observer()}).with(
+		limits,
+	)
 }
 
 // OnBorrowed is the stage of a real cluster, on which nothing is simulated or assumed.
@@ -63,7 +65,10 @@ func OnBorrowed(loan *existing.Loan, limits Limits) *Stage {
 }
 
 func (s *Stage) with(limits Limits) *Stage {
-	s.client, s.abandoned, s.timeout, s.scratch = dynamic.NewForConfigOrDie(s.own.RESTConfig()), map[object.Key]bool{}, limits.Timeout, limits.Scratch
+	s.client = dynamic.NewForConfigOrDie(s.own.RESTConfig())
+	s.abandoned = map[object.Key]bool{}
+	s.timeout = limits.Timeout
+	s.scratch = limits.Scratch
 	return s
 }
 
@@ -95,8 +100,16 @@ type Stage struct {
 	company *company
 }
 
-// Play runs one phase, and returns once the cluster is ready or quiet. If it fails, the record holds what is known so far.
-func (s *Stage) Play(ctx context.Context, installer Installer, leg delivery.Leg, phase delivery.Phase, input *Input, checks Checks) (*delivery.Record, error) {
+// Play runs one phase, and returns once the cluster is ready or quiet. If it fails, the record holds what is known so
+// far.
+func (s *Stage) Play(
+	ctx context.Context,
+	installer Installer,
+	leg delivery.Leg,
+	phase delivery.Phase,
+	input *Input,
+	checks Checks,
+) (*delivery.Record, error) {
 	record := s.newRecord(leg, phase, input)
 	s.Begin(phase, checks, input.Release.Name)
 	err := s.play(ctx, installer, record, input)
@@ -123,7 +136,11 @@ func (s *Stage) Now(ctx context.Context) (*snapshot.Snapshot, error) {
 
 // Patch merges fields into a live object, as a controller would that runs on the cluster.
 func (s *Stage) Patch(ctx context.Context, now *snapshot.Snapshot, key object.Key, patch []byte) error {
-	_, err := resourceFor(s.client, now.Kinds, now.Get(key)).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := resourceFor(
+		s.client,
+		now.Kinds,
+		now.Get(key),
+	).Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -138,7 +155,9 @@ func (s *Stage) UseChecks(checks argo.HealthChecks) { s.observer.UseChecks(check
 
 func (s *Stage) newRecord(leg delivery.Leg, phase delivery.Phase, input *Input) *delivery.Record {
 	record := &delivery.Record{Setting: s.setting, Phase: phase, Previous: s.last}
-	record.Leg, record.Namespace, record.Given = leg, input.Release.Namespace, input.Given
+	record.Leg = leg
+	record.Namespace = input.Release.Namespace
+	record.Given = input.Given
 	return record
 }
 
@@ -148,25 +167,32 @@ func (s *Stage) play(ctx context.Context, installer Installer, record *delivery.
 			return err
 		}
 	}
+
 	if record.Before, err = s.observer.Take(ctx, embedded.Wait{}); err != nil {
 		return err
 	}
+
 	if record.Phase == delivery.Uninstall {
 		err = installer.Remove(ctx, record, input)
 	} else {
 		err = installer.Deliver(ctx, record, input)
 	}
+
 	if err == nil {
 		record.After, err = s.await(ctx, record)
 	}
+
 	if err == nil && s.hasChecks(record) {
-		if _, err = s.Check(ctx, record); err == nil {
+		_, err = s.Check(ctx, record)
+		if err == nil {
 			record.After, err = s.await(ctx, record)
 		}
 	}
+
 	if err == nil && s.due.HelmTest && record.Leg == delivery.Helm {
 		err = s.test(ctx, record, input)
 	}
+
 	record.Checks = s.done
 	return err
 }

@@ -30,7 +30,10 @@ func Open(path string) (*Stored, error) {
 
 	dir := filepath.Dir(path)
 	if !userfile.Exists(path) && IsUnfinished(dir) {
-		return nil, fmt.Errorf("%s holds no receipt: the last run into it failed or has not finished. Run it again", dir)
+		return nil, fmt.Errorf(
+			"%s holds no receipt: the last run into it failed or has not finished. Run it again",
+			dir,
+		)
 	}
 
 	data, err := userfile.ReadBytes(path)

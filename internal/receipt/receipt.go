@@ -49,7 +49,8 @@ type PackageInput struct {
 	Base       string            `json:"base"`
 	Components []string          `json:"components,omitempty"`
 	Inputs     map[string]string `json:"inputs,omitempty"`
-	// Recipe and Revision are the files that ConfigHub's helm-expt keeps for the base, where a Variant or the package leads to them.
+	// Recipe and Revision are the files that ConfigHub's helm-expt keeps for the base, where a Variant or the package
+	// leads to them.
 	Recipe   string `json:"recipe,omitempty"`
 	Revision string `json:"revision,omitempty"`
 }

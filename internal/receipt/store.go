@@ -24,7 +24,14 @@ var artifactName = regexp.MustCompile(`^[a-z-]+-(objects|events|argocd-status|ar
 // NewArtifact names content by its digest, so that writing one run's files never spoils an earlier receipt's.
 func NewArtifact(kind string, leg delivery.Leg, phase delivery.Phase, content []byte) Artifact {
 	digest := fmt.Sprintf("%x", sha256.Sum256(content))
-	return Artifact{Path: fmt.Sprintf("%s/%s-%s-%s-%s.yaml", artifactDir, leg, phase, kind, digest[:12]), SHA256: digest, Kind: kind, Leg: leg, Phase: phase, Content: content}
+	return Artifact{
+		Path:    fmt.Sprintf("%s/%s-%s-%s-%s.yaml", artifactDir, leg, phase, kind, digest[:12]),
+		SHA256:  digest,
+		Kind:    kind,
+		Leg:     leg,
+		Phase:   phase,
+		Content: content,
+	}
 }
 
 // Prepare makes sure, before a run, that its receipt can be written, and withdraws an earlier one.
@@ -84,6 +91,7 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 			return err
 		}
 	}
+
 	if err := userfile.WriteWhole(filepath.Join(dir, FileName), text, 0o644); err != nil {
 		return err
 	}

@@ -83,17 +83,29 @@ type Run struct {
 func (r *Run) Describe(stored *Stored) {
 	var artifacts []Artifact
 	if r.Chart != nil {
-		r.Name, r.Path = cmp.Or(r.Name, r.Chart.Metadata.Name), cmp.Or(r.Path, r.Chart.Spec.Inputs.Chart.Ref)
-		r.Result, artifacts = r.Chart.Spec.Result, r.Chart.Spec.Artifacts
+		r.Name = cmp.Or(r.Name, r.Chart.Metadata.Name)
+		r.Path = cmp.Or(r.Path, r.Chart.Spec.Inputs.Chart.Ref)
+		r.Result = r.Chart.Spec.Result
+		artifacts = r.Chart.Spec.Artifacts
 	} else {
-		r.Name, r.ChangedSince = cmp.Or(r.Name, r.Walk.Metadata.Name), r.Walk.Spec.Inputs.ChangedSince
-		r.Result, artifacts = r.Walk.Spec.Result, r.Walk.Spec.Artifacts
+		r.Name = cmp.Or(r.Name, r.Walk.Metadata.Name)
+		r.ChangedSince = r.Walk.Spec.Inputs.ChangedSince
+		r.Result = r.Walk.Spec.Result
+		artifacts = r.Walk.Spec.Artifacts
 	}
+
 	r.Trees = map[string][]delivery.ArgoNode{}
 	for _, artifact := range artifacts {
 		var tree []delivery.ArgoNode
-		if name := cmp.Or(artifact.Application, string(artifact.Leg)); artifact.Kind == "argocd-tree" && r.Trees[name] == nil {
-			if text, err := stored.File(artifact.Path); err == nil && yaml.Unmarshal(text, &tree) == nil && len(tree) > 0 {
+		if name := cmp.Or(
+			artifact.Application,
+			string(artifact.Leg),
+		); artifact.Kind == "argocd-tree" &&
+			r.Trees[name] == nil {
+			if text, err := stored.File(
+				artifact.Path,
+			); err == nil && yaml.Unmarshal(text, &tree) == nil &&
+				len(tree) > 0 {
 				r.Trees[name] = tree
 			}
 		}

@@ -109,8 +109,12 @@ type Application struct {
 // Judge sets the result and the cause from the findings that hit the Application.
 func (a *Application) Judge(findings []finding.Finding) {
 	a.Result = finding.Verdict(findings)
-	if i := slices.IndexFunc(findings, func(f finding.Finding) bool { return string(f.Severity) == string(a.Result) && f.Waived == "" }); i >= 0 {
-		a.Rule, a.Cause = findings[i].Rule, findings[i].Message
+	if i := slices.IndexFunc(
+		findings,
+		func(f finding.Finding) bool { return string(f.Severity) == string(a.Result) && f.Waived == "" },
+	); i >= 0 {
+		a.Rule = findings[i].Rule
+		a.Cause = findings[i].Message
 	}
 }
 

@@ -64,7 +64,11 @@ func generate(parent string, objects int) (string, error) {
 	dir := filepath.Join(parent, fmt.Sprint("generated-", objects))
 	return dir, errors.Join(
 		os.MkdirAll(filepath.Join(dir, "templates"), 0o755),
-		os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte("apiVersion: v2\nname: generated\nversion: 1.0.0\n"), 0o644),
+		os.WriteFile(
+			filepath.Join(dir, "Chart.yaml"),
+			[]byte("apiVersion: v2\nname: generated\nversion: 1.0.0\n"),
+			0o644,
+		),
 		os.WriteFile(filepath.Join(dir, "templates", "all.yaml"), fmt.Appendf(nil, service, objects/10), 0o644),
 	)
 }
@@ -80,14 +84,23 @@ spec:
   syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [CreateNamespace=true]}
 `
 
-// generatePlatform writes that many Applications in three waves, each a chart of ten objects, and returns the arguments that walk them.
+// generatePlatform writes that many Applications in three waves, each a chart of ten objects, and returns the arguments
+// that walk them.
 func generatePlatform(parent string, applications int) ([]string, error) {
 	chart, err := generate(parent, 10)
 	var text []byte
 	for i := range applications {
 		text = fmt.Appendf(text, application, i, i%3)
 	}
-	set, sources := filepath.Join(parent, fmt.Sprint("platform-", applications, ".yaml")), filepath.Join(parent, "sources.yaml")
-	return []string{set, "--offline", "--sources", sources}, errors.Join(err, os.WriteFile(set, text, 0o644),
-		os.WriteFile(sources, fmt.Appendf(nil, "sources: [{repoURL: https://git.example/platform.git, use: %q}]", chart), 0o644))
+	set := filepath.Join(parent, fmt.Sprint("platform-", applications, ".yaml"))
+	sources := filepath.Join(parent, "sources.yaml")
+	return []string{set, "--offline", "--sources", sources}, errors.Join(
+		err,
+		os.WriteFile(set, text, 0o644),
+		os.WriteFile(
+			sources,
+			fmt.Appendf(nil, "sources: [{repoURL: https://git.example/platform.git, use: %q}]", chart),
+			0o644,
+		),
+	)
 }

@@ -60,10 +60,12 @@ func (b *bench) run(rounds int, only *regexp.Regexp) (err error) {
 			err = errors.Join(err, stop())
 		}
 	}()
+
 	measures, err := b.measures()
 	if err != nil {
 		return err
 	}
+
 	samples := map[string][]float64{}
 	for round := range rounds {
 		for _, m := range measures {
@@ -78,6 +80,7 @@ func (b *bench) run(rounds int, only *regexp.Regexp) (err error) {
 			samples[m.name] = append(samples[m.name], value)
 		}
 	}
+
 	fmt.Printf("Medians of %d rounds on %d cores.\n\n", rounds, runtime.NumCPU())
 	printTable(func(name string) float64 { return median(samples[name]) })
 	return nil
@@ -88,20 +91,25 @@ func (b *bench) measures() ([]measure, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	large, err := generate(b.dir, 2000)
 	if err != nil {
 		return nil, err
 	}
+
 	renders, err := b.renders()
 	if err != nil {
 		return nil, err
 	}
+
 	ten, noTen := generatePlatform(b.dir, 10)
 	hundred, noHundred := generatePlatform(b.dir, 100)
 	if err := errors.Join(noTen, noHundred); err != nil {
 		return nil, err
 	}
-	podinfo, consul := []string{b.data.Chart("podinfo-6.14.1")}, b.data.Consul("kind-three-node", b.data.ConsulSecrets())
+
+	podinfo := []string{b.data.Chart("podinfo-6.14.1")}
+	consul := b.data.Consul("kind-three-node", b.data.ConsulSecrets())
 	twoLegs := []string{"--legs", "helm,apply", "--phases", "install"}
 	return slices.Concat(
 		[]measure{{"B", b.stock.boot}},
@@ -109,7 +117,9 @@ func (b *bench) measures() ([]measure, error) {
 		b.cold("istiod", finding.ResultBlocked, false, b.data.Chart("istiod-1.30.0")),
 		b.cold("consul", finding.ResultWatch, false, append(slices.Clone(consul), "--legs", "helm,apply,oci")...),
 		b.cold("podinfo two legs", finding.Pass, false, slices.Concat(podinfo, twoLegs)...),
-		[]measure{{"podinfo peer", func() (float64, error) { return b.stock.peer(release{"podinfo", "default", podinfo}) }}},
+		[]measure{
+			{"podinfo peer", func() (float64, error) { return b.stock.peer(release{"podinfo", "default", podinfo}) }},
+		},
 		b.cold("consul two legs", finding.ResultWatch, false, slices.Concat(consul, twoLegs)...),
 		[]measure{
 			{"consul peer", func() (float64, error) {
@@ -138,13 +148,18 @@ func (b *bench) cold(name string, want finding.Result, memory bool, args ...stri
 func (b *bench) coldCommand(name string, want finding.Result, memory bool, command string, args ...string) []measure {
 	var last scenario.Outcome
 	measures := []measure{{name, func() (_ float64, err error) {
-		if last, err = scenario.RunCommand(b.binary, memory, command, args...); err == nil && (last.Spec == nil || last.Spec.Result != want) {
+		last, err = scenario.RunCommand(b.binary, memory, command, args...)
+		if err == nil && (last.Spec == nil || last.Spec.Result != want) {
 			err = fmt.Errorf("the verdict is not %s:\n%s%s", want, last.Stderr, last.Stdout)
 		}
 		return last.Took.Seconds(), err
 	}}}
+
 	if memory {
-		measures = append(measures, measure{name + " memory", func() (float64, error) { return float64(last.PeakPSS) / 1e9, nil }})
+		measures = append(
+			measures,
+			measure{name + " memory", func() (float64, error) { return float64(last.PeakPSS) / 1e9, nil }},
+		)
 	}
 	return measures
 }

@@ -44,31 +44,59 @@ spec: {selector: {app: web}, ports: [{port: 80}]}
 
 func newMonorepo(parent string, applications int) (*monorepo, error) {
 	m := &monorepo{dir: filepath.Join(parent, fmt.Sprint("monorepo-", applications))}
-	content := map[string]string{"chart/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n", "chart/templates/all.yaml": fmt.Sprintf(workload, "{{ .Values.replicas }}"),
-		"base/kustomization.yaml": "resources: [all.yaml]", "base/all.yaml": fmt.Sprintf(workload, 1)}
+	content := map[string]string{
+		"chart/Chart.yaml":         "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+		"chart/templates/all.yaml": fmt.Sprintf(workload, "{{ .Values.replicas }}"),
+		"base/kustomization.yaml":  "resources: [all.yaml]",
+		"base/all.yaml":            fmt.Sprintf(workload, 1),
+	}
 	for i := range applications {
 		source := v1alpha1.ApplicationSource{RepoURL: "file://" + m.dir, Path: fmt.Sprint("services/", i)}
 		switch i % 3 {
 		case 0:
 			content[source.Path+"/values.yaml"] = fmt.Sprint("replicas: ", i)
-			source.Path, source.Helm = "chart", &v1alpha1.ApplicationSourceHelm{ValueFiles: []string{"../" + source.Path + "/values.yaml"}}
+			source.Path, source.Helm = "chart", &v1alpha1.ApplicationSourceHelm{
+				ValueFiles: []string{"../" + source.Path + "/values.yaml"},
+			}
 		case 1:
-			content[source.Path+"/kustomization.yaml"] = fmt.Sprintf("resources: [../../base]\nreplicas: [{name: web, count: %d}]", i)
+			content[source.Path+"/kustomization.yaml"] = fmt.Sprintf(
+				"resources: [../../base]\nreplicas: [{name: web, count: %d}]",
+				i,
+			)
 		default:
 			content[source.Path+"/all.yaml"] = fmt.Sprintf(workload, i)
 		}
-		spec, err := yaml.Marshal(map[string]v1alpha1.ApplicationSpec{"spec": {Project: "default", Source: &source, Destination: v1alpha1.ApplicationDestination{Name: "in-cluster", Namespace: appName(i)}}})
+
+		spec, err := yaml.Marshal(
+			map[string]v1alpha1.ApplicationSpec{
+				"spec": {
+					Project:     "default",
+					Source:      &source,
+					Destination: v1alpha1.ApplicationDestination{Name: "in-cluster", Namespace: appName(i)},
+				},
+			},
+		)
 		if err != nil {
 			return nil, err
 		}
-		content["apps/"+appName(i)+".yaml"] = fmt.Sprintf("apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: %s}\n%s", appName(i), spec)
+
+		content["apps/"+appName(i)+".yaml"] = fmt.Sprintf(
+			"apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: %s}\n%s",
+			appName(i),
+			spec,
+		)
 		m.sources = append(m.sources, source)
 	}
+
 	for name, text := range content {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(m.dir, name)), 0o755), os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0o644)); err != nil {
+		if err := errors.Join(
+			os.MkdirAll(filepath.Dir(filepath.Join(m.dir, name)), 0o755),
+			os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0o644),
+		); err != nil {
 			return nil, err
 		}
 	}
+
 	_, err := m.git("init", "-q")
 	return m, errors.Join(err, m.commit())
 }
@@ -76,7 +104,8 @@ func newMonorepo(parent string, applications int) (*monorepo, error) {
 func appName(i int) string { return fmt.Sprint("app-", i) }
 
 func (m *monorepo) git(args ...string) (string, error) {
-	out, err := exec.Command("git", append([]string{"-C", m.dir, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"}, args...)...).Output()
+	out, err := exec.Command("git", append([]string{"-C", m.dir, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"}, args...)...).
+		Output()
 	return strings.TrimSpace(string(out)), err
 }
 
@@ -98,12 +127,15 @@ func (m *monorepo) affected(binary string) (float64, error) {
 		if err := m.commit(); err != nil {
 			return 0, err
 		}
+
 		start := time.Now()
-		out, err := exec.Command(binary, "affected", "--repo", m.dir, "--base", m.before, "--head", m.head, "--cache-dir", m.dir+".cache").CombinedOutput()
+		out, err := exec.Command(binary, "affected", "--repo", m.dir, "--base", m.before, "--head", m.head, "--cache-dir", m.dir+".cache").
+			CombinedOutput()
 		took := time.Since(start).Seconds()
 		if err != nil || !strings.HasPrefix(string(out), fmt.Sprintf("0 of %d Applications", len(m.sources))) {
 			return 0, fmt.Errorf("affected said (%w): %.500s", err, out)
 		}
+
 		if strings.Contains(string(out), ", 0 rendered") {
 			return took, nil
 		} else if _, warm := os.Stat(m.dir + ".warm"); warm == nil || os.WriteFile(m.dir+".warm", nil, 0o600) != nil {
@@ -116,20 +148,41 @@ func (m *monorepo) affected(binary string) (float64, error) {
 // One call asks the git server for the branch, and the others take the repo-server's word.
 func (m *monorepo) askAll(server *reposerver.Server, annotated bool) (float64, error) {
 	ask := func(i int) error {
-		q, ctx := reposerver.Request(appName(i), m.sources[i]), context.Background()
-		if q.NoRevisionCache = i == 0; annotated {
-			if _, err := server.UpdateRevisionForPaths(ctx, &apiclient.UpdateRevisionForPathsRequest{Repo: q.Repo, Revision: q.Revision, SyncedRevision: m.before, NoRevisionCache: q.NoRevisionCache,
-				Paths: []string{fmt.Sprint("services/", i), "chart", "base"}, AppLabelKey: q.AppLabelKey, AppName: q.AppName, Namespace: q.Namespace,
-				ApplicationSource: q.ApplicationSource, KubeVersion: q.KubeVersion, TrackingMethod: q.TrackingMethod}); err != nil {
+		q := reposerver.Request(appName(i), m.sources[i])
+		ctx := context.Background()
+		q.NoRevisionCache = i == 0
+		if annotated {
+			if _, err := server.UpdateRevisionForPaths(
+				ctx,
+				&apiclient.UpdateRevisionForPathsRequest{
+					Repo:            q.Repo,
+					Revision:        q.Revision,
+					SyncedRevision:  m.before,
+					NoRevisionCache: q.NoRevisionCache,
+					Paths: []string{
+						fmt.Sprint("services/", i),
+						"chart",
+						"base",
+					},
+					AppLabelKey:       q.AppLabelKey,
+					AppName:           q.AppName,
+					Namespace:         q.Namespace,
+					ApplicationSource: q.ApplicationSource,
+					KubeVersion:       q.KubeVersion,
+					TrackingMethod:    q.TrackingMethod,
+				},
+			); err != nil {
 				return err
 			}
 		}
+
 		response, err := server.GenerateManifest(ctx, q)
 		if err == nil && (response.Revision != m.head || len(response.Manifests) != 2) {
 			err = fmt.Errorf("%s got %d objects at %s", q.AppName, len(response.Manifests), response.Revision)
 		}
 		return err
 	}
+
 	start := time.Now()
 	var group errgroup.Group
 	group.SetLimit(20)
@@ -137,6 +190,7 @@ func (m *monorepo) askAll(server *reposerver.Server, annotated bool) (float64, e
 	for i := 1; i < len(m.sources); i++ {
 		group.Go(func() error { return ask(i) })
 	}
+
 	err := errors.Join(first, group.Wait())
 	return time.Since(start).Seconds(), err
 }
@@ -153,8 +207,11 @@ func (b *bench) monorepoMeasures() []measure {
 		}
 		return b.kept(reposerver.Stock(b.binary, dir, func(name, value string) { _ = os.Setenv(name, value) }))
 	})
+
 	serve := sync.OnceValues(func() (*reposerver.Server, error) {
-		return b.kept(reposerver.Serve(exec.Command(b.binary, "serve", "--cache-dir", filepath.Join(b.dir, "serve.cache"))))
+		return b.kept(
+			reposerver.Serve(exec.Command(b.binary, "serve", "--cache-dir", filepath.Join(b.dir, "serve.cache"))),
+		)
 	})
 	afterCommit := func(start func() (*reposerver.Server, error), annotated bool) func() (float64, error) {
 		return func() (float64, error) {
@@ -163,6 +220,7 @@ func (b *bench) monorepoMeasures() []measure {
 			if err = errors.Join(noRepo, err); err != nil {
 				return 0, err
 			}
+
 			// Without the annotation, stock has no use for what it rendered before.
 			if annotated || server.HTTP != "" {
 				_, err = m.askAll(server, false)
@@ -173,6 +231,7 @@ func (b *bench) monorepoMeasures() []measure {
 			return m.askAll(server, annotated)
 		}
 	}
+
 	affected := func(generated func() (*monorepo, error)) func() (float64, error) {
 		return func() (float64, error) {
 			m, err := generated()
@@ -182,8 +241,14 @@ func (b *bench) monorepoMeasures() []measure {
 			return m.affected(b.binary)
 		}
 	}
-	return []measure{{"monorepo stock", afterCommit(stock, false)}, {"monorepo annotated", afterCommit(stock, true)}, {"monorepo serve", afterCommit(serve, false)},
-		{"affected 500", affected(small)}, {"affected 5000", affected(large)}}
+
+	return []measure{
+		{"monorepo stock", afterCommit(stock, false)},
+		{"monorepo annotated", afterCommit(stock, true)},
+		{"monorepo serve", afterCommit(serve, false)},
+		{"affected 500", affected(small)},
+		{"affected 5000", affected(large)},
+	}
 }
 
 // kept notes a server that is to be stopped at the end.

@@ -41,7 +41,8 @@ type release struct {
 }
 
 // peer is the seconds that the fastest script of stock programs takes for the legs helm and apply, side by side.
-// It gets every advantage that a flag can give, and does less: kwok readies any pod, no hook runs, no webhook is called,
+// It gets every advantage that a flag can give, and does less: kwok readies any pod, no hook runs, no webhook is
+// called,
 // and nothing is compared.
 func (s programs) peer(r release) (float64, error) {
 	var legs errgroup.Group
@@ -52,6 +53,7 @@ func (s programs) peer(r release) (float64, error) {
 		if err != nil {
 			return 0, err
 		}
+
 		p := &plane{started, s.stages}
 		planes = append(planes, p)
 		legs.Go(func() error {
@@ -61,6 +63,7 @@ func (s programs) peer(r release) (float64, error) {
 			return deliver(p, r)
 		})
 	}
+
 	err := legs.Wait()
 	took := time.Since(start)
 	for _, p := range planes {
@@ -70,15 +73,29 @@ func (s programs) peer(r release) (float64, error) {
 }
 
 func (p *plane) startCluster(namespace string) error {
-	if err := p.StartAPIServer([]string{"--unsafe-no-fsync", "--heartbeat-interval=5", "--election-timeout=25"}, []string{"--enable-priority-and-fairness=false",
-		"--allow-privileged", "--disable-admission-plugins=TaintNodesByCondition,MutatingAdmissionWebhook,ValidatingAdmissionWebhook"}); err != nil {
+	if err := p.StartAPIServer(
+		[]string{"--unsafe-no-fsync", "--heartbeat-interval=5", "--election-timeout=25"},
+		[]string{
+			"--enable-priority-and-fairness=false",
+			"--allow-privileged",
+			"--disable-admission-plugins=TaintNodesByCondition,MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+		},
+	); err != nil {
 		return err
 	}
-	alone := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"}
+
+	alone := []string{
+		"--kubeconfig=kubeconfig",
+		"--leader-elect=false",
+		"--secure-port=0",
+		"--kube-api-qps=1000",
+		"--kube-api-burst=1000",
+	}
 	kwok := []string{"--kubeconfig=kubeconfig", "--manage-all-nodes", "--cidr=127.128.0.1/16", "--node-ip=127.0.0.1"}
 	for _, stage := range []string{"node/fast/node-initialize", "pod/fast/pod-ready", "pod/fast/pod-complete", "pod/fast/pod-delete"} {
 		kwok = append(kwok, "--config="+filepath.Join(p.stages, "kustomize", "stage", stage+".yaml"))
 	}
+
 	for program, args := range map[string][]string{
 		"kube-controller-manager": append(slices.Clone(alone), "--controllers=serviceaccount,deployment,replicaset,statefulset,daemonset,job,persistentvolume-binder,garbagecollector"),
 		"kube-scheduler":          alone, "kwok": kwok,
@@ -87,39 +104,66 @@ func (p *plane) startCluster(namespace string) error {
 			return err
 		}
 	}
+
 	facts := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", namespace)
 	for i := range 3 {
-		facts += fmt.Sprintf("---\n{apiVersion: v1, kind: Node, metadata: {name: n%d, labels: {kubernetes.io/hostname: n%[1]d, kubernetes.io/os: linux}}}\n"+
-			"---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: v%[1]d}, spec: {capacity: {storage: 1Ti}, accessModes: [ReadWriteOnce], hostPath: {path: /none}}}\n", i)
+		facts += fmt.Sprintf(
+			"---\n{apiVersion: v1, kind: Node, metadata: {name: n%d, labels: {kubernetes.io/hostname: n%[1]d, kubernetes.io/os: linux}}}\n"+
+				"---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: v%[1]d}, spec: {capacity: {storage: 1Ti}, accessModes: [ReadWriteOnce], hostPath: {path: /none}}}\n",
+			i,
+		)
 	}
+
 	_, err := p.run([]byte(facts), "kubectl", "apply", "--server-side", "--validate=false", "-f", "-")
 	return err
 }
 
 func (p *plane) helmInstall(r release) error {
-	_, err := p.run(nil, "helm", slices.Concat([]string{"install", r.name, "-n", r.namespace, "--wait", "--timeout=2m", "--qps=1000", "--burst-limit=1000",
-		"--disable-openapi-validation", "--no-hooks"}, r.chart)...)
+	_, err := p.run(
+		nil,
+		"helm",
+		slices.Concat(
+			[]string{"install", r.name, "-n", r.namespace, "--wait", "--timeout=2m", "--qps=1000", "--burst-limit=1000",
+				"--disable-openapi-validation", "--no-hooks"},
+			r.chart,
+		)...)
 	return err
 }
 
 func (p *plane) kubectlApply(r release) error {
-	render, err := p.run(nil, "helm", slices.Concat([]string{"template", r.name, "-n", r.namespace, "--include-crds", "--no-hooks"}, r.chart)...)
+	render, err := p.run(
+		nil,
+		"helm",
+		slices.Concat([]string{"template", r.name, "-n", r.namespace, "--include-crds", "--no-hooks"}, r.chart)...)
 	if err != nil {
 		return err
 	}
-	if _, err := p.run(render, "kubectl", "apply", "--server-side", "--validate=false", "-n", r.namespace, "-f", "-"); err != nil {
+	if _, err := p.run(
+		render,
+		"kubectl",
+		"apply",
+		"--server-side",
+		"--validate=false",
+		"-n",
+		r.namespace,
+		"-f",
+		"-",
+	); err != nil {
 		return err
 	}
+
 	manifests, err := manifest.Parse("", string(render))
 	if err != nil {
 		return err
 	}
+
 	wait := []string{"rollout", "status", "--timeout=2m", "-n", r.namespace}
 	for _, m := range manifests {
 		if key := m.Key(); key.Group == "apps" {
 			wait = append(wait, strings.ToLower(key.Kind)+"/"+key.Name)
 		}
 	}
+
 	_, err = p.run(nil, "kubectl", wait...)
 	return err
 }
@@ -127,7 +171,8 @@ func (p *plane) kubectlApply(r release) error {
 func (p *plane) run(stdin []byte, program string, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
 	command := p.Command(program, args...)
-	command.Stdin, command.Stderr = bytes.NewReader(stdin), &stderr
+	command.Stdin = bytes.NewReader(stdin)
+	command.Stderr = &stderr
 	stdout, err := command.Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w\n%s", program, args[0], err, &stderr)

@@ -25,6 +25,7 @@ func (b *bench) renders() ([]measure, error) {
 			return time.Since(start).Seconds(), err
 		}}
 	}
+
 	return []measure{
 		timed("render 500", b.binary, "render", small, "--out", out),
 		timed("render 5000", b.binary, "render", large, "--out", out),
@@ -38,16 +39,32 @@ func (b *bench) ship() (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	address, config := "127.0.0.1:"+stock.FreePort(), filepath.Join(dir, "config.yml")
+
+	address := "127.0.0.1:" + stock.FreePort()
+	config := filepath.Join(dir, "config.yml")
 	registry := exec.Command("docker-registry", "serve", config)
-	if err := errors.Join(os.WriteFile(config, fmt.Appendf(nil, "version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n", dir, address), 0o600), registry.Start()); err != nil {
+	if err := errors.Join(
+		os.WriteFile(
+			config,
+			fmt.Appendf(
+				nil,
+				"version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n",
+				dir,
+				address,
+			),
+			0o600,
+		),
+		registry.Start(),
+	); err != nil {
 		return 0, fmt.Errorf("%w. Install Debian's docker-registry", err)
 	}
 	defer func() { _, _ = registry.Process.Kill(), registry.Wait() }()
 	if err := stock.AwaitOK("http://"+address+"/v2/", nil); err != nil {
 		return 0, err
 	}
-	out, start := filepath.Join(dir, "out"), time.Now()
+
+	out := filepath.Join(dir, "out")
+	start := time.Now()
 	for _, args := range [][]string{append([]string{"render", "--out", out}, b.data.Consul(b.data.ConsulSecrets())...), {"publish", out, "oci://" + address + "/consul"}} {
 		if said, err := exec.Command(b.binary, args...).CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("%s: %w: %s", args[0], err, said)

@@ -24,6 +24,7 @@ func (b *bench) watch(warm bool) (float64, error) {
 	if warm {
 		charts = []string{"podinfo-6.7.0", "podinfo-6.14.1", "podinfo-6.14.1", "podinfo-6.14.1"}
 	}
+
 	file := filepath.Join(b.dir, "watched.tgz")
 	save := func(name string) error {
 		data, err := os.ReadFile(b.data.Chart(name))
@@ -52,12 +53,14 @@ func (b *bench) watch(warm bool) (float64, error) {
 		if i > 0 && warm {
 			<-warmed
 		}
+
 		start := time.Now()
 		if i > 0 {
 			if err := save(name); err != nil {
 				return 0, err
 			}
 		}
+
 		var verdict receipt.Chart
 		if err := receipts.Decode(&verdict); err != nil || verdict.Spec.Result != finding.Pass {
 			return 0, errors.Join(fmt.Errorf("%s did not pass", name), err)
@@ -66,5 +69,6 @@ func (b *bench) watch(warm bool) (float64, error) {
 			total += time.Since(start)
 		}
 	}
+
 	return total.Seconds() / float64(len(charts)-1), nil
 }

@@ -44,9 +44,11 @@ func (o options) runCases() error {
 			if problem != "" {
 				failures = append(failures, fmt.Errorf("%s: %s", name, problem))
 			}
+
 			fmt.Printf("%-48s %-8s %s\n", name, result, strings.Join(rulesOf(outcome), " "))
 		}
 	}
+
 	return errors.Join(failures...)
 }
 

@@ -26,18 +26,32 @@ type options struct {
 
 func main() {
 	binary := flag.String("binary", "bin/rehearse", "the binary to run")
-	data := flag.String("data", "data", "the folder that holds corpus/ and scenarios/")
+	data := flag.String("data", "../shared", "the folder that holds corpus/ and scenarios/")
 	out := flag.String("out", "", "keep each receipt in this folder")
 	against := flag.String("against", "", "require that each receipt in -out is as in this folder, but for times")
 	cases := flag.Bool("cases", false, "run the known cases, which need no data folder")
 	only := flag.String("only", "", "run only what matches this regular expression")
-	scenarios := flag.Int("scenarios", 0, "run the reference scenarios this many times, and require the same findings each time")
-	mutants := flag.Int("mutants", 0, "break each chart that passes in up to this many ways, and require a finding for each")
+	scenarios := flag.Int(
+		"scenarios",
+		0,
+		"run the reference scenarios this many times, and require the same findings each time",
+	)
+	mutants := flag.Int(
+		"mutants",
+		0,
+		"break each chart that passes in up to this many ways, and require a finding for each",
+	)
 	with := flag.String("with", "", "further flags for each run, with spaces between them")
 	busy := flag.Bool("busy", false, "keep every core busy meanwhile")
 	flag.Parse()
 
-	o := options{binary: *binary, out: *out, data: scenario.Data(*data), only: regexp.MustCompile(*only), with: strings.Fields(*with)}
+	o := options{
+		binary: *binary,
+		out:    *out,
+		data:   scenario.Data(*data),
+		only:   regexp.MustCompile(*only),
+		with:   strings.Fields(*with),
+	}
 	if *busy {
 		keepCoresBusy()
 	}
@@ -58,6 +72,7 @@ func main() {
 	if *against != "" {
 		err = errors.Join(err, compareFolders(*against, *out))
 	}
+
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -69,16 +84,19 @@ func (o options) runCorpus() error {
 	if err != nil {
 		return err
 	}
+
 	var failures []error
 	counts := map[string]map[string]int{}
 	for _, run := range runs {
 		if !o.only.MatchString(run.name) {
 			continue
 		}
+
 		outcome, err := o.run(run.name, false, run.args)
 		if err != nil {
 			return err
 		}
+
 		result, problem := judge(outcome)
 		if problem != "" {
 			failures = append(failures, fmt.Errorf("%s: %s", run.name, problem))
@@ -86,12 +104,21 @@ func (o options) runCorpus() error {
 		if counts[run.group] == nil {
 			counts[run.group] = map[string]int{}
 		}
+
 		counts[run.group][result]++
-		fmt.Printf("%-72s %-8s %5.1fs  %s\n", run.name, result, outcome.Took.Seconds(), strings.Join(rulesOf(outcome), " "))
+		fmt.Printf(
+			"%-72s %-8s %5.1fs  %s\n",
+			run.name,
+			result,
+			outcome.Took.Seconds(),
+			strings.Join(rulesOf(outcome), " "),
+		)
 	}
+
 	for _, group := range []string{defaults, ciValues, upgrades} {
 		fmt.Printf("%s: %v\n", group, counts[group])
 	}
+
 	return errors.Join(failures...)
 }
 
@@ -100,12 +127,18 @@ func (o options) run(name string, sampleMemory bool, args []string) (scenario.Ou
 	if strings.HasPrefix(name, "walk ") {
 		command = "walk"
 	}
+
 	outcome, err := scenario.RunCommand(o.binary, sampleMemory, command, slices.Concat(args, o.with)...)
 	if err != nil || o.out == "" {
 		return outcome, err
 	}
+
 	file := filepath.Join(o.out, strings.NewReplacer("/", "-", " ", "-").Replace(name))
-	return outcome, errors.Join(os.MkdirAll(o.out, 0o755), os.WriteFile(file+".json", outcome.Stdout, 0o644), os.WriteFile(file+".log", []byte(outcome.Stderr), 0o644))
+	return outcome, errors.Join(
+		os.MkdirAll(o.out, 0o755),
+		os.WriteFile(file+".json", outcome.Stdout, 0o644),
+		os.WriteFile(file+".log", []byte(outcome.Stderr), 0o644),
+	)
 }
 
 // judge accepts any verdict that has a cause, and a chart that Helm itself refuses to render.
@@ -116,6 +149,7 @@ func judge(outcome scenario.Outcome) (result, problem string) {
 		}
 		return "crash", outcome.Stderr
 	}
+
 	for _, f := range outcome.Spec.Findings {
 		if f.Rule == finding.NoCause.ID || f.Rule == finding.TimedOut.ID {
 			problem = f.Message

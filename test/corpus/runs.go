@@ -33,6 +33,7 @@ func listRuns(data scenario.Data) ([]run, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var names []string
 	versions := map[string][]string{}
 	for _, line := range strings.Split(strings.TrimSpace(string(index)), "\n")[1:] {
@@ -42,6 +43,7 @@ func listRuns(data scenario.Data) ([]run, error) {
 		}
 		versions[columns[0]] = append(versions[columns[0]], columns[1])
 	}
+
 	var plain, ci, upgrade []run
 	for _, name := range names {
 		all := versions[name]
@@ -53,18 +55,29 @@ func listRuns(data scenario.Data) ([]run, error) {
 			}
 			return append(base, more...)
 		}
+
 		newest := all[len(all)-1]
 		for _, version := range all {
 			plain = append(plain, run{defaults, name + " " + version, args(version)})
 		}
+
 		if len(all) > 1 {
-			upgrade = append(upgrade, run{upgrades, name + " from " + all[0], args(newest, "--from", data.Chart(name+"-"+all[0]), "--phases", "upgrade")})
+			upgrade = append(
+				upgrade,
+				run{
+					upgrades,
+					name + " from " + all[0],
+					args(newest, "--from", data.Chart(name+"-"+all[0]), "--phases", "upgrade"),
+				},
+			)
 		}
+
 		files, _ := filepath.Glob(data.Path("corpus", "ci", name, "*.yaml"))
 		for _, file := range files {
 			ci = append(ci, run{ciValues, name + " ci/" + filepath.Base(file), args(newest, "-f", file)})
 		}
 	}
+
 	return slices.Concat(plain, upgrade, ci), nil
 }
 

@@ -20,9 +20,12 @@ func sourced(name, source string, edits ...string) string {
 // monorepo has a shared chart with value files outside it and inside, overlays of one base, and a plain folder.
 func monorepo() files {
 	return files{
-		"README.md":                     "about",
-		"charts/app/Chart.yaml":         "apiVersion: v2\nname: app\nversion: 1.0.0\n",
-		"charts/app/templates/all.yaml": join(configMap("c", "size: {{ .Values.size | quote }}"), secret("s", "password: {{ .Values.password | default \"x\" }}")),
+		"README.md":             "about",
+		"charts/app/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+		"charts/app/templates/all.yaml": join(
+			configMap("c", "size: {{ .Values.size | quote }}"),
+			secret("s", "password: {{ .Values.password | default \"x\" }}"),
+		),
 		"charts/app/values-inside.yaml": "size: 3",
 		"service-values/one.yaml":       "size: 1\npassword: first-canary",
 		"service-values/two.yaml":       "size: 2",
@@ -32,17 +35,28 @@ func monorepo() files {
 		"dev/dev.env":                   "A=1",
 		"prod/kustomization.yaml":       "resources: [../base]",
 		"plain/c.yaml":                  configMap("c", "a: b"),
-		"apps/all.yaml": join(application("dev", 0), application("prod", 0), application("plain", 0),
+		"apps/all.yaml": join(
+			application("dev", 0),
+			application("prod", 0),
+			application("plain", 0),
 			sourced("one", "path: charts/app, helm: {valueFiles: [../../service-values/one.yaml]}"),
-			sourced("two", "path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}"),
-			sourced("inside", "path: charts/app, helm: {valueFiles: [values-inside.yaml]}")),
+			sourced(
+				"two",
+				"path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}",
+			),
+			sourced("inside", "path: charts/app, helm: {valueFiles: [values-inside.yaml]}"),
+		),
 	}
 }
 
 // cached runs a command with git, and with a cache that the runs in one folder share.
 func cached(t *testing.T, dir string, args ...string) result {
 	t.Helper()
-	return command(t, dir, append(args, "--offline", "--cache-dir", filepath.Join(dir, ".git", "cache"))...).withGit().run()
+	return command(
+		t,
+		dir,
+		append(args, "--offline", "--cache-dir", filepath.Join(dir, ".git", "cache"))...).withGit().
+		run()
 }
 
 // affects requires exactly those Applications to be affected.
@@ -55,6 +69,7 @@ func (r result) affects(want ...string) (outcome receipt.Affected) {
 			got = append(got, a.Name)
 		}
 	}
+
 	if !slices.Equal(got, want) {
 		r.t.Errorf("want %v affected, got %v:\n%s", want, got, r.stdout)
 	}
@@ -73,6 +88,7 @@ func TestAffected(t *testing.T) {
 	if cold := lastCommit(t, dir).exits(0).affects(); cold.Rendered != 6 {
 		t.Errorf("a cold run rendered %d", cold.Rendered)
 	}
+
 	for _, step := range []struct {
 		file, text string
 		want       []string
@@ -98,15 +114,33 @@ func TestAffected(t *testing.T) {
 		}
 	}
 
-	save(t, dir, files{"service-values/one.yaml": "size: 10\npassword: second-canary", "apps/new.yaml": sourced("new", "path: plain")})
+	save(
+		t,
+		dir,
+		files{
+			"service-values/one.yaml": "size: 10\npassword: second-canary",
+			"apps/new.yaml":           sourced("new", "path: plain"),
+		},
+	)
 	edit(t, dir+"/apps/all.yaml", application("prod", 0), "")
 	status := runGit(t, dir, "status", "--porcelain")
 	for _, format := range []string{"text", "markdown", "json"} {
-		r := cached(t, dir, "affected", "apps", "--base", "HEAD", "--diff", "-o", format).exits(0, "data.size", "10", "data.password", "it is added", "it is removed")
+		r := cached(
+			t,
+			dir,
+			"affected",
+			"apps",
+			"--base",
+			"HEAD",
+			"--diff",
+			"-o",
+			format,
+		).exits(0, "data.size", "10", "data.password", "it is added", "it is removed")
 		if strings.Contains(r.stdout, "canary") || strings.Contains(r.stdout, "Y2FuYXJ5") {
 			t.Errorf("%s shows a password:\n%s", format, r.stdout)
 		}
 	}
+
 	if runGit(t, dir, "status", "--porcelain") != status {
 		t.Error("the repository was changed")
 	}
@@ -120,13 +154,25 @@ func TestAffectedByWhatCannotBeKnown(t *testing.T) {
 		application("remote", 0, platformURL, "https://git.example/other.git"), application("overlay", 0),
 		sourced("pinned", "chart: app, targetRevision: 1.2.3", platformURL, "https://charts.example"))
 	for name, ignored := range map[string]string{"vendored": "# charts\nown-*.tgz", "hidden": "charts/"} {
-		maps.Copy(content, files{name + "/.helmignore": ignored, name + "/charts/sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0", "apps/" + name + ".yaml": application(name, 0),
-			name + "/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: sub, version: 1.x, repository: 'https://charts.example'}]"})
+		maps.Copy(
+			content,
+			files{
+				name + "/.helmignore":           ignored,
+				name + "/charts/sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0",
+				"apps/" + name + ".yaml":        application(name, 0),
+				name + "/Chart.yaml":            "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: sub, version: 1.x, repository: 'https://charts.example'}]",
+			},
+		)
 	}
+
 	content["overlay/kustomization.yaml"] = "resources: ['https://git.example/other.git//base?ref=main']"
 	dir := repositoryOf(t, content)
 	commit(t, dir, files{"README.md": "other"})
-	lastCommit(t, dir).exits(0, "config management plugin mine", "ARGOCD_APP_REVISION", "not pinned").affects("hidden", "overlay", "plugin", "remote", "revision")
+	lastCommit(
+		t,
+		dir,
+	).exits(0, "config management plugin mine", "ARGOCD_APP_REVISION", "not pinned").
+		affects("hidden", "overlay", "plugin", "remote", "revision")
 }
 
 func TestAffectedThroughParentsGeneratorsAndCRDs(t *testing.T) {
@@ -137,9 +183,18 @@ func TestAffectedThroughParentsGeneratorsAndCRDs(t *testing.T) {
 		"child/c.yaml":              configMap("c", "a: b"),
 		"asks/templates/all.yaml":   configMap("c", `has: "{{ .Capabilities.APIVersions.Has "example.com/v1" }}"`),
 		"teams/red/c.yaml":          configMap("c", "a: b"),
-		"set.yaml": document("argoproj.io/v1alpha1", "ApplicationSet", "teams", "spec:", "  generators: [{git: {repoURL: "+platformURL+", revision: HEAD, directories: [{path: teams/*}]}}]",
-			"  template:", "    metadata: {name: '{{path.basename}}'}",
-			"    spec: {project: default, source: {repoURL: "+platformURL+", path: '{{path}}'}, destination: {name: in-cluster, namespace: teams}}")})
+		"set.yaml": document(
+			"argoproj.io/v1alpha1",
+			"ApplicationSet",
+			"teams",
+			"spec:",
+			"  generators: [{git: {repoURL: "+platformURL+", revision: HEAD, directories: [{path: teams/*}]}}]",
+			"  template:",
+			"    metadata: {name: '{{path.basename}}'}",
+			"    spec: {project: default, source: {repoURL: "+platformURL+", path: '{{path}}'}, destination: {name: in-cluster, namespace: teams}}",
+		),
+	})
+
 	commit(t, dir, files{"child/c.yaml": configMap("c", "a: c"), "teams/blue/c.yaml": configMap("d", "a: b")})
 	lastCommit(t, dir).exits(0).affects("blue", "child")
 	commit(t, dir, files{"child/other.yaml": crd("example.org", "Gadget")})
@@ -171,6 +226,7 @@ func TestDamagedCacheEntryIsAMiss(t *testing.T) {
 	if info, err := os.Stat(renders); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the cache is not private: %v %v", info, err)
 	}
+
 	entries := contentOf(t, renders)
 	names := slices.Sorted(maps.Keys(entries))
 	save(t, renders, files{names[0]: entries[names[0]][:40], names[1]: entries[names[2]]})
@@ -183,10 +239,22 @@ func TestPaths(t *testing.T) {
 	t.Parallel()
 	content := monorepo()
 	annotated := func(name, source, paths string) string {
-		return sourced(name, source, "annotations: {", fmt.Sprintf("annotations: {argocd.argoproj.io/manifest-generate-paths: %q, ", paths))
+		return sourced(
+			name,
+			source,
+			"annotations: {",
+			fmt.Sprintf("annotations: {argocd.argoproj.io/manifest-generate-paths: %q, ", paths),
+		)
 	}
-	content["apps/all.yaml"] = "# mine\n" + join(annotated("dev", "path: dev", ".;../base"), annotated("prod", "path: prod", "."), annotated("plain", "path: plain", "/"),
-		sourced("two", "path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}"))
+	content["apps/all.yaml"] = "# mine\n" + join(
+		annotated("dev", "path: dev", ".;../base"),
+		annotated("prod", "path: prod", "."),
+		annotated("plain", "path: plain", "/"),
+		sourced(
+			"two",
+			"path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}",
+		),
+	)
 	dir := repositoryOf(t, content)
 	fits := func(code int, want string) {
 		t.Helper()
@@ -196,10 +264,12 @@ func TestPaths(t *testing.T) {
 		for _, a := range outcome.Applications {
 			got += fmt.Sprintf("%s %s %s\n", a.Name, a.Fit, a.Derived)
 		}
+
 		if got != want {
 			t.Errorf("want\n%sgot\n%s", want, got)
 		}
 	}
+
 	const two = ".;/service-values/maybe.yaml;/service-values/two.yaml\n"
 	fits(1, "dev fits .;/base\nplain too-wide .\nprod too-narrow .;/base\ntwo missing "+two)
 	cached(t, dir, "paths").exits(1, "stale", "base/c.yaml")
@@ -213,11 +283,19 @@ func TestAffectedInLayoutsThatHideAnInput(t *testing.T) {
 	content := monorepo()
 	delete(content, "apps/all.yaml")
 	maps.Copy(content, files{
-		"argo/base/kustomization.yaml": "resources: [a.yaml]", "argo/base/a.yaml": application("dev", 0),
+		"argo/base/kustomization.yaml": "resources: [a.yaml]",
+		"argo/base/a.yaml":             application("dev", 0),
 		"argo/prod/kustomization.yaml": "resources: [../base]\npatches: [{path: patch.yaml}]",
-		"argo/prod/patch.yaml":         document("argoproj.io/v1alpha1", "Application", "dev, namespace: argocd", "spec: {source: {path: prod}}"),
-		"team.yaml":                    sourced("a", "path: charts/app", "namespace: argocd", "namespace: team"),
-		"cm.yaml":                      "kustomize.buildOptions: ''"})
+		"argo/prod/patch.yaml": document(
+			"argoproj.io/v1alpha1",
+			"Application",
+			"dev, namespace: argocd",
+			"spec: {source: {path: prod}}",
+		),
+		"team.yaml": sourced("a", "path: charts/app", "namespace: argocd", "namespace: team"),
+		"cm.yaml":   "kustomize.buildOptions: ''",
+	})
+
 	dir := repositoryOf(t, content)
 	for _, step := range []struct {
 		change files
@@ -231,7 +309,12 @@ func TestAffectedInLayoutsThatHideAnInput(t *testing.T) {
 		commit(t, dir, step.change)
 		lastCommit(t, dir, "--argocd-cm", "cm.yaml").exits(0).affects(step.want...)
 	}
-	commit(t, dir, files{"prod/kustomization.yaml": "secretGenerator: [{name: s, literals: [a=first-canary, second-canary]}]"})
+
+	commit(
+		t,
+		dir,
+		files{"prod/kustomization.yaml": "secretGenerator: [{name: s, literals: [a=first-canary, second-canary]}]"},
+	)
 	if r := lastCommit(t, dir).exits(1, "KEY=VALUE"); strings.Contains(r.stdout, "canary") {
 		t.Errorf("an error shows a Secret's value:\n%s", r.stdout)
 	}

@@ -19,13 +19,18 @@ import (
 )
 
 // behindProxy returns the flags for a way to a cluster on which intercept sees each request first, and may answer it.
-func behindProxy(t *testing.T, admin *rest.Config, intercept func(http.ResponseWriter, *http.Request) (answered bool)) []string {
+func behindProxy(
+	t *testing.T,
+	admin *rest.Config,
+	intercept func(http.ResponseWriter, *http.Request) (answered bool),
+) []string {
 	t.Helper()
 	target, err := url.Parse(admin.Host)
 	must(t, err)
 
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.FlushInterval, proxy.ErrorHandler = -1, func(http.ResponseWriter, *http.Request, error) {}
+	proxy.FlushInterval = -1
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {}
 	proxy.Transport, err = rest.TransportFor(admin)
 	must(t, err)
 
@@ -34,9 +39,11 @@ func behindProxy(t *testing.T, admin *rest.Config, intercept func(http.ResponseW
 			proxy.ServeHTTP(w, r)
 		}
 	}))
+
 	t.Cleanup(server.Close)
 
-	config, file := clientcmdapi.NewConfig(), filepath.Join(t.TempDir(), "kubeconfig")
+	config := clientcmdapi.NewConfig()
+	file := filepath.Join(t.TempDir(), "kubeconfig")
 	config.Clusters["proxy"] = &clientcmdapi.Cluster{Server: server.URL}
 	config.Contexts["proxy"] = &clientcmdapi.Context{Cluster: "proxy"}
 	must(t, clientcmd.WriteToFile(*config, file))
@@ -53,7 +60,11 @@ func answering(code int, requests string) func(http.ResponseWriter, *http.Reques
 
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(code)
-		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": "not now"}`, code)
+		fmt.Fprintf(
+			w,
+			`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": "not now"}`,
+			code,
+		)
 		return true
 	}
 }
@@ -68,7 +79,11 @@ func TestApplyFollowsJobsToTheirEnd(t *testing.T) {
 	applying(t, dir, "admin", rendered(t, "bad", failing)).run().exits(1, "Job bad/migrate", "deadline")
 
 	unreadable := behindProxy(t, admin, answering(http.StatusForbidden, "GET /jobs"))
-	command(t, dir, append([]string{"apply", rendered(t, "blind", failing), "--timeout", "2s"}, unreadable...)...).run().exits(3, "cannot be read back")
+	command(
+		t,
+		dir,
+		append([]string{"apply", rendered(t, "blind", failing), "--timeout", "2s"}, unreadable...)...).run().
+		exits(3, "cannot be read back")
 
 	eventually(t, "the finished Jobs are gone", func() bool {
 		left, err := kubernetes.NewForConfigOrDie(admin).BatchV1().Jobs("").List(t.Context(), metav1.ListOptions{})
@@ -78,7 +93,13 @@ func TestApplyFollowsJobsToTheirEnd(t *testing.T) {
 
 func TestDryRunExcusesOnlyWhatTheRenderBrings(t *testing.T) {
 	t.Parallel()
-	lacksSettings := policy("Validating", "settings", "deployments", `validations: [{expression: "false", message: 'configmap "app" not found'}]`, "")
+	lacksSettings := policy(
+		"Validating",
+		"settings",
+		"deployments",
+		`validations: [{expression: "false", message: 'configmap "app" not found'}]`,
+		"",
+	)
 	dir, _ := liveCluster(t, "", needsOwner("services", "required label team not found"), lacksSettings)
 	dryRun := func(documents ...string) result {
 		return applying(t, dir, "admin", rendered(t, "default", documents...), "--dry-run").run()
@@ -87,7 +108,10 @@ func TestDryRunExcusesOnlyWhatTheRenderBrings(t *testing.T) {
 	dryRun(configMap("app", ""), service("app", "app")).exits(1, "label team not found")
 	dryRun(deployment("web")).exits(1, "not found")
 	dryRun(configMap("app", ""), deployment("web")).exits(0)
-	dryRun(document("v1", "ServiceAccount", "own"), document("v1", "Pod", "p", "spec: {serviceAccountName: own, containers: [{name: a, image: a}]}")).exits(0)
+	dryRun(
+		document("v1", "ServiceAccount", "own"),
+		document("v1", "Pod", "p", "spec: {serviceAccountName: own, containers: [{name: a, image: a}]}"),
+	).exits(0)
 }
 
 func TestApplyThatIsCutOffSaysWhatItWrote(t *testing.T) {
@@ -133,7 +157,19 @@ func TestOutageIsNotTheChartsFault(t *testing.T) {
 		try("GET /pods", "status")
 		try("GET /nodes", "facts")
 		for _, leg := range []string{"helm", "apply", "oci"} {
-			try("POST,PATCH /namespaces/shop/configmaps", "chart", chart, "-n", "shop", "--cluster", "existing", "--legs", leg, "--phases", "install")
+			try(
+				"POST,PATCH /namespaces/shop/configmaps",
+				"chart",
+				chart,
+				"-n",
+				"shop",
+				"--cluster",
+				"existing",
+				"--legs",
+				leg,
+				"--phases",
+				"install",
+			)
 		}
 	}
 }

@@ -26,6 +26,7 @@ func TestKnownCases(t *testing.T) {
 	if err != nil || len(descriptions) == 0 {
 		t.Fatal("no cases", err)
 	}
+
 	for _, description := range descriptions {
 		dir := filepath.Dir(description)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
@@ -52,11 +53,14 @@ func (c knownCase) check(t *testing.T, r result) {
 	if len(found) == 0 {
 		t.Fatal("the fault passes")
 	}
+
 	var messages []string
 	var rules []finding.RuleID
 	for _, f := range found {
-		messages, rules = append(messages, f.Message, place(f)), append(rules, f.Rule)
+		messages = append(messages, f.Message, place(f))
+		rules = append(rules, f.Rule)
 	}
+
 	contains(t, strings.Join(messages, "\n"), c.Mentions...)
 	if !slices.Equal(rules, c.Rules) || place(found[0]) != c.At {
 		t.Errorf("want %v at %q, got %v at %q", c.Rules, c.At, rules, place(found[0]))

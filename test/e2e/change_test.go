@@ -24,12 +24,19 @@ func TestWhatIsNewIsNotTakenForOld(t *testing.T) {
 	t.Parallel()
 	const template = "app/templates/a.yaml"
 	random := func(key string) string { return key + ": {{ randAlphaNum 20 | quote }}" }
-	needy := files{"app/Chart.yaml": appChart, template: join(secret("there", "k: v"), deployment("web", mountsSecret(`{{ .Values.secret | default "there" }}`)...))}
+	needy := files{
+		"app/Chart.yaml": appChart,
+		template: join(
+			secret("there", "k: v"),
+			deployment("web", mountsSecret(`{{ .Values.secret | default "there" }}`)...),
+		),
+	}
 	once := []string{"--legs", "apply", "--phases", "install"}
 
 	change(t, needy, files{"app/README.md": "harmless"}, append(once, "--exec", "exit 1")...).exits(1, "exec-fails")
 	change(t, needy, files{"app/ci/new-values.yaml": "secret: absent"}, once...).exits(1, "missing-secret")
-	one, two := files{"app/Chart.yaml": appChart, template: secret("s", random("a"))}, files{"app/Chart.yaml": appChart, template: secret("s", random("a")+", "+random("b"))}
+	one := files{"app/Chart.yaml": appChart, template: secret("s", random("a"))}
+	two := files{"app/Chart.yaml": appChart, template: secret("s", random("a")+", "+random("b"))}
 	change(t, one, two, "--legs", "apply").exits(1, "data.b")
 	change(t, two, one, "--legs", "apply").exits(0)
 }
@@ -39,7 +46,13 @@ func TestAnOldFaultHidesNoNewOne(t *testing.T) {
 	web := deployment("web", mountsSecret("absent")...)
 	old := files{"app/Chart.yaml": appChart, "app/templates/a.yaml": join(widget("unknown"), web)}
 	change(t, old, files{"app/templates/b.yaml": configMap("harmless", "a: b")}).exits(0)
-	r := change(t, old, files{"app/templates/a.yaml": join(widget("unknown"), strings.ReplaceAll(web, "app: web", "app: other"))}, "--phases", "install")
+	r := change(
+		t,
+		old,
+		files{"app/templates/a.yaml": join(widget("unknown"), strings.ReplaceAll(web, "app: web", "app: other"))},
+		"--phases",
+		"install",
+	)
 	r.exits(1, "immutable-field (upgrade: helm, apply, oci")
 }
 
@@ -47,22 +60,60 @@ func TestAMovedChartIsUpgradedAndANewOneSaysThatItIsNot(t *testing.T) {
 	t.Parallel()
 	dir := repositoryOf(t, files{"old/Chart.yaml": appChart, "old/templates/a.yaml": deployment("web")})
 	must(t, os.Rename(filepath.Join(dir, "old"), filepath.Join(dir, "moved")))
-	save(t, dir, files{"moved/templates/a.yaml": strings.ReplaceAll(deployment("web"), "app: web", "app: other"),
-		"fresh/Chart.yaml": strings.Replace(appChart, "app", "fresh", 1), "fresh/templates/a.yaml": configMap("c", "a: b"), ".rehearse.yaml": "charts: {frsh: {namespace: shop}}"})
-	r := command(t, dir, "suite", ".", "--changed-since", "HEAD", "--legs", "apply", "--phases", "install").withGit().run()
+	save(t, dir, files{
+		"moved/templates/a.yaml": strings.ReplaceAll(deployment("web"), "app: web", "app: other"),
+		"fresh/Chart.yaml": strings.Replace(
+			appChart,
+			"app",
+			"fresh",
+			1,
+		),
+		"fresh/templates/a.yaml": configMap("c", "a: b"),
+		".rehearse.yaml":         "charts: {frsh: {namespace: shop}}",
+	})
+	r := command(
+		t,
+		dir,
+		"suite",
+		".",
+		"--changed-since",
+		"HEAD",
+		"--legs",
+		"apply",
+		"--phases",
+		"install",
+	).withGit().
+		run()
 	contains(t, r.exits(1, "immutable-field", "no upgrade: it is new").stderr, "is named frsh")
 }
 
 func TestAnOutdatedDependencyIsBuiltAnew(t *testing.T) {
 	t.Parallel()
 	needs(t, "helm")
-	dir := write(t, files{"sub/Chart.yaml": strings.Replace(appChart, "app", "sub", 1), "sub/templates/a.yaml": deployment("web"),
-		"app/Chart.yaml": appChart + "dependencies: [{name: sub, version: 1.0.0, repository: 'file://../sub'}]\n"})
+	dir := write(
+		t,
+		files{"sub/Chart.yaml": strings.Replace(appChart, "app", "sub", 1), "sub/templates/a.yaml": deployment("web"),
+			"app/Chart.yaml": appChart + "dependencies: [{name: sub, version: 1.0.0, repository: 'file://../sub'}]\n"},
+	)
 	build := exec.Command("helm", "dependency", "build", "app")
-	build.Dir, build.Env = dir, []string{"HOME=" + t.TempDir()}
+	build.Dir = dir
+	build.Env = []string{"HOME=" + t.TempDir()}
 	must(t, build.Run())
 	shard := func(part string) result {
-		return command(t, dir, "suite", "app", "--legs", "apply", "--phases", "install", "--out", "out", "--shard", part).run()
+		return command(
+			t,
+			dir,
+			"suite",
+			"app",
+			"--legs",
+			"apply",
+			"--phases",
+			"install",
+			"--out",
+			"out",
+			"--shard",
+			part,
+		).run()
 	}
 	shard("2/2").exits(0)
 	save(t, dir, files{"sub/templates/a.yaml": deployment("web", mountsSecret("absent")...)})
@@ -77,11 +128,36 @@ func TestResultsOutliveAFailedPush(t *testing.T) {
 	t.Parallel()
 	gone := httptest.NewServer(http.NotFoundHandler())
 	defer gone.Close()
-	r := command(t, chartOf(t, deployment("web", mountsSecret("absent")...)), "suite", "chart", "--legs", "apply", "--phases", "install", "--push", "oci://"+gone.Listener.Addr().String()+"/results").run()
+	r := command(
+		t,
+		chartOf(t, deployment("web", mountsSecret("absent")...)),
+		"suite",
+		"chart",
+		"--legs",
+		"apply",
+		"--phases",
+		"install",
+		"--push",
+		"oci://"+gone.Listener.Addr().String()+"/results",
+	).run()
 	contains(t, r.exits(2).stdout, "missing-secret")
 }
 
 func TestACommandThatHangsIsBlocked(t *testing.T) {
 	t.Parallel()
-	command(t, chartOf(t, configMap("c", "a: b")), "chart", "chart", "--legs", "apply", "--phases", "install", "--exec", "/bin/sleep 600", "--timeout", "30s").run().exits(1, "exec-fails", "had not ended")
+	command(
+		t,
+		chartOf(t, configMap("c", "a: b")),
+		"chart",
+		"chart",
+		"--legs",
+		"apply",
+		"--phases",
+		"install",
+		"--exec",
+		"/bin/sleep 600",
+		"--timeout",
+		"30s",
+	).run().
+		exits(1, "exec-fails", "had not ended")
 }

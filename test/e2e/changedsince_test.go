@@ -17,21 +17,45 @@ func walkChange(t *testing.T, dir string, change files) walked {
 
 func TestChangedSince(t *testing.T) {
 	t.Parallel()
-	twoVersions := strings.Replace(crd("example.com", "Widget"), "versions: [", "versions: [{name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }, ", 1)
+	twoVersions := strings.Replace(
+		crd("example.com", "Widget"),
+		"versions: [",
+		"versions: [{name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }, ",
+		1,
+	)
 	start := func() string {
 		return repositoryOf(t, files{
-			"apps/all.yaml":     join(application("operator", 0), application("user", 1), application("sick", 1), application("apart", 1)),
-			"operator/crd.yaml": twoVersions, "user/w.yaml": strings.Replace(widget("w"), "/v1", "/v1beta1", 1),
-			"sick/all.yaml": deployment("web", mountsSecret("absent")...), "apart/c.yaml": configMap("c", "a: b")})
+			"apps/all.yaml": join(
+				application("operator", 0),
+				application("user", 1),
+				application("sick", 1),
+				application("apart", 1),
+			),
+			"operator/crd.yaml": twoVersions,
+			"user/w.yaml":       strings.Replace(widget("w"), "/v1", "/v1beta1", 1),
+			"sick/all.yaml":     deployment("web", mountsSecret("absent")...),
+			"apart/c.yaml":      configMap("c", "a: b"),
+		})
 	}
+
 	dropped := walkChange(t, start(), files{"operator/crd.yaml": crd("example.com", "Widget")})
-	if dropped.exits(1, "v1beta1"); len(dropped.spec.Applications) != 2 {
+	dropped.exits(1, "v1beta1")
+	if len(dropped.spec.Applications) != 2 {
 		t.Errorf("want the operator and its user, got %+v", dropped.spec.Applications)
 	}
+
 	dir := start()
 	walkChange(t, dir, files{"README.md": "harmless"}).rows().exits(0)
-	walkChange(t, dir, files{"sick/more.yaml": configMap("more", "a: b")}).exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
-	walkChange(t, dir, files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)}).exits(1, "Deployment sick/more")
+	walkChange(
+		t,
+		dir,
+		files{"sick/more.yaml": configMap("more", "a: b")},
+	).exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
+	walkChange(
+		t,
+		dir,
+		files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)},
+	).exits(1, "Deployment sick/more")
 }
 
 func TestChangesThatRunningPodsHide(t *testing.T) {
@@ -49,8 +73,14 @@ func TestChangesThatRunningPodsHide(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir := repositoryOf(t, files{"apps/all.yaml": join(application("giver", 0), application("user", 1)),
-				"giver/all.yaml": join(space(""), token), "user/all.yaml": deployment("web, namespace: team", readsKey("token", "k"))})
+			dir := repositoryOf(t, files{
+				"apps/all.yaml": join(application("giver", 0), application("user", 1)),
+				"giver/all.yaml": join(
+					space(""),
+					token,
+				),
+				"user/all.yaml": deployment("web, namespace: team", readsKey("token", "k")),
+			})
 			walkChange(t, dir, test.change).is(finding.ResultBlocked, test.want)
 		})
 	}
@@ -59,11 +89,22 @@ func TestChangesThatRunningPodsHide(t *testing.T) {
 func TestASourceThatIsEmptied(t *testing.T) {
 	t.Parallel()
 	emptied := func(edits ...string) walked {
-		dir := repositoryOf(t, files{"apps/all.yaml": application("web", 0, edits...), "web/README.md": "about", "web/all.yaml": configMap("web", "a: b")})
+		dir := repositoryOf(
+			t,
+			files{
+				"apps/all.yaml": application("web", 0, edits...),
+				"web/README.md": "about",
+				"web/all.yaml":  configMap("web", "a: b"),
+			},
+		)
 		return walkChange(t, dir, files{"web/all.yaml": ""})
 	}
 	emptied().is(finding.ResultBlocked, finding.RendersNothing).finding(finding.RendersNothing, "does not prune")
-	emptied("prune: true", "prune: true, allowEmpty: true").is(finding.Pass).finding(finding.RendersNothing, "renders no object")
+	emptied(
+		"prune: true",
+		"prune: true, allowEmpty: true",
+	).is(finding.Pass).
+		finding(finding.RendersNothing, "renders no object")
 }
 
 func TestAnObjectThatMovesIsNotLeftBehind(t *testing.T) {
@@ -72,7 +113,8 @@ func TestAnObjectThatMovesIsNotLeftBehind(t *testing.T) {
 	dir := repositoryOf(t, files{"apps/all.yaml": join(application("from", 0), application("to", 1)),
 		"from/all.yaml": join(configMap("stays", ""), moving), "to/all.yaml": configMap("stays", "")})
 	w := walkChange(t, dir, files{"from/all.yaml": configMap("stays", ""), "to/more.yaml": moving})
-	if w.is(finding.Pass); slices.ContainsFunc(w.Findings, func(f finding.Finding) bool { return f.Rule == finding.LeftBehind.ID }) {
+	w.is(finding.Pass)
+	if slices.ContainsFunc(w.Findings, func(f finding.Finding) bool { return f.Rule == finding.LeftBehind.ID }) {
 		t.Error(w.describe())
 	}
 }

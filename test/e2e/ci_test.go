@@ -19,7 +19,8 @@ func outside(t *testing.T, dir, program string, args ...string) string {
 	needs(t, program)
 	command := exec.CommandContext(t.Context(), program, args...)
 	var stderr bytes.Buffer
-	command.Dir, command.Stderr = dir, &stderr
+	command.Dir = dir
+	command.Stderr = &stderr
 	out, err := command.Output()
 	if err != nil {
 		t.Fatalf("%s %v: %v\n%s%s", program, args, err, out, &stderr)
@@ -46,23 +47,38 @@ func TestReportsSuitTheirReaders(t *testing.T) {
 	for _, as := range []string{"junit", "sarif", "html"} {
 		save(t, dir, files{"report." + as: succeeds(t, dir, "report", "results", "walk", "--as", as).stdout})
 	}
+
 	t.Run("JUnit", func(t *testing.T) {
 		outside(t, dir, "xmllint", "--noout", "--nonet", "--schema", fetched(t, "junit.xsd"), "report.junit")
 	})
 	t.Run("SARIF", func(t *testing.T) { must(t, fits(t, fetched(t, "sarif.json"), contentOf(t, dir)["report.sarif"])) })
 	t.Run("HTML", func(t *testing.T) {
 		browse := func(args ...string) string {
-			args = append(args, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-				"--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+t.TempDir(), "file://"+dir+"/report.html")
+			args = append(
+				args,
+				"--headless",
+				"--disable-gpu",
+				"--disable-quic",
+				"--no-first-run",
+				"--disable-background-networking",
+				"--disable-component-update",
+				"--disable-sync",
+				"--host-resolver-rules=MAP * ~NOTFOUND",
+				"--user-data-dir="+t.TempDir(),
+				"file://"+dir+"/report.html",
+			)
 			if os.Geteuid() == 0 {
 				args = append(args, "--no-sandbox")
 			}
 			return outside(t, dir, "chromium", args...)
 		}
+
 		page := browse("--dump-dom")
-		if contains(t, page, "&lt;script&gt;alert(1)", "<b>Wave 2</b>", "missing-secret"); strings.Contains(page, "<script") {
+		contains(t, page, "&lt;script&gt;alert(1)", "<b>Wave 2</b>", "missing-secret")
+		if strings.Contains(page, "<script") {
 			t.Error("a chart's text has become an element")
 		}
+
 		for scheme, bright := range map[string]bool{"0": false, "1": true} {
 			browse("--screenshot=shot.png", "--blink-settings=preferredColorScheme="+scheme)
 			shot, err := png.Decode(strings.NewReader(contentOf(t, dir)["shot.png"]))
@@ -93,7 +109,8 @@ func TestSchemasOfUsersFiles(t *testing.T) {
 		"clusters": "{clusters: [{name: prod, labels: {env: prod} }]}",
 	} {
 		schema := "../../docs/schemas/" + kind + ".json"
-		if must(t, fits(t, schema, good)); fits(t, schema, strings.NewReplacer("name:", "namex:", "use:", "uses:").Replace(good)) == nil {
+		must(t, fits(t, schema, good))
+		if fits(t, schema, strings.NewReplacer("name:", "namex:", "use:", "uses:").Replace(good)) == nil {
 			t.Errorf("%s takes a misspelt key", schema)
 		}
 	}
@@ -105,26 +122,58 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 	action, err := os.ReadFile("../../action.yml")
 	must(t, err)
 	// In a repository, actionlint also holds a workflow against the action that it uses.
-	dir := repositoryOf(t, files{"action.yml": string(action), ".github/workflows/matrix.yaml": own["github-matrix.yaml"],
-		".github/workflows/action.yaml": strings.ReplaceAll(own["github-action.yaml"], "rehearse/rehearse@main", "./")})
+	dir := repositoryOf(
+		t,
+		files{
+			"action.yml":                    string(action),
+			".github/workflows/matrix.yaml": own["github-matrix.yaml"],
+			".github/workflows/action.yaml": strings.ReplaceAll(
+				own["github-action.yaml"],
+				"rehearse/rehearse@main",
+				"./",
+			),
+		},
+	)
 	outside(t, dir, "actionlint")
 }
 
 func TestActionFailsOnBlocked(t *testing.T) {
 	t.Parallel()
 	script, _ := filepath.Abs("../../deploy/action/run.sh")
-	dir := write(t, files{"my chart/templates/all.yaml": join(deployment("web", mountsSecret("{{ .Values.secret }}")...), secret("there", "k: v"),
-		`{{ if .Values.odd }}`+"\n"+service("web", "nothing")+"\n{{ end }}")})
+	dir := write(
+		t,
+		files{
+			"my chart/templates/all.yaml": join(
+				deployment("web", mountsSecret("{{ .Values.secret }}")...),
+				secret("there", "k: v"),
+				`{{ if .Values.odd }}`+"\n"+service("web", "nothing")+"\n{{ end }}",
+			),
+		},
+	)
 	for _, c := range []struct {
 		set, failOn, result string
 		code                int
 	}{{"secret=there", "blocked", "pass", 0}, {"secret=gone", "blocked", "blocked", 1}, {"secret=there,odd=1", "blocked", "watch", 0}, {"secret=there,odd=1", "watch", "watch", 3}, {"secret", "blocked", "error", 2}} {
-		p, out := command(t, dir), t.TempDir()
-		p.Path, p.Args = script, []string{script}
-		p.Env = append(p.Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "COMMAND=chart", "ARGS='my chart' --legs apply --phases install\n--set "+c.set,
-			"FAIL_ON="+c.failOn, "OUT=out", "GITHUB_OUTPUT="+out+"/output", "GITHUB_STEP_SUMMARY="+out+"/summary")
+		p := command(t, dir)
+		out := t.TempDir()
+		p.Path = script
+		p.Args = []string{script}
+		p.Env = append(
+			p.Env,
+			"PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"),
+			"COMMAND=chart",
+			"ARGS='my chart' --legs apply --phases install\n--set "+c.set,
+			"FAIL_ON="+c.failOn,
+			"OUT=out",
+			"GITHUB_OUTPUT="+out+"/output",
+			"GITHUB_STEP_SUMMARY="+out+"/summary",
+		)
 		p.run().exits(c.code)
-		if written := contentOf(t, out); written["output"] != "result="+c.result+"\n" || strings.Contains(written["summary"], "rehearse: "+c.result) == (c.code == 2) {
+		if written := contentOf(
+			t,
+			out,
+		); written["output"] != "result="+c.result+"\n" ||
+			strings.Contains(written["summary"], "rehearse: "+c.result) == (c.code == 2) {
 			t.Errorf("%+v: %v", c, written)
 		}
 	}

@@ -36,23 +36,82 @@ func startController(t *testing.T, repoServer apiclient.Clientset) versioned.Int
 	logrus.SetOutput(io.Discard)
 	own := "namespace: argocd, labels: {app.kubernetes.io/part-of: argocd}"
 	schemaless := strings.NewReplacer("name: v1,", "name: v1alpha1,", "subresources: {status: {} },", "")
-	_, config := liveCluster(t, "apiVersion: rehearse/v1\nkind: Facts\nnamespaces: [argocd]", schemaless.Replace(crd("argoproj.io", "Application")), schemaless.Replace(crd("argoproj.io", "AppProject")),
-		configMap("argocd-cm, "+own, "cluster.inClusterEnabled: 'false'"), secret("argocd-secret, "+own, "server.secretkey: key"))
+	_, config := liveCluster(
+		t,
+		"apiVersion: rehearse/v1\nkind: Facts\nnamespaces: [argocd]",
+		schemaless.Replace(crd("argoproj.io", "Application")),
+		schemaless.Replace(crd("argoproj.io", "AppProject")),
+		configMap(
+			"argocd-cm, "+own,
+			"cluster.inClusterEnabled: 'false'",
+		),
+		secret("argocd-secret, "+own, "server.secretkey: key"),
+	)
 	config.QPS = -1
-	core, apps, ctx := kubernetes.NewForConfigOrDie(config), versioned.NewForConfigOrDie(config), t.Context()
-	access, err := json.Marshal(v1alpha1.ClusterConfig{BearerToken: config.BearerToken, TLSClientConfig: v1alpha1.TLSClientConfig{CAData: config.CAData}})
+	core := kubernetes.NewForConfigOrDie(config)
+	apps := versioned.NewForConfigOrDie(config)
+	ctx := t.Context()
+	access, err := json.Marshal(
+		v1alpha1.ClusterConfig{
+			BearerToken:     config.BearerToken,
+			TLSClientConfig: v1alpha1.TLSClientConfig{CAData: config.CAData},
+		},
+	)
 	must(t, err)
 	_, err = core.CoreV1().Secrets("argocd").Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: "here", Labels: map[string]string{common.LabelKeySecretType: common.LabelValueSecretTypeCluster}},
-		StringData: map[string]string{"name": "here", "server": config.Host, "config": string(access)}}, metav1.CreateOptions{})
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   "here",
+			Labels: map[string]string{common.LabelKeySecretType: common.LabelValueSecretTypeCluster},
+		},
+		StringData: map[string]string{
+			"name":   "here",
+			"server": config.Host,
+			"config": string(access),
+		},
+	}, metav1.CreateOptions{})
 	must(t, err)
-	_, err = apps.ArgoprojV1alpha1().AppProjects("argocd").Create(ctx, argo.OpenProject("default"), metav1.CreateOptions{})
+	_, err = apps.ArgoprojV1alpha1().
+		AppProjects("argocd").
+		Create(ctx, argo.OpenProject("default"), metav1.CreateOptions{})
 	must(t, err)
 	manager := settings.NewSettingsManager(ctx, core, "argocd")
-	c, err := controller.NewApplicationController("argocd", manager, core, apps, repoServer, nil,
-		appstate.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), time.Hour), kubeutil.NewKubectl(),
-		time.Hour, 0, 0, time.Hour, nil, 0, 0, 0, 0, nil, nil, nil, 4, true,
-		sharding.NewClusterSharding(db.NewDB("argocd", manager, core), 0, 1, common.DefaultShardingAlgorithm), nil, nil, false, false, normalizers.IgnoreNormalizerOpts{}, nil, false)
+	c, err := controller.NewApplicationController(
+		"argocd",
+		manager,
+		core,
+		apps,
+		repoServer,
+		nil,
+		appstate.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), time.Hour),
+		kubeutil.NewKubectl(),
+		time.Hour,
+		0,
+		0,
+		time.Hour,
+		nil,
+		0,
+		0,
+		0,
+		0,
+		nil,
+		nil,
+		nil,
+		4,
+		true,
+		sharding.NewClusterSharding(
+			db.NewDB("argocd", manager, core),
+			0,
+			1,
+			common.DefaultShardingAlgorithm,
+		),
+		nil,
+		nil,
+		false,
+		false,
+		normalizers.IgnoreNormalizerOpts{},
+		nil,
+		false,
+	)
 	must(t, err)
 	c.GetMetricsServer().Addr, c.GetMetricsServer().Handler = "127.0.0.1:0", http.NotFoundHandler()
 	go c.Run(ctx, 4, 1, 0)
@@ -63,41 +122,51 @@ func startController(t *testing.T, repoServer apiclient.Clientset) versioned.Int
 func TestControllerGetsEachCommitWithoutARender(t *testing.T) {
 	t.Parallel()
 	content := monorepo()
-	dir, s := repositoryOf(t, content), serve(t, nil)
+	dir := repositoryOf(t, content)
+	s := serve(t, nil)
 	url := "file://" + dir
 	apps := startController(t, s.Clientset()).ArgoprojV1alpha1().Applications("argocd")
 	var names []string
 	for text := range strings.SplitSeq(content["apps/all.yaml"], "\n---\n") {
 		app := &v1alpha1.Application{}
 		must(t, yaml.Unmarshal([]byte(text), app))
-		app.Spec.Source.RepoURL, app.Spec.SyncPolicy, app.Spec.Destination.Server, app.Spec.Destination.Name = url, nil, "", "here"
+		app.Spec.Source.RepoURL = url
+		app.Spec.SyncPolicy = nil
+		app.Spec.Destination.Server = ""
+		app.Spec.Destination.Name = "here"
 		_, err := apps.Create(t.Context(), app, metav1.CreateOptions{})
 		must(t, err)
 		names = append(names, app.Name)
 	}
+
 	reports := func(revision string) {
 		t.Helper()
 		for _, name := range names {
 			eventually(t, name+" reports "+revision, func() bool {
 				app, err := apps.Get(t.Context(), name, metav1.GetOptions{})
 				must(t, err)
-				return app.Status.Sync.Revision == revision && len(app.Status.Resources) > 0 && len(app.Status.Conditions) == 0
+				return app.Status.Sync.Revision == revision && len(app.Status.Resources) > 0 &&
+					len(app.Status.Conditions) == 0
 			})
 		}
 	}
+
 	push := func(change files) {
 		t.Helper()
 		revision := commit(t, dir, change)
 		if status := s.push(url, hookSecret); status != http.StatusAccepted {
 			t.Fatalf("the webhook got %d", status)
 		}
+
 		// What Argo CD's API server does with the same webhook.
 		for _, name := range names {
 			_, err := argoutil.RefreshApp(apps, name, v1alpha1.RefreshTypeNormal, nil)
 			must(t, err)
 		}
+
 		reports(revision)
 	}
+
 	reports(runGit(t, dir, "rev-parse", "HEAD"))
 	s.rendered("dev", "inside", "one", "plain", "prod", "two")
 	push(files{"README.md": "unrelated"})

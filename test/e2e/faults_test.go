@@ -21,7 +21,18 @@ import (
 // faulty is a run that must be blocked, so that a pass is never right.
 func faulty(t *testing.T) *process {
 	t.Helper()
-	return command(t, chartOf(t, deployment("web", mountsSecret("gone")...), configMap("c", "a: b")), "chart", "chart", "-o", "json", "--legs", "helm,argocd", "--out", "out")
+	return command(
+		t,
+		chartOf(t, deployment("web", mountsSecret("gone")...), configMap("c", "a: b")),
+		"chart",
+		"chart",
+		"-o",
+		"json",
+		"--legs",
+		"helm,argocd",
+		"--out",
+		"out",
+	)
 }
 
 // survives requires the right verdict or none, and a whole receipt or none. It reports whether there was a verdict.
@@ -32,6 +43,7 @@ func (p *process) survives(killed bool) bool {
 		succeeds(p.t, p.Dir, "verify", "out")
 		contains(p.t, contentOf(p.t, p.Dir+"/out")["receipt.yaml"], "missing-secret")
 	}
+
 	if r.code == 1 {
 		r.verdict().is(finding.ResultBlocked, finding.MissingSecret)
 	} else if (r.code != 2 || !strings.Contains(r.stderr, "rehearse: ")) && !killed {
@@ -46,12 +58,15 @@ func TestKillsAtRandomMoments(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		lacks(t, "/proc")
 	}
-	whole, start := faulty(t), time.Now()
+
+	whole := faulty(t)
+	start := time.Now()
 	must(t, whole.Start())
 	whole.survives(false)
 	length := time.Since(start)
 	rounds, _ := strconv.Atoi(os.Getenv("REHEARSE_SEEDS"))
-	random, hits := rand.New(rand.NewPCG(9, 9)), map[string]int{}
+	random := rand.New(rand.NewPCG(9, 9))
+	hits := map[string]int{}
 	for range max(rounds, 2) {
 		for _, victim := range []string{"parent", "__child cluster", "__child argocd", "helm template"} {
 			p := faulty(t)
@@ -59,9 +74,13 @@ func TestKillsAtRandomMoments(t *testing.T) {
 			if victim != "helm template" { // that one lives only for a moment
 				time.Sleep(time.Duration(random.Float64() * 0.8 * float64(length)))
 			}
+
 			for pid := p.Process.Pid; p.stdout.String() == "" && !strings.Contains(p.stderr.String(), "rehearse: "); time.Sleep(5 * time.Millisecond) {
 				children := proctree.Under(p.tmp)
-				if i := slices.IndexFunc(children, func(c proctree.Process) bool { return strings.Contains(c.Args, victim) }); i >= 0 {
+				if i := slices.IndexFunc(
+					children,
+					func(c proctree.Process) bool { return strings.Contains(c.Args, victim) },
+				); i >= 0 {
 					pid = children[i].PID
 				} else if victim != "parent" {
 					continue
@@ -70,10 +89,13 @@ func TestKillsAtRandomMoments(t *testing.T) {
 				hits[victim]++
 				break
 			}
+
 			p.survives(victim == "parent")
 		}
 	}
-	if t.Log(hits); hits["parent"] == 0 {
+
+	t.Log(hits)
+	if hits["parent"] == 0 {
 		t.Error("no kill came in time")
 	}
 }
@@ -83,18 +105,22 @@ func TestFullDisk(t *testing.T) {
 	if exec.Command("unshare", "--mount", "--map-root-user", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() != nil {
 		lacks(t, "user namespaces, in which a small file system can be mounted")
 	}
+
 	unshare, _ := exec.LookPath("unshare")
 	verdicts := 0
 	for _, full := range []struct{ folder, size string }{{"$TMPDIR", "4k"}, {"$TMPDIR", "9m"}, {"$TMPDIR", "18m"}, {"$TMPDIR", "26m"}, {"$TMPDIR", "200m"}, {"out", "16k"}} {
 		p := faulty(t).withGit()
 		script := `mkdir -p out; mount -t tmpfs -o size=` + full.size + ` none "` + full.folder + `" && "$@"; code=$?; test $code = 1 -o ! -e out/receipt.yaml -a -z "$(ls "$TMPDIR")" || exit 9; exit $code`
-		p.Path, p.Args = unshare, append([]string{"unshare", "--mount", "--map-root-user", "sh", "-c", script, "sh"}, p.Args...)
-		if must(t, p.Start()); p.survives(false) {
+		p.Path = unshare
+		p.Args = append([]string{"unshare", "--mount", "--map-root-user", "sh", "-c", script, "sh"}, p.Args...)
+		must(t, p.Start())
+		if p.survives(false) {
 			verdicts++
 		} else {
 			contains(t, p.stderr.String(), "space")
 		}
 	}
+
 	if verdicts == 0 || verdicts > 4 {
 		t.Errorf("%d runs had room", verdicts)
 	}
@@ -111,6 +137,7 @@ func TestOutputThatCannotBeWritten(t *testing.T) {
 		defer full.Close()
 		outputs = append(outputs, full)
 	}
+
 	dir := chartOf(t, configMap("c", "a: b"))
 	for _, output := range outputs {
 		for _, args := range [][]string{{"chart", "chart", "--legs", "apply"}, {"render", "chart", "--out", "rendered"}, {"explain"}} {
@@ -129,8 +156,10 @@ func TestFourRunsAtOnceInAHomeThatCannotBeWritten(t *testing.T) {
 		p := first
 		if i > 0 {
 			p = faulty(t)
-			p.Dir, p.Args[len(p.Args)-1] = first.Dir, "out"+strconv.Itoa(i)
+			p.Dir = first.Dir
+			p.Args[len(p.Args)-1] = "out" + strconv.Itoa(i)
 		}
+
 		p.Env = []string{"HOME=" + home, "TMPDIR=" + p.tmp}
 		must(t, p.Start())
 		runs.Go(func() { _ = p.Wait() }) // finish reads how it ended
@@ -146,8 +175,10 @@ func TestRunsThatShareAnOutFolder(t *testing.T) {
 		all = append(all, command(t, dir, "chart", "chart", "--legs", "apply", "--out", "out"))
 		must(t, all[len(all)-1].Start())
 	}
+
 	for _, p := range all {
 		p.finish().exits(0)
 	}
+
 	succeeds(t, dir, "verify", "out")
 }

@@ -99,9 +99,23 @@ func TestReceiptIsNeverTakenForWhatItIsNot(t *testing.T) {
 
 func TestOutInsideTheChartAndALinkedTemporaryFolder(t *testing.T) {
 	t.Parallel()
-	dir, digests := chartOf(t, configMap("c", `a: "x\Ny"`)), map[string]bool{}
+	dir := chartOf(t, configMap("c", `a: "x\Ny"`))
+	digests := map[string]bool{}
 	for range 2 {
-		p := command(t, dir, "chart", "chart", "--legs", "helm,argocd,oci", "--phases", "install", "--out", "chart/out", "-o", "json")
+		p := command(
+			t,
+			dir,
+			"chart",
+			"chart",
+			"--legs",
+			"helm,argocd,oci",
+			"--phases",
+			"install",
+			"--out",
+			"chart/out",
+			"-o",
+			"json",
+		)
 		link := filepath.Join(t.TempDir(), "link")
 		must(t, os.Symlink(p.tmp, link))
 		p.Env = append(p.Env, "TMPDIR="+link)
@@ -109,6 +123,7 @@ func TestOutInsideTheChartAndALinkedTemporaryFolder(t *testing.T) {
 		digests[fmt.Sprint(p.run().verdict().is(finding.Pass).Inputs.Chart)] = true
 		succeeds(t, dir, "verify", "chart/out")
 	}
+
 	if len(digests) != 1 {
 		t.Errorf("the results have changed the chart: %v", digests)
 	}
@@ -157,20 +172,42 @@ func TestInterruptEndsAWaitForALock(t *testing.T) {
 
 func TestPrintedFlagsSurviveAShell(t *testing.T) {
 	t.Parallel()
-	dir := write(t, files{"chart/values.yaml": `config: {"a;b.password": ""}`,
-		"chart/templates/all.yaml": secret("s", `password: {{ index .Values.config "a;b.password" | default (randAlphaNum 16) | quote }}`)})
-	_, after, _ := strings.Cut(command(t, dir, "chart", "chart", "--legs", "apply").run().exits(1).stdout, "add the flags")
+	dir := write(t, files{
+		"chart/values.yaml": `config: {"a;b.password": ""}`,
+		"chart/templates/all.yaml": secret(
+			"s",
+			`password: {{ index .Values.config "a;b.password" | default (randAlphaNum 16) | quote }}`,
+		),
+	})
+	_, after, _ := strings.Cut(
+		command(t, dir, "chart", "chart", "--legs", "apply").run().exits(1).stdout,
+		"add the flags",
+	)
 	flags := strings.Split(after, "\n")[1]
 
 	p := command(t, dir)
-	p.Path, p.Args = "/bin/sh", []string{"sh", "-c", `"$0" chart chart --legs apply ` + flags, binary}
+	p.Path = "/bin/sh"
+	p.Args = []string{"sh", "-c", `"$0" chart chart --legs apply ` + flags, binary}
 	p.run().exits(0)
 }
 
 func TestSchemaThatHelmRefusesDoesNotPass(t *testing.T) {
 	t.Parallel()
-	dir := write(t, files{"chart/templates/all.yaml": configMap("c", ""), "chart/values.yaml": "port: 80",
-		"chart/port.json": `{"type": "integer"}`, "chart/values.schema.json": `{"properties": {"port": {"$ref": "port.json"}}}`})
+	dir := write(t, files{
+		"chart/templates/all.yaml": configMap("c", ""),
+		"chart/values.yaml":        "port: 80",
+		"chart/port.json":          `{"type": "integer"}`,
+		"chart/values.schema.json": `{"properties": {"port": {"$ref": "port.json"}}}`,
+	})
 	command(t, dir, "chart", "chart").run().refused("port.json", "--skip-schema-validation")
-	rehearse(t, dir, "chart", "--skip-schema-validation", "--legs", "helm,argocd", "--phases", "install").is(finding.Pass)
+	rehearse(
+		t,
+		dir,
+		"chart",
+		"--skip-schema-validation",
+		"--legs",
+		"helm,argocd",
+		"--phases",
+		"install",
+	).is(finding.Pass)
 }

@@ -9,6 +9,7 @@ func TestStoredFormatsOpen(t *testing.T) {
 	for _, stored := range []string{"render", "./layout", "chart-result", "walk-result"} {
 		succeeds(t, dir, "verify", stored).exits(0, "VERIFIED")
 	}
+
 	succeeds(t, dir, "report", "chart-result").exits(0, "PASS")
 	succeeds(t, dir, "report", "walk-result").exits(0, "PASS")
 	succeeds(t, dir, "report", "suite-result").exits(0, "1 run: 1 pass")

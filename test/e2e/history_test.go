@@ -42,18 +42,28 @@ type history struct {
 
 func newHistory(t *testing.T, seed uint64, pool files, sources map[string]string) *history {
 	t.Helper()
-	h := &history{t: t, random: rand.New(rand.NewPCG(seed, 0)), pool: pool, sources: map[string]v1alpha1.ApplicationSource{}, served: serve(t, nil), unsteady: map[string]bool{}}
+	h := &history{
+		t:        t,
+		random:   rand.New(rand.NewPCG(seed, 0)),
+		pool:     pool,
+		sources:  map[string]v1alpha1.ApplicationSource{},
+		served:   serve(t, nil),
+		unsteady: map[string]bool{},
+	}
 	h.dir = repositoryOf(t, files{"README.md": "about"})
 	var apps []string
 	for name, text := range sources {
 		source := v1alpha1.ApplicationSource{RepoURL: "file://" + h.dir}
 		must(t, yaml.UnmarshalStrict([]byte(text), &source))
 		app := sourced(name, strings.TrimSuffix(text[1:], "}"))
-		if h.sources[name] = source; strings.Contains(text, "$values") {
-			app = strings.NewReplacer("source: {", "sources: [{repoURL: "+platformURL+", ref: values}, {", "\n  destination", "]\n  destination").Replace(app)
+		h.sources[name] = source
+		if strings.Contains(text, "$values") {
+			app = strings.NewReplacer("source: {", "sources: [{repoURL: "+platformURL+", ref: values}, {", "\n  destination", "]\n  destination").
+				Replace(app)
 		}
 		apps = append(apps, app)
 	}
+
 	save(t, h.dir, files{"apps/all.yaml": join(apps...)})
 	stock, err := reposerver.Stock(binary, t.TempDir(), t.Setenv)
 	must(t, err)
@@ -77,23 +87,39 @@ func (h *history) clear(name string) bool {
 // change makes one, and says which. Some find nothing to change, and so do nothing.
 func (h *history) change() string {
 	names := slices.Sorted(maps.Keys(h.pool))
-	name, other := names[h.random.IntN(len(names))], names[h.random.IntN(len(names))]
-	file, away := filepath.Join(h.dir, name), fmt.Sprint("anderswo/größe-", h.random.IntN(1e6))
+	name := names[h.random.IntN(len(names))]
+	other := names[h.random.IntN(len(names))]
+	file := filepath.Join(h.dir, name)
+	away := fmt.Sprint("anderswo/größe-", h.random.IntN(1e6))
 	moveAway := func(name string, link bool) {
 		target, _ := filepath.Rel(path.Dir(name), away)
-		if info, err := os.Lstat(filepath.Join(h.dir, name)); err == nil && info.Mode()&os.ModeSymlink == 0 && name != "." && h.clear(away) &&
-			os.Rename(filepath.Join(h.dir, name), filepath.Join(h.dir, away)) == nil && link {
+		if info, err := os.Lstat(
+			filepath.Join(h.dir, name),
+		); err == nil && info.Mode()&os.ModeSymlink == 0 && name != "." && h.clear(away) &&
+			os.Rename(filepath.Join(h.dir, name), filepath.Join(h.dir, away)) == nil &&
+			link {
 			must(h.t, os.Symlink(target, filepath.Join(h.dir, name)))
 		}
 	}
+
 	what := []string{"edit", "edit", "edit", "edit through links", "edit through links", "mend", "mend", "delete", "rename", "move out", "mode", "link", "link folder", "force-push"}[h.random.IntN(14)]
 	switch what {
 	case "edit":
 		h.write(name)
 	case "edit through links":
 		for _, name := range names {
-			if end, err := filepath.EvalSymlinks(filepath.Join(h.dir, name)); err == nil && strings.Contains(end, "anderswo") {
-				must(h.t, os.WriteFile(end, []byte(strings.ReplaceAll(h.pool[name], "§", strconv.Itoa(h.random.IntN(1e6)))), 0o644))
+			if end, err := filepath.EvalSymlinks(
+				filepath.Join(h.dir, name),
+			); err == nil &&
+				strings.Contains(end, "anderswo") {
+				must(
+					h.t,
+					os.WriteFile(
+						end,
+						[]byte(strings.ReplaceAll(h.pool[name], "§", strconv.Itoa(h.random.IntN(1e6)))),
+						0o644,
+					),
+				)
 			}
 		}
 	case "mend":
@@ -117,6 +143,7 @@ func (h *history) change() string {
 			runGit(h.t, h.dir, "reset", "-q", "--hard", "HEAD~1")
 		}
 	}
+
 	return what + " " + name
 }
 
@@ -130,9 +157,11 @@ func outcomeOf(response *apiclient.ManifestResponse, err error) string {
 // check commits, and holds `serve` and `affected` against a fresh render.
 func (h *history) check(changes string) {
 	h.t.Helper()
-	revision, now := commit(h.t, h.dir, nil), map[string]string{}
+	revision := commit(h.t, h.dir, nil)
+	now := map[string]string{}
 	names := slices.Sorted(maps.Keys(h.sources))
-	fresh, cached := make([]string, len(names)), make([]string, len(names))
+	fresh := make([]string, len(names))
+	cached := make([]string, len(names))
 	var group errgroup.Group
 	for server, into := range map[*reposerver.Server][]string{h.stock: fresh, h.served.Server: cached} {
 		group.Go(func() error {
@@ -140,20 +169,40 @@ func (h *history) check(changes string) {
 				q := reposerver.Request(name, h.sources[name])
 				q.NoRevisionCache = true
 				response, err := server.GenerateManifest(h.t.Context(), q)
-				if into[i] = outcomeOf(response, err); err == nil && response.Revision != revision {
+				into[i] = outcomeOf(response, err)
+				if err == nil && response.Revision != revision {
 					return fmt.Errorf("%s is answered for %s, and not for %s", name, response.Revision, revision)
 				}
 			}
 			return nil
 		})
 	}
+
 	must(h.t, group.Wait())
 	var reported receipt.Affected
 	if h.before != "" {
-		command(h.t, h.dir, "affected", "apps", "--offline", "--cache-dir", h.dir+"/.git/cache", "--base", h.before, "--head", revision, "-o", "json").withGit().run().decode(&reported)
+		command(
+			h.t,
+			h.dir,
+			"affected",
+			"apps",
+			"--offline",
+			"--cache-dir",
+			h.dir+"/.git/cache",
+			"--base",
+			h.before,
+			"--head",
+			revision,
+			"-o",
+			"json",
+		).withGit().
+			run().
+			decode(&reported)
 	}
+
 	for i, name := range names {
-		if now[name] = fresh[i]; h.before == "" && fresh[i] != cached[i] && fresh[i] != "an error" && cached[i] != "an error" {
+		now[name] = fresh[i]
+		if h.before == "" && fresh[i] != cached[i] && fresh[i] != "an error" && cached[i] != "an error" {
 			h.unsteady[name] = true
 		}
 		if h.unsteady[name] && (fresh[i] == "an error") == (cached[i] == "an error") {
@@ -163,10 +212,18 @@ func (h *history) check(changes string) {
 			h.t.Errorf("after %s, %s is\n%.2000s\nand fresh\n%.2000s", changes, name, cached[i], fresh[i])
 		}
 		if h.before != "" && fresh[i] != h.last[name] && !reported.Applications[i].Affected {
-			h.t.Errorf("after %s, %s is not affected, and went from\n%.2000s\nto\n%.2000s", changes, name, h.last[name], fresh[i])
+			h.t.Errorf(
+				"after %s, %s is not affected, and went from\n%.2000s\nto\n%.2000s",
+				changes,
+				name,
+				h.last[name],
+				fresh[i],
+			)
 		}
 	}
-	h.last, h.before = now, revision
+
+	h.last = now
+	h.before = revision
 }
 
 func (h *history) start() {
@@ -183,11 +240,16 @@ func TestRandomHistories(t *testing.T) {
 		return "apiVersion: v2\nname: " + name + "\nversion: 1.0.0\ndescription: '§'\n"
 	}
 	pool := files{
-		"README.md":                          "§",
-		"charts/app/Chart.yaml":              chartFile("app") + "dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]\n",
-		"charts/app/values.yaml":             "base: '§'",
-		"charts/app/values-dev.yaml":         "dev: '§'",
-		"charts/app/templates/c.yaml":        configMap("c", "values: {{ toJson .Values | quote }}, lib: {{ include \"lib\" . }}"),
+		"README.md": "§",
+		"charts/app/Chart.yaml": chartFile(
+			"app",
+		) + "dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]\n",
+		"charts/app/values.yaml":     "base: '§'",
+		"charts/app/values-dev.yaml": "dev: '§'",
+		"charts/app/templates/c.yaml": configMap(
+			"c",
+			"values: {{ toJson .Values | quote }}, lib: {{ include \"lib\" . }}",
+		),
 		"charts/app/crds/c.yaml":             configMap("crd", "v: '§'"),
 		"charts/app/.argocd-source-ref.yaml": "helm: {parameters: [{name: over, value: '§'}]}",
 		"charts/lib/Chart.yaml":              chartFile("lib"),
@@ -214,6 +276,7 @@ func TestRandomHistories(t *testing.T) {
 		"jsonnet/l.libsonnet":                "'near §'",
 		"vendor/l.libsonnet":                 "'far §' + importstr '../README.md'",
 	}
+
 	seeds, _ := strconv.Atoi(os.Getenv("REHEARSE_SEEDS"))
 	for seed := range cmp.Or(seeds, 1) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -226,13 +289,22 @@ func TestRandomHistories(t *testing.T) {
 				"deep":    "{path: plain, directory: {recurse: true, exclude: '*skip*'}}",
 				"jsonnet": "{path: jsonnet, directory: {jsonnet: {libs: [vendor]}}}",
 			})
-			if h.start(); slices.Contains(slices.Collect(maps.Values(h.last)), "an error") || h.served.count("bypass") > 0 {
+
+			h.start()
+			if slices.Contains(slices.Collect(maps.Values(h.last)), "an error") || h.served.count("bypass") > 0 {
 				t.Fatalf("not every source renders through the cache at the start: %q", h.last)
 			}
+
 			for range 15 {
 				h.check(h.change() + ", " + h.change() + ", " + h.change())
 			}
-			t.Logf("%d hits, %d misses, %d bypasses", h.served.count("hit"), h.served.count("miss"), h.served.count("bypass"))
+
+			t.Logf(
+				"%d hits, %d misses, %d bypasses",
+				h.served.count("hit"),
+				h.served.count("miss"),
+				h.served.count("bypass"),
+			)
 			if h.served.count("hit") == 0 || len(h.unsteady) > 0 {
 				t.Errorf("no answer came from the cache, or these differ from the start: %v", h.unsteady)
 			}

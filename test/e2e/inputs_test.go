@@ -23,13 +23,23 @@ import (
 func TestBadInputIsRefusedBeforeAnyCluster(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
-		"chart/templates/all.yaml": configMap("c", "a: b"), "needy/templates/all.yaml": `{{ required "give a token" .Values.token }}`,
-		"parent/Chart.yaml": "apiVersion: v2\nname: p\nversion: 1.0.0\ndependencies: [{name: absent, version: 1.0.0}]",
-		"broken.yaml":       "a: [", "typo.yaml": "apiVersion: rehearse/v1\nkind: Facts\nstorageClases: []", "other.yaml": "kind: Pod\napiVersion: v1",
-		"cpu.yaml": "nodes: [{allocatable: {cpu: lots}}]", "gone.yaml": "manifests: [nowhere]", "not.tgz": "text",
-		"app.yaml": "spec:\n  syncPolicy:\n    syncOption: []", "waivers.yaml": "waivers: [{rule: missing-secrets, reason: x}]",
+		"chart/templates/all.yaml": configMap(
+			"c",
+			"a: b",
+		),
+		"needy/templates/all.yaml":  `{{ required "give a token" .Values.token }}`,
+		"parent/Chart.yaml":         "apiVersion: v2\nname: p\nversion: 1.0.0\ndependencies: [{name: absent, version: 1.0.0}]",
+		"broken.yaml":               "a: [",
+		"typo.yaml":                 "apiVersion: rehearse/v1\nkind: Facts\nstorageClases: []",
+		"other.yaml":                "kind: Pod\napiVersion: v1",
+		"cpu.yaml":                  "nodes: [{allocatable: {cpu: lots}}]",
+		"gone.yaml":                 "manifests: [nowhere]",
+		"not.tgz":                   "text",
+		"app.yaml":                  "spec:\n  syncPolicy:\n    syncOption: []",
+		"waivers.yaml":              "waivers: [{rule: missing-secrets, reason: x}]",
 		"linked/templates/all.yaml": "",
 	})
+
 	must(t, os.Symlink(filepath.Join(dir, "broken.yaml"), filepath.Join(dir, "linked", "outside")))
 	for args, words := range map[string][]string{
 		"":                               {"one chart"},
@@ -67,8 +77,14 @@ func TestBadInputIsRefusedBeforeAnyCluster(t *testing.T) {
 
 func TestChartThatNoLegCanRender(t *testing.T) {
 	t.Parallel()
-	r := command(t, chartOf(t, `{{ if not (lookup "v1" "Namespace" "" "absent") }}{{ fail "create it first" }}{{ end }}`), "chart", "chart").run()
-	if contains(t, r.stderr, "create it first"); r.code != 2 {
+	r := command(
+		t,
+		chartOf(t, `{{ if not (lookup "v1" "Namespace" "" "absent") }}{{ fail "create it first" }}{{ end }}`),
+		"chart",
+		"chart",
+	).run()
+	contains(t, r.stderr, "create it first")
+	if r.code != 2 {
 		t.Errorf("exit code %d", r.code)
 	}
 }
@@ -76,21 +92,53 @@ func TestChartThatNoLegCanRender(t *testing.T) {
 func TestFactsBringReleasesAndManifests(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
-		"site/base/templates/all.yaml": join(secret("shared", "k: {{ .Values.v }}"), deployment("base")), "site/base/crds/w.yaml": crd("example.com", "Widget"),
-		"site/values.yaml": "v: given", "site/more.yaml": configMap("settings, namespace: shop", "a: b"),
-		"site/facts.yaml":          "namespaces: [shop]\nmanifests: [more.yaml]\ncharts: [{chart: base, release: base, namespace: shop, values: [values.yaml]}]",
-		"site/nodes.yaml":          "nodes: [{count: 2, labels: {fast: true}}]\nsecrets: [{namespace: shop, name: tls, keys: [tls.crt]}]",
-		"site/bad.yaml":            "manifests: [more.yaml]",
-		"chart/templates/all.yaml": join(document("example.com/v1", "Widget", "w"), deployment("a", readsKey("shared", "k"), `nodeSelector: {fast: "true"}`), deployment("b", append(mounts("configMap: {name: settings}"), readsKey("tls", "tls.crt"))...)),
+		"site/base/templates/all.yaml": join(
+			secret("shared", "k: {{ .Values.v }}"),
+			deployment("base"),
+		),
+		"site/base/crds/w.yaml": crd("example.com", "Widget"),
+		"site/values.yaml":      "v: given",
+		"site/more.yaml":        configMap("settings, namespace: shop", "a: b"),
+		"site/facts.yaml":       "namespaces: [shop]\nmanifests: [more.yaml]\ncharts: [{chart: base, release: base, namespace: shop, values: [values.yaml]}]",
+		"site/nodes.yaml":       "nodes: [{count: 2, labels: {fast: true}}]\nsecrets: [{namespace: shop, name: tls, keys: [tls.crt]}]",
+		"site/bad.yaml":         "manifests: [more.yaml]",
+		"chart/templates/all.yaml": join(
+			document("example.com/v1", "Widget", "w"),
+			deployment("a", readsKey("shared", "k"), `nodeSelector: {fast: "true"}`),
+			deployment("b", append(mounts("configMap: {name: settings}"), readsKey("tls", "tls.crt"))...),
+		),
 		"clash/templates/all.yaml": configMap("settings", "a: c"),
 	})
-	r := rehearse(t, dir, "chart", "-n", "shop", "--facts", "site/facts.yaml", "--facts", "site/nodes.yaml").is(finding.Pass)
+
+	r := rehearse(
+		t,
+		dir,
+		"chart",
+		"-n",
+		"shop",
+		"--facts",
+		"site/facts.yaml",
+		"--facts",
+		"site/nodes.yaml",
+	).is(finding.Pass)
 	if len(r.Inputs.FactsCharts) != 1 || len(r.Inputs.Facts) != 3 {
 		t.Errorf("%+v", r.Inputs)
 	}
-	rehearse(t, dir, "clash", "-n", "shop", "--facts", "site/facts.yaml", "--legs", "helm").is(finding.ResultBlocked, finding.AlreadyExists)
+
+	rehearse(
+		t,
+		dir,
+		"clash",
+		"-n",
+		"shop",
+		"--facts",
+		"site/facts.yaml",
+		"--legs",
+		"helm",
+	).is(finding.ResultBlocked, finding.AlreadyExists)
 	refused := command(t, dir, "chart", "chart", "--facts", "site/bad.yaml", "--legs", "helm").run()
-	if contains(t, refused.stderr, "more.yaml", `namespaces "shop" not found`); refused.code != 2 {
+	contains(t, refused.stderr, "more.yaml", `namespaces "shop" not found`)
+	if refused.code != 2 {
 		t.Errorf("exit code %d", refused.code)
 	}
 }
@@ -118,29 +166,47 @@ func TestChartsFromArchiveRegistryAndRepository(t *testing.T) {
 	}))
 	defer server.Close()
 	host := server.Listener.Addr().String()
-	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(), helmregistry.ClientOptBasicAuthForHost(host, "me", "sesame"),
-		helmregistry.ClientOptCredentialsFile(filepath.Join(t.TempDir(), "none.json")))
+	pusher, err := helmregistry.NewClient(
+		helmregistry.ClientOptPlainHTTP(),
+		helmregistry.ClientOptBasicAuthForHost(host, "me", "sesame"),
+		helmregistry.ClientOptCredentialsFile(filepath.Join(t.TempDir(), "none.json")),
+	)
 	must(t, err)
 	_, err = pusher.Push(archive, host+"/charts/app:1.2.3")
 	must(t, err)
 
-	dir := write(t, files{"app.tgz": string(archive),
-		"login.json": fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("me:sesame")))})
+	dir := write(t, files{
+		"app.tgz": string(archive),
+		"login.json": fmt.Sprintf(
+			`{"auths": {%q: {"auth": %q}}}`,
+			host,
+			base64.StdEncoding.EncodeToString([]byte("me:sesame")),
+		),
+	})
 	oci := []string{"oci://" + host + "/charts/app", "--plain-http", "--version", "1.x"}
 	for name, source := range map[string][]string{
 		"archive": {"app.tgz"}, "registry": oci, "repository": {"app", "--repo", server.URL, "--username", "me", "--password", "sesame"},
 	} {
-		p := command(t, dir, append([]string{"chart", "-o", "json", "--legs", "argocd", "--phases", "install"}, source...)...)
+		p := command(
+			t,
+			dir,
+			append([]string{"chart", "-o", "json", "--legs", "argocd", "--phases", "install"}, source...)...)
 		p.Env = append(p.Env, "HELM_REGISTRY_CONFIG="+filepath.Join(dir, "login.json"))
-		if got := p.run().verdict().is(finding.Pass).Inputs.Chart; got.Version != "1.2.3" || got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(archive)) {
+		if got := p.run().
+			verdict().
+			is(finding.Pass).
+			Inputs.Chart; got.Version != "1.2.3" ||
+			got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(archive)) {
 			t.Errorf("%s: %+v", name, got)
 		}
 		if written, _ := os.ReadDir(p.home); len(written) > 0 {
 			t.Errorf("%s: the home folder got %v", name, written)
 		}
 	}
+
 	denied := command(t, dir, append([]string{"chart"}, oci...)...).run()
-	if contains(t, denied.stderr, "credentials"); denied.code != 2 {
+	contains(t, denied.stderr, "credentials")
+	if denied.code != 2 {
 		t.Errorf("exit code %d without a login", denied.code)
 	}
 }

@@ -39,13 +39,35 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 	const own = "password: {{ quote $p }}"
 
 	t.Run("a password", func(t *testing.T) {
-		keep(t, rendered(t, "a", draw+secret("db", own+`, url: "pg://u:{{ $p }}@db"`), configMap("c", `login: "old {{ $p }}", sum: {{ sha256sum $p | quote }}`))).exits(0)
+		keep(
+			t,
+			rendered(
+				t,
+				"a",
+				draw+secret("db", own+`, url: "pg://u:{{ $p }}@db"`),
+				configMap("c", `login: "old {{ $p }}", sum: {{ sha256sum $p | quote }}`),
+			),
+		).exits(0)
 		password := valueOf("a", "db", "password")
 		before, err := client.CoreV1().ConfigMaps("a").Get(t.Context(), "c", metav1.GetOptions{})
 		must(t, err)
 
-		keep(t, rendered(t, "a", draw+secret("db", own+`, url: "pg://u:{{ $p }}@db", added: "pg://u:{{ $p }}@replica", other: {{ randAlphaNum 20 | quote }}`),
-			secret("new", "copy: {{ quote $p }}, wrapped: {{ b64enc $p | quote }}"), configMap("c", `login: "new {{ $p }}", sum: {{ sha256sum $p | quote }}`))).exits(0)
+		keep(
+			t,
+			rendered(
+				t,
+				"a",
+				draw+secret(
+					"db",
+					own+`, url: "pg://u:{{ $p }}@db", added: "pg://u:{{ $p }}@replica", other: {{ randAlphaNum 20 | quote }}`,
+				),
+				secret(
+					"new",
+					"copy: {{ quote $p }}, wrapped: {{ b64enc $p | quote }}",
+				),
+				configMap("c", `login: "new {{ $p }}", sum: {{ sha256sum $p | quote }}`),
+			),
+		).exits(0)
 		after, err := client.CoreV1().ConfigMaps("a").Get(t.Context(), "c", metav1.GetOptions{})
 		must(t, err)
 
@@ -62,6 +84,7 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 				t.Errorf("the cluster has %q, want %q", pair[0], pair[1])
 			}
 		}
+
 		if other := valueOf("a", "db", "other"); len(other) != 20 || other == password {
 			t.Errorf("a new password of its own is %q", other)
 		}
@@ -70,7 +93,10 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 	t.Run("what cannot be told", func(t *testing.T) {
 		keep(t, rendered(t, "b", draw+secret("db", own))).exits(0)
 		for _, derived := range []string{`htpasswd "u" $p`, `sha256sum $p`, `printf "u:%s" $p | b64enc`, `trunc 8 $p`} {
-			keep(t, rendered(t, "b", draw+secret("db", own+", derived: {{ "+derived+" | quote }}"))).exits(1, "derived", "credential-changes")
+			keep(
+				t,
+				rendered(t, "b", draw+secret("db", own+", derived: {{ "+derived+" | quote }}")),
+			).exits(1, "derived", "credential-changes")
 		}
 	})
 
@@ -79,13 +105,26 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 			secret("hook", "tls.crt: {{ quote $leaf.Cert }}, tls.key: {{ quote $leaf.Key }}"),
 			webhook("hook", "{url: 'https://hook.invalid', caBundle: {{ b64enc $ca.Cert }} }", "gadgets")}
 		state := func() string {
-			live, err := client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), "hook", metav1.GetOptions{})
+			live, err := client.AdmissionregistrationV1().
+				ValidatingWebhookConfigurations().
+				Get(t.Context(), "hook", metav1.GetOptions{})
 			must(t, err)
-			return string(live.Webhooks[0].ClientConfig.CABundle) + valueOf("c", "hook", "tls.crt") + valueOf("c", "hook", "tls.key")
+			return string(
+				live.Webhooks[0].ClientConfig.CABundle,
+			) + valueOf(
+				"c",
+				"hook",
+				"tls.crt",
+			) + valueOf(
+				"c",
+				"hook",
+				"tls.key",
+			)
 		}
 
 		keep(t, rendered(t, "c", documents...)).exits(0)
-		first, second := state(), rendered(t, "c", documents...)
+		first := state()
+		second := rendered(t, "c", documents...)
 		keep(t, second).exits(0)
 
 		// An artifact has no Secrets, so the cluster's stays in any case.

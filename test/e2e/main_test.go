@@ -25,9 +25,11 @@ var binary string
 func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
 
 func buildAndRun(m *testing.M) int {
-	if binary = os.Getenv("REHEARSE_BINARY"); binary != "" {
+	binary = os.Getenv("REHEARSE_BINARY")
+	if binary != "" {
 		return m.Run()
 	}
+
 	dir, err := os.MkdirTemp("", "e2e-")
 	if err == nil {
 		defer os.RemoveAll(dir)
@@ -36,6 +38,7 @@ func buildAndRun(m *testing.M) int {
 		build.Stderr = os.Stderr
 		err = errors.Join(os.Chmod(dir, 0o755), build.Run())
 	}
+
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "building rehearse:", err)
 		return 1
@@ -71,6 +74,7 @@ func write(t *testing.T, content files) string {
 		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		must(t, os.WriteFile(path, []byte(text), 0o644))
 	}
+
 	for name, text := range content {
 		put(name, text)
 		if root, _, isChart := strings.Cut(name, "/templates/"); isChart && content[root+"/Chart.yaml"] == "" {
@@ -106,7 +110,9 @@ type process struct {
 func command(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
 	p := &process{Cmd: exec.CommandContext(t.Context(), binary, args...), t: t, home: t.TempDir(), tmp: t.TempDir()}
-	p.Dir, p.Stdout, p.Stderr = dir, &p.stdout, &p.stderr
+	p.Dir = dir
+	p.Stdout = &p.stdout
+	p.Stderr = &p.stderr
 	p.Env = []string{"HOME=" + p.home, "TMPDIR=" + p.tmp, "PATH="}
 	return p
 }
@@ -175,6 +181,7 @@ func (r result) consistent() result {
 	if want := map[finding.Result]int{finding.Pass: 0, finding.ResultBlocked: 1, finding.ResultWatch: 3}[r.Result]; r.code != want {
 		r.t.Errorf("the result is %s, and the exit code %d", r.Result, r.code)
 	}
+
 	for _, f := range r.Findings {
 		if f.Rule == finding.NoCause.ID || f.Message == "" || f.Fix == "" {
 			r.t.Errorf("a finding has no cause or no fix: %+v", f)
@@ -185,7 +192,10 @@ func (r result) consistent() result {
 
 // serious returns the findings that are no notes.
 func (r result) serious() []finding.Finding {
-	return slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return f.Severity == finding.Note })
+	return slices.DeleteFunc(
+		slices.Clone(r.Findings),
+		func(f finding.Finding) bool { return f.Severity == finding.Note },
+	)
 }
 
 // is requires the result, and exactly these rules among the findings that are no notes.
@@ -195,11 +205,14 @@ func (r result) is(want finding.Result, rules ...*finding.Rule) result {
 	for _, f := range r.serious() {
 		got = append(got, f.Rule)
 	}
+
 	for _, rule := range rules {
 		wanted = append(wanted, rule.ID)
 	}
+
 	slices.Sort(got)
-	if slices.Sort(wanted); r.Result != want || !slices.Equal(got, wanted) {
+	slices.Sort(wanted)
+	if r.Result != want || !slices.Equal(got, wanted) {
 		r.t.Fatalf("want %s %v, got %s:\n%s", want, wanted, r.Result, r.describe())
 	}
 	return r
@@ -209,7 +222,8 @@ func (r result) is(want finding.Result, rules ...*finding.Rule) result {
 func (r result) finding(rule *finding.Rule, words ...string) finding.Finding {
 	r.t.Helper()
 	for _, f := range r.Findings {
-		if f.Rule == rule.ID && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(f.Message, word) }) {
+		if f.Rule == rule.ID &&
+			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(f.Message, word) }) {
 			return f
 		}
 	}
@@ -219,7 +233,10 @@ func (r result) finding(rule *finding.Rule, words ...string) finding.Finding {
 
 func (r result) assumes(kind, name string) {
 	r.t.Helper()
-	if !slices.ContainsFunc(r.Assumptions, func(a delivery.Assumption) bool { return a.Object.Kind == kind && a.Object.Name == name }) {
+	if !slices.ContainsFunc(
+		r.Assumptions,
+		func(a delivery.Assumption) bool { return a.Object.Kind == kind && a.Object.Name == name },
+	) {
 		r.t.Errorf("nothing is assumed of %s %s: %+v", kind, name, r.Assumptions)
 	}
 }
@@ -270,6 +287,7 @@ func place(f finding.Finding) string {
 	if f.Source == nil {
 		return ""
 	}
+
 	text := f.Source.File
 	if f.Source.Line > 0 {
 		text += fmt.Sprintf(":%d", f.Source.Line)

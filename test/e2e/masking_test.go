@@ -32,11 +32,16 @@ var places = []string{
 func TestEveryCommandMasksEveryPlace(t *testing.T) {
 	t.Parallel()
 	values := strings.Join(places, "\n")
-	copies := configMap("all", "all: {{ toJson .Values | quote }}, own: {{ .Values.adminPassword }}, sub: {{ .Values.sub.password }}, pin: {{ .Values.pinPassword }}")
+	copies := configMap(
+		"all",
+		"all: {{ toJson .Values | quote }}, own: {{ .Values.adminPassword }}, sub: {{ .Values.sub.password }}, pin: {{ .Values.pinPassword }}",
+	)
 	content := files{
-		"values.yaml": values + "\npinPassword: Canary", "other.yaml": strings.ReplaceAll(values, "Canary", "Canary0") + "\npinPassword: Canary0",
-		"web/values.yaml": "adminPassword: Canary20x", "web/charts/sub/values.yaml": "password: Canary21x",
-		"web/charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}",
+		"values.yaml":                values + "\npinPassword: Canary",
+		"other.yaml":                 strings.ReplaceAll(values, "Canary", "Canary0") + "\npinPassword: Canary0",
+		"web/values.yaml":            "adminPassword: Canary20x",
+		"web/charts/sub/values.yaml": "password: Canary21x",
+		"web/charts/sub/Chart.yaml":  "{apiVersion: v2, name: sub, version: 1.0.0}",
 		"web/templates/all.yaml": join(copies, configMap("refused, labels: {a: {{ toJson .Values | quote }} }", ""),
 			"{{ if .Values.fail }}{{ fail (toJson .Values) }}{{ end }}"),
 		"apps/all.yaml": application("web", 0, "path: web", "path: web, helm: {valueFiles: [../values.yaml]}"),
@@ -50,6 +55,7 @@ func TestEveryCommandMasksEveryPlace(t *testing.T) {
 		r := p.withGit().run().exits(code)
 		noCanary(t, fmt.Sprint(p.Args[1:]), r.stdout+r.stderr)
 	}
+
 	run := func(code int, line string) {
 		t.Helper()
 		check(command(t, dir, strings.Fields(line)...), code)
@@ -69,6 +75,7 @@ func TestEveryCommandMasksEveryPlace(t *testing.T) {
 	for _, as := range []string{"text", "json", "markdown", "junit", "sarif", "html"} {
 		run(0, "report results --as "+as)
 	}
+
 	noCanary(t, "the stored results", fmt.Sprint(contentOf(t, dir+"/results")))
 
 	save(t, dir, files{"values.yaml": content["other.yaml"]})

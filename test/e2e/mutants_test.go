@@ -13,23 +13,40 @@ import (
 // A seeded handful. `make mutants` breaks real charts in hundreds of ways.
 func TestMutantsAreCaught(t *testing.T) {
 	t.Parallel()
-	manifests, err := manifest.Parse("", join(account("web", `{apiGroups: [""], resources: [pods], verbs: [get]}`), secret("token", "k: v"), configMap("settings", "app.conf: x, other: z"),
-		deployment("web", "serviceAccountName: web", readsKey("token", "k"), requestsCPU, "volumes: [{name: v, configMap: {name: settings} }]",
-			"container.volumeMounts: [{name: v, mountPath: /app.conf, subPath: app.conf}]"),
-		service("web", "web"), ingress("web", "web", "")))
+	manifests, err := manifest.Parse(
+		"",
+		join(
+			account("web", `{apiGroups: [""], resources: [pods], verbs: [get]}`),
+			secret("token", "k: v"),
+			configMap("settings", "app.conf: x, other: z"),
+			deployment(
+				"web",
+				"serviceAccountName: web",
+				readsKey("token", "k"),
+				requestsCPU,
+				"volumes: [{name: v, configMap: {name: settings} }]",
+				"container.volumeMounts: [{name: v, mountPath: /app.conf, subPath: app.conf}]",
+			),
+			service("web", "web"),
+			ingress("web", "web", ""),
+		),
+	)
 	must(t, err)
 	var objects []*object.Object
 	for _, m := range manifest.PlaceOffline(manifests, "default") {
 		objects = append(objects, m.Object)
 	}
+
 	play := func(m *mutate.Mutant, legs string) finding.Result {
 		dir := t.TempDir()
 		must(t, mutate.Write(dir, objects, m))
 		return rehearse(t, dir, ".", "--legs", legs, "--phases", "install").Result
 	}
+
 	if result := play(nil, "helm,apply"); result != finding.Pass {
 		t.Fatalf("the sound chart is %s", result)
 	}
+
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, m := range mutate.Sample(mutate.All(objects, random), 10, random) {
 		if play(&m, m.Legs(i)) == finding.Pass {

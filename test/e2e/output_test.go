@@ -26,23 +26,36 @@ func TestReceiptAndArtifacts(t *testing.T) {
 	if r.code != 1 || r.stdout != string(stored) {
 		t.Fatalf("exit code %d, and stdout is not the stored receipt:\n%s", r.code, r.stdout)
 	}
+
 	matchesSchema(t, "chart-receipt.json", filepath.Join(dir, "out", "receipt.yaml"))
 	var typed receipt.Chart
 	must(t, yaml.UnmarshalStrict(stored, &typed))
 
-	spec, contents := typed.Spec, map[string]string{}
+	spec := typed.Spec
+	contents := map[string]string{}
 	for _, artifact := range spec.Artifacts {
 		content, err := os.ReadFile(filepath.Join(dir, "out", artifact.Path))
-		if must(t, err); fmt.Sprintf("%x", sha256.Sum256(content)) != artifact.SHA256 {
+		must(t, err)
+		if fmt.Sprintf("%x", sha256.Sum256(content)) != artifact.SHA256 {
 			t.Errorf("%s has another digest", artifact.Path)
 		}
 		contents[fmt.Sprint(artifact.Leg, " ", artifact.Phase, " ", artifact.Kind)] = string(content)
 	}
+
 	contains(t, contents["helm install objects"], "kind: Deployment", "kind: Pod", "ContainerCreating")
 	contains(t, contents["apply install events"], "FailedMount", `secret "gone" not found`)
 	contains(t, contents["oci install argocd-status"], "health: Progressing")
 	contains(t, contents["argocd install argocd-tree"], "kind: ReplicaSet")
-	contains(t, fmt.Sprint(spec.Versions, spec.NotCovered, spec.OperationTimings, spec.Legs), "v1.37.", "v4.", "v3.", "no container ran", "start cluster", "sha256:")
+	contains(
+		t,
+		fmt.Sprint(spec.Versions, spec.NotCovered, spec.OperationTimings, spec.Legs),
+		"v1.37.",
+		"v4.",
+		"v3.",
+		"no container ran",
+		"start cluster",
+		"sha256:",
+	)
 
 	command(t, dir, "chart", "chart", "--legs", "helm", "--out", "out").run()
 	if left, _ := os.ReadDir(filepath.Join(dir, "out", "artifacts")); len(left) != 2 {
@@ -53,13 +66,25 @@ func TestReceiptAndArtifacts(t *testing.T) {
 func TestSecretValuesAppearNowhere(t *testing.T) {
 	t.Parallel()
 	const canary, other = "canary-7f3a9c11", "other-5d2e8b40"
-	dir := write(t, files{"facts.yaml": "manifests: [there.yaml]", "there.yaml": secret("there", "k: "+other), "chart/templates/all.yaml": join(
-		secret("plain", "a: {{ .Values.x }}, b: 'url://{{ .Values.x }}@host', c: GENERATED{{ randAlphaNum 12 }}"),
-		secret("differs", `a: {{ .Values.x }}{{ .Capabilities.APIVersions.Has "v1/Pod" }}`),
-		document("v1", "Secret", "quoted", "stringData: {a: [{{ .Values.x }}]}"),
-		deployment("web", "container.env: [{name: A, value: {{ .Values.x }} }]"),
-		configMap("labelled, labels: {a: '{{ .Values.x }} !'}", ""),
-		configMap("copied", `a: {{ dig "data" "k" "none" (lookup "v1" "Secret" "default" "there") }}`))})
+	dir := write(
+		t,
+		files{
+			"facts.yaml": "manifests: [there.yaml]",
+			"there.yaml": secret("there", "k: "+other),
+			"chart/templates/all.yaml": join(
+				secret(
+					"plain",
+					"a: {{ .Values.x }}, b: 'url://{{ .Values.x }}@host', c: GENERATED{{ randAlphaNum 12 }}",
+				),
+				secret("differs", `a: {{ .Values.x }}{{ .Capabilities.APIVersions.Has "v1/Pod" }}`),
+				document("v1", "Secret", "quoted", "stringData: {a: [{{ .Values.x }}]}"),
+				deployment("web", "container.env: [{name: A, value: {{ .Values.x }} }]"),
+				configMap("labelled, labels: {a: '{{ .Values.x }} !'}", ""),
+				configMap("copied", `a: {{ dig "data" "k" "none" (lookup "v1" "Secret" "default" "there") }}`),
+			),
+		},
+	)
+
 	r := command(t, dir, "chart", "chart", "--set", "x="+canary, "--facts", "facts.yaml", "--out", "out").run()
 	contains(t, r.stdout, "labelled", "quoted", "differs", "copied", "(secret)")
 	all := r.stdout + r.stderr
@@ -68,6 +93,7 @@ func TestSecretValuesAppearNowhere(t *testing.T) {
 		all += string(content)
 		return err
 	}))
+
 	for _, value := range []string{canary, other, "GENERATED"} {
 		for _, form := range []string{value, base64.StdEncoding.EncodeToString([]byte(value[:9]))} {
 			if at := strings.Index(all, form); at >= 0 {
@@ -84,7 +110,14 @@ func TestDigestsDoNotGiveAShortSecretAway(t *testing.T) {
 		r := rehearse(t, dir, "chart", "--legs", "apply", "--phases", "install", "--set", values)
 		return r.Inputs.ValuesSHA256 + " " + r.Legs["apply"].ManifestSHA256
 	}
-	if a, b, c := digests("pin=12,size=s"), digests("pin=34,size=s"), digests("pin=12,size=m"); a != b || a[:64] == c[:64] || a[65:] == c[65:] {
+	if a, b, c := digests(
+		"pin=12,size=s",
+	), digests(
+		"pin=34,size=s",
+	), digests(
+		"pin=12,size=m",
+	); a != b || a[:64] == c[:64] ||
+		a[65:] == c[65:] {
 		t.Errorf("digests:\n%s\n%s\n%s", a, b, c)
 	}
 }
@@ -98,7 +131,8 @@ func TestReadmeShowsRealOutput(t *testing.T) {
 	must(t, err)
 	r := command(t, "../..", "chart", "examples/shop").run()
 	squeeze := func(text string) string { return strings.Join(strings.Fields(seconds.ReplaceAllString(text, "")), " ") }
-	if r.code != 1 || !strings.Contains(squeeze(string(readme)), squeeze(r.stdout)) || strings.Contains(r.stdout+r.stderr, "\x1b") {
+	if r.code != 1 || !strings.Contains(squeeze(string(readme)), squeeze(r.stdout)) ||
+		strings.Contains(r.stdout+r.stderr, "\x1b") {
 		t.Errorf("exit code %d, and the README does not show:\n%s", r.code, r.stdout)
 	}
 	rehearse(t, "../..", "examples/shop", "-f", "examples/shop-fixed.yaml").is(finding.Pass)
@@ -115,10 +149,12 @@ func TestSmallCommands(t *testing.T) {
 		"explain annotation-too-large": {"ServerSideApply=true"},
 	} {
 		r := command(t, ".", strings.Fields(args)...).run()
-		if contains(t, r.stdout, words...); r.code != 0 {
+		contains(t, r.stdout, words...)
+		if r.code != 0 {
 			t.Errorf("%s: exit code %d", args, r.code)
 		}
 	}
+
 	for _, args := range []string{"explain nothing-like-it", "chrat"} {
 		if r := command(t, ".", strings.Fields(args)...).run(); r.code != 2 {
 			t.Errorf("%s: exit code %d", args, r.code)

@@ -58,7 +58,9 @@ func (r result) walked() walked {
 	r.t.Helper()
 	var whole receipt.Walk
 	r.decode(&whole)
-	r.Result, r.Findings, r.Assumptions = whole.Spec.Result, whole.Spec.Findings, whole.Spec.Assumptions
+	r.Result = whole.Spec.Result
+	r.Findings = whole.Spec.Findings
+	r.Assumptions = whole.Spec.Assumptions
 	return walked{r.consistent(), whole.Spec}
 }
 
@@ -92,8 +94,14 @@ func (p *process) withGit() *process {
 
 func runGit(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "init.defaultBranch=main"}, args...)...)
-	command.Dir, command.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1")
+	command := exec.CommandContext(
+		t.Context(),
+		"git",
+		append(
+			[]string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "init.defaultBranch=main"},
+			args...)...)
+	command.Dir = dir
+	command.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1")
 	out, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("git %v: %v\n%s", args, err, out)
@@ -116,7 +124,8 @@ func save(t *testing.T, dir string, content files) {
 	t.Helper()
 	for name, text := range content {
 		path := filepath.Join(dir, name)
-		if must(t, os.RemoveAll(path)); text != "" {
+		must(t, os.RemoveAll(path))
+		if text != "" {
 			must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 			must(t, os.WriteFile(path, []byte(text), 0o644))
 		}

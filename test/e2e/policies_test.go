@@ -12,7 +12,10 @@ import (
 // policy is an admission policy for new objects of one resource, and its binding. sort is Validating or Mutating.
 func policy(sort, name, resource, spec, bindingSpec string) string {
 	const version = "admissionregistration.k8s.io/v1"
-	match := fmt.Sprintf(`matchConstraints: {resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [%s]}]}`, resource)
+	match := fmt.Sprintf(
+		`matchConstraints: {resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [%s]}]}`,
+		resource,
+	)
 	if sort == "Validating" {
 		bindingSpec += " validationActions: [Deny],"
 	} else {
@@ -37,10 +40,15 @@ func addsOwner(resource string) string {
 
 func TestPoliciesHoldFromTheFirstRequest(t *testing.T) {
 	t.Parallel()
-	byParameter := policy("Validating", "limit", "deployments",
+	byParameter := policy(
+		"Validating",
+		"limit",
+		"deployments",
 		`paramKind: {apiVersion: example.com/v1, kind: Widget}, validations: [{expression: "object.spec.replicas <= params.most", message: "too many"}]`,
-		"paramRef: {name: limit, namespace: default, parameterNotFoundAction: Allow},")
-	widgets, limit := crd("example.com", "Widget"), document("example.com/v1", "Widget", "limit", "most: 2")
+		"paramRef: {name: limit, namespace: default, parameterNotFoundAction: Allow},",
+	)
+	widgets := crd("example.com", "Widget")
+	limit := document("example.com/v1", "Widget", "limit", "most: 2")
 
 	for name, c := range map[string]struct {
 		facts         []string
@@ -57,7 +65,14 @@ func TestPoliciesHoldFromTheFirstRequest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir := write(t, files{"facts.yaml": "manifests: [all.yaml]", "all.yaml": join(c.facts...), "chart/templates/all.yaml": c.chart})
+			dir := write(
+				t,
+				files{
+					"facts.yaml":               "manifests: [all.yaml]",
+					"all.yaml":                 join(c.facts...),
+					"chart/templates/all.yaml": c.chart,
+				},
+			)
 			r := rehearse(t, dir, "chart", "--facts", "facts.yaml", "--legs", "apply")
 			if c.denial == "" {
 				r.is(finding.Pass)
@@ -67,6 +82,7 @@ func TestPoliciesHoldFromTheFirstRequest(t *testing.T) {
 			if r.Result != finding.ResultBlocked || !strings.Contains(r.describe(), c.denial) {
 				t.Fatalf("the policy was outrun:\n%s", r.describe())
 			}
+
 			wantLegs(t, r.Findings[0], delivery.Apply)
 		})
 	}
@@ -75,6 +91,12 @@ func TestPoliciesHoldFromTheFirstRequest(t *testing.T) {
 func TestManyAutoscalersLetTheClusterGoQuiet(t *testing.T) {
 	t.Parallel()
 	pair := join(deployment("web-{{ . }}", requestsCPU), autoscaler("web-{{ . }}", 2))
-	dir := write(t, files{"facts.yaml": "metrics: true", "chart/templates/all.yaml": "{{ range until 150 }}\n---\n" + pair + "{{ end }}"})
+	dir := write(
+		t,
+		files{
+			"facts.yaml":               "metrics: true",
+			"chart/templates/all.yaml": "{{ range until 150 }}\n---\n" + pair + "{{ end }}",
+		},
+	)
 	rehearse(t, dir, "chart", "--facts", "facts.yaml", "--legs", "apply", "--phases", "install").is(finding.Pass)
 }

@@ -33,6 +33,7 @@ func serveRegistry(t *testing.T, before func() (drop bool)) (ref string) {
 		}
 		handler.ServeHTTP(w, r)
 	}))
+
 	t.Cleanup(server.Close)
 	return "oci://" + server.Listener.Addr().String() + "/team/shop"
 }
@@ -66,22 +67,26 @@ func TestPublishDiffAndRollBack(t *testing.T) {
 	for _, ref := range []string{serveRegistry(t, func() bool { return writes.Add(1) < 0 }), "./layout"} {
 		succeeds(t, dir, "publish", "red", ref).exits(0, "revision 1", "default/db")
 		before := writes.Load()
-		if succeeds(t, dir, "publish", "red", ref).exits(0, "unchanged"); writes.Load() != before {
+		succeeds(t, dir, "publish", "red", ref).exits(0, "unchanged")
+		if writes.Load() != before {
 			t.Error("unchanged content was pushed")
 		}
+
 		succeeds(t, dir, "publish", "blue", ref).exits(0, "revision 2")
 		succeeds(t, dir, "diff", ref).exits(0, "ConfigMap default/settings", "data.colour", "red", "blue")
 		succeeds(t, dir, "rollback", ref).exits(0, "revision 3")
 		if all := wholeHistory(t, dir, ref); len(all) != 3 || all[2].Digest != all[0].Digest || !all[2].Current {
 			t.Errorf("%s: %+v", ref, all)
 		}
+
 		command(t, dir, "rollback", ref, "9").run().refused("9")
 	}
 }
 
 func TestArgoSyncsWhatIsPublishedBehindAPassword(t *testing.T) {
 	t.Parallel()
-	dir, host := chartOf(t, deployment("web")), guarded(t, newRegistry())
+	dir := chartOf(t, deployment("web"))
+	host := guarded(t, newRegistry())
 	ref := "oci://" + host + "/team/shop"
 	succeeds(t, dir, "render", "chart", "--out", "out")
 	command(t, dir, "publish", "out", ref).run().refused("login")
@@ -90,7 +95,10 @@ func TestArgoSyncsWhatIsPublishedBehindAPassword(t *testing.T) {
 		return p.run()
 	}
 	loggedIn(command(t, dir, "publish", "out", ref, "--applications", "apps")).exits(0)
-	loggedIn(walkCommand(t, dir, "apps/app-root.yaml", "--phases", "install")).walked().rows("app-root 0 Synced Healthy pass", "app 0 Synced Healthy pass")
+	loggedIn(
+		walkCommand(t, dir, "apps/app-root.yaml", "--phases", "install"),
+	).walked().
+		rows("app-root 0 Synced Healthy pass", "app 0 Synced Healthy pass")
 }
 
 func TestKilledPublishLeavesEveryRevisionWhole(t *testing.T) {
@@ -108,14 +116,17 @@ func TestKilledPublishLeavesEveryRevisionWhole(t *testing.T) {
 			_ = victim.Load().Kill() // it may be gone already
 			return true
 		})
+
 		succeeds(t, dir, "publish", "red", ref)
 		armed.Store(true)
 		p := command(t, dir, "publish", "blue", ref)
 		must(t, p.Start())
 		victim.Store(p.Process)
-		if killed = p.finish().code != 0; !killed && point < 4 {
+		killed = p.finish().code != 0
+		if !killed && point < 4 {
 			t.Fatalf("a publish took only %d writes", point)
 		}
+
 		armed.Store(false)
 		wholeHistory(t, dir, ref)
 		succeeds(t, dir, "publish", "blue", ref).exits(0, "revision 2")
@@ -133,17 +144,20 @@ func TestRacingPublishesEachGetARevision(t *testing.T) {
 			must(t, p.Start())
 			racing = append(racing, p)
 		}
+
 		told := map[int]string{}
 		for _, p := range racing {
 			var outcome publish.Outcome
 			p.finish().exits(0).decode(&outcome)
 			told[outcome.Revision] = outcome.Digest
 		}
+
 		for _, revision := range wholeHistory(t, dir, ref) {
 			if told[revision.Revision] == revision.Digest {
 				delete(told, revision.Revision)
 			}
 		}
+
 		if len(told) > 0 {
 			t.Errorf("%s lacks the revisions that its publishers were told of: %v", ref, told)
 		}
@@ -167,6 +181,7 @@ func TestVerify(t *testing.T) {
 		command(t, dir, "verify", "result").run().exits(1, name)
 		save(t, dir+"/result", files{name: text})
 	}
+
 	edit(t, dir+"/result/receipt.yaml", "\n  result: pass", "\n  result: watch")
 	command(t, dir, "verify", "result").run().exits(1, "spec.result")
 
@@ -190,12 +205,31 @@ func TestRerunAndReport(t *testing.T) {
 	t.Parallel()
 	dir := shop(t)
 	save(t, dir, files{"v.yaml": "colour: red"})
-	rehearse(t, dir, "chart", "-f", "v.yaml", "--legs", "helm,apply", "--phases", "install", "--out", "result").is(finding.Pass)
+	rehearse(
+		t,
+		dir,
+		"chart",
+		"-f",
+		"v.yaml",
+		"--legs",
+		"helm,apply",
+		"--phases",
+		"install",
+		"--out",
+		"result",
+	).is(finding.Pass)
 	succeeds(t, dir, "verify", "result", "--rerun")
 	save(t, dir, files{"v.yaml": "colour: blue"})
 	command(t, dir, "verify", "result", "--rerun").run().exits(1, "v.yaml")
 
-	parity := succeeds(t, dir, "report", "result", "--as", "confighub").exits(0, "kind: LiveHelmConfigHubParityReceipt", "simulated")
+	parity := succeeds(
+		t,
+		dir,
+		"report",
+		"result",
+		"--as",
+		"confighub",
+	).exits(0, "kind: LiveHelmConfigHubParityReceipt", "simulated")
 	save(t, dir, files{"parity.yaml": parity.stdout})
 	succeeds(t, dir, "report", "parity.yaml").exits(0, "PASS")
 }

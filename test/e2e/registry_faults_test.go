@@ -26,6 +26,7 @@ func pages(w http.ResponseWriter, r *http.Request, registry http.Handler) {
 		registry.ServeHTTP(w, r)
 		return
 	}
+
 	whole := httptest.NewRecorder()
 	registry.ServeHTTP(whole, httptest.NewRequest(r.Method, r.URL.Path, nil))
 	var list map[string]any
@@ -39,6 +40,7 @@ func pages(w http.ResponseWriter, r *http.Request, registry http.Handler) {
 	if page+1 < len(items) {
 		w.Header().Set("Link", fmt.Sprintf(`<%s?page=%d>; rel="next"`, r.URL.Path, page+1))
 	}
+
 	w.Header().Set("Content-Type", whole.Header().Get("Content-Type")+"; charset=utf-8")
 	w.WriteHeader(whole.Code)
 	_ = json.NewEncoder(w).Encode(list)
@@ -69,21 +71,26 @@ func TestRegistryThatMisbehaves(t *testing.T) {
 				<-r.Context().Done()
 			}
 		}))
+
 		t.Cleanup(server.Close)
 		return server.Listener.Addr().String() + "/team/shop"
 	}
+
 	dir, paged := chartOf(t, configMap("c", "a: '{{ .Values.a }}'"), deployment("web")), "oci://"+serve("pages")
 	for _, value := range []string{"1", "2", "3"} {
 		succeeds(t, dir, "render", "chart", "--set", "a="+value, "--out", "rendered")
 		succeeds(t, dir, "publish", "rendered", paged).exits(0, "revision "+value)
 	}
+
 	for _, phases := range []string{"install", "resync"} {
 		succeeds(t, dir, "chart", "rendered", "--legs", "apply", "--phases", phases, "--out", "result")
 		succeeds(t, dir, "publish", "rendered", paged, "--receipt", "result")
 	}
+
 	if checked := succeeds(t, dir, "verify", paged).stdout; strings.Count(checked, "its schema") != 2 {
 		t.Errorf("two receipts are attached:\n%s", checked)
 	}
+
 	succeeds(t, dir, "history", "oci://"+serve("hiccup")).exits(0, "3 (current)")
 
 	var runs sync.WaitGroup
@@ -97,10 +104,12 @@ func TestRegistryThatMisbehaves(t *testing.T) {
 			runs.Go(func() { _ = p.Wait() }) // finish reads how it ended
 		}
 	}
+
 	runs.Wait()
 	for _, p := range all {
 		p.finish().refused("team/shop")
 	}
+
 	if history := succeeds(t, dir, "history", paged).stdout; strings.Count(history, "sha256:") != 3 {
 		t.Errorf("the history has changed:\n%s", history)
 	}

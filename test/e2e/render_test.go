@@ -56,8 +56,16 @@ func edit(t *testing.T, file, old, replacement string) {
 // shop is a chart with a value, an optional object and a Secret.
 func shop(t *testing.T) string {
 	t.Helper()
-	return chartOf(t, deployment("web", mountsSecret("db")...), configMap("settings", `colour: {{ .Values.colour | default "red" }}`),
-		secret("db", `password: {{ .Values.password | default "canary-password" }}`), "{{ if not .Values.lean }}\n"+configMap("extra", "a: b")+"\n{{ end }}")
+	return chartOf(
+		t,
+		deployment("web", mountsSecret("db")...),
+		configMap("settings", `colour: {{ .Values.colour | default "red" }}`),
+		secret(
+			"db",
+			`password: {{ .Values.password | default "canary-password" }}`,
+		),
+		"{{ if not .Values.lean }}\n"+configMap("extra", "a: b")+"\n{{ end }}",
+	)
 }
 
 func TestRender(t *testing.T) {
@@ -69,19 +77,23 @@ func TestRender(t *testing.T) {
 	if !maps.Equal(one, contentOf(t, dir+"/two")) {
 		t.Error("the same input gave other bytes")
 	}
+
 	for name, text := range one {
 		info, err := os.Stat(filepath.Join(dir, "one", name))
 		must(t, err)
-		if strings.Contains(text, "canary-password") && (!strings.HasPrefix(name, "secrets/") || info.Mode().Perm() != 0o600) {
+		if strings.Contains(text, "canary-password") &&
+			(!strings.HasPrefix(name, "secrets/") || info.Mode().Perm() != 0o600) {
 			t.Errorf("%s, of mode %s, holds the password", name, info.Mode())
 		}
 	}
+
 	contains(t, one["secrets/.gitignore"], "*")
 
 	save(t, dir, files{"one/NOTES.md": "mine", "one/manifests/README.md": "mine"})
 	succeeds(t, dir, "render", "chart", "--out", "one", "--set", "lean=true")
 	names := strings.Join(slices.Sorted(maps.Keys(contentOf(t, dir+"/one"))), " ")
-	if contains(t, names, "NOTES.md", "manifests/README.md", "settings"); strings.Contains(names, "extra") {
+	contains(t, names, "NOTES.md", "manifests/README.md", "settings")
+	if strings.Contains(names, "extra") {
 		t.Errorf("a stale file is left: %s", names)
 	}
 }
@@ -96,9 +108,24 @@ func TestCanonicalizedRenderStaysInSync(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, document("v1", "LimitRange", "none", "spec: {limits: []}"), deployment("web"))
 	succeeds(t, dir, "render", "chart", "-n", "plain", "--out", "plain")
-	succeeds(t, dir, "render", "chart", "-n", "canon", "--out", "canon", "--canonicalize").exits(0, "LimitRange canon/none", "spec.limits")
-	save(t, dir, files{"sources.yaml": "sources: [{repoURL: " + platformURL + ", use: .}]",
-		"apps.yaml": join(application("plain", 0, "path: plain", "path: plain/manifests"), application("canon", 0, "path: canon", "path: canon/manifests"))})
+	succeeds(
+		t,
+		dir,
+		"render",
+		"chart",
+		"-n",
+		"canon",
+		"--out",
+		"canon",
+		"--canonicalize",
+	).exits(0, "LimitRange canon/none", "spec.limits")
+	save(t, dir, files{
+		"sources.yaml": "sources: [{repoURL: " + platformURL + ", use: .}]",
+		"apps.yaml": join(
+			application("plain", 0, "path: plain", "path: plain/manifests"),
+			application("canon", 0, "path: canon", "path: canon/manifests"),
+		),
+	})
 	walk(t, dir, "apps.yaml").rows("canon 0 Synced Healthy pass", "plain 0 OutOfSync Healthy watch")
 }
 
@@ -109,14 +136,22 @@ func TestPackage(t *testing.T) {
 		"pkg/prod.yaml":              "secret: there",
 		"pkg/facts.yaml":             "apiVersion: rehearse/v1\nkind: Facts\nsecrets: [{namespace: shop, name: there, keys: [k]}]\n",
 		"pkg/package.yaml": "apiVersion: rehearse/v1\nkind: Package\nname: shop\nchart:\n  ref: app\n" +
-			"bases: [{name: prod, namespace: shop, values: [prod.yaml], facts: [facts.yaml]}, {name: dev}]\n"})
+			"bases: [{name: prod, namespace: shop, values: [prod.yaml], facts: [facts.yaml]}, {name: dev}]\n",
+	})
+
 	unpinned := command(t, dir, "render", "pkg", "--base", "prod", "--out", "out").run().exits(2, "does not pin")
-	edit(t, dir+"/pkg/package.yaml", "ref: app", "ref: app\n  "+regexp.MustCompile(`sha256: \w+`).FindString(unpinned.stderr))
+	edit(
+		t,
+		dir+"/pkg/package.yaml",
+		"ref: app",
+		"ref: app\n  "+regexp.MustCompile(`sha256: \w+`).FindString(unpinned.stderr),
+	)
 	command(t, dir, "chart", "pkg", "--base", "prd").run().refused(`no base "prd"`, "prod")
 	r := rehearse(t, dir, "pkg", "--base", "prod", "--legs", "helm,apply", "--phases", "install").is(finding.Pass)
 	if p := r.Inputs.Package; p == nil || p.Name != "shop" || p.Base != "prod" {
 		t.Errorf("the receipt records the package %+v", p)
 	}
+
 	succeeds(t, dir, "render", "pkg", "--base", "prod", "--out", "out")
 	contains(t, contentOf(t, dir+"/out")["index.yaml"], "requires:", "name: there")
 	save(t, dir, files{"pkg/app/templates/more.yaml": configMap("more", "a: b")})
@@ -141,16 +176,25 @@ spec:
 		"pkg/bases/default/kustomization.yaml":   "resources: [web.yaml]",
 		"pkg/bases/default/web.yaml":             deployment("web, namespace: shop", mountsSecret("db")...),
 		"pkg/components/more/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources: [more.yaml]",
-		"pkg/components/more/more.yaml":          configMap("more, namespace: shop", "a: b")})
+		"pkg/components/more/more.yaml":          configMap("more, namespace: shop", "a: b"),
+	})
+
 	r := rehearse(t, dir, "pkg", "--component", "more", "--phases", "install").is(finding.Pass)
 	if len(r.Legs) != 2 {
 		t.Errorf("want the legs apply and oci, got %+v", r.Legs)
 	}
+
 	succeeds(t, dir, "render", "pkg", "--component", "more", "--out", "out").exits(0, "2 objects")
 	if ran, _ := filepath.Glob(dir + "/*/ran"); len(ran) > 0 {
 		t.Error("the collector ran")
 	}
+
 	command(t, dir, "chart", "pkg", "--legs", "helm").run().refused("--chart")
-	edit(t, dir+"/pkg/installer.yaml", "  collector:", "  transformers: [{invocations: [{name: set-image}]}]\n  collector:")
+	edit(
+		t,
+		dir+"/pkg/installer.yaml",
+		"  collector:",
+		"  transformers: [{invocations: [{name: set-image}]}]\n  collector:",
+	)
 	command(t, dir, "chart", "pkg").run().refused("transformer function set-image")
 }

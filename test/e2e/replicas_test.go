@@ -34,7 +34,8 @@ func TestReplicasAgreeAfterARefresh(t *testing.T) {
 	t.Parallel()
 	_, address := startRedis(t)
 	login := []string{"REDIS_PASSWORD=" + password}
-	first, second := serve(t, login, "--redis", address), serve(t, login, "--redis", address)
+	first := serve(t, login, "--redis", address)
+	second := serve(t, login, "--redis", address)
 	dir := repositoryOf(t, files{"web/templates/a.yaml": secret("s", "a: {{ randAlpha 12 }}")})
 	request := func() *apiclient.ManifestRequest { return requestFor("web", dir, "web") }
 
@@ -57,7 +58,8 @@ func TestReplicasAgreeAfterARefresh(t *testing.T) {
 
 func TestServeCachesRefs(t *testing.T) {
 	t.Parallel()
-	dir, s := repositoryOf(t, monorepo()), serve(t, nil)
+	dir := repositoryOf(t, monorepo())
+	s := serve(t, nil)
 	first := s.askIdly(plainRequest("file://" + dir)).Revision
 	newer := commit(t, dir, files{"README.md": "other"})
 
@@ -72,7 +74,8 @@ func TestServeCachesRefs(t *testing.T) {
 
 func TestServeKeepsANeighboursOverrideOut(t *testing.T) {
 	t.Parallel()
-	s, dir := serve(t, nil), repositoryOf(t, files{"k/kustomization.yaml": "resources: [web.yaml]", "k/web.yaml": deployment("web"),
+	s := serve(t, nil)
+	dir := repositoryOf(t, files{"k/kustomization.yaml": "resources: [web.yaml]", "k/web.yaml": deployment("web"),
 		"k/.argocd-source-staging.yaml": `kustomize: {images: ["example.invalid/web:untested"]}`})
 
 	for round := range 4 {
@@ -80,8 +83,11 @@ func TestServeKeepsANeighboursOverrideOut(t *testing.T) {
 		var requests sync.WaitGroup
 		for i, name := range []string{"staging", "prod", "qa", "prod"} {
 			q := requestFor(name, dir, "k")
-			if q.Revision = revision; name == "qa" {
-				q.ApplicationSource.Kustomize = &v1alpha1.ApplicationSourceKustomize{Images: v1alpha1.KustomizeImages{"example.invalid/web:untested"}}
+			q.Revision = revision
+			if name == "qa" {
+				q.ApplicationSource.Kustomize = &v1alpha1.ApplicationSourceKustomize{
+					Images: v1alpha1.KustomizeImages{"example.invalid/web:untested"},
+				}
 			}
 
 			requests.Go(func() {
@@ -91,6 +97,7 @@ func TestServeKeepsANeighboursOverrideOut(t *testing.T) {
 				}
 			})
 		}
+
 		requests.Wait()
 	}
 }
@@ -104,8 +111,18 @@ func TestServeFetchesNoSchema(t *testing.T) {
 	}))
 	defer web.Close()
 
-	dir := repositoryOf(t, files{"web/templates/a.yaml": configMap("c", ""), "web/values.schema.json": `{"$ref": "` + web.URL + `/a.json"}`})
-	if _, err := serve(t, nil).GenerateManifest(t.Context(), requestFor("web", dir, "web")); err == nil || calls.Load() > 0 {
+	dir := repositoryOf(
+		t,
+		files{
+			"web/templates/a.yaml":   configMap("c", ""),
+			"web/values.schema.json": `{"$ref": "` + web.URL + `/a.json"}`,
+		},
+	)
+	if _, err := serve(
+		t,
+		nil,
+	).GenerateManifest(t.Context(), requestFor("web", dir, "web")); err == nil ||
+		calls.Load() > 0 {
 		t.Errorf("after %d calls: %v", calls.Load(), err)
 	}
 }
@@ -125,7 +142,8 @@ func TestServeTakesStockSettings(t *testing.T) {
 		s := serve(t, []string{"ARGOCD_REPO_SERVER_HELM_MANIFEST_MAX_EXTRACTED_SIZE=100",
 			fmt.Sprint("ARGOCD_REPO_SERVER_DISABLE_HELM_MANIFEST_MAX_EXTRACTED_SIZE=", lifted)})
 		q := reposerver.Request("c", v1alpha1.ApplicationSource{RepoURL: web.URL, Chart: "c", TargetRevision: "1.0.0"})
-		q.Revision, q.Repo.Type = "1.0.0", "helm"
+		q.Revision = "1.0.0"
+		q.Repo.Type = "helm"
 
 		if _, err := s.GenerateManifest(t.Context(), q); (err == nil) != lifted {
 			t.Errorf("with the limit lifted (%t): %v", lifted, err)
@@ -152,7 +170,8 @@ func TestKeysCountWhatARenderReads(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.content[c.changed] = "a: before"
-			dir, s := repositoryOf(t, c.content), serve(t, nil)
+			dir := repositoryOf(t, c.content)
+			s := serve(t, nil)
 			q := requestFor("c", dir, "c")
 			q.ApplicationSource.Helm = &c.helm
 
@@ -168,7 +187,13 @@ func TestKeysCountWhatARenderReads(t *testing.T) {
 		}
 		base := t.TempDir() + "/my base"
 		must(t, os.Rename(repositoryOf(t, generates("before")), base))
-		dir, s := repositoryOf(t, files{"k/kustomization.yaml": "resources: ['file://" + base + "//k?ref=HEAD']"}), serve(t, nil)
+		dir, s := repositoryOf(
+			t,
+			files{"k/kustomization.yaml": "resources: ['file://" + base + "//k?ref=HEAD']"},
+		), serve(
+			t,
+			nil,
+		)
 
 		contains(t, s.ask(requestFor("k", dir, "k")).Manifests[0], "before")
 		commit(t, base, generates("after"))

@@ -31,7 +31,10 @@ func TestSecretThatAPodWouldCreate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rehearse(t, chartOf(t, reader, account("maker", c.rule), c.maker), append(c.args, "chart", "--legs", "helm", "--phases", "install")...)
+			r := rehearse(
+				t,
+				chartOf(t, reader, account("maker", c.rule), c.maker),
+				append(c.args, "chart", "--legs", "helm", "--phases", "install")...)
 			if c.want == finding.Pass {
 				r.is(finding.Pass).assumes("Secret", "made")
 			} else {
@@ -46,13 +49,32 @@ func TestSecretThatAHookCreates(t *testing.T) {
 	early := func(name string) string {
 		return name + `, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: "before-hook-creation,hook-succeeded"}`
 	}
-	dir := chartOf(t, deployment("cache", readsKey("auth", "password")), job(early("init"), "", "serviceAccountName: init"),
-		account(early("init"), createsSecrets+`, {apiGroups: [""], resources: [secrets], resourceNames: [auth], verbs: [get]}`))
+	dir := chartOf(
+		t,
+		deployment("cache", readsKey("auth", "password")),
+		job(early("init"), "", "serviceAccountName: init"),
+		account(
+			early("init"),
+			createsSecrets+`, {apiGroups: [""], resources: [secrets], resourceNames: [auth], verbs: [get]}`,
+		),
+	)
 
-	r := rehearse(t, dir, "chart", "--legs", "helm,apply", "--hooks", "none").is(finding.ResultBlocked, finding.NeedsDroppedHook)
+	r := rehearse(
+		t,
+		dir,
+		"chart",
+		"--legs",
+		"helm,apply",
+		"--hooks",
+		"none",
+	).is(finding.ResultBlocked, finding.NeedsDroppedHook)
 	f := r.finding(finding.NeedsDroppedHook, "Secret default/auth", "Job default/init")
 	wantLegs(t, f, delivery.Apply)
-	rehearse(t, dir, slices.Concat([]string{"chart", "--hooks", "none"}, pasted(t, f))...).is(finding.Pass).assumes("Secret", "auth")
+	rehearse(
+		t,
+		dir,
+		slices.Concat([]string{"chart", "--hooks", "none"}, pasted(t, f))...).is(finding.Pass).
+		assumes("Secret", "auth")
 }
 
 func TestDeclaredSecretsAndOperators(t *testing.T) {
@@ -60,48 +82,110 @@ func TestDeclaredSecretsAndOperators(t *testing.T) {
 	certificate := document("cert-manager.io/v1", "Certificate", "web", "spec: {secretName: web-tls}")
 	definition := crd("cert-manager.io", "Certificate")
 	dir := write(t, files{
-		"facts.yaml": "manifests: [crds]", "crds/certificate.yml": definition,
-		"chart/templates/all.yaml": join(certificate, deployment("web", mountsSecret("web-tls")...), job(hook("after", "post-install"), "")),
-		"typo/templates/all.yaml":  join(certificate, deployment("web", mountsSecret("web-tsl")...)),
-		"alone/templates/all.yaml": certificate, "alone/crds/certificate.yaml": definition,
+		"facts.yaml":           "manifests: [crds]",
+		"crds/certificate.yml": definition,
+		"chart/templates/all.yaml": join(
+			certificate,
+			deployment("web", mountsSecret("web-tls")...),
+			job(hook("after", "post-install"), ""),
+		),
+		"typo/templates/all.yaml":        join(certificate, deployment("web", mountsSecret("web-tsl")...)),
+		"alone/templates/all.yaml":       certificate,
+		"alone/crds/certificate.yaml":    definition,
 		"operated/crds/certificate.yaml": definition,
 		"operated/templates/all.yaml": join(certificate, deployment("operator", "serviceAccountName: operator"),
 			account("operator", "{apiGroups: [cert-manager.io], resources: [certificates/status], verbs: [update]}")),
 	})
+
 	r := rehearse(t, dir, "chart", "--facts", "facts.yaml").is(finding.Pass)
 	r.assumes("Secret", "web-tls")
-	rehearse(t, dir, "typo", "--facts", "facts.yaml", "--legs", "apply").is(finding.ResultBlocked, finding.MissingSecret)
+	rehearse(
+		t,
+		dir,
+		"typo",
+		"--facts",
+		"facts.yaml",
+		"--legs",
+		"apply",
+	).is(finding.ResultBlocked, finding.MissingSecret)
 	rehearse(t, dir, "alone", "--legs", "helm,oci").is(finding.ResultWatch, finding.NoOperator)
 	rehearse(t, dir, "operated", "--legs", "helm,oci").is(finding.Pass).assumes("Certificate", "web")
 }
 
 func TestReferencesInsideCustomResources(t *testing.T) {
 	t.Parallel()
-	dir := write(t, files{"chart/crds/store.yaml": crd("example.com", "Store"), "chart/templates/all.yaml": document("example.com/v1", "Store", "s",
-		"spec: {storage: {claim: {storageClassName: gp9} }, login: {secretKeyRef: {name: login, key: user} }, nodeSelector: {pool: big},"+
-			" spare: {enabled: false, storageClassName: unused} }")})
-	r := rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultBlocked, finding.MissingStorageClass, finding.MissingSecret, finding.NoMatchingNode)
+	dir := write(
+		t,
+		files{"chart/crds/store.yaml": crd("example.com", "Store"), "chart/templates/all.yaml": document(
+			"example.com/v1",
+			"Store",
+			"s",
+			"spec: {storage: {claim: {storageClassName: gp9} }, login: {secretKeyRef: {name: login, key: user} }, nodeSelector: {pool: big},"+
+				" spare: {enabled: false, storageClassName: unused} }",
+		)},
+	)
+	r := rehearse(
+		t,
+		dir,
+		"chart",
+		"--legs",
+		"helm",
+	).is(finding.ResultBlocked, finding.MissingStorageClass, finding.MissingSecret, finding.NoMatchingNode)
 	rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "helm")...).is(finding.Pass)
 }
 
 func TestObjectMeetsItsOwnWebhook(t *testing.T) {
 	t.Parallel()
-	guard := join(deployment("guard"), service("guard", "guard"), webhook("guard", "{service: {name: guard, namespace: default}, caBundle: Cg==}", "widgets"))
+	guard := join(
+		deployment("guard"),
+		service("guard", "guard"),
+		webhook("guard", "{service: {name: guard, namespace: default}, caBundle: Cg==}", "widgets"),
+	)
 	chart := func(widget string) string {
-		return write(t, files{"chart/crds/widget.yaml": crd("example.com", "Widget"), "chart/templates/all.yaml": join(guard, document("example.com/v1", "Widget", widget))})
+		return write(
+			t,
+			files{
+				"chart/crds/widget.yaml":   crd("example.com", "Widget"),
+				"chart/templates/all.yaml": join(guard, document("example.com/v1", "Widget", widget)),
+			},
+		)
 	}
 	r := rehearse(t, chart("early"), "chart", "--legs", "helm,apply").is(finding.ResultBlocked, finding.WebhookNotReady)
 	wantLegs(t, r.finding(finding.WebhookNotReady, "early", "guard.example.com"), delivery.Helm, delivery.Apply)
-	rehearse(t, chart(hook("late", "post-install")), "chart", "--legs", "helm,argocd").is(finding.Pass).assumes("ValidatingWebhookConfiguration", "guard")
+	rehearse(
+		t,
+		chart(hook("late", "post-install")),
+		"chart",
+		"--legs",
+		"helm,argocd",
+	).is(finding.Pass).
+		assumes("ValidatingWebhookConfiguration", "guard")
 }
 
 func TestAggregatedAPI(t *testing.T) {
 	t.Parallel()
-	api := document("apiregistration.k8s.io/v1", "APIService", "v1beta1.metrics.k8s.io",
-		"spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versionPriority: 100, service: {name: api, namespace: default} }")
-	rehearse(t, chartOf(t, api, deployment("api", requestsCPU), service("api", "api"), autoscaler("api", 1)), "chart", "--facts", "kind").
-		is(finding.Pass).assumes("APIService", "v1beta1.metrics.k8s.io")
-	rehearse(t, chartOf(t, api, deployment("api"), service("api", "other")), "chart", "--legs", "helm").is(finding.ResultBlocked, finding.SelectsNothing)
+	api := document(
+		"apiregistration.k8s.io/v1",
+		"APIService",
+		"v1beta1.metrics.k8s.io",
+		"spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versionPriority: 100, service: {name: api, namespace: default} }",
+	)
+	rehearse(
+		t,
+		chartOf(t, api, deployment("api", requestsCPU), service("api", "api"), autoscaler("api", 1)),
+		"chart",
+		"--facts",
+		"kind",
+	).
+		is(finding.Pass).
+		assumes("APIService", "v1beta1.metrics.k8s.io")
+	rehearse(
+		t,
+		chartOf(t, api, deployment("api"), service("api", "other")),
+		"chart",
+		"--legs",
+		"helm",
+	).is(finding.ResultBlocked, finding.SelectsNothing)
 }
 
 func TestChartCannotMakeUsDial(t *testing.T) {
@@ -116,18 +200,31 @@ func TestChartCannotMakeUsDial(t *testing.T) {
 			connection.Close()
 		}
 	}()
+
 	port := listener.Addr().(*net.TCPAddr).Port
 	dir := write(t, files{
-		"chart/values.schema.json": fmt.Sprintf(`{"properties": {"a": {"$ref": "http://127.0.0.1:%d/schema.json"}}}`, port),
+		"chart/values.schema.json": fmt.Sprintf(
+			`{"properties": {"a": {"$ref": "http://127.0.0.1:%d/schema.json"}}}`,
+			port,
+		),
 		"chart/templates/all.yaml": join(
 			webhook("url", fmt.Sprintf("{url: 'https://127.0.0.1:%d/'}", port), "configmaps"),
 			document("v1", "Service", "out", "spec: {type: ExternalName, externalName: localhost}"),
 			document("apiregistration.k8s.io/v1", "APIService", "v1.example.com", fmt.Sprintf(
-				"spec: {group: example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: out, namespace: default, port: %d} }", port)),
+				"spec: {group: example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: out, namespace: default, port: %d} }",
+				port,
+			)),
 			configMap(hook("after", "post-install"), `host: {{ getHostByName "localhost" | quote }}`)),
 	})
+
 	command(t, dir, "chart", "chart", "--set", "a=1").run().refused("schema.json")
-	rehearse(t, dir, "chart", "--skip-schema-validation").is(finding.Pass).assumes("ValidatingWebhookConfiguration", "url")
+	rehearse(
+		t,
+		dir,
+		"chart",
+		"--skip-schema-validation",
+	).is(finding.Pass).
+		assumes("ValidatingWebhookConfiguration", "url")
 	if calls.Load() != 0 {
 		t.Errorf("the chart's address got %d calls", calls.Load())
 	}

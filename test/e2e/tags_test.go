@@ -25,13 +25,23 @@ func TestEachTagGoesByItsOwnHistory(t *testing.T) {
 	t.Parallel()
 	dir := coloured(t, "red", "blue", "green")
 	for _, ref := range []string{serveRegistry(t, func() bool { return false }), "./layout"} {
-		prod, staging := ref+":prod", ref+":staging"
+		prod := ref + ":prod"
+		staging := ref + ":staging"
 		succeeds(t, dir, "publish", "red", prod)
 		succeeds(t, dir, "publish", "green", staging)
 		command(t, dir, "rollback", staging).run().refused("no earlier revision")
 
 		succeeds(t, dir, "publish", "blue", prod)
-		if changes := succeeds(t, dir, "diff", prod).exits(0, "red", "blue").stdout; strings.Contains(changes, "green") {
+		if changes := succeeds(
+			t,
+			dir,
+			"diff",
+			prod,
+		).exits(0, "red", "blue").
+			stdout; strings.Contains(
+			changes,
+			"green",
+		) {
 			t.Errorf("prod is compared with staging:\n%s", changes)
 		}
 
@@ -62,6 +72,7 @@ func TestRollbackPassesOverAnInterruptedPublish(t *testing.T) {
 		if strings.Contains(succeeds(t, dir, "diff", ref, "green").stdout, "nothing changed") {
 			before = "green"
 		}
+
 		succeeds(t, dir, "publish", "blue", ref)
 		succeeds(t, dir, "rollback", ref)
 		has(t, dir, ref, before)
@@ -70,7 +81,8 @@ func TestRollbackPassesOverAnInterruptedPublish(t *testing.T) {
 
 func TestRacingReceiptsAreAllKept(t *testing.T) {
 	t.Parallel()
-	dir, ref := coloured(t, "red"), serveRegistry(t, func() bool { return false })
+	dir := coloured(t, "red")
+	ref := serveRegistry(t, func() bool { return false })
 	succeeds(t, dir, "publish", "red", ref)
 
 	var racing []*process
@@ -78,9 +90,11 @@ func TestRacingReceiptsAreAllKept(t *testing.T) {
 		succeeds(t, dir, "chart", "red", "--legs", "apply", "--phases", phases, "--out", phases)
 		racing = append(racing, command(t, dir, "publish", "red", ref, "--receipt", phases))
 	}
+
 	for _, p := range racing {
 		must(t, p.Start())
 	}
+
 	for _, p := range racing {
 		p.finish().exits(0)
 	}
@@ -93,9 +107,20 @@ func TestRacingReceiptsAreAllKept(t *testing.T) {
 func TestHistorySurvivesGarbageCollection(t *testing.T) {
 	t.Parallel()
 	needs(t, "docker-registry")
-	address, data := freeAddress(t), t.TempDir()
+	address := freeAddress(t)
+	data := t.TempDir()
 	dir, ref := coloured(t, "red", "blue"), "oci://"+address+"/team/shop"
-	save(t, dir, files{"registry.yaml": fmt.Sprintf("{version: 0.1, storage: {filesystem: {rootdirectory: %q}}, http: {addr: %q}}", data, address)})
+	save(
+		t,
+		dir,
+		files{
+			"registry.yaml": fmt.Sprintf(
+				"{version: 0.1, storage: {filesystem: {rootdirectory: %q}}, http: {addr: %q}}",
+				data,
+				address,
+			),
+		},
+	)
 
 	registry := exec.CommandContext(t.Context(), "docker-registry", "serve", dir+"/registry.yaml")
 	must(t, registry.Start())
@@ -202,6 +227,7 @@ func TestRollbackWhereNoHistoryWasKept(t *testing.T) {
 	for _, step := range []string{"red ./one", "blue ./one", "red ./two:prod", "green ./two:staging", "blue ./two:prod"} {
 		succeeds(t, dir, append([]string{"publish"}, strings.Fields(step)...)...)
 	}
+
 	forgetHistory(t, dir+"/one")
 	forgetHistory(t, dir+"/two")
 

@@ -29,7 +29,12 @@ func up(t *testing.T, dir string, args ...string) *rest.Config {
 			t.Errorf("exit code %d:\n%s", r.code, r.stderr)
 		}
 	})
-	eventually(t, "the cluster is up", func() bool { return strings.Contains(p.stderr.String(), "\n") && p.stdout.String() != "" })
+
+	eventually(
+		t,
+		"the cluster is up",
+		func() bool { return strings.Contains(p.stderr.String(), "\n") && p.stdout.String() != "" },
+	)
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(p.stdout.String()))
 	must(t, err)
 	return config
@@ -43,7 +48,8 @@ func TestUp(t *testing.T) {
 	must(t, err)
 	nodes, err := client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	must(t, err)
-	if version.GitVersion != "v1.35.0" || len(nodes.Items) != 4 || !strings.HasPrefix(config.Host, "https://127.0.0.1:") {
+	if version.GitVersion != "v1.35.0" || len(nodes.Items) != 4 ||
+		!strings.HasPrefix(config.Host, "https://127.0.0.1:") {
 		t.Errorf("%s with %d nodes at %s", version, len(nodes.Items), config.Host)
 	}
 
@@ -86,10 +92,19 @@ func TestManyWatchesMayEndAtOnce(t *testing.T) {
 		}
 		cancel()
 	}
-	events, err := maps.Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=later", TimeoutSeconds: new(int64(60))})
+
+	events, err := maps.Watch(
+		t.Context(),
+		metav1.ListOptions{FieldSelector: "metadata.name=later", TimeoutSeconds: new(int64(60))},
+	)
 	must(t, err)
-	_, err = maps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, metav1.CreateOptions{})
-	if must(t, err); (<-events.ResultChan()).Object == nil {
+	_, err = maps.Create(
+		t.Context(),
+		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "later"}},
+		metav1.CreateOptions{},
+	)
+	must(t, err)
+	if (<-events.ResultChan()).Object == nil {
 		t.Error("watches no longer get events")
 	}
 }
@@ -101,14 +116,28 @@ func TestPodStartsOnceItsClaimIsBound(t *testing.T) {
 	b := &borrowed{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}
 	nodes, err := b.client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	must(t, err)
-	b.put(claim("data", "storageClassName: '',"), deployment("db", append(mounts("persistentVolumeClaim: {claimName: data}"), "nodeName: "+nodes.Items[0].Name)...))
+	b.put(
+		claim("data", "storageClassName: '',"),
+		deployment(
+			"db",
+			append(mounts("persistentVolumeClaim: {claimName: data}"), "nodeName: "+nodes.Items[0].Name)...),
+	)
 	podIs := func(phase corev1.PodPhase) func() bool {
 		return func() bool {
 			pods, err := b.client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{})
-			return err == nil && len(pods.Items) == 1 && len(pods.Items[0].Status.ContainerStatuses) > 0 && pods.Items[0].Status.Phase == phase
+			return err == nil && len(pods.Items) == 1 && len(pods.Items[0].Status.ContainerStatuses) > 0 &&
+				pods.Items[0].Status.Phase == phase
 		}
 	}
+
 	eventually(t, "the pod waits for its claim", podIs(corev1.PodPending))
-	b.put(document("v1", "PersistentVolume", "disk", "spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} }"))
+	b.put(
+		document(
+			"v1",
+			"PersistentVolume",
+			"disk",
+			"spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} }",
+		),
+	)
 	eventually(t, "the pod runs", podIs(corev1.PodRunning))
 }

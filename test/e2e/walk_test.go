@@ -14,19 +14,38 @@ func TestExamplePlatform(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("../../examples/platform")))
-	w := walk(t, dir, "apps", "--phases", "resync,uninstall", "--out", "out").rows("operators 1 Synced Healthy pass", "shop 2 Synced Healthy pass")
+	w := walk(
+		t,
+		dir,
+		"apps",
+		"--phases",
+		"resync,uninstall",
+		"--out",
+		"out",
+	).rows("operators 1 Synced Healthy pass", "shop 2 Synced Healthy pass")
 	w.is(finding.Pass).assumes("Secret", "shop-database")
 	w.assumes("Secret", "shop-tls")
-	if in := w.spec.Inputs.Sources; !w.spec.WavesOrdered || len(in) != 1 || in[0].Origin != "replaced" || in[0].Use != "." || len(w.spec.Applications[1].Phases) != 3 {
+	if in := w.spec.Inputs.Sources; !w.spec.WavesOrdered || len(in) != 1 || in[0].Origin != "replaced" ||
+		in[0].Use != "." ||
+		len(w.spec.Applications[1].Phases) != 3 {
 		t.Errorf("%+v", w.spec)
 	}
+
 	matchesSchema(t, "walk-receipt.json", filepath.Join(dir, "out", "receipt.yaml"))
 
 	text, err := os.ReadFile(filepath.Join(dir, "shop/deployment.yaml"))
 	must(t, err)
-	save(t, dir, files{"shop/deployment.yaml": strings.NewReplacer("shop-database", "shop-databse", "shop-tls", "shop-tsl").Replace(string(text))})
+	save(
+		t,
+		dir,
+		files{
+			"shop/deployment.yaml": strings.NewReplacer("shop-database", "shop-databse", "shop-tls", "shop-tsl").
+				Replace(string(text)),
+		},
+	)
 	w = walk(t, dir, "apps").rows("operators 1 Synced Healthy pass", "shop 2 Synced Progressing blocked")
-	f := w.is(finding.ResultBlocked, finding.MissingSecret, finding.MissingSecret).finding(finding.MissingSecret, "shop-databse does not exist", "one called shop-database")
+	f := w.is(finding.ResultBlocked, finding.MissingSecret, finding.MissingSecret).
+		finding(finding.MissingSecret, "shop-databse does not exist", "one called shop-database")
 	if place(f) != "shop/deployment.yaml:19" {
 		t.Errorf("it stands at %s", place(f))
 	}
@@ -61,18 +80,35 @@ func TestWavesThatNothingWaitsFor(t *testing.T) {
 	dir := platformOf(t, needy(2, 1))
 	for _, args := range [][]string{{"apps", "--order", "together"}, {"root.yaml"}} {
 		w := walk(t, dir, args...)
-		f := w.is(finding.ResultWatch, finding.WavesIgnored).finding(finding.WavesIgnored, "kind needs the CRD of Widget.example.com from giver", "room needs the namespace giver")
+		f := w.is(finding.ResultWatch, finding.WavesIgnored).
+			finding(finding.WavesIgnored, "kind needs the CRD of Widget.example.com from giver", "room needs the namespace giver")
 		if w.spec.WavesOrdered || len(w.spec.Races) != 3 {
 			t.Errorf("%v: ordered %t, races %+v", args, w.spec.WavesOrdered, w.spec.Races)
 		}
+
 		if len(args) == 1 {
 			// The whole folder holds the children too, and they are still the parent's.
-			w = walk(t, dir, append(pasted(t, f), ".", "--phases", "uninstall")...).rows("root 0 Synced Healthy pass", "giver 1 Synced Healthy pass",
+			w = walk(
+				t,
+				dir,
+				append(
+					pasted(t, f),
+					".",
+					"--phases",
+					"uninstall",
+				)...).rows("root 0 Synced Healthy pass", "giver 1 Synced Healthy pass",
 				"key 2 Synced Healthy pass", "kind 2 Synced Healthy pass", "room 2 Synced Healthy pass")
-			if apps := w.spec.Applications; !w.spec.WavesOrdered || apps[1].Step >= apps[2].Step || apps[1].Parent != "root" {
+			if apps := w.spec.Applications; !w.spec.WavesOrdered || apps[1].Step >= apps[2].Step ||
+				apps[1].Parent != "root" {
 				t.Errorf("the parent did not wait: %+v", apps)
 			}
-			walk(t, platformOf(t, needy(1, 2)), append(pasted(t, f), "root.yaml")...).is(finding.ResultBlocked, finding.WaveOrder, finding.WaveOrder, finding.WaveOrder)
+			walk(
+				t,
+				platformOf(t, needy(1, 2)),
+				append(
+					pasted(t, f),
+					"root.yaml",
+				)...).is(finding.ResultBlocked, finding.WaveOrder, finding.WaveOrder, finding.WaveOrder)
 		}
 	}
 }
@@ -87,20 +123,45 @@ func TestWebhooksAcrossApplications(t *testing.T) {
 			"user/all.yaml":   document("v1", "ResourceQuota", "quota", "spec: {hard: {pods: '9'} }"),
 		})
 	}
-	walk(t, set(1, 3), "apps").is(finding.ResultBlocked, finding.WaveOrder).finding(finding.WaveOrder, "Service server/hook", "server brings it in wave 3")
-	walk(t, set(2, 1), "apps").is(finding.ResultWatch, finding.ApplicationRace).finding(finding.ApplicationRace, "user needs the webhook guard.example.com from guard")
+
+	walk(
+		t,
+		set(1, 3),
+		"apps",
+	).is(finding.ResultBlocked, finding.WaveOrder).
+		finding(finding.WaveOrder, "Service server/hook", "server brings it in wave 3")
+	walk(
+		t,
+		set(2, 1),
+		"apps",
+	).is(finding.ResultWatch, finding.ApplicationRace).
+		finding(finding.ApplicationRace, "user needs the webhook guard.example.com from guard")
 }
 
 func TestOwnersAndProjects(t *testing.T) {
 	t.Parallel()
 	inTeam := []string{"project: default", "project: team"}
 	w := walk(t, platformOf(t, files{
-		"apps/all.yaml": join(application("a", 0), application("b", 0), application("fine", 0, inTeam...), application("wide", 0, inTeam...),
-			application("away", 0, inTeam...), application("lost", 0, "project: default", "project: taem"),
-			application("other", 0, append(inTeam, platformURL, "https://git.example/other.git", "namespace: other", "namespace: fine")...),
+		"apps/all.yaml": join(
+			application("a", 0),
+			application("b", 0),
+			application("fine", 0, inTeam...),
+			application("wide", 0, inTeam...),
+			application("away", 0, inTeam...),
+			application("lost", 0, "project: default", "project: taem"),
+			application(
+				"other",
+				0,
+				append(inTeam, platformURL, "https://git.example/other.git", "namespace: other", "namespace: fine")...),
 			application("plugin", 0, "path: plugin", "path: plugin, plugin: {name: sops}"),
-			document("argoproj.io/v1alpha1", "AppProject", "team", "spec: {sourceRepos: ["+platformURL+"], destinations: ["+
-				"{server: 'https://kubernetes.*', namespace: fine}, {name: in-cluster, namespace: wide}, {server: 'https://prod.example', namespace: away}]}")),
+			document(
+				"argoproj.io/v1alpha1",
+				"AppProject",
+				"team",
+				"spec: {sourceRepos: ["+platformURL+"], destinations: ["+
+					"{server: 'https://kubernetes.*', namespace: fine}, {name: in-cluster, namespace: wide}, {server: 'https://prod.example', namespace: away}]}",
+			),
+		),
 		"sources.yaml":   "sources: [{repoURL: " + platformURL + ", use: .}, {repoURL: https://git.example/other, use: .}]",
 		"a/all.yaml":     configMap("shared, namespace: default", "owner: a"),
 		"b/all.yaml":     configMap("shared, namespace: default", "owner: b"),
@@ -110,6 +171,7 @@ func TestOwnersAndProjects(t *testing.T) {
 		"lost/all.yaml":  configMap("lost", ""),
 		"other/all.yaml": configMap("other", ""),
 	}), "apps")
+
 	w.finding(finding.SharedObject, "ConfigMap default/shared", "a and b", "data.owner")
 	w.finding(finding.ProjectForbids, "ClusterRole", "not permitted in project team")
 	w.finding(finding.ProjectForbids, "'https://kubernetes.default.svc' and namespace 'away'")
@@ -118,8 +180,10 @@ func TestOwnersAndProjects(t *testing.T) {
 	if f := w.finding(finding.NotRehearsed, "plugin sops"); f.Severity != finding.Watch {
 		t.Errorf("a plugin is %s", f.Severity)
 	}
+
 	for _, f := range w.serious() {
-		if f.Rule != finding.SharedObject.ID && f.Rule != finding.ProjectForbids.ID && f.Rule != finding.NotRehearsed.ID {
+		if f.Rule != finding.SharedObject.ID && f.Rule != finding.ProjectForbids.ID &&
+			f.Rule != finding.NotRehearsed.ID {
 			t.Errorf("an effect is reported beside its cause: %+v", f)
 		}
 	}
@@ -129,7 +193,13 @@ func TestCycleOfParents(t *testing.T) {
 	t.Parallel()
 	home := func(name string) string { return application(name, 0, "namespace: "+name, "namespace: argocd") }
 	dir := platformOf(t, files{"one/app.yaml": home("two"), "two/app.yaml": home("one"), "self/app.yaml": home("self")})
-	walk(t, dir, "two", "self").is(finding.ResultBlocked, finding.ParentCycle).finding(finding.ParentCycle, "one → two → one")
+	walk(
+		t,
+		dir,
+		"two",
+		"self",
+	).is(finding.ResultBlocked, finding.ParentCycle).
+		finding(finding.ParentCycle, "one → two → one")
 }
 
 const fleet = `apiVersion: argoproj.io/v1alpha1
@@ -166,22 +236,52 @@ func TestDestinationsHaveTheirOwnFacts(t *testing.T) {
 		"tiers/eu/prod.yaml":              "{name: prod, class: large}",
 		"services/web/templates/all.yaml": claim("data", "storageClassName: {{ .Values.class }},"),
 	})
+
 	args := []string{"fleet.yaml", "--clusters", "clusters.yaml", "--phases", "install"}
-	w := walk(t, dir, append(args, "--suggest-facts", "needed.yaml")...).rows("web-dev 0 Synced Healthy pass", "web-hub 0 Synced Progressing blocked", "web-prod 0 Synced Progressing blocked")
-	if f := w.finding(finding.MissingStorageClass, "large"); f.Destination != "prod" || place(f) != "services/web/templates/all.yaml:4 (class)" {
+	w := walk(
+		t,
+		dir,
+		append(
+			args,
+			"--suggest-facts",
+			"needed.yaml",
+		)...).rows("web-dev 0 Synced Healthy pass", "web-hub 0 Synced Progressing blocked", "web-prod 0 Synced Progressing blocked")
+	if f := w.finding(
+		finding.MissingStorageClass,
+		"large",
+	); f.Destination != "prod" ||
+		place(f) != "services/web/templates/all.yaml:4 (class)" {
 		t.Errorf("on %s at %s", f.Destination, place(f))
 	}
+
 	walk(t, dir, append(args, "--facts", "needed.yaml")...).is(finding.Pass)
-	contains(t, fmt.Sprint(walk(t, dir, append(args, "--destination", "dev")...).rows("web-dev 0 Synced Healthy pass").spec.NotCovered), "web-hub, web-prod")
+	contains(
+		t,
+		fmt.Sprint(
+			walk(t, dir, append(args, "--destination", "dev")...).rows("web-dev 0 Synced Healthy pass").spec.NotCovered,
+		),
+		"web-hub, web-prod",
+	)
 }
 
 func TestSuggestedFactsClearTheirFindings(t *testing.T) {
 	t.Parallel()
 	// The hook never starts, and what comes after it must be seen all the same.
-	all := join(job(hook("prepare", "pre-install"), "", "nodeSelector: {pool: a}"), deployment("web", readsKey("token", "k")), widget("one"),
-		claim("data", "storageClassName: fast,"), configMap("far, namespace: elsewhere", ""))
+	all := join(
+		job(hook("prepare", "pre-install"), "", "nodeSelector: {pool: a}"),
+		deployment("web", readsKey("token", "k")),
+		widget("one"),
+		claim("data", "storageClassName: fast,"),
+		configMap("far, namespace: elsewhere", ""),
+	)
 	dir := platformOf(t, files{"apps.yaml": application("app", 0), "app/templates/all.yaml": all})
-	rules := []*finding.Rule{finding.NoMatchingNode, finding.MissingSecret, finding.MissingKind, finding.MissingStorageClass, finding.MissingNamespace}
+	rules := []*finding.Rule{
+		finding.NoMatchingNode,
+		finding.MissingSecret,
+		finding.MissingKind,
+		finding.MissingStorageClass,
+		finding.MissingNamespace,
+	}
 	walk(t, dir, "apps.yaml", "--suggest-facts", "walk.yaml").is(finding.ResultBlocked, rules...)
 	walk(t, dir, "apps.yaml", "--facts", "walk.yaml").is(finding.Pass)
 	rehearse(t, dir, "app", "--suggest-facts", "chart.yaml").is(finding.ResultBlocked, rules...)
@@ -191,24 +291,53 @@ func TestSuggestedFactsClearTheirFindings(t *testing.T) {
 
 func TestDayTwoOfASet(t *testing.T) {
 	t.Parallel()
-	cascading := []string{"namespace: argocd", "namespace: argocd, finalizers: [resources-finalizer.argocd.argoproj.io]"}
+	cascading := []string{
+		"namespace: argocd",
+		"namespace: argocd, finalizers: [resources-finalizer.argocd.argoproj.io]",
+	}
 	dir := repositoryOf(t, files{
-		"root.yaml": parent("root"), "apps/web.yaml": application("web", 0), "apps/old.yaml": application("old", 0, cascading...),
-		"web/all.yaml": deployment("web"),
-		"old/all.yaml": claim("data", ""),
+		"root.yaml": parent(
+			"root",
+		),
+		"apps/web.yaml": application("web", 0),
+		"apps/old.yaml": application("old", 0, cascading...),
+		"web/all.yaml":  deployment("web"),
+		"old/all.yaml":  claim("data", ""),
 	})
+
 	run := func(args ...string) walked {
 		return walkCommand(t, dir, append(args, "root.yaml", "--offline")...).withGit().run().walked()
 	}
-	save(t, dir, files{"web/more.yaml": configMap("more", ""), "apps/new.yaml": application("new", 0), "new/all.yaml": configMap("new", "")})
+	save(
+		t,
+		dir,
+		files{
+			"web/more.yaml": configMap("more", ""),
+			"apps/new.yaml": application("new", 0),
+			"new/all.yaml":  configMap("new", ""),
+		},
+	)
 	w := run("--from", "main")
-	if w.is(finding.Pass); w.spec.Inputs.Sources[0].Origin != "working-tree" || w.spec.Applications[3].ObjectCount != 2 || len(w.spec.Applications[3].Phases) != 4 {
+	w.is(finding.Pass)
+	if w.spec.Inputs.Sources[0].Origin != "working-tree" || w.spec.Applications[3].ObjectCount != 2 ||
+		len(w.spec.Applications[3].Phases) != 4 {
 		t.Errorf("%+v", w.spec)
 	}
-	save(t, dir, files{"web/all.yaml": strings.ReplaceAll(deployment("web"), "app: web", "app: shop"), "apps/old.yaml": "",
-		"new/all.yaml": "", "new/Chart.yaml": "{apiVersion: v2, name: new, version: 1.0.0}", "new/templates/all.yaml": secret("key", "k: {{ randAlphaNum 20 }}")})
+
+	save(
+		t,
+		dir,
+		files{
+			"web/all.yaml":           strings.ReplaceAll(deployment("web"), "app: web", "app: shop"),
+			"apps/old.yaml":          "",
+			"new/all.yaml":           "",
+			"new/Chart.yaml":         "{apiVersion: v2, name: new, version: 1.0.0}",
+			"new/templates/all.yaml": secret("key", "k: {{ randAlphaNum 20 }}"),
+		},
+	)
 	w = run("--from", "main")
-	w.is(finding.ResultBlocked, finding.ImmutableField, finding.CredentialChanges, finding.KeptObjectLost).finding(finding.CredentialChanges, "randAlphaNum")
+	w.is(finding.ResultBlocked, finding.ImmutableField, finding.CredentialChanges, finding.KeptObjectLost).
+		finding(finding.CredentialChanges, "randAlphaNum")
 	if status := runGit(t, dir, "status", "--short"); strings.Count(status, "\n") != 4 {
 		t.Errorf("the working tree has changed:\n%s", status)
 	}
@@ -216,9 +345,24 @@ func TestDayTwoOfASet(t *testing.T) {
 
 func TestWhatAWalkCannotKnow(t *testing.T) {
 	t.Parallel()
-	dir := repositoryOf(t, files{"web/all.yaml": configMap("web", ""), "away/all.yaml": configMap("away", ""), "apps/all.yaml": join(
-		application("web", 0, "path: web", "path: web, targetRevision: mian"), application("away", 0, "namespace: argocd", "namespace: team"),
-		document("argoproj.io/v1alpha1", "AppProject", "default, namespace: argocd", "spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: '*'}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}"))})
+	dir := repositoryOf(
+		t,
+		files{"web/all.yaml": configMap("web", ""), "away/all.yaml": configMap("away", ""), "apps/all.yaml": join(
+			application(
+				"web",
+				0,
+				"path: web",
+				"path: web, targetRevision: mian",
+			),
+			application("away", 0, "namespace: argocd", "namespace: team"),
+			document(
+				"argoproj.io/v1alpha1",
+				"AppProject",
+				"default, namespace: argocd",
+				"spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: '*'}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}",
+			),
+		)},
+	)
 	w := cached(t, dir, "walk", "apps", "-o", "json").walked()
 	w.is(finding.Pass).finding(finding.ProjectForbids, "away is in the namespace team")
 	contains(t, strings.Join(w.spec.NotCovered, "\n"), "whether or not they exist: mian")

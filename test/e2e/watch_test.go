@@ -41,6 +41,7 @@ func (w *watching) next() result {
 			all = append(all, one)
 		}
 	})
+
 	w.seen++
 	return result{t: w.t, ChartSpec: all[w.seen-1].Spec}
 }
@@ -60,7 +61,13 @@ func (w *watching) end() {
 
 func TestWatchFollowsChartAndValues(t *testing.T) {
 	t.Parallel()
-	dir := write(t, files{"chart/templates/all.yaml": deployment("web", "serviceAccountName: {{ .Values.account }}"), "values.yaml": "account: default"})
+	dir := write(
+		t,
+		files{
+			"chart/templates/all.yaml": deployment("web", "serviceAccountName: {{ .Values.account }}"),
+			"values.yaml":              "account: default",
+		},
+	)
 	w := watch(t, dir, "-f", "values.yaml", "--legs", "helm,argocd")
 	w.next().is(finding.Pass)
 	w.save("values.yaml", "account: ghost")
@@ -77,10 +84,24 @@ func TestWatchFollowsChartAndValues(t *testing.T) {
 func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 	t.Parallel()
 	builtin := func(labels string) string {
-		return document("rbac.authorization.k8s.io/v1", "ClusterRole", "system:heapster, labels: { "+labels+" }, "+strings.TrimPrefix(hook("", "pre-install"), ", "))
+		return document(
+			"rbac.authorization.k8s.io/v1",
+			"ClusterRole",
+			"system:heapster, labels: { "+labels+" }, "+strings.TrimPrefix(hook("", "pre-install"), ", "),
+		)
 	}
-	messy := join(crd("example.com", "Widget"), document("rbac.authorization.k8s.io/v1", "ClusterRole", "mine"), claim("data", ""),
-		webhook("mine", "{url: 'https://webhook.invalid/'}", "limitranges"), configMap("held, finalizers: [example.com/hold]", "a: b"), builtin("touched: here"))
+	messy := join(
+		crd("example.com", "Widget"),
+		document("rbac.authorization.k8s.io/v1", "ClusterRole", "mine"),
+		claim("data", ""),
+		webhook(
+			"mine",
+			"{url: 'https://webhook.invalid/'}",
+			"limitranges",
+		),
+		configMap("held, finalizers: [example.com/hold]", "a: b"),
+		builtin("touched: here"),
+	)
 	w := watch(t, chartOf(t, messy), "--out", "out", "--phases", "install")
 	owners := map[string]delivery.Leg{}
 	for _, artifact := range w.next().is(finding.Pass).Artifacts {
@@ -91,18 +112,27 @@ func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 			owners[string(o.GetUID())] = artifact.Leg
 		}
 	}
+
 	if len(owners) < 4*7 {
 		t.Errorf("the legs hold only %d objects between them", len(owners))
 	}
 
-	w.save("chart/templates/all.yaml", `{{ if or (.Capabilities.APIVersions.Has "example.com/v1") (lookup "v1" "PersistentVolume" "" "").items
+	w.save(
+		"chart/templates/all.yaml",
+		`{{ if or (.Capabilities.APIVersions.Has "example.com/v1") (lookup "v1" "PersistentVolume" "" "").items
   (dig "metadata" "labels" "touched" "" (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "system:heapster")) }}{{ fail "leftovers" }}{{ end }}`+"\n"+
-		join(configMap("held", "a: other"), claim("data", "volumeMode: Block,"), document("rbac.authorization.k8s.io/v1", "ClusterRole", "mine"),
-			document("v1", "LimitRange", "unguarded", "spec: {limits: [{type: Pod, max: {cpu: '9'} }]}")))
+			join(
+				configMap("held", "a: other"),
+				claim("data", "volumeMode: Block,"),
+				document("rbac.authorization.k8s.io/v1", "ClusterRole", "mine"),
+				document("v1", "LimitRange", "unguarded", "spec: {limits: [{type: Pod, max: {cpu: '9'} }]}"),
+			),
+	)
 	second := w.next().is(finding.Pass)
 	if len(second.Assumptions) > 0 {
 		t.Errorf("a webhook is still there: %+v", second.Assumptions)
 	}
+
 	for _, artifact := range second.Artifacts {
 		for _, o := range objectsIn(t, w.Dir, artifact) {
 			if _, old := owners[string(o.GetUID())]; old || (o.GetKind() == "ConfigMap" && len(o.GetFinalizers()) > 0) {
@@ -110,6 +140,7 @@ func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 			}
 		}
 	}
+
 	w.end()
 }
 
@@ -118,6 +149,7 @@ func objectsIn(t *testing.T, dir string, artifact receipt.Artifact) []object.Obj
 	if artifact.Kind != "objects" {
 		return nil
 	}
+
 	var list struct {
 		Items []object.Object `json:"items"`
 	}

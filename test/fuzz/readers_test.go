@@ -32,6 +32,7 @@ func FuzzFiles(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		named := func(name string, read func(path string) error) {
@@ -43,13 +44,18 @@ func FuzzFiles(f *testing.F) {
 				t.Errorf("the error does not name %s: %v", name, err)
 			}
 		}
+
 		named("facts.yaml", func(path string) error {
 			given, _, err := facts.Load([]string{path})
 			given.Objects("v1.37.0")
 			return err
 		})
+
 		named(waiver.FileName, func(path string) error { _, err := waiver.Read(path); return err })
-		named(packagefile.FileName, func(path string) error { _, err := packagefile.Select(path, packagefile.Choice{}); return err })
+		named(
+			packagefile.FileName,
+			func(path string) error { _, err := packagefile.Select(path, packagefile.Choice{}); return err },
+		)
 		named(bundle.IndexFile, func(string) error { _, _, err := bundle.Read(dir); return err })
 		named(receipt.FileName, func(path string) error {
 			stored, err := receipt.Open(path)
@@ -62,8 +68,10 @@ func FuzzFiles(f *testing.F) {
 }
 
 func FuzzManifests(f *testing.F) {
-	f.Add("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a, annotations: {helm.sh/hook: test}}\nspec: {replicas: 2, template: {spec: {containers: [{name: a, volumeMounts: [{subPathExpr: $(A)}]}]}}}\n---\n" +
-		"{kind: List, items: [{apiVersion: v1, kind: Secret, data: {a: Yg==}, stringData: {b: 1}}, {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {versions: [{name: v1}]}}]}")
+	f.Add(
+		"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a, annotations: {helm.sh/hook: test}}\nspec: {replicas: 2, template: {spec: {containers: [{name: a, volumeMounts: [{subPathExpr: $(A)}]}]}}}\n---\n" +
+			"{kind: List, items: [{apiVersion: v1, kind: Secret, data: {a: Yg==}, stringData: {b: 1}}, {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {versions: [{name: v1}]}}]}",
+	)
 	f.Fuzz(func(t *testing.T, text string) {
 		manifests, _ := manifest.Parse("f", text)
 		secrets := redact.New()
@@ -71,6 +79,7 @@ func FuzzManifests(f *testing.F) {
 			if m.Object.Object == nil {
 				t.Fatal("an object is empty")
 			}
+
 			m.ArgoPhases()
 			manifest.APIVersionsOf(m.Object)
 			manifest.Document{Text: m.Text, Line: 1}.LineOf(object.Fields("metadata", "name"))
@@ -106,7 +115,8 @@ func FuzzMasking(f *testing.F) {
 		secrets.LearnValues(map[string]any{"password": password})
 		whole := before + password + after
 		encoded := base64.StdEncoding.EncodeToString([]byte(whole))
-		if len(password) > len(redact.Mask) && len(password) < 200 && !strings.ContainsAny(password, "()") && (secrets.Text(whole) == whole || secrets.Text(encoded) == encoded) {
+		if len(password) > len(redact.Mask) && len(password) < 200 && !strings.ContainsAny(password, "()") &&
+			(secrets.Text(whole) == whole || secrets.Text(encoded) == encoded) {
 			t.Errorf("%q is not masked in %q", password, whole)
 		}
 	})

@@ -34,6 +34,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		}
 		return string(text) + "\n"
 	}
+
 	for path, want := range map[string]string{
 		"../../docs/schemas/facts.json":         fileSchema(t, &facts.Facts{}, "Facts"),
 		"../../docs/schemas/config.json":        fileSchema(t, &waiver.Config{}, "Config"),
@@ -62,11 +63,13 @@ func fileSchema(t *testing.T, of any, kind string) string {
 	for _, rule := range finding.Rules {
 		rules = append(rules, rule.ID)
 	}
+
 	words := map[reflect.Type][]any{
 		reflect.TypeFor[finding.RuleID]():      rules,
 		reflect.TypeFor[delivery.Leg]():        {delivery.Helm, delivery.Apply, delivery.OCI, delivery.ArgoCD},
 		reflect.TypeFor[manifest.HookPolicy](): {"install", "all", "none"},
 	}
+
 	schema := (&jsonschema.Reflector{Anonymous: true, DoNotReference: true, FieldNameTag: "yaml", Mapper: func(of reflect.Type) *jsonschema.Schema {
 		if of == reflect.TypeFor[map[string]string]() {
 			// YAML's numbers and booleans are read as text there.
@@ -76,11 +79,14 @@ func fileSchema(t *testing.T, of any, kind string) string {
 		}
 		return nil
 	}}).Reflect(of)
-	schema.Title, schema.Required = "rehearse "+kind, slices.DeleteFunc(schema.Required, func(key string) bool { return key == "apiVersion" || key == "kind" })
+
+	schema.Title = "rehearse " + kind
+	schema.Required = slices.DeleteFunc(schema.Required, func(key string) bool { return key == "apiVersion" || key == "kind" })
 	schema.Properties.Value("apiVersion").Const, schema.Properties.Value("kind").Const = userfile.APIVersion, kind
 	text, err := json.MarshalIndent(schema, "", "  ")
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	return string(text) + "\n"
 }

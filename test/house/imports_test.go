@@ -32,14 +32,54 @@ var layers = [][]string{
 var onlyIn = map[string][]string{
 	"k8s.io/kubernetes":                         {"controlplane"},
 	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
-	"github.com/argoproj":                       {"affected", "annotate", "argoserver", "argocd", "generate", "inputs", "leg", "platform", "publish", "serve", "source", "status", "suite", "walk"},
-	"helm.sh/helm":                              {"chart", "experiment", "inputs", "leg", "rehearsal", "source"},
-	"k8s.io/client-go":                          {"child", "cluster", "controlplane", "simulate", "argoserver", "argocd", "generate", "observe", "leg", "live", "rehearsal", "borrow", "kind"},
-	"sigs.k8s.io/kind":                          {"kind"},
-	internal + "controlplane":                   {"argoserver"},
-	internal + "argoserver":                     {},
-	internal + "cluster":                        {"controlplane", "simulate", "observe", "leg", "rehearsal", "borrow"},
-	internal + "chart":                          {"experiment", "generate", "leg", "platform", "publish", "rehearsal", "source", "suite", "walk", "cli"},
+	"github.com/argoproj": {
+		"affected",
+		"annotate",
+		"argoserver",
+		"argocd",
+		"generate",
+		"inputs",
+		"leg",
+		"platform",
+		"publish",
+		"serve",
+		"source",
+		"status",
+		"suite",
+		"walk",
+	},
+	"helm.sh/helm": {"chart", "experiment", "inputs", "leg", "rehearsal", "source"},
+	"k8s.io/client-go": {
+		"child",
+		"cluster",
+		"controlplane",
+		"simulate",
+		"argoserver",
+		"argocd",
+		"generate",
+		"observe",
+		"leg",
+		"live",
+		"rehearsal",
+		"borrow",
+		"kind",
+	},
+	"sigs.k8s.io/kind":        {"kind"},
+	internal + "controlplane": {"argoserver"},
+	internal + "argoserver":   {},
+	internal + "cluster":      {"controlplane", "simulate", "observe", "leg", "rehearsal", "borrow"},
+	internal + "chart": {
+		"experiment",
+		"generate",
+		"leg",
+		"platform",
+		"publish",
+		"rehearsal",
+		"source",
+		"suite",
+		"walk",
+		"cli",
+	},
 }
 
 func layerOf(name string) int {
@@ -51,6 +91,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	for _, entry := range entries {
 		name := entry.Name()
 		pkg, err := build.ImportDir("../../internal/"+name, 0)
@@ -58,6 +99,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			t.Errorf("%s needs a row in layers and a package comment (%v)", name, err)
 			continue
 		}
+
 		for _, path := range pkg.Imports {
 			if other, ours := strings.CutPrefix(path, internal); ours && layerOf(other) >= layerOf(name) {
 				t.Errorf("%s imports %s, which is not below it", name, other)

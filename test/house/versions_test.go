@@ -59,7 +59,8 @@ func TestStockProgramsAreAtTheProductsVersions(t *testing.T) {
 var kustomizeInPlaceOf = map[string]string{"5.8.3": "5.8.2"}
 
 func TestHelmAndKustomizeAreThoseOfArgoCD(t *testing.T) {
-	product, tools := required(t, "../../go.mod"), argoFile(t, "hack/tool-versions.sh")
+	product := required(t, "../../go.mod")
+	tools := argoFile(t, "hack/tool-versions.sh")
 	shipped := func(tool string) string {
 		match := regexp.MustCompile(`(?im)^` + tool + `_version=(\S+)`).FindStringSubmatch(tools)
 		if match == nil {
@@ -88,6 +89,7 @@ func TestServeCarriesTheStockSettings(t *testing.T) {
 	if len(variables) == 0 {
 		t.Fatal("the stock Deployment has no variables")
 	}
+
 	for _, match := range variables {
 		isLeftOut := slices.ContainsFunc(notRead, func(word string) bool { return strings.Contains(match[1], word) })
 		if !isLeftOut && !strings.Contains(ours, match[0]+"\n") {

@@ -19,26 +19,39 @@ func Write(dir string, objects []*object.Object, mutant *Mutant) (err error) {
 	keep := func(name string, o *object.Object) string {
 		data, notJSON := json.Marshal(o.Object)
 		text, notYAML := yaml.JSONToYAML(data)
-		files[name], err = text, errors.Join(err, notJSON, notYAML)
+		files[name] = text
+		err = errors.Join(err, notJSON, notYAML)
 		return fmt.Sprintf("{{ .Files.Get %q }}", name)
 	}
+
 	for i, o := range objects {
-		name, mutated := fmt.Sprintf("%03d.yaml", i), mutant != nil && mutant.Index == i
+		name := fmt.Sprintf("%03d.yaml", i)
+		mutated := mutant != nil && mutant.Index == i
 		switch {
 		case !mutated && object.KeyOf(o).IsCRD():
 			keep("crds/"+name, o)
 		case !mutated:
 			files["templates/"+name] = []byte(keep("objects/"+name, o))
 		case mutant.Sort == OneLeg:
-			files["templates/"+name] = []byte(`{{ if lookup "v1" "Namespace" "" "default" }}` + keep("objects/helm.yaml", mutant.Changed) + "{{ else }}" + keep("objects/"+name, o) + "{{ end }}")
+			files["templates/"+name] = []byte(
+				`{{ if lookup "v1" "Namespace" "" "default" }}` + keep(
+					"objects/helm.yaml",
+					mutant.Changed,
+				) + "{{ else }}" + keep(
+					"objects/"+name,
+					o,
+				) + "{{ end }}",
+			)
 		case mutant.Changed != nil:
 			files["templates/"+name] = []byte(keep("objects/"+name, mutant.Changed))
 		}
 	}
+
 	for name, data := range files {
 		path := filepath.Join(dir, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o600))
 	}
+
 	return err
 }
 

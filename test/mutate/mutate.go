@@ -31,7 +31,8 @@ var Sorts = []Sort{Drop, Rename, Move, Reselect, OneLeg}
 type Mutant struct {
 	Sort Sort
 	What string
-	// Index is the object that Changed replaces, or that is dropped if Changed is nil. For OneLeg, only Helm gets Changed.
+	// Index is the object that Changed replaces, or that is dropped if Changed is nil. For OneLeg, only Helm gets
+	// Changed.
 	Index   int
 	Changed *object.Object
 }
@@ -56,12 +57,17 @@ func references(objects []*object.Object) (all []reference) {
 			if len(path) < 2 {
 				return o.GetKind() != "CustomResourceDefinition"
 			}
+
 			kind, is := named[path[len(path)-2].Field+"."+path.Last()]
 			around, _ := path[:len(path)-1].Get(o.Object).(map[string]any)
 			if kind == "" {
 				kind, _ = around["kind"].(string)
 			}
-			to := slices.IndexFunc(objects, func(other *object.Object) bool { return is && other.GetKind() == kind && other.GetName() == value })
+
+			to := slices.IndexFunc(
+				objects,
+				func(other *object.Object) bool { return is && other.GetKind() == kind && other.GetName() == value },
+			)
 			if to >= 0 && around["optional"] != true {
 				all = append(all, reference{from, to, keysUsed(o, path, around)})
 			}
@@ -79,9 +85,11 @@ func keysUsed(o *object.Object, path object.Path, around map[string]any) (keys [
 			keys = append(keys, key)
 		}
 	}
+
 	volume := path[:len(path)-2].Field("name").Get(o.Object)
 	object.Walk(o.Object, func(at object.Path, value any) bool {
-		if name, is := value.(string); is && at.Last() == "subPath" && items == nil && at[:len(at)-1].Field("name").Get(o.Object) == volume {
+		if name, is := value.(string); is && at.Last() == "subPath" && items == nil &&
+			at[:len(at)-1].Field("name").Get(o.Object) == volume {
 			keys = append(keys, name)
 		}
 		return true
@@ -92,7 +100,11 @@ func keysUsed(o *object.Object, path object.Path, around map[string]any) (keys [
 // All lists every mutant of a render whose objects have their namespaces. random picks the fields for OneLeg.
 func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 	add := func(sort Sort, index int, what string, change func(*object.Object)) {
-		m := Mutant{Sort: sort, Index: index, What: strings.TrimSpace(object.KeyOf(objects[index]).String() + " " + what)}
+		m := Mutant{
+			Sort:  sort,
+			Index: index,
+			What:  strings.TrimSpace(object.KeyOf(objects[index]).String() + " " + what),
+		}
 		if change != nil {
 			m.Changed = objects[index].DeepCopy()
 			change(m.Changed)
@@ -101,6 +113,7 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 			all = append(all, m)
 		}
 	}
+
 	for _, r := range references(objects) {
 		add(Drop, r.to, "", nil)
 		for _, index := range []int{r.from, r.to} {
@@ -108,6 +121,7 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 				add(Move, index, "", func(o *object.Object) { o.SetNamespace("kube-public") })
 			}
 		}
+
 		for _, key := range r.keys {
 			for _, field := range []string{"data", "stringData"} {
 				if _, has := object.Map(objects[r.to], field)[key]; has {
@@ -120,6 +134,7 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 			}
 		}
 	}
+
 	for index, o := range objects {
 		if object.Has(o, "metadata", "annotations", "helm.sh/hook") {
 			continue // hooks are not compared
@@ -127,10 +142,17 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 		if o.GetKind() == "Service" && object.Has(o, "spec", "selector") {
 			add(Move, index, "", func(o *object.Object) { o.SetNamespace("kube-public") })
 		}
+
 		for _, path := range selectors(o) {
 			key := slices.Sorted(maps.Keys(path.Get(o.Object).(map[string]any)))[0]
-			add(Reselect, index, path.String(), func(o *object.Object) { path.Get(o.Object).(map[string]any)[key] = "other" })
+			add(
+				Reselect,
+				index,
+				path.String(),
+				func(o *object.Object) { path.Get(o.Object).(map[string]any)[key] = "other" },
+			)
 		}
+
 		if fields := changeable(o); len(fields) > 0 {
 			path := fields[random.IntN(len(fields))]
 			add(OneLeg, index, path.String(), func(o *object.Object) {
@@ -139,13 +161,26 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 			})
 		}
 	}
+
 	return all
 }
 
 func selectors(o *object.Object) []object.Path {
 	return slices.DeleteFunc([]object.Path{
-		object.Fields("spec", "selector", "matchLabels"), object.Fields("spec", "selector"), object.Fields("spec", "podSelector", "matchLabels"),
-		object.Fields("spec", "template", "spec", "nodeSelector"), object.Fields("spec", "template", "metadata", "labels"),
+		object.Fields(
+			"spec",
+			"selector",
+			"matchLabels",
+		),
+		object.Fields("spec", "selector"),
+		object.Fields("spec", "podSelector", "matchLabels"),
+		object.Fields(
+			"spec",
+			"template",
+			"spec",
+			"nodeSelector",
+		),
+		object.Fields("spec", "template", "metadata", "labels"),
 	}, func(path object.Path) bool {
 		labels, _ := path.Get(o.Object).(map[string]any)
 		if path.Last() == "labels" { // only one that the workload selects by
@@ -160,7 +195,8 @@ func selectors(o *object.Object) []object.Path {
 func changeable(o *object.Object) (paths []object.Path) {
 	object.Walk(o.Object, func(path object.Path, value any) bool {
 		if another(value) != nil && len(path) > 1 && path[len(path)-1].Field != "" && path.Last() != "app.kubernetes.io/managed-by" && !path.Under("status") &&
-			(len(path) > 2 || !path.Under("metadata")) && (o.GetKind() != "Secret" || !path.Under("data")) {
+			(len(path) > 2 || !path.Under("metadata")) &&
+			(o.GetKind() != "Secret" || !path.Under("data")) {
 			paths = append(paths, path)
 		}
 		return true
@@ -184,11 +220,15 @@ func another(value any) any {
 // Sample takes up to n mutants, the sorts in turn.
 func Sample(all []Mutant, n int, random *rand.Rand) (some []Mutant) {
 	all = slices.Clone(all)
-	slices.SortFunc(all, func(a, b Mutant) int { return strings.Compare(fmt.Sprint(a.Sort, a.What), fmt.Sprint(b.Sort, b.What)) })
+	slices.SortFunc(
+		all,
+		func(a, b Mutant) int { return strings.Compare(fmt.Sprint(a.Sort, a.What), fmt.Sprint(b.Sort, b.What)) },
+	)
 	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	for turn := 0; len(some) < n && len(all) > 0; turn++ {
 		if i := slices.IndexFunc(all, func(m Mutant) bool { return m.Sort == Sorts[turn%len(Sorts)] }); i >= 0 {
-			some, all = append(some, all[i]), slices.Delete(all, i, i+1)
+			some = append(some, all[i])
+			all = slices.Delete(all, i, i+1)
 		}
 	}
 	return some

@@ -26,7 +26,12 @@ func Under(dir string) []Process {
 		if err != nil {
 			continue
 		}
-		if environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); bytes.Contains(environment, []byte("TMPDIR="+dir)) {
+		if environment, _ := os.ReadFile(
+			fmt.Sprintf("/proc/%d/environ", pid),
+		); bytes.Contains(
+			environment,
+			[]byte("TMPDIR="+dir),
+		) {
 			args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 			found = append(found, Process{PID: pid, Args: string(bytes.ReplaceAll(args, []byte{0}, []byte{' '}))})
 		}

@@ -56,10 +56,19 @@ func (s *Server) connect() (err error) {
 func Stock(binary, dir string, setenv func(name, value string)) (*Server, error) {
 	logrus.SetOutput(io.Discard)
 	binary, err := filepath.Abs(binary)
-	if err = errors.Join(err, os.Symlink(binary, filepath.Join(dir, "helm")), os.Symlink(binary, filepath.Join(dir, "kustomize")),
-		os.WriteFile(filepath.Join(dir, "git-verify-wrapper.sh"), []byte("#!/bin/sh\ngit verify-commit \"$1\" 2>&1; echo\n"), 0o700)); err != nil {
+	if err = errors.Join(
+		err,
+		os.Symlink(binary, filepath.Join(dir, "helm")),
+		os.Symlink(binary, filepath.Join(dir, "kustomize")),
+		os.WriteFile(
+			filepath.Join(dir, "git-verify-wrapper.sh"),
+			[]byte("#!/bin/sh\ngit verify-commit \"$1\" 2>&1; echo\n"),
+			0o700,
+		),
+	); err != nil {
 		return nil, err
 	}
+
 	setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	setenv("REHEARSE_USER_ENVIRONMENT", "{}")
 	setenv("ARGOCD_LOG_LEVEL", "error")
@@ -68,16 +77,30 @@ func Stock(binary, dir string, setenv func(name, value string)) (*Server, error)
 	defer setenv("TMPDIR", temporary)
 
 	// These are its command's defaults. Without the last, it would not use its cache of refs.
-	cache := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), 24*time.Hour, 3*time.Minute, 10*time.Second)
-	server, err := stock.NewServer(metrics.NewMetricsServer(), cache,
-		nil, repository.RepoServerInitConstants{ParallelismLimit: int64(2 * runtime.GOMAXPROCS(0))}, git.NoopCredsStore{}, "", false)
+	cache := repocache.NewCache(
+		cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)),
+		24*time.Hour,
+		3*time.Minute,
+		10*time.Second,
+	)
+	server, err := stock.NewServer(
+		metrics.NewMetricsServer(),
+		cache,
+		nil,
+		repository.RepoServerInitConstants{ParallelismLimit: int64(2 * runtime.GOMAXPROCS(0))},
+		git.NoopCredsStore{},
+		"",
+		false,
+	)
 	if err != nil {
 		return nil, err
 	}
+
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, err
 	}
+
 	serving := server.CreateGRPC()
 	go func() { _ = serving.Serve(listener) }() // calls fail if it does
 	s := &Server{Address: listener.Addr().String(), Stop: func() error {
@@ -91,12 +114,15 @@ var addresses = regexp.MustCompile(`msg=serving grpc=(\S+) http=(\S+)`)
 
 // Serve starts a `rehearse serve` command on free ports.
 func Serve(command *exec.Cmd) (*Server, error) {
-	command.Args, command.Stderr = append(command.Args, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"), nil
+	command.Args = append(command.Args, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	command.Stderr = nil
 	stderr, err := command.StderrPipe()
 	if err = errors.Join(err, command.Start()); err != nil {
 		return nil, err
 	}
-	s, lines := &Server{}, bufio.NewScanner(stderr)
+
+	s := &Server{}
+	lines := bufio.NewScanner(stderr)
 	for s.Address == "" {
 		if !lines.Scan() {
 			return nil, fmt.Errorf("serve ended (%w): %s", command.Wait(), s.log)
@@ -106,6 +132,7 @@ func Serve(command *exec.Cmd) (*Server, error) {
 		}
 		s.log = append(s.log, lines.Text())
 	}
+
 	go func() {
 		for lines.Scan() {
 			s.mu.Lock()
@@ -113,6 +140,7 @@ func Serve(command *exec.Cmd) (*Server, error) {
 			s.mu.Unlock()
 		}
 	}()
+
 	s.Stop = func() error { return errors.Join(command.Process.Signal(os.Interrupt), command.Wait()) }
 	return s, s.connect()
 }
@@ -127,11 +155,21 @@ func (s *Server) Logged(text string) []string {
 // Request is what the controller asks for an Application with one source. A value file may refer to $values,
 // which is the same repository.
 func Request(name string, source v1alpha1.ApplicationSource) *apiclient.ManifestRequest {
-	q := &apiclient.ManifestRequest{Repo: &v1alpha1.Repository{Repo: source.RepoURL}, Revision: "HEAD", AppName: name, Namespace: name,
-		AppLabelKey: "app.kubernetes.io/instance", TrackingMethod: "annotation", ApplicationSource: source.DeepCopy(), KubeVersion: "1.37.0",
-		ProjectName: "default", ProjectSourceRepos: []string{"*"}}
+	q := &apiclient.ManifestRequest{
+		Repo:               &v1alpha1.Repository{Repo: source.RepoURL},
+		Revision:           "HEAD",
+		AppName:            name,
+		Namespace:          name,
+		AppLabelKey:        "app.kubernetes.io/instance",
+		TrackingMethod:     "annotation",
+		ApplicationSource:  source.DeepCopy(),
+		KubeVersion:        "1.37.0",
+		ProjectName:        "default",
+		ProjectSourceRepos: []string{"*"},
+	}
 	if source.Helm != nil && strings.Contains(strings.Join(source.Helm.ValueFiles, " "), "$values/") {
-		q.HasMultipleSources, q.RefSources = true, v1alpha1.RefTargetRevisionMapping{"$values": {Repo: *q.Repo, TargetRevision: "HEAD"}}
+		q.HasMultipleSources = true
+		q.RefSources = v1alpha1.RefTargetRevisionMapping{"$values": {Repo: *q.Repo, TargetRevision: "HEAD"}}
 	}
 	return q
 }

@@ -40,7 +40,15 @@ func (d Data) Check() error {
 
 // Consul is the arguments for Consul with TLS, ACLs and three servers, on the given facts.
 func (d Data) Consul(facts ...string) []string {
-	args := []string{d.Chart("consul-2.0.0"), "-n", "consul", "-f", d.Path("scenarios", "consul", "values.yaml"), "--hooks", "none"}
+	args := []string{
+		d.Chart("consul-2.0.0"),
+		"-n",
+		"consul",
+		"-f",
+		d.Path("scenarios", "consul", "values.yaml"),
+		"--hooks",
+		"none",
+	}
 	for _, layer := range facts {
 		args = append(args, "--facts", layer)
 	}
@@ -52,7 +60,14 @@ func (d Data) ConsulSecrets() string { return d.Path("scenarios", "consul", "fac
 
 // AICR is the arguments for walking NVIDIA's recipe of twelve Applications on kind, with further facts of its folder.
 func (d Data) AICR(path string, facts ...string) []string {
-	args := []string{d.Path("scenarios", "aicr", path), "--offline", "--sources", d.Path("scenarios", "aicr", "sources.yaml"), "--facts", "kind"}
+	args := []string{
+		d.Path("scenarios", "aicr", path),
+		"--offline",
+		"--sources",
+		d.Path("scenarios", "aicr", "sources.yaml"),
+		"--facts",
+		"kind",
+	}
 	for _, layer := range facts {
 		args = append(args, "--facts", d.Path("scenarios", "aicr", layer))
 	}
@@ -84,13 +99,16 @@ func RunCommand(binary string, sampleMemory bool, name string, args ...string) (
 	defer os.RemoveAll(tmp)
 	var stdout, stderr bytes.Buffer
 	command := exec.Command(binary, slices.Concat([]string{name, "-o", "json"}, args)...)
-	command.Env, command.Stdout, command.Stderr = append(os.Environ(), "TMPDIR="+tmp), &stdout, &stderr
+	command.Env = append(os.Environ(), "TMPDIR="+tmp)
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 
 	var outcome Outcome
 	start := time.Now()
 	if err := command.Start(); err != nil {
 		return outcome, err
 	}
+
 	ended := make(chan struct{})
 	go func() {
 		_ = command.Wait() // a verdict other than pass is no error here
@@ -106,10 +124,14 @@ func RunCommand(binary string, sampleMemory bool, name string, args ...string) (
 			}
 		}
 	}
-	outcome.Took, outcome.Stdout, outcome.Stderr = time.Since(start), stdout.Bytes(), stderr.String()
+
+	outcome.Took = time.Since(start)
+	outcome.Stdout = stdout.Bytes()
+	outcome.Stderr = stderr.String()
 	var whole receipt.Chart
 	if json.Unmarshal(stdout.Bytes(), &whole) == nil {
 		outcome.Spec = &whole.Spec
 	}
+
 	return outcome, nil
 }

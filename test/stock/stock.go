@@ -44,22 +44,54 @@ func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
 	if err != nil {
 		return err
 	}
+
 	token, clients, peers, port := rand.Text(), "http://127.0.0.1:"+FreePort(), "http://127.0.0.1:"+FreePort(), FreePort()
 	server := "https://127.0.0.1:" + port
-	if err := errors.Join(p.write("cert", cert), p.write("key", key), p.write("tokens", []byte(token+",admin,1,system:masters\n")),
-		clientcmd.WriteToFile(child.Access{URL: server, CA: cert, Token: token}.Kubeconfig("default"), filepath.Join(p.Dir, "kubeconfig"))); err != nil {
+	if err := errors.Join(
+		p.write("cert", cert),
+		p.write("key", key),
+		p.write("tokens", []byte(token+",admin,1,system:masters\n")),
+		clientcmd.WriteToFile(
+			child.Access{URL: server, CA: cert, Token: token}.Kubeconfig("default"),
+			filepath.Join(p.Dir, "kubeconfig"),
+		),
+	); err != nil {
 		return err
 	}
-	if err := p.Start("etcd", append(etcdFlags, "--data-dir=etcd", "--listen-client-urls="+clients, "--advertise-client-urls="+clients, "--listen-peer-urls="+peers)...); err != nil {
+
+	if err := p.Start(
+		"etcd",
+		append(
+			etcdFlags,
+			"--data-dir=etcd",
+			"--listen-client-urls="+clients,
+			"--advertise-client-urls="+clients,
+			"--listen-peer-urls="+peers,
+		)...); err != nil {
 		return err
 	}
 	if err := AwaitOK(clients+"/health", cert); err != nil {
 		return err
 	}
-	if err := p.Start("kube-apiserver", append(apiFlags, "--etcd-servers="+clients, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-		"--endpoint-reconciler-type=none", "--secure-port="+port, "--tls-cert-file=cert", "--tls-private-key-file=key", "--token-auth-file=tokens",
-		"--authorization-mode=RBAC", "--service-account-key-file=cert", "--service-account-signing-key-file=key",
-		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=127.96.0.0/16")...); err != nil {
+
+	if err := p.Start(
+		"kube-apiserver",
+		append(
+			apiFlags,
+			"--etcd-servers="+clients,
+			"--bind-address=127.0.0.1",
+			"--advertise-address=127.0.0.1",
+			"--endpoint-reconciler-type=none",
+			"--secure-port="+port,
+			"--tls-cert-file=cert",
+			"--tls-private-key-file=key",
+			"--token-auth-file=tokens",
+			"--authorization-mode=RBAC",
+			"--service-account-key-file=cert",
+			"--service-account-signing-key-file=key",
+			"--service-account-issuer=https://kubernetes.default.svc",
+			"--service-cluster-ip-range=127.96.0.0/16",
+		)...); err != nil {
 		return err
 	}
 	return AwaitOK(server+"/readyz", cert)
@@ -68,7 +100,8 @@ func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
 // Command is a program with the kubeconfig.
 func (p *Plane) Command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(filepath.Join(p.bin, program), args...)
-	command.Dir, command.Env = p.Dir, []string{"HOME=" + p.Dir, "KUBECONFIG=" + filepath.Join(p.Dir, "kubeconfig")}
+	command.Dir = p.Dir
+	command.Env = []string{"HOME=" + p.Dir, "KUBECONFIG=" + filepath.Join(p.Dir, "kubeconfig")}
 	return command
 }
 
@@ -89,7 +122,8 @@ func (p *Plane) write(name string, data []byte) error {
 // Stop ends every program, and removes the folder.
 func (p *Plane) Stop() {
 	for _, command := range p.running {
-		_, _ = command.Process.Kill(), command.Wait()
+		_ = command.Process.Kill()
+		_ = command.Wait()
 	}
 	_ = os.RemoveAll(p.Dir)
 }
@@ -108,10 +142,14 @@ func FreePort() string {
 func AwaitOK(url string, ca []byte) error {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
-	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
+	client := http.Client{
+		Timeout:   5 * time.Second,
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true},
+	}
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if response, err := client.Get(url); err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusOK {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK {
 				return nil
 			}
 		}

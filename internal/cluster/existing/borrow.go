@@ -37,13 +37,20 @@ func Take(ctx context.Context, from read.Context, patience time.Duration, say fu
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Cluster: connected, say: say, typed: kubernetes.NewForConfigOrDie(connected.Config), client: dynamic.NewForConfigOrDie(connected.Config)}
+
+	c := &Cluster{
+		Cluster: connected,
+		say:     say,
+		typed:   kubernetes.NewForConfigOrDie(connected.Config),
+		client:  dynamic.NewForConfigOrDie(connected.Config),
+	}
 	if err := c.checkAccess(ctx); err != nil {
 		return nil, err
 	}
 	if c.lease, err = acquire(ctx, c.typed, patience, say); err != nil {
 		return nil, fmt.Errorf("the context %s: %w", c.Name, err)
 	}
+
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.mirror = connected.Mirror(c.life)
 	go func() { c.end(c.lease.keep(c.life)) }()
@@ -52,13 +59,23 @@ func Take(ctx context.Context, from read.Context, patience time.Duration, say fu
 
 // checkAccess keeps a refusal that is the identity's from being taken for the chart's.
 func (c *Cluster) checkAccess(ctx context.Context) error {
-	review, err := c.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"}}}, metav1.CreateOptions{})
+	review, err := c.typed.AuthorizationV1().
+		SelfSubjectAccessReviews().
+		Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb:     "*",
+				Group:    "*",
+				Resource: "*",
+			},
+		}}, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("the context %s: %w. Check that you are logged in", c.Name, err)
 	}
 	if !review.Status.Allowed {
-		return fmt.Errorf("the identity of the context %s is no cluster administrator. Argo CD and the clean-up read every kind, so choose a context that is", c.Name)
+		return fmt.Errorf(
+			"the identity of the context %s is no cluster administrator. Argo CD and the clean-up read every kind, so choose a context that is",
+			c.Name,
+		)
 	}
 	return nil
 }
@@ -69,7 +86,12 @@ func (c *Cluster) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), leaseDuration)
 	defer cancel()
 	if err := c.lease.release(ctx); err != nil {
-		return fmt.Errorf("cannot give up the Lease %s in the context %s: %w. The next run takes it over", leaseKey, c.Name, err)
+		return fmt.Errorf(
+			"cannot give up the Lease %s in the context %s: %w. The next run takes it over",
+			leaseKey,
+			c.Name,
+			err,
+		)
 	}
 	return nil
 }

@@ -58,16 +58,24 @@ func openGate(l *Loan) (*gate, child.Access, error) {
 	if err := errors.Join(noServer, noTransport, noCert, noPair); err != nil {
 		return nil, child.Access{}, err
 	}
+
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return nil, child.Access{}, err
 	}
+
 	silent := log.New(io.Discard, "", 0)
-	g.proxy = httputil.ReverseProxy{FlushInterval: -1, ErrorLog: silent, ErrorHandler: g.unreachable, Transport: transports{usual, upgrading},
+	g.proxy = httputil.ReverseProxy{
+		FlushInterval: -1,
+		ErrorLog:      silent,
+		ErrorHandler:  g.unreachable,
+		Transport:     transports{usual, upgrading},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Header.Del("Authorization")
-		}}
+		},
+	}
+
 	g.server = &http.Server{Handler: g, ErrorLog: silent, TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}}}
 	go func() { _ = g.server.ServeTLS(listener, "", "") }() // it ends when the gate is shut
 	return g, child.Access{URL: "https://" + listener.Addr().String(), CA: cert, Token: g.token}, nil
@@ -80,6 +88,7 @@ func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Header.Get("Upgrade") != "" {
 		return t.upgrading.RoundTrip(r)
 	}
+
 	response, err := t.usual.RoundTrip(r)
 	if err != nil || !observe.IsOutage(response.StatusCode, "") {
 		return response, err
@@ -97,6 +106,7 @@ func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
 	default:
 		body = markOutage(response)
 	}
+
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
 }
@@ -104,8 +114,10 @@ func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
 // markOutage returns a body by which the answer is known once an installer has made text of it. The code and
 // Retry-After stay, so that the installer tries again as it would without the gate.
 func markOutage(response *http.Response) []byte {
-	status := apierrors.NewGenericServerResponse(response.StatusCode, "", schema.GroupResource{}, "", "", 0, false).Status()
-	status.APIVersion, status.Kind = "v1", "Status"
+	status := apierrors.NewGenericServerResponse(response.StatusCode, "", schema.GroupResource{}, "", "", 0, false).
+		Status()
+	status.APIVersion = "v1"
+	status.Kind = "Status"
 	status.Message = fmt.Sprintf("%s: it answers %s", delivery.Unavailable, response.Status)
 	body, _ := json.Marshal(status) // it is plain data
 
@@ -129,9 +141,21 @@ func (g *gate) hasDeleted(o *object.Object) bool {
 }
 
 var (
-	requests = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+	requests = request.RequestInfoFactory{
+		APIPrefixes:          sets.NewString("api", "apis"),
+		GrouplessAPIPrefixes: sets.NewString("api"),
+	}
 	// These groups and subresources answer a question or open a connection, and store nothing.
-	askingGroups, askingSubresources = sets.New("authentication.k8s.io", "authorization.k8s.io"), sets.New("attach", "exec", "portforward", "proxy", "token")
+	askingGroups, askingSubresources = sets.New(
+		"authentication.k8s.io",
+		"authorization.k8s.io",
+	), sets.New(
+		"attach",
+		"exec",
+		"portforward",
+		"proxy",
+		"token",
+	)
 )
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -152,6 +176,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			answer(w, apierrors.NewServiceUnavailable("the leg has ended"))
 			return
 		}
+
 		// What the cluster has got must reach the ledger, even if the installer hangs up.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), g.loan.cluster.Config.Timeout)
 		defer cancel()
@@ -172,13 +197,20 @@ func (g *gate) unreachable(w http.ResponseWriter, r *http.Request, err error) {
 
 // lose ends the leg, as its installer would take the answer for a refusal.
 func (g *gate) lose(w http.ResponseWriter, err error) {
-	g.loan.fail(fmt.Errorf("the context %s is lost: %w. Check the cluster and your login; the next run removes what this one has left", g.loan.cluster.Name, err))
+	g.loan.fail(
+		fmt.Errorf(
+			"the context %s is lost: %w. Check the cluster and your login; the next run removes what this one has left",
+			g.loan.cluster.Name,
+			err,
+		),
+	)
 	answer(w, apierrors.NewServiceUnavailable(err.Error()))
 }
 
 func answer(w http.ResponseWriter, refusal *apierrors.StatusError) {
 	status := refusal.Status()
-	status.APIVersion, status.Kind = "v1", "Status"
+	status.APIVersion = "v1"
+	status.Kind = "Status"
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(w).Encode(status) // the installer may have left

@@ -38,50 +38,88 @@ type lease struct {
 var errLost = errors.New("another run has taken the Lease " + leaseKey + ", or someone has deleted it. Run again")
 
 // acquire takes a Lease that is free, or that has not been renewed for its duration by our own clock.
-func acquire(ctx context.Context, client kubernetes.Interface, patience time.Duration, say func(string)) (*lease, error) {
+func acquire(
+	ctx context.Context,
+	client kubernetes.Interface,
+	patience time.Duration,
+	say func(string),
+) (*lease, error) {
 	host, _ := os.Hostname()
-	l := &lease{client: client.CoordinationV1().Leases(metav1.NamespaceDefault), holder: fmt.Sprintf("%s-%d-%s", host, os.Getpid(), rand.Text()[:6])}
-	seen, since, deadline := "", time.Now(), time.Now().Add(max(patience, leaseDuration+renewal))
+	l := &lease{
+		client: client.CoordinationV1().Leases(metav1.NamespaceDefault),
+		holder: fmt.Sprintf("%s-%d-%s", host, os.Getpid(), rand.Text()[:6]),
+	}
+	seen := ""
+	since := time.Now()
+	deadline := time.Now().Add(max(patience, leaseDuration+renewal))
 	for ; ctx.Err() == nil; time.Sleep(renewal / 6) {
 		there, err := l.client.Get(ctx, leaseName, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			there, err = l.client.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName, Annotations: map[string]string{ledgerAnnotation: ""}}}, metav1.CreateOptions{})
+			there, err = l.client.Create(
+				ctx,
+				&coordinationv1.Lease{
+					ObjectMeta: metav1.ObjectMeta{
+						Name:        leaseName,
+						Annotations: map[string]string{ledgerAnnotation: ""},
+					},
+				},
+				metav1.CreateOptions{},
+			)
 		}
+
 		if apierrors.IsAlreadyExists(err) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
+
 		if _, ours := there.Annotations[ledgerAnnotation]; !ours {
 			return nil, fmt.Errorf("the Lease %s is not rehearse's. Use another cluster, or delete it", leaseKey)
 		}
+
 		holder := there.Spec.HolderIdentity
 		if holder != nil && seen == "" {
 			say(fmt.Sprintf("Waiting for %s, which holds the Lease %s.", *holder, leaseKey))
 		}
+
 		if there.ResourceVersion != seen {
-			seen, since = there.ResourceVersion, time.Now()
+			seen = there.ResourceVersion
+			since = time.Now()
 		}
+
 		if holder == nil || time.Since(since) > leaseDuration {
 			if err := l.takeOver(ctx, there); !errors.Is(err, errLost) {
 				return l, err
 			}
 		} else if time.Now().After(deadline) {
-			return nil, fmt.Errorf("%s still holds the Lease %s. Wait until that run has ended, or raise --timeout", *holder, leaseKey)
+			return nil, fmt.Errorf(
+				"%s still holds the Lease %s. Wait until that run has ended, or raise --timeout",
+				*holder,
+				leaseKey,
+			)
 		}
 	}
+
 	return nil, context.Cause(ctx)
 }
 
 func (l *lease) takeOver(ctx context.Context, there *coordinationv1.Lease) (err error) {
 	if l.ledger, err = decodeLedger(there.Annotations[ledgerAnnotation]); err != nil {
-		return fmt.Errorf("the Lease %s is damaged (%w). Remove what the last run left by hand, and delete the Lease", leaseKey, err)
+		return fmt.Errorf(
+			"the Lease %s is damaged (%w). Remove what the last run left by hand, and delete the Lease",
+			leaseKey,
+			err,
+		)
 	}
 	if len(l.ledger.Entries) > 0 && l.ledger.Until.IsZero() {
 		l.ledger.Until = lastWrite(there)
 	}
 	l.held = there
-	there.Spec = coordinationv1.LeaseSpec{HolderIdentity: &l.holder, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)), AcquireTime: new(metav1.NowMicro())}
+	there.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity:       &l.holder,
+		LeaseDurationSeconds: new(int32(leaseDuration / time.Second)),
+		AcquireTime:          new(metav1.NowMicro()),
+	}
 	return l.write(ctx, func(*ledger) {})
 }
 
@@ -125,6 +163,7 @@ func (l *lease) write(ctx context.Context, change func(*ledger)) error {
 		} else if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("cannot write the Lease %s: %w", leaseKey, err)
 		}
+
 		// An earlier write of ours may have arrived although its answer did not.
 		there, err := l.client.Get(ctx, leaseName, metav1.GetOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -132,6 +171,7 @@ func (l *lease) write(ctx context.Context, change func(*ledger)) error {
 		} else if err != nil || there.Spec.HolderIdentity == nil || *there.Spec.HolderIdentity != l.holder {
 			return errLost
 		}
+
 		l.held.ResourceVersion = there.ResourceVersion
 	}
 }
@@ -157,6 +197,7 @@ func (l *lease) release(ctx context.Context) error {
 			l.held.Spec.HolderIdentity = nil
 		}
 	})
+
 	if errors.Is(err, errLost) {
 		return nil
 	} else if err != nil || left {

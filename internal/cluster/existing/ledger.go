@@ -42,7 +42,8 @@ type address struct {
 func (l ledger) encode() string {
 	var packed bytes.Buffer
 	zip := gzip.NewWriter(&packed)
-	_, _ = json.NewEncoder(zip).Encode(l), zip.Close() // plain structs, into memory
+	_ = json.NewEncoder(zip).Encode(l)
+	_ = zip.Close() // plain structs, into memory
 	return base64.StdEncoding.EncodeToString(packed.Bytes())
 }
 

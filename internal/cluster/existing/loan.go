@@ -54,10 +54,12 @@ func (c *Cluster) Lend(ctx context.Context) (l *Loan, err error) {
 			return nil, err
 		}
 	}
+
 	l = c.newLoan()
 	if l.before, err = c.mirror.Snapshot(ctx); err != nil {
 		return nil, err
 	}
+
 	l.life, l.fail = context.WithCancelCause(c.life)
 	l.gate, l.Access, err = openGate(l)
 	return l, err
@@ -120,9 +122,11 @@ func (l *Loan) Take(ctx context.Context, wait embedded.Wait) (*snapshot.Snapshot
 	for over := time.After(wait.Patience); ; time.Sleep(min(glance, wait.Patience)) {
 		now, moved, err := l.look(ctx)
 		// A write that the gate could not deliver must not end as a finding.
-		if err = errors.Join(err, context.Cause(l.life)); err != nil || wait.Patience == 0 || l.Progress() > wait.After {
+		err = errors.Join(err, context.Cause(l.life))
+		if err != nil || wait.Patience == 0 || l.Progress() > wait.After {
 			return now, l.Explain(ctx, err)
 		}
+
 		select {
 		case <-moved:
 		case <-over:
@@ -140,49 +144,63 @@ func (l *Loan) look(ctx context.Context) (*snapshot.Snapshot, <-chan struct{}, e
 	if moved == l.moved {
 		return l.latest, moved, nil
 	}
+
 	whole, err := l.cluster.mirror.Snapshot(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	l.recognize(whole)
 	now := l.view(whole)
 	read.ReadHealth(now, l.checks)
 	if err := observe.AskForPods(ctx, l.cluster.typed, now); err != nil {
 		return nil, nil, fmt.Errorf("reading the context %s: %w", l.cluster.Name, err)
 	}
+
 	var versions []string
 	for _, key := range now.Keys() {
 		if !now.Others[key] && key.Kind != "Event" && key.Kind != "Lease" {
 			versions = append(versions, now.Get(key).GetResourceVersion())
 		}
 	}
+
 	if state := receipt.Digest(versions); state != l.state {
-		l.state, l.progress = state, l.progress+1
+		l.state = state
+		l.progress = l.progress + 1
 	}
-	l.latest, l.moved = now, moved
+
+	l.latest = now
+	l.moved = moved
 	return now, moved, nil
 }
 
-// view is a cluster as a diagnosis takes it: without other people's events, and with the Jobs of ours that have expired.
+// view is a cluster as a diagnosis takes it: without other people's events, and with the Jobs of ours that have
+// expired.
 func (l *Loan) view(whole *snapshot.Snapshot) *snapshot.Snapshot {
 	var objects []*object.Object
 	others := map[object.Key]bool{}
 	for _, key := range whole.Keys() {
 		if o := whole.Get(key); !read.IsReleaseRecord(o) && (l.ours[o.GetUID()] || key.Kind != "Event") {
-			objects, others[key] = append(objects, o), !l.ours[o.GetUID()]
+			objects = append(objects, o)
+			others[key] = !l.ours[o.GetUID()]
 		}
 	}
+
 	for _, job := range l.cluster.mirror.Expired() {
 		if l.ours[job.GetUID()] && !whole.Has(object.KeyOf(job)) && !l.gate.hasDeleted(job) {
 			objects = append(objects, job)
 		}
 	}
+
 	now := snapshot.New(whole.Kinds, objects)
-	now.Unread, now.Others, now.GaveUp = whole.Unread, others, whole.GaveUp
+	now.Unread = whole.Unread
+	now.Others = others
+	now.GaveUp = whole.GaveUp
 	for _, actor := range l.actors {
 		actor.Running = now.Unready(actor.Owner.Key()) == ""
 		now.Actors = append(now.Actors, actor)
 	}
+
 	slices.SortFunc(now.Actors, func(a, b workload.Actor) int { return a.Owner.Key().Compare(b.Owner.Key()) })
 	return now
 }

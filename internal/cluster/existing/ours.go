@@ -23,7 +23,11 @@ import (
 const inFlight = 2 * time.Second
 
 func addressIn(s *snapshot.Snapshot, key object.Key) address {
-	return address{schema.GroupResource{Group: key.Group, Resource: s.Kinds[key.GroupKind()].Resource}.String(), key.Namespace, key.Name}
+	return address{
+		schema.GroupResource{Group: key.Group, Resource: s.Kinds[key.GroupKind()].Resource}.String(),
+		key.Namespace,
+		key.Name,
+	}
 }
 
 // owns reports whether an object is ours, and looks at the cluster if that is not known yet.
@@ -40,14 +44,18 @@ func (l *Loan) owns(ctx context.Context, uid types.UID) (bool, error) {
 // newcomers lists what has appeared since the cluster was lent, and is not known to be ours.
 func (l *Loan) newcomers(s *snapshot.Snapshot) (all []*object.Object) {
 	for _, key := range s.Keys() {
-		if o := s.Get(key); !l.ours[o.GetUID()] && (l.before == nil || !l.before.Has(key) || l.before.Get(key).GetUID() != o.GetUID()) {
+		if o := s.Get(
+			key,
+		); !l.ours[o.GetUID()] &&
+			(l.before == nil || !l.before.Has(key) || l.before.Get(key).GetUID() != o.GetUID()) {
 			all = append(all, o)
 		}
 	}
 	return all
 }
 
-// recognize adds to what is known to be ours: what the ledger lists, what follows from that, and what our pods have made.
+// recognize adds to what is known to be ours: what the ledger lists, what follows from that, and what our pods have
+// made.
 func (l *Loan) recognize(s *snapshot.Snapshot) {
 	book := l.cluster.lease.read()
 	for _, e := range book.Entries {
@@ -55,14 +63,17 @@ func (l *Loan) recognize(s *snapshot.Snapshot) {
 			l.ours[e.UID] = true
 		}
 	}
+
 	for found := true; found; {
 		found = false
 		for _, o := range l.newcomers(s) {
 			if l.follows(s, book, o) {
-				l.ours[o.GetUID()], found = true, true
+				l.ours[o.GetUID()] = true
+				found = true
 			}
 		}
 	}
+
 	for _, w := range slices.Concat(s.Workloads(), s.List("apps", "StatefulSet"), s.List("apps", "Deployment")) {
 		if l.ours[w.GetUID()] {
 			// One that an operator has made has not passed the gate.
@@ -74,8 +85,12 @@ func (l *Loan) recognize(s *snapshot.Snapshot) {
 			}
 		}
 	}
+
 	for _, o := range l.newcomers(s) {
-		if key := object.KeyOf(o); l.before != nil && !l.before.Has(key) && (l.madeForUs(s, key) || (l.cluster.Throwaway && l.mayBeOurs(s, o))) {
+		if key := object.KeyOf(
+			o,
+		); l.before != nil && !l.before.Has(key) &&
+			(l.madeForUs(s, key) || (l.cluster.Throwaway && l.mayBeOurs(s, o))) {
 			l.adopt(s, o, nil)
 		}
 	}
@@ -86,14 +101,18 @@ func (l *Loan) adopt(s *snapshot.Snapshot, o *object.Object, claims []string) {
 	l.ours[o.GetUID()] = true
 	l.cluster.lease.edit(func(book *ledger) {
 		if !slices.ContainsFunc(book.Entries, func(e entry) bool { return e.UID == o.GetUID() }) {
-			book.Entries = append(book.Entries, entry{address: addressIn(s, object.KeyOf(o)), UID: o.GetUID(), Claims: claims})
+			book.Entries = append(
+				book.Entries,
+				entry{address: addressIn(s, object.KeyOf(o)), UID: o.GetUID(), Claims: claims},
+			)
 		}
 	})
 }
 
 // follows reports whether an object is ours by the ledger, or because the control plane made it for one that is.
 func (l *Loan) follows(s *snapshot.Snapshot, book ledger, o *object.Object) bool {
-	key, owners := object.KeyOf(o), o.GetOwnerReferences()
+	key := object.KeyOf(o)
+	owners := o.GetOwnerReferences()
 	isOurs := func(other object.Key) bool { return s.Has(other) && l.ours[s.Get(other).GetUID()] }
 	switch {
 	case isOurs(object.Core("Namespace", "", key.Namespace)):
@@ -124,19 +143,22 @@ func isProvisioned(volume *object.Object) bool {
 // lists finds what the ledger cannot name by its UID: a StatefulSet's claim, and what was being created when a
 // request or a whole run was cut off. After a run's death a name alone proves nothing: someone may have used it since.
 func (l ledger) lists(s *snapshot.Snapshot, o *object.Object) bool {
-	at, inTime := addressIn(s, object.KeyOf(o)), l.Until.IsZero() || !o.GetCreationTimestamp().After(l.Until.Add(inFlight))
+	at := addressIn(s, object.KeyOf(o))
+	inTime := l.Until.IsZero() || !o.GetCreationTimestamp().After(l.Until.Add(inFlight))
 	return slices.ContainsFunc(l.Entries, func(e entry) bool {
 		maker := s.Get(object.Key{Group: "apps", Kind: "StatefulSet", Namespace: e.Namespace, Name: e.Name})
-		return (e.UID == "" && e.address == at && inTime) || (e.claims(at) && (inTime || (maker != nil && maker.GetUID() == e.UID)))
+		return (e.UID == "" && e.address == at && inTime) ||
+			(e.claims(at) && (inTime || (maker != nil && maker.GetUID() == e.UID)))
 	})
 }
 
 func (e entry) claims(at address) bool {
-	return at.Resource == "persistentvolumeclaims" && at.Namespace == e.Namespace && slices.ContainsFunc(e.Claims, func(start string) bool {
-		ordinal, fits := strings.CutPrefix(at.Name, start)
-		_, err := strconv.ParseUint(ordinal, 10, 32)
-		return fits && err == nil
-	})
+	return at.Resource == "persistentvolumeclaims" && at.Namespace == e.Namespace &&
+		slices.ContainsFunc(e.Claims, func(start string) bool {
+			ordinal, fits := strings.CutPrefix(at.Name, start)
+			_, err := strconv.ParseUint(ordinal, 10, 32)
+			return fits && err == nil
+		})
 }
 
 // madeForUs takes the evidence that would bring a stand-in on the embedded cluster.
@@ -144,9 +166,14 @@ func (l *Loan) madeForUs(s *snapshot.Snapshot, key object.Key) bool {
 	if !key.IsSecret() && !key.Is("", "ConfigMap") && !key.Is("coordination.k8s.io", "Lease") {
 		return false
 	}
-	if declared, is := assume.Declared(s, key); is && s.Has(declared.By.Key()) && l.ours[s.Get(declared.By.Key()).GetUID()] {
+	if declared, is := assume.Declared(
+		s,
+		key,
+	); is && s.Has(declared.By.Key()) &&
+		l.ours[s.Get(declared.By.Key()).GetUID()] {
 		return true
 	}
+
 	for _, actor := range l.actors {
 		if (actor.Owner.Namespace == key.Namespace || key.Kind == "Lease") && assume.WouldCreate(actor, s.Access(key)) {
 			return true
@@ -176,7 +203,13 @@ func (l *Loan) spareDefinitions(s *snapshot.Snapshot) {
 
 func (l *Loan) keep(holder, theirs *object.Object) {
 	l.ours[holder.GetUID()] = false
-	l.cluster.say(object.KeyOf(holder).String() + " stays, because someone else has created " + object.KeyOf(theirs).String() + ".")
+	l.cluster.say(
+		object.KeyOf(holder).
+			String() +
+			" stays, because someone else has created " + object.KeyOf(theirs).
+			String() +
+			".",
+	)
 }
 
 // spare keeps each namespace and CRD of a dead run's into which someone has put an object since.
@@ -186,11 +219,16 @@ func (l *Loan) spare(s *snapshot.Snapshot) {
 	for _, e := range book.Entries {
 		listed[e.UID] = true
 	}
+
 	for _, o := range l.newcomers(s) {
-		key, created := object.KeyOf(o), o.GetCreationTimestamp().Time
-		if listed[o.GetUID()] || created.Before(book.Until) || len(o.GetOwnerReferences()) > 0 || snapshot.IsAutomatic(o) || book.lists(s, o) {
+		key := object.KeyOf(o)
+		created := o.GetCreationTimestamp().Time
+		if listed[o.GetUID()] || created.Before(book.Until) || len(o.GetOwnerReferences()) > 0 ||
+			snapshot.IsAutomatic(o) ||
+			book.lists(s, o) {
 			continue
 		}
+
 		for _, holder := range []*object.Object{s.Get(object.Core("Namespace", "", key.Namespace)), s.Get(holderOf(s, key))} {
 			if holder != nil && listed[holder.GetUID()] {
 				listed[holder.GetUID()] = false

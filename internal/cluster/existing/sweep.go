@@ -29,7 +29,8 @@ const (
 func (l *Loan) sweep(ctx context.Context) (doubtful []object.Ref, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c, start := l.cluster, time.Now()
+	c := l.cluster
+	start := time.Now()
 	asked := map[types.UID]time.Time{}
 	var refused error
 	for first := true; ; first = false {
@@ -41,9 +42,12 @@ func (l *Loan) sweep(ctx context.Context) (doubtful []object.Ref, _ error) {
 		if first && !c.lease.read().Until.IsZero() {
 			l.spare(s)
 		}
-		if l.recognize(s); first {
+
+		l.recognize(s)
+		if first {
 			l.spareDefinitions(s)
 		}
+
 		left := l.remaining(s)
 		if len(left) == 0 {
 			return l.doubtful(s), l.closeLedger(ctx, s)
@@ -51,14 +55,23 @@ func (l *Loan) sweep(ctx context.Context) (doubtful []object.Ref, _ error) {
 		if time.Since(start) > sweepLimit {
 			return nil, l.unswept(errors.Join(stuck(left), refused))
 		}
+
 		for _, o := range nextToGo(s, left, time.Since(start)) {
 			if _, known := asked[o.GetUID()]; !known {
 				asked[o.GetUID()] = time.Now()
 			}
-			if err := l.remove(ctx, s, o, time.Since(asked[o.GetUID()]), len(left)); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			if err := l.remove(
+				ctx,
+				s,
+				o,
+				time.Since(asked[o.GetUID()]),
+				len(left),
+			); err != nil && !apierrors.IsNotFound(err) &&
+				!apierrors.IsConflict(err) {
 				refused = err
 			}
 		}
+
 		select {
 		case <-moved:
 			time.Sleep(glance)
@@ -73,13 +86,26 @@ func (l *Loan) sweep(ctx context.Context) (doubtful []object.Ref, _ error) {
 type Unswept struct{ error } //nolint:errname // it reads as a state
 
 func (l *Loan) unswept(err error) error {
-	return Unswept{fmt.Errorf("the context %s is not clean: %w. The next run goes on removing what the Lease %s lists", l.cluster.Name, err, leaseKey)}
+	return Unswept{
+		fmt.Errorf(
+			"the context %s is not clean: %w. The next run goes on removing what the Lease %s lists",
+			l.cluster.Name,
+			err,
+			leaseKey,
+		),
+	}
 }
 
 func stuck(left []*object.Object) error {
 	var names []string
 	for _, o := range left[:min(len(left), 10)] {
-		names = append(names, strings.TrimSuffix(fmt.Sprintf("%s, held by %s", object.KeyOf(o), strings.Join(o.GetFinalizers(), " and ")), ", held by "))
+		names = append(
+			names,
+			strings.TrimSuffix(
+				fmt.Sprintf("%s, held by %s", object.KeyOf(o), strings.Join(o.GetFinalizers(), " and ")),
+				", held by ",
+			),
+		)
 	}
 	return fmt.Errorf("%d objects do not go away: %s", len(left), strings.Join(names, "; "))
 }
@@ -115,17 +141,29 @@ func nextToGo(s *snapshot.Snapshot, left []*object.Object, spent time.Duration) 
 }
 
 // remove takes one object a step toward its end. waited is how long its controllers have had.
-func (l *Loan) remove(ctx context.Context, s *snapshot.Snapshot, o *object.Object, waited time.Duration, left int) error {
-	key, overdue := object.KeyOf(o), waited > politeness
+func (l *Loan) remove(
+	ctx context.Context,
+	s *snapshot.Snapshot,
+	o *object.Object,
+	waited time.Duration,
+	left int,
+) error {
+	key := object.KeyOf(o)
+	overdue := waited > politeness
 	resource := o.GroupVersionKind().GroupVersion().WithResource(s.Kinds[key.GroupKind()].Resource)
 	client := l.cluster.client.Resource(resource).Namespace(key.Namespace)
-	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(o.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	options := metav1.DeleteOptions{
+		Preconditions:     metav1.NewUIDPreconditions(string(o.GetUID())),
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
 	if key.Is("", "Pod") {
 		// Nothing in it is worth a graceful end, and its kubelet may be gone.
-		if options.GracePeriodSeconds = new(int64(1)); overdue {
+		options.GracePeriodSeconds = new(int64(1))
+		if overdue {
 			options.GracePeriodSeconds = new(int64)
 		}
 	}
+
 	grace := o.GetDeletionGracePeriodSeconds()
 	switch {
 	case !overdue && goesByItself(s, o):
@@ -140,11 +178,21 @@ func (l *Loan) remove(ctx context.Context, s *snapshot.Snapshot, o *object.Objec
 		_, err := client.Update(ctx, empty, metav1.UpdateOptions{}, "finalize")
 		return err
 	}
-	return l.letGo(ctx, client, o, waited > sweepLimit-politeness || (overdue && s.Has(holderOf(s, key)) && l.ours[s.Get(holderOf(s, key)).GetUID()]))
+
+	return l.letGo(
+		ctx,
+		client,
+		o,
+		waited > sweepLimit-politeness ||
+			(overdue && s.Has(holderOf(s, key)) && l.ours[s.Get(holderOf(s, key)).GetUID()]),
+	)
 }
 
 func (l *Loan) ourNamespaces(s *snapshot.Snapshot) []*object.Object {
-	return slices.DeleteFunc(slices.Clone(s.List("", "Namespace")), func(o *object.Object) bool { return !l.ours[o.GetUID()] })
+	return slices.DeleteFunc(
+		slices.Clone(s.List("", "Namespace")),
+		func(o *object.Object) bool { return !l.ours[o.GetUID()] },
+	)
 }
 
 // goesByItself is true of what a namespace takes along, and of a volume whose provisioner has a disk to delete first.
@@ -162,15 +210,25 @@ func (l *Loan) letGo(ctx context.Context, client dynamic.ResourceInterface, o *o
 	kept := slices.DeleteFunc(slices.Clone(o.GetFinalizers()), func(name string) bool {
 		forced := force && !strings.Contains(name, "kubernetes.io/") && !strings.HasSuffix(name, ".k8s.io")
 		if forced {
-			l.cluster.say(fmt.Sprintf("Taking the finalizer %s off %s: nothing has let go of it.", name, object.KeyOf(o)))
+			l.cluster.say(
+				fmt.Sprintf("Taking the finalizer %s off %s: nothing has let go of it.", name, object.KeyOf(o)),
+			)
 		}
 		return forced || strings.Contains(name, "argocd.argoproj.io")
 	})
+
 	if len(kept) == len(o.GetFinalizers()) {
 		return nil
 	}
+
 	list, _ := json.Marshal(kept) // they are strings
-	_, err := client.Patch(ctx, o.GetName(), types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"uid": %q, "finalizers": %s}}`, o.GetUID(), list), metav1.PatchOptions{})
+	_, err := client.Patch(
+		ctx,
+		o.GetName(),
+		types.MergePatchType,
+		fmt.Appendf(nil, `{"metadata": {"uid": %q, "finalizers": %s}}`, o.GetUID(), list),
+		metav1.PatchOptions{},
+	)
 	return err
 }
 
@@ -187,7 +245,8 @@ func (l *Loan) doubtful(s *snapshot.Snapshot) (all []object.Ref) {
 func (l *Loan) closeLedger(ctx context.Context, s *snapshot.Snapshot) error {
 	for kind, unread := range s.Unread {
 		resource := addressIn(s, object.Key{Group: kind.Group, Kind: kind.Kind}).Resource
-		if unread && slices.ContainsFunc(l.cluster.lease.read().Entries, func(e entry) bool { return e.Resource == resource }) {
+		if unread &&
+			slices.ContainsFunc(l.cluster.lease.read().Entries, func(e entry) bool { return e.Resource == resource }) {
 			return l.unswept(fmt.Errorf("%s cannot be listed", resource))
 		}
 	}

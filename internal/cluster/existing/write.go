@@ -33,28 +33,39 @@ func (g *gate) write(w http.ResponseWriter, r *http.Request, info *request.Reque
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.ContentLength = int64(len(body))
 	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
-	sent, posts := decodeBody(body), r.Method == http.MethodPost && info.Subresource == ""
+	sent := decodeBody(body)
+	posts := r.Method == http.MethodPost && info.Subresource == ""
 	at := address{resource.GroupResource().String(), info.Namespace, info.Name}
 	switch {
 	case info.Verb == "deletecollection":
-		resource, at = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, address{"namespaces", "", info.Namespace}
+		resource = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+		at = address{"namespaces", "", info.Namespace}
 	case at.Resource == "namespaces":
 		at.Namespace = ""
 	}
+
 	if posts {
 		at.Name = sent.GetName()
 	}
+
 	there, err := g.find(r.Context(), resource, at)
 	if err != nil {
 		return err
 	}
+
 	why, err := g.forbids(r.Context(), there, at, sent, posts)
 	if err != nil {
 		return err
 	} else if why != "" || (info.Verb == "deletecollection" && there == "") {
-		return apierrors.NewForbidden(resource.GroupResource(), at.Name, errors.New(delivery.NotOurs+": "+cmp.Or(why, "it would delete what it finds")))
+		return apierrors.NewForbidden(
+			resource.GroupResource(),
+			at.Name,
+			errors.New(delivery.NotOurs+": "+cmp.Or(why, "it would delete what it finds")),
+		)
 	}
 	defer g.loan.cluster.mirror.Written(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
 	if r.Method == http.MethodDelete {
@@ -63,6 +74,7 @@ func (g *gate) write(w http.ResponseWriter, r *http.Request, info *request.Reque
 	if claims := claimsOf(sent); there == "" && r.Method != http.MethodDelete && info.Subresource == "" {
 		return g.create(w, r, entry{address: at, Claims: claims})
 	}
+
 	g.proxy.ServeHTTP(w, r)
 	return nil
 }
@@ -87,17 +99,30 @@ func (g *gate) find(ctx context.Context, resource schema.GroupVersionResource, a
 	if at.Name == "" || len(rest.IsValidPathSegmentName(at.Name)) > 0 {
 		return "", nil
 	}
+
 	there, err := g.metadata.Resource(resource).Namespace(at.Namespace).Get(ctx, at.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) {
 		return "", nil
 	} else if err != nil {
-		return "", fmt.Errorf("reading %s %s: %v", at.Resource, at.Name, err) //nolint:errorlint // this is no answer to the installer
+		return "", fmt.Errorf(
+			"reading %s %s: %v",
+			at.Resource,
+			at.Name,
+			err,
+		) //nolint:errorlint // this is no answer to the installer
 	}
 	return there.UID, nil
 }
 
-// forbids says why a write must not pass. A POST of what exists may: the API server refuses it in the words that installers expect.
-func (g *gate) forbids(ctx context.Context, there types.UID, at address, sent *object.Object, posts bool) (string, error) {
+// forbids says why a write must not pass. A POST of what exists may: the API server refuses it in the words that
+// installers expect.
+func (g *gate) forbids(
+	ctx context.Context,
+	there types.UID,
+	at address,
+	sent *object.Object,
+	posts bool,
+) (string, error) {
 	if there != "" {
 		if ours, err := g.loan.owns(ctx, there); err != nil || (posts && !ours) {
 			return "", err
@@ -105,9 +130,11 @@ func (g *gate) forbids(ctx context.Context, there types.UID, at address, sent *o
 			return "the cluster had it before", nil
 		}
 	}
+
 	if len(targetsOf(sent, at))+len(claimsFor(sent)) == 0 && !slices.Contains(reachesFurther, at.Resource) {
 		return "", nil
 	}
+
 	now, _, err := g.loan.look(ctx)
 	if err != nil {
 		return "", fmt.Errorf("%v", err) //nolint:errorlint // this is no answer to the installer
@@ -121,6 +148,7 @@ func (g *gate) create(w http.ResponseWriter, r *http.Request, intent entry) erro
 	if err := lease.write(r.Context(), func(book *ledger) { book.Entries = append(book.Entries, intent) }); err != nil {
 		return fmt.Errorf("%v", err) //nolint:errorlint // this is no answer to the installer
 	}
+
 	r.Header.Set("Accept", "application/json")
 	r.Header.Del("Accept-Encoding")
 	proxy := g.proxy
@@ -129,19 +157,27 @@ func (g *gate) create(w http.ResponseWriter, r *http.Request, intent entry) erro
 		if err = errors.Join(err, response.Body.Close()); err != nil {
 			return err
 		}
+
 		response.Body = io.NopCloser(bytes.NewReader(body))
 		made := decodeBody(body)
 		if response.StatusCode >= http.StatusInternalServerError {
 			return nil // it may have been stored all the same
 		}
+
 		lease.edit(func(book *ledger) {
-			book.Entries = slices.DeleteFunc(book.Entries, func(e entry) bool { return e.UID == "" && e.address == intent.address })
-			if intent.Name, intent.UID = made.GetName(), made.GetUID(); response.StatusCode == http.StatusCreated && intent.UID != "" {
+			book.Entries = slices.DeleteFunc(
+				book.Entries,
+				func(e entry) bool { return e.UID == "" && e.address == intent.address },
+			)
+			intent.Name = made.GetName()
+			intent.UID = made.GetUID()
+			if response.StatusCode == http.StatusCreated && intent.UID != "" {
 				book.Entries = append(book.Entries, intent)
 			}
 		})
 		return nil
 	}
+
 	proxy.ServeHTTP(w, r)
 	return nil
 }

@@ -47,16 +47,29 @@ func Create(ctx context.Context, dir, version string, nodes []*corev1.Node, say 
 	if err != nil {
 		return nil, err
 	}
+
 	runtime, err := cluster.DetectNodeProvider()
 	if err != nil {
-		return nil, errors.New("--cluster kind needs Docker, Podman or nerdctl, and none is on PATH. Install one, or leave the flag out to use the embedded cluster")
+		return nil, errors.New(
+			"--cluster kind needs Docker, Podman or nerdctl, and none is on PATH. Install one, or leave the flag out to use the embedded cluster",
+		)
 	}
-	c := &Cluster{name: name, provider: cluster.NewProvider(runtime), Context: read.Context{Kubeconfig: filepath.Join(dir, name+".kubeconfig"), Name: "kind-" + name}}
+
+	c := &Cluster{
+		name:     name,
+		provider: cluster.NewProvider(runtime),
+		Context:  read.Context{Kubeconfig: filepath.Join(dir, name+".kubeconfig"), Name: "kind-" + name},
+	}
 	if _, err := c.provider.List(); err != nil {
-		return nil, fmt.Errorf("--cluster kind needs Docker or its like, and that does not answer: %s. Start it, or leave the flag out to use the embedded cluster", said(err))
+		return nil, fmt.Errorf(
+			"--cluster kind needs Docker or its like, and that does not answer: %s. Start it, or leave the flag out to use the embedded cluster",
+			said(err),
+		)
 	}
+
 	say(fmt.Sprintf("Making the kind cluster %s, with %d nodes.", name, len(plan)))
-	if err = c.create(ctx, plan, version); err == nil {
+	err = c.create(ctx, plan, version)
+	if err == nil {
 		err = c.dress(ctx, plan)
 	}
 	if err != nil {
@@ -70,12 +83,21 @@ func (c *Cluster) create(ctx context.Context, plan []node, version string) error
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		err = c.provider.Create(c.name, cluster.CreateWithV1Alpha4Config(config(plan)), cluster.CreateWithNodeImage(image(version)), cluster.CreateWithKubeconfigPath(c.Context.Kubeconfig))
+		err = c.provider.Create(
+			c.name,
+			cluster.CreateWithV1Alpha4Config(config(plan)),
+			cluster.CreateWithNodeImage(image(version)),
+			cluster.CreateWithKubeconfigPath(c.Context.Kubeconfig),
+		)
 	}()
 	select {
 	case <-ended:
 		if err != nil {
-			return fmt.Errorf("kind cannot make a cluster from %s: %s. Check that kind has an image for --kube-version, and that the machine has room", image(version), said(err))
+			return fmt.Errorf(
+				"kind cannot make a cluster from %s: %s. Check that kind has an image for --kube-version, and that the machine has room",
+				image(version),
+				said(err),
+			)
 		}
 		return nil
 	case <-ctx.Done():

@@ -31,9 +31,17 @@ type node struct {
 // planNodes makes the control plane of the node that is labelled so, or of the only one, or else adds one.
 func planNodes(cluster string, wanted []*corev1.Node) ([]node, error) {
 	if len(wanted) > maxNodes {
-		return nil, fmt.Errorf("the facts have %d nodes, and --cluster kind makes at most %d. Add facts with fewer nodes", len(wanted), maxNodes)
+		return nil, fmt.Errorf(
+			"the facts have %d nodes, and --cluster kind makes at most %d. Add facts with fewer nodes",
+			len(wanted),
+			maxNodes,
+		)
 	}
-	leader := slices.IndexFunc(wanted, func(n *corev1.Node) bool { _, is := n.Labels[facts.ControlPlane]; return is || len(wanted) == 1 })
+
+	leader := slices.IndexFunc(
+		wanted,
+		func(n *corev1.Node) bool { _, is := n.Labels[facts.ControlPlane]; return is || len(wanted) == 1 },
+	)
 	plan := []node{{name: cluster + "-control-plane", role: v1alpha4.ControlPlaneRole}}
 	for i, like := range wanted {
 		switch {
@@ -63,16 +71,24 @@ func (c *Cluster) dress(ctx context.Context, plan []node) error {
 	if err != nil {
 		return err
 	}
+
 	nodes := kubernetes.NewForConfigOrDie(connected.Config).CoreV1().Nodes()
 	for _, n := range plan {
-		if err := wait.PollUntilContextTimeout(ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-			there, err := nodes.Get(ctx, n.name, metav1.GetOptions{})
-			return err == nil && slices.ContainsFunc(there.Status.Conditions, func(c corev1.NodeCondition) bool {
-				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-			}), nil
-		}); err != nil {
+		if err := wait.PollUntilContextTimeout(
+			ctx,
+			time.Second,
+			5*time.Minute,
+			true,
+			func(ctx context.Context) (bool, error) {
+				there, err := nodes.Get(ctx, n.name, metav1.GetOptions{})
+				return err == nil && slices.ContainsFunc(there.Status.Conditions, func(c corev1.NodeCondition) bool {
+					return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+				}), nil
+			},
+		); err != nil {
 			return fmt.Errorf("kind's node %s has not become ready: %w. Check that the machine has room", n.name, err)
 		}
+
 		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			there, err := nodes.Get(ctx, n.name, metav1.GetOptions{})
 			if err == nil && n.like != nil {
@@ -84,6 +100,7 @@ func (c *Cluster) dress(ctx context.Context, plan []node) error {
 			return fmt.Errorf("labelling kind's node %s: %w", n.name, err)
 		}
 	}
+
 	return nil
 }
 
@@ -94,5 +111,10 @@ func resemble(there, like *corev1.Node) {
 			metav1.SetMetaDataLabel(&there.ObjectMeta, key, value)
 		}
 	}
-	there.Spec.Taints = append(slices.DeleteFunc(there.Spec.Taints, func(taint corev1.Taint) bool { return !strings.HasPrefix(taint.Key, "node.kubernetes.io/") }), like.Spec.Taints...)
+	there.Spec.Taints = append(
+		slices.DeleteFunc(
+			there.Spec.Taints,
+			func(taint corev1.Taint) bool { return !strings.HasPrefix(taint.Key, "node.kubernetes.io/") },
+		),
+		like.Spec.Taints...)
 }

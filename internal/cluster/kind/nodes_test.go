@@ -22,14 +22,28 @@ func TestNodesAreThoseOfTheFacts(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+
 		var got []string
 		for _, n := range plan {
-			there := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelHostname: n.name}}, Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: facts.ControlPlane}}}}
+			there := &corev1.Node{
+				ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelHostname: n.name}},
+				Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: facts.ControlPlane}}},
+			}
 			if n.like != nil {
 				resemble(there, n.like)
 			}
-			got = append(got, fmt.Sprint(there.Labels[corev1.LabelHostname], " ", there.Labels[corev1.LabelTopologyZone], " ", len(there.Spec.Taints)))
+			got = append(
+				got,
+				fmt.Sprint(
+					there.Labels[corev1.LabelHostname],
+					" ",
+					there.Labels[corev1.LabelTopologyZone],
+					" ",
+					len(there.Spec.Taints),
+				),
+			)
 		}
+
 		if strings.Join(got, ", ") != want {
 			t.Errorf("%s: %q", name, got)
 		}

@@ -24,19 +24,23 @@ func (o *Observer) discover(ctx context.Context) error {
 	if o.lists[crdKind], err = o.list(ctx, crdKind, kinds[crdKind]); err != nil {
 		return err
 	}
+
 	for _, crd := range o.lists[crdKind] {
 		info, served := kinds[manifest.DefinedKind(crd)]
 		if !served {
 			continue
 		}
+
 		// The stored version can be read without a conversion webhook.
 		for _, stored := range object.List(crd, "status", "storedVersions") {
 			name, _ := stored.(string)
 			info.Versions = first(info.Versions, name)
 		}
+
 		info.Custom = true
 		kinds[manifest.DefinedKind(crd)] = info
 	}
+
 	o.kinds = kinds
 	return nil
 }
@@ -55,6 +59,7 @@ func Served(client discovery.DiscoveryInterface) (snapshot.Kinds, error) {
 	if err != nil && !isPartial {
 		return nil, err
 	}
+
 	for version, err := range failed {
 		// An aggregated API whose pods are down answers 503, and the rest of the cluster works all the same.
 		mayBeAggregated := !scheme.Scheme.IsGroupRegistered(version.Group) && apierrors.IsServiceUnavailable(err)
@@ -67,6 +72,7 @@ func Served(client discovery.DiscoveryInterface) (snapshot.Kinds, error) {
 	for _, group := range groups {
 		preferred[group.Name] = group.PreferredVersion.Version
 	}
+
 	kinds := snapshot.Kinds{}
 	for _, list := range lists {
 		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion)
@@ -76,8 +82,13 @@ func Served(client discovery.DiscoveryInterface) (snapshot.Kinds, error) {
 			}
 			kind := schema.GroupKind{Group: groupVersion.Group, Kind: resource.Kind}
 			versions := append(kinds[kind].Versions, groupVersion.Version)
-			kinds[kind] = snapshot.Kind{Resource: resource.Name, Namespaced: resource.Namespaced, Versions: first(versions, preferred[kind.Group])}
+			kinds[kind] = snapshot.Kind{
+				Resource:   resource.Name,
+				Namespaced: resource.Namespaced,
+				Versions:   first(versions, preferred[kind.Group]),
+			}
 		}
 	}
+
 	return kinds, nil
 }

@@ -24,7 +24,12 @@ import (
 
 // Resources that a new cluster holds although no request wrote them, and those that tell us nothing.
 var (
-	seeded  = []string{"clusterroles.rbac.authorization.k8s.io", "clusterrolebindings.rbac.authorization.k8s.io", "roles.rbac.authorization.k8s.io", "priorityclasses.scheduling.k8s.io"}
+	seeded = []string{
+		"clusterroles.rbac.authorization.k8s.io",
+		"clusterrolebindings.rbac.authorization.k8s.io",
+		"roles.rbac.authorization.k8s.io",
+		"priorityclasses.scheduling.k8s.io",
+	}
 	ignored = []string{"ipaddresses.networking.k8s.io", "controllerrevisions.apps"}
 )
 
@@ -51,8 +56,13 @@ type version struct {
 
 // New returns an observer that has read nothing yet.
 func New(c *embedded.Cluster) *Observer {
-	return &Observer{cluster: c, typed: kubernetes.NewForConfigOrDie(c.Observer().RESTConfig()), client: dynamic.NewForConfigOrDie(c.Observer().RESTConfig()),
-		lists: map[schema.GroupKind][]*object.Object{}, awaiting: map[version]bool{}}
+	return &Observer{
+		cluster:  c,
+		typed:    kubernetes.NewForConfigOrDie(c.Observer().RESTConfig()),
+		client:   dynamic.NewForConfigOrDie(c.Observer().RESTConfig()),
+		lists:    map[schema.GroupKind][]*object.Object{},
+		awaiting: map[version]bool{},
+	}
 }
 
 // UseChecks gives the health checks that Argo CD has beside its own.
@@ -76,13 +86,15 @@ func (o *Observer) Take(ctx context.Context, wait embedded.Wait) (*snapshot.Snap
 
 func (o *Observer) read(ctx context.Context, activity embedded.Activity) error {
 	changed := func(resource string) bool {
-		return activity.Writes[resource] != o.seen.Writes[resource] || (o.latest == nil && slices.Contains(seeded, resource))
+		return activity.Writes[resource] != o.seen.Writes[resource] ||
+			(o.latest == nil && slices.Contains(seeded, resource))
 	}
 	if o.kinds == nil || changed("customresourcedefinitions.apiextensions.k8s.io") {
 		if err := o.discover(ctx); err != nil {
 			return err
 		}
 	}
+
 	var mu sync.Mutex
 	reads, readCtx := errgroup.WithContext(ctx)
 	for kind, info := range o.kinds {
@@ -90,6 +102,7 @@ func (o *Observer) read(ctx context.Context, activity embedded.Activity) error {
 		if kind == crdKind || !changed(resource) || slices.Contains(ignored, resource) {
 			continue
 		}
+
 		reads.Go(func() error {
 			list, err := o.list(readCtx, kind, info)
 			mu.Lock()
@@ -98,32 +111,41 @@ func (o *Observer) read(ctx context.Context, activity embedded.Activity) error {
 			return err
 		})
 	}
+
 	if err := reads.Wait(); err != nil {
 		return err
 	}
-	maps.DeleteFunc(o.lists, func(kind schema.GroupKind, _ []*object.Object) bool { _, served := o.kinds[kind]; return !served })
+
+	maps.DeleteFunc(
+		o.lists,
+		func(kind schema.GroupKind, _ []*object.Object) bool { _, served := o.kinds[kind]; return !served },
+	)
 
 	s := snapshot.New(o.kinds, slices.Concat(slices.Collect(maps.Values(o.lists))...))
 	if activity.GaveUp {
 		s.GaveUp = []string{"the control plane to finish its work"}
 	}
+
 	o.markAwaiting(s)
 	if err := AskForPods(ctx, o.typed, s); err != nil {
 		return err
 	}
+
 	actors, err := o.cluster.Actors(ctx)
 	s.Actors, o.latest, o.seen = actors, s, activity
 	return err
 }
 
 func (o *Observer) list(ctx context.Context, kind schema.GroupKind, info snapshot.Kind) ([]*object.Object, error) {
-	list, err := o.client.Resource(schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}).List(ctx, Relevant(kind))
+	list, err := o.client.Resource(schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}).
+		List(ctx, Relevant(kind))
 	if err != nil {
 		if info.Custom && ctx.Err() == nil {
 			return nil, nil // its conversion webhook is down; the objects then show as missing, never as ready
 		}
 		return nil, err
 	}
+
 	objects := make([]*object.Object, len(list.Items))
 	for i := range list.Items {
 		objects[i] = &list.Items[i]
@@ -144,6 +166,7 @@ func (o *Observer) markAwaiting(s *snapshot.Snapshot) {
 		if !info.Custom {
 			continue
 		}
+
 		for _, resource := range o.lists[kind] {
 			id := version{resource.GetUID(), resource.GetResourceVersion()}
 			if _, known := o.awaiting[id]; !known {

@@ -21,16 +21,30 @@ func AskForPods(ctx context.Context, client kubernetes.Interface, s *snapshot.Sn
 		if s.Others[object.KeyOf(w)] || !lacksPods(s, w) {
 			continue
 		}
+
 		template := workload.TemplateOf(w)
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "dry-run", Labels: template.Labels, Annotations: template.Annotations}, Spec: template.Spec}
-		for _, claim := range template.OwnClaims {
-			pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim }), corev1.Volume{
-				Name: claim, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}},
-			})
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: "dry-run", Labels: template.Labels, Annotations: template.Annotations},
+			Spec:       template.Spec,
 		}
-		_, err := client.CoreV1().Pods(w.GetNamespace()).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		for _, claim := range template.OwnClaims {
+			pod.Spec.Volumes = append(
+				slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim }),
+				corev1.Volume{
+					Name: claim,
+					VolumeSource: corev1.VolumeSource{
+						PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+					},
+				},
+			)
+		}
+
+		_, err := client.CoreV1().
+			Pods(w.GetNamespace()).
+			Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if IsDenial(err) {
-			s.PodRefusals[object.KeyOf(w)] = strings.NewReplacer(`pods "dry-run" is forbidden: `, "", `Pod "dry-run" is invalid: `, "").Replace(err.Error())
+			s.PodRefusals[object.KeyOf(w)] = strings.NewReplacer(`pods "dry-run" is forbidden: `, "", `Pod "dry-run" is invalid: `, "").
+				Replace(err.Error())
 		} else if err != nil {
 			return err
 		} else if complaint := controllerComplaint(s, w); complaint != "" {
@@ -47,9 +61,11 @@ func lacksPods(s *snapshot.Snapshot, w *object.Object) bool {
 	case "CronJob":
 		return object.Fields("spec", "suspend").Get(w.Object) != true
 	}
+
 	if s.Unready(object.KeyOf(w)) == "" {
 		return false
 	}
+
 	switch w.GetKind() {
 	case "Job":
 		return object.Int(w, "status", "active") == 0 && len(s.Pods(w)) == 0
@@ -65,11 +81,13 @@ func lacksPods(s *snapshot.Snapshot, w *object.Object) bool {
 // the name or labels that a controller gives its pods. Neither mends itself.
 func controllerComplaint(s *snapshot.Snapshot, w *object.Object) string {
 	for _, o := range s.List("", "Event") {
-		if object.String(o, "involvedObject", "uid") != string(w.GetUID()) || object.String(o, "reason") != "FailedCreate" {
+		if object.String(o, "involvedObject", "uid") != string(w.GetUID()) ||
+			object.String(o, "reason") != "FailedCreate" {
 			continue
 		}
 		message := object.String(o, "message")
-		if strings.Contains(message, " is invalid: ") || (strings.Contains(message, "persistentvolumeclaims") && strings.Contains(message, "quota:")) {
+		if strings.Contains(message, " is invalid: ") ||
+			(strings.Contains(message, "persistentvolumeclaims") && strings.Contains(message, "quota:")) {
 			return message
 		}
 	}

@@ -45,30 +45,52 @@ type Cluster struct {
 // Connect reads the kubeconfig, and asks the cluster what it serves.
 func (c Context) Connect(ctx context.Context) (*Cluster, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = c.Kubeconfig, nil, false
+	rules.ExplicitPath = c.Kubeconfig
+	rules.MigrationRules = nil
+	rules.WarnIfAllMissing = false
 	file, err := userfile.Interruptible(ctx, rules.Load) // it may be a pipe
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w. Check --kubeconfig or KUBECONFIG", err)
 	}
 	if len(file.Contexts) == 0 {
-		return nil, fmt.Errorf("there is no context in %s. Name a kubeconfig with --kubeconfig or KUBECONFIG", strings.Join(rules.GetLoadingPrecedence(), ", "))
+		return nil, fmt.Errorf(
+			"there is no context in %s. Name a kubeconfig with --kubeconfig or KUBECONFIG",
+			strings.Join(rules.GetLoadingPrecedence(), ", "),
+		)
 	}
 	if file.Contexts[c.Name] == nil {
-		return nil, fmt.Errorf("the kubeconfig has no context %q. %s", c.Name, userfile.Suggest(c.Name, slices.Sorted(maps.Keys(file.Contexts))))
+		return nil, fmt.Errorf(
+			"the kubeconfig has no context %q. %s",
+			c.Name,
+			userfile.Suggest(c.Name, slices.Sorted(maps.Keys(file.Contexts))),
+		)
 	}
+
 	// Without a way back to the file, no refreshed token is written into it.
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, c.Name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, c.Name, &clientcmd.ConfigOverrides{}, nil).
+		ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("the context %s: %w", c.Name, err)
 	}
-	config.QPS, config.Burst, config.Timeout, config.WarningHandler, config.UserAgent = 50, 300, time.Minute, rest.NoWarnings{}, "rehearse"
+
+	config.QPS = 50
+	config.Burst = 300
+	config.Timeout = time.Minute
+	config.WarningHandler = rest.NoWarnings{}
+	config.UserAgent = "rehearse"
 	cluster := &Cluster{Context: c, Config: config}
-	if cluster.client, err = dynamic.NewForConfig(config); err == nil {
+	cluster.client, err = dynamic.NewForConfig(config)
+	if err == nil {
 		err = cluster.Discover(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the context %s: %w. Check that the cluster runs, and that you are logged in", c.Name, err)
+		return nil, fmt.Errorf(
+			"cannot reach the context %s: %w. Check that the cluster runs, and that you are logged in",
+			c.Name,
+			err,
+		)
 	}
+
 	return cluster, nil
 }
 
@@ -78,7 +100,10 @@ func (c Context) Version(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	version, err := userfile.Interruptible(ctx, discovery.NewDiscoveryClientForConfigOrDie(cluster.Config).ServerVersion)
+	version, err := userfile.Interruptible(
+		ctx,
+		discovery.NewDiscoveryClientForConfigOrDie(cluster.Config).ServerVersion,
+	)
 	if err != nil {
 		return "", fmt.Errorf("reading the context %s: %w", c.Name, err)
 	}
@@ -93,17 +118,24 @@ func (c *Cluster) Discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	for kind, info := range kinds {
 		// The CRDs themselves are large, and not everyone may read them.
-		info.Custom = !scheme.Scheme.IsGroupRegistered(kind.Group) && kind.Group != "apiextensions.k8s.io" && kind.Group != "apiregistration.k8s.io"
+		info.Custom = !scheme.Scheme.IsGroupRegistered(kind.Group) && kind.Group != "apiextensions.k8s.io" &&
+			kind.Group != "apiregistration.k8s.io"
 		kinds[kind] = info
 	}
+
 	c.Kinds = kinds
 	return nil
 }
 
 // List reads every object of a kind in a namespace, or in all. A kind that is not served has none.
-func (c *Cluster) List(ctx context.Context, kind schema.GroupKind, namespace string) (objects []*object.Object, err error) {
+func (c *Cluster) List(
+	ctx context.Context,
+	kind schema.GroupKind,
+	namespace string,
+) (objects []*object.Object, err error) {
 	info, served := c.Kinds[kind]
 	if !served {
 		return nil, nil
@@ -111,7 +143,9 @@ func (c *Cluster) List(ctx context.Context, kind schema.GroupKind, namespace str
 	if !info.Namespaced {
 		namespace = ""
 	}
-	resource := c.client.Resource(kind.WithVersion(info.Versions[0]).GroupVersion().WithResource(info.Resource)).Namespace(namespace)
+
+	resource := c.client.Resource(kind.WithVersion(info.Versions[0]).GroupVersion().WithResource(info.Resource)).
+		Namespace(namespace)
 	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return resource.List(ctx, options)
 	}).EachListItemWithAlloc(ctx, observe.Relevant(kind), func(item runtime.Object) error {
@@ -138,18 +172,29 @@ func (c *Cluster) readError(err error) error {
 
 // Snapshot reads a scope. A kind that cannot be read in all of it is unread.
 func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot, error) {
-	kinds := slices.Compact(slices.SortedFunc(slices.Values(scope.Kinds), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }))
-	namespaces := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(scope.Namespaces))), func(name string) bool { return name == "" })
-	lists, failed := make([][]*object.Object, len(kinds)), make([]error, len(kinds))
+	kinds := slices.Compact(
+		slices.SortedFunc(
+			slices.Values(scope.Kinds),
+			func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) },
+		),
+	)
+	namespaces := slices.DeleteFunc(
+		slices.Compact(slices.Sorted(slices.Values(scope.Namespaces))),
+		func(name string) bool { return name == "" },
+	)
+	lists := make([][]*object.Object, len(kinds))
+	failed := make([]error, len(kinds))
 	var reads errgroup.Group
 	reads.SetLimit(8)
 	for i, kind := range kinds {
 		reads.Go(func() error {
 			if namespaced := c.Kinds[kind].Namespaced; !scope.Only || !namespaced {
-				if lists[i], failed[i] = c.List(ctx, kind, ""); !apierrors.IsForbidden(failed[i]) || !namespaced {
+				lists[i], failed[i] = c.List(ctx, kind, "")
+				if !apierrors.IsForbidden(failed[i]) || !namespaced {
 					return nil
 				}
 			}
+
 			var refusals []error
 			for _, namespace := range namespaces {
 				objects, err := c.List(ctx, kind, namespace)
@@ -157,14 +202,17 @@ func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot
 					failed[i] = err
 					return nil
 				}
-				lists[i], refusals = append(lists[i], objects...), append(refusals, err)
+				lists[i] = append(lists[i], objects...)
+				refusals = append(refusals, err)
 			}
+
 			if len(namespaces) > 0 {
 				failed[i] = cmp.Or(refusals...)
 			}
 			return nil
 		})
 	}
+
 	_ = reads.Wait() // each has its own error
 	s := snapshot.New(c.Kinds, slices.Concat(scope.Gone, slices.Concat(lists...)))
 	s.Unread = map[schema.GroupKind]bool{}
@@ -174,12 +222,14 @@ func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot
 		}
 		s.Unread[kind] = failed[i] != nil
 	}
+
 	ReadHealth(s, scope.Checks)
 	for _, w := range s.Workloads() {
 		if refusal := object.ConditionOf(w, "ReplicaFailure"); refusal.True() {
 			s.PodRefusals[object.KeyOf(w)] = refusal.Message
 		}
 	}
+
 	return s, nil
 }
 
@@ -196,11 +246,13 @@ func ReadHealth(s *snapshot.Snapshot, checks argo.HealthChecks) {
 	for _, key := range s.Keys() {
 		o := s.Get(key)
 		// `rehearse up` marks what no operator will report on.
-		if !s.Kinds[key.GroupKind()].Custom || s.Others[key] || (object.Has(o, "metadata", "annotations", assume.HealthyMark) && !object.Has(o, "status")) {
+		if !s.Kinds[key.GroupKind()].Custom || s.Others[key] ||
+			(object.Has(o, "metadata", "annotations", assume.HealthyMark) && !object.Has(o, "status")) {
 			continue
 		}
 		if why := argo.Unhealthy(o, checks); why != "" {
-			s.AwaitsOperator[key], s.Reports[key] = true, why
+			s.AwaitsOperator[key] = true
+			s.Reports[key] = why
 		}
 	}
 }

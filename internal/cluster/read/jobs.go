@@ -33,6 +33,7 @@ func (c *Cluster) WatchJobs(ctx context.Context, namespaces []string) (*Jobs, er
 		} else if err != nil {
 			return nil, c.readError(err)
 		}
+
 		for i := range list.Items {
 			jobs.Note(&list.Items[i])
 		}
@@ -42,6 +43,7 @@ func (c *Cluster) WatchJobs(ctx context.Context, namespaces []string) (*Jobs, er
 		if err != nil {
 			return nil, c.readError(err)
 		}
+
 		go jobs.follow(events)
 	}
 	return jobs, nil

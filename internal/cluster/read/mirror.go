@@ -26,7 +26,13 @@ var (
 	crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	apiKind = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	// unmirrored kinds show other objects once more.
-	unmirrored = []string{"Event.events.k8s.io", "IPAddress.networking.k8s.io", "ComponentStatus", "PodMetrics.metrics.k8s.io", "NodeMetrics.metrics.k8s.io"}
+	unmirrored = []string{
+		"Event.events.k8s.io",
+		"IPAddress.networking.k8s.io",
+		"ComponentStatus",
+		"PodMetrics.metrics.k8s.io",
+		"NodeMetrics.metrics.k8s.io",
+	}
 )
 
 // Mirror holds every object of a cluster, and keeps up with it by watches, as Argo CD's cache does.
@@ -60,10 +66,21 @@ type feed struct {
 // Mirror reads nothing yet. Its watches end with ctx.
 func (c *Cluster) Mirror(ctx context.Context) *Mirror {
 	config := rest.CopyConfig(c.Config)
-	config.Timeout, config.QPS = 0, -1
-	return &Mirror{cluster: c, client: dynamic.NewForConfigOrDie(config), life: ctx, rediscover: true, moved: make(chan struct{}),
-		patience: 30 * time.Second, givenUp: map[schema.GroupKind]bool{},
-		defined: map[schema.GroupKind]bool{}, feeds: map[schema.GroupKind]*feed{}, written: map[schema.GroupResource]bool{}, expired: map[object.Key]*object.Object{}}
+	config.Timeout = 0
+	config.QPS = -1
+	return &Mirror{
+		cluster:    c,
+		client:     dynamic.NewForConfigOrDie(config),
+		life:       ctx,
+		rediscover: true,
+		moved:      make(chan struct{}),
+		patience:   30 * time.Second,
+		givenUp:    map[schema.GroupKind]bool{},
+		defined:    map[schema.GroupKind]bool{},
+		feeds:      map[schema.GroupKind]*feed{},
+		written:    map[schema.GroupResource]bool{},
+		expired:    map[object.Key]*object.Object{},
+	}
 }
 
 // Written makes the next snapshot read a resource anew, so that it holds a write whose event is still on its way.
@@ -114,9 +131,11 @@ func (m *Mirror) Snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
 		for _, kind := range lagging {
 			m.givenUp[kind] = true
 		}
+
 		for kind := range m.givenUp {
 			s.GaveUp = append(s.GaveUp, fmt.Sprintf("the cluster's discovery to agree with its CRDs on %s", kind))
 		}
+
 		slices.Sort(s.GaveUp)
 		return s, nil
 	}
@@ -126,7 +145,8 @@ func (m *Mirror) copy() *snapshot.Snapshot {
 	var objects []*object.Object
 	unread := map[schema.GroupKind]bool{}
 	for kind, f := range m.feeds {
-		objects, unread[kind] = slices.AppendSeq(objects, maps.Values(f.objects)), f.unread
+		objects = slices.AppendSeq(objects, maps.Values(f.objects))
+		unread[kind] = f.unread
 	}
 	s := snapshot.New(m.cluster.Kinds, objects)
 	s.Unread = unread
@@ -138,12 +158,15 @@ func (m *Mirror) lagging(s *snapshot.Snapshot) (kinds []schema.GroupKind) {
 	due := map[schema.GroupKind]bool{}
 	for _, crd := range s.List(crdKind.Group, crdKind.Kind) {
 		kind := manifest.DefinedKind(crd)
-		m.defined[kind], due[kind] = true, true
-		if _, served := s.Kinds[kind]; !served && crd.GetDeletionTimestamp() == nil && len(manifest.APIVersionsOf(crd)) > 0 &&
+		m.defined[kind] = true
+		due[kind] = true
+		if _, served := s.Kinds[kind]; !served && crd.GetDeletionTimestamp() == nil &&
+			len(manifest.APIVersionsOf(crd)) > 0 &&
 			object.ConditionOf(crd, "NamesAccepted").Status != "False" {
 			kinds = append(kinds, kind)
 		}
 	}
+
 	for kind := range m.defined {
 		if _, served := s.Kinds[kind]; served && !due[kind] {
 			kinds = append(kinds, kind)
@@ -154,21 +177,28 @@ func (m *Mirror) lagging(s *snapshot.Snapshot) (kinds []schema.GroupKind) {
 
 func (m *Mirror) refresh(ctx context.Context) (err error) {
 	m.mu.Lock()
-	written, rediscover := m.written, m.rediscover
-	m.written, m.rediscover = map[schema.GroupResource]bool{}, false
+	written := m.written
+	rediscover := m.rediscover
+	m.written = map[schema.GroupResource]bool{}
+	m.rediscover = false
 	m.mu.Unlock()
 	defer func() {
-		if m.mu.Lock(); err != nil {
+		m.mu.Lock()
+		if err != nil {
 			maps.Copy(m.written, written)
 			m.rediscover = true
 		}
 		m.mu.Unlock()
 	}()
-	if rediscover = rediscover || written[schema.GroupResource{Group: crdKind.Group, Resource: "customresourcedefinitions"}]; rediscover {
+
+	rediscover = rediscover ||
+		written[schema.GroupResource{Group: crdKind.Group, Resource: "customresourcedefinitions"}]
+	if rediscover {
 		if err := m.cluster.Discover(ctx); err != nil {
 			return err
 		}
 	}
+
 	reads, ctx := errgroup.WithContext(ctx)
 	due := map[schema.GroupKind]snapshot.Kind{}
 	m.mu.Lock()
@@ -178,17 +208,21 @@ func (m *Mirror) refresh(ctx context.Context) (err error) {
 			delete(m.feeds, kind)
 		}
 	}
+
 	for kind, info := range m.cluster.Kinds {
 		f := m.feeds[kind]
-		if !slices.Contains(unmirrored, kind.String()) && (f == nil || f.stale || (f.unread && rediscover) || written[schema.GroupResource{Group: kind.Group, Resource: info.Resource}]) {
+		if !slices.Contains(unmirrored, kind.String()) &&
+			(f == nil || f.stale || (f.unread && rediscover) || written[schema.GroupResource{Group: kind.Group, Resource: info.Resource}]) {
 			due[kind] = info
 		}
 	}
+
 	m.mu.Unlock()
 	reads.SetLimit(8)
 	for kind, info := range due {
 		reads.Go(func() error { return m.follow(ctx, kind, info) })
 	}
+
 	return reads.Wait()
 }
 
@@ -201,23 +235,33 @@ func (m *Mirror) follow(ctx context.Context, kind schema.GroupKind, info snapsho
 	if err != nil && (!info.Custom || !isOfKindAlone(info, err)) {
 		return err
 	}
+
 	life, stop := context.WithCancel(m.life)
 	f := &feed{objects: map[types.UID]*object.Object{}, stop: stop, unread: err != nil}
 	for i := 0; err == nil && i < len(list.Items); i++ {
 		f.objects[list.Items[i].GetUID()] = slim(&list.Items[i])
 	}
+
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if old := m.feeds[kind]; old != nil {
 		old.stop()
 	}
-	if m.feeds[kind] = f; err == nil {
+
+	m.feeds[kind] = f
+	if err == nil {
 		go m.keepUp(life, f, kind, resource, list.GetResourceVersion())
 	}
 	return nil
 }
 
-func (m *Mirror) keepUp(ctx context.Context, f *feed, kind schema.GroupKind, resource dynamic.ResourceInterface, from string) {
+func (m *Mirror) keepUp(
+	ctx context.Context,
+	f *feed,
+	kind schema.GroupKind,
+	resource dynamic.ResourceInterface,
+	from string,
+) {
 	events, err := resource.Watch(ctx, metav1.ListOptions{ResourceVersion: from})
 	if err == nil {
 		defer events.Stop()
@@ -227,12 +271,14 @@ func (m *Mirror) keepUp(ctx context.Context, f *feed, kind schema.GroupKind, res
 			}
 		}
 	}
+
 	if apierrors.IsMethodNotSupported(err) || ctx.Err() != nil {
 		return
 	}
 	if err != nil {
 		time.Sleep(time.Second) // it may fail again at once
 	}
+
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f.stale = true
@@ -242,21 +288,25 @@ func (m *Mirror) keepUp(ctx context.Context, f *feed, kind schema.GroupKind, res
 func (m *Mirror) note(f *feed, kind schema.GroupKind, o *object.Object, deleted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if f.objects[o.GetUID()] = o; deleted {
+	f.objects[o.GetUID()] = o
+	if deleted {
 		delete(f.objects, o.GetUID())
 	}
+
 	if deleted && hasEnded(o) && kind.String() == "Job.batch" && object.Has(o, "spec", "ttlSecondsAfterFinished") {
 		last := o.DeepCopy()
 		last.SetDeletionTimestamp(nil)
 		m.expired[object.KeyOf(o)] = last
 	}
+
 	m.rediscover = m.rediscover || kind == crdKind || kind == apiKind
 	m.move()
 }
 
 // slim drops what is large and tells nothing: field owners, and the content of Helm's release records.
 func slim(o *object.Object) *object.Object {
-	if o.SetManagedFields(nil); IsReleaseRecord(o) {
+	o.SetManagedFields(nil)
+	if IsReleaseRecord(o) {
 		delete(o.Object, "data")
 	}
 	return o

@@ -14,16 +14,25 @@ import (
 func laggingCluster(t *testing.T, served bool) *Cluster {
 	t.Helper()
 	group := func(name string) string {
-		return fmt.Sprintf(`{"name": %q, "versions": [{"groupVersion": "%[1]s/v1", "version": "v1"}], "preferredVersion": {"version": "v1"}}`, name)
+		return fmt.Sprintf(
+			`{"name": %q, "versions": [{"groupVersion": "%[1]s/v1", "version": "v1"}], "preferredVersion": {"version": "v1"}}`,
+			name,
+		)
 	}
 	resources := func(group, plural, kind string) string {
-		return fmt.Sprintf(`{"groupVersion": "%s/v1", "resources": [{"name": %q, "kind": %q, "verbs": ["list"]}]}`, group, plural, kind)
+		return fmt.Sprintf(
+			`{"groupVersion": "%s/v1", "resources": [{"name": %q, "kind": %q, "verbs": ["list"]}]}`,
+			group,
+			plural,
+			kind,
+		)
 	}
 
 	groups := group(crdKind.Group)
 	if served {
 		groups += "," + group("example.com")
 	}
+
 	answers := map[string]string{
 		"/api":                          `{"versions": []}`,
 		"/apis":                         `{"groups": [` + groups + `]}`,
@@ -35,12 +44,14 @@ func laggingCluster(t *testing.T, served bool) *Cluster {
 	}
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Content-Type", "application/json"); r.URL.Query().Has("watch") {
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Query().Has("watch") {
 			w.WriteHeader(http.StatusMethodNotAllowed)
 			return
 		}
 		fmt.Fprint(w, answers[r.URL.Path])
 	}))
+
 	t.Cleanup(server.Close)
 	return &Cluster{Config: &rest.Config{Host: server.URL}}
 }

@@ -14,17 +14,25 @@ func Backends(s *snapshot.Snapshot) []delivery.Assumption {
 	}
 	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
 		for _, o := range s.List("admissionregistration.k8s.io", kind) {
-			assume(o, "never called; taken to admit everything unchanged while its Service has a ready pod, or if it has a URL")
+			assume(
+				o,
+				"never called; taken to admit everything unchanged while its Service has a ready pod, or if it has a URL",
+			)
 		}
 	}
+
 	for _, o := range s.List("apiregistration.k8s.io", "APIService") {
 		if object.Has(o, "spec", "service") && object.ConditionOf(o, "Available").True() {
 			assume(o, "never called; taken as available because its Service has a ready pod")
 		}
 	}
+
 	for _, o := range s.List("apiextensions.k8s.io", "CustomResourceDefinition") {
 		if object.String(o, "spec", "conversion", "strategy") == "Webhook" {
-			assume(o, "its conversion webhook is never called; taken to change only the version while its Service has a ready pod")
+			assume(
+				o,
+				"its conversion webhook is never called; taken to change only the version while its Service has a ready pod",
+			)
 		}
 	}
 	return all

@@ -38,7 +38,8 @@ var declarers = []declarer{
 	}},
 	{"networking.k8s.io", "Ingress", func(o *object.Object) (all []Declaration) {
 		marks := o.GetAnnotations()
-		if marks["cert-manager.io/issuer"] == "" && marks["cert-manager.io/cluster-issuer"] == "" && marks["kubernetes.io/tls-acme"] != "true" {
+		if marks["cert-manager.io/issuer"] == "" && marks["cert-manager.io/cluster-issuer"] == "" &&
+			marks["kubernetes.io/tls-acme"] != "true" {
 			return nil
 		}
 		for _, name := range stringsUnder(object.List(o, "spec", "tls"), "secretName") {
@@ -100,7 +101,8 @@ func Declared(s *snapshot.Snapshot, key object.Key) (Declaration, bool) {
 // Declares reports whether one resource promises the object.
 func Declares(o *object.Object, key object.Key) (Declaration, bool) {
 	for _, declaration := range Declarations(o) {
-		if promised := declaration.Object; promised.Kind == key.Kind && promised.Name == key.Name && (promised.Namespace == "" || promised.Namespace == key.Namespace) {
+		if promised := declaration.Object; promised.Kind == key.Kind && promised.Name == key.Name &&
+			(promised.Namespace == "" || promised.Namespace == key.Namespace) {
 			return declaration, true
 		}
 	}

@@ -41,17 +41,21 @@ func planConfig(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 	wanted := map[object.Key][]string{}
 	for _, w := range s.Workloads() {
 		for _, need := range workload.TemplateOf(w).Needs() {
-			if !need.Optional && need.Object.Kind != "PersistentVolumeClaim" && (!s.Has(need.Object) || len(MissingKeys(s.Get(need.Object), need.Keys)) > 0) {
+			if !need.Optional && need.Object.Kind != "PersistentVolumeClaim" &&
+				(!s.Has(need.Object) || len(MissingKeys(s.Get(need.Object), need.Keys)) > 0) {
 				wanted[need.Object] = append(wanted[need.Object], need.Keys...)
 			}
 		}
 	}
+
 	var plan []StandIn
 	for _, key := range slices.SortedFunc(maps.Keys(wanted), object.Key.Compare) {
-		keys, existing := wanted[key], s.Get(key)
+		keys := wanted[key]
+		existing := s.Get(key)
 		if item, rendered := record.Item(key); existing == nil && rendered && item.Delivered() {
 			continue // the chart brings it
 		}
+
 		why := ""
 		if declared, ok := Declared(s, key); ok {
 			why = fmt.Sprintf("%s declares it", declared.By)
@@ -61,6 +65,7 @@ func planConfig(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 		} else if actor, ok := writer(s, key, existing); ok {
 			why = fmt.Sprintf("%s may write it, and names it", actor.Owner)
 		}
+
 		if existing != nil {
 			keys = MissingKeys(existing, keys)
 		}
@@ -68,6 +73,7 @@ func planConfig(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 			plan = append(plan, config(key, keys, existing, why))
 		}
 	}
+
 	return plan
 }
 
@@ -106,19 +112,25 @@ func IsStandIn(o *object.Object) bool { return object.Has(o, "metadata", "annota
 
 func config(key object.Key, keys []string, existing *object.Object, why string) StandIn {
 	ref := object.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
-	patch, data := named(ref), map[string]any{}
+	patch := named(ref)
+	data := map[string]any{}
 	for _, name := range keys {
-		if data[name] = "stand-in"; key.IsSecret() {
+		data[name] = "stand-in"
+		if key.IsSecret() {
 			data[name] = base64.StdEncoding.EncodeToString(facts.MadeUp(name))
 		}
 	}
+
 	patch.Object["data"] = data
 	done := "filled in"
 	if existing == nil || IsStandIn(existing) {
 		done = "created"
 		patch.SetAnnotations(map[string]string{Mark: "true"})
 	}
-	return StandIn{Patch: patch, Assumption: delivery.Assumption{Object: ref, Message: fmt.Sprintf("taken as %s: %s", done, why)}}
+	return StandIn{
+		Patch:      patch,
+		Assumption: delivery.Assumption{Object: ref, Message: fmt.Sprintf("taken as %s: %s", done, why)},
+	}
 }
 
 func planOperators(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
@@ -134,10 +146,14 @@ func planOperators(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 		} else {
 			continue
 		}
+
 		ref := object.RefOf(s.Get(key))
 		patch := named(ref)
 		patch.SetAnnotations(map[string]string{HealthyMark: "true"})
-		plan = append(plan, StandIn{Patch: patch, Assumption: delivery.Assumption{Object: ref, Message: "taken as healthy: " + why}})
+		plan = append(
+			plan,
+			StandIn{Patch: patch, Assumption: delivery.Assumption{Object: ref, Message: "taken as healthy: " + why}},
+		)
 	}
 	return plan
 }
@@ -148,14 +164,21 @@ func reporter(s *snapshot.Snapshot, key object.Key) (found workload.Actor, ok bo
 	status := access
 	status.Resource += "/status"
 	for _, actor := range s.Actors {
-		if !actor.Running || (!actor.May(status, "update", "patch") && (!s.Kinds[key.GroupKind()].Custom || !actor.May(access, "update", "patch"))) {
+		if !actor.Running ||
+			(!actor.May(status, "update", "patch") && (!s.Kinds[key.GroupKind()].Custom || !actor.May(access, "update", "patch"))) {
 			continue
 		}
-		if !actor.May(workload.Access{Group: "anything.invalid", Resource: "anything", Namespace: key.Namespace}, "update", "patch") {
+		if !actor.May(
+			workload.Access{Group: "anything.invalid", Resource: "anything", Namespace: key.Namespace},
+			"update",
+			"patch",
+		) {
 			return actor, true
 		}
+
 		if !ok && s.Kinds[key.GroupKind()].Custom {
-			found, ok = actor, true
+			found = actor
+			ok = true
 		}
 	}
 	return found, ok
@@ -166,14 +189,24 @@ func planAddresses(s *snapshot.Snapshot) []StandIn {
 	var plan []StandIn
 	for _, ingress := range s.List("networking.k8s.io", "Ingress") {
 		key := object.KeyOf(ingress)
-		if s.Unready(key) == "" || ingress.GetDeletionTimestamp() != nil || !s.Has(object.Key{Group: key.Group, Kind: "IngressClass", Name: IngressClass(ingress)}) {
+		if s.Unready(key) == "" || ingress.GetDeletionTimestamp() != nil ||
+			!s.Has(object.Key{Group: key.Group, Kind: "IngressClass", Name: IngressClass(ingress)}) {
 			continue
 		}
+
 		if actor, ok := reporter(s, key); ok {
 			patch := named(object.RefOf(ingress))
-			patch.Object["status"] = map[string]any{"loadBalancer": map[string]any{"ingress": []any{map[string]any{"ip": "127.0.0.2"}}}}
+			patch.Object["status"] = map[string]any{
+				"loadBalancer": map[string]any{"ingress": []any{map[string]any{"ip": "127.0.0.2"}}},
+			}
 			plan = append(plan, StandIn{Patch: patch, Status: true, Assumption: delivery.Assumption{
-				Object: object.RefOf(ingress), Message: fmt.Sprintf("taken to get an address: its class exists, and %s is ready and may give one", actor.Owner),
+				Object: object.RefOf(
+					ingress,
+				),
+				Message: fmt.Sprintf(
+					"taken to get an address: its class exists, and %s is ready and may give one",
+					actor.Owner,
+				),
 			}})
 		}
 	}

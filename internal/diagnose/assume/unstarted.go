@@ -20,9 +20,11 @@ func IfStarted(template *workload.Template, record *delivery.Record, s *snapshot
 		}
 		return s.Get(key)
 	}
+
 	var bindings []*object.Object
 	for _, item := range record.Items {
-		if key := item.Key(); key.Is(rbacv1.GroupName, "RoleBinding") || key.Is(rbacv1.GroupName, "ClusterRoleBinding") {
+		if key := item.Key(); key.Is(rbacv1.GroupName, "RoleBinding") ||
+			key.Is(rbacv1.GroupName, "ClusterRoleBinding") {
 			bindings = append(bindings, item.Object)
 		}
 	}
@@ -31,21 +33,32 @@ func IfStarted(template *workload.Template, record *delivery.Record, s *snapshot
 
 // OnCluster is the actor that a workload is by the roles that a cluster holds.
 func OnCluster(template *workload.Template, s *snapshot.Snapshot) workload.Actor {
-	return actorOf(template, slices.Concat(s.List(rbacv1.GroupName, "RoleBinding"), s.List(rbacv1.GroupName, "ClusterRoleBinding")), s.Get)
+	return actorOf(
+		template,
+		slices.Concat(s.List(rbacv1.GroupName, "RoleBinding"), s.List(rbacv1.GroupName, "ClusterRoleBinding")),
+		s.Get,
+	)
 }
 
-func actorOf(template *workload.Template, bindings []*object.Object, find func(object.Key) *object.Object) workload.Actor {
+func actorOf(
+	template *workload.Template,
+	bindings []*object.Object,
+	find func(object.Key) *object.Object,
+) workload.Actor {
 	actor := workload.NewActor(template, func(key object.Key) (map[string]string, bool) {
 		if o := find(key); o != nil {
 			return object.Entries(o), true
 		}
 		return nil, false
 	})
+
 	actor.Rules = map[string][]rbacv1.PolicyRule{}
 	for _, o := range bindings {
 		binding := object.As[rbacv1.RoleBinding](o)
 		if role := find(RoleOf(binding)); role != nil && binds(binding, template) {
-			actor.Rules[binding.Namespace] = append(actor.Rules[binding.Namespace], object.As[rbacv1.Role](role).Rules...)
+			actor.Rules[binding.Namespace] = append(
+				actor.Rules[binding.Namespace],
+				object.As[rbacv1.Role](role).Rules...)
 		}
 	}
 	return actor
@@ -65,7 +78,8 @@ func binds(binding *rbacv1.RoleBinding, template *workload.Template) bool {
 		if subject.Namespace == "" {
 			subject.Namespace = binding.Namespace
 		}
-		if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == template.Namespace && subject.Name == template.ServiceAccount() {
+		if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == template.Namespace &&
+			subject.Name == template.ServiceAccount() {
 			return true
 		}
 	}

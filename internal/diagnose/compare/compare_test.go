@@ -28,10 +28,18 @@ func paths(changes []Change) (all []string) {
 
 func TestListsAreMatchedByTheSchemasKeys(t *testing.T) {
 	service := func(ports string) *object.Object {
-		return parse(t, `{apiVersion: v1, kind: Service, metadata: {managedFields: [{fieldsV1: {"f:spec": {"f:ports": {'k:{"port":53,"protocol":"TCP"}': {}}}}}]},
-			spec: {ports: [`+ports+`]}}`)
+		return parse(
+			t,
+			`{apiVersion: v1, kind: Service, metadata: {managedFields: [{fieldsV1: {"f:spec": {"f:ports": {'k:{"port":53,"protocol":"TCP"}': {}}}}}]},
+			spec: {ports: [`+ports+`]}}`,
+		)
 	}
-	got := paths(Diff(service("{port: 53, protocol: TCP, name: a}, {port: 53, protocol: UDP}"), service("{port: 53, protocol: UDP}, {port: 53, protocol: TCP, name: b}")))
+	got := paths(
+		Diff(
+			service("{port: 53, protocol: TCP, name: a}, {port: 53, protocol: UDP}"),
+			service("{port: 53, protocol: UDP}, {port: 53, protocol: TCP, name: b}"),
+		),
+	)
 	if want := []string{"spec.ports[port=53,protocol=TCP].name"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -53,7 +61,12 @@ func TestNormalizationsCoverOnlyWhatTheyName(t *testing.T) {
 		{a: "spec: {list: []}", b: "spec: {}"},
 	} {
 		service := func(fields string) *object.Object { return parse(t, "apiVersion: v1\nkind: Service\n"+fields) }
-		if changes, used := Meaningful(service(c.a), service(c.b), service(c.rendered)); (len(changes) > 0) != c.matters || (!c.matters && len(used) == 0) {
+		if changes, used := Meaningful(
+			service(c.a),
+			service(c.b),
+			service(c.rendered),
+		); (len(changes) > 0) != c.matters ||
+			(!c.matters && len(used) == 0) {
 			t.Errorf("%s against %s: changes %v, normalized by %v", c.a, c.b, paths(changes), used)
 		}
 	}
@@ -72,10 +85,14 @@ func TestAnyChangedLeafIsFound(t *testing.T) {
 		}
 		return map[string]any{"a": tree(depth - 1), "b.c/d": tree(depth - 1)}
 	}
+
 	for range 300 {
 		a := &object.Object{Object: map[string]any{"spec": map[string]any{"x": tree(4)}}}
 		var leaves []string
-		object.MapStrings(a.Object, func(path object.Path, text string) string { leaves = append(leaves, path.String()); return text })
+		object.MapStrings(
+			a.Object,
+			func(path object.Path, text string) string { leaves = append(leaves, path.String()); return text },
+		)
 		slices.Sort(leaves)
 		target := leaves[random.IntN(len(leaves))]
 		b := &object.Object{Object: object.MapStrings(a.Object, func(path object.Path, text string) string {

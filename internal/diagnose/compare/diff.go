@@ -54,6 +54,7 @@ func diff(changes []Change, path object.Path, a, b any, hints fieldSets) []Chang
 	if path.Under("status") || path.Under("metadata", "managedFields") {
 		return append(changes, Change{path, a, b})
 	}
+
 	mapA, isMapA := a.(map[string]any)
 	mapB, isMapB := b.(map[string]any)
 	// A map that one side lacks is taken apart too, unless it is an item or empty and so has a meaning as a whole.
@@ -65,6 +66,7 @@ func diff(changes []Change, path object.Path, a, b any, hints fieldSets) []Chang
 		}
 		return changes
 	}
+
 	listA, isListA := a.([]any)
 	listB, isListB := b.([]any)
 	if (isListA && isListB) || ((a == nil || b == nil) && len(listA)+len(listB) > 0) {
@@ -75,7 +77,8 @@ func diff(changes []Change, path object.Path, a, b any, hints fieldSets) []Chang
 
 func diffLists(changes []Change, path object.Path, a, b []any, hints fieldSets) []Change {
 	keys, inner := hints.items()
-	idsA, idsB := identify(a, keys), identify(b, keys)
+	idsA := identify(a, keys)
+	idsB := identify(b, keys)
 	if idsA == nil || idsB == nil {
 		for i := range max(len(a), len(b)) {
 			at := object.Path{}.Item(i, "")
@@ -83,6 +86,7 @@ func diffLists(changes []Change, path object.Path, a, b []any, hints fieldSets) 
 		}
 		return changes
 	}
+
 	for i, id := range idsA {
 		var other any
 		if j := slices.Index(idsB, id); j >= 0 {
@@ -90,6 +94,7 @@ func diffLists(changes []Change, path object.Path, a, b []any, hints fieldSets) 
 		}
 		changes = diff(changes, path.Item(i, id), a[i], other, inner)
 	}
+
 	for j, id := range idsB {
 		if !slices.Contains(idsA, id) {
 			changes = append(changes, Change{path.Item(j, id), nil, b[j]})
@@ -103,6 +108,7 @@ func identify(items []any, keys []string) []string {
 	if len(keys) == 0 {
 		return nil
 	}
+
 	ids := make([]string, 0, len(items))
 	for _, item := range items {
 		parts := make([]string, len(keys))
@@ -143,6 +149,7 @@ func (sets fieldSets) items() (keys []string, inner fieldSets) {
 			}
 		}
 	}
+
 	slices.Sort(keys)
 	return slices.Compact(keys), inner
 }

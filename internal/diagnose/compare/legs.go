@@ -39,12 +39,16 @@ func Legs(a, b *delivery.Record, generated IsGenerated) Pair {
 	for _, key := range slices.Compact(keys) {
 		itemA, inA := a.Item(key)
 		itemB, inB := b.Item(key)
-		if (inA && itemA.Role != delivery.Ordinary && itemA.Role != delivery.Ignored) || (inB && itemB.Role != delivery.Ordinary && itemB.Role != delivery.Ignored) {
+		if (inA && itemA.Role != delivery.Ordinary && itemA.Role != delivery.Ignored) ||
+			(inB && itemB.Role != delivery.Ordinary && itemB.Role != delivery.Ignored) {
 			continue
 		}
+
 		// What an earlier phase left behind is not part of this one.
-		liveA, liveB := a.After.Get(key), b.After.Get(key)
-		hasA, hasB := inA && liveA != nil, inB && liveB != nil
+		liveA := a.After.Get(key)
+		liveB := b.After.Get(key)
+		hasA := inA && liveA != nil
+		hasB := inB && liveB != nil
 		switch {
 		case hasA && hasB:
 			pair.compare(liveA, liveB, generated, itemA.Object, itemB.Object)
@@ -57,6 +61,7 @@ func Legs(a, b *delivery.Record, generated IsGenerated) Pair {
 			pair.Extra = append(pair.Extra, object.RefOf(liveB))
 		}
 	}
+
 	slices.SortFunc(pair.Normalizations, func(x, y Normalization) int { return strings.Compare(x.Name, y.Name) })
 	pair.Normalizations = slices.Compact(pair.Normalizations)
 	return pair
@@ -71,19 +76,23 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 			p.Normalizations = append(p.Normalizations, atRunTime)
 			return true
 		}
+
 		// A generated value is there in both legs. One that only one leg has is a real difference.
-		is := change.A != nil && change.B != nil && (generated(p.A, object.KeyOf(a), change.Path) || generated(p.B, object.KeyOf(a), change.Path))
+		is := change.A != nil && change.B != nil &&
+			(generated(p.A, object.KeyOf(a), change.Path) || generated(p.B, object.KeyOf(a), change.Path))
 		if is {
 			p.Normalizations = append(p.Normalizations, Generated)
 		}
 		return is
 	})
+
 	if len(changes) > 0 {
 		p.Differing = append(p.Differing, Difference{Object: object.RefOf(a), Changes: changes})
 	}
 }
 
-// renderedBefore is the object in the phase before. A field that an installer has failed to remove is no container's doing.
+// renderedBefore is the object in the phase before. A field that an installer has failed to remove is no container's
+// doing.
 func (p *Pair) renderedBefore(key object.Key) (all []*object.Object) {
 	for _, earlier := range []*delivery.Record{p.A.Previous, p.B.Previous} {
 		if earlier != nil && earlier.Brings(key) {

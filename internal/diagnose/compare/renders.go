@@ -35,11 +35,13 @@ func Renders(from, to []manifest.Manifest, secrets *redact.Redactor) []ObjectCha
 			sides[i][m.Key()] = object.AsStored(m.Object)
 		}
 	}
+
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(sides[0])), maps.Keys(sides[1]))
 	slices.SortFunc(keys, object.Key.Compare)
 	changes := []ObjectChange{}
 	for _, key := range slices.Compact(keys) {
-		a, b := sides[0][key], sides[1][key]
+		a := sides[0][key]
+		b := sides[1][key]
 		change := ObjectChange{Object: object.RefOf(cmp.Or(b, a)), Change: "changed"}
 		switch {
 		case a == nil:
@@ -48,14 +50,19 @@ func Renders(from, to []manifest.Manifest, secrets *redact.Redactor) []ObjectCha
 			change.Change = "removed"
 		default:
 			for _, c := range byName(nil, a.Object, b.Object) {
-				change.Fields = append(change.Fields, FieldChange{c.Path.String(), secrets.Field(key, c.Path, c.A), secrets.Field(key, c.Path, c.B)})
+				change.Fields = append(
+					change.Fields,
+					FieldChange{c.Path.String(), secrets.Field(key, c.Path, c.A), secrets.Field(key, c.Path, c.B)},
+				)
 			}
 			if change.Fields == nil {
 				continue
 			}
 		}
+
 		changes = append(changes, change)
 	}
+
 	return changes
 }
 
@@ -76,28 +83,34 @@ func byName(path object.Path, a, b any) (changes []Change) {
 	case !isListA || !isListB:
 		return []Change{{path, a, b}}
 	}
-	idsA, idsB := identify(itemsA, []string{"name"}), identify(itemsB, []string{"name"})
+
+	idsA := identify(itemsA, []string{"name"})
+	idsB := identify(itemsB, []string{"name"})
 	common := func(ids, others []string) []string {
 		return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !slices.Contains(others, id) })
 	}
 	all := slices.Concat(idsA, idsB)
-	if idsA == nil || idsB == nil || slices.Contains(all, "name=<nil>") || !slices.Equal(common(idsA, idsB), common(idsB, idsA)) {
+	if idsA == nil || idsB == nil || slices.Contains(all, "name=<nil>") ||
+		!slices.Equal(common(idsA, idsB), common(idsB, idsA)) {
 		for i := range max(len(itemsA), len(itemsB)) {
 			at := object.Path{}.Item(i, "")
 			changes = append(changes, byName(path.Item(i, ""), at.Get(itemsA), at.Get(itemsB))...)
 		}
 		return changes
 	}
+
 	item := func(items []any, ids []string, id string) any {
 		if i := slices.Index(ids, id); i >= 0 {
 			return items[i]
 		}
 		return nil
 	}
+
 	for i, id := range all {
 		if slices.Index(all, id) == i {
 			changes = append(changes, byName(path.Item(i, id), item(itemsA, idsA, id), item(itemsB, idsB, id))...)
 		}
 	}
+
 	return changes
 }

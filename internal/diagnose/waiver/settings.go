@@ -25,19 +25,29 @@ func ReadSettings(file, chart string) (all Settings, _ error) {
 	if file == "" {
 		return all, nil
 	}
+
 	documents, err := userfile.Decode[Config](file, "Config")
 	for _, document := range documents {
 		layers := []Settings{document.Settings, document.Charts[chart]}
 		if chart == "" {
 			layers = slices.AppendSeq(layers, maps.Values(document.Charts))
 		}
+
 		for _, layer := range layers {
-			if all.Namespace = cmp.Or(layer.Namespace, all.Namespace); len(layer.Legs) > 0 {
-				all.Legs = slices.DeleteFunc(slices.Clone(delivery.Legs), func(leg delivery.Leg) bool { return !slices.Contains(layer.Legs, leg) })
+			all.Namespace = cmp.Or(layer.Namespace, all.Namespace)
+			if len(layer.Legs) > 0 {
+				all.Legs = slices.DeleteFunc(
+					slices.Clone(delivery.Legs),
+					func(leg delivery.Leg) bool { return !slices.Contains(layer.Legs, leg) },
+				)
 			}
-			if i := slices.IndexFunc(layer.Legs, func(leg delivery.Leg) bool { return !slices.Contains(delivery.Legs, leg) }); i >= 0 {
+			if i := slices.IndexFunc(
+				layer.Legs,
+				func(leg delivery.Leg) bool { return !slices.Contains(delivery.Legs, leg) },
+			); i >= 0 {
 				return all, fmt.Errorf("%s names the leg %q. Choose from: %v", file, layer.Legs[i], delivery.Legs)
 			}
+
 			for _, name := range layer.Facts {
 				if !filepath.IsAbs(name) && !slices.Contains(facts.BuiltinNames, name) {
 					name = filepath.Join(filepath.Dir(file), name)
@@ -46,6 +56,7 @@ func ReadSettings(file, chart string) (all Settings, _ error) {
 			}
 		}
 	}
+
 	return all, err
 }
 

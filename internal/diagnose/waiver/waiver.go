@@ -65,10 +65,12 @@ func Read(file string) ([]Waiver, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var all []Waiver
 	for _, document := range documents {
 		all = append(all, document.Waivers...)
 	}
+
 	for i, w := range all {
 		if problem := w.problem(); problem != "" {
 			return nil, fmt.Errorf("%s: waivers[%d] %s", placeOf(file, i), i, problem)
@@ -95,11 +97,13 @@ func (w Waiver) problem() string {
 	if strings.TrimSpace(w.Reason) == "" {
 		return "has no reason. Say why the finding may stand"
 	}
+
 	for _, leg := range w.Legs {
 		if !slices.Contains(delivery.Legs, leg) {
 			return fmt.Sprintf("names the leg %q. Choose from: %v", leg, delivery.Legs)
 		}
 	}
+
 	for _, pattern := range []string{w.Application, w.Object.Kind, w.Object.Namespace, w.Object.Name} {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return fmt.Sprintf("has the bad pattern %q. Use only * and ?", pattern)
@@ -120,6 +124,7 @@ func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding
 		if f.Object != nil {
 			hit = append([]object.Ref{*f.Object}, f.Affected...)
 		}
+
 		var reasons []string
 		whole := true
 		for _, ref := range hit {
@@ -128,20 +133,37 @@ func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding
 				whole = false
 				continue
 			}
-			if used[j] = true; !slices.Contains(reasons, waivers[j].Reason) {
+			used[j] = true
+			if !slices.Contains(reasons, waivers[j].Reason) {
 				reasons = append(reasons, waivers[j].Reason)
 			}
 		}
+
 		if whole {
 			findings[i].Waived = strings.Join(reasons, "; ")
 		}
 	}
+
 	for i, w := range waivers {
 		if !used[i] {
-			findings = append(findings, finding.Finding{Rule: finding.UnusedWaiver.ID, Severity: finding.Note, Phase: delivery.Install, Legs: []delivery.Leg{},
-				Message: fmt.Sprintf("The waiver of %s (%s) matches no finding.", w.Rule, w.Reason), Fix: finding.UnusedWaiver.Remedy})
+			findings = append(
+				findings,
+				finding.Finding{
+					Rule:     finding.UnusedWaiver.ID,
+					Severity: finding.Note,
+					Phase:    delivery.Install,
+					Legs:     []delivery.Leg{},
+					Message: fmt.Sprintf(
+						"The waiver of %s (%s) matches no finding.",
+						w.Rule,
+						w.Reason,
+					),
+					Fix: finding.UnusedWaiver.Remedy,
+				},
+			)
 		}
 	}
+
 	return findings
 }
 
@@ -150,7 +172,8 @@ func (w Waiver) covers(f finding.Finding, ref object.Ref) bool {
 		matched, _ := path.Match(pattern, value)
 		return pattern == "" || matched
 	}
-	return w.Rule == f.Rule && fits(w.Object.Kind, ref.Kind) && fits(w.Object.Namespace, ref.Namespace) && fits(w.Object.Name, ref.Name) &&
+	return w.Rule == f.Rule && fits(w.Object.Kind, ref.Kind) && fits(w.Object.Namespace, ref.Namespace) &&
+		fits(w.Object.Name, ref.Name) &&
 		(w.Application == "" || (len(f.Applications) > 0 && !slices.ContainsFunc(f.Applications, func(name string) bool { return !fits(w.Application, name) }))) &&
 		(len(w.Legs) == 0 || !slices.ContainsFunc(f.Legs, func(leg delivery.Leg) bool { return !slices.Contains(w.Legs, leg) }))
 }
@@ -166,9 +189,11 @@ func Old(findings, known []finding.Finding, revision string) []finding.Finding {
 		}
 		return all
 	}
+
 	for i, f := range findings {
 		if f.Severity != finding.Note && slices.ContainsFunc(known, func(old finding.Finding) bool {
-			return f.Repeats(old) && old.Phase == f.Phase && !slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
+			return f.Repeats(old) && old.Phase == f.Phase &&
+				!slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
 		}) {
 			findings[i].Waived = cmp.Or(f.Waived, revision+" has it too")
 		}

@@ -38,11 +38,14 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 	if s.assumed.done == nil {
 		s.assumed.done = map[schema.GroupKind]bool{}
 	}
+
 	own, err := s.settings.GetResourceOverrides()
 	if err != nil {
 		return child.None{}, err
 	}
-	data, last := map[string]string{}, ""
+
+	data := map[string]string{}
+	last := ""
 	for _, kind := range kinds {
 		example := &object.Object{}
 		example.SetGroupVersionKind(kind.WithVersion("v1"))
@@ -50,20 +53,30 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 		if err != nil || script == "" || s.assumed.done[kind] || argo.IsApplication(kind) {
 			continue
 		}
-		s.assumed.done[kind], last = true, kind.Group+"/"+kind.Kind
-		data["resource.customizations.health."+kind.Group+"_"+kind.Kind] = fmt.Sprintf(assumedCheck, assume.HealthyMark) + script
+
+		s.assumed.done[kind] = true
+		last = kind.Group + "/" + kind.Kind
+		data["resource.customizations.health."+kind.Group+"_"+kind.Kind] = fmt.Sprintf(
+			assumedCheck,
+			assume.HealthyMark,
+		) + script
 		data["resource.customizations.useOpenLibs."+kind.Group+"_"+kind.Kind] = "true"
 	}
+
 	if last == "" {
 		return child.None{}, nil
 	}
+
 	patch, err := json.Marshal(map[string]map[string]string{"data": data})
 	if err != nil {
 		return child.None{}, err
 	}
-	if _, err := s.core.CoreV1().ConfigMaps(argo.Namespace).Patch(ctx, common.ArgoCDConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	if _, err := s.core.CoreV1().
+		ConfigMaps(argo.Namespace).
+		Patch(ctx, common.ArgoCDConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return child.None{}, err
 	}
+
 	return child.None{}, controlplane.Until(ctx, func() bool {
 		overrides, err := s.settings.GetResourceOverrides()
 		return err == nil && strings.Contains(overrides[last].HealthLua, assume.HealthyMark)

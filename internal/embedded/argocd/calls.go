@@ -30,7 +30,10 @@ func (s *server) calls() *http.ServeMux {
 	argo.RepositoryCall.Serve(mux, s.addRepository)
 	argo.AssumeCall.Serve(mux, s.assume)
 	argo.PreviewCall.Serve(mux, s.preview)
-	argo.PointCall.Serve(mux, func(ctx context.Context, to argo.Pointing) (child.None, error) { return s.repo.point(ctx, to) })
+	argo.PointCall.Serve(
+		mux,
+		func(ctx context.Context, to argo.Pointing) (child.None, error) { return s.repo.point(ctx, to) },
+	)
 	argo.ProjectsCall.Serve(mux, s.setProjects)
 	argo.HealthCall.Serve(mux, func(context.Context, child.None) (argo.HealthChecks, error) {
 		return s.settings.GetResourceOverrides()
@@ -41,7 +44,10 @@ func (s *server) calls() *http.ServeMux {
 		s.turns.release(app)
 		return child.None{}, nil
 	})
-	argo.RenderCall.Serve(mux, func(_ context.Context, app string) (argo.Render, error) { return s.repo.lastRender(app), nil })
+	argo.RenderCall.Serve(
+		mux,
+		func(_ context.Context, app string) (argo.Render, error) { return s.repo.lastRender(app), nil },
+	)
 	argo.TreeCall.Serve(mux, func(_ context.Context, app string) (tree v1alpha1.ApplicationTree, err error) {
 		err = unlessMissing(s.state.GetAppResourcesTree(app, &tree))
 		return tree, err
@@ -50,14 +56,25 @@ func (s *server) calls() *http.ServeMux {
 }
 
 func (s *server) addDestination(ctx context.Context, d argo.Destination) (child.None, error) {
-	config, err := json.Marshal(v1alpha1.ClusterConfig{BearerToken: d.Token, TLSClientConfig: v1alpha1.TLSClientConfig{CAData: d.CA}, DisableCompression: true})
+	config, err := json.Marshal(
+		v1alpha1.ClusterConfig{
+			BearerToken:        d.Token,
+			TLSClientConfig:    v1alpha1.TLSClientConfig{CAData: d.CA},
+			DisableCompression: true,
+		},
+	)
 	if err != nil {
 		return child.None{}, err
 	}
-	return s.register(ctx, common.LabelValueSecretTypeCluster, map[string]string{"name": d.Name, "server": d.URL, "config": string(config)}, func() bool {
-		_, err := s.db.GetCluster(ctx, d.URL)
-		return err == nil
-	})
+	return s.register(
+		ctx,
+		common.LabelValueSecretTypeCluster,
+		map[string]string{"name": d.Name, "server": d.URL, "config": string(config)},
+		func() bool {
+			_, err := s.db.GetCluster(ctx, d.URL)
+			return err == nil
+		},
+	)
 }
 
 func (s *server) forgetDestination(ctx context.Context, server string) (child.None, error) {
@@ -66,11 +83,13 @@ func (s *server) forgetDestination(ctx context.Context, server string) (child.No
 	if err != nil {
 		return child.None{}, err
 	}
+
 	for _, secret := range list.Items {
 		if string(secret.Data["server"]) == server {
 			err = errors.Join(err, secrets.Delete(ctx, secret.Name, metav1.DeleteOptions{}))
 		}
 	}
+
 	return child.None{}, errors.Join(err, controlplane.Until(ctx, func() bool {
 		_, gone := s.db.GetCluster(ctx, server)
 		return gone != nil
@@ -78,7 +97,13 @@ func (s *server) forgetDestination(ctx context.Context, server string) (child.No
 }
 
 func (s *server) addRepository(ctx context.Context, r argo.Repository) (child.None, error) {
-	data := map[string]string{"type": "oci", "url": r.URL, "username": r.Username, "password": r.Password, "insecureOCIForceHttp": "true"}
+	data := map[string]string{
+		"type":                 "oci",
+		"url":                  r.URL,
+		"username":             r.Username,
+		"password":             r.Password,
+		"insecureOCIForceHttp": "true",
+	}
 	return s.register(ctx, common.LabelValueSecretTypeRepository, data, func() bool {
 		exists, _ := s.db.RepositoryExists(ctx, r.URL, "")
 		return exists
@@ -86,9 +111,17 @@ func (s *server) addRepository(ctx context.Context, r argo.Repository) (child.No
 }
 
 // register declares a cluster or a repository as users do, by a labelled Secret.
-func (s *server) register(ctx context.Context, secretType string, data map[string]string, seen func() bool) (child.None, error) {
+func (s *server) register(
+	ctx context.Context,
+	secretType string,
+	data map[string]string,
+	seen func() bool,
+) (child.None, error) {
 	if _, err := s.core.CoreV1().Secrets(argo.Namespace).Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: secretType + "-", Labels: map[string]string{common.LabelKeySecretType: secretType}},
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: secretType + "-",
+			Labels:       map[string]string{common.LabelKeySecretType: secretType},
+		},
 		StringData: data,
 	}, metav1.CreateOptions{}); err != nil {
 		return child.None{}, err
@@ -107,6 +140,7 @@ func (s *server) setProjects(ctx context.Context, projects []*v1alpha1.AppProjec
 			project.ResourceVersion = there.ResourceVersion
 			_, err = client.Update(ctx, project, metav1.UpdateOptions{})
 		}
+
 		if err != nil {
 			return child.None{}, fmt.Errorf("the AppProject %s: %w", project.Name, err)
 		}
@@ -118,7 +152,12 @@ func (s *server) setProjects(ctx context.Context, projects []*v1alpha1.AppProjec
 // but it gets changes in order, and the controller lets go of a deleted project once that change has arrived.
 func (s *server) awaitProjects(ctx context.Context) error {
 	client := s.apps.ArgoprojV1alpha1().AppProjects(argo.Namespace)
-	probe := &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{GenerateName: "rehearse-probe-", Finalizers: []string{v1alpha1.ResourcesFinalizerName}}}
+	probe := &v1alpha1.AppProject{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: "rehearse-probe-",
+			Finalizers:   []string{v1alpha1.ResourcesFinalizerName},
+		},
+	}
 	probe, err := client.Create(ctx, probe, metav1.CreateOptions{})
 	if err == nil {
 		err = client.Delete(ctx, probe.Name, metav1.DeleteOptions{})
@@ -126,6 +165,7 @@ func (s *server) awaitProjects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	return controlplane.Until(ctx, func() bool {
 		_, err := client.Get(ctx, probe.Name, metav1.GetOptions{})
 		return apierrors.IsNotFound(err)
@@ -140,15 +180,18 @@ func (s *server) refresh(ctx context.Context, request argo.Refresh) (argo.State,
 	if err := s.annotate(ctx, request.Name, v1alpha1.AnnotationKeyRefresh, string(how)); err != nil {
 		return argo.State{}, err
 	}
+
 	// A pass that was already waiting has not seen the request. The one that has removes it.
 	for {
 		if err := s.turns.give(ctx, request.Name, refreshPass, func() error { return nil }); err != nil {
 			return argo.State{}, err
 		}
+
 		app, err := s.application(ctx, request.Name)
 		if err != nil {
 			return argo.State{}, err
 		}
+
 		if _, pending := app.IsRefreshRequested(); !pending {
 			resources, err := s.resources(request.Name)
 			return argo.State{App: app, Resources: resources}, err
@@ -158,7 +201,12 @@ func (s *server) refresh(ctx context.Context, request argo.Refresh) (argo.State,
 
 func (s *server) step(ctx context.Context, name string) (argo.State, error) {
 	// Argo CD looks at a running sync again after five seconds, or at once when the Application changes.
-	err := s.turns.give(ctx, name, operationPass, func() error { return s.annotate(ctx, name, "rehearse.invalid/step", rand.Text()) })
+	err := s.turns.give(
+		ctx,
+		name,
+		operationPass,
+		func() error { return s.annotate(ctx, name, "rehearse.invalid/step", rand.Text()) },
+	)
 	if err != nil {
 		return argo.State{}, err
 	}
@@ -172,7 +220,9 @@ func (s *server) application(ctx context.Context, name string) (*v1alpha1.Applic
 
 func (s *server) annotate(ctx context.Context, name, key, value string) error {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, key, value)
-	_, err := s.apps.ArgoprojV1alpha1().Applications(argo.Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := s.apps.ArgoprojV1alpha1().
+		Applications(argo.Namespace).
+		Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
@@ -181,11 +231,20 @@ func (s *server) resources(app string) ([]argo.Resource, error) {
 	if err := unlessMissing(s.state.GetAppManagedResources(app, &diffs)); err != nil {
 		return nil, err
 	}
+
 	resources := make([]argo.Resource, len(diffs))
 	for i, diff := range diffs {
-		resources[i] = argo.Resource{Key: object.Key{Group: diff.Group, Kind: diff.Kind, Namespace: diff.Namespace, Name: diff.Name}, ResourceVersion: diff.ResourceVersion}
-		if diff.Modified && diff.ResourceVersion != "" && diff.NormalizedLiveState != "" && diff.PredictedLiveState != "" {
-			resources[i].Live, resources[i].Wanted = json.RawMessage(diff.NormalizedLiveState), json.RawMessage(diff.PredictedLiveState)
+		resources[i] = argo.Resource{
+			Key:             object.Key{Group: diff.Group, Kind: diff.Kind, Namespace: diff.Namespace, Name: diff.Name},
+			ResourceVersion: diff.ResourceVersion,
+		}
+		if diff.Modified && diff.ResourceVersion != "" && diff.NormalizedLiveState != "" &&
+			diff.PredictedLiveState != "" {
+			resources[i].Live, resources[i].Wanted = json.RawMessage(
+				diff.NormalizedLiveState,
+			), json.RawMessage(
+				diff.PredictedLiveState,
+			)
 		}
 	}
 	return resources, nil

@@ -43,19 +43,33 @@ func (s *server) install(ctx context.Context, config *rest.Config, userSettings 
 	data := maps.Clone(defaultSettings)
 	maps.Copy(data, userSettings)
 	create := metav1.CreateOptions{}
-	_, err := s.core.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: argo.Namespace}}, create)
+	_, err := s.core.CoreV1().
+		Namespaces().
+		Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: argo.Namespace}}, create)
 	if err != nil {
 		return err
 	}
+
 	own := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}}
 	}
-	_, noSettings := s.core.CoreV1().ConfigMaps(argo.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: data}, create)
+	_, noSettings := s.core.CoreV1().
+		ConfigMaps(argo.Namespace).
+		Create(ctx, &corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: data}, create)
 	_, noSecret := s.core.CoreV1().Secrets(argo.Namespace).Create(ctx,
-		&corev1.Secret{ObjectMeta: own(common.ArgoCDSecretName), StringData: map[string]string{"server.secretkey": "nothing is signed"}}, create)
-	if err := errors.Join(noSettings, noSecret, define(ctx, config, "Application"), define(ctx, config, "AppProject")); err != nil {
+		&corev1.Secret{
+			ObjectMeta: own(common.ArgoCDSecretName),
+			StringData: map[string]string{"server.secretkey": "nothing is signed"},
+		}, create)
+	if err := errors.Join(
+		noSettings,
+		noSecret,
+		define(ctx, config, "Application"),
+		define(ctx, config, "AppProject"),
+	); err != nil {
 		return err
 	}
+
 	_, err = s.apps.ArgoprojV1alpha1().AppProjects(argo.Namespace).Create(ctx, argo.OpenProject("default"), create)
 	return err
 }
@@ -70,15 +84,26 @@ func define(ctx context.Context, config *rest.Config, kind string) error {
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: "argoproj.io", Scope: apiextensionsv1.NamespaceScoped,
 			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
-			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
-				Name: "v1alpha1", Served: true, Storage: true,
-				Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
-			}},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{
+				{
+					Name:    "v1alpha1",
+					Served:  true,
+					Storage: true,
+					Schema: &apiextensionsv1.CustomResourceValidation{
+						OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{
+							Type:                   "object",
+							XPreserveUnknownFields: new(true),
+						},
+					},
+				},
+			},
 		},
 	}, metav1.CreateOptions{})
+
 	if err != nil {
 		return fmt.Errorf("defining %s: %w", kind, err)
 	}
+
 	// For the sake of its peers, an API server delays each create by two seconds while a CRD is new.
 	// This one has none, so the CRD is made out to be old.
 	if err := controlplane.Until(ctx, func() bool {
@@ -86,13 +111,22 @@ func define(ctx context.Context, config *rest.Config, kind string) error {
 		if err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 			return false
 		}
-		apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
+		apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(
+			time.Now().Add(-time.Hour),
+		)
 		_, err = crds.UpdateStatus(ctx, crd, metav1.UpdateOptions{})
 		return err == nil
 	}); err != nil {
 		return err
 	}
+
 	return controlplane.Until(ctx, func() bool {
-		return client.Discovery().RESTClient().Get().AbsPath("/apis/argoproj.io/v1alpha1", plural).Do(ctx).Error() == nil
+		return client.Discovery().
+			RESTClient().
+			Get().
+			AbsPath("/apis/argoproj.io/v1alpha1", plural).
+			Do(ctx).
+			Error() ==
+			nil
 	})
 }

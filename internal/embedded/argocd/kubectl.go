@@ -20,6 +20,12 @@ func (k leanKubectl) ManageResources(config *rest.Config) (kube.ResourceOperatio
 
 type leanOperations struct{ kube.ResourceOperations }
 
-func (o leanOperations) ApplyResource(ctx context.Context, obj *unstructured.Unstructured, dryRun cmdutil.DryRunStrategy, force, _, serverSide bool, manager string) (string, error) {
+func (o leanOperations) ApplyResource(
+	ctx context.Context,
+	obj *unstructured.Unstructured,
+	dryRun cmdutil.DryRunStrategy,
+	force, _, serverSide bool,
+	manager string,
+) (string, error) {
 	return o.ResourceOperations.ApplyResource(ctx, obj, dryRun, force, false, serverSide, manager)
 }

@@ -45,25 +45,43 @@ func (r *repoServer) local(plan string, sources []argo.Local) *localApp {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.plans[plan] == nil {
-		r.plans[plan] = &localApp{sources: sources, cached: map[string]rendered{}, latest: make([]rendered, len(sources))}
+		r.plans[plan] = &localApp{
+			sources: sources,
+			cached:  map[string]rendered{},
+			latest:  make([]rendered, len(sources)),
+		}
 	}
 	return r.plans[plan]
 }
 
-func (r *repoServer) generateLocal(ctx context.Context, app *localApp, q *apiclient.ManifestRequest) (*apiclient.ManifestResponse, error) {
-	first := slices.IndexFunc(app.sources, func(local argo.Local) bool { return local.Source.Equals(q.ApplicationSource) })
+func (r *repoServer) generateLocal(
+	ctx context.Context,
+	app *localApp,
+	q *apiclient.ManifestRequest,
+) (*apiclient.ManifestResponse, error) {
+	first := slices.IndexFunc(
+		app.sources,
+		func(local argo.Local) bool { return local.Source.Equals(q.ApplicationSource) },
+	)
 	if first < 0 {
 		return nil, fmt.Errorf("rehearse has no copy of a source of %s", q.AppName)
 	}
-	key := fmt.Sprintf("%d %x", first, sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(r.renderer.Sees(ctx, q, app.sources[first]))))))
+
+	key := fmt.Sprintf(
+		"%d %x",
+		first,
+		sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(r.renderer.Sees(ctx, q, app.sources[first]))))),
+	)
 	app.mu.Lock()
 	defer app.mu.Unlock()
 	render, known := app.cached[key]
 	if !known || q.NoCache {
 		render.response, render.err = r.renderer.Manifests(ctx, q, app.sources[first], app.sources)
-		render.apiVersions, render.key = q.ApiVersions, key
+		render.apiVersions = q.ApiVersions
+		render.key = key
 		app.cached[key] = render
 	}
+
 	app.latest[first] = render
 	if render.err != nil {
 		return nil, render.err
@@ -75,14 +93,17 @@ func (app *localApp) lastRender() (all argo.Render) {
 	app.mu.Lock()
 	defer app.mu.Unlock()
 	for i, render := range app.latest {
-		if all.Key += render.key; render.err != nil {
+		all.Key += render.key
+		if render.err != nil {
 			all.Error = cmp.Or(all.Error, render.err.Error())
 		}
 		if render.apiVersions != nil {
 			all.APIVersions = render.apiVersions
 		}
+
 		for _, text := range render.response.GetManifests() {
-			all.Manifests, all.Sources = append(all.Manifests, text), append(all.Sources, i)
+			all.Manifests = append(all.Manifests, text)
+			all.Sources = append(all.Sources, i)
 		}
 	}
 	return all
@@ -94,14 +115,17 @@ func (s *server) preview(ctx context.Context, p argo.Preview) (argo.Render, erro
 	if err != nil {
 		return argo.Render{}, err
 	}
+
 	q.ApiVersions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(q.ApiVersions, p.APIVersions))))
 	app := s.repo.local(p.Plan, p.Sources)
 	sources := p.App.Spec.GetSources()
 	if q.RefSources, err = render.Refs(ctx, sources); err != nil {
 		return argo.Render{Error: err.Error()}, nil //nolint:nilerr // the Application's fault, and so a result
 	}
+
 	for i := range sources {
-		q.ApplicationSource, q.Repo = &sources[i], &v1alpha1.Repository{Repo: sources[i].RepoURL}
+		q.ApplicationSource = &sources[i]
+		q.Repo = &v1alpha1.Repository{Repo: sources[i].RepoURL}
 		_, _ = s.repo.generateLocal(ctx, app, q) // lastRender has the error
 	}
 	return app.lastRender(), ctx.Err()
@@ -112,11 +136,13 @@ func (s *server) request(ctx context.Context, app *v1alpha1.Application) (*apicl
 	if err != nil {
 		return nil, err
 	}
+
 	known, _ := s.capabilities.LoadOrStore(app.Spec.Destination.Server, sync.OnceValues(func() (capabilities, error) {
 		return s.capabilitiesOf(ctx, app.Spec.Destination.Server)
 	}))
 	served, err := known.(func() (capabilities, error))()
-	q.KubeVersion, q.ApiVersions = served.version, served.apiVersions
+	q.KubeVersion = served.version
+	q.ApiVersions = served.apiVersions
 	return q, err
 }
 
@@ -130,10 +156,12 @@ func (s *server) capabilitiesOf(ctx context.Context, server string) (c capabilit
 	if err != nil {
 		return c, err
 	}
+
 	config, err := destination.RESTConfig()
 	if err != nil {
 		return c, err
 	}
+
 	c.version, c.apiVersions, err = render.Capabilities(config)
 	return c, err
 }

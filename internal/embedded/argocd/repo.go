@@ -41,25 +41,40 @@ func startRepoServer() (*repoServer, error) {
 	if err := render.ProvideTools(); err != nil {
 		return nil, err
 	}
+
 	cache := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(never)), never, never, 0)
 	server, err := reposerver.NewServer(metrics.NewMetricsServer(), cache, nil, repository.RepoServerInitConstants{
 		OCIMediaTypes:                     []string{"application/vnd.oci.image.layer.v1.tar+gzip"},
 		MaxCombinedDirectoryManifestsSize: *resource.NewQuantity(gigabyte, resource.BinarySI),
-		OCIManifestMaxExtractedSize:       gigabyte, HelmManifestMaxExtractedSize: gigabyte, HelmRegistryMaxIndexSize: gigabyte,
+		OCIManifestMaxExtractedSize:       gigabyte,
+		HelmManifestMaxExtractedSize:      gigabyte,
+		HelmRegistryMaxIndexSize:          gigabyte,
 	}, git.NoopCredsStore{}, "", true)
+
 	if err != nil {
 		return nil, err
 	}
+
 	listener := bufconn.Listen(1 << 20)
 	go func() { panic(fmt.Sprintf("the repo-server stopped: %v", server.CreateGRPC().Serve(listener))) }()
-	connection, err := grpc.NewClient("passthrough:///repo-server", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(apiclient.MaxGRPCMessageSize)))
+	connection, err := grpc.NewClient(
+		"passthrough:///repo-server",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(
+			func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
+		),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(apiclient.MaxGRPCMessageSize)),
+	)
 	if err != nil {
 		return nil, err
 	}
-	return &repoServer{RepoServerServiceClient: apiclient.NewRepoServerServiceClient(connection), renders: map[string]argo.Render{},
-		plans: map[string]*localApp{}, pointed: map[string]*localApp{}}, nil
+
+	return &repoServer{
+		RepoServerServiceClient: apiclient.NewRepoServerServiceClient(connection),
+		renders:                 map[string]argo.Render{},
+		plans:                   map[string]*localApp{},
+		pointed:                 map[string]*localApp{},
+	}, nil
 }
 
 // NewRepoServerClient implements apiclient.Clientset.
@@ -67,24 +82,31 @@ func (r *repoServer) NewRepoServerClient() (argoio.Closer, apiclient.RepoServerS
 	return argoio.NopCloser, r, nil
 }
 
-func (r *repoServer) GenerateManifest(ctx context.Context, request *apiclient.ManifestRequest, options ...grpc.CallOption) (*apiclient.ManifestResponse, error) {
+func (r *repoServer) GenerateManifest(
+	ctx context.Context,
+	request *apiclient.ManifestRequest,
+	options ...grpc.CallOption,
+) (*apiclient.ManifestResponse, error) {
 	r.mu.Lock()
 	app := r.pointed[request.AppName]
 	r.mu.Unlock()
 	if app != nil {
 		return r.generateLocal(ctx, app, request)
 	}
+
 	hidden := *request
 	hidden.HelmOptions = &v1alpha1.HelmOptions{} // no values file is fetched
 	hidden.ApplicationSource = request.ApplicationSource.DeepCopy()
 	if err := render.HideParameters(hidden.ApplicationSource); err != nil {
 		return nil, err
 	}
+
 	response, err := r.RepoServerServiceClient.GenerateManifest(ctx, &hidden, options...)
 	render := argo.Render{APIVersions: request.ApiVersions, Manifests: response.GetManifests()}
 	if err != nil {
 		render.Error = err.Error()
 	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.renders[request.AppName] = render

@@ -58,6 +58,7 @@ func Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	logrus.SetLevel(logrus.WarnLevel)
 	engineio.TempDir = os.TempDir() // else manifests, Secrets among them, go to /dev/shm
 	s := &server{ready: make(chan struct{}), turns: &turns{}}
@@ -67,10 +68,18 @@ func Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	kubeconfig := child.Access{URL: "https://" + self.Listener.Addr().String(), CA: self.Credentials.Cert, Token: self.Credentials.InstallerToken}.Kubeconfig(argo.Namespace)
+
+	kubeconfig := child.Access{
+		URL:   "https://" + self.Listener.Addr().String(),
+		CA:    self.Credentials.Cert,
+		Token: self.Credentials.InstallerToken,
+	}.Kubeconfig(
+		argo.Namespace,
+	)
 	if err := clientcmd.WriteToFile(kubeconfig, os.Getenv("KUBECONFIG")); err != nil {
 		return err
 	}
+
 	s.core = kubernetes.NewForConfigOrDie(config)
 	config.ContentType = "application/json"
 	s.apps = versioned.NewForConfigOrDie(config)
@@ -83,6 +92,7 @@ func Run(ctx context.Context) error {
 	if err := s.startController(ctx); err != nil {
 		return err
 	}
+
 	close(s.ready)
 	<-ctx.Done()
 	return nil
@@ -102,9 +112,11 @@ func (s *server) startController(ctx context.Context) error {
 		sharding.NewClusterSharding(s.db, 0, 1, common.DefaultShardingAlgorithm), nil, nil,
 		false, false, // server-side diff for all, dynamic sharding
 		normalizers.IgnoreNormalizerOpts{}, nil, false)
+
 	if err != nil {
 		return err
 	}
+
 	// The controller insists on a metrics port, by default on every interface.
 	c.GetMetricsServer().Addr, c.GetMetricsServer().Handler = "127.0.0.1:0", http.NotFoundHandler()
 	go c.Run(ctx, workers, workers, 0)

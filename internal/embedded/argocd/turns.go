@@ -63,6 +63,7 @@ func (t *turns) give(ctx context.Context, app, pass string, summon func() error)
 			return ctx.Err()
 		}
 	}
+
 	select {
 	case <-ended:
 		return nil

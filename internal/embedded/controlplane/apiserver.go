@@ -59,6 +59,7 @@ func newAPIServer(ctx context.Context, self *child.Self, kubeVersion string, fla
 	if err != nil {
 		return nil, err
 	}
+
 	s := &apiServer{transport: &inProcess{serving: make(chan struct{})}}
 	if s.options, err = serverOptions(ctx, self, version, flags); err != nil {
 		return nil, err
@@ -69,6 +70,7 @@ func newAPIServer(ctx context.Context, self *child.Self, kubeVersion string, fla
 	if err := s.configure(ctx); err != nil {
 		return nil, err
 	}
+
 	s.generic.EffectiveVersion = reportedVersion{s.generic.EffectiveVersion, version}
 	return s, nil
 }
@@ -76,7 +78,8 @@ func newAPIServer(ctx context.Context, self *child.Self, kubeVersion string, fla
 // configure applies the options as kube-apiserver does, but with an in-process loopback client
 // and one shared connection to etcd.
 func (s *apiServer) configure(ctx context.Context) (err error) {
-	o, c := s.options, genericserver.NewConfig(legacyscheme.Codecs)
+	o := s.options
+	c := genericserver.NewConfig(legacyscheme.Codecs)
 	s.generic = c
 	c.LoopbackClientConfig = &rest.Config{
 		Host: "http://in-process", Transport: s.transport, BearerToken: rand.Text(), QPS: -1, DisableCompression: true,
@@ -96,10 +99,15 @@ func (s *apiServer) configure(ctx context.Context) (err error) {
 
 	definitions := openapi.GetOpenAPIDefinitionsWithoutDisabledFeatures(generatedopenapi.GetOpenAPIDefinitions)
 	namer := apiopenapi.NewDefinitionNamer(legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme)
-	c.OpenAPIConfig, c.OpenAPIV3Config = genericserver.DefaultOpenAPIConfig(definitions, namer), genericserver.DefaultOpenAPIV3Config(definitions, namer)
-	c.OpenAPIConfig.Info.Title, c.OpenAPIV3Config.Info.Title = "Kubernetes", "Kubernetes"
+	c.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(definitions, namer)
+	c.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(definitions, namer)
+	c.OpenAPIConfig.Info.Title = "Kubernetes"
+	c.OpenAPIV3Config.Info.Title = "Kubernetes"
 	c.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
-	streams := filters.BasicLongRunningRequestCheck(sets.NewString("watch", "proxy"), sets.NewString("attach", "exec", "proxy", "log", "portforward"))
+	streams := filters.BasicLongRunningRequestCheck(
+		sets.NewString("watch", "proxy"),
+		sets.NewString("attach", "exec", "proxy", "log", "portforward"),
+	)
 	c.LongRunningFunc = func(r *http.Request, info *request.RequestInfo) bool { return isCall(r) || streams(r, info) }
 
 	layout := kubeapiserver.NewStorageFactoryConfigEffectiveVersion(c.EffectiveVersion)
@@ -108,23 +116,48 @@ func (s *apiServer) configure(ctx context.Context) (err error) {
 	if s.storage, err = layout.Complete(o.Etcd).New(); err != nil {
 		return err
 	}
+
 	if err := errors.Join(
 		o.Etcd.ApplyWithStorageFactoryTo(s.storage, c),
-		o.Authentication.ApplyTo(ctx, &c.Authentication, c.SecureServing, nil, c.OpenAPIConfig, c.OpenAPIV3Config, s.client, s.informers, c.APIServerID),
+		o.Authentication.ApplyTo(
+			ctx,
+			&c.Authentication,
+			c.SecureServing,
+			nil,
+			c.OpenAPIConfig,
+			c.OpenAPIV3Config,
+			s.client,
+			s.informers,
+			c.APIServerID,
+		),
 	); err != nil {
 		return err
 	}
+
 	c.RESTOptionsGetter = s.store.direct(c.RESTOptionsGetter)
 	c.DisabledPostStartHooks.Insert(seededHooks...)
-	c.Authorization.Authorizer, c.RuleResolver, _, err = planeserver.BuildAuthorizer(ctx, o.CompletedOptions, nil, c.APIServerID, s.informers)
+	c.Authorization.Authorizer, c.RuleResolver, _, err = planeserver.BuildAuthorizer(
+		ctx,
+		o.CompletedOptions,
+		nil,
+		c.APIServerID,
+		s.informers,
+	)
 	return err
 }
 
 // start runs the server. Every request passes through filter once it is authenticated and authorized.
 // The process exits if the server ever stops.
-func (s *apiServer) start(ctx context.Context, backends *backends, filter func(http.Handler) http.Handler, more ...admission.Decorator) error {
+func (s *apiServer) start(
+	ctx context.Context,
+	backends *backends,
+	filter func(http.Handler) http.Handler,
+	more ...admission.Decorator,
+) error {
 	// These replace the one stock decorator, which keeps metrics that nobody would read.
-	s.options.Admission.GenericAdmission.Decorators = append(admission.Decorators{admission.DecoratorFunc(backends.decorate)}, more...)
+	s.options.Admission.GenericAdmission.Decorators = append(
+		admission.Decorators{admission.DecoratorFunc(backends.decorate)},
+		more...)
 	s.generic.AggregatedDiscoveryGroupManager = freshDiscovery{s.generic.AggregatedDiscoveryGroupManager, backends}
 
 	config := &app.Config{Options: s.options}
@@ -132,18 +165,36 @@ func (s *apiServer) start(ctx context.Context, backends *backends, filter func(h
 	if err != nil {
 		return err
 	}
+
 	config.KubeAPIs = kube
 	kube.ControlPlane.ProxyTransport.DialContext = neverDial
 	kube.KubeletClientConfig.Lookup = neverDialKubelet
-	if config.ApiExtensions, err = planeserver.CreateAPIExtensionsConfig(*s.generic, s.informers, initializers, s.options.CompletedOptions, 1,
-		backends, backends.wrap); err != nil {
+	if config.ApiExtensions, err = planeserver.CreateAPIExtensionsConfig(
+		*s.generic,
+		s.informers,
+		initializers,
+		s.options.CompletedOptions,
+		1,
+		backends,
+		backends.wrap,
+	); err != nil {
 		return err
 	}
-	if config.Aggregator, err = planeserver.CreateAggregatorConfig(*s.generic, s.options.CompletedOptions, s.informers, noAddress{},
-		kube.ControlPlane.ProxyTransport, nil, initializers); err != nil {
+
+	if config.Aggregator, err = planeserver.CreateAggregatorConfig(
+		*s.generic,
+		s.options.CompletedOptions,
+		s.informers,
+		noAddress{},
+		kube.ControlPlane.ProxyTransport,
+		nil,
+		initializers,
+	); err != nil {
 		return err
 	}
-	crds, aggregator := config.ApiExtensions, config.Aggregator
+
+	crds := config.ApiExtensions
+	aggregator := config.Aggregator
 	crds.GenericConfig.RESTOptionsGetter = s.store.direct(crds.GenericConfig.RESTOptionsGetter)
 	crds.ExtraConfig.CRDRESTOptionsGetter = s.store.direct(crds.ExtraConfig.CRDRESTOptionsGetter)
 	aggregator.GenericConfig.RESTOptionsGetter = s.store.direct(aggregator.GenericConfig.RESTOptionsGetter)
@@ -156,10 +207,12 @@ func (s *apiServer) start(ctx context.Context, backends *backends, filter func(h
 	if err != nil {
 		return err
 	}
+
 	chain, err := app.CreateServerChain(completed)
 	if err != nil {
 		return err
 	}
+
 	var serve func(context.Context) error
 	if s.slim != nil {
 		chain.GenericAPIServer.Handler.NonGoRestfulMux.Handle("/openapi/v2", s.slim)
@@ -169,6 +222,7 @@ func (s *apiServer) start(ctx context.Context, backends *backends, filter func(h
 	} else {
 		return err
 	}
+
 	s.transport.handler = chain.GenericAPIServer.Handler
 	close(s.transport.serving)
 	go func() { panic(fmt.Sprintf("the API server stopped: %v", serve(ctx))) }()
@@ -183,7 +237,12 @@ func (s *apiServer) awaitReady(ctx context.Context) error {
 
 // Until polls for what offers no watch, such as the start of a component.
 func Until(ctx context.Context, done func() bool) error {
-	return wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil })
+	return wait.PollUntilContextCancel(
+		ctx,
+		5*time.Millisecond,
+		true,
+		func(context.Context) (bool, error) { return done(), nil },
+	)
 }
 
 func isCall(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, child.CallPrefix) }

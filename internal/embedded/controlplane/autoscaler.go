@@ -21,14 +21,32 @@ const autoscalerPeriod = 150 * time.Millisecond
 // startAutoscaler runs the real autoscaler on simulated metrics. They bypass the metrics APIService,
 // which leaves its name free for a chart.
 func (c *controllers) startAutoscaler(ctx context.Context, source simulatedMetrics, pulse *pulse) {
-	client, informers, config := c.context.ClientBuilder.ClientOrDie(""), c.context.InformerFactory, c.context.ComponentConfig.HPAController
+	client := c.context.ClientBuilder.ClientOrDie("")
+	informers := c.context.InformerFactory
+	config := c.context.ComponentConfig.HPAController
 	scales := c.scaleClient(func(next http.RoundTripper) http.RoundTripper {
-		return &paced{next: next, pulse: pulse, autoscalers: informers.Autoscaling().V2().HorizontalPodAutoscalers().Informer().GetStore()}
+		return &paced{
+			next:        next,
+			pulse:       pulse,
+			autoscalers: informers.Autoscaling().V2().HorizontalPodAutoscalers().Informer().GetStore(),
+		}
 	})
 
-	autoscaler := podautoscaler.NewHorizontalController(ctx, client.CoreV1(), scales, client.AutoscalingV2(), c.context.RESTMapper, source,
-		informers.Autoscaling().V2().HorizontalPodAutoscalers(), informers.Core().V1().Pods(), autoscalerPeriod,
-		config.HorizontalPodAutoscalerDownscaleStabilizationWindow.Duration, config.HorizontalPodAutoscalerTolerance, 0, 0)
+	autoscaler := podautoscaler.NewHorizontalController(
+		ctx,
+		client.CoreV1(),
+		scales,
+		client.AutoscalingV2(),
+		c.context.RESTMapper,
+		source,
+		informers.Autoscaling().V2().HorizontalPodAutoscalers(),
+		informers.Core().V1().Pods(),
+		autoscalerPeriod,
+		config.HorizontalPodAutoscalerDownscaleStabilizationWindow.Duration,
+		config.HorizontalPodAutoscalerTolerance,
+		0,
+		0,
+	)
 	informers.Start(ctx.Done())
 	go autoscaler.Run(ctx, 2)
 }
@@ -51,8 +69,10 @@ func (p *paced) RoundTrip(request *http.Request) (*http.Response, error) {
 
 	p.mu.Lock()
 	if progress != p.progress {
-		p.progress, p.reads = progress, 0
+		p.progress = progress
+		p.reads = 0
 	}
+
 	p.reads++
 	isIdle := request.Method == http.MethodGet && p.reads > 2*len(p.autoscalers.ListKeys())
 	p.mu.Unlock()
@@ -66,15 +86,29 @@ func (p *paced) RoundTrip(request *http.Request) (*http.Response, error) {
 // simulatedMetrics reports every running pod as idle, so that an autoscaler moves only to its minimum.
 type simulatedMetrics struct{ world *simulate.World }
 
-func (m simulatedMetrics) GetResourceMetric(_ context.Context, _ corev1.ResourceName, namespace string, selector labels.Selector, _ string) (metrics.PodMetricsInfo, time.Time, error) {
+func (m simulatedMetrics) GetResourceMetric(
+	_ context.Context,
+	_ corev1.ResourceName,
+	namespace string,
+	selector labels.Selector,
+	_ string,
+) (metrics.PodMetricsInfo, time.Time, error) {
 	return m.idle(simulate.ResourceMetrics, namespace, selector)
 }
 
-func (m simulatedMetrics) GetRawMetric(_, namespace string, selector, _ labels.Selector) (metrics.PodMetricsInfo, time.Time, error) {
+func (m simulatedMetrics) GetRawMetric(
+	_, namespace string,
+	selector, _ labels.Selector,
+) (metrics.PodMetricsInfo, time.Time, error) {
 	return m.idle(simulate.CustomMetrics, namespace, selector)
 }
 
-func (m simulatedMetrics) GetObjectMetric(string, string, *autoscalingv2.CrossVersionObjectReference, labels.Selector) (int64, time.Time, error) {
+func (m simulatedMetrics) GetObjectMetric(
+	string,
+	string,
+	*autoscalingv2.CrossVersionObjectReference,
+	labels.Selector,
+) (int64, time.Time, error) {
 	return 0, time.Now(), m.world.Measures(simulate.CustomMetrics)
 }
 
@@ -82,8 +116,12 @@ func (m simulatedMetrics) GetExternalMetric(string, string, labels.Selector) ([]
 	return []int64{0}, time.Now(), m.world.Measures(simulate.ExternalMetrics)
 }
 
-func (m simulatedMetrics) idle(group, namespace string, selector labels.Selector) (metrics.PodMetricsInfo, time.Time, error) {
-	now, usage := time.Now(), metrics.PodMetricsInfo{}
+func (m simulatedMetrics) idle(
+	group, namespace string,
+	selector labels.Selector,
+) (metrics.PodMetricsInfo, time.Time, error) {
+	now := time.Now()
+	usage := metrics.PodMetricsInfo{}
 	for _, pod := range m.world.ReadyPods(namespace, selector) {
 		usage[pod.Name] = metrics.PodMetric{Timestamp: now}
 	}

@@ -91,13 +91,22 @@ func (b *backends) serves(group, version string) bool {
 func (b *backends) serveDiscovery(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		groupVersion, isAPI := strings.CutPrefix(r.URL.Path, "/apis/")
-		if group, version, _ := strings.Cut(groupVersion, "/"); !isAPI || strings.Contains(version, "/") || !b.serves(group, version) {
+		if group, version, _ := strings.Cut(
+			groupVersion,
+			"/",
+		); !isAPI || strings.Contains(version, "/") ||
+			!b.serves(group, version) {
 			api.ServeHTTP(w, r)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{
-			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: groupVersion, APIResources: []metav1.APIResource{},
+			TypeMeta: metav1.TypeMeta{
+				APIVersion: "v1",
+				Kind:       "APIResourceList",
+			},
+			GroupVersion: groupVersion,
+			APIResources: []metav1.APIResource{},
 		})
 	})
 }

@@ -49,6 +49,7 @@ func RunCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	clientfeatures.ReplaceFeatureGates(kubernetesGates{})
 	p := &plane{ready: make(chan struct{}), live: config.Live}
 	p.pulse = newPulse(p.busy, config.Live)
@@ -58,21 +59,34 @@ func RunCluster(ctx context.Context) error {
 	if err := p.server.store.seed(ctx); err != nil {
 		return err
 	}
-	if p.world, err = simulate.NewWorld(p.server.generic.LoopbackClientConfig, p.server.informers, p.rulesFor, config.Live); err != nil {
+	if p.world, err = simulate.NewWorld(
+		p.server.generic.LoopbackClientConfig,
+		p.server.informers,
+		p.rulesFor,
+		config.Live,
+	); err != nil {
 		return err
 	}
 	if !config.Live {
 		p.server.slimDown(ctx)
 	}
+
 	calls := p.calls()
-	if err := p.server.start(ctx, &backends{world: p.world, anyCA: self.Credentials.Cert}, func(api http.Handler) http.Handler {
-		return withCalls(calls, p.watchWrites(ctx, api))
-	}, p.promptPolicies(ctx)); err != nil {
+	if err := p.server.start(
+		ctx,
+		&backends{world: p.world, anyCA: self.Credentials.Cert},
+		func(api http.Handler) http.Handler {
+			return withCalls(calls, p.watchWrites(ctx, api))
+		},
+		p.promptPolicies(ctx),
+	); err != nil {
 		return err
 	}
+
 	if err := p.startControllers(ctx, self.Credentials.Cert, config.Live); err != nil {
 		return err
 	}
+
 	close(p.ready)
 	<-ctx.Done()
 	return nil
@@ -85,23 +99,32 @@ func (p *plane) startControllers(ctx context.Context, ca []byte, live bool) (err
 	if p.scheduler, err = newScheduler(ctx, p.server.generic.LoopbackClientConfig); err != nil {
 		return err
 	}
+
 	p.server.informers.Start(ctx.Done())
 	if err := p.server.informers.WaitForCacheSyncWithContext(ctx).AsError(); err != nil {
 		return err
 	}
+
 	p.controllers.run(ctx)
 	p.world.Run(ctx)
 	if err := p.scheduler.run(ctx); err != nil {
 		return err
 	}
+
 	caughtUp := time.After(etcdCatchUp)
 	if err := p.server.awaitReady(ctx); err != nil {
 		return err
 	}
+
 	<-caughtUp
 	return Until(ctx, func() bool {
 		admin, err := p.server.informers.Rbac().V1().ClusterRoles().Lister().Get("admin")
-		_, noAccount := p.server.informers.Core().V1().ServiceAccounts().Lister().ServiceAccounts("default").Get("default")
+		_, noAccount := p.server.informers.Core().
+			V1().
+			ServiceAccounts().
+			Lister().
+			ServiceAccounts("default").
+			Get("default")
 		_, noCA := p.server.informers.Core().V1().ConfigMaps().Lister().ConfigMaps("default").Get("kube-root-ca.crt")
 		return err == nil && len(admin.Rules) > 0 && noAccount == nil && noCA == nil
 	})
@@ -115,14 +138,19 @@ func (p *plane) calls() *http.ServeMux {
 		p.world.Seal(cloud)
 		return child.None{}, err
 	})
+
 	embedded.ExpectCall.Serve(mux, func(_ context.Context, kinds []schema.GroupKind) (child.None, error) {
 		if p.server.slim != nil {
 			p.server.slim.expect(kinds)
 		}
 		return child.None{}, nil
 	})
+
 	embedded.SettleCall.Serve(mux, p.settle)
-	embedded.ActorsCall.Serve(mux, func(ctx context.Context, _ child.None) ([]workload.Actor, error) { return p.world.Actors(ctx), nil })
+	embedded.ActorsCall.Serve(
+		mux,
+		func(ctx context.Context, _ child.None) ([]workload.Actor, error) { return p.world.Actors(ctx), nil },
+	)
 	return mux
 }
 
@@ -153,10 +181,12 @@ var changesAdmission = []string{
 func (p *plane) watchWrites(ctx context.Context, api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		info, _ := request.RequestInfoFrom(r.Context())
-		if r.Method == http.MethodGet || !info.IsResourceRequest || info.Subresource == "proxy" || r.URL.Query().Has("dryRun") {
+		if r.Method == http.MethodGet || !info.IsResourceRequest || info.Subresource == "proxy" ||
+			r.URL.Query().Has("dryRun") {
 			api.ServeHTTP(w, r)
 			return
 		}
+
 		resource := schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}
 		who, _ := request.UserFrom(r.Context())
 		installer := who.GetName() == installerUser
@@ -164,6 +194,7 @@ func (p *plane) watchWrites(ctx context.Context, api http.Handler) http.Handler 
 			p.world.HoldPods()
 			p.orderAdmission(r.Context(), resource)
 		}
+
 		p.pulse.writing.Add(1)
 		defer p.pulse.writing.Add(-1)
 		before := p.server.store.revision()
@@ -171,6 +202,7 @@ func (p *plane) watchWrites(ctx context.Context, api http.Handler) http.Handler 
 		if p.server.store.revision() == before {
 			return
 		}
+
 		p.pulse.record(resource)
 
 		// The controller of TTLs deletes a Job in the foreground, which only the garbage collector can finish.
@@ -196,6 +228,7 @@ func (p *plane) orderAdmission(ctx context.Context, resource schema.GroupResourc
 		}
 		_ = p.pulse.awaitQuiet(ctx) // a cancelled request fails by itself
 	}
+
 	p.admissionStale = changes
 }
 
@@ -205,10 +238,19 @@ func (p *plane) rulesFor(ctx context.Context, account simulate.Account, namespac
 		Name:   serviceaccount.MakeUsername(account.Namespace, account.Name),
 		Groups: append(serviceaccount.MakeGroupNames(account.Namespace), user.AllAuthenticated),
 	}
-	granted, _, _, _ := p.server.generic.RuleResolver.RulesFor(ctx, who, namespace) // a binding to no role grants nothing
+	granted, _, _, _ := p.server.generic.RuleResolver.RulesFor(
+		ctx,
+		who,
+		namespace,
+	) // a binding to no role grants nothing
 	rules := make([]rbacv1.PolicyRule, len(granted))
 	for i, rule := range granted {
-		rules[i] = rbacv1.PolicyRule{Verbs: rule.GetVerbs(), APIGroups: rule.GetAPIGroups(), Resources: rule.GetResources(), ResourceNames: rule.GetResourceNames()}
+		rules[i] = rbacv1.PolicyRule{
+			Verbs:         rule.GetVerbs(),
+			APIGroups:     rule.GetAPIGroups(),
+			Resources:     rule.GetResources(),
+			ResourceNames: rule.GetResourceNames(),
+		}
 	}
 	return rules
 }
@@ -217,5 +259,6 @@ func (p *plane) rulesFor(ctx context.Context, account simulate.Account, namespac
 type kubernetesGates struct{}
 
 func (kubernetesGates) Enabled(feature clientfeatures.Feature) bool {
-	return feature != clientfeatures.WatchListClient && utilfeature.DefaultFeatureGate.Enabled(featuregate.Feature(feature))
+	return feature != clientfeatures.WatchListClient &&
+		utilfeature.DefaultFeatureGate.Enabled(featuregate.Feature(feature))
 }

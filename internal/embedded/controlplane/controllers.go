@@ -80,28 +80,40 @@ func newControllers(ctx context.Context, server *apiServer, ca []byte, live bool
 	if err != nil {
 		return nil, err
 	}
+
 	defaults.SAController.RootCAFile = certFile
 	// The binder mends a lost race only at its next round, which must come before a quiet cluster is given up.
 	defaults.PersistentVolumeBinderController.PVClaimBinderSyncPeriod.Duration = 5 * time.Second
 	// The user agent names the field manager, which shows in conflicts.
 	config := rest.CopyConfig(server.generic.LoopbackClientConfig)
 	config.UserAgent = "kube-controller-manager"
-	c := &controllers{config: config, metadata: metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(config), 0)}
+	c := &controllers{
+		config:   config,
+		metadata: metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(config), 0),
+	}
 	c.context = manager.ControllerContext{
-		ClientBuilder:                   sameClient{clientbuilder.SimpleControllerClientBuilder{ClientConfig: config}, config, kubernetes.NewForConfigOrDie(config)},
+		ClientBuilder: sameClient{
+			clientbuilder.SimpleControllerClientBuilder{ClientConfig: config},
+			config,
+			kubernetes.NewForConfigOrDie(config),
+		},
 		InformerFactory:                 server.informers,
 		ObjectOrMetadataInformerFactory: informerfactory.NewInformerFactory(server.informers, c.metadata),
 		ComponentConfig:                 defaults,
-		RESTMapper:                      restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(server.client.Discovery())),
-		InformersStarted:                make(chan struct{}),
-		ResyncPeriod:                    func() time.Duration { return 0 },
+		RESTMapper: restmapper.NewDeferredDiscoveryRESTMapper(
+			memory.NewMemCacheClient(server.client.Discovery()),
+		),
+		InformersStarted: make(chan struct{}),
+		ResyncPeriod:     func() time.Duration { return 0 },
 	}
+
 	close(c.context.InformersStarted)
 
 	wanted := alwaysOn
 	if live {
 		wanted = append(wanted, clockDriven...)
 	}
+
 	descriptors := manager.NewControllerDescriptors()
 	for _, name := range wanted {
 		controller, err := descriptors[name].BuildController(ctx, c.context)
@@ -112,6 +124,7 @@ func newControllers(ctx context.Context, server *apiServer, ca []byte, live bool
 			c.runs = append(c.runs, controller.Run)
 		}
 	}
+
 	return c, c.addTokenController(ctx, ca)
 }
 
@@ -120,13 +133,22 @@ func (c *controllers) addTokenController(ctx context.Context, ca []byte) error {
 	if err != nil {
 		return err
 	}
+
 	generator, err := serviceaccount.JWTTokenGenerator(serviceaccount.LegacyIssuer, key)
 	if err != nil {
 		return err
 	}
+
 	core := c.context.InformerFactory.Core().V1()
-	tokens, err := tokencontroller.NewTokensController(klog.FromContext(ctx), core.ServiceAccounts(), core.Secrets(),
-		c.context.ClientBuilder.ClientOrDie(""), tokencontroller.TokensControllerOptions{TokenGenerator: generator, RootCA: ca})
+	tokens, err := tokencontroller.NewTokensController(
+		klog.FromContext(ctx),
+		core.ServiceAccounts(),
+		core.Secrets(),
+		c.context.ClientBuilder.ClientOrDie(
+			"",
+		),
+		tokencontroller.TokensControllerOptions{TokenGenerator: generator, RootCA: ca},
+	)
 	c.runs = append(c.runs, func(ctx context.Context) { tokens.Run(ctx, 2) })
 	return err
 }
@@ -139,7 +161,13 @@ func (c *controllers) run(ctx context.Context) {
 
 // wake starts a controller at the first write that gives it work. The garbage collector and the quota
 // controller each watch every resource, and most deliveries need neither.
-func (c *controllers) wake(ctx context.Context, verb string, resource schema.GroupResource, metrics simulatedMetrics, pulse *pulse) {
+func (c *controllers) wake(
+	ctx context.Context,
+	verb string,
+	resource schema.GroupResource,
+	metrics simulatedMetrics,
+	pulse *pulse,
+) {
 	switch {
 	case resource.Resource == "resourcequotas":
 		c.metering.Do(func() { c.startLate(ctx, names.ResourceQuotaController, c.context) })
@@ -148,8 +176,14 @@ func (c *controllers) wake(ctx context.Context, verb string, resource schema.Gro
 	case verb == "delete" && resource.Resource != "pods" && resource.Resource != "events":
 		c.collecting.Do(func() {
 			with := c.context
-			with.GraphBuilder = garbagecollector.NewDependencyGraphBuilder(ctx, metadata.NewForConfigOrDie(c.config), with.RESTMapper,
-				garbagecollector.DefaultIgnoredResources(), with.ObjectOrMetadataInformerFactory, with.InformersStarted)
+			with.GraphBuilder = garbagecollector.NewDependencyGraphBuilder(
+				ctx,
+				metadata.NewForConfigOrDie(c.config),
+				with.RESTMapper,
+				garbagecollector.DefaultIgnoredResources(),
+				with.ObjectOrMetadataInformerFactory,
+				with.InformersStarted,
+			)
 			with.ComponentConfig.GarbageCollectorController.EnableGarbageCollector = true
 			c.startLate(ctx, names.GarbageCollectorController, with)
 		})
@@ -170,7 +204,12 @@ func (c *controllers) scaleClient(wrap transport.WrapperFunc) scale.ScalesGetter
 	config.Wrap(wrap)
 
 	discovery := c.context.ClientBuilder.ClientOrDie("").Discovery()
-	scales, err := scale.NewForConfig(config, c.context.RESTMapper, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(discovery))
+	scales, err := scale.NewForConfig(
+		config,
+		c.context.RESTMapper,
+		dynamic.LegacyAPIPathResolverFunc,
+		scale.NewDiscoveryScaleKindResolver(discovery),
+	)
 	if err != nil {
 		klog.Fatalf("building the scale client: %v", err)
 	}

@@ -40,13 +40,16 @@ func startEtcd() (*store, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	wal.SegmentSizeBytes = 4 << 20 // etcd reserves two segments on disk, of 64 MB by default
 	config := embed.NewConfig()
 	config.Dir = "etcd"
-	config.ListenClientUrls, config.AdvertiseClientUrls = []url.URL{*socket}, []url.URL{*socket}
+	config.ListenClientUrls = []url.URL{*socket}
+	config.AdvertiseClientUrls = []url.URL{*socket}
 	config.ListenPeerUrls = nil
 	config.UnsafeNoFsync = true
-	config.TickMs, config.ElectionMs = 2, 10
+	config.TickMs = 2
+	config.ElectionMs = 10
 	config.MaxTxnOps = 1024
 	config.EnableGRPCGateway = false
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.Must(zap.NewProduction(zap.IncreaseLevel(zap.ErrorLevel))))
@@ -54,11 +57,15 @@ func startEtcd() (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
 	}
+
 	<-server.Server.ReadyNotify()
 
 	client := &kubernetes.Client{Client: v3client.New(server.Server)}
 	client.Kubernetes = client
-	client.Watcher = clientv3.NewWatchFromWatchClient(queuedWatches{adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server.Server))}, client.Client)
+	client.Watcher = clientv3.NewWatchFromWatchClient(
+		queuedWatches{adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server.Server))},
+		client.Client,
+	)
 	return &store{server: server, client: client}, nil
 }
 
@@ -76,6 +83,7 @@ func (w queuedWatches) Watch(ctx context.Context, options ...grpc.CallOption) (e
 	if err != nil {
 		return nil, err
 	}
+
 	queued := queuedStream{stream, make(chan *etcdserverpb.WatchRequest, 1<<14)}
 	go func() {
 		for {
@@ -112,19 +120,40 @@ type directOptions struct {
 	store *store
 }
 
-func (d directOptions) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
+func (d directOptions) GetRESTOptions(
+	resource schema.GroupResource,
+	example runtime.Object,
+) (generic.RESTOptions, error) {
 	options, err := d.inner.GetRESTOptions(resource, example)
 	options.Decorator = d.store.newStorage
 	options.CountMetricPollPeriod = 0
 	return options, err
 }
 
-func (s *store) newStorage(config *storagebackend.ConfigForResource, prefix string, _ func(runtime.Object) (string, error),
-	newObject, newList func() runtime.Object, _ storage.AttrFunc, _ storage.IndexerFuncs, _ *cache.Indexers,
+func (s *store) newStorage(
+	config *storagebackend.ConfigForResource,
+	prefix string,
+	_ func(runtime.Object) (string, error),
+	newObject, newList func() runtime.Object,
+	_ storage.AttrFunc,
+	_ storage.IndexerFuncs,
+	_ *cache.Indexers,
 ) (storage.Interface, factory.DestroyFunc, error) {
 	versioner := storage.APIObjectVersioner{}
-	backend, err := etcd3.New(s.client, nil, config.Codec, newObject, newList, config.Prefix, prefix, config.GroupResource,
-		identity.NewEncryptCheckTransformer(), config.LeaseManagerConfig, etcd3.NewDefaultDecoder(config.Codec, versioner), versioner)
+	backend, err := etcd3.New(
+		s.client,
+		nil,
+		config.Codec,
+		newObject,
+		newList,
+		config.Prefix,
+		prefix,
+		config.GroupResource,
+		identity.NewEncryptCheckTransformer(),
+		config.LeaseManagerConfig,
+		etcd3.NewDefaultDecoder(config.Codec, versioner),
+		versioner,
+	)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -18,7 +18,11 @@ func StartHub(ctx context.Context, self *child.Self, calls *http.ServeMux) (*res
 		return nil, err
 	}
 	server.slimDown(ctx)
-	if err := server.start(ctx, &backends{}, func(api http.Handler) http.Handler { return withCalls(calls, api) }); err != nil {
+	if err := server.start(
+		ctx,
+		&backends{},
+		func(api http.Handler) http.Handler { return withCalls(calls, api) },
+	); err != nil {
 		return nil, err
 	}
 	return rest.CopyConfig(server.generic.LoopbackClientConfig), server.awaitReady(ctx)

@@ -21,15 +21,18 @@ func (t *inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 	case <-request.Context().Done():
 		return nil, request.Context().Err()
 	}
+
 	// The caller may itself be serving a request, whose user and audit record must not pass to this one.
 	ctx, cancel := context.WithCancel(context.Background())
 	unlink := context.AfterFunc(request.Context(), cancel)
 	end := func() { unlink(); cancel() }
 	served := request.Clone(ctx)
-	served.RequestURI, served.RemoteAddr = request.URL.RequestURI(), "127.0.0.1:0"
+	served.RequestURI = request.URL.RequestURI()
+	served.RemoteAddr = "127.0.0.1:0"
 	if served.Body == nil {
 		served.Body = http.NoBody
 	}
+
 	writer := &responseWriter{header: http.Header{}, started: make(chan struct{})}
 
 	if request.URL.Query().Get("watch") != "true" {
@@ -39,6 +42,7 @@ func (t *inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 		t.serve(writer, served)
 		return writer.response(request, io.NopCloser(&body)), nil
 	}
+
 	events, sink := io.Pipe()
 	writer.body = sink
 	context.AfterFunc(ctx, func() { _ = sink.Close() })
@@ -79,7 +83,8 @@ func (w *responseWriter) Header() http.Header { return w.header }
 
 func (w *responseWriter) WriteHeader(status int) {
 	w.once.Do(func() {
-		w.status, w.sent = status, w.header.Clone()
+		w.status = status
+		w.sent = w.header.Clone()
 		close(w.started)
 	})
 }
@@ -95,5 +100,13 @@ func (w *responseWriter) Flush() { w.WriteHeader(http.StatusOK) }
 func (w *responseWriter) CloseNotify() <-chan bool { return nil }
 
 func (w *responseWriter) response(request *http.Request, body io.ReadCloser) *http.Response {
-	return &http.Response{StatusCode: w.status, Header: w.sent, Body: body, ContentLength: -1, Request: request, ProtoMajor: 1, ProtoMinor: 1}
+	return &http.Response{
+		StatusCode:    w.status,
+		Header:        w.sent,
+		Body:          body,
+		ContentLength: -1,
+		Request:       request,
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+	}
 }

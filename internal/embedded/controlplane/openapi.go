@@ -47,12 +47,16 @@ func (s *apiServer) slimDown(ctx context.Context) {
 	s.generic.SkipOpenAPIInstallation = true
 	// Only Argo CD asks, so the CRDs are watched from its first question on.
 	crds := sync.OnceValue(func() extensionslisters.CustomResourceDefinitionLister {
-		factory := extensionsinformers.NewSharedInformerFactory(extensionsclient.NewForConfigOrDie(s.generic.LoopbackClientConfig), 0)
+		factory := extensionsinformers.NewSharedInformerFactory(
+			extensionsclient.NewForConfigOrDie(s.generic.LoopbackClientConfig),
+			0,
+		)
 		lister := factory.Apiextensions().V1().CustomResourceDefinitions().Lister()
 		factory.Start(ctx.Done())
 		factory.WaitForCacheSyncWithContext(ctx)
 		return lister
 	})
+
 	s.slim = &slimOpenAPI{config: s.generic.OpenAPIConfig, custom: map[string]spec.Definitions{}, crds: crds,
 		served: func(version schema.GroupVersion) bool {
 			return s.generic.MergedResourceConfig.ResourceEnabled(version.WithResource("any")) ||
@@ -63,7 +67,9 @@ func (s *apiServer) slimDown(ctx context.Context) {
 func (s *slimOpenAPI) expect(kinds []schema.GroupKind) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.kinds, s.builtin, s.document = kinds, nil, nil
+	s.kinds = kinds
+	s.builtin = nil
+	s.document = nil
 }
 
 func (s *slimOpenAPI) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
@@ -84,29 +90,46 @@ func (s *slimOpenAPI) current() (_ []byte, err error) {
 			return nil, err
 		}
 	}
-	all, state := spec.Definitions{}, []string{}
+
+	all := spec.Definitions{}
+	state := []string{}
 	crds, _ := s.crds().List(labels.Everything())
 	for _, crd := range crds {
 		if !slices.Contains(s.kinds, schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}) {
 			continue
 		}
+
 		id := fmt.Sprint(crd.UID, crd.Generation)
 		if s.custom[id] == nil {
 			if s.custom[id], err = customDefinitions(crd); err != nil {
 				return nil, err
 			}
 		}
+
 		state = append(state, id)
 		maps.Copy(all, s.custom[id])
 	}
-	if slices.Sort(state); s.document != nil && slices.Equal(state, s.state) {
+
+	slices.Sort(state)
+	if s.document != nil && slices.Equal(state, s.state) {
 		return s.document, nil
 	}
+
 	maps.Copy(all, s.builtin)
-	text, err := json.Marshal(&spec.Swagger{SwaggerProps: spec.SwaggerProps{Swagger: "2.0", Info: s.config.Info, Paths: &spec.Paths{}, Definitions: all}})
+	text, err := json.Marshal(
+		&spec.Swagger{
+			SwaggerProps: spec.SwaggerProps{
+				Swagger:     "2.0",
+				Info:        s.config.Info,
+				Paths:       &spec.Paths{},
+				Definitions: all,
+			},
+		},
+	)
 	if err != nil {
 		return nil, err
 	}
+
 	s.state = state
 	s.document, err = handler.ToProtoBinary(text)
 	return s.document, err
@@ -125,9 +148,11 @@ func (s *slimOpenAPI) builtinDefinitions() (spec.Definitions, error) {
 			}
 		}
 	}
+
 	if len(names) == 0 {
 		return spec.Definitions{}, nil
 	}
+
 	document, err := builder.BuildOpenAPIDefinitionsForResources(s.config, names...)
 	if err != nil {
 		return nil, err
@@ -141,7 +166,11 @@ func customDefinitions(crd *apiextensionsv1.CustomResourceDefinition) (spec.Defi
 		if !version.Served {
 			continue
 		}
-		document, err := crdbuilder.BuildOpenAPIV2(crd, version.Name, crdbuilder.Options{V2: true, IncludeSelectableFields: true})
+		document, err := crdbuilder.BuildOpenAPIV2(
+			crd,
+			version.Name,
+			crdbuilder.Options{V2: true, IncludeSelectableFields: true},
+		)
 		if err != nil {
 			return nil, err
 		}
@@ -150,12 +179,19 @@ func customDefinitions(crd *apiextensionsv1.CustomResourceDefinition) (spec.Defi
 	return all, nil
 }
 
-// bare returns the definitions without defaults, which the API server does not publish in v2 either, and without descriptions.
+// bare returns the definitions without defaults, which the API server does not publish in v2 either, and without
+// descriptions.
 func bare(document *spec.Swagger) spec.Definitions {
-	walker := schemamutation.Walker{RefCallback: schemamutation.RefCallbackNoop, SchemaCallback: func(s *spec.Schema) *spec.Schema {
-		stripped := *s
-		stripped.Description, stripped.Default = "", nil
-		return &stripped
-	}}
-	return walker.WalkRoot(&spec.Swagger{SwaggerProps: spec.SwaggerProps{Definitions: document.Definitions}}).Definitions
+	walker := schemamutation.Walker{
+		RefCallback: schemamutation.RefCallbackNoop,
+		SchemaCallback: func(s *spec.Schema) *spec.Schema {
+			stripped := *s
+			stripped.Description = ""
+			stripped.Default = nil
+			return &stripped
+		},
+	}
+	return walker.WalkRoot(
+		&spec.Swagger{SwaggerProps: spec.SwaggerProps{Definitions: document.Definitions}},
+	).Definitions
 }

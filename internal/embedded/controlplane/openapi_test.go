@@ -53,26 +53,45 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 			SetHeader("Content-Type", "application/json").Body([]byte(widgets)).Do(t.Context()).Error())
 		return c, client
 	}
+
 	_, whole := start(true)
 	slimCluster, slim := start(false)
 
 	var want map[string]*openapi.Schema
-	check(t, wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
-		document, err := whole.OpenAPISchema()
-		want = definitions(document)
-		return want["com.example.v1.Widget"] != nil, err
-	}))
+	check(
+		t,
+		wait.PollUntilContextTimeout(
+			t.Context(),
+			100*time.Millisecond,
+			2*time.Minute,
+			true,
+			func(context.Context) (bool, error) {
+				document, err := whole.OpenAPISchema()
+				want = definitions(document)
+				return want["com.example.v1.Widget"] != nil, err
+			},
+		),
+	)
+
 	_, lists, err := whole.ServerGroupsAndResources()
 	check(t, err)
 	var kinds []schema.GroupKind
 	var versioned []schema.GroupVersionKind
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
-			if kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind); !strings.Contains(resource.Name, "/") {
-				kinds, versioned = append(kinds, kind.GroupKind()), append(versioned, kind)
+			if kind := schema.FromAPIVersionAndKind(
+				list.GroupVersion,
+				resource.Kind,
+			); !strings.Contains(
+				resource.Name,
+				"/",
+			) {
+				kinds = append(kinds, kind.GroupKind())
+				versioned = append(versioned, kind)
 			}
 		}
 	}
+
 	_, err = embedded.ExpectCall.Do(t.Context(), slimCluster.Process, kinds)
 	check(t, err)
 	document, err := slim.OpenAPISchema()
@@ -84,6 +103,7 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 			t.Errorf("%s is\n%v\nand should be\n%v", name, got, want[name])
 		}
 	}
+
 	parsed, err := models.NewOpenAPIData(document)
 	check(t, err)
 	parser, err := managedfields.NewGVKParser(parsed, false)
@@ -93,6 +113,7 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 			t.Errorf("%s is not defined", kind)
 		}
 	}
+
 	if len(versioned) < 60 {
 		t.Errorf("only %d kinds were checked", len(versioned))
 	}

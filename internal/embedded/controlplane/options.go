@@ -28,7 +28,12 @@ const (
 )
 
 // serverOptions are kube-apiserver's own options, from its own flags.
-func serverOptions(ctx context.Context, self *child.Self, kubeVersion *utilversion.Version, extra []string) (options.CompletedOptions, error) {
+func serverOptions(
+	ctx context.Context,
+	self *child.Self,
+	kubeVersion *utilversion.Version,
+	extra []string,
+) (options.CompletedOptions, error) {
 	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:masters\n",
 		self.Credentials.InstallerToken, installerUser, self.Credentials.ObserverToken, observerUser)
 	if err := errors.Join(
@@ -44,27 +49,43 @@ func serverOptions(ctx context.Context, self *child.Self, kubeVersion *utilversi
 	for _, set := range o.Flags().FlagSets {
 		flags.AddFlagSet(set)
 	}
+
 	if err := flags.Parse(append([]string{
 		fmt.Sprintf("--emulated-version=%d.%d", kubeVersion.Major(), kubeVersion.Minor()),
-		"--etcd-servers=" + etcdSocket, "--etcd-compaction-interval=0", "--etcd-db-metric-poll-interval=0", "--watch-cache=false",
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-		"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile,
-		"--token-auth-file=tokens.csv", "--anonymous-auth=false", "--authorization-mode=RBAC",
-		"--service-account-key-file=" + certFile, "--service-account-signing-key-file=" + keyFile,
+		"--etcd-servers=" + etcdSocket,
+		"--etcd-compaction-interval=0",
+		"--etcd-db-metric-poll-interval=0",
+		"--watch-cache=false",
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		"--endpoint-reconciler-type=none",
+		"--tls-cert-file=" + certFile,
+		"--tls-private-key-file=" + keyFile,
+		"--token-auth-file=tokens.csv",
+		"--anonymous-auth=false",
+		"--authorization-mode=RBAC",
+		"--service-account-key-file=" + certFile,
+		"--service-account-signing-key-file=" + keyFile,
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-cluster-ip-range=127.96.0.0/16", "--allow-privileged=true", "--profiling=false",
+		"--service-cluster-ip-range=127.96.0.0/16",
+		"--allow-privileged=true",
+		"--profiling=false",
 		// One tenant needs no throttling.
-		"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
+		"--enable-priority-and-fairness=false",
+		"--max-requests-inflight=0",
+		"--max-mutating-requests-inflight=0",
 		// No node controller runs that would lift the not-ready taint.
 		"--disable-admission-plugins=TaintNodesByCondition",
 	}, extra...)); err != nil {
 		return options.CompletedOptions{}, err
 	}
+
 	o.SecureServing.Listener = self.Listener
 	o.Etcd.SkipHealthEndpoints = true
 	if err := o.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
 		return options.CompletedOptions{}, err
 	}
+
 	return o.Complete(ctx)
 }
 
@@ -77,7 +98,9 @@ type reportedVersion struct {
 
 func (r reportedVersion) Info() *version.Info {
 	info := r.EffectiveVersion.Info()
-	info.Major, info.Minor = strconv.Itoa(int(r.version.Major())), strconv.Itoa(int(r.version.Minor()))
-	info.GitVersion, info.GitCommit = "v"+r.version.String(), ""
+	info.Major = strconv.Itoa(int(r.version.Major()))
+	info.Minor = strconv.Itoa(int(r.version.Minor()))
+	info.GitVersion = "v" + r.version.String()
+	info.GitCommit = ""
 	return info
 }

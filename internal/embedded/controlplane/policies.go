@@ -59,7 +59,10 @@ func (p *plane) promptPolicies(ctx context.Context) admission.DecoratorFunc {
 		const group = ".admissionregistration.k8s.io"
 		switch name {
 		case validating.PluginName:
-			plugin.resources = []string{"validatingadmissionpolicies" + group, "validatingadmissionpolicybindings" + group}
+			plugin.resources = []string{
+				"validatingadmissionpolicies" + group,
+				"validatingadmissionpolicybindings" + group,
+			}
 			return validatingPolicies{plugin}
 		case mutating.PluginName:
 			plugin.resources = []string{"mutatingadmissionpolicies" + group, "mutatingadmissionpolicybindings" + group}
@@ -107,7 +110,8 @@ func (p *policyPlugin) upToDate(request admission.Attributes) (admission.Interfa
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	policyWrites, crdWrites := p.pulse.count(p.resources...), p.pulse.count(crdResource)
+	policyWrites := p.pulse.count(p.resources...)
+	crdWrites := p.pulse.count(crdResource)
 	isOfCRDs := group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 	needsSchema := p.name == mutating.PluginName && policyWrites > 0 && !legacyscheme.Scheme.IsGroupRegistered(group)
 	needsCRDs := !isOfCRDs && (needsSchema || p.current.params.missed.Load())
@@ -122,7 +126,8 @@ func (p *policyPlugin) upToDate(request admission.Attributes) (admission.Interfa
 
 	// Requests that the old plugin is serving may still read its parameters.
 	time.AfterFunc(time.Second, p.current.stop)
-	started.policyWrites, started.crdWrites = policyWrites, crdWrites
+	started.policyWrites = policyWrites
+	started.crdWrites = crdWrites
 	p.current = started
 	return started.Interface, nil
 }
@@ -155,11 +160,16 @@ func (p *policyPlugin) start() (_ *startedPlugin, err error) {
 
 	crds := server.storedCRDs(ctx)
 	params := newParamMapper(server.client.Discovery(), crds)
-	plugin, err := server.options.Admission.GenericAdmission.Plugins.InitPlugin(p.name, nil, admission.PluginInitializers{
-		initializer.New(server.withSchemas(crds), client, factory, server.generic.Authorization.Authorizer,
-			utilfeature.DefaultFeatureGate, server.generic.EffectiveVersion, ctx.Done(), params),
-		planeadmission.NewPluginInitializer(nil, exclusion.Excluded()),
-	})
+	plugin, err := server.options.Admission.GenericAdmission.Plugins.InitPlugin(
+		p.name,
+		nil,
+		admission.PluginInitializers{
+			initializer.New(server.withSchemas(crds), client, factory, server.generic.Authorization.Authorizer,
+				utilfeature.DefaultFeatureGate, server.generic.EffectiveVersion, ctx.Done(), params),
+			planeadmission.NewPluginInitializer(nil, exclusion.Excluded()),
+		},
+	)
+
 	if err != nil {
 		return nil, err
 	}
@@ -168,6 +178,7 @@ func (p *policyPlugin) start() (_ *startedPlugin, err error) {
 	if !plugin.(interface{ WaitForReady() bool }).WaitForReady() {
 		return nil, context.DeadlineExceeded
 	}
+
 	return &startedPlugin{Interface: plugin, params: params, stop: stop}, nil
 }
 

@@ -62,7 +62,10 @@ type paramMapper struct {
 }
 
 func newParamMapper(client discovery.DiscoveryInterface, crds crdList) *paramMapper {
-	return &paramMapper{RESTMapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client)), crds: crds}
+	return &paramMapper{
+		RESTMapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client)),
+		crds:       crds,
+	}
 }
 
 func (m *paramMapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
@@ -75,8 +78,10 @@ func (m *paramMapper) RESTMapping(kind schema.GroupKind, versions ...string) (*m
 	if err != nil {
 		return nil, err
 	}
+
 	for _, crd := range crds {
-		if crd.Spec.Group != kind.Group || crd.Spec.Names.Kind != kind.Kind || !apihelpers.HasServedCRDVersion(&crd, versions[0]) {
+		if crd.Spec.Group != kind.Group || crd.Spec.Names.Kind != kind.Kind ||
+			!apihelpers.HasServedCRDVersion(&crd, versions[0]) {
 			continue
 		}
 
@@ -129,6 +134,7 @@ func (s schemas) Paths() (map[string]openapi.GroupVersion, error) {
 			add(version)
 		}
 	}
+
 	for _, crd := range crds {
 		for _, version := range crd.Spec.Versions {
 			add(schema.GroupVersion{Group: crd.Spec.Group, Version: version.Name})
@@ -159,6 +165,7 @@ func (d document) Schema(string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	for _, crd := range crds {
 		if crd.Spec.Group != d.version.Group || !apihelpers.HasServedCRDVersion(&crd, d.version.Version) {
 			continue

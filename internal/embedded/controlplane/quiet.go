@@ -56,6 +56,7 @@ func (p *pulse) record(resource schema.GroupResource) {
 		p.activity.Writes["events"]++
 		return
 	}
+
 	p.activity.Writes[resource.String()]++
 	p.activity.Progress++
 	close(p.moved)
@@ -91,7 +92,8 @@ func (p *pulse) count(resources ...string) (writes int64) {
 func (p *pulse) giveUp() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.activity.GaveUp, p.giveUpAfter = true, hastySamples
+	p.activity.GaveUp = true
+	p.giveUpAfter = hastySamples
 }
 
 // awaitProgress returns at the first write later than after, or when patience runs out.
@@ -112,6 +114,7 @@ func (p *pulse) awaitQuiet(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+
 	samples := []metrics.Sample{
 		{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"},
 	}
@@ -123,9 +126,12 @@ func (p *pulse) awaitQuiet(ctx context.Context) error {
 		progress, _ := p.progress()
 		switch {
 		case progress != last || p.writing.Load() > 0:
-			last, idle, readOnly = progress, 0, 0
+			last = progress
+			idle = 0
+			readOnly = 0
 		case others > 0:
-			idle, readOnly = 0, readOnly+1
+			idle = 0
+			readOnly = readOnly + 1
 		default:
 			idle++
 		}
@@ -133,7 +139,8 @@ func (p *pulse) awaitQuiet(ctx context.Context) error {
 		switch {
 		case idle < idleSamples && readOnly < p.giveUpAfter:
 		case p.busy():
-			idle, readOnly = 0, 0
+			idle = 0
+			readOnly = 0
 			p.awaitProgress(ctx, last, 20*time.Millisecond)
 		case idle < idleSamples:
 			p.giveUp()
@@ -142,5 +149,6 @@ func (p *pulse) awaitQuiet(ctx context.Context) error {
 			return nil
 		}
 	}
+
 	return ctx.Err()
 }

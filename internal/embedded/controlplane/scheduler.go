@@ -25,10 +25,23 @@ func newScheduler(ctx context.Context, loopback *rest.Config) (*podScheduler, er
 	config := rest.CopyConfig(loopback)
 	config.UserAgent = "kube-scheduler"
 	client := kubernetes.NewForConfigOrDie(config)
-	s := &podScheduler{informers: scheduler.NewInformerFactory(client, 0, nil), events: events.NewBroadcaster(&events.EventSinkImpl{Interface: client.EventsV1()})}
+	s := &podScheduler{
+		informers: scheduler.NewInformerFactory(client, 0, nil),
+		events:    events.NewBroadcaster(&events.EventSinkImpl{Interface: client.EventsV1()}),
+	}
 	var err error
-	s.Scheduler, err = scheduler.New(ctx, client, s.informers, nil, profile.NewRecorderFactory(s.events),
-		scheduler.WithKubeConfig(config), scheduler.WithPodInitialBackoffSeconds(0), scheduler.WithPodMaxBackoffSeconds(0))
+	s.Scheduler, err = scheduler.New(
+		ctx,
+		client,
+		s.informers,
+		nil,
+		profile.NewRecorderFactory(s.events),
+		scheduler.WithKubeConfig(
+			config,
+		),
+		scheduler.WithPodInitialBackoffSeconds(0),
+		scheduler.WithPodMaxBackoffSeconds(0),
+	)
 	return s, err
 }
 
@@ -36,6 +49,7 @@ func (s *podScheduler) run(ctx context.Context) error {
 	if err := s.events.StartRecordingToSinkWithContext(ctx); err != nil {
 		return err
 	}
+
 	s.informers.Start(ctx.Done())
 	if err := s.informers.WaitForCacheSyncWithContext(ctx).AsError(); err != nil {
 		return err
@@ -43,6 +57,7 @@ func (s *podScheduler) run(ctx context.Context) error {
 	if err := s.WaitForHandlersSync(ctx); err != nil {
 		return err
 	}
+
 	go s.Run(ctx)
 	return nil
 }
@@ -53,13 +68,16 @@ func (s *podScheduler) busy() bool {
 	if len(s.SchedulingQueue.PodsInActiveQ())+len(s.SchedulingQueue.PodsInBackoffQ()) > 0 {
 		return true
 	}
-	pods, claims := s.informers.Core().V1().Pods().Lister(), s.informers.Core().V1().PersistentVolumeClaims().Lister()
+
+	pods := s.informers.Core().V1().Pods().Lister()
+	claims := s.informers.Core().V1().PersistentVolumeClaims().Lister()
 	for _, node := range s.Cache.Dump().Nodes {
 		for _, info := range node.Pods {
 			pod, err := pods.Pods(info.GetPod().Namespace).Get(info.GetPod().Name)
 			if err != nil || pod.Spec.NodeName != "" {
 				continue
 			}
+
 			if !slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
 				name := pod.Name + "-" + volume.Name
 				if volume.PersistentVolumeClaim != nil {
@@ -72,5 +90,6 @@ func (s *podScheduler) busy() bool {
 			}
 		}
 	}
+
 	return false
 }

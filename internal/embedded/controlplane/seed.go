@@ -31,24 +31,31 @@ func (s *store) seed(ctx context.Context) error {
 	for _, role := range append(bootstrappolicy.ClusterRoles(), bootstrappolicy.ControllerRoles()...) {
 		objects["clusterroles"] = append(objects["clusterroles"], &role)
 	}
+
 	for _, binding := range append(bootstrappolicy.ClusterRoleBindings(), bootstrappolicy.ControllerRoleBindings()...) {
 		objects["clusterrolebindings"] = append(objects["clusterrolebindings"], &binding)
 	}
+
 	for _, roles := range bootstrappolicy.NamespaceRoles() {
 		for _, role := range roles {
 			objects["roles"] = append(objects["roles"], &role)
 		}
 	}
+
 	for _, bindings := range bootstrappolicy.NamespaceRoleBindings() {
 		for _, binding := range bindings {
 			objects["rolebindings"] = append(objects["rolebindings"], &binding)
 		}
 	}
+
 	for _, class := range scheduling.SystemPriorityClasses() {
 		objects["priorityclasses"] = append(objects["priorityclasses"], class)
 	}
 
-	protobuf, _ := runtime.SerializerInfoForMediaType(legacyscheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
+	protobuf, _ := runtime.SerializerInfoForMediaType(
+		legacyscheme.Codecs.SupportedMediaTypes(),
+		runtime.ContentTypeProtobuf,
+	)
 	encoder := legacyscheme.Codecs.WithoutConversion().EncoderForVersion(protobuf.Serializer,
 		schema.GroupVersions{rbacv1.SchemeGroupVersion, schedulingv1.SchemeGroupVersion})
 	var puts []clientv3.Op
@@ -60,9 +67,13 @@ func (s *store) seed(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("encoding %s %s: %w", resource, o.GetName(), err)
 			}
-			puts = append(puts, clientv3.OpPut(path.Join("/registry", resource, o.GetNamespace(), o.GetName()), string(data)))
+			puts = append(
+				puts,
+				clientv3.OpPut(path.Join("/registry", resource, o.GetNamespace(), o.GetName()), string(data)),
+			)
 		}
 	}
+
 	_, err := s.client.Txn(ctx).Then(puts...).Commit()
 	return err
 }

@@ -24,6 +24,7 @@ func (w *World) noteStart(ctx context.Context, pod *corev1.Pod) {
 	if !hasToken(pod) {
 		return
 	}
+
 	template := workload.OfPod(pod)
 	template.Owner = w.ownerOf(pod)
 	started := &startedPod{account: Account{pod.Namespace, template.ServiceAccount()}}
@@ -40,22 +41,26 @@ func (w *World) Actors(ctx context.Context) []workload.Actor {
 	for _, pod := range w.ReadyPods(metav1.NamespaceAll, labels.Everything()) {
 		running[w.ownerOf(pod)] = true
 	}
+
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var actors []workload.Actor
 	rules := map[Account]map[string][]rbacv1.PolicyRule{}
 	for _, started := range w.started {
 		actor := started.actor
-		if actor.Running = running[actor.Owner]; actor.Running {
+		actor.Running = running[actor.Owner]
+		if actor.Running {
 			if _, known := rules[started.account]; !known {
 				rules[started.account] = w.allRules(ctx, started.account)
 			}
 			actor.Rules = rules[started.account]
 		}
+
 		if len(actor.Rules) > 0 {
 			actors = append(actors, actor)
 		}
 	}
+
 	slices.SortFunc(actors, func(a, b workload.Actor) int { return a.Owner.Key().Compare(b.Owner.Key()) })
 	return actors
 }
@@ -65,10 +70,14 @@ func (w *World) allRules(ctx context.Context, account Account) map[string][]rbac
 	all := map[string][]rbacv1.PolicyRule{}
 	everywhere := w.rules(ctx, account, "")
 	for _, rule := range everywhere {
-		if slices.ContainsFunc(rule.Resources, func(r string) bool { return !strings.HasPrefix(r, "selfsubject") && r != "clustertrustbundles" }) {
+		if slices.ContainsFunc(
+			rule.Resources,
+			func(r string) bool { return !strings.HasPrefix(r, "selfsubject") && r != "clustertrustbundles" },
+		) {
 			all[""] = append(all[""], rule)
 		}
 	}
+
 	namespaces, _ := w.informers.Core().V1().Namespaces().Lister().List(labels.Everything())
 	for _, namespace := range namespaces {
 		if rules := w.rules(ctx, account, namespace.Name); len(rules) > len(everywhere) {
@@ -80,7 +89,11 @@ func (w *World) allRules(ctx context.Context, account Account) map[string][]rbac
 
 func hasToken(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
-		return volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil })
+		return volume.Projected != nil &&
+			slices.ContainsFunc(
+				volume.Projected.Sources,
+				func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil },
+			)
 	})
 }
 
@@ -89,7 +102,14 @@ func (w *World) ownerOf(pod *corev1.Pod) object.Ref {
 	if owner == nil {
 		return workload.OfPod(pod).Owner
 	}
-	if set, err := w.informers.Apps().V1().ReplicaSets().Lister().ReplicaSets(pod.Namespace).Get(owner.Name); err == nil && set.UID == owner.UID {
+
+	if set, err := w.informers.Apps().
+		V1().
+		ReplicaSets().
+		Lister().
+		ReplicaSets(pod.Namespace).
+		Get(owner.Name); err == nil &&
+		set.UID == owner.UID {
 		if deployment := metav1.GetControllerOf(set); deployment != nil {
 			owner = deployment
 		}

@@ -17,26 +17,43 @@ func (w *World) provision(ctx context.Context, claim *corev1.PersistentVolumeCla
 	if provisioner == "" || claim.Spec.VolumeName != "" || claim.Spec.Selector != nil || !w.provisions(provisioner) {
 		return nil
 	}
+
 	class, err := w.informers.Storage().V1().StorageClasses().Lister().Get(volume.GetPersistentVolumeClaimClass(claim))
 	if err != nil {
 		return err
 	}
+
 	name := "pvc-" + string(claim.UID)
 	_, err = w.client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{volume.AnnDynamicallyProvisioned: provisioner}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        name,
+			Annotations: map[string]string{volume.AnnDynamicallyProvisioned: provisioner},
+		},
 		Spec: corev1.PersistentVolumeSpec{
-			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
+			Capacity: corev1.ResourceList{
+				corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage(),
+			},
 			AccessModes:                   claim.Spec.AccessModes,
 			VolumeMode:                    claim.Spec.VolumeMode,
 			StorageClassName:              class.Name,
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
-			ClaimRef:                      &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "simulated.rehearse", VolumeHandle: name}},
+			ClaimRef: &corev1.ObjectReference{
+				APIVersion: "v1",
+				Kind:       "PersistentVolumeClaim",
+				Namespace:  claim.Namespace,
+				Name:       claim.Name,
+				UID:        claim.UID,
+			},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: "simulated.rehearse", VolumeHandle: name},
+			},
 		},
 	}, metav1.CreateOptions{})
+
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
+
 	return err
 }
 
@@ -64,9 +81,11 @@ func (w *World) route(ctx context.Context, ingress *networkingv1.Ingress) error 
 	if ingress.Spec.IngressClassName != nil {
 		class = *ingress.Spec.IngressClassName
 	}
-	if around := w.surroundings.Load(); len(ingress.Status.LoadBalancer.Ingress) > 0 || (around != nil && !around.ingressClasses[class]) {
+	if around := w.surroundings.Load(); len(ingress.Status.LoadBalancer.Ingress) > 0 ||
+		(around != nil && !around.ingressClasses[class]) {
 		return nil
 	}
+
 	ingress = ingress.DeepCopy()
 	ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: w.nextAddress()}}
 	_, err := w.client.NetworkingV1().Ingresses(ingress.Namespace).UpdateStatus(ctx, ingress, metav1.UpdateOptions{})

@@ -36,6 +36,7 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	if pod.Status.Phase != corev1.PodPending || !w.starting.Load() {
 		return nil
 	}
+
 	// A pod that names its node has not met the scheduler. A real kubelet fails it and its controller
 	// makes another, without end; leaving it pending says the same.
 	template := workload.OfPod(pod)
@@ -43,6 +44,7 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	if refusal := template.RefusalBy(node); refusal != nil {
 		blocked = &obstacle{reason: refusal.Reason, message: refusal.Message}
 	}
+
 	next := pod.DeepCopy()
 	if blocked != nil {
 		next.Status = waitingStatus(pod, *blocked)
@@ -54,6 +56,7 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		w.noteStart(ctx, pod)
 		next.Status = startedStatus(pod, node, w.nextAddress())
 	}
+
 	_, err = w.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	return err
 }
@@ -61,17 +64,26 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 // keepUp follows a running pod's own changes: a new generation, and readiness gates that someone has opened.
 func (w *World) keepUp(ctx context.Context, pod *corev1.Pod) error {
 	holds := func(kind corev1.PodConditionType) bool {
-		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+		return slices.ContainsFunc(
+			pod.Status.Conditions,
+			func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue },
+		)
 	}
 	opened := len(pod.Spec.ReadinessGates) > 0 && holds(corev1.ContainersReady) && !holds(corev1.PodReady) &&
-		!slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool { return !holds(gate.ConditionType) })
+		!slices.ContainsFunc(
+			pod.Spec.ReadinessGates,
+			func(gate corev1.PodReadinessGate) bool { return !holds(gate.ConditionType) },
+		)
 	if !opened && pod.Status.ObservedGeneration == pod.Generation {
 		return nil
 	}
+
 	next := pod.DeepCopy()
-	if next.Status.ObservedGeneration = pod.Generation; opened {
+	next.Status.ObservedGeneration = pod.Generation
+	if opened {
 		setCondition(&next.Status, corev1.PodReady, true, "", longAgo())
 	}
+
 	_, err := w.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	return err
 }
@@ -81,17 +93,29 @@ func (w *World) firstObstacle(pod *workload.Template) *obstacle {
 	needs := pod.Needs()
 	for _, need := range needs {
 		if unmet := w.unmet(need); unmet != "" && need.Volume != "" {
-			return &obstacle{reason: failedMount, message: fmt.Sprintf("volume %q cannot be mounted: %s", need.Volume, unmet)}
+			return &obstacle{
+				reason:  failedMount,
+				message: fmt.Sprintf("volume %q cannot be mounted: %s", need.Volume, unmet),
+			}
 		}
 	}
+
 	for _, volume := range pod.Spec.Volumes {
 		if volume.CSI == nil || !pod.Mounts(volume.Name) {
 			continue
 		}
 		if _, err := w.informers.Storage().V1().CSIDrivers().Lister().Get(volume.CSI.Driver); err != nil {
-			return &obstacle{reason: failedMount, message: fmt.Sprintf("volume %q cannot be mounted: CSI driver %s is not registered", volume.Name, volume.CSI.Driver)}
+			return &obstacle{
+				reason: failedMount,
+				message: fmt.Sprintf(
+					"volume %q cannot be mounted: CSI driver %s is not registered",
+					volume.Name,
+					volume.CSI.Driver,
+				),
+			}
 		}
 	}
+
 	for _, container := range pod.Containers() {
 		if fault := pod.Fault(container); fault != nil {
 			return &obstacle{container: container.Name, reason: fault.Reason, message: fault.Message}
@@ -102,6 +126,7 @@ func (w *World) firstObstacle(pod *workload.Template) *obstacle {
 			}
 		}
 	}
+
 	return nil
 }
 
@@ -109,18 +134,30 @@ func (w *World) unmet(need workload.Need) string {
 	if need.Optional {
 		return ""
 	}
+
 	key := need.Object
 	if key.Kind == "PersistentVolumeClaim" {
-		claim, err := w.informers.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(key.Namespace).Get(key.Name)
+		claim, err := w.informers.Core().
+			V1().
+			PersistentVolumeClaims().
+			Lister().
+			PersistentVolumeClaims(key.Namespace).
+			Get(key.Name)
 		if err != nil || claim.Status.Phase != corev1.ClaimBound {
 			return fmt.Sprintf("claim %q is not bound", key.Name)
 		}
 		return ""
 	}
+
 	entries, exists := w.readConfig(key)
 	if !exists {
-		return fmt.Sprintf("%s %q not found", map[string]string{"Secret": "secret", "ConfigMap": "configmap"}[key.Kind], key.Name)
+		return fmt.Sprintf(
+			"%s %q not found",
+			map[string]string{"Secret": "secret", "ConfigMap": "configmap"}[key.Kind],
+			key.Name,
+		)
 	}
+
 	for _, entry := range need.Keys {
 		if _, has := entries[entry]; !has || (need.Container != "" && w.isBinary(key, entry)) {
 			return fmt.Sprintf("couldn't find key %s in %s", entry, key)
@@ -162,27 +199,51 @@ func (w *World) readConfig(key object.Key) (map[string]string, bool) {
 }
 
 func (w *World) warn(ctx context.Context, pod *corev1.Pod, blocked obstacle) {
-	reason, now := blocked.reason, metav1.Now()
+	reason := blocked.reason
+	now := metav1.Now()
 	if blocked.container != "" {
 		reason = "Failed"
 	}
+
 	// An event is a courtesy: the pod's status holds the same.
 	_, _ = w.client.CoreV1().Events(pod.Namespace).Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: pod.Name + "."},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		Type:           corev1.EventTypeWarning, Reason: reason, Message: blocked.message,
-		Source: corev1.EventSource{Component: "kubelet", Host: pod.Spec.NodeName}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		ObjectMeta: metav1.ObjectMeta{GenerateName: pod.Name + "."},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: "v1",
+			Kind:       "Pod",
+			Namespace:  pod.Namespace,
+			Name:       pod.Name,
+			UID:        pod.UID,
+		},
+		Type:    corev1.EventTypeWarning,
+		Reason:  reason,
+		Message: blocked.message,
+		Source: corev1.EventSource{
+			Component: "kubelet",
+			Host:      pod.Spec.NodeName,
+		},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
 	}, metav1.CreateOptions{})
 }
 
 func (w *World) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
 	pods := w.client.CoreV1().Pods(pod.Namespace)
-	if !slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) && len(pod.Finalizers) > 0 {
+	if !slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) &&
+		len(pod.Finalizers) > 0 {
 		// The Job controller lets go of a pod only once it has ended.
 		ended := pod.DeepCopy()
 		ended.Status.Phase = corev1.PodFailed
 		_, err := pods.UpdateStatus(ctx, ended, metav1.UpdateOptions{})
 		return err
 	}
-	return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+	return pods.Delete(
+		ctx,
+		pod.Name,
+		metav1.DeleteOptions{
+			GracePeriodSeconds: new(int64),
+			Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+		},
+	)
 }

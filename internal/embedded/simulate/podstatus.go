@@ -13,13 +13,16 @@ import (
 // waitingStatus is the status of a pod whose containers got as far as the obstacle.
 func waitingStatus(pod *corev1.Pod, blocked obstacle) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
-	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
-	initialized, reached := true, blocked.container == ""
+	status.InitContainerStatuses = nil
+	status.ContainerStatuses = nil
+	initialized := true
+	reached := blocked.container == ""
 	for _, container := range workload.OfPod(pod).Containers() {
 		state := corev1.ContainerStatus{Name: container.Name, Image: container.Image, Started: new(false)}
 		switch {
 		case container.Name == blocked.container:
-			state.State.Waiting, reached = &corev1.ContainerStateWaiting{Reason: blocked.reason, Message: blocked.message}, true
+			state.State.Waiting = &corev1.ContainerStateWaiting{Reason: blocked.reason, Message: blocked.message}
+			reached = true
 		case container.Init && !reached:
 			state.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed"}
 		case initialized && !container.Init:
@@ -27,9 +30,11 @@ func waitingStatus(pod *corev1.Pod, blocked obstacle) corev1.PodStatus {
 		default:
 			state.State.Waiting = &corev1.ContainerStateWaiting{Reason: "PodInitializing"}
 		}
+
 		initialized = initialized && (!container.Init || state.State.Terminated != nil)
 		addContainer(&status, container, state)
 	}
+
 	setCondition(&status, corev1.PodInitialized, initialized, "ContainersNotInitialized", pod.CreationTimestamp)
 	setCondition(&status, corev1.ContainersReady, false, "ContainersNotReady", pod.CreationTimestamp)
 	setCondition(&status, corev1.PodReady, false, "ContainersNotReady", pod.CreationTimestamp)
@@ -41,10 +46,13 @@ func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.Po
 	now := metav1.Now()
 	runs := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	status := *pod.Status.DeepCopy()
-	status.Phase, status.StartTime, status.ObservedGeneration = corev1.PodSucceeded, &now, pod.Generation
+	status.Phase = corev1.PodSucceeded
+	status.StartTime = &now
+	status.ObservedGeneration = pod.Generation
 	if runs {
 		status.Phase = corev1.PodRunning
 	}
+
 	if len(node.Status.Addresses) > 0 {
 		status.HostIP = node.Status.Addresses[0].Address
 		status.HostIPs = []corev1.HostIP{{IP: status.HostIP}}
@@ -52,19 +60,32 @@ func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.Po
 			address = status.HostIP
 		}
 	}
-	status.PodIP, status.PodIPs = address, []corev1.PodIP{{IP: address}}
 
-	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
+	status.PodIP = address
+	status.PodIPs = []corev1.PodIP{{IP: address}}
+
+	status.InitContainerStatuses = nil
+	status.ContainerStatuses = nil
 	for _, container := range workload.OfPod(pod).Containers() {
 		running := runs && (!container.Init || container.RestartPolicy != nil)
-		state := corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: runs || container.Init, Started: &running}
+		state := corev1.ContainerStatus{
+			Name:    container.Name,
+			Image:   container.Image,
+			Ready:   runs || container.Init,
+			Started: &running,
+		}
 		if running {
 			state.State.Running = &corev1.ContainerStateRunning{StartedAt: now}
 		} else {
-			state.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: now, FinishedAt: now}
+			state.State.Terminated = &corev1.ContainerStateTerminated{
+				Reason:     "Completed",
+				StartedAt:  now,
+				FinishedAt: now,
+			}
 		}
 		addContainer(&status, container, state)
 	}
+
 	setCondition(&status, corev1.PodInitialized, true, "", now)
 	setCondition(&status, corev1.ContainersReady, runs, "PodCompleted", longAgo())
 	if runs && len(pod.Spec.ReadinessGates) > 0 {
@@ -72,6 +93,7 @@ func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.Po
 	} else {
 		setCondition(&status, corev1.PodReady, runs, "PodCompleted", longAgo())
 	}
+
 	return status
 }
 
@@ -86,11 +108,19 @@ func addContainer(status *corev1.PodStatus, container workload.Container, state 
 	}
 }
 
-func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, whyNot string, since metav1.Time) {
+func setCondition(
+	status *corev1.PodStatus,
+	kind corev1.PodConditionType,
+	holds bool,
+	whyNot string,
+	since metav1.Time,
+) {
 	condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: since}
 	if !holds {
-		condition.Status, condition.Reason = corev1.ConditionFalse, whyNot
+		condition.Status = corev1.ConditionFalse
+		condition.Reason = whyNot
 	}
+
 	if i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
 		status.Conditions[i] = condition
 	} else {

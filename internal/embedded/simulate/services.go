@@ -26,9 +26,10 @@ const (
 func (w *World) ReadyPods(namespace string, selector labels.Selector) []*corev1.Pod {
 	pods, _ := w.informers.Core().V1().Pods().Lister().Pods(namespace).List(selector)
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
+		return pod.DeletionTimestamp != nil ||
+			!slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+			})
 	})
 }
 
@@ -42,10 +43,12 @@ func (w *World) Reach(namespace, name string, port int32) error {
 	if service.Spec.Type == corev1.ServiceTypeExternalName || len(service.Spec.Selector) == 0 {
 		return nil // it leads out of the cluster
 	}
+
 	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port })
 	if i < 0 {
 		return fmt.Errorf("no service port %d found for service %q", port, name)
 	}
+
 	target := service.Spec.Ports[i].TargetPort
 	for _, pod := range w.ReadyPods(namespace, labels.SelectorFromSet(service.Spec.Selector)) {
 		if target.Type == intstr.Int || workload.OfPod(pod).HasPort(target.StrVal, service.Spec.Ports[i].Protocol) {
@@ -66,7 +69,10 @@ func (w *World) Measures(group string) error {
 	if around := w.surroundings.Load(); group == ResourceMetrics && (around == nil || around.Metrics) {
 		return nil
 	}
-	if slices.ContainsFunc(w.remoteAPIs(), func(api *registrationv1.APIService) bool { return api.Spec.Group == group && w.reachAPI(api) == nil }) {
+	if slices.ContainsFunc(
+		w.remoteAPIs(),
+		func(api *registrationv1.APIService) bool { return api.Spec.Group == group && w.reachAPI(api) == nil },
+	) {
 		return nil
 	}
 	return fmt.Errorf("nothing serves the API %s", group)
@@ -92,14 +98,28 @@ func (w *World) probeAPI(ctx context.Context, api *registrationv1.APIService) er
 	if api.Spec.Service == nil {
 		return nil
 	}
-	condition := registrationv1.APIServiceCondition{Type: registrationv1.Available, Status: registrationv1.ConditionTrue,
-		Reason: "Passed", Message: "a pod behind the Service is ready", LastTransitionTime: metav1.Now()}
-	if err := w.reachAPI(api); err != nil {
-		condition.Status, condition.Reason, condition.Message = registrationv1.ConditionFalse, "MissingEndpoints", err.Error()
+
+	condition := registrationv1.APIServiceCondition{
+		Type:               registrationv1.Available,
+		Status:             registrationv1.ConditionTrue,
+		Reason:             "Passed",
+		Message:            "a pod behind the Service is ready",
+		LastTransitionTime: metav1.Now(),
 	}
-	if current := registration.GetAPIServiceConditionByType(api, registrationv1.Available); current != nil && current.Message == condition.Message {
+	if err := w.reachAPI(api); err != nil {
+		condition.Status = registrationv1.ConditionFalse
+		condition.Reason = "MissingEndpoints"
+		condition.Message = err.Error()
+	}
+
+	if current := registration.GetAPIServiceConditionByType(
+		api,
+		registrationv1.Available,
+	); current != nil &&
+		current.Message == condition.Message {
 		return nil
 	}
+
 	api = api.DeepCopy()
 	registration.SetAPIServiceCondition(api, condition)
 	_, err := w.aggregator.ApiregistrationV1().APIServices().UpdateStatus(ctx, api, metav1.UpdateOptions{})

@@ -43,21 +43,29 @@ func (w Webhook) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := w.Reach(); err != nil {
 		return nil, err
 	}
+
 	asked := review{Request: &question{}}
 	if err := json.NewDecoder(request.Body).Decode(&asked); err != nil {
 		return nil, err
 	}
+
 	reply := &answer{UID: asked.Request.UID, Allowed: true}
 	if asked.Kind == "ConversionReview" {
 		for _, o := range asked.Request.Objects {
 			o.SetAPIVersion(asked.Request.DesiredAPIVersion)
 		}
-		reply = &answer{UID: asked.Request.UID, ConvertedObjects: asked.Request.Objects, Result: &metav1.Status{Status: metav1.StatusSuccess}}
+		reply = &answer{
+			UID:              asked.Request.UID,
+			ConvertedObjects: asked.Request.Objects,
+			Result:           &metav1.Status{Status: metav1.StatusSuccess},
+		}
 	}
+
 	body, err := json.Marshal(review{TypeMeta: asked.TypeMeta, Response: reply})
 	if err != nil {
 		return nil, err
 	}
+
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}},
 		Body: io.NopCloser(bytes.NewReader(body)), Request: request}, nil
 }

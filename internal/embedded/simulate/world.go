@@ -59,7 +59,12 @@ type surroundings struct {
 }
 
 // NewWorld registers with the informers, which the caller starts.
-func NewWorld(loopback *rest.Config, factory informers.SharedInformerFactory, rules RuleSource, live bool) (*World, error) {
+func NewWorld(
+	loopback *rest.Config,
+	factory informers.SharedInformerFactory,
+	rules RuleSource,
+	live bool,
+) (*World, error) {
 	config := rest.CopyConfig(loopback)
 	config.UserAgent = "rehearse-simulation"
 	w := &World{client: kubernetes.NewForConfigOrDie(config), aggregator: aggregator.NewForConfigOrDie(config),
@@ -79,6 +84,7 @@ func NewWorld(loopback *rest.Config, factory informers.SharedInformerFactory, ru
 			w.pods.wakeAll()
 		}
 	}
+
 	for informer, wake := range map[cache.SharedIndexInformer]func(){
 		core.Secrets().Informer():                             wakePods,
 		core.PersistentVolumeClaims().Informer():              wakePods,
@@ -94,11 +100,13 @@ func NewWorld(loopback *rest.Config, factory informers.SharedInformerFactory, ru
 			return nil, err
 		}
 	}
+
 	for _, l := range w.loops() {
 		if err := onChange(l.informer, l.wake); err != nil {
 			return nil, err
 		}
 	}
+
 	return w, nil
 }
 
@@ -121,10 +129,12 @@ func (w *World) Seal(cloud embedded.Cloud) {
 	for _, class := range storageClasses {
 		sealed.provisioners[class.Provisioner] = true
 	}
+
 	ingressClasses, _ := w.informers.Networking().V1().IngressClasses().Lister().List(labels.Everything())
 	for _, class := range ingressClasses {
 		sealed.ingressClasses[class.Name] = true
 	}
+
 	w.surroundings.Store(sealed)
 }
 
@@ -156,8 +166,10 @@ type loop struct {
 func newLoop[T any](informer cache.SharedIndexInformer, sync func(context.Context, T) error) *loop {
 	return &loop{
 		informer: informer,
-		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Millisecond, time.Second)),
-		sync:     func(ctx context.Context, o any) error { return sync(ctx, o.(T)) },
+		queue: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Millisecond, time.Second),
+		),
+		sync: func(ctx context.Context, o any) error { return sync(ctx, o.(T)) },
 	}
 }
 

@@ -48,49 +48,71 @@ func ReadClusters(path string) ([]Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bytes.Contains(text, []byte(common.LabelKeySecretType)) && regexp.MustCompile(`kind"?: *["']?Secret`).Match(text) {
+
+	if bytes.Contains(text, []byte(common.LabelKeySecretType)) &&
+		regexp.MustCompile(`kind"?: *["']?Secret`).Match(text) {
 		set, err := Read([]Path{{At: path, Name: path}})
 		if err != nil {
 			return nil, err
 		}
 		return set.Clusters, nil
 	}
+
 	documents, err := userfile.DecodeText[Clusters](path, text, "Clusters")
 	if err != nil {
 		return nil, err
 	}
+
 	var all []Cluster
 	for _, document := range documents {
 		for i, c := range document.Clusters {
 			c = c.completed()
-			if c.Name == "" || slices.ContainsFunc(all, func(have Cluster) bool { return have.Name == c.Name || have.Server == c.Server }) {
+			if c.Name == "" ||
+				slices.ContainsFunc(
+					all,
+					func(have Cluster) bool { return have.Name == c.Name || have.Server == c.Server },
+				) {
 				return nil, fmt.Errorf("%s: clusters[%d] needs a name and a server of its own", path, i)
 			}
+
 			for j, layer := range c.Facts {
 				if !slices.Contains(facts.BuiltinNames, layer) && !filepath.IsAbs(layer) {
 					c.Facts[j] = filepath.Join(filepath.Dir(path), layer)
 				}
 			}
+
 			all = append(all, c)
 		}
 	}
+
 	return all, nil
 }
 
 // completed gives a cluster the name or the server that it lacks.
 func (c Cluster) completed() Cluster {
-	if c.Server = strings.TrimRight(c.Server, "/"); c.Server == "" && c.Name != "" {
+	c.Server = strings.TrimRight(c.Server, "/")
+	if c.Server == "" && c.Name != "" {
 		c.Server = cmp.Or(map[string]string{InCluster.Name: InCluster.Server}[c.Name], "https://"+c.Name+".invalid")
 	}
-	c.Name = cmp.Or(c.Name, map[string]string{InCluster.Server: InCluster.Name}[c.Server], strings.TrimPrefix(c.Server, "https://"))
+	c.Name = cmp.Or(
+		c.Name,
+		map[string]string{InCluster.Server: InCluster.Name}[c.Server],
+		strings.TrimPrefix(c.Server, "https://"),
+	)
 	return c
 }
 
 // clusterOf reads a cluster Secret, and leaves its credentials.
 func clusterOf(secret *object.Object) Cluster {
-	entries, marks := object.Entries(secret), secret.GetAnnotations()
+	entries := object.Entries(secret)
+	marks := secret.GetAnnotations()
 	delete(marks, corev1.LastAppliedConfigAnnotation)
-	return Cluster{Name: entries["name"], Server: entries["server"], Labels: secret.GetLabels(), Annotations: marks}.completed()
+	return Cluster{
+		Name:        entries["name"],
+		Server:      entries["server"],
+		Labels:      secret.GetLabels(),
+		Annotations: marks,
+	}.completed()
 }
 
 // Resolve finds a destination among the clusters. One that is not listed is a cluster all the same.
@@ -105,7 +127,14 @@ func Resolve(clusters []Cluster, to v1alpha1.ApplicationDestination) (_ Cluster,
 
 func (c Cluster) secret() corev1.Secret {
 	return corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: c.Name, Annotations: c.Annotations, Labels: labels.Merge(c.Labels, labels.Set{common.LabelKeySecretType: common.LabelValueSecretTypeCluster})},
-		Data:       map[string][]byte{"name": []byte(c.Name), "server": []byte(c.Server)},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        c.Name,
+			Annotations: c.Annotations,
+			Labels: labels.Merge(
+				c.Labels,
+				labels.Set{common.LabelKeySecretType: common.LabelValueSecretTypeCluster},
+			),
+		},
+		Data: map[string][]byte{"name": []byte(c.Name), "server": []byte(c.Server)},
 	}
 }

@@ -32,37 +32,70 @@ type Repos func(context.Context, fetch.Address) (fs.FS, error)
 func (s *ApplicationSet) Expand(ctx context.Context, clusters []Cluster, repos Repos) (_ []*Application, err error) {
 	defer func() {
 		if crash := recover(); crash != nil {
-			err = fmt.Errorf("%s: Argo CD's generators crash on the ApplicationSet %s: %v. Check that merged parameters have the same shape", s.File, s.Name, crash)
+			err = fmt.Errorf(
+				"%s: Argo CD's generators crash on the ApplicationSet %s: %v. Check that merged parameters have the same shape",
+				s.File,
+				s.Name,
+				crash,
+			)
 		}
 	}()
+
 	logrus.SetOutput(io.Discard)
 	hub := clusterSecrets{clusters: clusters}
 	terminal := map[string]generators.Generator{
-		"List": generators.NewListGenerator(), "Clusters": generators.NewClusterGenerator(hub, ""), "Git": generators.NewGitGenerator(gitFiles{ctx: ctx, open: repos}, ""),
+		"List":     generators.NewListGenerator(),
+		"Clusters": generators.NewClusterGenerator(hub, ""),
+		"Git":      generators.NewGitGenerator(gitFiles{ctx: ctx, open: repos}, ""),
 	}
 	for name, key := range map[string]string{"SCMProvider": "scmProvider", "ClusterDecisionResource": "clusterDecisionResource", "PullRequest": "pullRequest", "Plugin": "plugin", "Oci": "oci"} {
 		terminal[name] = refused{key: key}
 	}
+
 	combining := func(inner map[string]generators.Generator) map[string]generators.Generator {
 		outer := maps.Clone(inner)
 		outer["Matrix"], outer["Merge"] = generators.NewMatrixGenerator(inner), generators.NewMergeGenerator(inner)
 		return outer
 	}
-	generated, _, err := template.GenerateApplications(logrus.NewEntry(logrus.StandardLogger()), *s.ApplicationSet, combining(combining(terminal)), &utils.Render{}, hub)
+
+	generated, _, err := template.GenerateApplications(
+		logrus.NewEntry(logrus.StandardLogger()),
+		*s.ApplicationSet,
+		combining(combining(terminal)),
+		&utils.Render{},
+		hub,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("%s: the ApplicationSet %s: %w", s.File, s.Name, err)
 	}
+
 	slices.SortStableFunc(generated, func(a, b v1alpha1.Application) int { return strings.Compare(a.Name, b.Name) })
 	apps := make([]*Application, len(generated))
 	for i := range generated {
-		if apps[i], err = newApplication(&generated[i], fmt.Sprintf("%s (ApplicationSet %s)", s.File, s.Name)); err != nil {
+		if apps[i], err = newApplication(
+			&generated[i],
+			fmt.Sprintf("%s (ApplicationSet %s)", s.File, s.Name),
+		); err != nil {
 			return nil, err
 		}
 		if i > 0 && apps[i].Name == apps[i-1].Name {
-			return nil, fmt.Errorf("%s: the ApplicationSet %s generates the Application %s twice. Put a parameter that differs into its name", s.File, s.Name, apps[i].Name)
+			return nil, fmt.Errorf(
+				"%s: the ApplicationSet %s generates the Application %s twice. Put a parameter that differs into its name",
+				s.File,
+				s.Name,
+				apps[i].Name,
+			)
 		}
-		apps[i].Holder, apps[i].HolderWave = object.Key{Group: Group, Kind: "ApplicationSet", Namespace: s.Namespace, Name: s.Name}, waveOf(s.Annotations)
+		apps[i].Holder, apps[i].HolderWave = object.Key{
+			Group:     Group,
+			Kind:      "ApplicationSet",
+			Namespace: s.Namespace,
+			Name:      s.Name,
+		}, waveOf(
+			s.Annotations,
+		)
 	}
+
 	return apps, nil
 }
 
@@ -72,9 +105,16 @@ type refused struct {
 	key string
 }
 
-func (r refused) GenerateParams(*v1alpha1.ApplicationSetGenerator, *v1alpha1.ApplicationSet, client.Client) ([]map[string]any, error) {
-	return nil, fmt.Errorf("the %s generator is not supported, as its answer lies outside the files. Use list, git, clusters, matrix or merge, "+
-		"or give the output of `argocd appset generate -o yaml`", r.key)
+func (r refused) GenerateParams(
+	*v1alpha1.ApplicationSetGenerator,
+	*v1alpha1.ApplicationSet,
+	client.Client,
+) ([]map[string]any, error) {
+	return nil, fmt.Errorf(
+		"the %s generator is not supported, as its answer lies outside the files. Use list, git, clusters, matrix or merge, "+
+			"or give the output of `argocd appset generate -o yaml`",
+		r.key,
+	)
 }
 
 func (refused) GetTemplate(*v1alpha1.ApplicationSetGenerator) *v1alpha1.ApplicationSetTemplate {
@@ -93,7 +133,8 @@ func (clusterSecrets) Get(context.Context, client.ObjectKey, client.Object, ...c
 }
 
 func (c clusterSecrets) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
-	selector, secrets := (&client.ListOptions{}).ApplyOptions(options).LabelSelector, into.(*corev1.SecretList)
+	selector := (&client.ListOptions{}).ApplyOptions(options).LabelSelector
+	secrets := into.(*corev1.SecretList)
 	for _, cluster := range c.clusters {
 		if secret := cluster.secret(); selector.Matches(labels.Set(secret.Labels)) {
 			secrets.Items = append(secrets.Items, secret)
@@ -114,6 +155,7 @@ func (g gitFiles) walk(url, revision string, visit func(files fs.FS, name string
 	if err != nil {
 		return err
 	}
+
 	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
@@ -122,7 +164,12 @@ func (g gitFiles) walk(url, revision string, visit func(files fs.FS, name string
 	})
 }
 
-func (g gitFiles) GetDirectories(_ context.Context, url, revision, _ string, _ bool, _ *v1alpha1.SourceIntegrity) (all []string, err error) {
+func (g gitFiles) GetDirectories(
+	_ context.Context,
+	url, revision, _ string,
+	_ bool,
+	_ *v1alpha1.SourceIntegrity,
+) (all []string, err error) {
 	err = g.walk(url, revision, func(_ fs.FS, name string, entry fs.DirEntry) error {
 		if entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
@@ -134,11 +181,17 @@ func (g gitFiles) GetDirectories(_ context.Context, url, revision, _ string, _ b
 	return all, err
 }
 
-func (g gitFiles) GetFiles(_ context.Context, url, revision, _, pattern string, _ bool, _ *v1alpha1.SourceIntegrity) (map[string][]byte, error) {
+func (g gitFiles) GetFiles(
+	_ context.Context,
+	url, revision, _, pattern string,
+	_ bool,
+	_ *v1alpha1.SourceIntegrity,
+) (map[string][]byte, error) {
 	matches, err := pathspec(pattern)
 	if err != nil {
 		return nil, fmt.Errorf("the path %q is no pattern: %w", pattern, err)
 	}
+
 	found := map[string][]byte{}
 	return found, g.walk(url, revision, func(files fs.FS, name string, entry fs.DirEntry) (err error) {
 		if !entry.IsDir() && matches.MatchString(name) {
@@ -150,9 +203,11 @@ func (g gitFiles) GetFiles(_ context.Context, url, revision, _, pattern string, 
 
 // pathspec matches as `git ls-files` does: a star crosses folders, and a folder stands for all in it.
 func pathspec(pattern string) (*regexp.Regexp, error) {
-	if pattern = path.Clean(pattern); pattern == "." {
+	pattern = path.Clean(pattern)
+	if pattern == "." {
 		pattern = "*"
 	}
-	wild := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\[!`, "[^", `\[`, "[", `\]`, "]").Replace(regexp.QuoteMeta(pattern))
+	wild := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\[!`, "[^", `\[`, "[", `\]`, "]").
+		Replace(regexp.QuoteMeta(pattern))
 	return regexp.Compile("^(" + wild + "|" + regexp.QuoteMeta(pattern) + "(/.*)?)$")
 }

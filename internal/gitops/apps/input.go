@@ -60,18 +60,32 @@ func (in Input) Surroundings() (s *Surroundings, err error) {
 }
 
 // Options says where the sources of the set in those paths come from, at a revision or in the working tree.
-func (s *Surroundings) Options(ctx context.Context, paths []string, revision string) (options fetch.Options, err error) {
+func (s *Surroundings) Options(
+	ctx context.Context,
+	paths []string,
+	revision string,
+) (options fetch.Options, err error) {
 	in := s.input
-	options = fetch.Options{URLs: in.RepoURLs, Replacements: s.replacements, Offline: in.Offline, PlainHTTP: in.PlainHTTP}
+	options = fetch.Options{
+		URLs:         in.RepoURLs,
+		Replacements: s.replacements,
+		Offline:      in.Offline,
+		PlainHTTP:    in.PlainHTTP,
+	}
 	for _, path := range append(slices.Clip(paths), ".") {
 		options.Repo = cmp.Or(options.Repo, git.Around(cmp.Or(in.Repo, path)))
 	}
+
 	if _, missing := os.Stat(cmp.Or(in.Repo, ".")); missing != nil {
 		return options, fmt.Errorf("--repo %s does not exist. Give a folder of a git repository", in.Repo)
 	}
+
 	switch {
 	case options.Repo == nil && (in.Repo != "" || len(in.RepoURLs) > 0 || revision != ""):
-		err = fmt.Errorf("%s is in no git repository. Give one with --repo", cmp.Or(in.Repo, strings.Join(paths, ", "), "this folder"))
+		err = fmt.Errorf(
+			"%s is in no git repository. Give one with --repo",
+			cmp.Or(in.Repo, strings.Join(paths, ", "), "this folder"),
+		)
 	case revision != "":
 		options.Commit, err = options.Repo.Commit(ctx, revision)
 	}
@@ -84,6 +98,7 @@ func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scrat
 	if err != nil {
 		return nil, err
 	}
+
 	v := &Version{Fetcher: fetch.NewFetcher(ctx, options, scratch)}
 	var located []Path
 	for _, path := range paths {
@@ -94,13 +109,16 @@ func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scrat
 				if err != nil {
 					return nil, err
 				}
-				if at.At = filepath.Join(tree.Root, inside); !userfile.Exists(at.At) {
+				at.At = filepath.Join(tree.Root, inside)
+				if !userfile.Exists(at.At) {
 					continue // it is newer
 				}
 			}
 		}
+
 		located = append(located, at)
 	}
+
 	v.Set, err = Read(located)
 	return v, err
 }
@@ -125,20 +143,26 @@ func (v *Version) Locals(ctx context.Context, app *Application) (locals []argo.L
 		if err != nil {
 			return nil, err
 		}
+
 		local := argo.Local{Source: s, Root: copied.Root, Path: s.Path, Revision: copied.Revision}
 		if copied.Whole {
 			local.Path = "."
 		}
+
 		dir := copied.Dir(s.Path)
-		local.Plain = copied.Origin == fetch.Replaced && s.Helm != nil && userfile.Exists(dir) && !userfile.Exists(filepath.Join(dir, "Chart.yaml"))
-		if s.Directory == nil && s.Kustomize == nil && (s.Path != "" || s.Chart != "" || !app.Spec.HasMultipleSources()) {
+		local.Plain = copied.Origin == fetch.Replaced && s.Helm != nil && userfile.Exists(dir) &&
+			!userfile.Exists(filepath.Join(dir, "Chart.yaml"))
+		if s.Directory == nil && s.Kustomize == nil &&
+			(s.Path != "" || s.Chart != "" || !app.Spec.HasMultipleSources()) {
 			err = v.Fetcher.Complete(ctx, copied, dir)
 		}
+
 		if broken, is := errors.AsType[fetch.BrokenChart](err); is {
 			local.Broken = broken.Error()
 		} else if err != nil {
 			return nil, err
 		}
+
 		locals = append(locals, local)
 	}
 	return locals, nil

@@ -21,7 +21,9 @@ import (
 )
 
 // ofArgoCD matches a file that may hold Argo CD's objects. Other files in a folder are none of our business.
-var ofArgoCD = regexp.MustCompile(`argoproj\.io/v1alpha1|argocd\.argoproj\.io/secret-type|(?m:^kind: *["']?(Application|ApplicationSet|AppProject)["']?\s*$)`)
+var ofArgoCD = regexp.MustCompile(
+	`argoproj\.io/v1alpha1|argocd\.argoproj\.io/secret-type|(?m:^kind: *["']?(Application|ApplicationSet|AppProject)["']?\s*$)`,
+)
 
 // Path is a file or a folder to read, and its name for people where that is another.
 type Path struct {
@@ -33,7 +35,8 @@ type Path struct {
 }
 
 func (p Path) join(name string) Path {
-	p.At, p.Name = filepath.Join(p.At, name), filepath.Join(p.Name, name)
+	p.At = filepath.Join(p.At, name)
+	p.Name = filepath.Join(p.Name, name)
 	return p
 }
 
@@ -76,10 +79,14 @@ func Read(paths []Path) (*Set, error) {
 		case err != nil || !info.IsDir():
 			err = s.readFile(root, true)
 		case root.join("Chart.yaml").Exists() && root.Tolerate == nil:
-			err = fmt.Errorf("%s is a chart. Give the Application that points to it, or pipe `helm template` in and give - as the path", root.Name)
+			err = fmt.Errorf(
+				"%s is a chart. Give the Application that points to it, or pipe `helm template` in and give - as the path",
+				root.Name,
+			)
 		default:
 			err = s.readFolder(root, seen)
 		}
+
 		if err != nil {
 			return nil, err
 		}
@@ -92,12 +99,14 @@ func (s *Set) readFolder(folder Path, seen map[string]bool) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", folder.Name, err)
 	}
+
 	for _, entry := range entries {
 		switch name, path := entry.Name(), folder.join(entry.Name()); {
 		case entry.IsDir():
 			// A hidden folder that is committed is no tool's scratch.
 			hidden := strings.HasPrefix(name, ".") && (folder.Files == nil || name == ".git")
-			if !hidden && !path.join("Chart.yaml").Exists() && !path.join("receipt.yaml").Exists() && (name != "templates" || !folder.join("Chart.yaml").Exists()) {
+			if !hidden && !path.join("Chart.yaml").Exists() && !path.join("receipt.yaml").Exists() &&
+				(name != "templates" || !folder.join("Chart.yaml").Exists()) {
 				err = s.readFolder(path, seen)
 			}
 		case folder.Files != nil && slices.Contains(kustomize.Names, name):
@@ -106,6 +115,7 @@ func (s *Set) readFolder(folder Path, seen map[string]bool) error {
 			seen[path.At] = true
 			err = s.readFile(path, false)
 		}
+
 		if err != nil {
 			return err
 		}
@@ -118,6 +128,7 @@ func (s *Set) readFile(path Path, named bool) error {
 	if found == nil && err == nil {
 		return nil
 	}
+
 	dir := path.join("..")
 	kustomized := dir.join("kustomization.yaml").Exists()
 	switch {
@@ -130,8 +141,12 @@ func (s *Set) readFile(path Path, named bool) error {
 	case kustomized && len(found.Files) > 0 && !slices.Contains(s.Unapplied, dir.Name):
 		s.Unapplied = append(s.Unapplied, dir.Name)
 	}
-	s.Applications, s.Generators, s.Files = append(s.Applications, found.Applications...), append(s.Generators, found.Generators...), append(s.Files, found.Files...)
-	s.Projects, s.Clusters = append(s.Projects, found.Projects...), append(s.Clusters, found.Clusters...)
+
+	s.Applications = append(s.Applications, found.Applications...)
+	s.Generators = append(s.Generators, found.Generators...)
+	s.Files = append(s.Files, found.Files...)
+	s.Projects = append(s.Projects, found.Projects...)
+	s.Clusters = append(s.Clusters, found.Clusters...)
 	return nil
 }
 
@@ -141,20 +156,25 @@ func parseFile(path Path, named bool) (*Set, error) {
 	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), path.At, path.Name))
 	}
+
 	text, err := userfile.Text(data)
 	if !named && !MayHold(text) && !MayHold(data) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path.Name, err)
 	}
+
 	manifests, err := manifest.Parse(path.Name, string(text))
 	if err != nil {
 		return nil, fmt.Errorf("%w. Correct the YAML", err)
 	}
-	s, file := &Set{}, File{Path: path.Name}
+
+	s := &Set{}
+	file := File{Path: path.Name}
 	for _, m := range manifests {
 		ours, err := s.Add(m.Object, path.Name, text)
-		if kind := m.Key().Kind; !ours && m.Key().Group == "" && (kind == "Application" || kind == "ApplicationSet" || kind == "AppProject") {
+		if kind := m.Key().Kind; !ours && m.Key().Group == "" &&
+			(kind == "Application" || kind == "ApplicationSet" || kind == "AppProject") {
 			err = fmt.Errorf("%s: the %s %s needs \"apiVersion: %s/v1alpha1\"", path.Name, kind, m.Key().Name, Group)
 		}
 		if err != nil {
@@ -163,9 +183,11 @@ func parseFile(path Path, named bool) (*Set, error) {
 			file.Objects = append(file.Objects, m.Object)
 		}
 	}
+
 	if len(file.Objects) > 0 {
 		s.Files = []File{file}
 	}
+
 	return s, nil
 }
 
@@ -182,7 +204,12 @@ func (s *Set) DropRepeats() (err error) {
 		if earlier == nil {
 			first[a.ID()] = a
 		} else if !reflect.DeepEqual(earlier.Spec, a.Spec) && err == nil {
-			err = fmt.Errorf("%s and %s each define the Application %s, and they differ. Rename one, or take them one at a time", earlier.File, a.File, a.Name)
+			err = fmt.Errorf(
+				"%s and %s each define the Application %s, and they differ. Rename one, or take them one at a time",
+				earlier.File,
+				a.File,
+				a.Name,
+			)
 		}
 		return earlier != nil
 	})
@@ -195,17 +222,23 @@ func ReadSettings(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	manifests, err := manifest.Parse(path, string(text))
 	if err != nil {
 		return nil, err
 	}
+
 	for _, m := range manifests {
 		switch key := m.Key(); {
-		case key.Kind == "ConfigMap" && (key.Name == common.ArgoCDConfigMapName || len(manifests) == 1), key.Kind == "" && object.Has(m.Object, "data"):
+		case key.Kind == "ConfigMap" && (key.Name == common.ArgoCDConfigMapName || len(manifests) == 1),
+			key.Kind == "" && object.Has(m.Object, "data"):
 			return object.Entries(m.Object), nil
 		case key.Kind == "":
 			return object.Entries(&object.Object{Object: map[string]any{"data": m.Object.Object}}), nil
 		}
 	}
-	return nil, fmt.Errorf("%s holds no ConfigMap argocd-cm. Save `kubectl -n argocd get configmap argocd-cm -o yaml` in it", path)
+	return nil, fmt.Errorf(
+		"%s holds no ConfigMap argocd-cm. Save `kubectl -n argocd get configmap argocd-cm -o yaml` in it",
+		path,
+	)
 }

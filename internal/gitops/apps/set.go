@@ -110,34 +110,47 @@ func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
 			return true, fmt.Errorf("%s: %s is of the kind %s. Did you mean %q?", file, key.Name, key.Kind, meant)
 		}
 	}
+
 	return false, nil
 }
 
 // decode is as strict as the API server is with Argo CD's CRDs.
 func decode(o *object.Object, file string, text []byte, into metav1.Object) error {
 	if o.GetAPIVersion() != APIVersion {
-		return fmt.Errorf("%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s", file, o.GetKind(), o.GetName(), o.GetAPIVersion(), APIVersion)
+		return fmt.Errorf(
+			"%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s",
+			file,
+			o.GetKind(),
+			o.GetName(),
+			o.GetAPIVersion(),
+			APIVersion,
+		)
 	}
+
 	fields := maps.Clone(o.Object)
 	delete(fields, "status")
 	data, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}
+
 	unknown, err := kjson.UnmarshalStrict(data, into)
 	if err = cmp.Or(err, errors.Join(unknown...)); err != nil {
 		return fmt.Errorf("the %s %s: %w", o.GetKind(), o.GetName(), userfile.RewordJSON(file, text, err, into))
 	}
+
 	into.SetNamespace(cmp.Or(into.GetNamespace(), argo.Namespace))
 	return nil
 }
 
 func newApplication(app *v1alpha1.Application, file string) (*Application, error) {
-	app.APIVersion, app.Kind = APIVersion, "Application"
+	app.APIVersion = APIVersion
+	app.Kind = "Application"
 	app.Spec = *argoutil.NormalizeApplicationSpec(&app.Spec)
 	a := &Application{Application: app, File: file, Wave: waveOf(app.Annotations),
 		Holder: object.Key{Group: Group, Kind: app.Kind, Namespace: app.Namespace, Name: app.Name}}
-	if a.HolderWave = a.Wave; a.problem() != "" {
+	a.HolderWave = a.Wave
+	if a.problem() != "" {
 		return a, fmt.Errorf("%s: the Application %s %s", file, app.Name, a.problem())
 	}
 	return a, nil
@@ -151,7 +164,10 @@ func (a *Application) problem() string {
 	case len(validation.IsDNS1123Subdomain(a.Name)) > 0:
 		return "has no valid metadata.name. Use lower-case letters, digits, dashes and dots"
 	case hasWave && notANumber != nil:
-		return fmt.Sprintf("has the sync-wave %q, which Argo CD silently takes for 0. Write a whole number in quotes", wave)
+		return fmt.Sprintf(
+			"has the sync-wave %q, which Argo CD silently takes for 0. Write a whole number in quotes",
+			wave,
+		)
 	case (to.Server == "") == (to.Name == ""):
 		return "needs exactly one of spec.destination.server and spec.destination.name"
 	case a.Spec.SourceHydrator != nil:
@@ -159,6 +175,7 @@ func (a *Application) problem() string {
 	case a.Spec.Source == nil && len(a.Spec.Sources) == 0:
 		return "has no source. Give spec.source or spec.sources"
 	}
+
 	for _, s := range a.Spec.GetSources() {
 		if _, err := s.ExplicitType(); err != nil {
 			return fmt.Sprintf("has %v. Keep one", err)
@@ -170,6 +187,7 @@ func (a *Application) problem() string {
 			return fmt.Sprintf("names the chart %s without a targetRevision. Add its version", s.Chart)
 		}
 	}
+
 	return ""
 }
 

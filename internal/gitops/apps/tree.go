@@ -44,14 +44,23 @@ type Renderer func(context.Context, []*Node) ([][]*object.Object, error)
 // Grow finds every Application: those of the set, those that ApplicationSets generate, and the children of each.
 // One that is given and that a parent also renders is that parent's child, as the parent renders it.
 func (s *Set) Grow(ctx context.Context, listed []Cluster, repos Repos, render Renderer) (*Tree, error) {
-	g := &grower{repos: repos, render: render, clusters: slices.Concat(listed, s.Clusters), replaced: map[string]*Application{}}
+	g := &grower{
+		repos:    repos,
+		render:   render,
+		clusters: slices.Concat(listed, s.Clusters),
+		replaced: map[string]*Application{},
+	}
 	for {
-		g.Tree, g.byID, g.again = &Tree{}, map[string]*Node{}, false
+		g.Tree = &Tree{}
+		g.byID = map[string]*Node{}
+		g.again = false
 		if err := g.grow(ctx, s); err != nil {
 			return nil, err
 		}
+
 		if !g.again {
-			g.Clusters, g.Nodes = g.clusters, ordered(byParent(g.Nodes), nil)
+			g.Clusters = g.clusters
+			g.Nodes = ordered(byParent(g.Nodes), nil)
 			return g.Tree, nil
 		}
 	}
@@ -73,6 +82,7 @@ func (g *grower) grow(ctx context.Context, s *Set) error {
 	if err := g.take(ctx, s, nil); err != nil {
 		return err
 	}
+
 	for done := 0; done < len(g.Nodes) && !g.again; {
 		generation := g.Nodes[done:]
 		done = len(g.Nodes)
@@ -80,6 +90,7 @@ func (g *grower) grow(ctx context.Context, s *Set) error {
 		if err != nil {
 			return err
 		}
+
 		for i, parent := range generation {
 			children := &Set{}
 			for j := 0; j < len(renders[i]) && parent.Cluster.IsInCluster(); j++ {
@@ -92,38 +103,53 @@ func (g *grower) grow(ctx context.Context, s *Set) error {
 					return err
 				}
 			}
+
 			if err := g.take(ctx, children, parent); err != nil {
 				return err
 			}
 		}
 	}
+
 	return nil
 }
 
 func (g *grower) take(ctx context.Context, s *Set, parent *Node) error {
 	for _, c := range s.Clusters {
-		if !slices.ContainsFunc(g.clusters, func(have Cluster) bool { return have.Name == c.Name || have.Server == c.Server }) {
-			g.clusters, g.again = append(g.clusters, c), true
+		if !slices.ContainsFunc(
+			g.clusters,
+			func(have Cluster) bool { return have.Name == c.Name || have.Server == c.Server },
+		) {
+			g.clusters = append(g.clusters, c)
+			g.again = true
 		}
 	}
+
 	for _, project := range s.Projects {
-		g.Projects = append(slices.DeleteFunc(g.Projects, func(have *v1alpha1.AppProject) bool { return have.Name == project.Name }), project)
+		g.Projects = append(
+			slices.DeleteFunc(g.Projects, func(have *v1alpha1.AppProject) bool { return have.Name == project.Name }),
+			project,
+		)
 	}
+
 	apps := slices.Clone(s.Applications)
 	for _, set := range s.Generators {
 		generated, err := set.Expand(ctx, g.clusters, g.repos)
 		if err != nil {
 			return err
 		}
-		if g.Generators, apps = append(g.Generators, set), append(apps, generated...); len(generated) == 0 {
+		g.Generators = append(g.Generators, set)
+		apps = append(apps, generated...)
+		if len(generated) == 0 {
 			g.Barren = append(g.Barren, set)
 		}
 	}
+
 	for _, app := range apps {
 		if err := g.add(app, parent); err != nil {
 			return err
 		}
 	}
+
 	return nil
 }
 
@@ -133,25 +159,38 @@ func (g *grower) add(app *Application, parent *Node) error {
 	case len(g.Nodes) >= mostApplications:
 		return fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", mostApplications)
 	case len(parent.Lineage()) >= mostDepth:
-		return fmt.Errorf("the parents %s go on without end, which is a cycle. Take one out of its parent's source", strings.Join(parent.Lineage(), " → "))
+		return fmt.Errorf(
+			"the parents %s go on without end, which is a cycle. Take one out of its parent's source",
+			strings.Join(parent.Lineage(), " → "),
+		)
 	case known == nil:
 		if parent == nil {
 			app = cmp.Or(g.replaced[app.ID()], app)
 		}
 		node := &Node{Application: app, Parent: parent}
 		node.Cluster, node.Listed = Resolve(g.clusters, app.Spec.Destination)
-		g.Nodes, g.byID[app.ID()] = append(g.Nodes, node), node
+		g.Nodes = append(g.Nodes, node)
+		g.byID[app.ID()] = node
 	case parent == nil || (known.Parent == parent && known.Holder != app.Holder):
 		if !reflect.DeepEqual(known.Spec, app.Spec) && g.replaced[app.ID()] == nil {
-			return fmt.Errorf("%s and %s each define the Application %s, and they differ. Rename one", known.File, app.File, app.Name)
+			return fmt.Errorf(
+				"%s and %s each define the Application %s, and they differ. Rename one",
+				known.File,
+				app.File,
+				app.Name,
+			)
 		}
 	case known.Parent == nil && !reflect.DeepEqual(known.Spec, app.Spec) && g.replaced[app.ID()] == nil:
-		g.replaced[app.ID()], g.again = app, true
+		g.replaced[app.ID()] = app
+		g.again = true
 	case known.Above(parent):
 		parent.Loops = append(parent.Loops, known)
 	case known.Parent == nil:
-		known.Parent, known.Wave, known.HolderWave = parent, app.Wave, app.HolderWave
+		known.Parent = parent
+		known.Wave = app.Wave
+		known.HolderWave = app.HolderWave
 	}
+
 	return nil
 }
 
@@ -195,6 +234,7 @@ func ordered(all map[*Node][]*Node, parent *Node) (inOrder []*Node) {
 	if parent != nil {
 		parent.Children = siblings
 	}
+
 	for _, n := range siblings {
 		inOrder = append(append(inOrder, n), ordered(all, n)...)
 	}

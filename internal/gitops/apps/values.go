@@ -32,6 +32,7 @@ func CredentialsOnDisk(locals []argo.Local) (all []redact.Credential) {
 		for _, file := range flags.ValueFiles {
 			all = append(all, redact.Credentials(valuesIn(file))...)
 		}
+
 		for _, assignment := range flags.FileValues {
 			name, file, _ := strings.Cut(assignment, "=")
 			text, _ := userfile.Read(file)
@@ -52,33 +53,45 @@ func valuesIn(file string) (values chart.Values) {
 func ValueFlags(local argo.Local, all []argo.Local) (flags chart.ValueFlags) {
 	helm := cmp.Or(local.Source.Helm, &v1alpha1.ApplicationSourceHelm{})
 	find := func(name string) []string {
-		root, path := local.Root, filepath.Join(local.Path, name)
+		root := local.Root
+		path := filepath.Join(local.Path, name)
 		if ref, rest, _ := strings.Cut(name, "/"); ref == "" {
 			path = rest
 		} else if i := slices.IndexFunc(all, func(l argo.Local) bool { return "$"+l.Source.Ref == ref }); i >= 0 {
-			root, path = all[i].Root, rest
+			root = all[i].Root
+			path = rest
 		}
+
 		found, _ := doublestar.FilepathGlob(filepath.Join(root, filepath.Clean("/"+path)))
 		return found
 	}
+
 	for _, name := range helm.ValueFiles {
 		flags.ValueFiles = append(flags.ValueFiles, find(name)...)
 	}
+
 	if inline, err := yaml.YAMLToJSON(helm.ValuesYAML()); err == nil && bytes.HasPrefix(inline, []byte("{")) {
 		flags.JSONValues = []string{string(inline)}
 	}
+
 	for _, p := range helm.Parameters {
-		if assignment := p.Name + "=" + strings.ReplaceAll(strings.ReplaceAll(p.Value, `\,`, ","), ",", `\,`); p.ForceString {
+		if assignment := p.Name + "=" + strings.ReplaceAll(
+			strings.ReplaceAll(p.Value, `\,`, ","),
+			",",
+			`\,`,
+		); p.ForceString {
 			flags.StringValues = append(flags.StringValues, assignment)
 		} else {
 			flags.Values = append(flags.Values, assignment)
 		}
 	}
+
 	for _, p := range helm.FileParameters {
 		for _, path := range find(p.Path) {
 			flags.FileValues = append(flags.FileValues, p.Name+"="+path)
 		}
 	}
+
 	return flags
 }
 
@@ -89,9 +102,11 @@ func LearnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) 
 			password, _ := address.User.Password()
 			secrets.LearnValues(map[string]any{"password": password})
 		}
+
 		if s.Helm == nil {
 			continue
 		}
+
 		values := map[string]any{}
 		_ = yaml.Unmarshal(s.Helm.ValuesYAML(), &values) // Helm says what is wrong with them
 		secrets.LearnValues(values)

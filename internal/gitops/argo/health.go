@@ -31,6 +31,7 @@ func Unhealthy(o *object.Object, checks HealthChecks) string {
 	if IsApplication(o.GroupVersionKind().GroupKind()) {
 		return ""
 	}
+
 	status, err := health.GetResourceHealth(o, checks)
 	switch {
 	case err != nil:

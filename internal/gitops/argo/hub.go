@@ -50,25 +50,31 @@ type Config struct {
 	Online bool
 }
 
-// The variables by which a child that may fetch knows the user's git, and the environment that holds the user's credentials.
+// The variables by which a child that may fetch knows the user's git, and the environment that holds the user's
+// credentials.
 const (
 	GitVariable  = "REHEARSE_GIT"
 	UserVariable = "REHEARSE_USER_ENVIRONMENT"
 )
 
-var forFetching = regexp.MustCompile(`^(HOME|PATH|XDG_CONFIG_HOME|SSH_AUTH_SOCK|SSL_CERT_\w+|GIT_(SSH|SSL|CONFIG|ASKPASS)\w*|(?i:\w+_proxy))$`)
+var forFetching = regexp.MustCompile(
+	`^(HOME|PATH|XDG_CONFIG_HOME|SSH_AUTH_SOCK|SSL_CERT_\w+|GIT_(SSH|SSL|CONFIG|ASKPASS)\w*|(?i:\w+_proxy))$`,
+)
 
 // Environment is that of a child which renders as Argo CD does.
 func (c Config) Environment() []string {
 	if !c.Online {
 		return environment
 	}
-	variables, user := slices.Clone(environment), map[string]string{"GIT_TERMINAL_PROMPT": "0"}
+
+	variables := slices.Clone(environment)
+	user := map[string]string{"GIT_TERMINAL_PROMPT": "0"}
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); forFetching.MatchString(name) {
 			user[name] = value
 		}
 	}
+
 	encoded, _ := json.Marshal(user) // they are strings
 	program, _ := exec.LookPath("git")
 	return append(variables, UserVariable+"="+string(encoded), GitVariable+"="+program)
@@ -80,10 +86,12 @@ func Start(ctx context.Context, workspace *child.Workspace, config Config) (*Hub
 	if err != nil {
 		return nil, err
 	}
+
 	client, err := versioned.NewForConfig(process.Access(process.Credentials.ObserverToken).RESTConfig())
 	if err == nil {
 		_, err = ReadyCall.Do(ctx, process, child.None{})
 	}
+
 	if err != nil {
 		process.Stop()
 		return nil, err
@@ -102,6 +110,7 @@ func (h *Hub) Change(ctx context.Context, name string, edit func(*v1alpha1.Appli
 		_, err = h.Applications.Update(ctx, app, metav1.UpdateOptions{})
 		return err
 	})
+
 	if err != nil {
 		return fmt.Errorf("changing the Application %s: %w", name, err)
 	}

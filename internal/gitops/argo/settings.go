@@ -16,8 +16,15 @@ import (
 func Settings(ctx context.Context, data map[string]string) *settings.SettingsManager {
 	logrus.SetOutput(io.Discard)
 	own := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: Namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}}
+		return metav1.ObjectMeta{
+			Namespace: Namespace,
+			Name:      name,
+			Labels:    map[string]string{"app.kubernetes.io/part-of": "argocd"},
+		}
 	}
-	client := fake.NewSimpleClientset(&corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: data}, &corev1.Secret{ObjectMeta: own(common.ArgoCDSecretName)})
+	client := fake.NewSimpleClientset(
+		&corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: data},
+		&corev1.Secret{ObjectMeta: own(common.ArgoCDSecretName)},
+	)
 	return settings.NewSettingsManager(ctx, client, Namespace)
 }

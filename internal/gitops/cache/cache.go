@@ -55,6 +55,7 @@ func (c *Cache) Put(ctx context.Context, key string, value any) {
 	if c.folder != nil {
 		c.folder.put(key, entry)
 	}
+
 	c.redis.Set(ctx, key, entry, lifetime)
 }
 

@@ -17,13 +17,16 @@ func TestWritersSideBySideStayWithinTheSize(t *testing.T) {
 			c, _ := Open(options)
 			defer c.Close()
 			for i := range 200 {
-				key, got := fmt.Sprint(i), [2]string{}
-				if c.Put(t.Context(), key, [2]string{key, rand.Text()}); c.Get(t.Context(), key, &got) && got[0] != key {
+				key := fmt.Sprint(i)
+				got := [2]string{}
+				c.Put(t.Context(), key, [2]string{key, rand.Text()})
+				if c.Get(t.Context(), key, &got) && got[0] != key {
 					t.Errorf("%s holds %v", key, got)
 				}
 			}
 		})
 	}
+
 	writers.Wait()
 	entries, _ := os.ReadDir(filepath.Join(options.Dir, "renders"))
 	var size int64
@@ -31,6 +34,7 @@ func TestWritersSideBySideStayWithinTheSize(t *testing.T) {
 		info, _ := entry.Info()
 		size += info.Size()
 	}
+
 	if size == 0 || size > options.Size {
 		t.Errorf("the folder holds %d bytes", size)
 	}

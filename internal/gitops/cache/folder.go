@@ -29,12 +29,15 @@ func Open(options Options) (*Cache, error) {
 	if options.Size <= 0 {
 		return &Cache{}, nil
 	}
+
 	var err error
 	if options.Dir == "" {
 		options.Dir, err = os.UserCacheDir()
 		options.Dir = filepath.Join(options.Dir, "rehearse")
 	}
-	if options.Dir = filepath.Join(options.Dir, "renders"); err == nil {
+
+	options.Dir = filepath.Join(options.Dir, "renders")
+	if err == nil {
 		err = makePrivate(options.Dir)
 	}
 	if err != nil {
@@ -47,6 +50,7 @@ func makePrivate(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
+
 	info, err := os.Lstat(dir)
 	if err != nil {
 		return err
@@ -72,6 +76,7 @@ func (f *folder) put(key string, entry []byte) {
 	if err != nil {
 		return
 	}
+
 	_, err = file.Write(entry)
 	if errors.Join(err, file.Close()) != nil || os.Rename(file.Name(), filepath.Join(f.Dir, key)) != nil {
 		_ = os.Remove(file.Name())
@@ -91,10 +96,12 @@ func (f *folder) trim() {
 			files = append(files, info)
 		}
 	}
+
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	room := f.Size
 	for _, info := range files {
-		if room -= info.Size(); room < 0 {
+		room -= info.Size()
+		if room < 0 {
 			_ = os.Remove(filepath.Join(f.Dir, info.Name())) // another process may have been faster
 		}
 	}

@@ -61,7 +61,11 @@ func (r *Redis) Get(ctx context.Context, key string) (value []byte, answered boo
 
 // Set replaces a value.
 func (r *Redis) Set(ctx context.Context, key string, value []byte, life time.Duration) (answered bool) {
-	return r.change(ctx, key, func(ctx context.Context) error { return r.client.Set(ctx, keyPrefix+key, value, life).Err() })
+	return r.change(
+		ctx,
+		key,
+		func(ctx context.Context) error { return r.client.Set(ctx, keyPrefix+key, value, life).Err() },
+	)
 }
 
 // Add sets a value unless there is one.

@@ -22,9 +22,11 @@ func Identity(address string) string {
 		}
 		return strings.TrimSuffix(strings.TrimSuffix(filepath.Clean(path), ".git"), "/")
 	}
+
 	address = strings.TrimPrefix(address, "oci://")
 	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
-		if address = parsed.Host + parsed.Path; parsed.Scheme == "ssh" {
+		address = parsed.Host + parsed.Path
+		if parsed.Scheme == "ssh" {
 			address = parsed.Hostname() + parsed.Path
 		}
 	} else if match := scpLike.FindStringSubmatch(address); match != nil && strings.Contains(address, "@") {
@@ -38,11 +40,13 @@ func (f *Fetcher) AtHand(address Address) (bool, error) {
 	if f.Repo == nil || !address.IsGit() {
 		return false, nil
 	}
+
 	wanted := Identity(address.RepoURL)
 	same := func(url string) bool { return Identity(url) == wanted }
 	if same(f.Repo.Dir) || slices.ContainsFunc(f.URLs, same) {
 		return true, nil
 	}
+
 	remotes, err := f.remotes()
 	return slices.ContainsFunc(remotes, same), err
 }
@@ -59,6 +63,7 @@ func (f *Fetcher) Pinned(ctx context.Context, revision string) (string, error) {
 	if commit, is := f.Repo.Tag(ctx, revision); is {
 		return commit, nil
 	}
+
 	if git.IsTruncatedCommitSHA(revision) {
 		commit, _ := f.Repo.Commit(ctx, revision) // or it is a branch that looks like one
 		return commit, nil

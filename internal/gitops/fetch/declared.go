@@ -36,7 +36,11 @@ func LocalDependencies(dir string) map[string]string {
 }
 
 func folderOf(d *helmchart.Dependency, dir string) string {
-	if folder, local := strings.CutPrefix(d.Repository, "file://"); local && userfile.Exists(filepath.Join(dir, folder, "Chart.yaml")) {
+	if folder, local := strings.CutPrefix(
+		d.Repository,
+		"file://",
+	); local &&
+		userfile.Exists(filepath.Join(dir, folder, "Chart.yaml")) {
 		return filepath.Join(dir, folder)
 	}
 	return ""
@@ -48,10 +52,12 @@ func dropOutdated(c *helmchart.Chart, dir string) {
 		if isArchive, _ := path.Match("charts/*.tgz", file.Name); !isArchive {
 			return false
 		}
+
 		have, err := loader.LoadArchive(bytes.NewReader(file.Data))
 		if err != nil || !isOutdated(have.Metadata, c, dir) {
 			return false
 		}
+
 		c.SetDependencies(slices.DeleteFunc(slices.Clone(c.Dependencies()), func(d *helmchart.Chart) bool {
 			return d.Name() == have.Name() && d.Metadata.Version == have.Metadata.Version
 		})...)
@@ -62,7 +68,10 @@ func dropOutdated(c *helmchart.Chart, dir string) {
 // isOutdated is true of a copy of a folder, which may have changed since, and of a version that is not asked for.
 func isOutdated(have *helmchart.Metadata, c *helmchart.Chart, dir string) bool {
 	for _, asked := range [][]*helmchart.Dependency{c.Metadata.Dependencies, cmp.Or(c.Lock, &helmchart.Lock{}).Dependencies} {
-		asked = slices.DeleteFunc(slices.Clone(asked), func(d *helmchart.Dependency) bool { return d == nil || d.Name != have.Name || d.Repository == "" })
+		asked = slices.DeleteFunc(
+			slices.Clone(asked),
+			func(d *helmchart.Dependency) bool { return d == nil || d.Name != have.Name || d.Repository == "" },
+		)
 		if len(asked) > 0 && !slices.ContainsFunc(asked, func(d *helmchart.Dependency) bool {
 			wanted, err := semver.NewConstraint(d.Version)
 			version, invalid := semver.NewVersion(have.Version)

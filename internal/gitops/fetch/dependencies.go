@@ -42,6 +42,7 @@ func (f *Fetcher) Completed(ctx context.Context, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
 	err = f.complete(ctx, &Copy{Root: "/"}, dir, true, func(loaded *helmchart.Chart) (_ string, err error) {
 		if leadsOut(dir, dir) {
 			return "", errors.New("it has a link that leads out of its folder. Run `helm dependency build` in it")
@@ -54,8 +55,15 @@ func (f *Fetcher) Completed(ctx context.Context, path string) (string, error) {
 	return path, err
 }
 
-// complete asks where the dependencies go only if any is missing. Argo CD takes whatever archive is there, and so does not renew.
-func (f *Fetcher) complete(ctx context.Context, c *Copy, dir string, renew bool, where func(*helmchart.Chart) (string, error)) error {
+// complete asks where the dependencies go only if any is missing. Argo CD takes whatever archive is there, and so does
+// not renew.
+func (f *Fetcher) complete(
+	ctx context.Context,
+	c *Copy,
+	dir string,
+	renew bool,
+	where func(*helmchart.Chart) (string, error),
+) error {
 	loaded, err := loader.LoadDir(dir)
 	if err != nil {
 		return nil //nolint:nilerr // the render says so
@@ -63,27 +71,41 @@ func (f *Fetcher) complete(ctx context.Context, c *Copy, dir string, renew bool,
 	if renew {
 		dropOutdated(loaded, dir)
 	}
+
 	lacks := func(wanted *helmchart.Dependency) bool {
-		return !slices.ContainsFunc(loaded.Dependencies(), func(have *helmchart.Chart) bool { return have.Name() == wanted.Name })
+		return !slices.ContainsFunc(
+			loaded.Dependencies(),
+			func(have *helmchart.Chart) bool { return have.Name() == wanted.Name },
+		)
 	}
 	if !slices.ContainsFunc(loaded.Metadata.Dependencies, lacks) {
 		return nil
 	}
+
 	wanted, err := locked(loaded)
 	if err != nil {
 		return BrokenChart{err}
 	}
+
 	into, err := where(loaded)
 	if err != nil {
 		return err
 	}
+
 	for i, dependency := range wanted {
 		if lacks(dependency) {
-			if err := f.addDependency(ctx, c, dir, dependency, filepath.Join(into, "charts", fmt.Sprint(filepath.Base(dependency.Name), suffix(wanted, i)))); err != nil {
+			if err := f.addDependency(
+				ctx,
+				c,
+				dir,
+				dependency,
+				filepath.Join(into, "charts", fmt.Sprint(filepath.Base(dependency.Name), suffix(wanted, i))),
+			); err != nil {
 				return err
 			}
 		}
 	}
+
 	return nil
 }
 
@@ -99,7 +121,10 @@ func rawFiles(c *helmchart.Chart) iter.Seq2[string, []byte] {
 
 // suffix tells two versions of one dependency apart.
 func suffix(all []*helmchart.Dependency, i int) string {
-	if slices.ContainsFunc(all[:i], func(d *helmchart.Dependency) bool { return d.Name == all[i].Name && d.Version != all[i].Version }) {
+	if slices.ContainsFunc(
+		all[:i],
+		func(d *helmchart.Dependency) bool { return d.Name == all[i].Name && d.Version != all[i].Version },
+	) {
 		return fmt.Sprint("-", i)
 	}
 	return ""
@@ -111,9 +136,12 @@ func locked(c *helmchart.Chart) ([]*helmchart.Dependency, error) {
 		return c.Metadata.Dependencies, nil
 	}
 	both, err := json.Marshal([2][]*helmchart.Dependency{c.Metadata.Dependencies, c.Lock.Dependencies})
-	if err == nil && c.Metadata.APIVersion != helmchart.APIVersionV1 && c.Lock.Digest != fmt.Sprintf("sha256:%x", sha256.Sum256(both)) &&
+	if err == nil && c.Metadata.APIVersion != helmchart.APIVersionV1 &&
+		c.Lock.Digest != fmt.Sprintf("sha256:%x", sha256.Sum256(both)) &&
 		!slices.ContainsFunc(c.Metadata.Dependencies, isAlias) {
-		err = errors.New("Chart.lock is out of sync with Chart.yaml. Run `helm dependency update`") //nolint:staticcheck // a name
+		err = errors.New(
+			"Chart.lock is out of sync with Chart.yaml. Run `helm dependency update`",
+		) //nolint:staticcheck // a name
 	}
 	return c.Lock.Dependencies, err
 }
@@ -126,6 +154,7 @@ func (f *Fetcher) addDependency(ctx context.Context, c *Copy, dir string, d *hel
 	if userfile.Exists(into) {
 		return nil // under another alias
 	}
+
 	path, local := strings.CutPrefix(d.Repository, "file://")
 	switch {
 	case d.Repository == "":
@@ -134,28 +163,52 @@ func (f *Fetcher) addDependency(ctx context.Context, c *Copy, dir string, d *hel
 		url := d.Repository
 		if isAlias(d) {
 			name := strings.TrimPrefix(strings.TrimPrefix(url, "@"), "alias:")
-			if url = cmp.Or(f.Aliases[name], chart.RepositoryURL(name)); url == "" {
-				return fmt.Errorf("the dependency %s is in the repository %s, which Helm does not know here. Run `helm repo add`", d.Name, d.Repository)
+			url = cmp.Or(f.Aliases[name], chart.RepositoryURL(name))
+			if url == "" {
+				return fmt.Errorf(
+					"the dependency %s is in the repository %s, which Helm does not know here. Run `helm repo add`",
+					d.Name,
+					d.Repository,
+				)
 			}
 		}
-		fetched, err := f.Fetch(ctx, Address{RepoURL: strings.TrimPrefix(url, "oci://"), Chart: d.Name, TargetRevision: d.Version})
+
+		fetched, err := f.Fetch(
+			ctx,
+			Address{RepoURL: strings.TrimPrefix(url, "oci://"), Chart: d.Name, TargetRevision: d.Version},
+		)
 		if err != nil {
 			return err
 		}
 		return copyFolder(fetched.Root, into)
 	case c.Root == "/" && userfile.IsDir(filepath.Join(dir, path)) && leadsOut(filepath.Join(dir, path), filepath.Join(dir, path)):
-		return BrokenChart{fmt.Errorf("the dependency %s has a link that leads out of its folder. Copy the file in", d.Name)}
+		return BrokenChart{
+			fmt.Errorf("the dependency %s has a link that leads out of its folder. Copy the file in", d.Name),
+		}
 	case filepath.IsAbs(path) || leadsOut(c.Root, filepath.Join(dir, path)):
 		return BrokenChart{fmt.Errorf("the dependency %s, at %s, is not in the repository", d.Name, d.Repository)}
 	}
+
 	loaded, err := loader.LoadDir(filepath.Join(dir, path))
 	if err != nil {
 		return BrokenChart{fmt.Errorf("the dependency %s: %w", d.Name, err)}
 	}
+
 	wanted, err := semver.NewConstraint(d.Version)
-	if have, invalid := semver.NewVersion(loaded.Metadata.Version); err != nil || invalid != nil || !wanted.Check(have) {
-		return BrokenChart{fmt.Errorf("the dependency %s is at version %s, and %q is asked for", d.Name, loaded.Metadata.Version, d.Version)}
+	if have, invalid := semver.NewVersion(
+		loaded.Metadata.Version,
+	); err != nil || invalid != nil ||
+		!wanted.Check(have) {
+		return BrokenChart{
+			fmt.Errorf(
+				"the dependency %s is at version %s, and %q is asked for",
+				d.Name,
+				loaded.Metadata.Version,
+				d.Version,
+			),
+		}
 	}
+
 	return writeFiles(into, rawFiles(loaded))
 }
 

@@ -21,7 +21,11 @@ import (
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 // LayerTypes are those of an artifact that Argo CD reads by default.
-var LayerTypes = []string{chartLayer, "application/vnd.oci.image.layer.v1.tar", "application/vnd.oci.image.layer.v1.tar+gzip"}
+var LayerTypes = []string{
+	chartLayer,
+	"application/vnd.oci.image.layer.v1.tar",
+	"application/vnd.oci.image.layer.v1.tar+gzip",
+}
 
 // download tells the sorts of source apart as Argo CD does.
 func (f *Fetcher) download(ctx context.Context, address Address, c *Copy) (err error) {
@@ -34,13 +38,19 @@ func (f *Fetcher) download(ctx context.Context, address Address, c *Copy) (err e
 		c.Whole = true
 		return err
 	case address.Chart != "":
-		loaded, err := chart.Load(ctx, chart.Source{Ref: address.Chart, Repo: address.RepoURL, Version: address.TargetRevision, AnyChart: true}, f.scratch)
+		loaded, err := chart.Load(
+			ctx,
+			chart.Source{Ref: address.Chart, Repo: address.RepoURL, Version: address.TargetRevision, AnyChart: true},
+			f.scratch,
+		)
 		if err != nil {
 			return cmp.Or(errors.Unwrap(err), err) // its advice is about flags
 		}
-		c.Whole, c.Revision = true, loaded.Version
+		c.Whole = true
+		c.Revision = loaded.Version
 		return writeFiles(c.Root, loaded.Files())
 	}
+
 	var pick func([]string) (string, error)
 	if versions.IsConstraint(address.TargetRevision) {
 		pick = func(tags []string) (string, error) {
@@ -50,6 +60,7 @@ func (f *Fetcher) download(ctx context.Context, address Address, c *Copy) (err e
 			return address.TargetRevision, nil // a branch may look like a range
 		}
 	}
+
 	c.Revision, err = git.Clone(ctx, address.RepoURL, cmp.Or(address.TargetRevision, "HEAD"), c.Root, pick)
 	return err
 }
@@ -69,23 +80,28 @@ func (f *Fetcher) pull(ctx context.Context, address, revision string, c *Copy) e
 	if err != nil {
 		return err
 	}
+
 	reference, err := resolveTag(repository, cmp.Or(revision, "latest"), access.Options(ctx))
 	if err != nil {
 		return err
 	}
+
 	artifact, err := remote.Image(reference, access.Options(ctx)...)
 	if err != nil {
 		return err
 	}
+
 	digest, err := artifact.Digest()
 	if err != nil {
 		return err
 	}
+
 	c.Revision = digest.String()
 	files, err := contentOf(artifact)
 	if err != nil {
 		return err
 	}
+
 	return writeFiles(c.Root, func(yield func(string, []byte) bool) {
 		_ = slices.ContainsFunc(files, func(file oci.File) bool { return !yield(file.Name, file.Data) })
 	})
@@ -95,14 +111,17 @@ func resolveTag(repository name.Repository, revision string, options []remote.Op
 	if strings.HasPrefix(revision, "sha256:") {
 		return repository.Digest(revision), nil
 	}
+
 	if versions.IsConstraint(revision) {
 		tags, err := remote.List(repository, options...)
 		if err != nil {
 			return nil, err
 		}
+
 		for i := range tags {
 			tags[i] = strings.ReplaceAll(tags[i], "_", "+") // a tag may not hold a plus
 		}
+
 		if revision, err = versions.MaxVersion(revision, tags, ""); err != nil {
 			return nil, err
 		}
@@ -116,12 +135,17 @@ func contentOf(artifact v1.Image) ([]oci.File, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	layers := slices.DeleteFunc(slices.Clone(described.Layers), func(layer v1.Descriptor) bool {
 		return !slices.Contains(LayerTypes, string(layer.MediaType))
 	})
 	if len(layers) != 1 {
-		return nil, fmt.Errorf("the artifact has %d layers of a type that Argo CD reads, and must have one", len(layers))
+		return nil, fmt.Errorf(
+			"the artifact has %d layers of a type that Argo CD reads, and must have one",
+			len(layers),
+		)
 	}
+
 	files, err := oci.LayerFiles(artifact, layers[0].Digest)
 	for i := 0; i < len(files) && layers[0].MediaType == chartLayer; i++ {
 		_, files[i].Name, _ = strings.Cut(files[i].Name, "/")

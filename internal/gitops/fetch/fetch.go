@@ -99,31 +99,39 @@ func NewFetcher(ctx context.Context, options Options, scratch string) *Fetcher {
 
 // Fetch returns the copy of a source.
 func (f *Fetcher) Fetch(ctx context.Context, address Address) (*Copy, error) {
-	return f.memo(fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision}), func() (*Copy, error) {
-		found, err := f.find(ctx, address)
-		if err != nil {
-			return nil, err
-		}
-		c := *found
-		c.Address = address
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.copies = append(f.copies, &c)
-		return &c, nil
-	})
+	return f.memo(
+		fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision}),
+		func() (*Copy, error) {
+			found, err := f.find(ctx, address)
+			if err != nil {
+				return nil, err
+			}
+
+			c := *found
+			c.Address = address
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.copies = append(f.copies, &c)
+			return &c, nil
+		},
+	)
 }
 
 // Copies lists what has been fetched.
 func (f *Fetcher) Copies() []*Copy {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.SortedFunc(slices.Values(f.copies), func(a, b *Copy) int { return strings.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(
+		slices.Values(f.copies),
+		func(a, b *Copy) int { return strings.Compare(a.String(), b.String()) },
+	)
 }
 
 func (f *Fetcher) find(ctx context.Context, address Address) (*Copy, error) {
 	if replacement := f.ReplacementOf(address); replacement != nil {
 		return f.replace(ctx, address, replacement)
 	}
+
 	atHand, noRemotes := f.AtHand(address)
 	switch {
 	case atHand:
@@ -137,9 +145,14 @@ func (f *Fetcher) find(ctx context.Context, address Address) (*Copy, error) {
 		}
 		return nil, fmt.Errorf("%s is not on this machine, and --offline fetches nothing. %s", address, remedy)
 	}
+
 	c, err := f.fill(Fetched, func(c *Copy) error { return f.download(ctx, address, c) })
 	if err != nil && ctx.Err() == nil {
-		return nil, fmt.Errorf("cannot fetch %s: %w. Check the address and your credentials, or replace it in a --sources file", address, err)
+		return nil, fmt.Errorf(
+			"cannot fetch %s: %w. Check the address and your credentials, or replace it in a --sources file",
+			address,
+			err,
+		)
 	}
 	return c, err
 }
@@ -166,6 +179,7 @@ func (f *Fetcher) fill(origin Origin, write func(*Copy) error) (_ *Copy, err err
 	if c.SHA256, err = digestOf(c.Root); err != nil {
 		return nil, err
 	}
+
 	c.Revision = cmp.Or(c.Revision, c.SHA256[:40])
 	return c, nil
 }

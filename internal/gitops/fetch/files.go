@@ -16,6 +16,7 @@ func copyFolder(from, to string) error {
 	if err != nil {
 		return err
 	}
+
 	// The copy itself may lie inside, if the temporary folder does.
 	scratch := filepath.Dir(to)
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
@@ -50,10 +51,12 @@ func digestOf(root string) (string, error) {
 		if err != nil || entry.IsDir() {
 			return err
 		}
+
 		if target, err := os.Readlink(path); err == nil {
 			fmt.Fprintf(sum, "%q  %q\n", target, path[len(root):])
 			return nil
 		}
+
 		data, err := os.ReadFile(path)
 		fmt.Fprintf(sum, "%x  %q\n", sha256.Sum256(data), path[len(root):])
 		return err

@@ -33,18 +33,27 @@ func ReadReplacements(file string) ([]Replacement, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var all []Replacement
 	for _, document := range documents {
 		for i, r := range document.Sources {
 			if r.RepoURL == "" || r.Use == "" {
 				return nil, fmt.Errorf("%s: sources[%d] needs both repoURL and use", file, i)
 			}
-			if r.Path = r.Use; !filepath.IsAbs(r.Use) {
+
+			r.Path = r.Use
+			if !filepath.IsAbs(r.Use) {
 				r.Path, _ = filepath.Abs(filepath.Join(filepath.Dir(file), r.Use))
 			}
 			if _, err := os.Stat(r.Path); err != nil {
-				return nil, fmt.Errorf("%s: sources[%d] uses %s, which does not exist. Paths are relative to the file", file, i, r.Use)
+				return nil, fmt.Errorf(
+					"%s: sources[%d] uses %s, which does not exist. Paths are relative to the file",
+					file,
+					i,
+					r.Use,
+				)
 			}
+
 			all = append(all, r)
 		}
 	}
@@ -78,9 +87,15 @@ func (f *Fetcher) replace(ctx context.Context, address Address, r *Replacement) 
 			}
 		}
 	}
-	if named := filepath.Join(from, address.Chart); address.Chart != "" && r.Chart == "" && userfile.Exists(filepath.Join(named, "Chart.yaml")) {
+
+	if named := filepath.Join(
+		from,
+		address.Chart,
+	); address.Chart != "" && r.Chart == "" &&
+		userfile.Exists(filepath.Join(named, "Chart.yaml")) {
 		from = named
 	}
+
 	c, err := f.memo(fmt.Sprint("use ", from, address.Chart != ""), func() (*Copy, error) {
 		return f.fill(Replaced, func(c *Copy) error {
 			c.Use = r.Use
@@ -90,8 +105,10 @@ func (f *Fetcher) replace(ctx context.Context, address Address, r *Replacement) 
 			return f.unpackChart(ctx, from, c)
 		})
 	})
+
 	if err != nil {
 		return nil, fmt.Errorf("the replacement of %s: %w", address, err)
 	}
+
 	return c, nil
 }

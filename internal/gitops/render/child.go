@@ -33,11 +33,14 @@ func Run(context.Context) error {
 	if err := ProvideTools(); err != nil {
 		return err
 	}
+
 	logrus.SetLevel(logrus.WarnLevel)
-	renderer, calls := &Renderer{}, http.NewServeMux()
+	renderer := &Renderer{}
+	calls := http.NewServeMux()
 	RenderCall.Serve(calls, func(ctx context.Context, job Job) (render argo.Render, _ error) {
 		response, err := renderer.Manifests(ctx, job.Request, job.Sources[job.Own], job.Sources)
-		if render.Manifests = response.GetManifests(); err != nil {
+		render.Manifests = response.GetManifests()
+		if err != nil {
 			render.Error = err.Error()
 		}
 		return render, nil

@@ -55,8 +55,14 @@ func (r *Renderer) root(dir string) *root {
 }
 
 // Manifests renders the source that the request names. own is its copy, and all are those of its Application.
-func (r *Renderer) Manifests(ctx context.Context, request *apiclient.ManifestRequest, own argo.Local, all []argo.Local) (*apiclient.ManifestResponse, error) {
-	q, wanted := *request, request.ApplicationSource.DeepCopy()
+func (r *Renderer) Manifests(
+	ctx context.Context,
+	request *apiclient.ManifestRequest,
+	own argo.Local,
+	all []argo.Local,
+) (*apiclient.ManifestResponse, error) {
+	q := *request
+	wanted := request.ApplicationSource.DeepCopy()
 	q.ApplicationSource = wanted
 	if q.HasMultipleSources && wanted.Path == "" && wanted.Chart == "" {
 		return &apiclient.ManifestResponse{Revision: own.Revision}, nil
@@ -64,10 +70,12 @@ func (r *Renderer) Manifests(ctx context.Context, request *apiclient.ManifestReq
 	if own.Broken != "" {
 		return nil, errors.New(own.Broken)
 	}
+
 	dir, err := apppath.Path(own.Root, own.Path)
 	if err != nil {
 		return nil, err
 	}
+
 	refs := argoio.NewRandomizedTempPaths("")
 	for _, local := range all {
 		if err := r.root(local.Root).check(); err != nil {
@@ -77,6 +85,7 @@ func (r *Renderer) Manifests(ctx context.Context, request *apiclient.ManifestReq
 			refs.Add(git.NormalizeGitURL(local.Source.RepoURL), local.Root)
 		}
 	}
+
 	r.adjust(ctx, &q, own, dir)
 	if err := HideParameters(wanted); err != nil {
 		return nil, err
@@ -84,10 +93,24 @@ func (r *Renderer) Manifests(ctx context.Context, request *apiclient.ManifestReq
 	defer r.hold(own.Root, dir, wanted)()
 	running <- struct{}{}
 	defer func() { <-running }()
-	response, err := repository.GenerateManifests(ctx, dir, own.Root, own.Revision, &q, false, git.NoopCredsStore{}, *resource.NewQuantity(1<<30, resource.BinarySI), refs)
+	response, err := repository.GenerateManifests(
+		ctx,
+		dir,
+		own.Root,
+		own.Revision,
+		&q,
+		false,
+		git.NoopCredsStore{},
+		*resource.NewQuantity(1<<30, resource.BinarySI),
+		refs,
+	)
 	if err != nil {
-		return nil, errors.New(strings.NewReplacer(own.Root+"/", "", own.Root, ".").Replace(literals.ReplaceAllString(helmCommand.ReplaceAllString(err.Error(), "`helm template`"), "a generator's literal is not KEY=VALUE")))
+		return nil, errors.New(
+			strings.NewReplacer(own.Root+"/", "", own.Root, ".").
+				Replace(literals.ReplaceAllString(helmCommand.ReplaceAllString(err.Error(), "`helm template`"), "a generator's literal is not KEY=VALUE")),
+		)
 	}
+
 	response.Revision = own.Revision
 	return response, nil
 }
@@ -100,7 +123,8 @@ var literals = regexp.MustCompile(`(?s)literal sources \[.*`)
 
 // adjust keeps a render from the network, and fits the request to the copy.
 func (r *Renderer) adjust(ctx context.Context, q *apiclient.ManifestRequest, own argo.Local, dir string) {
-	if q.KustomizeOptions = ownKustomize(q.KustomizeOptions); offline() {
+	q.KustomizeOptions = ownKustomize(q.KustomizeOptions)
+	if offline() {
 		q.HelmOptions = &v1alpha1.HelmOptions{}
 	}
 
@@ -123,7 +147,11 @@ func (r *Renderer) chart(ctx context.Context, dir string) *chart.Chart {
 		if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err != nil {
 			return nil
 		}
-		loaded, _ := chart.Load(ctx, chart.Source{Ref: dir, AnyChart: true}, "") // the render says what is wrong with it
+		loaded, _ := chart.Load(
+			ctx,
+			chart.Source{Ref: dir, AnyChart: true},
+			"",
+		) // the render says what is wrong with it
 		return loaded
 	}))
 	return known.(func() *chart.Chart)()
@@ -137,9 +165,13 @@ func (r *Renderer) hold(top, dir string, wanted *v1alpha1.ApplicationSource) (re
 	for _, name := range kustomize.KustomizationNames {
 		file := filepath.Join(dir, name)
 		// Inflating a chart writes into the copy too.
-		if text, err := os.ReadFile(file); err != nil || (wanted.Kustomize == nil && len(overrides) == 0 && !bytes.Contains(text, []byte("helmChart"))) {
+		if text, err := os.ReadFile(
+			file,
+		); err != nil ||
+			(wanted.Kustomize == nil && len(overrides) == 0 && !bytes.Contains(text, []byte("helmChart"))) {
 			continue
 		}
+
 		copied.Lock()
 		original, _ := os.ReadFile(file)
 		return func() {
@@ -149,6 +181,7 @@ func (r *Renderer) hold(top, dir string, wanted *v1alpha1.ApplicationSource) (re
 			}
 		}
 	}
+
 	copied.RLock()
 	return copied.RUnlock
 }
@@ -158,6 +191,7 @@ func (r *Renderer) Sees(ctx context.Context, q *apiclient.ManifestRequest, own a
 	if r.root(own.Root).check() != nil {
 		return nil
 	}
+
 	if loaded := r.chart(ctx, filepath.Join(own.Root, own.Path)); loaded != nil {
 		helm := cmp.Or(q.ApplicationSource.Helm, &v1alpha1.ApplicationSourceHelm{})
 		if len(helm.ValueFiles)+len(helm.FileParameters) > 0 {
@@ -165,6 +199,7 @@ func (r *Renderer) Sees(ctx context.Context, q *apiclient.ManifestRequest, own a
 		}
 		return loaded.MaySee(q.ApiVersions, fmt.Sprint(helm.ValuesString(), helm.Parameters))
 	}
+
 	if q.KustomizeOptions != nil && strings.Contains(q.KustomizeOptions.BuildOptions, "--enable-helm") {
 		return q.ApiVersions
 	}

@@ -27,6 +27,7 @@ func HelmMain(args []string) int {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		return 1
 	}
+
 	if os.Getenv(argo.ConfinedVariable) != "" {
 		ctx, _ := limit.Render(context.Background()) // it lasts as long as the process
 		context.AfterFunc(ctx, func() {
@@ -45,10 +46,12 @@ func confine(args []string) ([]string, error) {
 	} else if !templates || os.Getenv(argo.ConfinedVariable) == "" {
 		return args, nil
 	}
+
 	for i, arg := range args[1:] {
 		if offline() && (args[i] == "--values" || args[i] == "--set-file") && strings.Contains(arg, "://") {
 			return nil, fmt.Errorf("a file for %s is a URL, and this run is offline", args[i])
 		}
+
 		if match := hidden.FindStringSubmatch(arg); match != nil && (args[i] == "--set" || args[i] == "--set-string") {
 			value, err := os.ReadFile(filepath.Join(os.TempDir(), match[2]))
 			if err != nil {
@@ -75,16 +78,20 @@ func HideParameters(source *v1alpha1.ApplicationSource) error {
 		if argoVariable.MatchString(value) {
 			continue
 		}
+
 		// Argo CD does this much to a value on its way.
-		if value = (v1alpha1.Env{}).Envsubst(value); !strings.HasPrefix(value, "{") || !strings.HasSuffix(value, "}") {
+		value = (v1alpha1.Env{}).Envsubst(value)
+		if !strings.HasPrefix(value, "{") || !strings.HasSuffix(value, "}") {
 			value = bareCommas.ReplaceAllLiteralString(value, `\,`)
 		}
+
 		sum := hmac.New(sha256.New, hidingKey)
 		sum.Write([]byte(value))
 		name := fmt.Sprintf("rehearse-parameter-%x", sum.Sum(nil))
 		if err := userfile.WriteWhole(filepath.Join(os.TempDir(), name), []byte(value), 0o600); err != nil {
 			return err
 		}
+
 		source.Helm.Parameters[i].Value = name
 	}
 	return nil

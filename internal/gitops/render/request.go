@@ -17,8 +17,13 @@ import (
 // Request is what the application controller would ask the repo-server for an Application, short of the
 // source and of what the cluster serves.
 func Request(from *settings.SettingsManager, app *v1alpha1.Application) (*apiclient.ManifestRequest, error) {
-	q := &apiclient.ManifestRequest{AppName: app.Name, Namespace: app.Spec.Destination.Namespace, ProjectName: app.Spec.GetProject(),
-		ProjectSourceRepos: []string{"*"}, HasMultipleSources: app.Spec.HasMultipleSources()}
+	q := &apiclient.ManifestRequest{
+		AppName:            app.Name,
+		Namespace:          app.Spec.Destination.Namespace,
+		ProjectName:        app.Spec.GetProject(),
+		ProjectSourceRepos: []string{"*"},
+		HasMultipleSources: app.Spec.HasMultipleSources(),
+	}
 	var failed [6]error
 	q.AppLabelKey, failed[0] = from.GetAppInstanceLabelKey()
 	q.TrackingMethod, failed[1] = from.GetTrackingMethod()

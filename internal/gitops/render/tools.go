@@ -47,18 +47,21 @@ func KustomizeMain(args []string) int {
 		fmt.Println(buildinfo.Kustomize()) // its own answer needs a linker flag
 		return 0
 	}
+
 	var user map[string]string
 	if json.Unmarshal([]byte(os.Getenv(argo.UserVariable)), &user) != nil {
 		http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return nil, errors.New("this run is offline")
 		}}
 	}
+
 	for name, value := range user {
 		if name == "PATH" {
 			value = os.Getenv(name) + string(os.PathListSeparator) + value
 		}
 		_ = os.Setenv(name, value) // it came from an environment
 	}
+
 	command := kustomizecmd.NewDefaultCommand()
 	command.SetArgs(args)
 	if command.Execute() != nil {

@@ -23,7 +23,8 @@ func (t *tracer) directory(top, dir string) {
 	settings := cmp.Or(t.source.Directory, &v1alpha1.ApplicationSourceDirectory{})
 	at, folder := t.locate(Place{Path: dir})
 	leftOut := func(name string) bool {
-		return (settings.Exclude != "" && glob.Match(settings.Exclude, name)) || (settings.Include != "" && !glob.Match(settings.Include, name))
+		return (settings.Exclude != "" && glob.Match(settings.Exclude, name)) ||
+			(settings.Include != "" && !glob.Match(settings.Include, name))
 	}
 	if gains := []string{NewFile, "a-new-file.yml", "a-new-file.json"}; dir == top {
 		if settings.Recurse {
@@ -31,6 +32,7 @@ func (t *tracer) directory(top, dir string) {
 		}
 		t.note(Input{Place: at, Kind: folder.Kind, Gains: slices.DeleteFunc(gains, leftOut)})
 	}
+
 	for _, e := range t.entries(at, folder) {
 		file := Place{Path: path.Join(dir, e.Name)}
 		name, _ := filepath.Rel(top, file.Path)
@@ -57,11 +59,13 @@ func (t *tracer) jsonnet(top string, file Place, settings v1alpha1.ApplicationSo
 	for _, library := range settings.Libs {
 		libraries = append(libraries, t.named(Place{Path: path.Join(".", library)})...)
 	}
+
 	for _, variable := range slices.Concat(settings.TLAs, settings.ExtVars) {
 		if variable.Code && len(parseImports([]byte(t.expand(variable.Value))).names) > 0 {
 			t.lost("the Jsonnet variable " + variable.Name + " imports a file")
 		}
 	}
+
 	t.imported(file, libraries)
 }
 
@@ -71,12 +75,14 @@ func (t *tracer) imported(written Place, libraries []Place) {
 	if !t.first("jsonnet", written) || len(written.Path) > 4096 {
 		return
 	}
+
 	found := derive(t, "imports", at, file, parseImports)
 	t.check(at.Path, found.err)
 	for i, name := range found.names {
 		if path.IsAbs(name) {
 			t.check(name, git.ErrOutside)
 		}
+
 		bases := append(slices.Clone(libraries), Place{Path: path.Dir(written.Path)})
 		for _, base := range slices.Backward(bases) {
 			candidate := base.join(name)
@@ -102,23 +108,30 @@ func parseImports(data []byte) (found imports) {
 	walk = func(node ast.Node) {
 		switch n := node.(type) {
 		case *ast.Import:
-			found.names, found.code = append(found.names, n.File.Value), append(found.code, true)
+			found.names = append(found.names, n.File.Value)
+			found.code = append(found.code, true)
 		case *ast.ImportStr:
-			found.names, found.code = append(found.names, n.File.Value), append(found.code, false)
+			found.names = append(found.names, n.File.Value)
+			found.code = append(found.code, false)
 		case *ast.ImportBin:
-			found.names, found.code = append(found.names, n.File.Value), append(found.code, false)
+			found.names = append(found.names, n.File.Value)
+			found.code = append(found.code, false)
 		case *ast.DesugaredObject:
 			for _, assertion := range n.Asserts {
 				walk(assertion)
 			}
 		}
+
 		for _, child := range toolutils.Children(node) {
 			walk(child)
 		}
 	}
+
 	root, err := jsonnet.SnippetToAST("", string(data))
-	if found.err = err; err == nil {
+	found.err = err
+	if err == nil {
 		walk(root)
 	}
+
 	return found
 }

@@ -16,7 +16,18 @@ import (
 )
 
 // chartParts are the names to which Helm gives a meaning. A template can get at the others only through .Files.
-var chartParts = []string{"Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock", "values.yaml", "values.schema.json", ".helmignore", "templates", "crds", "charts"}
+var chartParts = []string{
+	"Chart.yaml",
+	"Chart.lock",
+	"requirements.yaml",
+	"requirements.lock",
+	"values.yaml",
+	"values.schema.json",
+	".helmignore",
+	"templates",
+	"crds",
+	"charts",
+}
 
 // mostIgnored is the size up to which a chart's other files cannot make Helm refuse to load it.
 const mostIgnored = 4 << 20
@@ -29,16 +40,20 @@ func (t *tracer) helm(dir string) {
 	if can&(runsText|holdsTemplate) == runsText|holdsTemplate {
 		can |= seesFiles | seesCluster
 	}
+
 	t.SeesCluster = t.SeesCluster || can&seesCluster != 0
 	templates, _ := t.tree(at).Child(folder, "templates")
 	size := 0
 	for _, e := range t.entries(at, folder) {
-		if pointers, _ := t.tree(at).Pointers(e); slices.Contains(chartParts, e.Name) || e.Kind > git.Folder || len(pointers) > 0 {
+		if pointers, _ := t.tree(at).
+			Pointers(e); slices.Contains(chartParts, e.Name) || e.Kind > git.Folder ||
+			len(pointers) > 0 {
 			t.read(at.join(e.Name))
 		} else {
 			size += t.size(at, e)
 		}
 	}
+
 	if size > mostIgnored || (can&seesFiles != 0 && templates.Kind != git.Absent) {
 		t.read(at)
 	}
@@ -46,7 +61,8 @@ func (t *tracer) helm(dir string) {
 
 func (t *tracer) size(at Place, e git.Entry) (size int) {
 	for _, below := range t.entries(at, e) {
-		if size += t.size(at, below); size > mostIgnored {
+		size += t.size(at, below)
+		if size > mostIgnored {
 			break
 		}
 	}
@@ -82,9 +98,11 @@ func (t *tracer) chart(written Place) (can ability) {
 			can |= t.scan(at.join(e.Name), e.Name, has, nil)
 		}
 	}
+
 	if len(has) > 0 && t.ignoresSubchart(at) {
 		clear(has)
 	}
+
 	for _, names := range [][2]string{{"Chart.yaml", "Chart.lock"}, {"requirements.yaml", "requirements.lock"}} {
 		wanted := derive(t, "metadata", at, t.probe(at.join(names[0])), parseMetadata)
 		locked := derive(t, "metadata", at, t.probe(at.join(names[1])), parseMetadata)
@@ -108,10 +126,12 @@ func (t *tracer) chart(written Place) (can ability) {
 				t.unpinned(fmt.Sprintf("the chart %s at %s", d.Name, cmp.Or(d.Version, "any version")))
 				fallthrough
 			default:
-				t.Pins, can = append(t.Pins, d.Name+" "+d.Version), anything
+				t.Pins = append(t.Pins, d.Name+" "+d.Version)
+				can = anything
 			}
 		}
 	}
+
 	return can
 }
 
@@ -121,10 +141,12 @@ func (t *tracer) ignoresSubchart(at Place) bool {
 	if err != nil {
 		return true
 	}
+
 	names := []string{"charts"}
 	for _, e := range t.entries(t.locate(at.join("charts"))) {
 		names = append(names, "charts/"+e.Name)
 	}
+
 	return slices.ContainsFunc(names, func(name string) bool {
 		info, err := t.tree(at).Stat(at.join(name).Path)
 		return err != nil || rules.Ignore(name, info)
@@ -138,17 +160,22 @@ func (t *tracer) scan(written Place, name string, has map[string]bool, above []P
 		t.lost(written.Path + " cannot be followed: its links form a loop")
 		return anything
 	}
+
 	for _, below := range t.entries(at, e) {
 		can |= t.scan(at.join(below.Name), name+"/"+below.Name, has, append(slices.Clip(above), at))
 	}
+
 	can |= scanText(name) // a template can read its own name
 
 	purpose, scanner := scannerFor(name)
 	if scanner == nil {
 		return can
 	}
+
 	found := derive(t, purpose, at, e, scanner)
-	if strings.Count(name, "/") == map[string]int{"archive": 1, "name": 2}[purpose] && !strings.HasPrefix(name, "charts/_") && !strings.HasPrefix(name, "charts/.") {
+	if strings.Count(name, "/") == map[string]int{"archive": 1, "name": 2}[purpose] &&
+		!strings.HasPrefix(name, "charts/_") &&
+		!strings.HasPrefix(name, "charts/.") {
 		has[found.chart] = true
 	}
 	return can | found.can
@@ -179,13 +206,15 @@ func scanArchive(data []byte) (all scanned) {
 	if err != nil {
 		return scanned{can: anything}
 	}
+
 	for _, file := range files {
 		all.can |= scanText(file.Name)
 		if purpose, scanner := scannerFor(file.Name); purpose == "archive" {
 			all.can = anything
 		} else if scanner != nil {
 			found := scanner(file.Data)
-			if all.can |= found.can; purpose == "name" && strings.Count(file.Name, "/") == 1 {
+			all.can |= found.can
+			if purpose == "name" && strings.Count(file.Name, "/") == 1 {
 				all.chart = found.chart
 			}
 		}

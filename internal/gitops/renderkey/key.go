@@ -25,25 +25,37 @@ func (t *Trace) Key(q *apiclient.ManifestRequest, renderer string) string {
 	if t.Unknown != "" {
 		return ""
 	}
+
 	// The whole request but for what is known not to matter, so that a new field of Argo CD's counts.
 	settings := *q
-	settings.Revision, settings.NoCache, settings.NoRevisionCache, settings.AnnotationManifestGeneratePaths = "", false, false, ""
-	settings.SourceIntegrity, settings.RefSources, settings.ApiVersions, settings.Repo = nil, nil, nil, nil
+	settings.Revision = ""
+	settings.NoCache = false
+	settings.NoRevisionCache = false
+	settings.AnnotationManifestGeneratePaths = ""
+	settings.SourceIntegrity = nil
+	settings.RefSources = nil
+	settings.ApiVersions = nil
+	settings.Repo = nil
 	// What is fetched for a render is permitted to these credentials and this project, and to no others.
 	if len(t.Pins) == 0 {
-		settings.Repos, settings.HelmRepoCreds, settings.ProjectSourceRepos = nil, nil, nil
+		settings.Repos = nil
+		settings.HelmRepoCreds = nil
+		settings.ProjectSourceRepos = nil
 	} else {
 		settings.Repo = q.Repo
 	}
+
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode(settings) // it came from a message
 	fmt.Fprintf(sum, "%q %q %q %t %q\n", renderer, Tools(), q.Repo.Repo, q.Repo.EnableLFS, t.Pins)
 	if t.SeesCluster {
 		fmt.Fprintln(sum, slices.Sorted(slices.Values(q.ApiVersions)))
 	}
+
 	for _, in := range t.Inputs {
 		fmt.Fprintf(sum, "%s\x00%s\x00%d%s\n", in.Ref, in.Path, in.Kind, in.ID)
 	}
+
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 

@@ -49,6 +49,7 @@ func (t *tracer) edits(dir string, root Place) {
 	for _, patch := range t.source.Kustomize.Patches {
 		t.load(root, patch.Path)
 	}
+
 	for _, component := range t.source.Kustomize.Components {
 		if strings.ContainsAny(component, "*?[") {
 			t.lost("the component " + component + " is a pattern")
@@ -77,27 +78,37 @@ func (t *tracer) kustomization(written Place, user *Place) Place {
 	if !t.first("kustomization for "+cmp.Or(user, &Place{}).Path, root) {
 		return root
 	}
+
 	for _, name := range kustomize.Names {
 		k := derive(t, "kustomization", root, t.probe(root.join(name)), parseKustomization)
 		if k == nil || !t.check(root.join(name).Path, k.err) {
 			continue
 		}
-		if user != nil && !reflect.DeepEqual(k.Kustomization, kustomizetypes.Kustomization{TypeMeta: k.TypeMeta, Resources: k.Resources}) {
+		if user != nil &&
+			!reflect.DeepEqual(
+				k.Kustomization,
+				kustomizetypes.Kustomization{TypeMeta: k.TypeMeta, Resources: k.Resources},
+			) {
 			t.lost(root.join(name).Path + " edits the configuration of plugins")
 		}
+
 		for _, entry := range slices.Concat(k.Resources, k.Components) {
 			t.resource(root, entry, user)
 		}
+
 		for _, entry := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 			if !t.plugins(root, entry) {
 				t.resource(root, entry, &root)
 			}
 		}
+
 		for _, file := range k.files() {
 			t.load(root, file)
 		}
+
 		t.inflate(root, k)
 	}
+
 	return root
 }
 
@@ -106,25 +117,31 @@ func (k *kustomization) files() []string {
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // it still works
 		files = append(files, patch.Path)
 	}
+
 	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // it still works
 		files = append(files, string(patch))
 	}
+
 	for _, replacement := range k.Replacements {
 		files = append(files, replacement.Path)
 	}
+
 	var sources []kustomizetypes.KvPairSources
 	for _, generator := range k.ConfigMapGenerator {
 		sources = append(sources, generator.KvPairSources)
 	}
+
 	for _, generator := range k.SecretGenerator {
 		sources = append(sources, generator.KvPairSources)
 	}
+
 	for _, source := range sources {
 		files = append(files, source.EnvSources...)
 		for _, file := range source.FileSources {
 			files = append(files, withoutKey(file))
 		}
 	}
+
 	return files
 }
 
@@ -143,7 +160,8 @@ func atCommit(entry string) bool {
 func (t *tracer) isLocal(entry string) bool {
 	switch remote := kustomize.IsRemote(entry); {
 	case remote && atCommit(entry):
-		t.Pins, t.SeesCluster = append(t.Pins, sanitized(entry)), true
+		t.Pins = append(t.Pins, sanitized(entry))
+		t.SeesCluster = true
 	case remote:
 		t.unpinned(sanitized(entry))
 	case path.IsAbs(entry):
@@ -170,6 +188,7 @@ func (t *tracer) resource(root Place, entry string, user *Place) {
 		}
 		return
 	}
+
 	if at, e := t.locate(root.join(entry)); e.Kind == git.Folder {
 		t.kustomization(at, user)
 	} else if t.read(at); user != nil && e.Kind == git.File && !t.plugins(*user, t.text(at, e)) {
@@ -182,12 +201,15 @@ func (t *tracer) plugins(root Place, text string) bool {
 	configs, _ := manifest.Parse("", text)
 	configs = slices.DeleteFunc(configs, func(m manifest.Manifest) bool { return m.Object.GetKind() == "" })
 	for _, config := range configs {
-		if kind := config.Object.GetKind(); config.Object.GetAPIVersion() != "builtin" || kind == "HelmChartInflationGenerator" {
+		if kind := config.Object.GetKind(); config.Object.GetAPIVersion() != "builtin" ||
+			kind == "HelmChartInflationGenerator" {
 			t.lost("it runs the Kustomize plugin " + kind)
 		}
+
 		object.Walk(config.Object.Object, func(at object.Path, value any) bool {
 			key := strings.ToLower(at.Last())
-			if file, is := value.(string); is && !at.Under("fieldSpecs") && slices.Contains([]string{"path", "paths", "files", "envs", "env", "targetfilepath"}, key) {
+			if file, is := value.(string); is && !at.Under("fieldSpecs") &&
+				slices.Contains([]string{"path", "paths", "files", "envs", "env", "targetfilepath"}, key) {
 				loaded := file
 				if key == "files" {
 					loaded = withoutKey(file)
@@ -213,6 +235,7 @@ func (t *tracer) inflate(root Place, k *kustomization) {
 		for _, file := range append([]string{c.ValuesFile, path.Join(home, c.Name), path.Join(home, c.Name+"-"+c.Version)}, c.AdditionalValuesFiles...) {
 			t.load(root, file)
 		}
+
 		if slices.ContainsFunc(c.AdditionalValuesFiles, func(file string) bool { return strings.Contains(file, ",") }) {
 			t.lost("Helm splits a value file of the chart " + c.Name + " at its comma")
 		}

@@ -16,7 +16,9 @@ func (t *tracer) tree(at Place) *git.Tree { return t.origins[at.Ref].Tree }
 
 func (t *tracer) note(in Input) {
 	if known, is := t.found[in.Place]; is {
-		in.Implicit, in.ID, in.Gains = in.Implicit && known.Implicit, cmp.Or(in.ID, known.ID), slices.Concat(in.Gains, known.Gains)
+		in.Implicit = in.Implicit && known.Implicit
+		in.ID = cmp.Or(in.ID, known.ID)
+		in.Gains = slices.Concat(in.Gains, known.Gains)
 	}
 	t.found[in.Place] = in
 }
@@ -28,13 +30,22 @@ func (t *tracer) locate(at Place) (Place, git.Entry) {
 		if e.Kind == git.Link {
 			t.note(Input{Place: Place{at.Ref, passed}, Kind: e.Kind, ID: e.ID})
 		} else if attributes, _ := tree.Child(e, ".gitattributes"); attributes.Kind != git.Absent {
-			t.note(Input{Place: Place{at.Ref, path.Join(passed, attributes.Name)}, Kind: attributes.Kind, ID: attributes.ID, Implicit: true})
+			t.note(
+				Input{
+					Place:    Place{at.Ref, path.Join(passed, attributes.Name)},
+					Kind:     attributes.Kind,
+					ID:       attributes.ID,
+					Implicit: true,
+				},
+			)
 		}
 	})
+
 	if e.Kind == git.Submodule {
 		err = errSubmodule
 		t.Edits = true // it may hold the source, with overrides
 	}
+
 	t.check(at.Path, err)
 	return Place{at.Ref, end}, e
 }

@@ -60,11 +60,13 @@ func scanYAML(data []byte) (can ability) {
 // scanTemplate follows Helm's top-level object, which holds .Files, through a template. It may be passed to
 // other templates, put into a dict, and asked for its harmless fields. Any other use may show the files.
 func scanTemplate(data []byte) ability {
-	trees, root := map[string]*parse.Tree{}, parse.New("")
+	trees := map[string]*parse.Tree{}
+	root := parse.New("")
 	root.Mode = parse.SkipFuncCheck
 	if _, err := root.Parse(string(data), "", "", trees); err != nil {
 		return anything
 	}
+
 	f := &flow{}
 	for _, tree := range trees {
 		f.holders = map[string]bool{"$": true}
@@ -124,6 +126,7 @@ func (f *flow) pipe(pipe *parse.PipeNode, dot bool) (top bool) {
 	if pipe == nil {
 		return false
 	}
+
 	for i, command := range pipe.Cmds {
 		var arguments []bool
 		for _, argument := range command.Args[1:] {
@@ -134,6 +137,7 @@ func (f *flow) pipe(pipe *parse.PipeNode, dot bool) (top bool) {
 		}
 		top = f.call(command, arguments, dot)
 	}
+
 	for _, variable := range pipe.Decl {
 		if top {
 			f.holders[variable.Ident[0]] = true
@@ -149,6 +153,7 @@ func (f *flow) call(command *parse.CommandNode, arguments []bool, dot bool) bool
 		f.shows(given)
 		return f.value(command.Args[0], dot)
 	}
+
 	switch function.Ident {
 	case "tpl":
 		f.can |= runsText
@@ -167,6 +172,7 @@ func (f *flow) call(command *parse.CommandNode, arguments []bool, dot bool) bool
 	case "default", "and", "or":
 		return given
 	}
+
 	f.shows(given && function.Ident != "not" && function.Ident != "empty")
 	return false
 }

@@ -77,11 +77,20 @@ type tracer struct {
 
 // Of traces the source that a request names. origins has that source under "", and each $ref under its name.
 func Of(request *apiclient.ManifestRequest, origins map[string]Origin) *Trace {
-	t := &tracer{request: request, source: request.ApplicationSource, origins: origins, found: map[Place]Input{}, visited: map[[3]string]bool{}}
+	t := &tracer{
+		request: request,
+		source:  request.ApplicationSource,
+		origins: origins,
+		found:   map[Place]Input{},
+		visited: map[[3]string]bool{},
+	}
 	if !request.HasMultipleSources || t.source.Path != "" || t.source.Chart != "" {
 		t.trace()
 	}
-	t.Inputs = slices.SortedFunc(maps.Values(t.found), func(a, b Input) int { return cmp.Or(strings.Compare(a.Ref, b.Ref), strings.Compare(a.Path, b.Path)) })
+	t.Inputs = slices.SortedFunc(
+		maps.Values(t.found),
+		func(a, b Input) int { return cmp.Or(strings.Compare(a.Ref, b.Ref), strings.Compare(a.Path, b.Path)) },
+	)
 	return &t.Trace
 }
 
@@ -89,13 +98,16 @@ func (t *tracer) trace() {
 	var folder git.Entry
 	dir := path.Clean("./" + t.source.Path)
 	if t.enter("", t.source.RepoURL, t.source.TargetRevision) {
-		if _, folder = t.list(Place{Path: dir}); folder.Kind == git.Folder {
+		_, folder = t.list(Place{Path: dir})
+		if folder.Kind == git.Folder {
 			t.override(dir, ".argocd-source.yaml", ".argocd-source-"+t.request.AppName+".yaml")
 		}
 	}
+
 	if settings, _ := json.Marshal(t.source); strings.Contains(string(settings), RevisionVariable) {
 		t.lost("it uses the variable " + RevisionVariable)
 	}
+
 	switch {
 	case t.source.Plugin != nil:
 		t.lost(strings.TrimSpace("it is rendered by the config management plugin " + t.source.Plugin.Name))
@@ -116,23 +128,32 @@ func (t *tracer) byType(dir string, folder git.Entry) {
 	t.check(dir, err)
 	types := map[v1alpha1.ApplicationSourceType]bool{}
 	for _, e := range t.entries(Place{Path: dir}, folder) {
-		if isChart := strings.HasSuffix(e.Name, "Chart.yaml"); explicit == nil && (isChart || slices.Contains(kustomize.Names, e.Name)) {
+		if isChart := strings.HasSuffix(
+			e.Name,
+			"Chart.yaml",
+		); explicit == nil &&
+			(isChart || slices.Contains(kustomize.Names, e.Name)) {
 			t.read(Place{Path: path.Join(dir, e.Name)})
 			implied := v1alpha1.ApplicationSourceTypeKustomize
 			if isChart {
 				implied = v1alpha1.ApplicationSourceTypeHelm
 			}
 			types[implied] = true
-			types[v1alpha1.ApplicationSourceTypeDirectory] = types[v1alpha1.ApplicationSourceTypeDirectory] || e.Kind == git.Folder
+			types[v1alpha1.ApplicationSourceTypeDirectory] = types[v1alpha1.ApplicationSourceTypeDirectory] ||
+				e.Kind == git.Folder
 		}
 	}
+
 	if explicit != nil {
 		types[*explicit] = true
 	}
+
 	plain := len(types) == 0
 	for kind, picked := range types {
-		plain = plain || (picked && (kind == v1alpha1.ApplicationSourceTypeDirectory || !discovery.IsManifestGenerationEnabled(kind, t.request.EnabledSourceTypes)))
+		plain = plain ||
+			(picked && (kind == v1alpha1.ApplicationSourceTypeDirectory || !discovery.IsManifestGenerationEnabled(kind, t.request.EnabledSourceTypes)))
 	}
+
 	if types[v1alpha1.ApplicationSourceTypeHelm] {
 		t.helm(dir)
 	}
@@ -152,12 +173,17 @@ func (t *tracer) override(dir string, names ...string) {
 		if file.Kind != git.File {
 			continue
 		}
+
 		merged := &v1alpha1.ApplicationSource{}
 		patch, invalid := yaml.YAMLToJSON([]byte(t.text(at, file)))
 		settings, _ := json.Marshal(t.source) // it was read from JSON
 		settings, unfit := jsonpatch.MergePatch(settings, patch)
-		if t.source.DeepCopyInto(merged); t.check(at.Path, cmp.Or(invalid, unfit, json.Unmarshal(settings, merged))) {
-			merged.Chart, merged.Path, merged.RepoURL, merged.TargetRevision = t.source.Chart, t.source.Path, t.source.RepoURL, t.source.TargetRevision
+		t.source.DeepCopyInto(merged)
+		if t.check(at.Path, cmp.Or(invalid, unfit, json.Unmarshal(settings, merged))) {
+			merged.Chart = t.source.Chart
+			merged.Path = t.source.Path
+			merged.RepoURL = t.source.RepoURL
+			merged.TargetRevision = t.source.TargetRevision
 			t.source = merged
 		}
 	}
@@ -186,7 +212,11 @@ func (t *tracer) checkBounds(tree *git.Tree) {
 			continue
 		}
 		target, err := tree.Target(link)
-		if end := path.Join(path.Dir(link.Name), target); err == nil && (path.IsAbs(target) || end == ".." || strings.HasPrefix(end, "../")) {
+		if end := path.Join(
+			path.Dir(link.Name),
+			target,
+		); err == nil &&
+			(path.IsAbs(target) || end == ".." || strings.HasPrefix(end, "../")) {
 			err = git.ErrOutside
 		}
 		t.check(link.Name, err)
@@ -199,7 +229,8 @@ func (t *tracer) unpinned(what string) {
 
 func (t *tracer) lost(reason string) {
 	if !t.Incomplete {
-		t.Unknown, t.Incomplete = reason, true
+		t.Unknown = reason
+		t.Incomplete = true
 	}
 }
 
@@ -222,7 +253,18 @@ var errSubmodule = errors.New("it is a submodule")
 // expand fills in the variables that Argo CD offers, but for the revision.
 func (t *tracer) expand(text string) string {
 	q := t.request
-	return v1alpha1.Env{{Name: "ARGOCD_APP_NAME", Value: q.AppName}, {Name: "ARGOCD_APP_NAMESPACE", Value: q.Namespace},
-		{Name: "ARGOCD_APP_PROJECT_NAME", Value: q.ProjectName}, {Name: "ARGOCD_APP_SOURCE_REPO_URL", Value: q.Repo.Repo},
-		{Name: "ARGOCD_APP_SOURCE_PATH", Value: t.source.Path}, {Name: "ARGOCD_APP_SOURCE_TARGET_REVISION", Value: t.source.TargetRevision}}.Envsubst(text)
+	return v1alpha1.Env{
+		{Name: "ARGOCD_APP_NAME", Value: q.AppName},
+		{Name: "ARGOCD_APP_NAMESPACE", Value: q.Namespace},
+		{
+			Name:  "ARGOCD_APP_PROJECT_NAME",
+			Value: q.ProjectName,
+		},
+		{Name: "ARGOCD_APP_SOURCE_REPO_URL", Value: q.Repo.Repo},
+		{
+			Name:  "ARGOCD_APP_SOURCE_PATH",
+			Value: t.source.Path,
+		},
+		{Name: "ARGOCD_APP_SOURCE_TARGET_REVISION", Value: t.source.TargetRevision},
+	}.Envsubst(text)
 }

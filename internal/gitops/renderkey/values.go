@@ -42,6 +42,7 @@ func (t *tracer) values(dir string) ability {
 	for _, name := range helm.ValueFiles {
 		can |= t.valueFile(dir, name)
 	}
+
 	for _, parameter := range helm.FileParameters {
 		can |= t.fileParameter(dir, parameter)
 	}
@@ -56,6 +57,7 @@ func (t *tracer) scanSettings(helm *v1alpha1.ApplicationSourceHelm) ability {
 	for _, parameter := range helm.Parameters {
 		texts = append(texts, parameter.Name, t.expand(parameter.Value))
 	}
+
 	for _, parameter := range helm.FileParameters {
 		texts = append(texts, parameter.Name)
 	}
@@ -117,6 +119,7 @@ func (t *tracer) resolve(dir, name string) []Place {
 		t.unpinned(sanitized(name))
 		return nil
 	}
+
 	if path.IsAbs(name) {
 		from.Path = "."
 	}
@@ -145,6 +148,7 @@ func (t *tracer) argument(dir, ref, file, purpose string, scan func([]byte) abil
 	if t.tree(at) == nil {
 		return holdsTemplate
 	}
+
 	at, entry := t.read(at)
 	return derive(t, purpose, at, entry, scan)
 }

@@ -27,7 +27,13 @@ import (
 )
 
 // Between compares the set at two revisions. An empty head is the working tree.
-func Between(ctx context.Context, supply *run.Supply, request Request, baseRevision, headRevision string, withDiff bool) (*receipt.Affected, error) {
+func Between(
+	ctx context.Context,
+	supply *run.Supply,
+	request Request,
+	baseRevision, headRevision string,
+	withDiff bool,
+) (*receipt.Affected, error) {
 	s, err := NewSurveyor(ctx, supply, request)
 	if err != nil {
 		return nil, err
@@ -37,8 +43,18 @@ func Between(ctx context.Context, supply *run.Supply, request Request, baseRevis
 	if err != nil {
 		return nil, s.Masked(err)
 	}
+
 	all := s.Compare(base, head, withDiff)
-	outcome := &receipt.Affected{APIVersion: userfile.APIVersion, Kind: "Affected", Result: finding.Pass, Base: base.Revision, Head: cmp.Or(head.Revision, "working tree"), Applications: all, Rendered: s.Rendered(), Notes: s.Notes()}
+	outcome := &receipt.Affected{
+		APIVersion:   userfile.APIVersion,
+		Kind:         "Affected",
+		Result:       finding.Pass,
+		Base:         base.Revision,
+		Head:         cmp.Or(head.Revision, "working tree"),
+		Applications: all,
+		Rendered:     s.Rendered(),
+		Notes:        s.Notes(),
+	}
 	for _, a := range all {
 		if a.Error != "" && base.Apps[a.Namespace+"/"+a.Name].problem(failure) == "" {
 			outcome.Result = finding.ResultBlocked
@@ -66,42 +82,60 @@ func (a *App) problem(of func(*Source) string) (first string) {
 func (s *Surveyor) Compare(base, head *Survey, withDiff bool) []receipt.AffectedApplication {
 	ids := slices.AppendSeq(slices.Collect(maps.Keys(base.Apps)), maps.Keys(head.Apps))
 	slices.Sort(ids)
-	all, shared := []receipt.AffectedApplication{}, s.sharedChanges(base, head)
+	all := []receipt.AffectedApplication{}
+	shared := s.sharedChanges(base, head)
 	for _, id := range slices.Compact(ids) {
-		before, after := base.Apps[id], head.Apps[id]
+		before := base.Apps[id]
+		after := head.Apps[id]
 		app := cmp.Or(after, before)
-		a := receipt.AffectedApplication{Name: app.Name, Namespace: app.Namespace, Error: after.problem(failure), Change: receipt.Changed}
+		a := receipt.AffectedApplication{
+			Name:      app.Name,
+			Namespace: app.Namespace,
+			Error:     after.problem(failure),
+			Change:    receipt.Changed,
+		}
 		var reasons []string
 		switch {
 		case before == nil:
-			a.Change, reasons = receipt.Added, []string{"it is added, by " + app.File}
+			a.Change = receipt.Added
+			reasons = []string{"it is added, by " + app.File}
 		case after == nil:
-			a.Change, reasons = receipt.Removed, []string{"it is removed from " + app.File}
+			a.Change = receipt.Removed
+			reasons = []string{"it is removed from " + app.File}
 		default:
 			reasons = slices.Concat(shared, settingsChanges(base, head, before, after), inputChanges(before, after, &a))
 		}
+
 		if reason := after.problem(unknown); reason != "" {
 			reasons = append(reasons, "it always counts, as "+reason)
 		}
+
 		if a.Error != "" {
 			reasons = slices.Insert(reasons, 0, "it does not render: "+a.Error)
 		} else if before.problem(failure) != "" && after != nil {
 			reasons = append(reasons, "it did not render at the base")
 		}
-		if a.Affected = len(reasons) > 0; !a.Affected {
-			a.Change, reasons = receipt.Unchanged, []string{"nothing that it reads has changed"}
+
+		a.Affected = len(reasons) > 0
+		if !a.Affected {
+			a.Change = receipt.Unchanged
+			reasons = []string{"nothing that it reads has changed"}
 		}
+
 		if cause := cmp.Or(after.problem(unfetched), before.problem(unfetched)); cause != "" {
 			s.note("%s was not rendered, so any Applications that it makes are not listed: %s", app.Name, cause)
 		} else if a.Affected && withDiff && a.Error == "" {
 			a.Diff = compare.Renders(manifestsOf(before), manifestsOf(after), s.Secrets)
 		}
+
 		a.Reason = strings.Join(reasons, "; ")
 		all = append(all, a)
 	}
+
 	for i := range all {
 		all[i].Reason, all[i].Error = s.Secrets.Text(all[i].Reason), s.Secrets.Text(all[i].Error)
 	}
+
 	slices.SortStableFunc(all, func(a, b receipt.AffectedApplication) int { return strings.Compare(a.Name, b.Name) })
 	return all
 }
@@ -120,6 +154,7 @@ func (s *Surveyor) sharedChanges(base, head *Survey) (reasons []string) {
 	for _, c := range s.surroundings.Listed {
 		layers = append(layers, c.Facts...)
 	}
+
 	files, _ := facts.Files(layers) // the survey has read them
 	for _, file := range append(files, s.Settings, s.Clusters, s.Sources) {
 		if inside, is := head.Version.Fetcher.Repo.Rel(file); is && file != "" {
@@ -138,7 +173,9 @@ func settingsChanges(base, head *Survey, before, after *App) (reasons []string) 
 		return &v1alpha1.Application{Spec: a.Spec, ObjectMeta: a.ObjectMeta}
 	}
 	if !reflect.DeepEqual(settings(before), settings(after)) {
-		from, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(settings(before)) // they were read from that form
+		from, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(
+			settings(before),
+		) // they were read from that form
 		to, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(settings(after))
 		var fields []string
 		for _, path := range compare.Paths(compare.Diff(&object.Object{Object: from}, &object.Object{Object: to})) {
@@ -148,32 +185,42 @@ func settingsChanges(base, head *Survey, before, after *App) (reasons []string) 
 			reasons = append(reasons, fmt.Sprintf("%s changed in %s", report.Some(fields), after.File))
 		}
 	}
+
 	if before.Cluster.Server != after.Cluster.Server && len(reasons) == 0 {
 		reasons = append(reasons, "its destination has another address")
 	}
+
 	project := func(v *Survey) *v1alpha1.AppProjectSpec {
-		if i := slices.IndexFunc(v.Projects, func(p *v1alpha1.AppProject) bool { return p.Name == after.Spec.GetProject() }); i >= 0 {
+		if i := slices.IndexFunc(
+			v.Projects,
+			func(p *v1alpha1.AppProject) bool { return p.Name == after.Spec.GetProject() },
+		); i >= 0 {
 			return &v.Projects[i].Spec
 		}
 		return nil
 	}
+
 	if !reflect.DeepEqual(project(base), project(head)) {
 		reasons = append(reasons, "its AppProject "+after.Spec.GetProject()+" changed")
 	}
+
 	return reasons
 }
 
 func inputChanges(before, after *App, a *receipt.AffectedApplication) (reasons []string) {
 	var other, served []string
-	sameRender := len(before.Sources) == len(after.Sources) && after.problem(unknown)+after.problem(unfetched)+after.problem(failure) == ""
+	sameRender := len(before.Sources) == len(after.Sources) &&
+		after.problem(unknown)+after.problem(unfetched)+after.problem(failure) == ""
 	for i := range min(len(before.Sources), len(after.Sources)) {
-		from, to := before.Sources[i], after.Sources[i]
+		from := before.Sources[i]
+		to := after.Sources[i]
 		same := slices.Equal(from.Manifests, to.Manifests) && from.unfetched+to.unfetched == ""
 		sameRender = sameRender && same
 		switch {
 		case from.local != to.local || to.local == "":
 			files := differing(from, to)
-			if a.Files = append(a.Files, files...); !slices.Equal(from.Pins, to.Pins) {
+			a.Files = append(a.Files, files...)
+			if !slices.Equal(from.Pins, to.Pins) {
 				other = append(other, "what it takes from elsewhere changed")
 			} else if len(files) == 0 && to.local != "" && reflect.DeepEqual(before.Spec, after.Spec) {
 				other = append(other, "its folder changed")
@@ -182,21 +229,28 @@ func inputChanges(before, after *App, a *receipt.AffectedApplication) (reasons [
 			served = append(served, onlyInOne(from.apiVersions, to.apiVersions)...)
 		}
 	}
-	if a.Files = slices.Compact(slices.Sorted(slices.Values(a.Files))); len(a.Files) > 0 {
+
+	a.Files = slices.Compact(slices.Sorted(slices.Values(a.Files)))
+	if len(a.Files) > 0 {
 		though := ""
 		if sameRender {
 			though = ", though the render is the same"
 		}
 		reasons = append(reasons, report.Some(a.Files)+" changed"+though)
 	}
+
 	if len(served) > 0 {
 		reasons = append(reasons, "the cluster's API versions changed: "+report.Some(served))
 	}
+
 	return append(reasons, slices.Compact(other)...)
 }
 
 func onlyInOne(a, b []string) []string {
-	return slices.DeleteFunc(slices.Concat(a, b), func(version string) bool { return slices.Contains(a, version) && slices.Contains(b, version) })
+	return slices.DeleteFunc(
+		slices.Concat(a, b),
+		func(version string) bool { return slices.Contains(a, version) && slices.Contains(b, version) },
+	)
 }
 
 // differing names the files that either side read, and that are not the same on the other.

@@ -17,50 +17,78 @@ import (
 // applyKustomizations puts what a kustomization makes of some Applications in the place of their files.
 // patches are the faults of files that may be nothing but patches.
 func (s *Surveyor) applyKustomizations(ctx context.Context, v *Survey, patches []error) error {
-	set, built, taken := v.Version.Set, &apps.Set{}, map[string]bool{}
+	set := v.Version.Set
+	built := &apps.Set{}
+	taken := map[string]bool{}
 	for _, dir := range s.outermostKustomizations(v, len(patches) > 0) {
 		// It is rendered as an Application would be, and so through the cache.
-		builder := &v1alpha1.Application{Spec: v1alpha1.ApplicationSpec{Source: &v1alpha1.ApplicationSource{RepoURL: v.Version.Fetcher.Repo.Dir, Path: dir}}}
+		builder := &v1alpha1.Application{
+			Spec: v1alpha1.ApplicationSpec{
+				Source: &v1alpha1.ApplicationSource{RepoURL: v.Version.Fetcher.Repo.Dir, Path: dir},
+			},
+		}
 		builder.Name = "kustomization"
-		app, err := s.app(ctx, v, &apps.Node{Application: &apps.Application{Application: builder}, Cluster: apps.InCluster}, nil)
+		app, err := s.app(
+			ctx,
+			v,
+			&apps.Node{Application: &apps.Application{Application: builder}, Cluster: apps.InCluster},
+			nil,
+		)
 		if err != nil {
 			return err
 		}
+
 		if why := app.problem(failure) + app.problem(unfetched); why != "" {
-			s.note("The Applications under the kustomization in %s are taken as their files have them, as it does not build: %s", dir, why)
+			s.note(
+				"The Applications under the kustomization in %s are taken as their files have them, as it does not build: %s",
+				dir,
+				why,
+			)
 			continue
 		}
+
 		for _, o := range app.structural() {
 			if _, err := built.Add(o, "the kustomization in "+dir, nil); err != nil {
 				return err
 			}
 		}
+
 		for _, in := range app.Sources[0].Inputs {
 			taken[in.Path] = true
 		}
 	}
+
 	if len(taken) == 0 {
 		for _, fault := range patches {
 			s.note("Left out, as a patch for the kustomization beside it: %v", fault)
 		}
 		return nil
 	}
+
 	replaced := func(file string) bool { inside, _ := v.Version.Fetcher.Repo.Rel(file); return taken[inside] }
-	set.Applications = append(slices.DeleteFunc(set.Applications, func(a *apps.Application) bool { return replaced(a.File) }), built.Applications...)
-	set.Generators = append(slices.DeleteFunc(set.Generators, func(g *apps.ApplicationSet) bool { return replaced(g.File) }), built.Generators...)
-	set.Projects, set.Unapplied = append(set.Projects, built.Projects...), nil
+	set.Applications = append(
+		slices.DeleteFunc(set.Applications, func(a *apps.Application) bool { return replaced(a.File) }),
+		built.Applications...)
+	set.Generators = append(
+		slices.DeleteFunc(set.Generators, func(g *apps.ApplicationSet) bool { return replaced(g.File) }),
+		built.Generators...)
+	set.Projects = append(set.Projects, built.Projects...)
+	set.Unapplied = nil
 	if err := set.DropRepeats(); err != nil {
 		return fmt.Errorf("%w, by giving one as the PATH", err)
 	}
+
 	return nil
 }
 
 // outermostKustomizations lists those that load Argo CD's objects, and that no other loads.
 func (s *Surveyor) outermostKustomizations(v *Survey, patched bool) (dirs []string) {
-	set, isKustomization := v.Version.Set, map[string]bool{}
+	set := v.Version.Set
+	isKustomization := map[string]bool{}
 	for _, dir := range set.Kustomizations {
 		isKustomization[dir] = true
 	}
+
 	// A kustomization loads only files under it, or under a base.
 	under := func(file apps.File) bool {
 		dir, _ := v.Version.Fetcher.Repo.Rel(file.Path)
@@ -69,13 +97,16 @@ func (s *Surveyor) outermostKustomizations(v *Survey, patched bool) (dirs []stri
 		}
 		return isKustomization[dir]
 	}
+
 	if len(set.Kustomizations) == 0 || (!patched && len(s.Paths) == 0 && !slices.ContainsFunc(set.Files, under)) {
 		return nil
 	}
+
 	inner := map[string]bool{}
 	for _, dir := range set.Kustomizations {
 		q := *s.settings
-		q.Repo, q.ApplicationSource = &v1alpha1.Repository{}, &v1alpha1.ApplicationSource{Path: dir}
+		q.Repo = &v1alpha1.Repository{}
+		q.ApplicationSource = &v1alpha1.ApplicationSource{Path: dir}
 		read := renderkey.Of(&q, map[string]renderkey.Origin{"": {Tree: v.files}}).Inputs
 		if slices.ContainsFunc(read, func(in renderkey.Input) bool {
 			holds := false
@@ -86,11 +117,13 @@ func (s *Surveyor) outermostKustomizations(v *Survey, patched bool) (dirs []stri
 		}) {
 			dirs = append(dirs, dir)
 			for _, in := range read {
-				if in.Kind == git.File && path.Dir(in.Path) != dir && strings.HasPrefix(strings.ToLower(path.Base(in.Path)), "kustomization") {
+				if in.Kind == git.File && path.Dir(in.Path) != dir &&
+					strings.HasPrefix(strings.ToLower(path.Base(in.Path)), "kustomization") {
 					inner[path.Dir(in.Path)] = true
 				}
 			}
 		}
 	}
+
 	return slices.DeleteFunc(dirs, func(dir string) bool { return inner[dir] })
 }

@@ -18,24 +18,32 @@ const anyNamespace, groups = "", "/"
 // Related returns the IDs of some Applications, of those that use what these bring at either revision, of all
 // that any of them needs, and of their parents.
 func Related(surveys []*Survey, changed []string) map[string]bool {
-	givers, takers, offers, needs := map[offer][]string{}, map[offer][]string{}, map[string][]offer{}, map[string][]offer{}
+	givers := map[offer][]string{}
+	takers := map[offer][]string{}
+	offers := map[string][]offer{}
+	needs := map[string][]offer{}
 	for _, v := range surveys {
 		for id, app := range v.Apps {
 			gives, takes := app.dealings()
 			for o := range gives {
-				givers[o], offers[id] = append(givers[o], id), append(offers[id], o)
+				givers[o] = append(givers[o], id)
+				offers[id] = append(offers[id], o)
 			}
 			for o := range takes {
-				takers[o], needs[id] = append(takers[o], id), append(needs[id], o)
+				takers[o] = append(takers[o], id)
+				needs[id] = append(needs[id], o)
 			}
 		}
 	}
-	queue, taken := slices.Clone(changed), map[string]bool{}
+
+	queue := slices.Clone(changed)
+	taken := map[string]bool{}
 	for _, id := range changed {
 		for _, o := range offers[id] {
 			queue = append(queue, takers[o]...)
 		}
 	}
+
 	// A webhook or a CRD may be served by what has changed.
 	for _, user := range slices.Compact(slices.Sorted(slices.Values(queue))) {
 		for _, o := range offers[user] {
@@ -44,6 +52,7 @@ func Related(surveys []*Survey, changed []string) map[string]bool {
 			}
 		}
 	}
+
 	for ; len(queue) > 0; queue = queue[1:] {
 		if id := queue[0]; !taken[id] {
 			taken[id] = true
@@ -51,6 +60,7 @@ func Related(surveys []*Survey, changed []string) map[string]bool {
 				queue = append(queue, givers[o]...)
 				delete(givers, o)
 			}
+
 			for _, v := range surveys {
 				if app := v.Apps[id]; app != nil && app.Parent != nil {
 					queue = append(queue, app.Parent.ID())
@@ -58,18 +68,22 @@ func Related(surveys []*Survey, changed []string) map[string]bool {
 			}
 		}
 	}
+
 	return taken
 }
 
 func (a *App) dealings() (gives, takes map[offer]bool) {
-	gives, takes = map[offer]bool{}, map[offer]bool{}
-	server, home := a.Cluster.Server, a.Spec.Destination.Namespace
+	gives = map[offer]bool{}
+	takes = map[offer]bool{}
+	server := a.Cluster.Server
+	home := a.Spec.Destination.Namespace
 	creates := a.Spec.SyncPolicy != nil && a.Spec.SyncPolicy.SyncOptions.HasOption("CreateNamespace=true")
 	// One that makes its own namespace needs nobody for it, unless that is an object with settings.
 	takes[offer{server, anyNamespace, home}], takes[offer{server, groups, "*"}] = true, true
 	if creates {
 		gives[offer{server, "made", home}] = true
 	}
+
 	for _, m := range manifest.PlaceOffline(a.Manifests(), home) {
 		key := m.Key()
 		if key.Group == "argoproj.io" && strings.HasPrefix(key.Kind, "App") {
@@ -78,25 +92,35 @@ func (a *App) dealings() (gives, takes map[offer]bool) {
 		if key.Namespace != "" && (key.Namespace != home || !creates) {
 			takes[offer{server, "made", key.Namespace}] = true
 		}
-		gives[offer{server, key.Namespace, key.Name}], takes[offer{server, groups, key.Group}] = true, true
+
+		gives[offer{server, key.Namespace, key.Name}] = true
+		takes[offer{server, groups, key.Group}] = true
 		for _, group := range groupsServed(m.Object) {
 			gives[offer{server, groups, group}] = true
 		}
+
 		// These hold for a whole namespace or cluster, without being named.
-		if slices.Contains([]string{"ResourceQuota", "LimitRange", "StorageClass", "IngressClass", "PersistentVolume"}, key.Kind) {
+		if slices.Contains(
+			[]string{"ResourceQuota", "LimitRange", "StorageClass", "IngressClass", "PersistentVolume"},
+			key.Kind,
+		) {
 			gives[offer{server, key.Namespace, "every " + key.Kind}] = true
 		}
+
 		for _, kind := range unnamedNeeds(m.Object) {
 			takes[offer{server, key.Namespace, "every " + kind}], takes[offer{server, anyNamespace, "every " + kind}] = true, true
 		}
+
 		object.Walk(m.Object.Object, func(at object.Path, value any) bool {
 			if word, is := value.(string); is && word != "" && len(word) < 254 && !at.Under("metadata", "labels") {
 				takes[offer{server, key.Namespace, word}], takes[offer{server, anyNamespace, word}] = true, true
 				// An operator may make what a custom resource names.
-				if strings.Contains(key.Group, ".") && !strings.HasSuffix(key.Group, ".k8s.io") && strings.HasSuffix(strings.ToLower(at.Last()), "name") {
+				if strings.Contains(key.Group, ".") && !strings.HasSuffix(key.Group, ".k8s.io") &&
+					strings.HasSuffix(strings.ToLower(at.Last()), "name") {
 					gives[offer{server, key.Namespace, word}] = true
 				}
 			}
+
 			if namespace, is := object.Fields("namespace").Get(value).(string); is {
 				name, _ := object.Fields("name").Get(value).(string)
 				takes[offer{server, namespace, name}] = true
@@ -104,6 +128,7 @@ func (a *App) dealings() (gives, takes map[offer]bool) {
 			return !key.IsCRD() || !at.Under("spec", "versions")
 		})
 	}
+
 	return gives, takes
 }
 
@@ -112,6 +137,7 @@ func unnamedNeeds(o *object.Object) []string {
 	if object.KeyOf(o).Kind == "Ingress" {
 		return append(kinds, "IngressClass")
 	}
+
 	object.Walk(o.Object, func(at object.Path, _ any) bool {
 		if at.Last() == "storage" {
 			kinds = append(kinds, "StorageClass", "PersistentVolume")

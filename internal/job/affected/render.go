@@ -73,33 +73,43 @@ func (a *App) Manifests() (all []manifest.Manifest) {
 
 // origin says where a source's files are in this revision.
 func (v *Survey) origin(ctx context.Context, address fetch.Address) (renderkey.Origin, error) {
-	return once(&v.origins, fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision}), func() (renderkey.Origin, error) {
-		fetcher := v.Version.Fetcher
-		if replacement := fetcher.ReplacementOf(address); replacement != nil {
-			if inside, is := fetcher.Repo.Rel(replacement.Path); is && address.Chart == "" {
-				if _, e, _ := v.files.Resolve(inside, nil); e.Kind == git.Folder {
-					return renderkey.Origin{Tree: v.files.Under(e)}, nil
+	return once(
+		&v.origins,
+		fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision}),
+		func() (renderkey.Origin, error) {
+			fetcher := v.Version.Fetcher
+			if replacement := fetcher.ReplacementOf(address); replacement != nil {
+				if inside, is := fetcher.Repo.Rel(replacement.Path); is && address.Chart == "" {
+					if _, e, _ := v.files.Resolve(inside, nil); e.Kind == git.Folder {
+						return renderkey.Origin{Tree: v.files.Under(e)}, nil
+					}
 				}
+
+				copied, err := fetcher.Fetch(ctx, address)
+				if err != nil {
+					return renderkey.Origin{}, err
+				}
+				return renderkey.Origin{Pin: replacement.Use + " with the digest " + copied.SHA256}, nil
 			}
-			copied, err := fetcher.Fetch(ctx, address)
-			if err != nil {
-				return renderkey.Origin{}, err
+
+			if atHand, _ := fetcher.AtHand(address); atHand {
+				commit, err := fetcher.Pinned(ctx, address.TargetRevision)
+				if commit == "" || err != nil {
+					return renderkey.Origin{Tree: v.files}, err
+				}
+				tree, err := v.objects.Tree(commit)
+				return renderkey.Origin{Tree: tree}, err
 			}
-			return renderkey.Origin{Pin: replacement.Use + " with the digest " + copied.SHA256}, nil
-		}
-		if atHand, _ := fetcher.AtHand(address); atHand {
-			commit, err := fetcher.Pinned(ctx, address.TargetRevision)
-			if commit == "" || err != nil {
-				return renderkey.Origin{Tree: v.files}, err
+
+			if revision := address.TargetRevision; argogit.IsCommitSHA(revision) ||
+				strings.HasPrefix(revision, "sha256:") ||
+				renderkey.IsVersion(revision) {
+				return renderkey.Origin{Pin: address.String()}, nil
 			}
-			tree, err := v.objects.Tree(commit)
-			return renderkey.Origin{Tree: tree}, err
-		}
-		if revision := address.TargetRevision; argogit.IsCommitSHA(revision) || strings.HasPrefix(revision, "sha256:") || renderkey.IsVersion(revision) {
-			return renderkey.Origin{Pin: address.String()}, nil
-		}
-		return renderkey.Origin{}, nil
-	})
+
+			return renderkey.Origin{}, nil
+		},
+	)
 }
 
 // AtHand reports whether a tree is the revision itself, and not a pinned commit or a replacement.
@@ -108,11 +118,18 @@ func (v *Survey) AtHand(origin renderkey.Origin) bool {
 }
 
 func (s *Surveyor) app(ctx context.Context, v *Survey, n *apps.Node, brought []string) (*App, error) {
-	app, sources := &App{Node: n}, n.Spec.GetSources()
+	app := &App{Node: n}
+	sources := n.Spec.GetSources()
 	if n.Spec.SourceHydrator != nil {
-		app.Sources = []*Source{{Trace: &renderkey.Trace{Unknown: "it is rendered by " + n.Foreign(), Incomplete: true}, sourceRender: &sourceRender{}}}
+		app.Sources = []*Source{
+			{
+				Trace:        &renderkey.Trace{Unknown: "it is rendered by " + n.Foreign(), Incomplete: true},
+				sourceRender: &sourceRender{},
+			},
+		}
 		return app, nil
 	}
+
 	s.learning.Lock()
 	apps.LearnValues(s.Secrets, sources)
 	s.learning.Unlock()
@@ -120,23 +137,33 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *apps.Node, brought []s
 	if err != nil {
 		return nil, err
 	}
+
 	refs, invalid := render.Refs(ctx, sources)
 	for i, spec := range sources {
 		q := *s.settings
-		q.AppName, q.Namespace, q.ProjectName, q.HasMultipleSources = n.InstanceName(v.home), n.Spec.Destination.Namespace, n.Spec.GetProject(), n.Spec.HasMultipleSources()
-		q.ApplicationSource, q.Repo, q.RefSources, q.KubeVersion = &sources[i], &v1alpha1.Repository{Repo: spec.RepoURL}, refs, at.kubeVersion
+		q.AppName = n.InstanceName(v.home)
+		q.Namespace = n.Spec.Destination.Namespace
+		q.ProjectName = n.Spec.GetProject()
+		q.HasMultipleSources = n.Spec.HasMultipleSources()
+		q.ApplicationSource = &sources[i]
+		q.Repo = &v1alpha1.Repository{Repo: spec.RepoURL}
+		q.RefSources = refs
+		q.KubeVersion = at.kubeVersion
 		one := &Source{Spec: spec, Origins: map[string]renderkey.Origin{}, sourceRender: &sourceRender{}}
 		for j, other := range sources {
 			origin, err := v.origin(ctx, apps.AddressOf(other))
 			if err != nil {
 				return nil, err
 			}
-			if one.Origins["$"+other.Ref] = origin; i == j {
+			one.Origins["$"+other.Ref] = origin
+			if i == j {
 				one.Origins[""] = origin
 			}
 		}
+
 		// The name that Argo CD uses depends on its own namespace, which is a guess.
-		if one.Trace = renderkey.Of(&q, one.Origins); n.Namespace != argo.Namespace {
+		one.Trace = renderkey.Of(&q, one.Origins)
+		if n.Namespace != argo.Namespace {
 			otherwise := q
 			name := n.InstanceName(argo.Namespace)
 			if q.AppName != n.Name {
@@ -145,7 +172,9 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *apps.Node, brought []s
 			otherwise.AppName = name
 			one.Inputs = append(one.Inputs, renderkey.Of(&otherwise, one.Origins).Inputs...)
 		}
-		if one.local = one.Key(&q, "affected"); one.SeesCluster {
+
+		one.local = one.Key(&q, "affected")
+		if one.SeesCluster {
 			served, err := at.apiVersions()
 			if err != nil {
 				return nil, err
@@ -156,7 +185,9 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *apps.Node, brought []s
 		} else {
 			one.key = one.local
 		}
-		if app.Sources = append(app.Sources, one); invalid != nil {
+
+		app.Sources = append(app.Sources, one)
+		if invalid != nil {
 			one.failure = invalid.Error()
 		} else if spec.Plugin == nil && (spec.Path != "" || spec.Chart != "" || !q.HasMultipleSources) {
 			if one.sourceRender, err = s.render(ctx, v, n, i, &q, one.key); err != nil {
@@ -164,17 +195,27 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *apps.Node, brought []s
 			}
 		}
 	}
+
 	return app, nil
 }
 
 // render takes a render from this run, from the cache, or from Argo CD's code.
-func (s *Surveyor) render(ctx context.Context, v *Survey, n *apps.Node, own int, q *apiclient.ManifestRequest, key string) (*sourceRender, error) {
+func (s *Surveyor) render(
+	ctx context.Context,
+	v *Survey,
+	n *apps.Node,
+	own int,
+	q *apiclient.ManifestRequest,
+	key string,
+) (*sourceRender, error) {
 	inRun := key
 	if key == "" {
 		inRun = fmt.Sprintf("%p %s %d %v %v", v, n.ID(), own, n.Spec.GetSources(), q.ApiVersions)
 	}
+
 	return once(&s.once, inRun, func() (r *sourceRender, err error) {
-		if r = (&sourceRender{}); key == "" || !s.cache.Get(ctx, key, r) {
+		r = (&sourceRender{})
+		if key == "" || !s.cache.Get(ctx, key, r) {
 			if r, err = s.renderAnew(ctx, v, n, own, q); err != nil {
 				return nil, err
 			}
@@ -182,11 +223,13 @@ func (s *Surveyor) render(ctx context.Context, v *Survey, n *apps.Node, own int,
 				s.cache.Put(ctx, key, r)
 			}
 		}
+
 		s.learning.Lock()
 		s.Secrets.LearnCredentials(r.Credentials)
 		s.learning.Unlock()
 		for _, text := range r.Manifests {
-			if strings.Contains(text, `"CustomResourceDefinition"`) || strings.Contains(text, apps.APIVersion) || strings.Contains(text, "argocd.argoproj.io/secret-type") {
+			if strings.Contains(text, `"CustomResourceDefinition"`) || strings.Contains(text, apps.APIVersion) ||
+				strings.Contains(text, "argocd.argoproj.io/secret-type") {
 				r.structure = append(r.structure, leg.Rendered(argo.Render{Manifests: []string{text}})[0].Object)
 			}
 		}
@@ -194,19 +237,35 @@ func (s *Surveyor) render(ctx context.Context, v *Survey, n *apps.Node, own int,
 	})
 }
 
-func (s *Surveyor) renderAnew(ctx context.Context, v *Survey, n *apps.Node, own int, q *apiclient.ManifestRequest) (*sourceRender, error) {
+func (s *Surveyor) renderAnew(
+	ctx context.Context,
+	v *Survey,
+	n *apps.Node,
+	own int,
+	q *apiclient.ManifestRequest,
+) (*sourceRender, error) {
 	locals, err := v.Version.Locals(ctx, n.Application)
 	if err != nil {
 		return &sourceRender{unfetched: err.Error()}, ctx.Err()
 	}
+
 	renderer, err := s.renderer()
 	if err != nil {
 		return nil, err
 	}
+
 	s.rendered.Add(1)
 	made, err := render.RenderCall.Do(ctx, renderer, render.Job{Request: q, Sources: locals, Own: own})
 	if strings.Contains(made.Error, limit.Words) {
-		return nil, fmt.Errorf("Application %s: %s", n.Application.Name, made.Error) //nolint:staticcheck // a kind's name
+		return nil, fmt.Errorf(
+			"Application %s: %s",
+			n.Application.Name,
+			made.Error,
+		) //nolint:staticcheck // a kind's name
 	}
-	return &sourceRender{Manifests: made.Manifests, Credentials: apps.CredentialsOnDisk(locals), failure: made.Error}, err
+	return &sourceRender{
+		Manifests:   made.Manifests,
+		Credentials: apps.CredentialsOnDisk(locals),
+		failure:     made.Error,
+	}, err
 }

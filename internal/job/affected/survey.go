@@ -82,7 +82,10 @@ func NewSurveyor(ctx context.Context, supply *run.Supply, request Request) (s *S
 	if s.surroundings, err = request.Surroundings(); err != nil {
 		return nil, err
 	}
-	if s.settings, err = render.Request(argo.Settings(ctx, s.surroundings.ArgoCD), &v1alpha1.Application{}); err != nil {
+	if s.settings, err = render.Request(
+		argo.Settings(ctx, s.surroundings.ArgoCD),
+		&v1alpha1.Application{},
+	); err != nil {
 		return nil, err
 	}
 	if _, err := s.target(apps.InCluster); err != nil {
@@ -91,7 +94,10 @@ func NewSurveyor(ctx context.Context, supply *run.Supply, request Request) (s *S
 	if s.cache, err = cache.Open(request.Cache); err != nil {
 		s.note("%v", err)
 	}
-	s.renderer = sync.OnceValues(func() (*child.Process, error) { return supply.Renderer(argo.Config{Online: !request.Offline}) })
+
+	s.renderer = sync.OnceValues(
+		func() (*child.Process, error) { return supply.Renderer(argo.Config{Online: !request.Offline}) },
+	)
 	return s, nil
 }
 
@@ -137,6 +143,7 @@ func (s *Surveyor) Both(ctx context.Context, baseRevision, headRevision string) 
 	if head, err = s.open(ctx, headRevision); err != nil {
 		return nil, nil, err
 	}
+
 	group.Go(func() error { return s.fill(inner, head, false) })
 	var failed error
 	group.Go(func() error { failed = s.fill(inner, base, true); return nil })
@@ -167,7 +174,10 @@ func (s *Surveyor) checkFound(surveys ...*Survey) error {
 		}
 	}
 	if !slices.ContainsFunc(surveys, func(v *Survey) bool { return len(v.Nodes) > 0 }) {
-		return fmt.Errorf("there is no Application in %s. Give the files or the folder that hold them", cmp.Or(strings.Join(s.Paths, ", "), surveys[0].Version.Fetcher.Repo.Dir))
+		return fmt.Errorf(
+			"there is no Application in %s. Give the files or the folder that hold them",
+			cmp.Or(strings.Join(s.Paths, ", "), surveys[0].Version.Fetcher.Repo.Dir),
+		)
 	}
 	return nil
 }
@@ -182,13 +192,16 @@ func (s *Surveyor) open(ctx context.Context, revision string) (*Survey, error) {
 	case slices.Contains(s.Paths, "-"):
 		return nil, errors.New("standard input has no revisions. Give the files or folders that hold the Applications")
 	}
+
 	v := &Survey{Revision: options.Commit, Apps: map[string]*App{}}
 	if revision == "" {
 		if options.Repo, options.Commit, err = options.Repo.Freeze(ctx, s.supply.Dir()); err != nil {
 			return nil, err
 		}
 	}
-	v.Version, v.objects = &apps.Version{Fetcher: fetch.NewFetcher(ctx, options, s.supply.Dir())}, options.Repo.Objects(ctx)
+
+	v.Version = &apps.Version{Fetcher: fetch.NewFetcher(ctx, options, s.supply.Dir())}
+	v.objects = options.Repo.Objects(ctx)
 	s.closers.Store(v.objects, true)
 	v.files, err = v.objects.Tree(options.Commit)
 	return v, err
@@ -198,9 +211,11 @@ func (s *Surveyor) open(ctx context.Context, revision string) (*Survey, error) {
 func (s *Surveyor) locate(v *Survey, path string, files fs.FS) apps.Path {
 	inside, is := v.Version.Fetcher.Repo.Rel(path)
 	if _, absent := os.Stat(path); !is && absent != nil && filepath.IsLocal(path) {
-		inside, is = filepath.Clean(path), true
+		inside = filepath.Clean(path)
+		is = true
 		path = filepath.Join(v.Version.Fetcher.Repo.Dir, path)
 	}
+
 	if !is {
 		return apps.Path{At: path, Name: path}
 	}
@@ -218,13 +233,15 @@ func (v *Survey) readable(ctx context.Context, tree *git.Tree, address fetch.Add
 	return v.Version.Repos(ctx, address)
 }
 
-// fill reads the set, and renders it. A fault in an older revision's file can no longer be mended, so that file is left out.
+// fill reads the set, and renders it. A fault in an older revision's file can no longer be mended, so that file is left
+// out.
 func (s *Surveyor) fill(ctx context.Context, v *Survey, older bool) error {
 	repo := v.Version.Fetcher.Repo
 	files, err := v.readable(ctx, v.files, fetch.Address{RepoURL: repo.Dir})
 	if err != nil {
 		return err
 	}
+
 	paths := s.Paths
 	if len(paths) == 0 {
 		top, err := filepath.Rel(git.Resolved("."), repo.Dir)
@@ -234,6 +251,7 @@ func (s *Surveyor) fill(ctx context.Context, v *Survey, older bool) error {
 		}
 		paths = []string{shorter}
 	}
+
 	var located []apps.Path
 	var patched []error
 	for _, path := range paths {
@@ -246,16 +264,19 @@ func (s *Surveyor) fill(ctx context.Context, v *Survey, older bool) error {
 			}
 			return older || kustomized
 		}
+
 		if at.Exists() {
 			located = append(located, at)
 		}
 	}
+
 	if v.Version.Set, err = apps.Read(located); err != nil {
 		return err
 	}
 	if err := s.applyKustomizations(ctx, v, patched); err != nil {
 		return err
 	}
+
 	v.home = v.Version.Home()
 	return s.grow(ctx, v)
 }
@@ -272,15 +293,22 @@ func (s *Surveyor) grow(ctx context.Context, v *Survey) (err error) {
 		}
 		return v.readable(ctx, origin.Tree, address)
 	}
+
 	brought := map[string][]string{}
 	for range mostRounds {
 		earlier := v.Apps
 		v.Apps = map[string]*App{}
-		if v.Tree, err = v.Version.Grow(ctx, s.surroundings.Listed, repos, func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
-			return s.generation(ctx, v, nodes, brought, earlier)
-		}); err != nil {
+		if v.Tree, err = v.Version.Grow(
+			ctx,
+			s.surroundings.Listed,
+			repos,
+			func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
+				return s.generation(ctx, v, nodes, brought, earlier)
+			},
+		); err != nil {
 			return err
 		}
+
 		next := map[string][]string{}
 		for _, n := range v.Nodes {
 			for _, o := range v.Apps[n.ID()].structural() {
@@ -289,19 +317,30 @@ func (s *Surveyor) grow(ctx context.Context, v *Survey) (err error) {
 				}
 			}
 		}
+
 		for server, versions := range next {
 			next[server] = slices.Compact(slices.Sorted(slices.Values(append(versions, brought[server]...))))
 		}
+
 		if maps.EqualFunc(next, brought, slices.Equal) {
 			break
 		}
+
 		brought = next
 	}
+
 	return nil
 }
 
-func (s *Surveyor) generation(ctx context.Context, v *Survey, nodes []*apps.Node, brought map[string][]string, earlier map[string]*App) ([][]*object.Object, error) {
-	apps, objects := make([]*App, len(nodes)), make([][]*object.Object, len(nodes))
+func (s *Surveyor) generation(
+	ctx context.Context,
+	v *Survey,
+	nodes []*apps.Node,
+	brought map[string][]string,
+	earlier map[string]*App,
+) ([][]*object.Object, error) {
+	apps := make([]*App, len(nodes))
+	objects := make([][]*object.Object, len(nodes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	for i, n := range nodes {
@@ -315,9 +354,11 @@ func (s *Surveyor) generation(ctx context.Context, v *Survey, nodes []*apps.Node
 			return nil
 		})
 	}
+
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+
 	for _, app := range apps {
 		v.Apps[app.ID()] = app
 	}

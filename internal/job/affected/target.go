@@ -21,37 +21,53 @@ type target struct {
 	apiVersions func() ([]string, error)
 }
 
-// target reads a destination's facts. Its API versions come from a real cluster with those, once, and then from the cache.
+// target reads a destination's facts. Its API versions come from a real cluster with those, once, and then from the
+// cache.
 func (s *Surveyor) target(c apps.Cluster) (*target, error) {
 	ctx := s.ctx
 	return once(&s.once, fmt.Sprintf("target %q %q %q", c.Name, c.Server, c.Facts), func() (*target, error) {
 		s.learning.Lock()
 		defer s.learning.Unlock()
-		setup, err := run.ReadSetup(ctx, run.Target{Facts: slices.Concat(s.Facts, c.Facts), KubeVersion: s.KubeVersion}, s.supply.Dir(), s.Secrets, c.Name, c.Server)
+		setup, err := run.ReadSetup(
+			ctx,
+			run.Target{Facts: slices.Concat(s.Facts, c.Facts), KubeVersion: s.KubeVersion},
+			s.supply.Dir(),
+			s.Secrets,
+			c.Name,
+			c.Server,
+		)
 		if err != nil {
 			return nil, err
 		}
+
 		setup = setup.For(delivery.ArgoCD, nil)
 		deciding := []any{"API versions", renderkey.Tools(), setup.KubeVersion, setup.Facts.CRDs}
 		for _, m := range setup.Manifests {
 			deciding = append(deciding, m.Object)
 		}
+
 		for _, there := range setup.Releases {
 			deciding = append(deciding, there.Release.Chart.SHA256, there.Release.Values)
 		}
+
 		key := receipt.Digest(deciding)
 		return &target{setup.KubeVersion, sync.OnceValues(func() ([]string, error) {
 			served, err := once(&s.once, key, func() (served []string, err error) {
 				if !s.cache.Get(ctx, key, &served) {
-					if served, err = s.discover(ctx, setup); err == nil {
+					served, err = s.discover(ctx, setup)
+					if err == nil {
 						s.cache.Put(ctx, key, served)
 					}
 				}
 				return served, err
 			})
+
 			if c.IsInCluster() {
 				own := apps.APIVersion
-				served = slices.Concat(served, []string{own, own + "/Application", own + "/ApplicationSet", own + "/AppProject"})
+				served = slices.Concat(
+					served,
+					[]string{own, own + "/Application", own + "/ApplicationSet", own + "/AppProject"},
+				)
 			}
 			return served, err
 		})}, nil
@@ -67,6 +83,7 @@ func (s *Surveyor) discover(ctx context.Context, setup *leg.Setup) ([]string, er
 	if err := leg.OnEmbedded(running, leg.Limits{}).SetUp(ctx, setup); err != nil {
 		return nil, err
 	}
+
 	_, served, err := render.Capabilities(running.Observer().RESTConfig())
 	return served, err
 }

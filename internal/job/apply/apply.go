@@ -85,10 +85,25 @@ func Apply(ctx context.Context, request Request, board *progress.Board) (*receip
 	for i := range findings {
 		findings[i].Paste = nil
 	}
-	return &receipt.Apply{APIVersion: userfile.APIVersion, Kind: receipt.ApplyKind, Metadata: run.Named(r.bundle.Release), Spec: receipt.ApplySpec{
-		Result: finding.Verdict(findings), Context: r.Name, Source: r.Source, RenderSHA256: r.bundle.SHA256, DryRun: r.DryRun, Applied: r.applied,
-		ObjectCount: len(r.record.Items), Findings: findings, NotCovered: r.gaps,
-	}}, nil
+
+	return &receipt.Apply{
+		APIVersion: userfile.APIVersion,
+		Kind:       receipt.ApplyKind,
+		Metadata:   run.Named(r.bundle.Release),
+		Spec: receipt.ApplySpec{
+			Result: finding.Verdict(
+				findings,
+			),
+			Context:      r.Name,
+			Source:       r.Source,
+			RenderSHA256: r.bundle.SHA256,
+			DryRun:       r.DryRun,
+			Applied:      r.applied,
+			ObjectCount:  len(r.record.Items),
+			Findings:     findings,
+			NotCovered:   r.gaps,
+		},
+	}, nil
 }
 
 // changes says what a run that did not end has written. It is nil if nothing.
@@ -97,6 +112,7 @@ func (r *applier) changes() error {
 	for _, ref := range r.written.Applied {
 		lines = append(lines, fmt.Sprintf("  applied %s", ref))
 	}
+
 	if unsure := r.written.Unsure; unsure != nil {
 		lines = append(lines, fmt.Sprintf("  sent %s, with no answer that it was applied", unsure))
 	}
@@ -104,8 +120,11 @@ func (r *applier) changes() error {
 		return nil
 	}
 
-	return fmt.Errorf("the context %s may have changed, and nothing was undone:\n%s\nRun the same command again to finish",
-		r.Name, strings.Join(lines, "\n"))
+	return fmt.Errorf(
+		"the context %s may have changed, and nothing was undone:\n%s\nRun the same command again to finish",
+		r.Name,
+		strings.Join(lines, "\n"),
+	)
 }
 
 func (r *applier) learnSecrets() {
@@ -125,30 +144,40 @@ func (r *applier) read(ctx context.Context) (err error) {
 	} else {
 		r.bundle, err = repository.Pull("")
 	}
+
 	if err != nil || r.Secrets == "" {
 		return err
 	}
+
 	dir := filepath.Clean(r.Secrets)
 	if !bundle.IsFolder(dir) {
 		dir = filepath.Dir(dir)
 	}
+
 	whole, err := bundle.ReadIntact(dir)
 	if err == nil && !whole.SameContent(&r.bundle.Index) {
-		err = fmt.Errorf("--secrets %s is of another render than %s. Give the folder that was published", r.Secrets, r.Source)
+		err = fmt.Errorf(
+			"--secrets %s is of another render than %s. Give the folder that was published",
+			r.Secrets,
+			r.Source,
+		)
 	}
+
 	r.bundle = whole
 	return err
 }
 
 // look reads what the render touches, in the namespaces that it touches.
 func (r *applier) look(ctx context.Context, required *facts.Facts) (*snapshot.Snapshot, error) {
-	kinds, namespaces := read.Basics(), []string{r.bundle.Namespace}
+	kinds := read.Basics()
+	namespaces := []string{r.bundle.Namespace}
 	for _, m := range r.bundle.Whole() {
 		if kind := m.Key().GroupKind(); !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 		namespaces = append(namespaces, m.Key().Namespace)
 	}
+
 	for _, secret := range required.Secrets {
 		namespaces = append(namespaces, secret.Namespace)
 	}
@@ -165,40 +194,60 @@ func (r *applier) check(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+
 	// Someone must have staged those that are not at hand.
 	for _, secret := range r.bundle.Withheld() {
-		required.Secrets = append(required.Secrets, facts.Secret{Namespace: secret.Namespace, Name: secret.Name, Keys: secret.Keys})
+		required.Secrets = append(
+			required.Secrets,
+			facts.Secret{Namespace: secret.Namespace, Name: secret.Name, Keys: secret.Keys},
+		)
 	}
+
 	if r.cluster, err = r.Connect(ctx); err != nil {
 		return err
 	}
+
 	now, err := r.look(ctx, &required)
 	if err != nil {
 		return err
 	}
+
 	r.record = delivery.Onlooking(delivery.Apply, r.bundle.Namespace, required, now)
 	r.record.Phase = delivery.Install
 	var items []delivery.Item
 	for _, m := range manifest.Place(r.bundle.Manifests, r.bundle.Namespace, now.Kinds.Namespaced) {
 		items = append(items, delivery.Item{Manifest: m})
 	}
+
 	r.record.SetItems(items)
 	r.guardCredentials(now)
 	if err := leg.DryRun(ctx, r.cluster.Config, r.record, r.Force); err != nil {
 		return err
 	}
+
 	for _, f := range diagnose.Prerequisites(r.record) {
 		if slices.ContainsFunc(r.bundle.Withheld(), func(s bundle.Secret) bool { return s.Key().String() == f.Cause }) {
 			f.Fix = "It was kept out of the artifact. Stage it first, or give the render's folder with --secrets."
 		}
 		r.findings = append(r.findings, f)
 	}
+
 	if unread := read.Unread(now); len(unread) > 0 {
-		r.gaps = append(r.gaps, "this identity may not list these kinds, so what the render needs of them was not checked: "+strings.Join(unread, ", "))
+		r.gaps = append(
+			r.gaps,
+			"this identity may not list these kinds, so what the render needs of them was not checked: "+strings.Join(
+				unread,
+				", ",
+			),
+		)
 	}
 	if r.DryRun {
-		r.gaps = append(r.gaps, "the API server could not try the objects whose namespace or kind does not exist yet, and nothing was waited for")
+		r.gaps = append(
+			r.gaps,
+			"the API server could not try the objects whose namespace or kind does not exist yet, and nothing was waited for",
+		)
 	}
+
 	return nil
 }
 
@@ -213,12 +262,15 @@ func (r *applier) apply(ctx context.Context) (err error) {
 			namespaces = append(namespaces, item.Key().Namespace)
 		}
 	}
+
 	if r.jobs, err = r.cluster.WatchJobs(ctx, namespaces); err != nil {
 		return err
 	}
 
 	// What comes of it takes the place of what was feared.
-	r.applied, r.findings, r.record.Refusals = true, nil, nil
+	r.applied = true
+	r.findings = nil
+	r.record.Refusals = nil
 	r.written, err = leg.ApplyLive(ctx, r.cluster.Config, r.record, r.Force, r.established)
 	return err
 }
@@ -226,14 +278,24 @@ func (r *applier) apply(ctx context.Context) (err error) {
 // established returns the kinds once the cluster serves all that the render's CRDs define. After a minute it returns
 // them as they are, and each object of a kind that is not served is then refused.
 func (r *applier) established(ctx context.Context) (snapshot.Kinds, error) {
-	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		err := r.cluster.Discover(ctx)
-		served := r.cluster.Kinds.APIVersions()
-		return !slices.ContainsFunc(r.record.Items, func(item delivery.Item) bool {
-			return item.Key().IsCRD() && !r.record.Refused(item.Key()) &&
-				slices.ContainsFunc(manifest.APIVersionsOf(item.Object), func(version string) bool { return !slices.Contains(served, version) })
-		}), err
-	})
+	err := wait.PollUntilContextTimeout(
+		ctx,
+		200*time.Millisecond,
+		time.Minute,
+		true,
+		func(context.Context) (bool, error) {
+			err := r.cluster.Discover(ctx)
+			served := r.cluster.Kinds.APIVersions()
+			return !slices.ContainsFunc(r.record.Items, func(item delivery.Item) bool {
+				return item.Key().IsCRD() && !r.record.Refused(item.Key()) &&
+					slices.ContainsFunc(
+						manifest.APIVersionsOf(item.Object),
+						func(version string) bool { return !slices.Contains(served, version) },
+					)
+			}), err
+		},
+	)
+
 	if wait.Interrupted(err) {
 		err = ctx.Err()
 	}

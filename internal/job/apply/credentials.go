@@ -36,11 +36,19 @@ func (r *applier) guardCredentials(now *snapshot.Snapshot) {
 
 		switch {
 		case !now.Has(secret.Key()):
-			r.refuse(item.Ref(), fmt.Sprintf("%s holds generated values, and this identity may not read whether the cluster has others.",
-				secret.Key()), keepOrReplace)
+			r.refuse(
+				item.Ref(),
+				fmt.Sprintf("%s holds generated values, and this identity may not read whether the cluster has others.",
+					secret.Key()),
+				keepOrReplace,
+			)
 		case len(replaced) > 0 && r.Generated != Keep:
-			r.refuse(item.Ref(), fmt.Sprintf("%s has a live value in %s, which this render would replace with a newly generated one.",
-				secret.Key(), strings.Join(replaced, ", ")), keepOrReplace)
+			r.refuse(
+				item.Ref(),
+				fmt.Sprintf("%s has a live value in %s, which this render would replace with a newly generated one.",
+					secret.Key(), strings.Join(replaced, ", ")),
+				keepOrReplace,
+			)
 		}
 	}
 
@@ -56,7 +64,8 @@ const (
 
 func (r *applier) refuse(about object.Ref, message, fix string) {
 	f := finding.CredentialChanges.At(r.record, about, message)
-	f.Cause, f.Fix = about.Key().String(), fix
+	f.Cause = about.Key().String()
+	f.Fix = fix
 	r.findings = append(r.findings, f)
 }
 
@@ -71,8 +80,12 @@ func (r *applier) keep(fields []*generatedField) {
 		text, known := kept.textFor(f)
 		switch {
 		case !known:
-			r.refuse(f.item.Ref(), fmt.Sprintf("%s has a newly generated value in %s. It may derive from one that is kept, "+
-				"and the cluster does not tell what it would then be.", f.item.Key(), f.name()), giveOrReplace)
+			r.refuse(
+				f.item.Ref(),
+				fmt.Sprintf("%s has a newly generated value in %s. It may derive from one that is kept, "+
+					"and the cluster does not tell what it would then be.", f.item.Key(), f.name()),
+				giveOrReplace,
+			)
 		case text != f.made:
 			f.set(r.record, text)
 		}
@@ -95,8 +108,16 @@ func (r *applier) guardTrust(f *generatedField, now *snapshot.Snapshot) bool {
 		if r.Generated == Keep {
 			f.set(r.record, f.live)
 		} else {
-			r.refuse(f.item.Ref(), fmt.Sprintf("%s would get a newly generated CA in %s, and the live %s is of the old one.",
-				f.item.Key(), f.name(), secret.Key()), "Stage this render's Secret first, or add --generated-secrets keep.")
+			r.refuse(
+				f.item.Ref(),
+				fmt.Sprintf(
+					"%s would get a newly generated CA in %s, and the live %s is of the old one.",
+					f.item.Key(),
+					f.name(),
+					secret.Key(),
+				),
+				"Stage this render's Secret first, or add --generated-secrets keep.",
+			)
 		}
 		return true
 	}
@@ -107,7 +128,10 @@ func (r *applier) guardTrust(f *generatedField, now *snapshot.Snapshot) bool {
 func vouchesFor(authority string, secret *object.Object) bool {
 	for _, ca := range certificates(authority) {
 		for _, text := range object.Entries(secret) {
-			if slices.ContainsFunc(certificates(text), func(c *x509.Certificate) bool { return c.Equal(ca) || c.CheckSignatureFrom(ca) == nil }) {
+			if slices.ContainsFunc(
+				certificates(text),
+				func(c *x509.Certificate) bool { return c.Equal(ca) || c.CheckSignatureFrom(ca) == nil },
+			) {
 				return true
 			}
 		}

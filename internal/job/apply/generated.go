@@ -40,6 +40,7 @@ func generatedFields(index *bundle.Index, record *delivery.Record, now *snapshot
 	for _, entry := range index.Objects {
 		byFile[entry.File] = entry.Generated
 	}
+
 	for _, secret := range index.Secrets {
 		byFile[secret.File] = secret.Generated
 	}
@@ -61,6 +62,7 @@ func generatedFields(index *bundle.Index, record *delivery.Record, now *snapshot
 			return true
 		})
 	}
+
 	return fields
 }
 
@@ -74,9 +76,12 @@ func (f *generatedField) findFunctions(generated map[string][]string) (found boo
 }
 
 func (f *generatedField) setTexts(made, live string) {
-	f.made, f.live = made, live
-	if f.encoded = f.isCredential() || isPEM(decoded(made)); f.encoded {
-		f.made, f.live = decoded(made), decoded(live)
+	f.made = made
+	f.live = live
+	f.encoded = f.isCredential() || isPEM(decoded(made))
+	if f.encoded {
+		f.made = decoded(made)
+		f.live = decoded(live)
 	}
 }
 
@@ -93,10 +98,12 @@ func counterpart(path object.Path, made, live *object.Object) string {
 
 		items, isList := theirs.([]any)
 		if name, named := nameOf(ours).(string); isList && named {
-			if step.Index = slices.IndexFunc(items, func(item any) bool { return nameOf(item) == name }); step.Index < 0 {
+			step.Index = slices.IndexFunc(items, func(item any) bool { return nameOf(item) == name })
+			if step.Index < 0 {
 				return ""
 			}
 		}
+
 		theirs = object.Path{step}.Get(theirs)
 	}
 
@@ -117,6 +124,7 @@ func (f *generatedField) set(record *delivery.Record, text string) {
 		}
 		return other
 	})
+
 	item.Object = &object.Object{Object: fields.(map[string]any)}
 }
 

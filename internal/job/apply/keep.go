@@ -116,7 +116,8 @@ func (k kept) isOwnDraw(f *generatedField) bool {
 	}
 
 	return !slices.ContainsFunc(k, func(c *generatedField) bool {
-		ours, theirs := strings.ToLower(f.made), strings.ToLower(c.made)
+		ours := strings.ToLower(f.made)
+		theirs := strings.ToLower(c.made)
 		return strings.Contains(theirs, ours) || strings.Contains(ours, theirs)
 	})
 }

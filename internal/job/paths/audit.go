@@ -38,22 +38,32 @@ func Audit(ctx context.Context, supply *run.Supply, request affected.Request, wr
 	if err != nil {
 		return nil, surveyor.Masked(err)
 	}
+
 	files, err := survey.Files()
 	if err != nil {
 		return nil, err
 	}
-	outcome := &receipt.Paths{APIVersion: userfile.APIVersion, Kind: "Paths", Result: finding.Pass, Notes: surveyor.Notes()}
+
+	outcome := &receipt.Paths{
+		APIVersion: userfile.APIVersion,
+		Kind:       "Paths",
+		Result:     finding.Pass,
+		Notes:      surveyor.Notes(),
+	}
 	var apps []*affected.App
 	for _, id := range slices.Sorted(maps.Keys(survey.Apps)) {
 		apps = append(apps, survey.Apps[id])
 		outcome.Applications = append(outcome.Applications, judge(survey, survey.Apps[id], files))
 	}
+
 	if write {
 		notes, err := writeAll(survey.Version.Set, apps, outcome.Applications)
-		if outcome.Notes = append(outcome.Notes, notes...); err != nil {
+		outcome.Notes = append(outcome.Notes, notes...)
+		if err != nil {
 			return nil, err
 		}
 	}
+
 	for _, a := range outcome.Applications {
 		if a.Fit == receipt.TooNarrow && !a.Written {
 			outcome.Result = finding.ResultBlocked
@@ -61,12 +71,19 @@ func Audit(ctx context.Context, supply *run.Supply, request affected.Request, wr
 			outcome.Result = finding.ResultWatch
 		}
 	}
+
 	return outcome, nil
 }
 
 // judge takes the repository's files in order.
 func judge(survey *affected.Survey, app *affected.App, files []string) receipt.PathsApplication {
-	a := receipt.PathsApplication{Name: app.Name, Namespace: app.Namespace, File: app.File, Present: app.Annotations[Annotation], Fit: receipt.Fits}
+	a := receipt.PathsApplication{
+		Name:      app.Name,
+		Namespace: app.Namespace,
+		File:      app.File,
+		Present:   app.Annotations[Annotation],
+		Fit:       receipt.Fits,
+	}
 	var covers, matches []string
 	always := false
 	for _, s := range app.Sources {
@@ -74,28 +91,42 @@ func judge(survey *affected.Survey, app *affected.App, files []string) receipt.P
 		if s.Spec.Path != "" || s.Spec.Chart != "" || len(app.Sources) == 1 {
 			matches = append(matches, patterns...)
 		}
+
 		if origin := s.Origins[""]; s.Incomplete {
-			a.Reason, always = s.Unknown, always || strings.Contains(s.Unknown, renderkey.RevisionVariable)
+			a.Reason = s.Unknown
+			always = always || strings.Contains(s.Unknown, renderkey.RevisionVariable)
 		} else if origin.Tree == nil && origin.Pin == "" && apps.AddressOf(s.Spec).IsGit() {
 			a.Reason = cmp.Or(a.Reason, "one of its sources is in another repository")
 		}
+
 		for _, in := range s.Inputs {
 			if in.Implicit || !survey.AtHand(s.Origins[in.Ref]) {
 				continue
 			}
 			covers = append(covers, cover(in))
-			a.Files = append(a.Files, slices.DeleteFunc(witnesses(in, files), func(file string) bool { return apppath.AppFilesHaveChanged(patterns, []string{file}) })...)
+			a.Files = append(
+				a.Files,
+				slices.DeleteFunc(
+					witnesses(in, files),
+					func(file string) bool { return apppath.AppFilesHaveChanged(patterns, []string{file}) },
+				)...)
 		}
+
 		if len(s.Inputs) > 0 && survey.AtHand(s.Origins[""]) {
 			covers = append(covers, path.Clean("./"+s.Spec.Path))
 		}
 	}
-	if covers = outermost(covers); a.Reason == "" {
+
+	covers = outermost(covers)
+	if a.Reason == "" {
 		a.Derived = spell(covers, app.Spec.GetSources())
 	}
-	switch a.Files = slices.Compact(slices.Sorted(slices.Values(a.Files))); {
+
+	a.Files = slices.Compact(slices.Sorted(slices.Values(a.Files)))
+	switch {
 	case len(matches) == 0 && a.Derived == "":
-		a.Fit, a.Reason = receipt.Needless, cmp.Or(a.Reason, "it reads nothing that a commit here can change")
+		a.Fit = receipt.Needless
+		a.Reason = cmp.Or(a.Reason, "it reads nothing that a commit here can change")
 	case len(matches) == 0:
 		a.Fit = receipt.Missing
 	case len(a.Files) > 0 || always:
@@ -103,10 +134,12 @@ func judge(survey *affected.Survey, app *affected.App, files []string) receipt.P
 	case a.Reason != "":
 		a.Fit = receipt.Unknown
 	default:
-		if a.Files = inVain(matches, covers, files); len(a.Files) > 0 && a.Derived != "" {
+		a.Files = inVain(matches, covers, files)
+		if len(a.Files) > 0 && a.Derived != "" {
 			a.Fit = receipt.TooWide
 		}
 	}
+
 	return a
 }
 
@@ -140,7 +173,8 @@ func witnesses(in renderkey.Input, files []string) []string {
 }
 
 func under(dir string, files []string) []string {
-	if dir = path.Clean("./" + dir); dir == "." {
+	dir = path.Clean("./" + dir)
+	if dir == "." {
 		return slices.Clone(files)
 	}
 	from, _ := slices.BinarySearch(files, dir+"/")
@@ -179,12 +213,15 @@ func inVain(patterns, covers, files []string) (extra []string) {
 		for strings.ContainsAny(plain, `*?[\`) {
 			plain = path.Dir(plain)
 		}
+
 		candidates := under(plain, files)
 		if _, is := slices.BinarySearch(files, plain); is {
 			candidates = []string{plain}
 		}
+
 		extra = append(extra, slices.DeleteFunc(candidates, func(file string) bool {
-			return slices.ContainsFunc(covers, func(dir string) bool { return within(file, dir) }) || !apppath.AppFilesHaveChanged([]string{pattern}, []string{file})
+			return slices.ContainsFunc(covers, func(dir string) bool { return within(file, dir) }) ||
+				!apppath.AppFilesHaveChanged([]string{pattern}, []string{file})
 		})...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(extra)))

@@ -27,7 +27,8 @@ import (
 // writeAll puts each derived annotation where its Application, or that one's ApplicationSet, is written.
 // The notes say where it could not.
 func writeAll(set *apps.Set, apps []*affected.App, judged []receipt.PathsApplication) (notes []string, _ error) {
-	files, held := map[object.Key]string{}, map[object.Key][]*receipt.PathsApplication{}
+	files := map[object.Key]string{}
+	held := map[object.Key][]*receipt.PathsApplication{}
 	for _, file := range set.Files {
 		for _, o := range file.Objects {
 			key := object.KeyOf(o)
@@ -35,15 +36,19 @@ func writeAll(set *apps.Set, apps []*affected.App, judged []receipt.PathsApplica
 			files[key] = file.Path
 		}
 	}
+
 	var holders []object.Key
 	for i, app := range apps {
-		if held[app.Holder] = append(held[app.Holder], &judged[i]); slices.Contains([]receipt.Fit{receipt.Missing, receipt.TooNarrow, receipt.TooWide}, judged[i].Fit) {
+		held[app.Holder] = append(held[app.Holder], &judged[i])
+		if slices.Contains([]receipt.Fit{receipt.Missing, receipt.TooNarrow, receipt.TooWide}, judged[i].Fit) {
 			holders = append(holders, app.Holder)
 		}
 	}
+
 	slices.SortFunc(holders, object.Key.Compare)
 	for _, holder := range slices.Compact(holders) {
-		all, why := held[holder], ""
+		all := held[holder]
+		why := ""
 		switch {
 		case files[holder] == "":
 			why = "a parent renders it. Put the annotation into that one's template"
@@ -58,13 +63,16 @@ func writeAll(set *apps.Set, apps []*affected.App, judged []receipt.PathsApplica
 				return nil, err
 			}
 		}
+
 		if why != "" {
 			notes = append(notes, fmt.Sprintf("The %s %s was not written: %s.", holder.Kind, holder.Name, why))
 		}
+
 		for _, a := range all {
 			a.Written = why == ""
 		}
 	}
+
 	return notes, nil
 }
 
@@ -75,17 +83,23 @@ func writeOne(file string, holder object.Key, value string) error {
 	if err != nil {
 		return err
 	}
+
 	info, noInfo := os.Stat(file)
 	data, err := userfile.ReadBytes(file)
 	if err = errors.Join(noInfo, err); err != nil {
 		return err
 	}
+
 	body, _ := bytes.CutPrefix(data, []byte("\uFEFF"))
 	edited, err := Set(string(body), holder, value)
 	if err != nil {
 		return err
 	}
-	return userfile.WriteWhole(file, append(data[:len(data)-len(body):len(data)-len(body)], edited...), info.Mode().Perm())
+	return userfile.WriteWhole(
+		file,
+		append(data[:len(data)-len(body):len(data)-len(body)], edited...),
+		info.Mode().Perm(),
+	)
 }
 
 // Set gives an object in a YAML text the annotation, and leaves every other byte as it is. It reads its edit
@@ -95,14 +109,17 @@ func Set(text string, holder object.Key, value string) (string, error) {
 	if holder.Kind == "ApplicationSet" {
 		keys = slices.Concat([]string{"spec", "template"}, keys)
 	}
+
 	documents, err := parse(text)
 	if err != nil || !utf8.ValidString(text) {
 		return "", errLayout
 	}
+
 	found := find(documents, holder)
 	if found == nil {
 		return "", errLayout
 	}
+
 	candidates := edits(text, found, keys, strconv.Quote(value))
 	put(found, keys, value)
 	for _, candidate := range candidates {
@@ -152,9 +169,13 @@ func find(nodes []*yaml.Node, holder object.Key) *yaml.Node {
 		_, name := field(metadata, "name")
 		_, namespace := field(metadata, "namespace")
 		_, items := field(node, "items")
-		if kind.Value == holder.Kind && name.Value == holder.Name && cmp.Or(namespace.Value, argo.Namespace) == holder.Namespace {
+		if kind.Value == holder.Kind && name.Value == holder.Name &&
+			cmp.Or(namespace.Value, argo.Namespace) == holder.Namespace {
 			return node
-		} else if item := find(items.Content, holder); item != nil {
+		} else if item := find(
+			items.Content,
+			holder,
+		); item != nil {
 			return item
 		}
 	}
@@ -169,6 +190,7 @@ func put(mapping *yaml.Node, keys []string, value string) {
 		fresh = &yaml.Node{Kind: yaml.MappingNode, Content: slices.Clone(cmp.Or(old.Alias, old).Content)}
 		put(fresh, keys[1:], value)
 	}
+
 	if i := slices.Index(mapping.Content, old); i >= 0 {
 		mapping.Content[i] = fresh
 	} else {
@@ -182,11 +204,13 @@ func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candi
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
 	}
+
 	_, value := field(mapping, keys[0])
 	inline := quoted
 	for _, name := range slices.Backward(keys[1:]) {
 		inline = fmt.Sprintf("{%q: %s}", name, inline)
 	}
+
 	switch {
 	case value.Kind == yaml.MappingNode && len(keys) > 1:
 		return edits(text, value, keys[1:], quoted)
@@ -210,11 +234,14 @@ func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candi
 		}
 		return []string{fmt.Sprintf("%s%q: %s%s%s", text[:at], keys[0], inline, comma, text[at:])}
 	}
+
 	key := mapping.Content[0]
 	if keys[0] == "annotations" && len(mapping.Content) > 2 {
 		key = mapping.Content[len(mapping.Content)-2]
 	}
-	indent, block := strings.Repeat(" ", key.Column-1), ""
+
+	indent := strings.Repeat(" ", key.Column-1)
+	block := ""
 	for i, name := range keys {
 		last := ""
 		if i == len(keys)-1 {
@@ -222,12 +249,14 @@ func edits(text string, mapping *yaml.Node, keys []string, quoted string) (candi
 		}
 		block += indent + strings.Repeat("  ", i) + name + ":" + last + newline
 	}
+
 	// After the last key if that takes one line, and else before it and the comment above it.
 	for _, line := range []int{key.Line + 1, key.Line - strings.Count(key.HeadComment, "#"), key.Line} {
 		if at := offset(text, &yaml.Node{Line: line, Column: 1}); at == 0 || text[at-1] == '\n' {
 			candidates = append(candidates, text[:at]+block+text[at:])
 		}
 	}
+
 	return candidates
 }
 

@@ -24,7 +24,11 @@ func TestSetKeepsTheLayout(t *testing.T) {
 		if !cut {
 			old, edited, _ = strings.Cut(change, "|")
 		}
-		if got, err := Set(start+old+end, object.Key{Kind: "Application", Namespace: "argocd", Name: "a"}, "."); got != start+edited+end {
+		if got, err := Set(
+			start+old+end,
+			object.Key{Kind: "Application", Namespace: "argocd", Name: "a"},
+			".",
+		); got != start+edited+end {
 			t.Errorf("%q became %q (%v)", start+old+end, got, err)
 		}
 	}

@@ -27,14 +27,25 @@ type applications struct {
 // planApplications writes nothing, and refuses a folder in which a file of the user's would be replaced.
 func (r *Repository) planApplications(b *bundle.Bundle, dir string) (*applications, error) {
 	if r.Ref.Layout {
-		return nil, fmt.Errorf("Argo CD cannot read the layout %s. Publish to a registry, or leave --applications out", r.Ref.Repository) //nolint:staticcheck // a name
+		return nil, fmt.Errorf(
+			"Argo CD cannot read the layout %s. Publish to a registry, or leave --applications out",
+			r.Ref.Repository,
+		) //nolint:staticcheck // a name
 	}
 
 	source := func(version string) *v1alpha1.ApplicationSource {
 		return &v1alpha1.ApplicationSource{RepoURL: r.Ref.At("").String(), TargetRevision: version, Path: "."}
 	}
 	tag := r.Ref.Version + "-application"
-	child, noChild := leg.Portable(leg.Child(b.Release, source(r.Ref.Version), v1alpha1.KubernetesInternalAPIServerAddr, b.Namespace, leg.DefaultApplication()))
+	child, noChild := leg.Portable(
+		leg.Child(
+			b.Release,
+			source(r.Ref.Version),
+			v1alpha1.KubernetesInternalAPIServerAddr,
+			b.Namespace,
+			leg.DefaultApplication(),
+		),
+	)
 	root, noRoot := leg.Portable(leg.Root(b.Release+"-root", source(tag)))
 
 	a := &applications{

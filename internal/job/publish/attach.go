@@ -32,6 +32,7 @@ func attachmentFor(path string, b *bundle.Bundle) (*oci.Content, error) {
 	if path == "" {
 		return nil, nil
 	}
+
 	stored, err := receipt.Open(path)
 	if err != nil {
 		return nil, err
@@ -39,13 +40,23 @@ func attachmentFor(path string, b *bundle.Bundle) (*oci.Content, error) {
 	if problems := verify.Receipt(stored); len(problems) > 0 {
 		return nil, fmt.Errorf("--receipt %s does not verify:\n%w", path, errors.Join(problems...))
 	}
+
 	var whole receipt.Chart
 	if stored.Kind() != receipt.ChartKind || stored.Decode(&whole) != nil || whole.Spec.Inputs.RenderSHA256 == "" {
-		return nil, fmt.Errorf("--receipt %s is of no run in which the apply or the oci leg delivered a render. Rehearse the folder with `rehearse chart DIR --out RESULT`", path)
+		return nil, fmt.Errorf(
+			"--receipt %s is of no run in which the apply or the oci leg delivered a render. Rehearse the folder with `rehearse chart DIR --out RESULT`",
+			path,
+		)
 	}
 	if rehearsed := whole.Spec.Inputs.RenderSHA256; rehearsed != b.SHA256 {
-		return nil, fmt.Errorf("--receipt %s is not for these bytes: it rehearsed the render %.12s, and this is %.12s. Rehearse the folder with `rehearse chart DIR --out RESULT`", path, rehearsed, b.SHA256)
+		return nil, fmt.Errorf(
+			"--receipt %s is not for these bytes: it rehearsed the render %.12s, and this is %.12s. Rehearse the folder with `rehearse chart DIR --out RESULT`",
+			path,
+			rehearsed,
+			b.SHA256,
+		)
 	}
+
 	content := &oci.Content{Type: receiptType, Files: []oci.File{{Name: receipt.FileName, Data: stored.Text}}}
 	for _, artifact := range whole.Spec.Artifacts {
 		data, err := stored.File(artifact.Path)
@@ -54,6 +65,7 @@ func attachmentFor(path string, b *bundle.Bundle) (*oci.Content, error) {
 		}
 		content.Files = append(content.Files, oci.File{Name: artifact.Path, Data: data})
 	}
+
 	content.Config, err = json.Marshal(Attachment{Result: whole.Spec.Result, Render: b.SHA256})
 	return content, err
 }
@@ -101,26 +113,32 @@ func (r *Repository) attached(listed *listing, subject []byte) (all []Attachment
 		if err != nil {
 			return nil, err
 		}
+
 		if manifest == nil {
 			all = append(all, Attachment{Digest: digest, Lost: true})
 			continue
 		}
+
 		described, err := oci.Describe(manifest)
 		if err != nil {
 			return nil, err
 		} else if described.Config.MediaType != receiptType {
 			continue // a signature, say
 		}
+
 		config, err := r.Store.Blob(described.Config.Digest.String())
 		if err != nil {
 			return nil, err
 		}
+
 		a := Attachment{Digest: digest, Files: func() ([]oci.File, error) { return oci.Files(r.Store, manifest) }}
 		if err := json.Unmarshal(config, &a); err != nil {
 			return nil, oci.Damage{Place: "the receipt " + digest, Problem: err.Error()}
 		}
+
 		all = append(all, a)
 	}
+
 	return all, nil
 }
 
@@ -133,29 +151,42 @@ func (r *Repository) Check() (b *bundle.Bundle, receipts []*receipt.Stored, err 
 	if b, err = bundle.Pull(r.Store, ref.String(), manifest); err != nil {
 		return nil, nil, err
 	}
+
 	listed, err := r.list()
 	if err != nil {
 		return nil, nil, err
 	}
+
 	attached, err := r.attached(listed, manifest)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	for _, a := range attached {
 		if a.Lost {
-			return nil, nil, oci.Damage{Place: "the receipt " + a.Digest, Problem: "it is listed, and is missing. Publish again with --receipt"}
+			return nil, nil, oci.Damage{
+				Place:   "the receipt " + a.Digest,
+				Problem: "it is listed, and is missing. Publish again with --receipt",
+			}
 		}
 
 		files, err := a.Files()
 		if err != nil {
 			return nil, nil, err
 		}
+
 		stored := receipt.InFiles(ref.At(a.Digest).String(), files)
 		var whole receipt.Chart
-		if stored.Decode(&whole) == nil && (whole.Spec.Inputs.RenderSHA256 != b.SHA256 || whole.Spec.Result != a.Result) {
-			return nil, nil, oci.Damage{Place: stored.Place, Problem: "it is not the receipt that was attached to this render"}
+		if stored.Decode(&whole) == nil &&
+			(whole.Spec.Inputs.RenderSHA256 != b.SHA256 || whole.Spec.Result != a.Result) {
+			return nil, nil, oci.Damage{
+				Place:   stored.Place,
+				Problem: "it is not the receipt that was attached to this render",
+			}
 		}
+
 		receipts = append(receipts, stored)
 	}
+
 	return b, receipts, nil
 }

@@ -43,30 +43,47 @@ func Verify(ctx context.Context, request AuditRequest) (*Audit, error) {
 	} else if err != nil {
 		return nil, err
 	} else if request.Rerun && len(receipts) == 0 {
-		return nil, fmt.Errorf("%s has no receipt to run again. Attach one with `rehearse publish --receipt`", request.Target)
+		return nil, fmt.Errorf(
+			"%s has no receipt to run again. Attach one with `rehearse publish --receipt`",
+			request.Target,
+		)
 	}
+
 	for _, stored := range receipts {
 		found := verify.Receipt(stored)
 		audit.Notes = append(audit.Notes, verify.Unchecked(stored)...)
-		audit.Checked = append(audit.Checked, stored.Place+": its schema, its artifacts' digests, and that its result follows from its evidence")
+		audit.Checked = append(
+			audit.Checked,
+			stored.Place+": its schema, its artifacts' digests, and that its result follows from its evidence",
+		)
 		if request.Rerun && len(found) == 0 {
 			var notes []string
 			if found, notes, err = verify.Rerun(ctx, stored, request.Progress); err != nil {
 				return nil, err
 			}
-			audit.Checked, audit.Notes = append(audit.Checked, "a rerun: its inputs, results, findings and assumptions"), append(audit.Notes, notes...)
+			audit.Checked = append(audit.Checked, "a rerun: its inputs, results, findings and assumptions")
+			audit.Notes = append(audit.Notes, notes...)
 		}
+
 		problems = append(problems, found...)
 	}
+
 	for _, problem := range problems {
 		audit.Problems = append(audit.Problems, strings.Split(problem.Error(), "\n")...)
 	}
+
 	audit.Verified = len(problems) == 0
-	audit.Notes = append(audit.Notes, "Digests show damage, not forgery. To prove who made an artifact, sign it with cosign.")
+	audit.Notes = append(
+		audit.Notes,
+		"Digests show damage, not forgery. To prove who made an artifact, sign it with cosign.",
+	)
 	return audit, nil
 }
 
-func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*receipt.Stored, problems []error, err error) {
+func (a *Audit) gather(
+	ctx context.Context,
+	request AuditRequest,
+) (receipts []*receipt.Stored, problems []error, err error) {
 	target := request.Target
 	info, absent := os.Stat(target)
 	_, noReceipt := os.Stat(filepath.Join(target, receipt.FileName))
@@ -79,6 +96,7 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 			return nil, problems, err
 		}
 	}
+
 	if noReceipt == nil || (absent == nil && !info.IsDir()) || manifest.IsFileName(target) || receipt.IsFolder(target) {
 		stored, err := receipt.Open(target)
 		if err == nil && stored.Kind() == "LiveHelmConfigHubParityReceipt" {
@@ -94,6 +112,7 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 			a.Notes = append(a.Notes, dir+" has no receipt, as its last run did not end with one.")
 		}
 	}
+
 	if inside, _ := fs.Glob(os.DirFS(target), "*/"+receipt.FileName); len(inside)+len(a.Notes) > 0 {
 		if len(inside) == 0 {
 			return nil, nil, fmt.Errorf("%s has no receipt: no run into it has ended with one. Run again", target)
@@ -108,16 +127,24 @@ func (a *Audit) gather(ctx context.Context, request AuditRequest) (receipts []*r
 		}
 		return receipts, problems, nil
 	}
+
 	if !strings.Contains(target, ":") && absent != nil {
-		return nil, nil, fmt.Errorf("%s does not exist. Give a receipt, a render's folder or oci://HOST/REPOSITORY", target)
+		return nil, nil, fmt.Errorf(
+			"%s does not exist. Give a receipt, a render's folder or oci://HOST/REPOSITORY",
+			target,
+		)
 	}
+
 	repository, err := Open(ctx, target, request.PlainHTTP)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	a.Checked = append(a.Checked, repository.Ref.String()+": the digests of its manifest, its blobs and each object")
-	if _, receipts, err = repository.Check(); err == nil && len(receipts) == 0 {
+	_, receipts, err = repository.Check()
+	if err == nil && len(receipts) == 0 {
 		a.Notes = append(a.Notes, "No receipt is attached, so nothing says that it was rehearsed.")
 	}
+
 	return receipts, nil, err
 }

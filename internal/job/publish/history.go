@@ -26,7 +26,8 @@ type Revision struct {
 	Objects  int           `json:"objects"`
 	// Tags are those that are known to have had it.
 	Tags []string `json:"tags,omitempty"`
-	// Changed names the objects that differ from what its tag had before. SameAs is the first revision with this content, if that is another.
+	// Changed names the objects that differ from what its tag had before. SameAs is the first revision with this
+	// content, if that is another.
 	Changed []string `json:"changed"`
 	SameAs  int      `json:"sameAs,omitempty"`
 	// Receipts are the results of those that are attached.
@@ -60,9 +61,13 @@ func (r *Repository) History() (*History, error) {
 			return nil, err
 		}
 
-		if i := slices.IndexFunc(history.Revisions, func(earlier Revision) bool { return earlier.Digest == revision.Digest }); i >= 0 {
+		if i := slices.IndexFunc(
+			history.Revisions,
+			func(earlier Revision) bool { return earlier.Digest == revision.Digest },
+		); i >= 0 {
 			revision.SameAs = history.Revisions[i].Revision
 		}
+
 		revision.Changed = changed(history.before(revision, r.Ref.Version), revision.index)
 		history.Revisions = append(history.Revisions, revision)
 	}
@@ -74,6 +79,7 @@ func (r *Repository) describe(l *lineage, number int) (Revision, error) {
 	if err != nil {
 		return Revision{}, err
 	}
+
 	index, err := bundle.IndexOf(r.Store, ref.String(), manifest)
 	if err != nil {
 		return Revision{}, err
@@ -109,13 +115,15 @@ func (h *History) before(next Revision, own string) *bundle.Index {
 }
 
 func changed(from, to *bundle.Index) []string {
-	before, now := contentsOf(from), contentsOf(to)
+	before := contentsOf(from)
+	now := contentsOf(to)
 	names := []string{}
 	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(now)) {
 		if before[key] != now[key] {
 			names = append(names, key.String())
 		}
 	}
+
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -147,15 +155,21 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 	var sides [2]*bundle.Bundle
 	var names [2]string
 	var note string
-	places, versions := []string{args[0], args[len(args)-1]}, []string{"", ""}
+	places := []string{args[0], args[len(args)-1]}
+	versions := []string{"", ""}
 	if len(args) != 2 || (bareRevision.MatchString(args[1]) && !bundle.IsFolder(args[0])) {
 		places[1] = args[0]
 		copy(versions, args[1:])
 	}
+
 	for i, place := range places {
-		if names[i] = place; bundle.IsFolder(place) {
+		names[i] = place
+		if bundle.IsFolder(place) {
 			if len(args) != 2 {
-				return nil, fmt.Errorf("%s is a render's folder, which has no revisions. Give one other folder or reference to compare it with", place)
+				return nil, fmt.Errorf(
+					"%s is a render's folder, which has no revisions. Give one other folder or reference to compare it with",
+					place,
+				)
 			}
 			var err error
 			if sides[i], err = bundle.ReadWhole(place); err != nil {
@@ -163,6 +177,7 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 			}
 			continue
 		}
+
 		r, err := Open(ctx, place, plainHTTP)
 		if err == nil && len(args) == 1 && i == 0 {
 			versions[0], note, err = r.Previous()
@@ -173,6 +188,7 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 		if err != nil {
 			return nil, err
 		}
+
 		names[i] = r.Ref.At(cmp.Or(versions[i], r.Ref.Version)).String()
 	}
 
@@ -184,15 +200,20 @@ func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, erro
 	// Where one side has no Secrets, only their keys can be compared.
 	if len(sides[0].Withheld())+len(sides[1].Withheld()) > 0 {
 		for _, side := range sides {
-			side.Manifests = slices.DeleteFunc(side.Manifests, func(m manifest.Manifest) bool { return m.Key().IsSecret() })
+			side.Manifests = slices.DeleteFunc(
+				side.Manifests,
+				func(m manifest.Manifest) bool { return m.Key().IsSecret() },
+			)
 		}
 	}
+
 	changes := compare.Renders(sides[0].Whole(), sides[1].Whole(), secrets)
 	maskExposed(changes, slices.Concat(sides[0].Exposed, sides[1].Exposed))
 	return &Difference{From: names[0], To: names[1], Objects: changes, Note: note}, nil
 }
 
-// maskExposed hides every text in an object that is known to hold a credential. Which one that is may not be known any more.
+// maskExposed hides every text in an object that is known to hold a credential. Which one that is may not be known any
+// more.
 func maskExposed(changes []compare.ObjectChange, exposed []bundle.Exposure) {
 	mask := func(value any) any {
 		return object.MapStrings(value, func(object.Path, string) string { return redact.Mask })

@@ -25,6 +25,7 @@ func (r *Repository) lineage() (*lineage, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	listed, err := r.list()
 	if err != nil {
 		return nil, err
@@ -40,6 +41,7 @@ func (r *Repository) lineage() (*lineage, error) {
 	if len(l.own) > 0 {
 		candidates = append(candidates, l.own[len(l.own)-1].revision)
 	}
+
 	l.current, err = l.last(candidates, func(manifest []byte) bool { return bytes.Equal(manifest, at) })
 	return l, err
 }
@@ -85,7 +87,8 @@ func (l *lineage) had() (revisions []int) {
 
 // previous is the last other content that the tag had. note is not empty if that is only likely.
 func (l *lineage) previous() (version, note string, err error) {
-	ref, had := l.repository.Ref, l.had()
+	ref := l.repository.Ref
+	had := l.had()
 	differs := func(manifest []byte) bool { return !bytes.Equal(manifest, l.at) }
 
 	number, err := l.last(had, differs)
@@ -108,20 +111,35 @@ func (l *lineage) previous() (version, note string, err error) {
 	case isRevision:
 		return tagOf(number), "", nil
 	case len(l.followed) > 1:
-		return "", "", fmt.Errorf("%s: an older release of rehearse published the earlier revisions, and did not note which tag had each. "+
-			"Name the revision that you mean; `rehearse history %[1]s` lists them", ref)
+		return "", "", fmt.Errorf(
+			"%s: an older release of rehearse published the earlier revisions, and did not note which tag had each. "+
+				"Name the revision that you mean; `rehearse history %[1]s` lists them",
+			ref,
+		)
 	}
-	return tagOf(number), fmt.Sprintf("Revision %d is from an older release of rehearse, which did not note whether the tag had it. "+
-		"It was taken as the repository has no other tag.", number), nil
+
+	return tagOf(
+			number,
+		), fmt.Sprintf(
+			"Revision %d is from an older release of rehearse, which did not note whether the tag had it. "+
+				"It was taken as the repository has no other tag.",
+			number,
+		), nil
 }
 
 // checkHad refuses content that the tag is known never to have had.
 func (l *lineage) checkHad(version string, manifest []byte) error {
 	untracked := slices.DeleteFunc(slices.Clone(l.revisions), l.isTracked)
-	number, err := l.last(append(untracked, l.had()...), func(other []byte) bool { return bytes.Equal(other, manifest) })
+	number, err := l.last(
+		append(untracked, l.had()...),
+		func(other []byte) bool { return bytes.Equal(other, manifest) },
+	)
 	if err == nil && number == 0 {
-		err = fmt.Errorf("%s never had %s. `rehearse history %[1]s` shows which tag had each revision. If you mean it, add --any-revision",
-			l.repository.Ref, version)
+		err = fmt.Errorf(
+			"%s never had %s. `rehearse history %[1]s` shows which tag had each revision. If you mean it, add --any-revision",
+			l.repository.Ref,
+			version,
+		)
 	}
 	return err
 }

@@ -43,8 +43,12 @@ func (r *Repository) Publish(request Request) (*Outcome, error) {
 		return nil, err
 	}
 	if exposed := b.Exposed; len(exposed) > 0 && !request.AllowExposed {
-		return nil, fmt.Errorf("%s, and would take it into the registry. Have it read a Secret, or add --allow-exposed-secrets", exposed[0])
+		return nil, fmt.Errorf(
+			"%s, and would take it into the registry. Have it read a Secret, or add --allow-exposed-secrets",
+			exposed[0],
+		)
 	}
+
 	attachment, err := attachmentFor(request.Receipt, b)
 	if err = cmp.Or(err, r.checkTag()); err != nil {
 		return nil, err
@@ -62,15 +66,21 @@ func (r *Repository) Publish(request Request) (*Outcome, error) {
 		attachment.Subject = outcome.manifest
 		outcome.Receipt, err = r.attach(*attachment)
 	}
+
 	if err == nil && apps != nil {
 		outcome.Applications, err = r.deliverBy(apps)
 	}
+
 	return outcome, err
 }
 
 func (r *Repository) checkTag() error {
 	if isReserved(r.Ref.Version) {
-		return fmt.Errorf("%s names a revision, which never changes. Leave it out, or name a tag such as %s", r.Ref, DefaultTag)
+		return fmt.Errorf(
+			"%s names a revision, which never changes. Leave it out, or name a tag such as %s",
+			r.Ref,
+			DefaultTag,
+		)
 	}
 	return nil
 }
@@ -85,6 +95,7 @@ func (r *Repository) publish(b *bundle.Bundle) (*Outcome, error) {
 	if oci.IsRefusal(err) {
 		current, err = r.create(artifact)
 	}
+
 	if err == nil && current != nil {
 		var there *bundle.Bundle
 		there, err = bundle.Pull(r.Store, r.Ref.String(), current)
@@ -95,6 +106,7 @@ func (r *Repository) publish(b *bundle.Bundle) (*Outcome, error) {
 			err = fmt.Errorf("%w. Publish under another name or tag", err)
 		}
 	}
+
 	damage := err
 	if err != nil && !isDamage(err) {
 		return nil, err
@@ -103,14 +115,19 @@ func (r *Repository) publish(b *bundle.Bundle) (*Outcome, error) {
 	if err := r.store(artifact, ""); err != nil {
 		return nil, err
 	}
+
 	outcome, err := r.release(artifact.Manifest, &b.Index)
 	if err != nil || damage == nil {
 		return outcome, err
 	}
 
 	if _, err := r.Pull(""); err != nil {
-		return nil, fmt.Errorf("%w. The registry takes no new copy of what it thinks it has. Delete that there, and publish again", err)
+		return nil, fmt.Errorf(
+			"%w. The registry takes no new copy of what it thinks it has. Delete that there, and publish again",
+			err,
+		)
 	}
+
 	outcome.Note = "What the tag had was damaged, and this takes its place: " + damage.Error()
 	return outcome, nil
 }
@@ -129,7 +146,12 @@ func (r *Repository) create(artifact *oci.Artifact) (current []byte, err error) 
 
 // release makes a stored manifest a revision and moves the ref's tag to it, as far as that is not done.
 func (r *Repository) release(manifest []byte, index *bundle.Index) (*Outcome, error) {
-	outcome := &Outcome{Ref: r.Ref.String(), Digest: oci.Digest(manifest), Objects: len(index.Objects), manifest: manifest}
+	outcome := &Outcome{
+		Ref:      r.Ref.String(),
+		Digest:   oci.Digest(manifest),
+		Objects:  len(index.Objects),
+		manifest: manifest,
+	}
 	for _, secret := range index.Secrets {
 		outcome.Withheld = append(outcome.Withheld, secret.Namespace+"/"+secret.Name)
 	}
@@ -138,6 +160,7 @@ func (r *Repository) release(manifest []byte, index *bundle.Index) (*Outcome, er
 	if err != nil {
 		return nil, err
 	}
+
 	if bytes.Equal(l.at, manifest) && l.current > 0 {
 		outcome.Revision = l.current
 		return outcome, nil
@@ -153,6 +176,7 @@ func (r *Repository) release(manifest []byte, index *bundle.Index) (*Outcome, er
 	if err != nil {
 		return nil, err
 	}
+
 	return outcome, l.moveTo(outcome.Revision, manifest)
 }
 
@@ -162,6 +186,7 @@ func (r *Repository) Rollback(version string, anyRevision bool) (*Outcome, error
 	if err := r.checkTag(); err != nil {
 		return nil, err
 	}
+
 	l, err := r.lineage()
 	if err != nil {
 		return nil, err
@@ -186,10 +211,12 @@ func (r *Repository) Rollback(version string, anyRevision bool) (*Outcome, error
 	if err != nil {
 		return nil, err
 	}
+
 	outcome, err := r.release(manifest, &b.Index)
 	if err != nil {
 		return nil, err
 	}
+
 	outcome.Note = note
 	return outcome, nil
 }

@@ -34,6 +34,7 @@ func Open(ctx context.Context, text string, plainHTTP bool) (*Repository, error)
 	if err != nil {
 		return nil, err
 	}
+
 	ref.Version = cmp.Or(ref.Version, DefaultTag)
 
 	access := oci.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}
@@ -56,6 +57,7 @@ func (r *Repository) addRevision(manifest []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
+
 		number := listed.newest() + 1
 		for isContested(listed, number) {
 			number++
@@ -73,7 +75,11 @@ func (r *Repository) addRevision(manifest []byte) (int, error) {
 
 		time.Sleep(rand.N(time.Duration(attempt+1) * 50 * time.Millisecond))
 	}
-	return 0, fmt.Errorf("%s: no revision number could be claimed. Others publish at the same time, or the registry is slow to list its tags. Try again", r.Ref)
+
+	return 0, fmt.Errorf(
+		"%s: no revision number could be claimed. Others publish at the same time, or the registry is slow to list its tags. Try again",
+		r.Ref,
+	)
 }
 
 func (r *Repository) takeNumber(listed *listing, number int, manifest []byte) error {
@@ -98,7 +104,11 @@ func (r *Repository) store(artifact *oci.Artifact, tag string) error {
 		return err
 	}
 	if err := r.checkWhole(artifact.Manifest); err != nil {
-		return fmt.Errorf("%s: %w. The registry takes no new copy of what it thinks it has. Delete that there, and publish again", r.Ref, err)
+		return fmt.Errorf(
+			"%s: %w. The registry takes no new copy of what it thinks it has. Delete that there, and publish again",
+			r.Ref,
+			err,
+		)
 	}
 
 	if tag == "" {
@@ -130,7 +140,11 @@ func (r *Repository) Resolve(version string) (oci.Ref, []byte, error) {
 	ref := r.Ref.At(cmp.Or(version, r.Ref.Version))
 	manifest, err := r.Store.Manifest(ref.Version)
 	if err == nil && manifest == nil {
-		err = fmt.Errorf("%s does not exist. Check the name; `rehearse history %s` lists the revisions", ref, ref.At(""))
+		err = fmt.Errorf(
+			"%s does not exist. Check the name; `rehearse history %s` lists the revisions",
+			ref,
+			ref.At(""),
+		)
 	}
 	return ref, manifest, err
 }

@@ -25,7 +25,8 @@ func tagOf(revision int) string { return fmt.Sprint("r", revision) }
 
 func isReserved(tag string) bool {
 	patterns := []*regexp.Regexp{revisionTag, claimTag, moveTag, trackedTag, receiptTag}
-	return strings.HasPrefix(tag, "sha256:") || slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(tag) })
+	return strings.HasPrefix(tag, "sha256:") ||
+		slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(tag) })
 }
 
 // short is the start of a digest, for use in a tag.

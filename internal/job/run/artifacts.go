@@ -45,6 +45,7 @@ func Evidence(record *delivery.Record, secrets *redact.Redactor) (all []receipt.
 	if argo := record.Argo; argo != nil {
 		contents["argocd-status"], contents["argocd-tree"] = masked(argo, secrets), masked(argo.Tree, secrets)
 	}
+
 	for _, kind := range []string{"objects", "events", "argocd-status", "argocd-tree"} {
 		if content, has := contents[kind]; has {
 			text, err := userfile.YAML(content)
@@ -68,7 +69,10 @@ func masked(typed any, secrets *redact.Redactor) (plain any) {
 func objectList(record *delivery.Record, secrets *redact.Redactor) *object.Object {
 	items := []any{}
 	for _, key := range record.After.Keys() {
-		if _, rendered := record.Item(key); key.Kind == "Event" || record.After.Others[key] || (record.Baseline.Has(key) && !rendered) {
+		if _, rendered := record.Item(
+			key,
+		); key.Kind == "Event" || record.After.Others[key] ||
+			(record.Baseline.Has(key) && !rendered) {
 			continue
 		}
 		o := secrets.Object(record.After.Get(key)).DeepCopy()
@@ -81,15 +85,29 @@ func objectList(record *delivery.Record, secrets *redact.Redactor) *object.Objec
 func events(record *delivery.Record) []event {
 	raw := slices.Clone(record.After.List("", "Event"))
 	slices.SortStableFunc(raw, func(a, b *object.Object) int {
-		x, y := a.GetResourceVersion(), b.GetResourceVersion()
+		x := a.GetResourceVersion()
+		y := b.GetResourceVersion()
 		return cmp.Or(len(x)-len(y), cmp.Compare(x, y))
 	})
+
 	all := []event{}
 	for _, o := range raw {
 		e := object.As[corev1.Event](o)
 		about := e.InvolvedObject
-		all = append(all, event{Object: object.Ref{APIVersion: about.APIVersion, Kind: about.Kind, Namespace: about.Namespace, Name: about.Name},
-			Type: e.Type, Reason: e.Reason, Message: e.Message})
+		all = append(
+			all,
+			event{
+				Object: object.Ref{
+					APIVersion: about.APIVersion,
+					Kind:       about.Kind,
+					Namespace:  about.Namespace,
+					Name:       about.Name,
+				},
+				Type:    e.Type,
+				Reason:  e.Reason,
+				Message: e.Message,
+			},
+		)
 	}
 	return all
 }

@@ -17,9 +17,13 @@ import (
 
 // canonicalize has Argo CD sync a render, server-side and then client-side, and takes over from the cluster each
 // field for which it stays OutOfSync. It syncs again after each change, so that the result is known to hold.
-func (r *run) canonicalize(ctx context.Context, rendered []manifest.Manifest) (_ []manifest.Manifest, all []bundle.Change, err error) {
+func (r *run) canonicalize(
+	ctx context.Context,
+	rendered []manifest.Manifest,
+) (_ []manifest.Manifest, all []bundle.Change, err error) {
 	s := r.in.chart
-	rendered, s.Artifact = manifest.PlaceOffline(rendered, s.Release.Namespace), nil
+	rendered = manifest.PlaceOffline(rendered, s.Release.Namespace)
+	s.Artifact = nil
 	for _, s.ClientSide = range []bool{false, true} {
 		for round := 0; ; round++ {
 			s.Fix(rendered)
@@ -27,27 +31,43 @@ func (r *run) canonicalize(ctx context.Context, rendered []manifest.Manifest) (_
 			if err := r.playAll(ctx); err != nil {
 				return nil, nil, err
 			}
+
 			record := r.tracks[0].steps[0].record
 			if record == nil {
 				return nil, nil, ErrTimedOut
 			}
+
 			Learn(r.secrets, record)
 			found := diagnose.Delivery(record, diagnose.NoLab{})
 			if record.Halted() && !s.ClientSide {
 				cause := diagnose.Conclude(found)[0]
-				return nil, nil, fmt.Errorf("--canonicalize needs a sync that finishes, and this one does not: %s %s", cause.Message, cause.Fix)
+				return nil, nil, fmt.Errorf(
+					"--canonicalize needs a sync that finishes, and this one does not: %s %s",
+					cause.Message,
+					cause.Fix,
+				)
 			}
+
 			var changes []bundle.Change
 			for _, f := range found {
 				if f.Rule == finding.NeverInSync.ID && !f.Object.Key().IsSecret() && round < 3 {
-					changes = append(changes, r.adopt(&rendered[record.Position(f.Object.Key())], record.After.Get(f.Object.Key()), f.Paths)...)
+					changes = append(
+						changes,
+						r.adopt(
+							&rendered[record.Position(f.Object.Key())],
+							record.After.Get(f.Object.Key()),
+							f.Paths,
+						)...)
 				}
 			}
-			if all = append(all, changes...); len(changes) == 0 {
+
+			all = append(all, changes...)
+			if len(changes) == 0 {
 				break
 			}
 		}
 	}
+
 	return rendered, all, nil
 }
 
@@ -59,7 +79,9 @@ func (r *run) adopt(m *manifest.Manifest, live *object.Object, paths []object.Pa
 		for len(path) > 1 && path[:len(path)-1].Get(m.Object.Object) == nil {
 			path = path[:len(path)-1]
 		}
-		asked, stored := path.Get(m.Object.Object), path.Get(live.Object)
+
+		asked := path.Get(m.Object.Object)
+		stored := path.Get(live.Object)
 		fields, inMap := path[:len(path)-1].Get(m.Object.Object).(map[string]any)
 		_, written := fields[path.Last()]
 		switch {
@@ -72,6 +94,7 @@ func (r *run) adopt(m *manifest.Manifest, live *object.Object, paths []object.Pa
 		default:
 			continue
 		}
+
 		changes = append(changes, bundle.Change{Object: m.Ref(), Field: path.String(), Value: r.secrets.Value(stored)})
 	}
 	return changes

@@ -44,6 +44,7 @@ func Chart(ctx context.Context, supply *Supply, request *Request, board *progres
 	); err != nil {
 		return nil, err
 	}
+
 	made, err := r.receipt()
 	return &Outcome{made, Suggest(&r.in.setup.Facts, r.findings)}, err
 }
@@ -57,6 +58,7 @@ func (r *run) readInputs(ctx context.Context) error {
 	if r.in, r.request, err = (loader{scratch: scratch, secrets: r.secrets}).inputs(ctx, r.request); err != nil {
 		return err
 	}
+
 	r.tracks = plan(r.request, r.in)
 	return nil
 }

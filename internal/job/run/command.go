@@ -16,6 +16,7 @@ func MaskCommand(command *receipt.Command, secrets *redact.Redactor) *receipt.Co
 	if command == nil {
 		return nil
 	}
+
 	masked := &receipt.Command{Dir: command.Dir}
 	for _, arg := range command.Args {
 		switch flag, value, _ := strings.Cut(arg, "="); flag {
@@ -32,11 +33,14 @@ func MaskCommand(command *receipt.Command, secrets *redact.Redactor) *receipt.Co
 		default:
 			arg = userInfo.ReplaceAllString(arg, "://")
 		}
+
 		if command, is := strings.CutPrefix(arg, "--exec="); is {
 			arg = "--exec=" + secrets.Text(command)
 		}
+
 		masked.Args = append(masked.Args, arg)
 	}
+
 	return masked
 }
 

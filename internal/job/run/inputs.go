@@ -52,45 +52,73 @@ func (l loader) inputs(ctx context.Context, asked *Request) (in *inputs, request
 			return nil, nil, err
 		}
 	}
+
 	request, o, err := asked.resolve()
 	if err != nil {
 		return nil, nil, err
 	}
 	if request.Checks.HelmTest && !slices.Contains(request.Legs, delivery.Helm) {
-		return nil, nil, errors.New("--helm-test runs in the helm leg, and this run has none. Add it to --legs, or leave the flag out")
+		return nil, nil, errors.New(
+			"--helm-test runs in the helm leg, and this run has none. Add it to --legs, or leave the flag out",
+		)
 	}
+
 	options, err := legOptions(request)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	required, unreadable := o.requirements()
-	if in.setup, err = l.setup(ctx, request.Target); err != nil || unreadable != nil {
+	in.setup, err = l.setup(ctx, request.Target)
+	if err != nil || unreadable != nil {
 		return nil, nil, cmp.Or(err, unreadable)
 	}
+
 	in.setup.Facts.Require(required)
-	base := chart.Release{Name: request.Release, Namespace: request.Namespace, KubeVersion: in.setup.KubeVersion, SkipSchemaValidation: request.SkipSchemaValidation}
-	if in.chart, err = l.load(ctx, request, o, asked.Chart.Ref, base, options); err == nil {
+	base := chart.Release{
+		Name:                 request.Release,
+		Namespace:            request.Namespace,
+		KubeVersion:          in.setup.KubeVersion,
+		SkipSchemaValidation: request.SkipSchemaValidation,
+	}
+	in.chart, err = l.load(ctx, request, o, asked.Chart.Ref, base, options)
+	if err == nil {
 		err = l.checkRenders(in.chart, request.Legs, &in.setup.Facts)
 	}
+
 	if err == nil && request.From.Ref != "" {
 		base.Name = in.chart.Release.Name
 		in.from, err = l.older(ctx, request, in.chart, base, options)
 	}
+
 	return in, request, err
 }
 
 // older loads what an upgrade starts from. A chart gets the newer one's values unless others are given.
-func (l loader) older(ctx context.Context, newer *Request, head *subject, base chart.Release, options leg.Options) (*subject, error) {
-	asked := Request{Chart: newer.From, Values: chart.ValueFlags{ValueFiles: newer.FromValues}, Namespace: newer.Namespace, Legs: newer.Legs}
+func (l loader) older(
+	ctx context.Context,
+	newer *Request,
+	head *subject,
+	base chart.Release,
+	options leg.Options,
+) (*subject, error) {
+	asked := Request{
+		Chart:     newer.From,
+		Values:    chart.ValueFlags{ValueFiles: newer.FromValues},
+		Namespace: newer.Namespace,
+		Legs:      newer.Legs,
+	}
 	if packagefile.Find(newer.From.Ref) != "" {
 		asked.Choice = newer.Choice
 	} else if newer.FromValues == nil {
 		base.Values = head.Release.Values
 	}
+
 	request, o, err := asked.resolve()
 	if err != nil {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
+
 	s, err := l.load(ctx, request, o, newer.From.Ref, base, options)
 	if err != nil {
 		return nil, err
@@ -99,12 +127,18 @@ func (l loader) older(ctx context.Context, newer *Request, head *subject, base c
 }
 
 func legOptions(request *Request) (options leg.Options, err error) {
-	options = leg.Options{Hooks: request.Hooks, APIVersions: request.APIVersions, ServerSide: request.ServerSide, Application: leg.DefaultApplication()}
+	options = leg.Options{
+		Hooks:       request.Hooks,
+		APIVersions: request.APIVersions,
+		ServerSide:  request.ServerSide,
+		Application: leg.DefaultApplication(),
+	}
 	if request.Application != "" {
 		if options.Application, err = leg.ReadApplication(request.Application); err != nil {
 			return options, err
 		}
 	}
+
 	for _, option := range request.SyncOptions {
 		if err := options.Application.SetSyncOption(option); err != nil {
 			return options, err
@@ -114,7 +148,13 @@ func legOptions(request *Request) (options leg.Options, err error) {
 }
 
 // ReadSetup reads a target's facts. destinations are the names of the cluster, if it is one of a walk's.
-func ReadSetup(ctx context.Context, target Target, scratch string, secrets *redact.Redactor, destinations ...string) (*leg.Setup, error) {
+func ReadSetup(
+	ctx context.Context,
+	target Target,
+	scratch string,
+	secrets *redact.Redactor,
+	destinations ...string,
+) (*leg.Setup, error) {
 	return loader{scratch: scratch, secrets: secrets}.setup(ctx, target, destinations...)
 }
 
@@ -129,13 +169,24 @@ func (l loader) setup(ctx context.Context, target Target, destinations ...string
 	if setup.Manifests, err = setup.Facts.ReadManifests(); err != nil {
 		return nil, err
 	}
+
 	l.learn(setup.Manifests)
 	for _, secret := range setup.Facts.Secrets {
 		l.secrets.Learn(secret.Object())
 	}
+
 	for _, there := range setup.Facts.Charts {
-		release, err := l.subject(ctx, chart.Source{Ref: there.Chart, Repo: there.Repo, Version: there.Version}, chart.ValueFlags{ValueFiles: there.Values},
-			chart.Release{Name: there.Release, Namespace: cmp.Or(there.Namespace, "default"), KubeVersion: setup.KubeVersion}, leg.Options{ServerSide: true})
+		release, err := l.subject(
+			ctx,
+			chart.Source{Ref: there.Chart, Repo: there.Repo, Version: there.Version},
+			chart.ValueFlags{ValueFiles: there.Values},
+			chart.Release{
+				Name:        there.Release,
+				Namespace:   cmp.Or(there.Namespace, "default"),
+				KubeVersion: setup.KubeVersion,
+			},
+			leg.Options{ServerSide: true},
+		)
 		if err == nil {
 			err = l.checkRenders(release, []delivery.Leg{delivery.Helm}, &setup.Facts)
 		}
@@ -144,26 +195,41 @@ func (l loader) setup(ctx context.Context, target Target, destinations ...string
 		}
 		setup.Releases = append(setup.Releases, release.Input)
 	}
+
 	return setup, nil
 }
 
-func (l loader) subject(ctx context.Context, source chart.Source, flags chart.ValueFlags, release chart.Release, options leg.Options) (s *subject, err error) {
+func (l loader) subject(
+	ctx context.Context,
+	source chart.Source,
+	flags chart.ValueFlags,
+	release chart.Release,
+	options leg.Options,
+) (s *subject, err error) {
 	s = &subject{}
 	if release.Values == nil {
 		if release.Values, s.files, err = chart.ReadValues(ctx, flags, l.scratch); err != nil {
 			return nil, err
 		}
 	}
+
 	l.secrets.LearnValues(release.Values)
 	if release.Chart, err = chart.Load(ctx, source, l.scratch); err != nil {
 		return nil, err
 	}
+
 	l.secrets.LearnCredentials(release.Chart.Credentials())
 	release.Name = cmp.Or(release.Name, release.Chart.Name)
 	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
-		return nil, fmt.Errorf("Helm refuses the release name %q: %w. Give another with --release", release.Name, err) //nolint:staticcheck // a name
+		return nil, fmt.Errorf(
+			"Helm refuses the release name %q: %w. Give another with --release",
+			release.Name,
+			err,
+		) //nolint:staticcheck // a name
 	}
-	s.Input, s.lab = leg.NewInput(ctx, &release, options), experiment.NewLab(ctx, &release)
+
+	s.Input = leg.NewInput(ctx, &release, options)
+	s.lab = experiment.NewLab(ctx, &release)
 	return s, nil
 }
 
@@ -177,6 +243,7 @@ func (l loader) checkRenders(s *subject, legs []delivery.Leg, cluster *facts.Fac
 	} else if strings.Contains(err.Error(), limit.Words) {
 		return fmt.Errorf("%s: %w", s.Release.Chart.Ref, err)
 	}
+
 	if seesCluster && s.lab.MayRenderOnCluster(chart.Offline(s.APIVersions)) {
 		return nil
 	}

@@ -19,6 +19,7 @@ func (r *run) judge(ctx context.Context) error {
 	if err := r.rendersSomewhere(); err != nil {
 		return err
 	}
+
 	r.results = map[*step][]finding.Finding{}
 	var all []finding.Finding
 	for _, phase := range []delivery.Phase{delivery.Install, delivery.Resync, delivery.Upgrade, delivery.Rollback, delivery.Takeover, delivery.Uninstall} {
@@ -30,22 +31,26 @@ func (r *run) judge(ctx context.Context) error {
 				}
 			}
 		}
+
 		if phase == delivery.Install || phase == delivery.Upgrade {
 			all = append(all, r.compareLegs(phase)...)
 		}
 	}
+
 	all = append(all, r.unseenFaults()...)
 	for _, t := range r.tracks {
 		if first := t.steps[0].record; first != nil {
 			all = append(all, diagnose.NotClean(first, t.doubtful)...)
 		}
 	}
+
 	var installs []*delivery.Record
 	for _, s := range r.played {
 		if s.phase == delivery.Install && !s.base {
 			installs = append(installs, s.record)
 		}
 	}
+
 	all = append(all, r.request.Images(ctx, r.request.Chart.PlainHTTP, installs...)...)
 	r.findings = waiver.Apply(r.in.waivers, r.in.chart.Release.Chart.Name, diagnose.Conclude(all))
 	r.findings = waiver.Old(r.findings, r.request.Known, r.request.KnownAt)
@@ -61,9 +66,11 @@ func (r *run) unseenFaults() (found []finding.Finding) {
 			texts = append(texts, data)
 		}
 	}
+
 	for _, file := range main.files {
 		texts = append(texts, file.Text)
 	}
+
 	for _, s := range r.played {
 		if s.phase != delivery.Install || s.base || s.record.RenderError != "" {
 			continue
@@ -74,9 +81,11 @@ func (r *run) unseenFaults() (found []finding.Finding) {
 		}
 		break
 	}
+
 	for i := range found {
 		found[i].Legs = r.request.Legs
 	}
+
 	return found
 }
 
@@ -95,7 +104,17 @@ func (r *run) rendersSomewhere() error {
 
 func (r *run) diagnose(t *track, s *step) []finding.Finding {
 	own := func(rule *finding.Rule, phase delivery.Phase, message string) []finding.Finding {
-		return []finding.Finding{{Rule: rule.ID, Severity: rule.Severity, Phase: phase, Legs: []delivery.Leg{t.leg}, Cause: string(phase), Message: message, Fix: rule.Remedy}}
+		return []finding.Finding{
+			{
+				Rule:     rule.ID,
+				Severity: rule.Severity,
+				Phase:    phase,
+				Legs:     []delivery.Leg{t.leg},
+				Cause:    string(phase),
+				Message:  message,
+				Fix:      rule.Remedy,
+			},
+		}
 	}
 	switch {
 	case s.timedOut:
@@ -103,15 +122,28 @@ func (r *run) diagnose(t *track, s *step) []finding.Finding {
 	case s.record == nil, s.base && r.follows(s.record, t.steps[1].phase):
 		return nil
 	}
+
 	found := diagnose.Delivery(s.record, s.subject.lab)
 	if !s.base {
 		return found
 	}
-	next, reason := t.steps[1].phase, ""
+
+	next := t.steps[1].phase
+	reason := ""
 	if causes := diagnose.Conclude(found); len(causes) > 0 {
 		reason = " " + causes[0].Message
 	}
-	return own(finding.BaseFails, next, fmt.Sprintf("The %s was not rehearsed, because %s %s does not install first.%s", next, s.subject.Release.Chart.Name, s.subject.Release.Chart.Version, reason))
+	return own(
+		finding.BaseFails,
+		next,
+		fmt.Sprintf(
+			"The %s was not rehearsed, because %s %s does not install first.%s",
+			next,
+			s.subject.Release.Chart.Name,
+			s.subject.Release.Chart.Version,
+			reason,
+		),
+	)
 }
 
 // generatedIn excuses a field of two legs if it is generated, and that is all in which it differs.
@@ -122,13 +154,15 @@ func generatedIn(lab *experiment.Lab, a, b *delivery.Record) compare.IsGenerated
 		other = a.Conditions
 		other.APIVersions = b.Conditions.APIVersions
 	}
+
 	return func(record *delivery.Record, key object.Key, path object.Path) bool {
 		// What lookup kept under Helm was generated at the install.
 		conditions := record.Conditions
 		if conditions.Cluster != nil {
 			conditions.Cluster = record.Baseline
 		}
-		return len(lab.Generated(conditions, key, path)) > 0 && (len(path) == 0 || !lab.DiffersPinned(a.Conditions, other, key, path))
+		return len(lab.Generated(conditions, key, path)) > 0 &&
+			(len(path) == 0 || !lab.DiffersPinned(a.Conditions, other, key, path))
 	}
 }
 
@@ -139,11 +173,13 @@ func (r *run) compareLegs(phase delivery.Phase) (found []finding.Finding) {
 			records = append(records, s.record)
 		}
 	}
+
 	lab := r.in.chart.lab
 	for i, a := range records {
 		for _, b := range records[i+1:] {
 			pair := compare.Legs(a, b, generatedIn(lab, a, b))
-			r.pairs, found = append(r.pairs, pair), append(found, diagnose.Differences(pair, lab)...)
+			r.pairs = append(r.pairs, pair)
+			found = append(found, diagnose.Differences(pair, lab)...)
 		}
 	}
 	return found

@@ -26,25 +26,30 @@ func (r *run) locate(context.Context) error {
 }
 
 func (r *run) locateOne(f *finding.Finding) {
-	record, key := f.Record, f.Object.Key()
+	record := f.Record
+	key := f.Object.Key()
 	item, rendered := record.Item(key)
 	if !rendered && record.Previous != nil {
 		record = record.Previous
 		item, rendered = record.Item(key)
 	}
+
 	if !rendered {
 		return
 	}
+
 	source := cmp.Or(f.Source, &finding.Source{})
 	// A note is not worth a render, and a file in crds/ is no template.
 	if r.subjectOf(record).origin.folder != nil && !item.InList {
-		source.File, source.Line = item.File, manifest.Document{Text: item.Text, Line: 1}.LineOf(f.Path)
+		source.File = item.File
+		source.Line = manifest.Document{Text: item.Text, Line: 1}.LineOf(f.Path)
 		if r.subjectOf(record).origin.edited {
 			source.Line = 0 // the file may hold other documents before it
 		}
 	} else if source.File = item.File; f.Severity != finding.Note && !item.FromCRDs() {
 		r.subjectOf(record).lab.Trace(record.Conditions, f, source)
 	}
+
 	if source.File != "" {
 		f.Source = source
 	}

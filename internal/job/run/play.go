@@ -20,12 +20,14 @@ import (
 // ErrTimedOut is the cause with which a run's context ends at the time-out.
 var ErrTimedOut = errors.New("--timeout ran out")
 
-// playAll plays the tracks side by side, as many at a time as the machine has memory for. On a real cluster they take turns.
+// playAll plays the tracks side by side, as many at a time as the machine has memory for. On a real cluster they take
+// turns.
 func (r *run) playAll(ctx context.Context) error {
 	ctx, cancel := r.request.Limit(ctx, 3*len(r.tracks))
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	if group.SetLimit(sideBySide()); r.request.IsReal() {
+	group.SetLimit(sideBySide())
+	if r.request.IsReal() {
 		group.SetLimit(1)
 	}
 
@@ -38,7 +40,8 @@ func (r *run) playAll(ctx context.Context) error {
 		go func() { _, _ = startGitOps() }() // the legs that need it get the error
 		defer func() {
 			cancel()
-			if _, _ = startGitOps(); gitOps.Hub != nil {
+			_, _ = startGitOps()
+			if gitOps.Hub != nil {
 				gitOps.Hub.Stop()
 			}
 			if gitOps.Registry != nil {
@@ -46,6 +49,7 @@ func (r *run) playAll(ctx context.Context) error {
 			}
 		}()
 	}
+
 	for _, t := range r.tracks {
 		group.Go(func() error {
 			err := r.playTrack(ctx, t, startGitOps)
@@ -56,6 +60,7 @@ func (r *run) playAll(ctx context.Context) error {
 			return err
 		})
 	}
+
 	return group.Wait()
 }
 
@@ -78,7 +83,8 @@ func (r *run) expected() (all []manifest.Manifest) {
 			continue
 		}
 		rendered, _ := s.Render(delivery.Install)
-		if all = append(all, rendered...); slices.Contains(r.request.Legs, delivery.ArgoCD) {
+		all = append(all, rendered...)
+		if slices.Contains(r.request.Legs, delivery.ArgoCD) {
 			all = append(all, s.lab.WithEveryAPI(chart.Offline(s.APIVersions))...)
 		}
 	}
@@ -89,6 +95,7 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+
 	var stage Stage
 	if err := r.board.Do(string(t.leg), "start cluster", func() error {
 		rendered, _ := r.in.chart.Render(delivery.Install)
@@ -97,6 +104,7 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 	}); err != nil {
 		return err
 	}
+
 	err = r.playSteps(ctx, t, stage.Stage, startGitOps)
 	leave := func() (err error) { t.doubtful, err = stage.Close(ctx); return err }
 	if r.request.IsReal() {
@@ -105,28 +113,54 @@ func (r *run) playTrack(ctx context.Context, t *track, startGitOps func() (leg.G
 	return errors.Join(err, leave())
 }
 
-func (r *run) playSteps(ctx context.Context, t *track, stage *leg.Stage, startGitOps func() (leg.GitOps, error)) (err error) {
+func (r *run) playSteps(
+	ctx context.Context,
+	t *track,
+	stage *leg.Stage,
+	startGitOps func() (leg.GitOps, error),
+) (err error) {
 	ctx, unguard := stage.Guard(ctx)
 	defer unguard()
 
 	installers := map[delivery.Leg]leg.Installer{delivery.Helm: leg.NewHelm(stage), delivery.Apply: leg.NewApply(stage)}
 	if t.leg.ByArgoCD() {
 		var gitOps leg.GitOps
-		if err := r.board.Do(string(t.leg), "wait for Argo CD", func() error { gitOps, err = startGitOps(); return err }); err != nil {
+		if err := r.board.Do(
+			string(t.leg),
+			"wait for Argo CD",
+			func() error { gitOps, err = startGitOps(); return err },
+		); err != nil {
 			return err
 		}
 		ctx, unguard = gitOps.Hub.Guard(ctx)
 		defer unguard()
 		defer gitOps.Forget(ctx, stage)
-		installers[delivery.OCI], installers[delivery.ArgoCD] = leg.NewOCI(stage, gitOps, t.name), leg.NewArgoCD(stage, gitOps, t.name)
+		installers[delivery.OCI], installers[delivery.ArgoCD] = leg.NewOCI(
+			stage,
+			gitOps,
+			t.name,
+		), leg.NewArgoCD(
+			stage,
+			gitOps,
+			t.name,
+		)
 	}
+
 	for i, s := range t.steps {
 		if i > 0 && !r.follows(t.steps[i-1].record, s.phase) {
 			t.skipFrom(i, fmt.Sprintf("the %s before it did not finish", t.steps[i-1].phase))
 			return nil
 		}
+
 		if err := r.board.Do(string(t.leg), s.label(t), func() error {
-			record, err := stage.Play(ctx, installers[s.by], s.by, s.phase, s.subject.Input, r.request.Checks.In(s.phase, s.base))
+			record, err := stage.Play(
+				ctx,
+				installers[s.by],
+				s.by,
+				s.phase,
+				s.subject.Input,
+				r.request.Checks.In(s.phase, s.base),
+			)
 			if err == nil {
 				s.record = record
 			}
@@ -135,13 +169,15 @@ func (r *run) playSteps(ctx context.Context, t *track, stage *leg.Stage, startGi
 			return fmt.Errorf("the %s leg, at %s: %w", t.leg, s.phase, err)
 		}
 	}
+
 	return nil
 }
 
 // follows reports whether a phase is played after a delivery. Where old findings do not count, what they hold up must
 // not hide a new one.
 func (r *run) follows(before *delivery.Record, phase delivery.Phase) bool {
-	return !before.Halted() || (r.request.KnownAt != "" && before.RenderError == "" && (phase == delivery.Upgrade || phase == delivery.Resync))
+	return !before.Halted() ||
+		(r.request.KnownAt != "" && before.RenderError == "" && (phase == delivery.Upgrade || phase == delivery.Resync))
 }
 
 func clusterConfig(kubeVersion string) embedded.Config { return embedded.Config{Version: kubeVersion} }

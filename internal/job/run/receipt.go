@@ -16,14 +16,26 @@ import (
 
 func (r *run) receipt() (_ *receipt.Chart, err error) {
 	spec := receipt.ChartSpec{
-		Result: finding.Verdict(r.findings), Cluster: r.request.Sort(), Context: r.request.Context.Name, Checks: MaskedChecks(r.checks(), r.secrets), Command: MaskCommand(r.request.Command, r.secrets),
-		Versions: Versions(r.in.setup.KubeVersion),
-		Inputs:   r.recordInputs(), Legs: map[delivery.Leg]receipt.LegResult{}, Findings: Masked(r.findings, r.secrets),
-		Assumptions: r.assumptions(), NotCovered: r.notCovered(), SemanticComparison: map[string]receipt.Comparison{},
+		Result: finding.Verdict(
+			r.findings,
+		),
+		Cluster:            r.request.Sort(),
+		Context:            r.request.Context.Name,
+		Checks:             MaskedChecks(r.checks(), r.secrets),
+		Command:            MaskCommand(r.request.Command, r.secrets),
+		Versions:           Versions(r.in.setup.KubeVersion),
+		Inputs:             r.recordInputs(),
+		Legs:               map[delivery.Leg]receipt.LegResult{},
+		Findings:           Masked(r.findings, r.secrets),
+		Assumptions:        r.assumptions(),
+		NotCovered:         r.notCovered(),
+		SemanticComparison: map[string]receipt.Comparison{},
 	}
+
 	for _, leg := range r.request.Legs {
 		spec.Legs[leg] = r.recordLeg(leg)
 	}
+
 	for _, pair := range r.pairs {
 		name := fmt.Sprintf("%s-vs-%s", pair.A.Leg, pair.B.Leg)
 		if pair.A.Phase != delivery.Install {
@@ -31,13 +43,20 @@ func (r *run) receipt() (_ *receipt.Chart, err error) {
 		}
 		spec.SemanticComparison[name] = r.recordPair(pair)
 	}
+
 	if r.request.Artifacts {
 		if spec.Artifacts, err = r.artifacts(); err != nil {
 			return nil, err
 		}
 	}
+
 	spec.OperationTimings, spec.Seconds = Timings(r.board)
-	whole := &receipt.Chart{APIVersion: userfile.APIVersion, Kind: receipt.ChartKind, Spec: spec, Metadata: Named(r.in.chart.Release.Name)}
+	whole := &receipt.Chart{
+		APIVersion: userfile.APIVersion,
+		Kind:       receipt.ChartKind,
+		Spec:       spec,
+		Metadata:   Named(r.in.chart.Release.Name),
+	}
 	whole.Seal()
 	return whole, nil
 }
@@ -49,19 +68,32 @@ func (r *run) recordInputs() receipt.Inputs {
 		}
 		return all
 	}
+
 	main := r.in.chart
 	inputs := receipt.Inputs{
-		Chart: chartInput(main.Release.Chart), Release: main.Release.Name, Namespace: main.Release.Namespace,
-		ValuesSHA256: receipt.Digest(r.secrets.Values(main.Release.Values)), ValuesFiles: files(main),
-		Phases: r.request.Phases, Hooks: string(main.Hooks), APIVersions: main.APIVersions, ServerSide: main.ServerSide, SyncOptions: main.Application.SyncOptions,
+		Chart:        chartInput(main.Release.Chart),
+		Release:      main.Release.Name,
+		Namespace:    main.Release.Namespace,
+		ValuesSHA256: receipt.Digest(r.secrets.Values(main.Release.Values)),
+		ValuesFiles:  files(main),
+		Phases:       r.request.Phases,
+		Hooks:        string(main.Hooks),
+		APIVersions:  main.APIVersions,
+		ServerSide:   main.ServerSide,
+		SyncOptions:  main.Application.SyncOptions,
 	}
+
 	inputs.Package = r.in.recordPackage()
-	if shipped, err := main.shipped(delivery.Install); err == nil && (slices.Contains(r.request.Legs, delivery.Apply) || slices.Contains(r.request.Legs, delivery.OCI)) {
+	if shipped, err := main.shipped(
+		delivery.Install,
+	); err == nil &&
+		(slices.Contains(r.request.Legs, delivery.Apply) || slices.Contains(r.request.Legs, delivery.OCI)) {
 		inputs.RenderSHA256 = bundle.Digest(main.Release.Namespace, shipped)
 	}
 	if from := r.in.from; from != nil {
 		inputs.From, inputs.FromValues = new(chartInput(from.Release.Chart)), files(from)
 	}
+
 	inputs.Facts, inputs.FactsCharts = FactsInputs(r.in.setup, r.secrets)
 	if r.request.Application != "" {
 		inputs.Application = &receipt.File{Name: r.request.Application, SHA256: receipt.Digest(main.Application)}
@@ -69,6 +101,7 @@ func (r *run) recordInputs() receipt.Inputs {
 	if r.in.waiverFile != "" {
 		inputs.Waivers = &receipt.File{Name: r.in.waiverFile, SHA256: receipt.Digest(r.in.waivers)}
 	}
+
 	return inputs
 }
 
@@ -80,16 +113,19 @@ func (r *run) recordLeg(name delivery.Leg) receipt.LegResult {
 			if t.leg != name || s.base {
 				continue
 			}
+
 			phase := receipt.PhaseResult{Phase: s.phase, Skipped: s.skipped}
 			if s.record != nil {
 				phase.Result = finding.Verdict(finding.InPhase(own, s.phase, r.results[s]))
 				if argo := s.record.Argo; argo != nil {
-					phase.Sync, phase.Health = argo.Sync, argo.Health
+					phase.Sync = argo.Sync
+					phase.Health = argo.Health
 				}
 				if s.phase == delivery.Install {
 					r.describeInstall(&leg, s.record)
 				}
 			}
+
 			leg.Phases = append(leg.Phases, phase)
 		}
 	}
@@ -104,9 +140,13 @@ func (r *run) describeInstall(leg *receipt.LegResult, record *delivery.Record) {
 		item, _ := record.Item(key)
 		masked[i] = r.secrets.Object(item.Object)
 	}
-	leg.ObjectCount, leg.ManifestSHA256 = len(keys), receipt.Digest(masked)
+
+	leg.ObjectCount = len(keys)
+	leg.ManifestSHA256 = receipt.Digest(masked)
 	if argo := record.Argo; argo != nil {
-		leg.Sync, leg.Health, leg.Operation = argo.Sync, argo.Health, argo.Operation
+		leg.Sync = argo.Sync
+		leg.Health = argo.Health
+		leg.Operation = argo.Operation
 		if record.Leg == delivery.OCI {
 			leg.OCIRevision = argo.Revision
 		}
@@ -119,10 +159,17 @@ func (r *run) recordPair(pair compare.Pair) receipt.Comparison {
 		Missing: append([]object.Ref{}, pair.Missing...), Extra: append([]object.Ref{}, pair.Extra...),
 		Differing: []receipt.Difference{}, Normalizations: append([]compare.Normalization{}, pair.Normalizations...),
 	}
+
 	for _, difference := range pair.Differing {
 		for _, change := range difference.Changes {
-			c.Differing = append(c.Differing, receipt.Difference{Object: difference.Object, Field: change.Path.String(),
-				Values: map[delivery.Leg]any{pair.A.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.A), pair.B.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.B)}})
+			c.Differing = append(c.Differing, receipt.Difference{
+				Object: difference.Object,
+				Field:  change.Path.String(),
+				Values: map[delivery.Leg]any{
+					pair.A.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.A),
+					pair.B.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.B),
+				},
+			})
 		}
 	}
 	return c
@@ -152,14 +199,17 @@ func (r *run) notCovered() []string {
 			unplayed = append(unplayed, string(phase))
 		}
 	}
+
 	for _, leg := range delivery.Legs {
 		if !slices.Contains(r.request.Legs, leg) {
 			unplayed = append(unplayed, "the "+string(leg)+" leg")
 		}
 	}
+
 	if len(unplayed) > 0 {
 		gaps = append(gaps, "not asked for: "+strings.Join(unplayed, ", "))
 	}
+
 	for _, t := range r.tracks {
 		for _, s := range t.steps {
 			if s.skipped != "" && !s.base {
@@ -167,6 +217,7 @@ func (r *run) notCovered() []string {
 			}
 		}
 	}
+
 	for _, leg := range r.request.Legs {
 		for _, note := range r.in.setup.For(leg, nil).Facts.Notes {
 			if !slices.Contains(gaps, note) {
@@ -174,5 +225,6 @@ func (r *run) notCovered() []string {
 			}
 		}
 	}
+
 	return gaps
 }

@@ -22,7 +22,12 @@ import (
 
 // Versions are those of what this binary embeds.
 func Versions(kubeVersion string) receipt.Versions {
-	return receipt.Versions{Rehearse: buildinfo.Rehearse(), Kubernetes: kubeVersion, Helm: buildinfo.Helm(), ArgoCD: buildinfo.ArgoCD()}
+	return receipt.Versions{
+		Rehearse:   buildinfo.Rehearse(),
+		Kubernetes: kubeVersion,
+		Helm:       buildinfo.Helm(),
+		ArgoCD:     buildinfo.ArgoCD(),
+	}
 }
 
 // Named is the metadata of a run that ends now.
@@ -34,7 +39,8 @@ func Named(name string) receipt.Metadata {
 func Masked(findings []finding.Finding, secrets *redact.Redactor) []finding.Finding {
 	shown := []finding.Finding{}
 	for _, f := range findings {
-		f.Message, f.Fix = shorten(secrets.Text(f.Message)), secrets.Text(f.Fix)
+		f.Message = shorten(secrets.Text(f.Message))
+		f.Fix = secrets.Text(f.Fix)
 		shown = append(shown, f)
 	}
 	return shown
@@ -74,9 +80,15 @@ func Learn(secrets *redact.Redactor, record *delivery.Record) {
 func Timings(board *progress.Board) (all []receipt.Timing, total float64) {
 	seconds := func(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
 	for _, step := range board.Steps() {
-		timing := receipt.Timing{Name: step.Name, Leg: delivery.Leg(step.Line), Start: seconds(step.Start), Seconds: seconds(step.Taken)}
+		timing := receipt.Timing{
+			Name:    step.Name,
+			Leg:     delivery.Leg(step.Line),
+			Start:   seconds(step.Start),
+			Seconds: seconds(step.Taken),
+		}
 		if !slices.Contains(delivery.Legs, timing.Leg) {
-			timing.Leg, timing.Phase = "", delivery.Phase(step.Line)
+			timing.Leg = ""
+			timing.Phase = delivery.Phase(step.Line)
 		}
 		all = append(all, timing)
 	}
@@ -100,6 +112,7 @@ func FactsInputs(setup *leg.Setup, secrets *redact.Redactor) (files []receipt.Fi
 	for _, layer := range setup.Layers {
 		files = append(files, receipt.File(layer))
 	}
+
 	if len(setup.Manifests) > 0 {
 		var masked []*object.Object
 		for _, m := range setup.Manifests {
@@ -107,6 +120,7 @@ func FactsInputs(setup *leg.Setup, secrets *redact.Redactor) (files []receipt.Fi
 		}
 		files = append(files, receipt.File{Name: "(manifests)", SHA256: receipt.Digest(masked)})
 	}
+
 	for _, release := range setup.Releases {
 		charts = append(charts, chartInput(release.Release.Chart))
 	}
@@ -121,6 +135,7 @@ func Suggest(have *facts.Facts, findings []finding.Finding) *facts.Facts {
 			lacks = append(lacks, *f.Lacks)
 		}
 	}
+
 	if len(lacks) == 0 {
 		return nil
 	}

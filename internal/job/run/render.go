@@ -20,14 +20,28 @@ import (
 
 // Render is the render that the apply and oci legs would deliver. With canonical, each field that would keep
 // Argo CD OutOfSync is written as the API server stores it; only then does a cluster start.
-func Render(ctx context.Context, supply *Supply, request *Request, canonical bool, board *progress.Board) (b *bundle.Bundle, err error) {
+func Render(
+	ctx context.Context,
+	supply *Supply,
+	request *Request,
+	canonical bool,
+	board *progress.Board,
+) (b *bundle.Bundle, err error) {
 	own := *request
-	own.Legs, own.Phases = []delivery.Leg{delivery.OCI}, []delivery.Phase{delivery.Install}
+	own.Legs = []delivery.Leg{delivery.OCI}
+	own.Phases = []delivery.Phase{delivery.Install}
 	r := &run{request: &own, supply: supply, board: board, secrets: redact.New()}
-	err = Run(ctx, board, r.secrets, r.learnSecrets, Step{"read inputs", r.readInputs}, Step{"render", func(ctx context.Context) (err error) {
-		b, err = r.render(ctx, canonical)
-		return err
-	}})
+	err = Run(
+		ctx,
+		board,
+		r.secrets,
+		r.learnSecrets,
+		Step{"read inputs", r.readInputs},
+		Step{"render", func(ctx context.Context) (err error) {
+			b, err = r.render(ctx, canonical)
+			return err
+		}},
+	)
 	return b, err
 }
 
@@ -40,15 +54,25 @@ func (r *run) render(ctx context.Context, canonical bool) (*bundle.Bundle, error
 	if len(rendered) == 0 {
 		return nil, fmt.Errorf("%s renders no object. Check the values", s.Release.Chart.Ref)
 	}
-	generated, c := s.generated(rendered), s.Release.Chart
+
+	generated := s.generated(rendered)
+	c := s.Release.Chart
 	index := bundle.Index{Release: s.Release.Name, Namespace: s.Release.Namespace, Origin: bundle.Origin{
-		Name: c.Name, Version: c.Version, SHA256: c.SHA256, KubeVersion: s.Release.KubeVersion, Hooks: string(s.Hooks), APIVersions: s.APIVersions}}
+		Name:        c.Name,
+		Version:     c.Version,
+		SHA256:      c.SHA256,
+		KubeVersion: s.Release.KubeVersion,
+		Hooks:       string(s.Hooks),
+		APIVersions: s.APIVersions,
+	}}
 	if selection := s.origin.selection; selection != nil {
-		index.Origin.Package, index.Origin.Base = selection.Record.Name, selection.Name
+		index.Origin.Package = selection.Record.Name
+		index.Origin.Base = selection.Name
 		if index.Requires, err = requirements(selection, rendered); err != nil {
 			return nil, err
 		}
 	}
+
 	if canonical {
 		if rendered, index.Canonicalized, err = r.canonicalize(ctx, rendered); err != nil {
 			return nil, err
@@ -59,12 +83,14 @@ func (r *run) render(ctx context.Context, canonical bool) (*bundle.Bundle, error
 	if err != nil {
 		return nil, err
 	}
+
 	b.MarkGenerated(generated)
 	b.NoteSensitive(r.secrets)
 	return b, nil
 }
 
-// generated gives, for each object of a render, the fields that a second render makes otherwise, and the functions that do.
+// generated gives, for each object of a render, the fields that a second render makes otherwise, and the functions that
+// do.
 func (s *subject) generated(first []manifest.Manifest) []map[string][]string {
 	again, _ := s.shipped(delivery.Resync)
 	positions := map[object.Key]int{}
@@ -81,14 +107,17 @@ func (s *subject) generated(first []manifest.Manifest) []map[string][]string {
 		if i < len(again) && (j < 0 || again[i].Key() == m.Key()) {
 			j = i
 		}
+
 		paths := []object.Path{object.Fields("metadata", "name")}
 		if j >= 0 {
 			paths = compare.Paths(compare.Diff(object.AsStored(m.Object), object.AsStored(again[j].Object)))
 		}
+
 		for _, path := range paths {
 			functions := s.lab.Generated(chart.Offline(s.APIVersions), m.Key(), path)
 			// The first render always lists a map in one order.
-			if slices.ContainsFunc(functions, func(name string) bool { return name != "keys" && name != "values" }) || len(functions) == 0 {
+			if slices.ContainsFunc(functions, func(name string) bool { return name != "keys" && name != "values" }) ||
+				len(functions) == 0 {
 				name := path.String()
 				if all[i] == nil {
 					all[i] = map[string][]string{}
@@ -100,6 +129,7 @@ func (s *subject) generated(first []manifest.Manifest) []map[string][]string {
 			}
 		}
 	}
+
 	return all
 }
 
@@ -110,12 +140,29 @@ func requirements(selection *packagefile.Selection, rendered []manifest.Manifest
 	if err != nil {
 		return "", err
 	}
+
 	given = given.For(string(delivery.Apply), rendered)
 	required := selection.Requires.For(string(delivery.Apply), rendered)
-	required.Require(facts.Facts{Namespaces: given.Namespaces, Secrets: given.Secrets, CRDs: given.CRDs, MinimumNodes: given.MinimumNodes})
-	if len(required.Namespaces)+len(required.Secrets)+len(required.CRDs)+len(required.StorageClasses)+required.MinimumNodes == 0 {
+	required.Require(
+		facts.Facts{
+			Namespaces:   given.Namespaces,
+			Secrets:      given.Secrets,
+			CRDs:         given.CRDs,
+			MinimumNodes: given.MinimumNodes,
+		},
+	)
+	if len(
+		required.Namespaces,
+	)+len(
+		required.Secrets,
+	)+len(
+		required.CRDs,
+	)+len(
+		required.StorageClasses,
+	)+required.MinimumNodes == 0 {
 		return "", nil
 	}
+
 	required.Header = userfile.Header{APIVersion: userfile.APIVersion, Kind: "Facts"}
 	return required.YAML(), nil
 }

@@ -16,7 +16,8 @@ type Request struct {
 	Target
 	Chart  chart.Source
 	Values chart.ValueFlags
-	// Chart may also name a package, with this choice, or a render's folder. With is the chart of an installer's package.
+	// Chart may also name a package, with this choice, or a render's folder. With is the chart of an installer's
+	// package.
 	packagefile.Choice
 	With string
 	// From is the chart that an upgrade starts from. FromValues are its values, if they are not Values.

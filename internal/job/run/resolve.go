@@ -44,34 +44,56 @@ func (r Request) resolve() (_ *Request, o origin, err error) {
 	given := r.Chart.Ref
 	switch file := packagefile.Find(given); {
 	case file != "":
-		if o.selection, err = packagefile.Select(file, r.Choice); err == nil {
+		o.selection, err = packagefile.Select(file, r.Choice)
+		if err == nil {
 			err = r.takeBase(o.selection)
 		}
 	case !r.IsZero() || r.With != "":
-		err = fmt.Errorf("%s is no package, so --base, --component, --input and --chart mean nothing for it. Give a folder with a %s or an %s", given, packagefile.FileName, packagefile.InstallerName)
+		err = fmt.Errorf(
+			"%s is no package, so --base, --component, --input and --chart mean nothing for it. Give a folder with a %s or an %s",
+			given,
+			packagefile.FileName,
+			packagefile.InstallerName,
+		)
 	case bundle.IsFolder(given):
 		o, err = r.takeFolder()
 	}
+
 	if err != nil {
 		return nil, o, err
 	}
-	r.Namespace, r.Hooks = cmp.Or(r.Namespace, "default"), cmp.Or(r.Hooks, manifest.InstallHooks)
+
+	r.Namespace = cmp.Or(r.Namespace, "default")
+	r.Hooks = cmp.Or(r.Hooks, manifest.InstallHooks)
 	if len(validation.IsDNS1123Label(r.Namespace)) > 0 {
-		return nil, o, fmt.Errorf("-n %q is no namespace name. Use at most 63 lower-case letters, digits and dashes", r.Namespace)
+		return nil, o, fmt.Errorf(
+			"-n %q is no namespace name. Use at most 63 lower-case letters, digits and dashes",
+			r.Namespace,
+		)
 	}
-	possible, v := delivery.Legs, r.Values
+
+	possible := delivery.Legs
+	v := r.Values
 	if r.Chart.Ref == "" {
 		possible = []delivery.Leg{delivery.Apply, delivery.OCI}
 		switch {
 		case len(slices.Concat(v.ValueFiles, v.Values, v.StringValues, v.FileValues, v.JSONValues, v.LiteralValues)) > 0:
-			err = fmt.Errorf("%s is rendered already, and takes no values. Give them where the chart is rendered", given)
+			err = fmt.Errorf(
+				"%s is rendered already, and takes no values. Give them where the chart is rendered",
+				given,
+			)
 		case slices.Contains(r.Phases, delivery.Takeover) || slices.ContainsFunc(r.Legs, func(l delivery.Leg) bool { return !slices.Contains(possible, l) }):
-			err = fmt.Errorf("%s holds no chart, so it has only the legs apply and oci, and no takeover. An installer's package takes a chart with --chart", given)
+			err = fmt.Errorf(
+				"%s holds no chart, so it has only the legs apply and oci, and no takeover. An installer's package takes a chart with --chart",
+				given,
+			)
 		}
 	}
+
 	if r.Legs == nil {
 		r.Legs = possible
 	}
+
 	return &r, o, err
 }
 
@@ -79,12 +101,19 @@ func (r *Request) takeBase(s *packagefile.Selection) error {
 	if r.With != "" && s.Chart.Ref != "" {
 		return fmt.Errorf("%s pins its own chart. Leave --chart out", s.Record.Path)
 	}
-	r.Release, r.Namespace, r.Hooks = cmp.Or(r.Release, s.Release), cmp.Or(r.Namespace, s.Namespace), cmp.Or(r.Hooks, s.Hooks)
-	r.Values.ValueFiles, r.Facts = slices.Concat(s.Values, r.Values.ValueFiles), slices.Concat(s.Facts, r.Facts)
-	if r.APIVersions = slices.Concat(s.APIVersions, r.APIVersions); s.Chart.Ref == "" {
+
+	r.Release = cmp.Or(r.Release, s.Release)
+	r.Namespace = cmp.Or(r.Namespace, s.Namespace)
+	r.Hooks = cmp.Or(r.Hooks, s.Hooks)
+	r.Values.ValueFiles = slices.Concat(s.Values, r.Values.ValueFiles)
+	r.Facts = slices.Concat(s.Facts, r.Facts)
+	r.APIVersions = slices.Concat(s.APIVersions, r.APIVersions)
+	if s.Chart.Ref == "" {
 		r.Chart.Ref = r.With
 	} else {
-		r.Chart.Ref, r.Chart.Repo, r.Chart.Version = s.Chart.Ref, s.Chart.Repo, s.Chart.Version
+		r.Chart.Ref = s.Chart.Ref
+		r.Chart.Repo = s.Chart.Repo
+		r.Chart.Version = s.Chart.Version
 	}
 	return nil
 }
@@ -94,23 +123,40 @@ func (r *Request) takeFolder() (o origin, err error) {
 	if unreadable, is := errors.AsType[bundle.Unreadable](errors.Join(damage...)); is {
 		err = unreadable
 	}
+
 	switch {
 	case err != nil:
 		return o, err
 	case len(folder.Manifests) == 0:
 		return o, fmt.Errorf("%s holds no objects. Render into it with `rehearse render`", r.Chart.Ref)
 	case folder.Kind != "" && r.Namespace != "" && r.Namespace != folder.Namespace:
-		return o, fmt.Errorf("%s was rendered for the namespace %s. Leave -n out, or render it again", r.Chart.Ref, folder.Namespace)
+		return o, fmt.Errorf(
+			"%s was rendered for the namespace %s. Leave -n out, or render it again",
+			r.Chart.Ref,
+			folder.Namespace,
+		)
 	}
+
 	// What the folder holds is what was kept.
-	r.Release, r.Namespace, r.Hooks, r.Chart.Ref = cmp.Or(r.Release, folder.Release), cmp.Or(r.Namespace, folder.Namespace), cmp.Or(r.Hooks, manifest.AllHooks), ""
+	r.Release = cmp.Or(r.Release, folder.Release)
+	r.Namespace = cmp.Or(r.Namespace, folder.Namespace)
+	r.Hooks = cmp.Or(r.Hooks, manifest.AllHooks)
+	r.Chart.Ref = ""
 	return origin{folder: folder, edited: len(damage) > 0}, nil
 }
 
 // load makes the subject of a resolved request. given is the argument as the user wrote it.
-func (l loader) load(ctx context.Context, r *Request, o origin, given string, release chart.Release, options leg.Options) (s *subject, err error) {
+func (l loader) load(
+	ctx context.Context,
+	r *Request,
+	o origin,
+	given string,
+	release chart.Release,
+	options leg.Options,
+) (s *subject, err error) {
 	if r.Chart.Ref != "" {
-		if s, err = l.subject(ctx, r.Chart, r.Values, release, options); err == nil && o.selection != nil && o.selection.Chart.Ref != "" {
+		s, err = l.subject(ctx, r.Chart, r.Values, release, options)
+		if err == nil && o.selection != nil && o.selection.Chart.Ref != "" {
 			err = o.selection.Check(s.Release.Chart.SHA256)
 		}
 		if err != nil {
@@ -120,19 +166,33 @@ func (l loader) load(ctx context.Context, r *Request, o origin, given string, re
 		var from bundle.Origin
 		if o.folder != nil {
 			o.folder.Teach(l.secrets)
-			from = bundle.Origin{Name: o.folder.Origin.Name, Version: o.folder.Origin.Version, SHA256: bundle.Digest(r.Namespace, o.objects())}
+			from = bundle.Origin{
+				Name:    o.folder.Origin.Name,
+				Version: o.folder.Origin.Version,
+				SHA256:  bundle.Digest(r.Namespace, o.objects()),
+			}
 		} else {
-			from = bundle.Origin{Name: o.selection.Record.Name, Version: o.selection.Record.Version, SHA256: o.selection.Record.SHA256}
+			from = bundle.Origin{
+				Name:    o.selection.Record.Name,
+				Version: o.selection.Record.Version,
+				SHA256:  o.selection.Record.SHA256,
+			}
 		}
-		release.Chart, release.Name = chart.Empty(given, from.Name, from.Version, from.SHA256), cmp.Or(release.Name, from.Name)
+
+		release.Chart = chart.Empty(given, from.Name, from.Version, from.SHA256)
+		release.Name = cmp.Or(release.Name, from.Name)
 		s = &subject{Input: leg.NewInput(ctx, &release, options), lab: experiment.NewLab(ctx, &release)}
 	}
-	if s.origin = o; o.folder != nil || (o.selection != nil && o.selection.Chart.Ref == "") {
+
+	s.origin = o
+	if o.folder != nil || (o.selection != nil && o.selection.Chart.Ref == "") {
 		s.Fix(o.objects())
 	}
-	if o.folder != nil && !o.edited && !slices.ContainsFunc(o.folder.Manifests, func(m manifest.Manifest) bool { return !r.Hooks.Keeps(m) }) {
+	if o.folder != nil && !o.edited &&
+		!slices.ContainsFunc(o.folder.Manifests, func(m manifest.Manifest) bool { return !r.Hooks.Keeps(m) }) {
 		s.Artifact, err = o.folder.Artifact()
 	}
+
 	return s, err
 }
 
@@ -144,12 +204,20 @@ func (o origin) requirements() (facts.Facts, error) {
 	if o.folder == nil {
 		return facts.Facts{}, nil
 	}
+
 	required, err := o.folder.Requirements()
 	if o.edited {
-		required.Notes = append(required.Notes, "the folder is not as an index of rehearse's describes it, and was taken as it is")
+		required.Notes = append(
+			required.Notes,
+			"the folder is not as an index of rehearse's describes it, and was taken as it is",
+		)
 	}
+
 	for _, secret := range o.folder.Withheld() {
-		required.Notes = append(required.Notes, fmt.Sprintf("the folder lacks %s, so that was made up from its keys", secret.Key()))
+		required.Notes = append(
+			required.Notes,
+			fmt.Sprintf("the folder lacks %s, so that was made up from its keys", secret.Key()),
+		)
 	}
 	return required, err
 }
@@ -168,8 +236,10 @@ func (in *inputs) recordPackage() *receipt.PackageInput {
 	} else if o.folder != nil {
 		record = receipt.PackageInput{Name: o.folder.Origin.Package, Base: o.folder.Origin.Base}
 	}
+
 	record.Base = cmp.Or(record.Base, in.setup.Facts.Variant)
-	if record.Recipe, record.Revision = packagefile.RecipeOf(record.Path, in.setup.Facts.Recipe, record.Base); record.Base == "" {
+	record.Recipe, record.Revision = packagefile.RecipeOf(record.Path, in.setup.Facts.Recipe, record.Base)
+	if record.Base == "" {
 		return nil
 	}
 	return &record

@@ -32,12 +32,14 @@ func availableMemory() int64 {
 			available = kilobytes << 10
 		}
 	}
+
 	files := []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}
 	if own, err := os.ReadFile("/proc/self/cgroup"); err == nil {
 		if _, path, found := strings.Cut(string(own), "0::"); found {
 			files = append(files, "/sys/fs/cgroup"+strings.TrimSpace(path)+"/memory.max")
 		}
 	}
+
 	for _, file := range files {
 		text, _ := os.ReadFile(file)
 		if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {

@@ -37,18 +37,22 @@ func (s *Supply) Stage(ctx context.Context, target Target, setup *leg.Setup) (st
 		if err != nil {
 			return stage, err
 		}
+
 		loan, err := at.Lend(ctx)
 		if err != nil {
 			s.sites.give(at)
 			return stage, err
 		}
+
 		stage.Close = func(ctx context.Context) ([]object.Ref, error) { defer s.sites.give(at); return loan.Return(ctx) }
 		stage.Stage = leg.OnBorrowed(loan, limits)
 	}
+
 	if err := stage.SetUp(ctx, setup); err != nil {
 		_, unclean := stage.Close(ctx)
 		return Stage{}, errors.Join(err, unclean)
 	}
+
 	return stage, nil
 }
 
@@ -69,17 +73,24 @@ type site struct {
 func (s *sites) take(ctx context.Context, supply *Supply, target Target, setup *leg.Setup) (at *site, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at, from, nodes := &site{busy: true}, target.Context, setup.Facts.NodeObjects(setup.KubeVersion)
+	at = &site{busy: true}
+	from := target.Context
+	nodes := setup.Facts.NodeObjects(setup.KubeVersion)
 	if target.Cluster == Kind {
 		at.nodes = receipt.Digest(nodes)
 	}
+
 	if i := slices.IndexFunc(s.all, func(have *site) bool { return !have.busy && have.nodes == at.nodes }); i >= 0 {
 		s.all[i].busy = true
 		return s.all[i], nil
 	}
+
 	if target.Cluster == Existing && len(s.all) > 0 {
-		return nil, errors.New("the set goes to several clusters, and --cluster existing is one. Walk one at a time with --destination")
+		return nil, errors.New(
+			"the set goes to several clusters, and --cluster existing is one. Walk one at a time with --destination",
+		)
 	}
+
 	if target.Cluster == Kind {
 		if err := s.closeIdle(); err != nil {
 			return nil, err
@@ -89,9 +100,11 @@ func (s *sites) take(ctx context.Context, supply *Supply, target Target, setup *
 		}
 		from = at.made.Context
 	}
+
 	if at.Cluster, err = existing.Take(ctx, from, target.Timeout, supply.Say); err != nil {
 		return nil, errors.Join(err, at.close())
 	}
+
 	at.Throwaway, s.all = at.made != nil, append(s.all, at)
 	return at, nil
 }
@@ -137,6 +150,7 @@ func (t Target) version(ctx context.Context) (string, error) {
 	if t.Cluster == Existing {
 		return t.Context.Version(ctx)
 	}
+
 	version, err := buildinfo.KubeVersion(t.KubeVersion)
 	if err != nil {
 		return "", fmt.Errorf("--kube-version: %w", err)

@@ -27,6 +27,7 @@ func Run(ctx context.Context, board *progress.Board, secrets *redact.Redactor, l
 			return errors.New(secrets.Text(err.Error()))
 		}
 	}
+
 	learn()
 	return nil
 }

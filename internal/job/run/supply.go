@@ -29,6 +29,7 @@ func NewSupply() (*Supply, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	s := &Supply{workspace: workspace, Say: func(string) {}}
 	s.clusters.start = func(ctx context.Context, config embedded.Config) (*embedded.Cluster, error) {
 		return embedded.Start(ctx, workspace, config)
@@ -74,12 +75,15 @@ func (s *spares[Config, T]) stock(ctx context.Context, config Config, n int) (er
 	if s.ready == nil {
 		s.ready = map[Config][]func() (T, error){}
 	}
+
 	var started []func() (T, error)
 	for len(s.ready[config]) < n {
 		spare := sync.OnceValues(func() (T, error) { return s.start(ctx, config) })
-		s.ready[config], started = append(s.ready[config], spare), append(started, spare)
+		s.ready[config] = append(s.ready[config], spare)
+		started = append(started, spare)
 		go func() { _, _ = spare() }() // whoever takes it gets the error
 	}
+
 	s.mu.Unlock()
 	for _, spare := range started {
 		_, failed := spare()

@@ -55,8 +55,13 @@ func (t Target) IsRepeatable() bool { return !t.IsReal() && !t.CheckImages && t.
 // by itself at the time-out, so this only stops what would hang otherwise.
 func (t Target) Limit(ctx context.Context, phases int) (context.Context, context.CancelFunc) {
 	if t.IsReal() {
-		return context.WithTimeoutCause(ctx, time.Duration(phases+1)*(3*t.Timeout+t.Checks.Soak+5*time.Minute), ErrTimedOut)
+		return context.WithTimeoutCause(
+			ctx,
+			time.Duration(phases+1)*(3*t.Timeout+t.Checks.Soak+5*time.Minute),
+			ErrTimedOut,
+		)
 	}
+
 	// The user's command has a time-out of its own, so the clock stands while that runs.
 	ctx, cancel := context.WithCancelCause(ctx)
 	end := time.Now().Add(t.Timeout - leg.TimeInCommands())
@@ -96,16 +101,22 @@ func (t Target) Gaps(checks []delivery.Check) (gaps []string) {
 			"no traffic flowed: network policies, DNS and Helm's tests are not covered",
 		}
 	}
+
 	if t.IsReal() && !t.Checks.HelmTest {
 		gaps = append(gaps, "Helm's tests were not run")
 	}
 	if t.IsReal() && t.Checks.Soak == 0 {
 		gaps = append(gaps, "nothing was watched once it was ready")
 	}
+
 	for _, check := range checks {
-		if gap := "--" + string(check.Name) + " was skipped where " + check.Message; check.Outcome == delivery.CheckSkipped && !slices.Contains(gaps, gap) {
+		if gap := "--" + string(
+			check.Name,
+		) + " was skipped where " + check.Message; check.Outcome == delivery.CheckSkipped &&
+			!slices.Contains(gaps, gap) {
 			gaps = append(gaps, gap)
 		}
 	}
+
 	return gaps
 }

@@ -44,6 +44,7 @@ func plan(request *Request, in *inputs) []*track {
 				life.steps = append(life.steps, play(phase, in.chart))
 			}
 		}
+
 		main = append(main, life)
 		if wants(delivery.Upgrade) {
 			upgrade := &track{leg: leg, name: string(leg) + "-upgrade", steps: []*step{
@@ -54,12 +55,20 @@ func plan(request *Request, in *inputs) []*track {
 			}
 			others = append(others, upgrade)
 		}
+
 		if wants(delivery.Takeover) && leg != delivery.Helm {
 			others = append(others, &track{leg: leg, name: string(leg) + "-takeover", steps: []*step{
-				{by: delivery.Helm, phase: delivery.Install, subject: in.chart, base: true}, play(delivery.Takeover, in.chart),
+				{
+					by:      delivery.Helm,
+					phase:   delivery.Install,
+					subject: in.chart,
+					base:    true,
+				},
+				play(delivery.Takeover, in.chart),
 			}})
 		}
 	}
+
 	return append(main, others...)
 }
 

@@ -38,10 +38,12 @@ func Watch(ctx context.Context, supply *Supply, request *Request, watcher Watche
 	if err != nil {
 		return fmt.Errorf("--kube-version: %w", err)
 	}
+
 	paths := watched(request)
 	if resolved, _, err := request.resolve(); err == nil {
 		paths = slices.Compact(slices.Sorted(slices.Values(append(paths, watched(resolved)...))))
 	}
+
 	for ctx.Err() == nil {
 		unchanged, changed := context.WithCancel(ctx)
 		before := fingerprint(paths)
@@ -49,16 +51,20 @@ func Watch(ctx context.Context, supply *Supply, request *Request, watcher Watche
 			defer changed()
 			awaitChange(unchanged, paths, before)
 		}()
-		if watcher.Rehearse(unchanged); limit.RanAway() {
+		watcher.Rehearse(unchanged)
+		if limit.RanAway() {
 			return errors.New("a template cannot be stopped, so the watch ends. Correct it, and start again")
 		}
+
 		go func() {
 			if supply.Warm(ctx, request, version) == nil && unchanged.Err() == nil {
 				watcher.Warm()
 			}
 		}()
+
 		<-unchanged.Done()
 	}
+
 	return nil
 }
 
@@ -67,6 +73,7 @@ func (s *Supply) Warm(ctx context.Context, request *Request, kubeVersion string)
 	if resolved, _, err := request.resolve(); err == nil {
 		request = resolved
 	}
+
 	hub := make(chan error, 1)
 	go func() {
 		if slices.ContainsFunc(request.Legs, delivery.Leg.ByArgoCD) {
@@ -74,6 +81,7 @@ func (s *Supply) Warm(ctx context.Context, request *Request, kubeVersion string)
 		}
 		close(hub)
 	}()
+
 	if request.IsReal() {
 		return <-hub
 	}
@@ -84,7 +92,11 @@ func (s *Supply) Warm(ctx context.Context, request *Request, kubeVersion string)
 }
 
 func watched(r *Request) []string {
-	paths := slices.Concat([]string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName}, r.Values.ValueFiles, r.FromValues)
+	paths := slices.Concat(
+		[]string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName},
+		r.Values.ValueFiles,
+		r.FromValues,
+	)
 	named, _ := facts.Files(r.Facts) // a run says what is wrong with them
 	paths = append(paths, named...)
 	for _, assignment := range r.Values.FileValues {
@@ -102,10 +114,12 @@ func awaitChange(ctx context.Context, paths []string, before string) {
 			return
 		case <-tick:
 		}
+
 		now := fingerprint(paths)
 		if now != before && now == last {
 			return
 		}
+
 		last = now
 	}
 }
@@ -116,10 +130,12 @@ func fingerprint(paths []string) string {
 		if resolved, err := filepath.EvalSymlinks(root); err == nil {
 			root = resolved
 		}
+
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return nil //nolint:nilerr // a path that is missing now may be saved later
 			}
+
 			// Neither git's files nor our own results are inputs.
 			if entry.IsDir() && (entry.Name() == ".git" || receipt.IsFolder(path)) {
 				return fs.SkipDir

@@ -59,7 +59,12 @@ func (c *checkouts) hold(request onRepository, alone bool) (release func()) {
 }
 
 // intercept holds the checkouts for the calls that go straight to the stock repo-server.
-func (s *service) intercept(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *service) intercept(
+	ctx context.Context,
+	request any,
+	_ *grpc.UnaryServerInfo,
+	handle grpc.UnaryHandler,
+) (any, error) {
 	switch request := request.(type) {
 	case *apiclient.ManifestRequest: // each of its steps holds what it needs
 	case *apiclient.RepoServerAppDetailsQuery: // it builds a kustomization, with all overrides

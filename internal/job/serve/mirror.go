@@ -26,7 +26,10 @@ func (s *service) mirror(repo *v1alpha1.Repository) *mirror {
 	known, is := s.mirrors.Load(repo.Repo)
 	if !is {
 		dir := filepath.Join(s.dir, fmt.Sprintf("%x", sha256.Sum256([]byte(repo.Repo))))
-		known, _ = s.mirrors.LoadOrStore(repo.Repo, &mirror{dir: dir, credentials: s.credentials, objects: (&git.Repo{Dir: dir}).Objects(s.ctx)})
+		known, _ = s.mirrors.LoadOrStore(
+			repo.Repo,
+			&mirror{dir: dir, credentials: s.credentials, objects: (&git.Repo{Dir: dir}).Objects(s.ctx)},
+		)
 	}
 	return known.(*mirror)
 }
@@ -36,28 +39,41 @@ func (m *mirror) tree(ctx context.Context, repo *v1alpha1.Repository, commit str
 	if tree, is := m.objects.Known(commit); is {
 		return tree, nil
 	}
+
 	m.fetching.Lock()
 	defer m.fetching.Unlock()
-	client, err := argogit.NewClientExt(repo.Repo, m.dir, repo.GetGitCreds(m.credentials), repo.IsInsecure(), false, repo.Proxy, repo.NoProxy)
+	client, err := argogit.NewClientExt(
+		repo.Repo,
+		m.dir,
+		repo.GetGitCreds(m.credentials),
+		repo.IsInsecure(),
+		false,
+		repo.Proxy,
+		repo.NoProxy,
+	)
 	if err == nil {
 		err = client.Init()
 	}
 	if err != nil {
 		return nil, err
 	}
+
 	// Branches first, which leaves names by which the next fetch knows what is here.
 	first := ""
 	if repo.Depth > 0 {
 		first = commit
 	}
+
 	for _, what := range []string{first, commit} {
 		if tree, err := m.objects.Tree(commit); err == nil {
 			return tree, nil
 		}
 		err = client.Fetch(ctx, what, repo.Depth)
 	}
+
 	if err != nil {
 		return nil, errors.New("its commit cannot be fetched") // git's words may hold credentials
 	}
+
 	return m.objects.Tree(commit)
 }

@@ -36,14 +36,19 @@ func (l ownUsers) Accept() (net.Conn, error) {
 		if user, known := userAt(conn.RemoteAddr(), conn.LocalAddr()); known && (user == 0 || user == os.Geteuid()) {
 			return conn, nil
 		}
-		l.log.Warn("refused another user of this machine. --client-ca would let in whoever has a certificate", "peer", conn.RemoteAddr().String())
+		l.log.Warn(
+			"refused another user of this machine. --client-ca would let in whoever has a certificate",
+			"peer",
+			conn.RemoteAddr().String(),
+		)
 		_ = conn.Close() // nothing was written
 	}
 }
 
 // userAt finds the owner of a socket. The kernel's table can skip a line while it changes, so it is read again.
 func userAt(local, remote net.Addr) (user int, known bool) {
-	here, there := local.(*net.TCPAddr), remote.(*net.TCPAddr)
+	here := local.(*net.TCPAddr)
+	there := remote.(*net.TCPAddr)
 	proc, err := procfs.NewDefaultFS()
 	for try := 0; err == nil && try < 3; try++ {
 		// Either may be switched off.
@@ -51,7 +56,9 @@ func userAt(local, remote net.Addr) (user int, known bool) {
 		six, _ := proc.NetTCP6() //nolint:staticcheck // as above
 		for _, line := range append(four, six...) {
 			// A socket that nobody holds any longer has no inode, and no true owner.
-			if line.Inode != 0 && line.LocalAddr.Equal(here.IP) && int(line.LocalPort) == here.Port && int(line.RemPort) == there.Port && (there.IP == nil || line.RemAddr.Equal(there.IP)) {
+			if line.Inode != 0 && line.LocalAddr.Equal(here.IP) && int(line.LocalPort) == here.Port &&
+				int(line.RemPort) == there.Port &&
+				(there.IP == nil || line.RemAddr.Equal(there.IP)) {
 				return int(line.UID), true
 			}
 		}

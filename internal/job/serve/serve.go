@@ -61,10 +61,18 @@ func Serve(ctx context.Context, options Options, scratch string, log *slog.Logge
 	if err != nil {
 		return err
 	}
+
 	hooks := webhooks{github: os.Getenv(GitHubVariable), gitlab: os.Getenv(GitLabVariable)}
 	measures := metrics.NewMetricsServer()
-	s := &service{ctx: ctx, log: log, dir: filepath.Join(scratch, "mirrors"), answers: prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "rehearse_manifest_requests_total", Help: "Requests for manifests, by whether the cache had them (hit), they were rendered (miss), or it does not apply (bypass)."}, []string{"result"})}
+	s := &service{
+		ctx: ctx,
+		log: log,
+		dir: filepath.Join(scratch, "mirrors"),
+		answers: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "rehearse_manifest_requests_total",
+			Help: "Requests for manifests, by whether the cache had them (hit), they were rendered (miss), or it does not apply (bypass).",
+		}, []string{"result"}),
+	}
 	if s.redis, err = options.openRedis(measures.PrometheusRegistry, log); err != nil {
 		return err
 	}
@@ -72,6 +80,7 @@ func Serve(ctx context.Context, options Options, scratch string, log *slog.Logge
 	if s.cache, err = cache.Open(options.Cache); err != nil {
 		log.Warn(err.Error())
 	}
+
 	s.cache.Share(s.redis)
 	defer s.close()
 
@@ -82,13 +91,24 @@ func Serve(ctx context.Context, options Options, scratch string, log *slog.Logge
 	for _, result := range []outcome{hit, miss, bypass} {
 		s.answers.WithLabelValues(string(result))
 	}
+
 	measures.PrometheusRegistry.MustRegister(s.answers)
 
-	server := grpc.NewServer(append(transport,
-		grpc.ChainUnaryInterceptor(recovery.UnaryServerInterceptor(), grpcutil.ErrorSanitizerUnaryServerInterceptor(), s.intercept),
+	server := grpc.NewServer(append(
+		transport,
+		grpc.ChainUnaryInterceptor(
+			recovery.UnaryServerInterceptor(),
+			grpcutil.ErrorSanitizerUnaryServerInterceptor(),
+			s.intercept,
+		),
 		grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor()),
-		grpc.MaxRecvMsgSize(apiclient.MaxGRPCMessageSize), grpc.MaxSendMsgSize(apiclient.MaxGRPCMessageSize),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: common.GetGRPCKeepAliveEnforcementMinimum()}))...)
+		grpc.MaxRecvMsgSize(apiclient.MaxGRPCMessageSize),
+		grpc.MaxSendMsgSize(apiclient.MaxGRPCMessageSize),
+		grpc.KeepaliveEnforcementPolicy(
+			keepalive.EnforcementPolicy{MinTime: common.GetGRPCKeepAliveEnforcementMinimum()},
+		),
+	)...)
+
 	apiclient.RegisterRepoServerServiceServer(server, s)
 	versionapi.RegisterVersionServiceServer(server, version.NewServer(nil, func() (bool, error) { return true, nil }))
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
@@ -110,9 +130,11 @@ func run(ctx context.Context, options Options, server *grpc.Server, web *http.Se
 		defer listener.Close()
 		listeners = append(listeners, listener)
 	}
+
 	if options.ClientCA == "" {
 		listeners[0] = private(listeners[0], log)
 	}
+
 	log.Info("serving", "grpc", listeners[0].Addr().String(), "http", listeners[1].Addr().String())
 	group, ending := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(listeners[0]) })
@@ -129,18 +151,22 @@ func run(ctx context.Context, options Options, server *grpc.Server, web *http.Se
 func (o Options) transport() ([]grpc.ServerOption, error) {
 	switch {
 	case o.Plaintext && o.Cert+o.Key+o.ClientCA != "":
-		return nil, errors.New("--plaintext uses no certificate. Leave out either it, or --tls-cert, --tls-key and --client-ca")
+		return nil, errors.New(
+			"--plaintext uses no certificate. Leave out either it, or --tls-cert, --tls-key and --client-ca",
+		)
 	case o.Plaintext:
 		return nil, nil
 	case (o.Cert == "") != (o.Key == ""):
 		return nil, errors.New("--tls-cert and --tls-key belong together. Give both")
 	}
+
 	for _, file := range []string{o.Cert, o.Key, o.ClientCA} {
 		// Argo CD would go on without it.
 		if _, err := os.Stat(file); file != "" && err != nil {
 			return nil, fmt.Errorf("%w. Check the path", err)
 		}
 	}
+
 	config, err := tlsutil.CreateServerTLSConfig(o.Cert, o.Key, []string{"localhost", "reposerver"}, o.ClientCA)
 	if err != nil {
 		return nil, fmt.Errorf("%w. Give files in PEM", err)
@@ -159,12 +185,16 @@ func (o Options) openRedis(measures *prometheus.Registry, log *slog.Logger) (*ca
 	if !strings.Contains(o.Redis, "://") {
 		o.Redis = "redis://" + o.Redis
 	}
+
 	server, err := redis.ParseURL(o.Redis)
 	if err != nil {
 		return nil, errors.New("--redis is neither HOST:PORT nor a redis:// or rediss:// URL. Correct it")
 	}
+
 	server.Password = cmp.Or(server.Password, os.Getenv(RedisVariable))
-	failures := prometheus.NewCounter(prometheus.CounterOpts{Name: "rehearse_redis_failures_total", Help: "Calls to Redis that failed."})
+	failures := prometheus.NewCounter(
+		prometheus.CounterOpts{Name: "rehearse_redis_failures_total", Help: "Calls to Redis that failed."},
+	)
 	measures.MustRegister(failures)
 	return cache.NewRedis(server, func(err error) {
 		failures.Inc()

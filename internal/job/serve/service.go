@@ -56,7 +56,10 @@ const (
 )
 
 // GenerateManifest answers from the cache where it can, and else exactly as the stock repo-server would.
-func (s *service) GenerateManifest(ctx context.Context, q *apiclient.ManifestRequest) (*apiclient.ManifestResponse, error) {
+func (s *service) GenerateManifest(
+	ctx context.Context,
+	q *apiclient.ManifestRequest,
+) (*apiclient.ManifestResponse, error) {
 	if q.ApplicationSource == nil || q.Repo == nil {
 		return nil, errors.New("the request names no source")
 	}
@@ -69,19 +72,25 @@ func (s *service) GenerateManifest(ctx context.Context, q *apiclient.ManifestReq
 	if q.HasMultipleSources && q.ApplicationSource.Path == "" && q.ApplicationSource.Chart == "" {
 		return s.render(ctx, q, false) // it only has a revision
 	}
+
 	response, result, err := s.generate(ctx, q)
 	s.answers.WithLabelValues(string(result)).Inc()
 	return response, err
 }
 
-func (s *service) generate(ctx context.Context, q *apiclient.ManifestRequest) (*apiclient.ManifestResponse, outcome, error) {
+func (s *service) generate(
+	ctx context.Context,
+	q *apiclient.ManifestRequest,
+) (*apiclient.ManifestResponse, outcome, error) {
 	plan, err := s.plan(ctx, q)
 	if err != nil {
 		s.log.Info("not cached", "application", q.AppName, "reason", err)
 		response, err := s.render(ctx, plan.uncached(q), plan.edits)
 		return response, bypass, err
 	}
-	response, result := &apiclient.ManifestResponse{}, hit
+
+	response := &apiclient.ManifestResponse{}
+	result := hit
 	slot, _ := strconv.ParseUint(plan.key[:3], 16, 12) // it is a digest
 	s.rendering[slot].Lock()
 	defer s.rendering[slot].Unlock()
@@ -93,15 +102,22 @@ func (s *service) generate(ctx context.Context, q *apiclient.ManifestRequest) (*
 		s.cache.Put(ctx, plan.key, response)
 		result = miss
 	}
+
 	if checked := plan.checked; checked != nil {
-		response.Revision, response.SourceIntegrityResult = checked.Revision, checked.SourceIntegrityResult
+		response.Revision = checked.Revision
+		response.SourceIntegrityResult = checked.SourceIntegrityResult
 		response.VerifyResult = checked.VerifyResult //nolint:staticcheck // an older controller reads it
 	}
+
 	return response, result, nil
 }
 
 // render calls the stock repo-server. edits is true if that may change the checkout.
-func (s *service) render(ctx context.Context, q *apiclient.ManifestRequest, edits bool) (*apiclient.ManifestResponse, error) {
+func (s *service) render(
+	ctx context.Context,
+	q *apiclient.ManifestRequest,
+	edits bool,
+) (*apiclient.ManifestResponse, error) {
 	// Of what the Application itself sets, the stock repo-server knows some edits, and makes those alone.
 	alone := edits && q.ApplicationSource.AllowsConcurrentProcessing()
 	defer s.checkouts.hold(q, alone)()
@@ -138,7 +154,8 @@ func (p plan) uncached(q *apiclient.ManifestRequest) *apiclient.ManifestRequest 
 
 // plan fails for a request that the cache is not for.
 func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p plan, err error) {
-	wanted, origins := q.ApplicationSource, map[string]renderkey.Origin{}
+	wanted := q.ApplicationSource
+	origins := map[string]renderkey.Origin{}
 	p.pinned = own(q)
 	revision := cmp.Or(q.Revision, wanted.TargetRevision)
 	switch {
@@ -150,11 +167,19 @@ func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p pla
 		origins[""] = renderkey.Origin{Pin: revision}
 	default:
 		p.edits = true
-		if p.checked, origins[""], err = s.commit(ctx, q, q.Repo, revision, wanted.TagPrefix, q.SourceIntegrity); err != nil {
+		if p.checked, origins[""], err = s.commit(
+			ctx,
+			q,
+			q.Repo,
+			revision,
+			wanted.TagPrefix,
+			q.SourceIntegrity,
+		); err != nil {
 			return p, err
 		}
 		p.pinned.Revision = p.checked.Revision
 	}
+
 	if err := s.pinRefs(ctx, q, &p, origins); err != nil {
 		return p, err
 	}
@@ -166,9 +191,11 @@ func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p pla
 	}
 
 	trace.SeesCluster = true // the answer quotes Helm's command, with every API version
-	if p.key = trace.Key(q, s.renderer); p.key == "" {
+	p.key = trace.Key(q, s.renderer)
+	if p.key == "" {
 		return p, errors.New(trace.Unknown)
 	}
+
 	p.pinned.SourceIntegrity = notByCommit()
 	return p, nil
 }
@@ -176,13 +203,21 @@ func (s *service) plan(ctx context.Context, q *apiclient.ManifestRequest) (p pla
 var errPlugin = errors.New("a config management plugin may render it")
 
 // UpdateRevisionForPaths takes every annotation to match every file, so that none can be too narrow.
-func (s *service) UpdateRevisionForPaths(ctx context.Context, q *apiclient.UpdateRevisionForPathsRequest) (*apiclient.UpdateRevisionForPathsResponse, error) {
+func (s *service) UpdateRevisionForPaths(
+	ctx context.Context,
+	q *apiclient.UpdateRevisionForPathsRequest,
+) (*apiclient.UpdateRevisionForPathsResponse, error) {
 	q.Paths = []string{"/"}
 	return s.Service.UpdateRevisionForPaths(ctx, q)
 }
 
 // pinRefs resolves the sources that value files refer to.
-func (s *service) pinRefs(ctx context.Context, q *apiclient.ManifestRequest, p *plan, origins map[string]renderkey.Origin) error {
+func (s *service) pinRefs(
+	ctx context.Context,
+	q *apiclient.ManifestRequest,
+	p *plan,
+	origins map[string]renderkey.Origin,
+) error {
 	p.pinned.RefSources = maps.Clone(q.RefSources)
 	asked := map[string]string{}
 	for _, file := range renderkey.HelmFiles(q.ApplicationSource) {
@@ -191,16 +226,22 @@ func (s *service) pinRefs(ctx context.Context, q *apiclient.ManifestRequest, p *
 		if target == nil || origins[name].Tree != nil {
 			continue
 		}
+
 		checked, origin, err := s.commit(ctx, q, &target.Repo, target.TargetRevision, "", nil)
 		if err != nil {
 			return err
 		}
+
 		url := git.NormalizeGitURL(target.Repo.Repo)
-		if other, twice := asked[url]; (twice && other != target.TargetRevision) || target.Chart != "" || !q.HasMultipleSources ||
+		if other, twice := asked[url]; (twice && other != target.TargetRevision) || target.Chart != "" ||
+			!q.HasMultipleSources ||
 			(url == git.NormalizeGitURL(q.ApplicationSource.RepoURL) && checked.Revision != p.pinned.Revision) {
 			return fmt.Errorf("%s is a reference that Argo CD refuses", name)
 		}
-		asked[url], origins[name], p.pinned.RefSources[name] = target.TargetRevision, origin, &v1alpha1.RefTarget{Repo: target.Repo, TargetRevision: checked.Revision}
+
+		asked[url] = target.TargetRevision
+		origins[name] = origin
+		p.pinned.RefSources[name] = &v1alpha1.RefTarget{Repo: target.Repo, TargetRevision: checked.Revision}
 	}
 	return nil
 }
@@ -208,18 +249,34 @@ func (s *service) pinRefs(ctx context.Context, q *apiclient.ManifestRequest, p *
 // commit has the stock repo-server render nothing at a revision. For that it does all that it would before any
 // render, and keeps the outcome by commit: it resolves and fetches with the request's credentials, and checks
 // links and signatures. So a cached answer passes the very same checks as a fresh one.
-func (s *service) commit(ctx context.Context, q *apiclient.ManifestRequest, repo *v1alpha1.Repository, revision, tagPrefix string,
-	integrity *v1alpha1.SourceIntegrity) (*apiclient.ManifestResponse, renderkey.Origin, error) {
+func (s *service) commit(
+	ctx context.Context,
+	q *apiclient.ManifestRequest,
+	repo *v1alpha1.Repository,
+	revision, tagPrefix string,
+	integrity *v1alpha1.SourceIntegrity,
+) (*apiclient.ManifestResponse, renderkey.Origin, error) {
 	checked, err := s.render(ctx, &apiclient.ManifestRequest{
-		Repo: repo, Revision: revision, NoCache: q.NoCache, NoRevisionCache: q.NoRevisionCache, SourceIntegrity: integrity,
+		Repo:            repo,
+		Revision:        revision,
+		NoCache:         q.NoCache,
+		NoRevisionCache: q.NoRevisionCache,
+		SourceIntegrity: integrity,
 		// A tag has a signature of its own, so each name of a commit is checked.
 		AppName: fmt.Sprintf("rehearse-%x", sha256.Sum256([]byte(revision))),
-		ApplicationSource: &v1alpha1.ApplicationSource{RepoURL: repo.Repo, Path: ".", TargetRevision: revision, TagPrefix: tagPrefix,
-			Directory: &v1alpha1.ApplicationSourceDirectory{Exclude: "*"}},
+		ApplicationSource: &v1alpha1.ApplicationSource{
+			RepoURL:        repo.Repo,
+			Path:           ".",
+			TargetRevision: revision,
+			TagPrefix:      tagPrefix,
+			Directory:      &v1alpha1.ApplicationSourceDirectory{Exclude: "*"},
+		},
 	}, false)
+
 	if err != nil {
 		return nil, renderkey.Origin{}, errors.New("the repo-server refuses its commit")
 	}
+
 	tree, err := s.mirror(repo).tree(ctx, repo, checked.Revision)
 	return checked, renderkey.Origin{Tree: tree}, err
 }

@@ -28,11 +28,14 @@ func stockSettings() (repository.RepoServerInitConstants, error) {
 		}
 		return parsed
 	}
+
 	bytes := func(name, otherwise string) int64 { return new(size(name, otherwise)).Value() }
 	on := func(name string) bool { return env.ParseBoolFromEnv(prefix+name, false) }
 
 	constants := repository.RepoServerInitConstants{
-		ParallelismLimit: int64(env.ParseNumFromEnv(prefix+"PARALLELISM_LIMIT", 2*runtime.GOMAXPROCS(0), 0, math.MaxInt32)),
+		ParallelismLimit: int64(
+			env.ParseNumFromEnv(prefix+"PARALLELISM_LIMIT", 2*runtime.GOMAXPROCS(0), 0, math.MaxInt32),
+		),
 
 		SubmoduleEnabled:         env.ParseBoolFromEnv(common.EnvGitSubmoduleEnabled, true),
 		EnableBuiltinGitConfig:   env.ParseBoolFromEnv(prefix+"ENABLE_BUILTIN_GIT_CONFIG", true),
@@ -56,6 +59,7 @@ func stockSettings() (repository.RepoServerInitConstants, error) {
 		DisableOCIManifestMaxExtractedSize: on("DISABLE_OCI_MANIFEST_MAX_EXTRACTED_SIZE"),
 		OCIMediaTypes:                      env.StringsFromEnv(prefix+"OCI_LAYER_MEDIA_TYPES", fetch.LayerTypes, ","),
 	}
+
 	return constants, invalid
 }
 

@@ -32,7 +32,8 @@ const AskPassName = "argocd"
 // AskPassMain is that program.
 func AskPassMain(args []string) int {
 	command := askpasscommand.NewCommand()
-	if command.SetArgs(args); command.Execute() != nil {
+	command.SetArgs(args)
+	if command.Execute() != nil {
 		return 1
 	}
 	return 0
@@ -69,8 +70,15 @@ func (s *service) startStock(scratch string, measures *metrics.MetricsServer) er
 	}
 
 	s.renderer = rendererName(constants)
-	byCommit := repocache.NewCache(cacheutil.NewCache(newStockCache(s.redis, s.renderer)), constants.HelmChartCacheExpiration,
-		duration("ARGOCD_RECONCILIATION_TIMEOUT", 3*time.Minute), duration("ARGOCD_REVISION_CACHE_LOCK_TIMEOUT", 10*time.Second))
+	byCommit := repocache.NewCache(
+		cacheutil.NewCache(newStockCache(s.redis, s.renderer)),
+		constants.HelmChartCacheExpiration,
+		duration(
+			"ARGOCD_RECONCILIATION_TIMEOUT",
+			3*time.Minute,
+		),
+		duration("ARGOCD_REVISION_CACHE_LOCK_TIMEOUT", 10*time.Second),
+	)
 
 	s.credentials = passwords
 	s.Service = repository.NewService(measures, byCommit, constants, passwords, filepath.Join(scratch, "repos"))
@@ -82,20 +90,37 @@ func provideTools(scratch string) error {
 	if _, err := exec.LookPath("git"); err != nil {
 		return errors.New("git is not on the PATH. Install it")
 	}
-	first, last := filepath.Join(scratch, "first"), filepath.Join(scratch, "last")
+
+	first := filepath.Join(scratch, "first")
+	last := filepath.Join(scratch, "last")
 	err := errors.Join(render.LinkTools(first, "helm", "kustomize", AskPassName), os.Mkdir(last, 0o700))
 	for name, script := range wrappers {
 		err = errors.Join(err, os.WriteFile(filepath.Join(last, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
 	}
-	return errors.Join(err, os.Setenv("PATH", strings.Join([]string{first, os.Getenv("PATH"), last}, string(os.PathListSeparator))),
-		os.Setenv("TMPDIR", scratch), os.Setenv(argo.UserVariable, "{}"), os.Unsetenv(GitHubVariable), os.Unsetenv(GitLabVariable), os.Unsetenv(RedisVariable))
+
+	return errors.Join(
+		err,
+		os.Setenv("PATH", strings.Join([]string{first, os.Getenv("PATH"), last}, string(os.PathListSeparator))),
+		os.Setenv(
+			"TMPDIR",
+			scratch,
+		),
+		os.Setenv(argo.UserVariable, "{}"),
+		os.Unsetenv(GitHubVariable),
+		os.Unsetenv(GitLabVariable),
+		os.Unsetenv(RedisVariable),
+	)
 }
 
 // loadKeys fills a key ring of our own from the folder that Argo CD mounts its keys in, and follows that.
 func loadKeys(scratch string, log *slog.Logger) error {
 	keys := env.StringFromEnv(common.EnvGPGDataPath, "/app/config/gpg/source")
 	ring := filepath.Join(scratch, "keys")
-	if err := errors.Join(os.Mkdir(ring, 0o700), os.Setenv(common.EnvGnuPGHome, ring)); err != nil || !sourceintegrity.IsGPGEnabled() {
+	if err := errors.Join(
+		os.Mkdir(ring, 0o700),
+		os.Setenv(common.EnvGnuPGHome, ring),
+	); err != nil ||
+		!sourceintegrity.IsGPGEnabled() {
 		return err
 	}
 	if _, err := os.Stat(keys); err != nil {
@@ -104,6 +129,7 @@ func loadKeys(scratch string, log *slog.Logger) error {
 	if err := sourceintegrity.InitializeGnuPG(); err != nil {
 		return err
 	}
+
 	_, _, err := sourceintegrity.SyncKeyRingFromDirectory(keys)
 	go func() { log.Warn("the keys are no longer followed", "error", reposerver.StartGPGWatcher(keys)) }()
 	return err

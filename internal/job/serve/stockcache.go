@@ -26,7 +26,11 @@ type stockCache struct {
 }
 
 func newStockCache(redis *cache.Redis, renderer string) *stockCache {
-	return &stockCache{cacheutil.NewInMemoryCache(time.Hour), redis, fmt.Sprintf("%.8x", sha256.Sum256([]byte(renderer)))}
+	return &stockCache{
+		cacheutil.NewInMemoryCache(time.Hour),
+		redis,
+		fmt.Sprintf("%.8x", sha256.Sum256([]byte(renderer))),
+	}
 }
 
 const notByCommitMark = "rehearse-keeps-this-render"
@@ -38,7 +42,9 @@ func notByCommit() *v1alpha1.SourceIntegrity {
 		Repos: []v1alpha1.SourceIntegrityGitPolicyRepo{{URL: notByCommitMark}},
 		GPG:   &v1alpha1.SourceIntegrityGitPolicyGPG{Mode: v1alpha1.SourceIntegrityGitPolicyGPGModeNone},
 	}
-	return &v1alpha1.SourceIntegrity{Git: &v1alpha1.SourceIntegrityGit{Policies: []*v1alpha1.SourceIntegrityGitPolicy{policy}}}
+	return &v1alpha1.SourceIntegrity{
+		Git: &v1alpha1.SourceIntegrityGit{Policies: []*v1alpha1.SourceIntegrityGitPolicy{policy}},
+	}
 }
 
 func isRefs(key string) bool { return strings.HasPrefix(key, "git-refs|") }

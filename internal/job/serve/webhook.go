@@ -49,8 +49,13 @@ func (h webhooks) parse(r *http.Request) (urls []string, err error) {
 		hook, _ := gitlab.New(gitlab.Options.Secret(h.gitlab))
 		payload, err = hook.Parse(r, gitlab.PushEvents, gitlab.TagEvents)
 	default:
-		err = fmt.Errorf("it is not from GitHub with %s set, nor from GitLab with %s set", GitHubVariable, GitLabVariable)
+		err = fmt.Errorf(
+			"it is not from GitHub with %s set, nor from GitLab with %s set",
+			GitHubVariable,
+			GitLabVariable,
+		)
 	}
+
 	switch p := payload.(type) {
 	case github.PushPayload:
 		urls = []string{p.Repository.HTMLURL, p.Repository.CloneURL, p.Repository.SSHURL}
@@ -82,15 +87,18 @@ func (r *recent) note(q *apiclient.ManifestRequest) {
 	if git.IsCommitSHA(q.Revision) {
 		return
 	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.requests == nil {
 		r.requests = map[string]asked{}
 	}
+
 	key := fmt.Sprintf("%q", []string{q.AppName, q.Repo.Repo, q.ApplicationSource.Path, q.ApplicationSource.Chart})
 	if _, known := r.requests[key]; !known && len(r.requests)%1000 == 999 {
 		r.forget()
 	}
+
 	r.requests[key] = asked{own(q), time.Now()}
 }
 
@@ -101,7 +109,10 @@ func (r *recent) forget() {
 // reading lists the requests that read a repository.
 func (r *recent) reading(urls []string) (all []*apiclient.ManifestRequest) {
 	same := func(url string) bool {
-		return slices.ContainsFunc(urls, func(pushed string) bool { return fetch.Identity(pushed) == fetch.Identity(url) })
+		return slices.ContainsFunc(
+			urls,
+			func(pushed string) bool { return fetch.Identity(pushed) == fetch.Identity(url) },
+		)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -111,7 +122,8 @@ func (r *recent) reading(urls []string) (all []*apiclient.ManifestRequest) {
 		for _, target := range a.request.RefSources {
 			reads = reads || same(target.Repo.Repo)
 		}
-		if wanted := a.request.ApplicationSource; reads && (wanted.Path != "" || wanted.Chart != "" || !a.request.HasMultipleSources) {
+		if wanted := a.request.ApplicationSource; reads &&
+			(wanted.Path != "" || wanted.Chart != "" || !a.request.HasMultipleSources) {
 			all = append(all, own(a.request))
 		}
 	}
@@ -123,19 +135,24 @@ func (s *service) warm(urls []string) {
 	go func() {
 		s.recent.warming.Lock()
 		defer s.recent.warming.Unlock()
-		requests, resolved := s.recent.reading(urls), map[string]bool{}
+		requests := s.recent.reading(urls)
+		resolved := map[string]bool{}
 		for _, q := range requests {
 			// The first to name a repository asks it where its branches are now.
 			named := fmt.Sprint(q.Repo.Repo, len(q.RefSources) > 0)
-			q.NoCache, q.NoRevisionCache, resolved[named] = false, !resolved[named] || q.ApplicationSource.IsHelm(), true
+			q.NoCache = false
+			q.NoRevisionCache = !resolved[named] || q.ApplicationSource.IsHelm()
+			resolved[named] = true
 			if _, uncached := s.plan(s.ctx, q); uncached != nil {
 				continue
 			}
+
 			q.NoRevisionCache = false
 			if _, result, _ := s.generate(s.ctx, q); result == miss { // Argo CD is told of an error when it asks
 				s.answers.WithLabelValues(string(miss)).Inc()
 			}
 		}
+
 		s.log.Info("warmed", "sources", len(requests))
 	}()
 }

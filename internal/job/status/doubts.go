@@ -26,7 +26,12 @@ type doubts struct {
 }
 
 // withDoubts adds them to the diagnosis of an Application. period is how often Argo CD compares.
-func withDoubts(diagnosed []finding.Finding, a *apps.Application, record *delivery.Record, period time.Duration) []finding.Finding {
+func withDoubts(
+	diagnosed []finding.Finding,
+	a *apps.Application,
+	record *delivery.Record,
+	period time.Duration,
+) []finding.Finding {
 	d := &doubts{app: a, record: record, findings: diagnosed}
 	d.lastSync()
 	d.missing()
@@ -48,6 +53,7 @@ func (d *doubts) lastSync() {
 	if outcome == nil || outcome.Phase.Successful() || finding.Verdict(d.findings) != finding.Pass {
 		return
 	}
+
 	if !outcome.Phase.Completed() {
 		d.report(finding.NoCause, "", object.Ref{}, "A sync is still under way: "+cmp.Or(outcome.Message, "it does not say what it waits for.")).
 			Fix = "Look again in a minute."
@@ -55,7 +61,8 @@ func (d *doubts) lastSync() {
 	}
 
 	result := cmp.Or(outcome.SyncResult, &v1alpha1.SyncOperationResult{})
-	synced, compared := revisions(result.Revision, result.Revisions), revisions(d.app.Status.Sync.Revision, d.app.Status.Sync.Revisions)
+	synced := revisions(result.Revision, result.Revisions)
+	compared := revisions(d.app.Status.Sync.Revision, d.app.Status.Sync.Revisions)
 	isCurrent := synced[0] == "" || compared[0] == "" || slices.Equal(synced, compared)
 
 	for _, r := range result.Resources {
@@ -67,8 +74,14 @@ func (d *doubts) lastSync() {
 
 		ref := refOf(r.Group, r.Version, r.Kind, r.Namespace, r.Name)
 		said := strings.TrimSuffix(cmp.Or(r.Message, outcome.Message, "Argo CD does not say why"), ".")
-		f := d.report(finding.CrashLoop, ref.Key().String(), ref, fmt.Sprintf("The %s hook %s failed in the last sync: %s.", r.HookType, ref, said))
-		if f.Fix = "Read its log if it is still there, mend it, and sync again."; !isCurrent {
+		f := d.report(
+			finding.CrashLoop,
+			ref.Key().String(),
+			ref,
+			fmt.Sprintf("The %s hook %s failed in the last sync: %s.", r.HookType, ref, said),
+		)
+		f.Fix = "Read its log if it is still there, mend it, and sync again."
+		if !isCurrent {
 			f.Severity = finding.Watch
 		}
 	}
@@ -82,7 +95,12 @@ func revisions(one string, several []string) []string {
 }
 
 func refOf(group, version, kind, namespace, name string) object.Ref {
-	return object.Ref{APIVersion: schema.GroupVersion{Group: group, Version: version}.String(), Kind: kind, Namespace: namespace, Name: name}
+	return object.Ref{
+		APIVersion: schema.GroupVersion{Group: group, Version: version}.String(),
+		Kind:       kind,
+		Namespace:  namespace,
+		Name:       name,
+	}
 }
 
 // missing reports the objects that Argo CD believes to be there.
@@ -99,7 +117,8 @@ func (d *doubts) missing() {
 			ref.Namespace = ""
 		}
 
-		believed := r.Status == v1alpha1.SyncStatusCodeSynced || d.app.Status.Sync.Status == v1alpha1.SyncStatusCodeSynced
+		believed := r.Status == v1alpha1.SyncStatusCodeSynced ||
+			d.app.Status.Sync.Status == v1alpha1.SyncStatusCodeSynced
 		if believed && !r.Hook && !r.RequiresPruning && !ref.Key().IsCRD() && now.Lacks(ref.Key()) {
 			d.report(finding.OutOfSync, d.app.ID()+" lacks", ref, fmt.Sprintf("%s is not on the cluster, although Argo CD calls it Synced.", ref)).
 				Fix = "Refresh the Application, and sync. If Argo CD does not notice, check that its controller runs and reaches this cluster."
@@ -114,7 +133,11 @@ func (d *doubts) warnings() {
 	}
 	for _, condition := range d.app.Status.Conditions {
 		if rule := rules[condition.Type]; rule != nil {
-			message := fmt.Sprintf("Argo CD reports: %s (%s).", strings.TrimSuffix(condition.Message, "."), condition.Type)
+			message := fmt.Sprintf(
+				"Argo CD reports: %s (%s).",
+				strings.TrimSuffix(condition.Message, "."),
+				condition.Type,
+			)
 			d.report(rule, condition.Message, object.Ref{}, message).Severity = finding.Watch
 		}
 	}
@@ -127,7 +150,12 @@ func (d *doubts) age(period time.Duration) {
 	}
 
 	if at := d.app.Status.ReconciledAt; at != nil && time.Since(at.Time) > oldest {
-		d.report(finding.StaleStatus, "", object.Ref{}, fmt.Sprintf("Argo CD last compared it %s ago, on %s, so its status may no longer hold.",
-			duration.HumanDuration(time.Since(at.Time)), at.UTC().Format(time.DateOnly)))
+		d.report(
+			finding.StaleStatus,
+			"",
+			object.Ref{},
+			fmt.Sprintf("Argo CD last compared it %s ago, on %s, so its status may no longer hold.",
+				duration.HumanDuration(time.Since(at.Time)), at.UTC().Format(time.DateOnly)),
+		)
 	}
 }

@@ -27,16 +27,20 @@ func recordOf(a *apps.Application, now *snapshot.Snapshot) *delivery.Record {
 			items = append(items, delivery.Item{Manifest: manifest.Manifest{Object: o}, Role: role})
 		}
 	}
+
 	for _, key := range ownKeys(a) {
 		add(key, delivery.Ordinary)
 	}
+
 	// Until Argo CD has compared, its marks say what is the Application's.
 	for _, w := range now.Workloads() {
-		if len(a.Status.Resources) == 0 && (strings.HasPrefix(w.GetAnnotations()[common.AnnotationKeyAppInstance], a.Name+":") ||
-			(w.GetLabels()[common.LabelKeyAppInstance] == a.Name && w.GetNamespace() == record.Namespace)) {
+		if len(a.Status.Resources) == 0 &&
+			(strings.HasPrefix(w.GetAnnotations()[common.AnnotationKeyAppInstance], a.Name+":") ||
+				(w.GetLabels()[common.LabelKeyAppInstance] == a.Name && w.GetNamespace() == record.Namespace)) {
 			add(object.KeyOf(w), delivery.Ordinary)
 		}
 	}
+
 	// A sync that failed long ago says nothing of an Application that is in sync now.
 	outcome := a.Status.OperationState
 	current := outcome != nil && outcome.SyncResult != nil && !outcome.Phase.Successful()
@@ -49,9 +53,11 @@ func recordOf(a *apps.Application, now *snapshot.Snapshot) *delivery.Record {
 			add(ref.Key(), delivery.Hook)
 		}
 	}
+
 	record.SetItems(items)
 	leg.ReadStatus(record, argo.State{App: a.Application}, outcome)
-	record.Argo.Sync, record.Argo.Health = cmp.Or(record.Argo.Sync, "Unknown"), cmp.Or(record.Argo.Health, "Unknown")
+	record.Argo.Sync = cmp.Or(record.Argo.Sync, "Unknown")
+	record.Argo.Health = cmp.Or(record.Argo.Health, "Unknown")
 	return record
 }
 

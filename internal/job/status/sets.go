@@ -19,7 +19,11 @@ import (
 
 // failingSets reports the ApplicationSets that are in error. Their Applications stay as they were, and look well.
 // gap says if they could not be read.
-func (r Request) failingSets(ctx context.Context, home *read.Cluster, applications []*apps.Application) (found []finding.Finding, gap string, err error) {
+func (r Request) failingSets(
+	ctx context.Context,
+	home *read.Cluster,
+	applications []*apps.Application,
+) (found []finding.Finding, gap string, err error) {
 	sets, err := r.list(ctx, home, v1alpha1.ApplicationSetSchemaGroupVersionKind.GroupKind())
 	if observe.IsDenial(err) {
 		return nil, fmt.Sprintf("the context %s may not list ApplicationSets, so none was checked", r.Name), nil
@@ -30,9 +34,10 @@ func (r Request) failingSets(ctx context.Context, home *read.Cluster, applicatio
 	for _, set := range sets {
 		var owned []string
 		for _, a := range applications {
-			if a.Namespace == set.GetNamespace() && slices.ContainsFunc(a.OwnerReferences, func(owner metav1.OwnerReference) bool {
-				return owner.Kind == set.GetKind() && owner.Name == set.GetName()
-			}) {
+			if a.Namespace == set.GetNamespace() &&
+				slices.ContainsFunc(a.OwnerReferences, func(owner metav1.OwnerReference) bool {
+					return owner.Kind == set.GetKind() && owner.Name == set.GetName()
+				}) {
 				owned = append(owned, label(a, applications))
 			}
 		}
@@ -43,11 +48,20 @@ func (r Request) failingSets(ctx context.Context, home *read.Cluster, applicatio
 		}
 
 		record := &delivery.Record{Setting: delivery.Setting{Leg: delivery.ArgoCD}}
-		f := finding.SetFails.At(record, object.RefOf(set),
-			fmt.Sprintf("%s is in error, so its Applications are neither created nor updated: %s.", object.KeyOf(set), strings.TrimSuffix(why, ".")))
-		f.Cause, f.Applications = object.KeyOf(set).String(), owned
+		f := finding.SetFails.At(
+			record,
+			object.RefOf(set),
+			fmt.Sprintf(
+				"%s is in error, so its Applications are neither created nor updated: %s.",
+				object.KeyOf(set),
+				strings.TrimSuffix(why, "."),
+			),
+		)
+		f.Cause = object.KeyOf(set).String()
+		f.Applications = owned
 		found = append(found, f)
 	}
+
 	return found, "", nil
 }
 

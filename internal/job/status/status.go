@@ -50,6 +50,7 @@ func Read(ctx context.Context, request Request) (*receipt.Status, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	applications, err := request.applications(ctx, home)
 	if err != nil {
 		return nil, err
@@ -84,9 +85,12 @@ func Read(ctx context.Context, request Request) (*receipt.Status, error) {
 		if err != nil {
 			return nil, err
 		}
-		if run.Learn(secrets, &delivery.Record{After: now}); gap != "" {
+
+		run.Learn(secrets, &delivery.Record{After: now})
+		if gap != "" {
 			spec.NotCovered = append(spec.NotCovered, gap)
 		}
+
 		for _, a := range byContext[name] {
 			record := recordOf(a, now)
 			run.Learn(secrets, &delivery.Record{Items: record.Items})
@@ -95,46 +99,77 @@ func Read(ctx context.Context, request Request) (*receipt.Status, error) {
 				if f.Object == nil {
 					f.Cause += a.ID()
 				}
-				f.Applications, f.Destination, f.Phase = []string{label(a, applications)}, clusterOf(a).Name, ""
+				f.Applications = []string{label(a, applications)}
+				f.Destination = clusterOf(a).Name
+				f.Phase = ""
 				all = append(all, f)
 			}
 		}
 	}
+
 	spec.Findings = run.Masked(diagnose.Conclude(all), secrets)
 	spec.Result = finding.Verdict(spec.Findings)
 	for _, a := range applications {
 		spec.Applications = append(spec.Applications, row(a, finding.Hitting(spec.Findings, label(a, applications))))
 	}
-	return &receipt.Status{APIVersion: userfile.APIVersion, Kind: receipt.StatusKind, Metadata: run.Named(request.Name), Spec: spec}, nil
+
+	return &receipt.Status{
+		APIVersion: userfile.APIVersion,
+		Kind:       receipt.StatusKind,
+		Metadata:   run.Named(request.Name),
+		Spec:       spec,
+	}, nil
 }
 
 func (r Request) applications(ctx context.Context, home *read.Cluster) (applications []*apps.Application, err error) {
 	kind := v1alpha1.ApplicationSchemaGroupVersionKind.GroupKind()
 	if _, served := home.Kinds[kind]; !served {
-		return nil, fmt.Errorf("the context %s does not serve Argo CD's Applications. Name the cluster that Argo CD runs on", r.Name)
+		return nil, fmt.Errorf(
+			"the context %s does not serve Argo CD's Applications. Name the cluster that Argo CD runs on",
+			r.Name,
+		)
 	}
 
 	objects, err := r.list(ctx, home, kind)
 	if err != nil && !observe.IsDenial(err) {
 		return nil, fmt.Errorf("cannot list the Applications: %w. Check the cluster and your login", err)
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot list the Applications: %w. Name their namespace with -n, or use an identity that may list them", err)
+		return nil, fmt.Errorf(
+			"cannot list the Applications: %w. Name their namespace with -n, or use an identity that may list them",
+			err,
+		)
 	}
+
 	var names []string
 	for _, o := range objects {
-		if names = append(names, o.GetName()); len(r.Names) == 0 || slices.Contains(r.Names, o.GetName()) {
+		names = append(names, o.GetName())
+		if len(r.Names) == 0 || slices.Contains(r.Names, o.GetName()) {
 			app := &v1alpha1.Application{}
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, app); err != nil {
-				return nil, fmt.Errorf("the Application %s cannot be read: %w. Correct it, or name the others", o.GetName(), err)
+				return nil, fmt.Errorf(
+					"the Application %s cannot be read: %w. Correct it, or name the others",
+					o.GetName(),
+					err,
+				)
 			}
-			applications = append(applications, &apps.Application{Application: app, Wave: manifest.Manifest{Object: o}.Wave()})
+			applications = append(
+				applications,
+				&apps.Application{Application: app, Wave: manifest.Manifest{Object: o}.Wave()},
+			)
 		}
 	}
+
 	for _, name := range r.Names {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("the context %s has no Application %s. %s", r.Name, name, userfile.Suggest(name, names))
+			return nil, fmt.Errorf(
+				"the context %s has no Application %s. %s",
+				r.Name,
+				name,
+				userfile.Suggest(name, names),
+			)
 		}
 	}
+
 	return applications, nil
 }
 
@@ -169,11 +204,18 @@ func (r Request) contextOf(a *apps.Application, home *read.Cluster) string {
 }
 
 // look reads what some Applications manage on one cluster, and says what it could not.
-func (r Request) look(ctx context.Context, c *read.Cluster, name string, applications []*apps.Application, checks argo.HealthChecks) (now *snapshot.Snapshot, gap string, err error) {
+func (r Request) look(
+	ctx context.Context,
+	c *read.Cluster,
+	name string,
+	applications []*apps.Application,
+	checks argo.HealthChecks,
+) (now *snapshot.Snapshot, gap string, err error) {
 	kinds := read.Basics()
 	var namespaces, names []string
 	for _, a := range applications {
-		names, namespaces = append(names, a.Name), append(namespaces, a.Spec.Destination.Namespace)
+		names = append(names, a.Name)
+		namespaces = append(namespaces, a.Spec.Destination.Namespace)
 		for _, resource := range a.Status.Resources {
 			if kind := resource.GroupVersionKind().GroupKind(); kind.Kind != "CustomResourceDefinition" {
 				kinds = append(kinds, kind)
@@ -181,17 +223,32 @@ func (r Request) look(ctx context.Context, c *read.Cluster, name string, applica
 			namespaces = append(namespaces, resource.Namespace)
 		}
 	}
+
 	if name == "" {
-		return snapshot.New(nil, nil), "only Argo CD's word is known of those on other clusters, unless --destination-context names theirs: " + strings.Join(names, ", "), nil
+		return snapshot.New(
+				nil,
+				nil,
+			), "only Argo CD's word is known of those on other clusters, unless --destination-context names theirs: " + strings.Join(
+				names,
+				", ",
+			), nil
 	}
+
 	if name != r.Name {
 		if c, err = (read.Context{Kubeconfig: r.Kubeconfig, Name: name}).Connect(ctx); err != nil {
 			return nil, "", err
 		}
 	}
-	if now, err = c.Snapshot(ctx, read.Scope{Kinds: kinds, Namespaces: namespaces, Checks: checks}); err == nil && len(read.Unread(now)) > 0 {
-		gap = fmt.Sprintf("the context %s may not read these kinds, so none is called missing: %s", name, strings.Join(read.Unread(now), ", "))
+
+	now, err = c.Snapshot(ctx, read.Scope{Kinds: kinds, Namespaces: namespaces, Checks: checks})
+	if err == nil && len(read.Unread(now)) > 0 {
+		gap = fmt.Sprintf(
+			"the context %s may not read these kinds, so none is called missing: %s",
+			name,
+			strings.Join(read.Unread(now), ", "),
+		)
 	}
+
 	return now, gap, err
 }
 
@@ -209,7 +266,11 @@ func readSettings(ctx context.Context, home *read.Cluster, applications []*apps.
 		return found, nil
 	}
 
-	configs, err := home.List(ctx, schema.GroupKind{Kind: "ConfigMap"}, cmp.Or(applications[0].Status.ControllerNamespace, applications[0].Namespace))
+	configs, err := home.List(
+		ctx,
+		schema.GroupKind{Kind: "ConfigMap"},
+		cmp.Or(applications[0].Status.ControllerNamespace, applications[0].Namespace),
+	)
 	if err != nil && !observe.IsDenial(err) {
 		return found, fmt.Errorf("cannot read Argo CD's settings: %w. Check the cluster and your login", err)
 	}
@@ -231,10 +292,13 @@ func readSettings(ctx context.Context, home *read.Cluster, applications []*apps.
 func row(a *apps.Application, findings []finding.Finding) receipt.Application {
 	status := a.Status
 	row := walk.Describe(a, clusterOf(a).Name, revisions(status.Sync.Revision, status.Sync.Revisions))
-	row.Sync, row.Health, row.ObjectCount = cmp.Or(string(status.Sync.Status), row.Sync), cmp.Or(string(status.Health.Status), row.Health), len(ownKeys(a))
+	row.Sync = cmp.Or(string(status.Sync.Status), row.Sync)
+	row.Health = cmp.Or(string(status.Health.Status), row.Health)
+	row.ObjectCount = len(ownKeys(a))
 	if status.OperationState != nil {
 		row.Operation = string(status.OperationState.Phase)
 	}
+
 	row.Judge(findings)
 	return row
 }

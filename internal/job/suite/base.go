@@ -27,9 +27,12 @@ func (s *revision) then(path string) string {
 
 // earlier is a job as it was, or has no path. note says why it cannot be upgraded from.
 func (s *revision) earlier(job Job) (was Job, note string) {
-	if was.Path, was.Base = s.then(job.Path), job.Base; was.Path == job.Path {
+	was.Path = s.then(job.Path)
+	was.Base = job.Base
+	if was.Path == job.Path {
 		was.Path = s.movedFrom(job.Path)
 	}
+
 	switch {
 	case was.Path == "":
 		return was, "no upgrade: it is new"
@@ -38,14 +41,18 @@ func (s *revision) earlier(job Job) (was Job, note string) {
 	case job.Values == "":
 		return was, ""
 	}
-	if was.Values = filepath.Join(was.Path, "ci", filepath.Base(job.Values)); userfile.Exists(was.Values) {
+
+	was.Values = filepath.Join(was.Path, "ci", filepath.Base(job.Values))
+	if userfile.Exists(was.Values) {
 		return was, ""
 	}
+
 	for _, old := range jobsOf(was.Path, true) {
 		if old.Values != "" && digestOf(old.Values) == digestOf(job.Values) {
 			return old, ""
 		}
 	}
+
 	// What these values bring is new, whatever the chart would have done with them.
 	return Job{Path: was.Path}, "no upgrade: its values file is new"
 }
@@ -56,7 +63,8 @@ func (s *revision) movedFrom(path string) string {
 	jobs, _ := find([]string{s.root}, nil) // there may have been none
 	jobs = slices.DeleteFunc(jobs, func(old Job) bool {
 		inside, _ := filepath.Rel(s.root, old.Path)
-		return name == "" || fetch.ChartName(old.Path) != name || userfile.Exists(filepath.Join(s.repo.Dir, inside, "Chart.yaml"))
+		return name == "" || fetch.ChartName(old.Path) != name ||
+			userfile.Exists(filepath.Join(s.repo.Dir, inside, "Chart.yaml"))
 	})
 	if len(jobs) == 0 || slices.ContainsFunc(jobs, func(old Job) bool { return old.Path != jobs[0].Path }) {
 		return ""
@@ -72,10 +80,13 @@ func (r *suiteRun) startFromBase(ctx context.Context, job Job, upgrades bool, he
 	if !userfile.Exists(filepath.Join(job.Path, waiver.FileName)) {
 		shared = r.since.then(waiver.FileName)
 	}
-	earlier.Facts, earlier.Config = nil, cmp.Or(r.since.then(r.Config), shared)
+
+	earlier.Facts = nil
+	earlier.Config = cmp.Or(r.since.then(r.Config), shared)
 	if !userfile.Exists(earlier.Config) {
 		earlier.Config = ""
 	}
+
 	for _, layer := range r.Facts {
 		then := r.since.then(layer)
 		if slices.Contains(facts.BuiltinNames, layer) {
@@ -83,23 +94,38 @@ func (r *suiteRun) startFromBase(ctx context.Context, job Job, upgrades bool, he
 		}
 		earlier.Facts = append(earlier.Facts, then)
 	}
+
 	base, err := earlier.prepare(ctx, job, scratch)
 	if err != nil {
 		return err
 	}
-	base.Artifacts, base.KnownAt = false, r.ChangedSince
+
+	base.Artifacts = false
+	base.KnownAt = r.ChangedSince
 	upgradeFromBase := func(q *run.Request) {
 		if upgrades {
-			q.From, q.FromValues = base.Chart, base.Values.ValueFiles
-			q.Phases = slices.DeleteFunc(slices.Clone(delivery.Phases), func(phase delivery.Phase) bool { return phase != delivery.Upgrade && !slices.Contains(r.Phases, phase) })
+			q.From = base.Chart
+			q.FromValues = base.Values.ValueFiles
+			q.Phases = slices.DeleteFunc(
+				slices.Clone(delivery.Phases),
+				func(phase delivery.Phase) bool { return phase != delivery.Upgrade && !slices.Contains(r.Phases, phase) },
+			)
 		}
 	}
+
 	upgradeFromBase(base.Request)
 	outcome, err := r.rehearse(ctx, base.Request)
 	if err == nil {
 		upgradeFromBase(head)
 		// No one command repeats this, so the receipt offers none to rerun.
-		head.Known, head.KnownAt, head.Command.Args = outcome.Spec.Findings, r.ChangedSince, []string{"suite", "--changed-since=" + r.since.commit, head.Command.Args[len(head.Command.Args)-1]}
+		head.Known = outcome.Spec.Findings
+		head.KnownAt = r.ChangedSince
+		head.Command.Args = []string{
+			"suite",
+			"--changed-since=" + r.since.commit,
+			head.Command.Args[len(head.Command.Args)-1],
+		}
 	}
+
 	return err
 }

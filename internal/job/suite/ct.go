@@ -45,23 +45,29 @@ func readChartTesting(file string) (ct chartTesting, _ error) {
 			file = cmp.Or(file, name)
 		}
 	}
-	if ct.file = file; file == "" {
+
+	ct.file = file
+	if file == "" {
 		return ct, nil
 	}
+
 	text, err := userfile.Read(file)
 	if err != nil {
 		return ct, err
 	}
+
 	var keys map[string]json.RawMessage
 	if err := cmp.Or(yaml.Unmarshal(text, &keys), yaml.Unmarshal(text, &ct)); err != nil {
 		return ct, fmt.Errorf("%s: %w. Correct the YAML", file, err)
 	}
+
 	ct.ignored = slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool {
 		return slices.Contains([]string{"chart-dirs", "excluded-charts", "chart-repos", "remote", "target-branch"}, key)
 	})
 	if i := slices.IndexFunc(ct.Repos, func(repo string) bool { return !strings.Contains(repo, "=") }); i >= 0 {
 		return ct, fmt.Errorf("%s: chart-repos[%d] has no name. Write it as NAME=URL", file, i)
 	}
+
 	return ct, nil
 }
 

@@ -27,30 +27,37 @@ type Job struct {
 	Path, Base, Values string
 }
 
-// find lists the jobs under some paths, by name. A chart with files ci/*-values.yaml has one for each, as under chart-testing.
+// find lists the jobs under some paths, by name. A chart with files ci/*-values.yaml has one for each, as under
+// chart-testing.
 func find(paths, excluded []string) ([]Job, error) {
 	byPath := map[string][]Job{}
 	for _, root := range paths {
 		if _, err := os.Stat(root); err != nil {
 			return nil, fmt.Errorf("%s does not exist. Check the path", root)
 		}
+
 		slash := ""
 		if userfile.IsDir(root) {
 			slash = "/"
 		}
+
 		top := root + slash // so that a link to a folder is followed
 		if err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err
 			}
+
 			var skip error
 			if entry.IsDir() {
 				skip = fs.SkipDir
 			}
+
 			isTop := path == top
-			if path = filepath.Clean(path); !isTop && strings.HasPrefix(entry.Name(), ".") {
+			path = filepath.Clean(path)
+			if !isTop && strings.HasPrefix(entry.Name(), ".") {
 				return skip
 			}
+
 			jobs := jobsOf(path, isTop)
 			if jobs == nil {
 				return nil
@@ -63,13 +70,19 @@ func find(paths, excluded []string) ([]Job, error) {
 			return nil, err
 		}
 	}
+
 	var all []Job
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		all = append(all, byPath[path]...)
 	}
+
 	if len(all) == 0 {
-		return nil, fmt.Errorf("there is no chart or package in %s. Give the folders that hold them", strings.Join(paths, ", "))
+		return nil, fmt.Errorf(
+			"there is no chart or package in %s. Give the folders that hold them",
+			strings.Join(paths, ", "),
+		)
 	}
+
 	nameAll(all)
 	slices.SortFunc(all, func(a, b Job) int { return strings.Compare(a.Name, b.Name) })
 	return all, nil
@@ -83,12 +96,14 @@ func jobsOf(path string, named bool) (jobs []Job) {
 		}
 		return append(jobs, Job{Path: path})[:max(len(jobs), 1)]
 	}
+
 	if file := packagefile.Find(path); file != "" && (named || userfile.IsDir(path)) {
 		for _, base := range packagefile.Bases(file) {
 			jobs = append(jobs, Job{Path: path, Base: base})
 		}
 		return append(jobs, Job{Path: path})[:max(len(jobs), 1)] // its run says what is wrong with it
 	}
+
 	if strings.HasSuffix(path, ".tgz") && !userfile.IsDir(path) {
 		return []Job{{Path: path}}
 	}
@@ -106,18 +121,24 @@ func nameAll(jobs []Job) {
 			absolute, _ := filepath.Abs(jobs[i].Path)
 			parts := strings.Split(strings.TrimSuffix(absolute, ".tgz"), "/")
 			name := strings.Join(parts[max(1, len(parts)-1-depths[i]):], "-")
-			if choice := cmp.Or(jobs[i].Base, strings.TrimSuffix(filepath.Base("/"+jobs[i].Values), "-values.yaml")); choice != "/" {
+			if choice := cmp.Or(
+				jobs[i].Base,
+				strings.TrimSuffix(filepath.Base("/"+jobs[i].Values), "-values.yaml"),
+			); choice != "/" {
 				name += "--" + choice
 			}
 			if depths[i] > len(parts) {
 				name += fmt.Sprint("-", i)
 			}
+
 			jobs[i].Name = strings.TrimLeft(unsafeInName.ReplaceAllString(name, "-"), ".")
 			taken[strings.ToLower(jobs[i].Name)]++
 		}
+
 		if len(taken) == len(jobs) {
 			return
 		}
+
 		for i := range jobs {
 			if taken[strings.ToLower(jobs[i].Name)] > 1 {
 				depths[i]++

@@ -78,6 +78,7 @@ func Withdraw(dir, shard string) error {
 	if own, err := ParseShard(shard); err == nil {
 		return own.begin(dir)
 	}
+
 	for _, file := range files {
 		if index, unreadable := readIndex(file); unreadable == nil {
 			err = errors.Join(err, Shard{index.Shard, index.Shards}.begin(dir))

@@ -41,38 +41,63 @@ func (r *suiteRun) prepare(ctx context.Context, job Job, scratch string) (p prep
 		if err != nil {
 			return p, err
 		}
+
 		// The pin is checked only in a run, so a local chart counts by its content.
 		ref := scratch
 		if userfile.Exists(selection.Chart.Ref) {
 			ref = selection.Chart.Ref
 		}
+
 		local, _ := chart.Load(ctx, chart.Source{Ref: ref}, scratch)
-		name, deciding = selection.Record.Name, []any{selection.Record, digestOf(selection.Values...), factsKey(selection.Facts), cmp.Or(local, &chart.Chart{}).SHA256}
+		name = selection.Record.Name
+		deciding = []any{
+			selection.Record,
+			digestOf(selection.Values...),
+			factsKey(selection.Facts),
+			cmp.Or(local, &chart.Chart{}).SHA256,
+		}
 	} else {
-		if ref, err = fetch.NewFetcher(ctx, fetch.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch).Completed(ctx, job.Path); err != nil {
+		if ref, err = fetch.NewFetcher(ctx, fetch.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch).
+			Completed(ctx, job.Path); err != nil {
 			return p, fmt.Errorf("%s: its dependencies cannot be built: %w", job.Path, err)
 		}
+
 		loaded, err := chart.Load(ctx, chart.Source{Ref: ref, AnyChart: true}, scratch)
 		if err != nil {
 			return p, err
 		}
+
 		whole, err := loaded.Helm()
 		if err != nil {
 			return p, err
 		}
-		name, deciding, p.library = loaded.Name, []any{loaded.SHA256}, whole.Metadata.Type == "library"
+
+		name = loaded.Name
+		deciding = []any{loaded.SHA256}
+		p.library = whole.Metadata.Type == "library"
 	}
+
 	if p.Request, err = r.request(job, name); err != nil {
 		return p, err
 	}
+
 	p.Chart.Ref = ref
-	deciding = append(deciding, buildinfo.Build(), p.Command.Args, digestOf(job.Values, p.Config), factsKey(p.Facts), cmp.Or(r.since, &revision{}).commit)
-	if r.IsRepeatable() && !slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
+	deciding = append(
+		deciding,
+		buildinfo.Build(),
+		p.Command.Args,
+		digestOf(job.Values, p.Config),
+		factsKey(p.Facts),
+		cmp.Or(r.since, &revision{}).commit,
+	)
+	if r.IsRepeatable() &&
+		!slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
 		p.key = receipt.Digest(deciding)
 	}
 	if ref != job.Path {
 		p.Command.Args = []string{"suite", job.Path} // `chart` builds no dependency, and so cannot repeat this
 	}
+
 	return p, nil
 }
 
@@ -83,14 +108,29 @@ func (r *suiteRun) request(job Job, name string) (*run.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &run.Request{Target: r.Target, Choice: packagefile.Choice{Base: job.Base},
-		Namespace: cmp.Or(r.Namespace, own.Namespace), Legs: r.Legs, Phases: r.Phases, Config: config, ServerSide: true, Artifacts: true}
-	if q.Facts, q.Chart.PlainHTTP = slices.Concat(own.Facts, r.Facts), r.PlainHTTP; q.Legs == nil {
+
+	q := &run.Request{
+		Target: r.Target,
+		Choice: packagefile.Choice{Base: job.Base},
+		Namespace: cmp.Or(
+			r.Namespace,
+			own.Namespace,
+		),
+		Legs:       r.Legs,
+		Phases:     r.Phases,
+		Config:     config,
+		ServerSide: true,
+		Artifacts:  true,
+	}
+	q.Facts = slices.Concat(own.Facts, r.Facts)
+	q.Chart.PlainHTTP = r.PlainHTTP
+	if q.Legs == nil {
 		q.Legs = own.Legs
 	}
 	if job.Values != "" {
 		q.Values.ValueFiles = []string{job.Values}
 	}
+
 	q.Command = &receipt.Command{Args: []string{"chart"}}
 	add := func(flag string, values ...string) {
 		for _, value := range values {
@@ -99,6 +139,7 @@ func (r *suiteRun) request(job Job, name string) (*run.Request, error) {
 			}
 		}
 	}
+
 	listed := func(values any) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",") }
 	add("namespace", q.Namespace)
 	add("values", job.Values)
@@ -118,6 +159,7 @@ func (r *suiteRun) targetFlags() (flags []string) {
 			flags = append(flags, fmt.Sprintf("--%s=%v", name, value))
 		}
 	}
+
 	add(r.Cluster != run.Existing, "kube-version", r.KubeVersion)
 	add(r.IsReal(), "cluster", r.Cluster)
 	add(r.Context.Name != "", "context", r.Context.Name)
@@ -134,7 +176,8 @@ func digestOf(files ...string) string {
 	var contents [][]byte
 	for _, file := range files {
 		content, err := os.ReadFile(file)
-		if contents = append(contents, content); err != nil && file != "" {
+		contents = append(contents, content)
+		if err != nil && file != "" {
 			return unknowable
 		}
 	}
@@ -147,10 +190,12 @@ func factsKey(names []string) string {
 	if err != nil || len(all.Charts)+len(all.ByLeg) > 0 {
 		return unknowable
 	}
+
 	manifests, err := all.ReadManifests()
 	if err != nil {
 		return unknowable
 	}
+
 	deciding := []any{layers}
 	for _, m := range manifests {
 		deciding = append(deciding, m.Object, filepath.Base(m.File))
@@ -164,11 +209,26 @@ func (r *suiteRun) tryRender(ctx context.Context, job Job, q *run.Request, scrat
 	if err != nil {
 		return err
 	}
-	args := []string{"render", "--out", filepath.Join(scratch, "trial"), "--values=" + job.Values, "--base=" + job.Base, "--", q.Chart.Ref}
+
+	args := []string{
+		"render",
+		"--out",
+		filepath.Join(scratch, "trial"),
+		"--values=" + job.Values,
+		"--base=" + job.Base,
+		"--",
+		q.Chart.Ref,
+	}
 	trial := exec.CommandContext(ctx, self, args...)
 	trial.Env = append(os.Environ(), "TMPDIR="+scratch)
 	if said, err := trial.CombinedOutput(); err != nil && bytes.Contains(said, []byte(limit.Words)) {
-		return errors.New(strings.ReplaceAll(strings.TrimSpace(strings.TrimPrefix(string(said), "rehearse: ")), q.Chart.Ref, job.Path))
+		return errors.New(
+			strings.ReplaceAll(
+				strings.TrimSpace(strings.TrimPrefix(string(said), "rehearse: ")),
+				q.Chart.Ref,
+				job.Path,
+			),
+		)
 	}
 	return nil
 }

@@ -24,17 +24,25 @@ func ParseShard(text string) (Shard, error) {
 	if text == "" {
 		return Shard{1, 1}, nil
 	}
+
 	index, count, _ := strings.Cut("/"+text, "/")
 	if before, after, both := strings.Cut(text, "/"); both {
-		index, count = before, after
+		index = before
+		count = after
 	}
+
 	i, _ := strconv.Atoi(index)
 	if pod, err := strconv.Atoi(os.Getenv(IndexVariable)); index == "" && err == nil {
 		i = pod + 1
 	}
+
 	n, _ := strconv.Atoi(count)
 	if i < 1 || i > n {
-		return Shard{}, fmt.Errorf("--shard %s names no shard. Write I/N with I from 1 to N, or N alone where %s is set and less than N", text, IndexVariable)
+		return Shard{}, fmt.Errorf(
+			"--shard %s names no shard. Write I/N with I from 1 to N, or N alone where %s is set and less than N",
+			text,
+			IndexVariable,
+		)
 	}
 	return Shard{i, n}, nil
 }
@@ -52,20 +60,37 @@ func (s Shard) name() string { return fmt.Sprintf("shard-%d-of-%d", s.Index, s.O
 // identity is the same for the shards of one suite, on any machine: the digest of the program's version, the
 // flags, and the files of every job.
 func (r *suiteRun) identity(jobs []Job) string {
-	sum, seen := sha256.New(), map[string]bool{}
-	fmt.Fprintln(sum, buildinfo.Rehearse(), r.Namespace, r.Legs, r.Phases, r.KubeVersion, r.Sort(), r.CheckImages, r.Checks, cmp.Or(r.since, &revision{}).commit)
+	sum := sha256.New()
+	seen := map[string]bool{}
+	fmt.Fprintln(
+		sum,
+		buildinfo.Rehearse(),
+		r.Namespace,
+		r.Legs,
+		r.Phases,
+		r.KubeVersion,
+		r.Sort(),
+		r.CheckImages,
+		r.Checks,
+		cmp.Or(r.since, &revision{}).commit,
+	)
 	out, _ := filepath.Abs(r.Out)
 	for _, job := range jobs {
 		paths, _ := r.reads(job) // its run says what is wrong
 		for _, root := range paths {
 			_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-				if absolute, _ := filepath.Abs(path); err != nil || seen[path] || absolute == out || entry.Name() == ".git" {
+				if absolute, _ := filepath.Abs(
+					path,
+				); err != nil || seen[path] || absolute == out ||
+					entry.Name() == ".git" {
 					if err == nil && entry.IsDir() {
 						return fs.SkipDir
 					}
 					return nil
 				}
-				if seen[path] = true; entry.Type().IsRegular() {
+
+				seen[path] = true
+				if entry.Type().IsRegular() {
 					fmt.Fprintln(sum, digestOf(path))
 				}
 				return nil

@@ -53,12 +53,18 @@ type suiteRun struct {
 
 // Run rehearses the jobs of its shard, one after another. One that cannot be done is an entry with an error.
 // If only the push fails, the runs come with its error.
-func Run(ctx context.Context, supply *run.Supply, request Request, bar *progress.Bar) (*receipt.Suite, []receipt.Run, error) {
+func Run(
+	ctx context.Context,
+	supply *run.Supply,
+	request Request,
+	bar *progress.Bar,
+) (*receipt.Suite, []receipt.Run, error) {
 	r := &suiteRun{Request: request, supply: supply}
 	index, err := r.all(ctx, bar)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	runs, err := runsOf(index, r.Out)
 	if err == nil && r.Push != "" {
 		err = r.push(ctx, index)
@@ -76,24 +82,33 @@ func (r *suiteRun) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, 
 	if err := r.Shard.begin(r.Out); err != nil {
 		return nil, err
 	}
-	index, file := r.Shard.unfinishedIndex(), r.Shard.indexIn(r.Out)
+
+	index := r.Shard.unfinishedIndex()
+	file := r.Shard.indexIn(r.Out)
 	jobs, err := r.plan(ctx, bar)
 	if err != nil {
 		return nil, err
 	}
-	index.ChangedSince, index.InputsSHA256 = r.ChangedSince, r.identity(jobs)
+
+	index.ChangedSince = r.ChangedSince
+	index.InputsSHA256 = r.identity(jobs)
 	for _, job := range jobs {
 		index.Planned = append(index.Planned, job.Name)
 	}
+
 	own := take(r.Shard, jobs)
 	for i, job := range own {
 		bar.Begin(i, len(own), job.Name)
 		entry, err := r.one(ctx, job)
 		if ctx.Err() != nil {
-			return nil, errors.Join(errors.New("the suite was interrupted. With --out, the same command goes on where it stopped"), run.Unclean(err))
+			return nil, errors.Join(
+				errors.New("the suite was interrupted. With --out, the same command goes on where it stopped"),
+				run.Unclean(err),
+			)
 		} else if err != nil {
 			entry.Error = err.Error()
 		}
+
 		bar.End(entry.Outcome())
 		index.Runs = append(index.Runs, entry)
 		// If the suite is cut off, the next must know which receipts are this shard's.
@@ -101,6 +116,7 @@ func (r *suiteRun) all(ctx context.Context, bar *progress.Bar) (*receipt.Suite, 
 			return nil, err
 		}
 	}
+
 	index.Result = receipt.SuiteResult(index.Runs)
 	return index, writeIndex(file, index)
 }
@@ -112,11 +128,15 @@ func (r *suiteRun) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err
 	if len(r.ct.ignored) > 0 {
 		bar.Say(fmt.Sprintf("%s: these keys are ignored: %s", r.ct.file, strings.Join(r.ct.ignored, ", ")))
 	}
+
 	if len(r.Paths) == 0 && r.ct.file == "" {
-		return nil, errors.New("suite takes the folders that hold the charts, or reads them from ct.yaml. Try `rehearse suite charts/`")
+		return nil, errors.New(
+			"suite takes the folders that hold the charts, or reads them from ct.yaml. Try `rehearse suite charts/`",
+		)
 	} else if len(r.Paths) == 0 {
 		r.Paths = append(r.ct.ChartDirs, "charts")[:max(len(r.ct.ChartDirs), 1)]
 	}
+
 	if _, err := run.ReadSetup(ctx, r.Target, r.supply.Dir(), redact.New()); err != nil {
 		return nil, err
 	}
@@ -124,7 +144,13 @@ func (r *suiteRun) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err
 		return nil, err
 	}
 	if config := cmp.Or(r.Config, waiver.Find()); len(unknownCharts(config, jobs)) > 0 {
-		bar.Say(fmt.Sprintf("%s: no chart of this suite is named %s", config, strings.Join(unknownCharts(config, jobs), " or ")))
+		bar.Say(
+			fmt.Sprintf(
+				"%s: no chart of this suite is named %s",
+				config,
+				strings.Join(unknownCharts(config, jobs), " or "),
+			),
+		)
 	}
 	if r.ChangedSince == "" && !r.Changed {
 		return jobs, nil
@@ -154,11 +180,18 @@ func prepareFolder(dir, key string) error {
 }
 
 func (r *suiteRun) one(ctx context.Context, job Job) (entry receipt.SuiteRun, err error) {
-	entry = receipt.SuiteRun{Name: job.Name, Path: job.Path, Base: job.Base, Values: job.Values, Dependencies: fetch.LocalDependencies(job.Path)}
+	entry = receipt.SuiteRun{
+		Name:         job.Name,
+		Path:         job.Path,
+		Base:         job.Base,
+		Values:       job.Values,
+		Dependencies: fetch.LocalDependencies(job.Path),
+	}
 	var was Job
 	if r.since != nil {
 		was, entry.Note = r.since.earlier(job)
 	}
+
 	dir := filepath.Join(r.Out, job.Name)
 	scratch, err := os.MkdirTemp(r.supply.Dir(), "job-")
 	if err != nil {
@@ -167,11 +200,13 @@ func (r *suiteRun) one(ctx context.Context, job Job) (entry receipt.SuiteRun, er
 	defer os.RemoveAll(scratch)
 	head, err := r.prepare(ctx, job, scratch)
 	if err == nil {
-		if entry.Result = reusable(dir, head.key); entry.Result != "" {
+		entry.Result = reusable(dir, head.key)
+		if entry.Result != "" {
 			entry.Reused = true
 			return entry, nil
 		}
 	}
+
 	// The old receipt goes first, so that whenever this is cut off, none stands beside another's key.
 	err = errors.Join(err, receipt.Withdraw(dir))
 	if err != nil {
@@ -180,16 +215,19 @@ func (r *suiteRun) one(ctx context.Context, job Job) (entry receipt.SuiteRun, er
 		entry.Skipped = "it is a library chart, which cannot be installed"
 		return entry, nil
 	}
+
 	if err := prepareFolder(dir, head.key); err != nil {
 		return entry, err
 	}
 	if err := r.tryRender(ctx, job, head.Request, scratch); err != nil {
 		return entry, err
 	}
+
 	var noBase error
 	if was.Path != "" {
 		noBase = r.startFromBase(ctx, was, entry.Note == "", head.Request, scratch)
 	}
+
 	head.Command.StoredIn(dir)
 	outcome, err := r.rehearse(ctx, head.Request)
 	if ctx.Err() != nil && err != nil {
@@ -197,24 +235,31 @@ func (r *suiteRun) one(ctx context.Context, job Job) (entry receipt.SuiteRun, er
 	} else if err != nil {
 		return entry, errors.New(strings.ReplaceAll(err.Error(), head.Chart.Ref, job.Path))
 	}
+
 	if inputs := &outcome.Spec.Inputs; inputs.Package == nil {
-		if inputs.Chart.Ref = job.Path; inputs.From != nil {
+		inputs.Chart.Ref = job.Path
+		if inputs.From != nil {
 			inputs.From.Ref = job.Path + " at " + r.since.commit
 		}
 	}
+
 	if noBase != nil {
 		entry.Note = cmp.Or(entry.Note, "no upgrade: it cannot be rehearsed as it was")
 		if err := os.Remove(filepath.Join(dir, keyFile)); err != nil { // the cause may pass
 			return entry, err
 		}
 	}
+
 	if entry.Note != "" {
 		outcome.Spec.NotCovered = append(outcome.Spec.NotCovered, entry.Note)
 	}
+
 	outcome.Seal()
-	if err = receipt.Write(dir, outcome.Chart, outcome.Spec.Artifacts); err == nil {
+	err = receipt.Write(dir, outcome.Chart, outcome.Spec.Artifacts)
+	if err == nil {
 		entry.Result = outcome.Spec.Result
 	}
+
 	return entry, err
 }
 
@@ -232,10 +277,14 @@ func reusable(dir, key string) finding.Result {
 	if receipt.Restore(dir) != nil {
 		return ""
 	}
+
 	var whole receipt.Chart
 	stored, err := receipt.Open(dir)
 	if err != nil || len(verify.Receipt(stored)) > 0 || stored.Decode(&whole) != nil ||
-		slices.ContainsFunc(whole.Spec.Findings, func(f finding.Finding) bool { return f.Rule == finding.TimedOut.ID }) {
+		slices.ContainsFunc(
+			whole.Spec.Findings,
+			func(f finding.Finding) bool { return f.Rule == finding.TimedOut.ID },
+		) {
 		return ""
 	}
 	return whole.Spec.Result

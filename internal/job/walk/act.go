@@ -79,10 +79,12 @@ func (w *world) play(ctx context.Context, phase delivery.Phase, p *plan, base bo
 	if err := w.open(ctx, a); err != nil {
 		return nil, err
 	}
+
 	line := string(phase)
 	if base {
 		line = "base"
 	}
+
 	for next := w.held(a); len(next) > 0; next = w.held(a) {
 		if err := w.board.Do(line, w.title(a, next), func() error {
 			if err := w.checkpoint(ctx, a, nil); err != nil {
@@ -96,6 +98,7 @@ func (w *world) play(ctx context.Context, phase delivery.Phase, p *plan, base bo
 			return nil, err
 		}
 	}
+
 	if err := w.removeDropped(ctx, a, line); err != nil {
 		return nil, err
 	}
@@ -105,6 +108,7 @@ func (w *world) play(ctx context.Context, phase delivery.Phase, p *plan, base bo
 	if err := w.check(ctx, a); err != nil {
 		return nil, err
 	}
+
 	return a, w.close(ctx, a)
 }
 
@@ -118,13 +122,16 @@ func (w *world) check(ctx context.Context, a *act) error {
 				records = append(records, e.record)
 			}
 		}
+
 		if len(records) == 0 {
 			continue
 		}
+
 		checks, err := d.stage.Check(ctx, records...)
 		if err != nil {
 			return err
 		}
+
 		for i := 0; i < len(checks) && !a.base; i++ {
 			checks[i].Destination = d.Name
 			a.checks = append(a.checks, checks[i])
@@ -140,15 +147,18 @@ func (w *world) open(ctx context.Context, a *act) (err error) {
 			a.entries = append(a.entries, &entry{app: app})
 		}
 	}
+
 	if a.before, err = w.snapshots(ctx); err != nil {
 		return err
 	}
+
 	for d, now := range a.before {
 		d.stage.Begin(a.phase, w.Checks.In(a.phase, a.base), "")
 		if err := d.stage.ExpireJobs(ctx, now); err != nil {
 			return err
 		}
 	}
+
 	if a.phase != delivery.Resync && a.phase != delivery.Uninstall {
 		_, err = argo.ProjectsCall.Do(ctx, w.hub.Process, w.projectsInHub(a.plan))
 	}
@@ -160,14 +170,18 @@ func (w *world) close(ctx context.Context, a *act) error {
 	if err != nil {
 		return err
 	}
+
 	for _, e := range a.entries {
 		if e.record != nil {
-			e.record.After, e.origins = after[e.at], e.member.Origins
+			e.record.After = after[e.at]
+			e.origins = e.member.Origins
 		}
 	}
+
 	for d, now := range after {
 		a.assumptions = append(a.assumptions, d.stage.Assumptions(now)...)
 	}
+
 	a.after = after
 	return nil
 }
@@ -188,10 +202,15 @@ func (w *world) held(a *act) []*entry {
 	if a.phase == delivery.Resync || len(waiting) == 0 {
 		return waiting
 	}
+
 	first := waiting[0]
-	if i := slices.IndexFunc(waiting, func(e *entry) bool { return e.parent != nil && a.entryOf(e.parent).step > 0 }); i >= 0 {
+	if i := slices.IndexFunc(
+		waiting,
+		func(e *entry) bool { return e.parent != nil && a.entryOf(e.parent).step > 0 },
+	); i >= 0 {
 		first = waiting[i]
 	}
+
 	inWaves := w.awaits(first.app)
 	return slices.DeleteFunc(waiting, func(e *entry) bool {
 		return e.parent != first.parent || (inWaves && e.StartWave() != first.StartWave())
@@ -216,7 +235,8 @@ func (w *world) title(a *act, next []*entry) string {
 func (w *world) checkpoint(ctx context.Context, a *act, under *app) error {
 	now, err := w.snapshots(ctx)
 	for _, e := range a.entries {
-		if err == nil && e.record != nil && e.interim == nil && (under == nil || (under != e.app && under.Above(e.Node))) {
+		if err == nil && e.record != nil && e.interim == nil &&
+			(under == nil || (under != e.app && under.Above(e.Node))) {
 			e.interim = new(*e.record)
 			e.interim.After, e.interim.Argo = now[e.at], e.status()
 		}
@@ -228,20 +248,26 @@ func (e *entry) status() *delivery.Argo { return cmp.Or(e.shown, e.record.Argo) 
 
 // startAll creates Applications, or gives them their new version.
 func (w *world) startAll(ctx context.Context, a *act, entries []*entry) error {
-	a.steps, a.epoch = a.steps+1, a.epoch+1
+	a.steps = a.steps + 1
+	a.epoch = a.epoch + 1
 	for _, e := range entries {
-		if e.step = a.steps; e.at == nil {
+		e.step = a.steps
+		if e.at == nil {
 			continue
 		}
+
 		there := w.there[e.ID()]
-		if e.member = leg.NewMember(e.at.stage.Stage, w.hub, e.name); there != nil && there.at == e.at {
+		e.member = leg.NewMember(e.at.stage.Stage, w.hub, e.name)
+		if there != nil && there.at == e.at {
 			e.member = there.member
 		}
+
 		e.member.Capable = e.capable
 		e.member.Namespaced = func(kind schema.GroupKind) (is, known bool) { is, known = a.plan.scopes[kind]; return is, known }
 		if err := e.member.Begin(ctx, a.phase, e.Spec.Destination.Namespace); err != nil {
 			return err
 		}
+
 		e.record, w.there[e.ID()] = e.member.Record, e
 		e.record.Given = w.given(e.app)
 		if a.phase != delivery.Resync {
@@ -250,6 +276,7 @@ func (w *world) startAll(ctx context.Context, a *act, entries []*entry) error {
 			}
 		}
 	}
+
 	return nil
 }
 
@@ -260,15 +287,19 @@ func (w *world) finish(ctx context.Context, a *act, parentsToo bool) error {
 		if err := w.settle(ctx, a); err != nil {
 			return err
 		}
+
 		stuck := slices.DeleteFunc(slices.Clone(a.entries), func(e *entry) bool {
-			return e.record == nil || e.removed || !e.record.Halted() || e.shown != nil || (len(e.Children) > 0 && !parentsToo)
+			return e.record == nil || e.removed || !e.record.Halted() || e.shown != nil ||
+				(len(e.Children) > 0 && !parentsToo)
 		})
 		if len(stuck) == 0 {
 			return nil
 		}
+
 		for _, e := range stuck {
 			e.shown = e.record.Argo
 		}
+
 		if err := w.together(ctx, a, stuck, (*leg.Member).GoOn); err != nil {
 			return err
 		}
@@ -280,19 +311,24 @@ func (w *world) settle(ctx context.Context, a *act) error {
 		if err := w.bridge(ctx, a); err != nil {
 			return err
 		}
+
 		now, err := w.snapshots(ctx)
 		if err != nil {
 			return err
 		}
+
 		due := slices.DeleteFunc(slices.Clone(a.entries), func(e *entry) bool {
 			return e.member == nil || e.removed || e.epoch == a.epoch || !e.member.MayMove(now[e.at])
 		})
 		if len(due) == 0 {
 			return nil
 		}
+
 		for _, e := range due {
-			e.epoch, e.shown = a.epoch, nil
+			e.epoch = a.epoch
+			e.shown = nil
 		}
+
 		if err := w.together(ctx, a, due, (*leg.Member).Attempt); err != nil {
 			return err
 		}
@@ -300,17 +336,25 @@ func (w *world) settle(ctx context.Context, a *act) error {
 }
 
 // together has Applications work side by side, and starts a new epoch if one has got further than ever in the act.
-func (w *world) together(ctx context.Context, a *act, entries []*entry, work func(*leg.Member, context.Context) error) error {
+func (w *world) together(
+	ctx context.Context,
+	a *act,
+	entries []*entry,
+	work func(*leg.Member, context.Context) error,
+) error {
 	members := make([]*leg.Member, len(entries))
 	for i, e := range entries {
 		members[i] = e.member
 	}
+
 	if err := leg.Together(ctx, members, work); err != nil {
 		return err
 	}
+
 	for _, e := range entries {
 		if far := e.member.Progress(); far > e.furthest {
-			e.furthest, a.epoch = far, a.epoch+1
+			e.furthest = far
+			a.epoch = a.epoch + 1
 		}
 	}
 	return nil

@@ -22,15 +22,19 @@ func (w *world) bridge(ctx context.Context, a *act) error {
 	if home == nil || a.phase == delivery.Resync {
 		return nil
 	}
+
 	for _, parent := range slices.Clone(a.entries) {
 		if parent.member == nil || parent.removed || parent.record.Argo == nil {
 			continue
 		}
+
 		delivered := slices.DeleteFunc(slices.Clone(a.entries), func(e *entry) bool {
-			return e.parent != parent.app || e.step > 0 || !slices.ContainsFunc(parent.record.Argo.Resources, func(r delivery.ArgoResource) bool {
-				return r.Key() == e.Holder && r.Sync == "Synced"
-			})
+			return e.parent != parent.app || e.step > 0 ||
+				!slices.ContainsFunc(parent.record.Argo.Resources, func(r delivery.ArgoResource) bool {
+					return r.Key() == e.Holder && r.Sync == "Synced"
+				})
 		})
+
 		if len(delivered) > 0 {
 			if w.awaitsChildren {
 				if err := w.checkpoint(ctx, a, parent.app); err != nil {
@@ -42,9 +46,11 @@ func (w *world) bridge(ctx context.Context, a *act) error {
 			}
 		}
 	}
+
 	if err := w.removePruned(ctx, a, home); err != nil || !w.awaitsChildren {
 		return err
 	}
+
 	return w.mirror(ctx, a, home)
 }
 
@@ -54,26 +60,47 @@ func (w *world) mirror(ctx context.Context, a *act, home *destination) error {
 	if err != nil {
 		return err
 	}
+
 	for _, o := range now.List(apps.Group, "Application") {
-		key, health, sync, phase := object.KeyOf(o), "Healthy", "Synced", "Succeeded"
-		if i := slices.IndexFunc(a.entries, func(e *entry) bool { return e.Holder == key && e.parent != nil && e.at != nil }); i >= 0 {
+		key := object.KeyOf(o)
+		health := "Healthy"
+		sync := "Synced"
+		phase := "Succeeded"
+		if i := slices.IndexFunc(
+			a.entries,
+			func(e *entry) bool { return e.Holder == key && e.parent != nil && e.at != nil },
+		); i >= 0 {
 			e := a.entries[i]
 			if e.record == nil || e.record.Argo == nil {
 				continue
 			}
-			if health, sync = e.status().Health, e.status().Sync; e.record.Halted() {
-				health, phase = "Progressing", "Running"
+
+			health = e.status().Health
+			sync = e.status().Sync
+			if e.record.Halted() {
+				health = "Progressing"
+				phase = "Running"
 			}
 		}
-		if object.String(o, "status", "health", "status") == health && object.String(o, "status", "sync", "status") == sync {
+
+		if object.String(o, "status", "health", "status") == health &&
+			object.String(o, "status", "sync", "status") == sync {
 			continue
 		}
+
 		a.epoch++
-		status := fmt.Appendf(nil, `{"status": {"health": {"status": %q}, "sync": {"status": %q}, "operationState": {"phase": %q}}}`, health, sync, phase)
+		status := fmt.Appendf(
+			nil,
+			`{"status": {"health": {"status": %q}, "sync": {"status": %q}, "operationState": {"phase": %q}}}`,
+			health,
+			sync,
+			phase,
+		)
 		if err := home.stage.Patch(ctx, now, key, status); err != nil {
 			return err
 		}
 	}
+
 	return nil
 }
 
@@ -85,7 +112,11 @@ func (w *world) dropped(a *act) (all []*entry) {
 		}
 	}
 	slices.SortFunc(all, func(x, y *entry) int {
-		return cmp.Or(len(x.Lineage())-len(y.Lineage()), cmp.Compare(y.StartWave(), x.StartWave()), strings.Compare(x.ID(), y.ID()))
+		return cmp.Or(
+			len(x.Lineage())-len(y.Lineage()),
+			cmp.Compare(y.StartWave(), x.StartWave()),
+			strings.Compare(x.ID(), y.ID()),
+		)
 	})
 	return all
 }
@@ -110,14 +141,24 @@ func (w *world) removePruned(ctx context.Context, a *act, home *destination) err
 // which takes the objects along; otherwise that needs Argo CD's finalizer.
 func (w *world) removeDropped(ctx context.Context, a *act, line string) error {
 	gone := slices.DeleteFunc(w.dropped(a), func(e *entry) bool {
-		return e.parent != nil && !slices.ContainsFunc(a.plan.Generators, func(set *apps.ApplicationSet) bool { return set.Name == e.SetName() })
+		return e.parent != nil &&
+			!slices.ContainsFunc(
+				a.plan.Generators,
+				func(set *apps.ApplicationSet) bool { return set.Name == e.SetName() },
+			)
 	})
 	if len(gone) == 0 || a.phase == delivery.Resync {
 		return nil
 	}
+
 	return w.board.Do(line, fmt.Sprintf("delete %d", len(gone)), func() error {
 		for _, e := range gone {
-			if err := w.remove(ctx, a, e, e.CascadedDeletion() || (a.phase == delivery.Uninstall && e.SetName() == "")); err != nil {
+			if err := w.remove(
+				ctx,
+				a,
+				e,
+				e.CascadedDeletion() || (a.phase == delivery.Uninstall && e.SetName() == ""),
+			); err != nil {
 				return err
 			}
 		}
@@ -129,6 +170,7 @@ func (w *world) remove(ctx context.Context, a *act, there *entry, cascade bool) 
 	if w.there[there.ID()] == nil {
 		return nil
 	}
+
 	delete(w.there, there.ID())
 	for _, child := range w.dropped(a) {
 		if cascade && child.parent == there.app {
@@ -137,16 +179,21 @@ func (w *world) remove(ctx context.Context, a *act, there *entry, cascade bool) 
 			}
 		}
 	}
+
 	e := &entry{app: there.app, member: there.member, removed: true}
 	if err := e.member.Begin(ctx, a.phase, e.Spec.Destination.Namespace); err != nil {
 		return err
 	}
-	e.record, e.step = e.member.Record, a.steps+1
+
+	e.record = e.member.Record
+	e.step = a.steps + 1
 	e.record.Given = w.given(e.app)
-	a.entries, a.epoch = append(a.entries, e), a.epoch+1
+	a.entries = append(a.entries, e)
+	a.epoch = a.epoch + 1
 	if err := w.release(ctx, append([]*apps.Node{e.Node}, e.Loops...)); err != nil {
 		return err
 	}
+
 	return e.member.Remove(ctx, cascade)
 }
 
@@ -156,17 +203,23 @@ func (w *world) release(ctx context.Context, nodes []*apps.Node) error {
 	if home == nil {
 		return nil
 	}
+
 	now, err := home.stage.Now(ctx)
 	if err != nil {
 		return err
 	}
+
 	holders := slices.Clone(now.List(apps.Group, "AppProject"))
 	for _, n := range nodes {
 		holders = append(holders, now.Get(n.Holder))
 	}
+
 	for _, o := range holders {
 		if o != nil && len(o.GetFinalizers()) > 0 {
-			err = errors.Join(err, home.stage.Patch(ctx, now, object.KeyOf(o), []byte(`{"metadata": {"finalizers": null}}`)))
+			err = errors.Join(
+				err,
+				home.stage.Patch(ctx, now, object.KeyOf(o), []byte(`{"metadata": {"finalizers": null}}`)),
+			)
 		}
 	}
 	return err

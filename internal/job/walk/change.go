@@ -26,7 +26,15 @@ type change struct {
 func (c *change) takes(n *apps.Node) bool { return c == nil || c.taken[n.ID()] }
 
 func (r *walker) readChange(ctx context.Context) error {
-	surveyor, err := affected.NewSurveyor(ctx, r.supply, affected.Request{Target: run.Target{Facts: r.Facts, KubeVersion: r.KubeVersion}, Input: r.Input, Cache: r.Cache})
+	surveyor, err := affected.NewSurveyor(
+		ctx,
+		r.supply,
+		affected.Request{
+			Target: run.Target{Facts: r.Facts, KubeVersion: r.KubeVersion},
+			Input:  r.Input,
+			Cache:  r.Cache,
+		},
+	)
 	if err != nil {
 		return err
 	}
@@ -35,6 +43,7 @@ func (r *walker) readChange(ctx context.Context) error {
 	if err != nil {
 		return surveyor.Masked(err)
 	}
+
 	var changed []string
 	all := surveyor.Compare(base, head, false)
 	for _, a := range all {
@@ -42,15 +51,27 @@ func (r *walker) readChange(ctx context.Context) error {
 			changed = append(changed, a.Namespace+"/"+a.Name)
 		}
 	}
+
 	r.skipped = append(r.skipped, surveyor.Notes()...)
-	r.base, r.head, r.since = base.Version, head.Version, &change{revision: r.ChangedSince}
+	r.base = base.Version
+	r.head = head.Version
+	r.since = &change{revision: r.ChangedSince}
 	if len(changed) > 0 {
 		r.since.taken = affected.Related([]*affected.Survey{base, head}, changed)
 	}
+
 	if left := len(all) - len(r.since.taken); left > 0 {
-		r.skipped = append(r.skipped, fmt.Sprintf("%d of %d Applications were not walked: nothing that they read has changed since %s, and they have no dealings with one that is affected",
-			left, len(all), r.ChangedSince))
+		r.skipped = append(
+			r.skipped,
+			fmt.Sprintf(
+				"%d of %d Applications were not walked: nothing that they read has changed since %s, and they have no dealings with one that is affected",
+				left,
+				len(all),
+				r.ChangedSince,
+			),
+		)
 	}
+
 	return checkDestinations(r.Destinations, slices.Concat(base.Nodes, head.Nodes))
 }
 
@@ -68,6 +89,7 @@ func (r *walker) playChange(ctx context.Context, w *world) (err error) {
 	if _, err := w.play(ctx, delivery.Install, r.since.base, true); err != nil {
 		return err
 	}
+
 	for _, p := range []*plan{r.since.base, r.plan} {
 		for _, phase := range []delivery.Phase{delivery.Upgrade, delivery.Resync} {
 			if r.wants(phase) && err == nil {
@@ -78,7 +100,8 @@ func (r *walker) playChange(ctx context.Context, w *world) (err error) {
 	return err
 }
 
-// installChange shows what an upgrade hides: pods that run on although they could not start again, and objects that only the base brought.
+// installChange shows what an upgrade hides: pods that run on although they could not start again, and objects that
+// only the base brought.
 func (r *walker) installChange(ctx context.Context, w *world) error {
 	head, err := w.plan(ctx, r.head)
 	if err == nil {
@@ -92,6 +115,7 @@ func (c *change) conclude(findings, old []finding.Finding) []finding.Finding {
 	if c == nil {
 		return diagnose.Conclude(findings)
 	}
+
 	identity := func(f finding.Finding) string {
 		return fmt.Sprint(f.Rule, f.Destination, f.Applications, cmp.Or(f.Object, &object.Ref{}).Key())
 	}
@@ -99,6 +123,7 @@ func (c *change) conclude(findings, old []finding.Finding) []finding.Finding {
 	for _, f := range old {
 		known[identity(f)] = append(known[identity(f)], f)
 	}
+
 	isOld := func(f finding.Finding) bool { return slices.ContainsFunc(known[identity(f)], f.Repeats) }
 	fresh := diagnose.Conclude(slices.DeleteFunc(slices.Clone(findings), isOld))
 	for _, f := range diagnose.Conclude(slices.DeleteFunc(findings, func(f finding.Finding) bool { return !isOld(f) })) {

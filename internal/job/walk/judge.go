@@ -25,18 +25,23 @@ func (r *walker) judge(ctx context.Context) error {
 	if r.since != nil && r.since.base != nil {
 		own := len(r.findings)
 		r.judgePlan(r.since.base)
-		old, r.findings = slices.Clone(r.findings[own:]), r.findings[:own]
+		old = slices.Clone(r.findings[own:])
+		r.findings = r.findings[:own]
 	}
+
 	if r.plan != nil {
 		r.judgePlan(r.plan)
 	}
+
 	for _, a := range r.acts {
 		found := append(r.diagnose(a), r.images(ctx, a)...)
 		if a.base && r.since != nil {
-			old, found = append(old, found...), nil
+			old = append(old, found...)
+			found = nil
 		} else if a.base {
 			found = r.judgeBase(a, found)
 		}
+
 		r.findings = append(r.findings, found...)
 		for _, check := range a.checks {
 			for _, f := range diagnose.FailedCommands(&delivery.Record{Setting: delivery.Setting{Leg: check.Leg}, Phase: a.phase, Checks: []delivery.Check{check}}) {
@@ -45,9 +50,12 @@ func (r *walker) judge(ctx context.Context) error {
 			}
 		}
 	}
-	if r.plan != nil && !r.wavesOrdered() && !slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Rule == finding.WavesIgnored.ID }) {
+
+	if r.plan != nil && !r.wavesOrdered() &&
+		!slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Rule == finding.WavesIgnored.ID }) {
 		r.report(finding.WavesIgnored, delivery.Install, nil, "Nothing waited for the sync waves, so they did not order the Applications. No sync depends on them.").Severity = finding.Note
 	}
+
 	r.findings = waiver.Apply(r.waivers, "", r.since.conclude(r.findings, old))
 	for i := range r.findings {
 		f := &r.findings[i]
@@ -56,16 +64,19 @@ func (r *walker) judge(ctx context.Context) error {
 			r.locate(f, e)
 		}
 	}
+
 	return nil
 }
 
 func (r *walker) images(ctx context.Context, a *act) []finding.Finding {
 	var records []*delivery.Record
 	for _, e := range a.entries {
-		if e.record != nil && !e.removed && (a.phase == delivery.Install || (a.phase == delivery.Upgrade && r.since != nil && !a.base)) {
+		if e.record != nil && !e.removed &&
+			(a.phase == delivery.Install || (a.phase == delivery.Upgrade && r.since != nil && !a.base)) {
 			records = append(records, e.record)
 		}
 	}
+
 	found := r.Images(ctx, r.PlainHTTP, records...)
 	for i := range found {
 		e := r.entryOf(found[i].Record)
@@ -76,7 +87,10 @@ func (r *walker) images(ctx context.Context, a *act) []finding.Finding {
 
 func (r *walker) entryOf(record *delivery.Record) *entry {
 	for _, a := range r.acts {
-		if i := slices.IndexFunc(a.entries, func(e *entry) bool { return e.record == record && record != nil }); i >= 0 {
+		if i := slices.IndexFunc(
+			a.entries,
+			func(e *entry) bool { return e.record == record && record != nil },
+		); i >= 0 {
 			return a.entries[i]
 		}
 	}
@@ -84,7 +98,10 @@ func (r *walker) entryOf(record *delivery.Record) *entry {
 }
 
 func (r *walker) diagnose(a *act) (all []finding.Finding) {
-	destinations := slices.SortedFunc(maps.Keys(a.after), func(x, y *destination) int { return strings.Compare(x.Name, y.Name) })
+	destinations := slices.SortedFunc(
+		maps.Keys(a.after),
+		func(x, y *destination) int { return strings.Compare(x.Name, y.Name) },
+	)
 	for _, d := range destinations {
 		var members []*diagnose.Member
 		for _, e := range a.entries {
@@ -92,27 +109,39 @@ func (r *walker) diagnose(a *act) (all []finding.Finding) {
 				members = append(members, r.member(a, e, d))
 			}
 		}
+
 		found, races := diagnose.Platform(members)
 		for _, f := range found {
-			f.Destination, f.Message = d.Name, a.realNames(f.Message)
+			f.Destination = d.Name
+			f.Message = a.realNames(f.Message)
 			all = append(all, f)
 		}
+
 		if !a.base && a.phase == delivery.Install {
 			r.races = append(r.races, races...)
 		}
 	}
+
 	a.found = all
 	return all
 }
 
 func (r *walker) member(a *act, e *entry, d *destination) *diagnose.Member {
-	m := &diagnose.Member{Name: e.label, Record: e.record, Interim: e.interim, Start: a.before[d], Lab: diagnose.NoLab{}, Ranks: e.ranks(a.awaits)}
+	m := &diagnose.Member{
+		Name:    e.label,
+		Record:  e.record,
+		Interim: e.interim,
+		Start:   a.before[d],
+		Lab:     diagnose.NoLab{},
+		Ranks:   e.ranks(a.awaits),
+	}
 	if e.record == nil {
 		return m
 	}
 	if !e.removed {
 		m.Lab = labs{r.subjects(e.app), e.origins}
 	}
+
 	m.CreatesNamespace = e.Spec.SyncPolicy != nil && e.Spec.SyncPolicy.SyncOptions.HasOption("CreateNamespace=true")
 	for _, child := range slices.Concat(e.Children, e.Loops) {
 		m.Children = append(m.Children, child.Holder)
@@ -121,7 +150,12 @@ func (r *walker) member(a *act, e *entry, d *destination) *diagnose.Member {
 }
 
 func (a *app) ranks(awaits func(*app) bool) []diagnose.Rank {
-	rank := diagnose.Rank{Name: a.label, Wave: a.StartWave(), Awaited: awaits(a), CouldBe: a.parent == nil || a.SetName() == ""}
+	rank := diagnose.Rank{
+		Name:    a.label,
+		Wave:    a.StartWave(),
+		Awaited: awaits(a),
+		CouldBe: a.parent == nil || a.SetName() == "",
+	}
 	if a.parent == nil {
 		return []diagnose.Rank{rank}
 	}
@@ -132,7 +166,8 @@ func (a *app) ranks(awaits func(*app) bool) []diagnose.Rank {
 // wavesOrdered reports whether every Application that has a sibling in a later wave was waited for.
 func (r *walker) wavesOrdered() bool {
 	return len(r.acts) == 0 || !slices.ContainsFunc(r.plan.apps, func(a *app) bool {
-		return !r.acts[0].awaits(a) && slices.ContainsFunc(r.plan.apps, func(b *app) bool { return b.parent == a.parent && b.Wave > a.Wave })
+		return !r.acts[0].awaits(a) &&
+			slices.ContainsFunc(r.plan.apps, func(b *app) bool { return b.parent == a.parent && b.Wave > a.Wave })
 	})
 }
 
@@ -142,12 +177,14 @@ func (r *walker) judgeBase(a *act, found []finding.Finding) (kept []finding.Find
 		if e.record == nil || !e.record.Halted() {
 			continue
 		}
+
 		message := fmt.Sprintf("The upgrade of %s starts from a version that does not install.", e.label)
 		if i := slices.IndexFunc(found, func(f finding.Finding) bool {
 			return f.Severity != finding.Note && slices.Contains(f.Applications, e.label)
 		}); i >= 0 {
 			message += " " + found[i].Message
 		}
+
 		f := e.finding(finding.BaseFails, delivery.Upgrade, message)
 		f.Fix = "Walk the older set alone to see why."
 		kept = append(kept, f)
@@ -165,35 +202,69 @@ func (r *walker) judgePlan(p *plan) {
 			report(finding.NotRehearsed, a, "The Application %s is not rehearsed: it is rendered by %s.", a.label, by).Fix = "Walk an Application whose source is the rendered files."
 		}
 		if !a.Listed && len(p.Clusters) > 0 {
-			report(finding.UnknownDestination, a, "The destination %s is not among the clusters that Argo CD is known to have.", cmp.Or(a.Spec.Destination.Name, a.Cluster.Server))
+			report(
+				finding.UnknownDestination,
+				a,
+				"The destination %s is not among the clusters that Argo CD is known to have.",
+				cmp.Or(a.Spec.Destination.Name, a.Cluster.Server),
+			)
 		}
+
 		for _, ancestor := range a.Loops {
 			if lineage := a.Lineage()[len(ancestor.Lineage())-1:]; ancestor != a.Node {
-				report(finding.ParentCycle, a, "The parents form a cycle: %s → %s.", strings.Join(lineage, " → "), ancestor.Name)
+				report(
+					finding.ParentCycle,
+					a,
+					"The parents form a cycle: %s → %s.",
+					strings.Join(lineage, " → "),
+					ancestor.Name,
+				)
 			}
 		}
+
 		project := argo.OpenProject(a.Spec.GetProject())
-		if i := slices.IndexFunc(p.Projects, func(have *v1alpha1.AppProject) bool { return have.Name == project.Name }); i >= 0 {
+		if i := slices.IndexFunc(
+			p.Projects,
+			func(have *v1alpha1.AppProject) bool { return have.Name == project.Name },
+		); i >= 0 {
 			project = p.Projects[i]
-		} else if len(p.Projects) == 0 && project.Name != "default" {
-			f := report(finding.ProjectForbids, a, "The AppProject %s is not in the input, so it was taken to exist and to permit everything.", project.Name)
-			f.Severity, f.Fix = finding.Watch, "Add the AppProject's file to the paths."
+		} else if len(p.Projects) == 0 &&
+			project.Name != "default" {
+			f := report(
+				finding.ProjectForbids,
+				a,
+				"The AppProject %s is not in the input, so it was taken to exist and to permit everything.",
+				project.Name,
+			)
+			f.Severity = finding.Watch
+			f.Fix = "Add the AppProject's file to the paths."
 			continue
 		}
+
 		switch {
 		case project.IsAppNamespacePermitted(a.Application.Application, r.head.Home()):
 		case a.parent == nil && a.Namespace == argo.Namespace: // it may name none
 		case a.parent == nil:
-			f := report(finding.ProjectForbids, a, "The Application %s is in the namespace %s. An Argo CD in %s ignores it, unless that is among the sourceNamespaces of the project %s.",
-				a.Name, a.Namespace, r.head.Home(), project.Name)
-			f.Severity, f.Fix = finding.Note, "Check its metadata.namespace."
+			f := report(
+				finding.ProjectForbids,
+				a,
+				"The Application %s is in the namespace %s. An Argo CD in %s ignores it, unless that is among the sourceNamespaces of the project %s.",
+				a.Name,
+				a.Namespace,
+				r.head.Home(),
+				project.Name,
+			)
+			f.Severity = finding.Note
+			f.Fix = "Check its metadata.namespace."
 		case a.Namespace != a.parent.Namespace:
 			report(finding.ProjectForbids, a, "Argo CD ignores the Application %s: %s puts it in the namespace %s, which is neither Argo CD's own, %s, nor among the sourceNamespaces of the project %s.",
 				a.Name, a.parent.label, a.Namespace, r.head.Home(), project.Name).Fix = "Give it metadata.namespace: " + r.head.Home() + "."
 		}
 	}
+
 	for _, set := range p.Barren {
 		f := report(finding.NotRehearsed, nil, "The ApplicationSet %s generates no Application.", set.Name)
-		f.Object, f.Fix = &object.Ref{APIVersion: set.APIVersion, Kind: set.Kind, Namespace: set.Namespace, Name: set.Name}, "Check its paths and selectors. A cluster generator needs --clusters."
+		f.Object = &object.Ref{APIVersion: set.APIVersion, Kind: set.Kind, Namespace: set.Namespace, Name: set.Name}
+		f.Fix = "Check its paths and selectors. A cluster generator needs --clusters."
 	}
 }

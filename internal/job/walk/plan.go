@@ -60,11 +60,17 @@ func (w *world) plan(ctx context.Context, version *apps.Version) (p *plan, err e
 	err = w.board.Do("", "render", func() error {
 		p = &plan{scopes: map[schema.GroupKind]bool{}}
 		previews := map[string]*preview{}
-		if p.Tree, err = version.Grow(ctx, w.Listed, version.Repos, func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
-			return w.previewAll(ctx, version, nodes, previews)
-		}); err != nil {
+		if p.Tree, err = version.Grow(
+			ctx,
+			w.Listed,
+			version.Repos,
+			func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
+				return w.previewAll(ctx, version, nodes, previews)
+			},
+		); err != nil {
 			return err
 		}
+
 		if err := w.pick(p, previews); err != nil {
 			return err
 		} else if len(p.apps) > argo.MaxApplications {
@@ -75,42 +81,59 @@ func (w *world) plan(ctx context.Context, version *apps.Version) (p *plan, err e
 	return p, err
 }
 
-var errTooMany = fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", argo.MaxApplications)
+var errTooMany = fmt.Errorf(
+	"the set leads to more than %d Applications. Take it a part at a time",
+	argo.MaxApplications,
+)
 
 func identity(n *apps.Node) string { return n.ID() + receipt.Digest(n.Spec) + n.Cluster.Server }
 
 func (w *world) picked(n *apps.Node) bool {
-	return (len(w.Destinations) == 0 || slices.Contains(w.Destinations, n.Cluster.Name) || slices.Contains(w.Destinations, n.Cluster.Server)) && w.since.takes(n)
+	return (len(w.Destinations) == 0 || slices.Contains(w.Destinations, n.Cluster.Name) || slices.Contains(w.Destinations, n.Cluster.Server)) &&
+		w.since.takes(n)
 }
 
 // previewAll fetches and renders a generation side by side, and names every source that it cannot get.
-func (w *world) previewAll(ctx context.Context, version *apps.Version, nodes []*apps.Node, previews map[string]*preview) ([][]*object.Object, error) {
+func (w *world) previewAll(
+	ctx context.Context,
+	version *apps.Version,
+	nodes []*apps.Node,
+	previews map[string]*preview,
+) ([][]*object.Object, error) {
 	if len(nodes) > argo.MaxApplications && w.since == nil {
 		return nil, errTooMany
 	}
-	made, failed := make([]*preview, len(nodes)), make([]error, len(nodes))
+
+	made := make([]*preview, len(nodes))
+	failed := make([]error, len(nodes))
 	var group errgroup.Group
 	group.SetLimit(2*runtime.GOMAXPROCS(0) + 2)
 	for i, n := range nodes {
 		// One on the cluster of Argo CD may be the parent of one that is picked.
-		if made[i] = previews[identity(n)]; made[i] != nil || n.Foreign() != "" || (!w.picked(n) && !n.Cluster.IsInCluster()) || !w.since.takes(n) {
+		made[i] = previews[identity(n)]
+		if made[i] != nil || n.Foreign() != "" || (!w.picked(n) && !n.Cluster.IsInCluster()) || !w.since.takes(n) {
 			continue
 		}
+
 		name := w.nameOf(n.Application)
 		group.Go(func() error {
-			if made[i], failed[i] = w.preview(ctx, version, &app{Node: n, name: name}); failed[i] != nil {
+			made[i], failed[i] = w.preview(ctx, version, &app{Node: n, name: name})
+			if failed[i] != nil {
 				failed[i] = fmt.Errorf("the Application %s (%s): %w", n.Name, n.File, failed[i])
 			}
 			return nil
 		})
 	}
+
 	_ = group.Wait() // each has its own error
 	renders := make([][]*object.Object, len(nodes))
 	for i, n := range nodes {
-		if previews[identity(n)] = made[i]; made[i] != nil {
+		previews[identity(n)] = made[i]
+		if made[i] != nil {
 			renders[i] = manifest.Objects(made[i].planned)
 		}
 	}
+
 	return renders, errors.Join(failed...)
 }
 
@@ -122,13 +145,17 @@ func (w *world) preview(ctx context.Context, version *apps.Version, a *app) (*pr
 	if err != nil {
 		return nil, err
 	}
+
 	w.learning.Lock()
 	w.secrets.LearnCredentials(apps.CredentialsOnDisk(locals))
 	w.learning.Unlock()
 	for i := 0; i < len(locals) && a.name != a.Name; i++ {
 		locals[i].Release = a.Name
 	}
-	a.preview = &preview{pointing: argo.Pointing{Name: a.name, Plan: identity(a.Node) + receipt.Digest(locals), Sources: locals}}
+
+	a.preview = &preview{
+		pointing: argo.Pointing{Name: a.name, Plan: identity(a.Node) + receipt.Digest(locals), Sources: locals},
+	}
 	if a.at, err = w.destination(ctx, a.Cluster); err != nil {
 		return nil, err
 	}
@@ -136,36 +163,56 @@ func (w *world) preview(ctx context.Context, version *apps.Version, a *app) (*pr
 }
 
 func (w *world) render(ctx context.Context, a *app, apiVersions []string) error {
-	render, err := argo.PreviewCall.Do(ctx, w.hub.Process, argo.Preview{Pointing: a.pointing, App: a.inHub(), APIVersions: apiVersions})
+	render, err := argo.PreviewCall.Do(
+		ctx,
+		w.hub.Process,
+		argo.Preview{Pointing: a.pointing, App: a.inHub(), APIVersions: apiVersions},
+	)
 	if err == nil && strings.Contains(render.Error, limit.Words) {
 		return errors.New(render.Error)
 	}
+
 	if err == nil && render.Key != a.key {
 		if err := workload.CheckCount(manifest.Objects(leg.Rendered(render)), nil); err != nil {
 			return err
 		}
-		a.planned, a.capable, a.key = append(a.planned, leg.Rendered(render)...), a.key != "", render.Key
+		a.planned = append(a.planned, leg.Rendered(render)...)
+		a.capable = a.key != ""
+		a.key = render.Key
 	}
 	return err
 }
 
 // pick takes the Applications of the picked destinations, and their ancestors.
 func (w *world) pick(p *plan, previews map[string]*preview) error {
-	byNode, named := map[*apps.Node]*app{}, map[string]int{}
+	byNode := map[*apps.Node]*app{}
+	named := map[string]int{}
 	for _, n := range p.Nodes {
 		named[n.Name]++
 	}
+
 	for _, n := range p.Nodes {
-		if !w.since.takes(n) || !slices.ContainsFunc(p.Nodes, func(under *apps.Node) bool { return w.picked(under) && n.Above(under) }) {
+		if !w.since.takes(n) ||
+			!slices.ContainsFunc(p.Nodes, func(under *apps.Node) bool { return w.picked(under) && n.Above(under) }) {
 			p.left = append(p.left, n)
 			continue
 		}
-		a := &app{Node: n, preview: cmp.Or(previews[identity(n)], &preview{}), name: w.nameOf(n.Application), label: n.Name, parent: byNode[n.Parent]}
+
+		a := &app{
+			Node:    n,
+			preview: cmp.Or(previews[identity(n)], &preview{}),
+			name:    w.nameOf(n.Application),
+			label:   n.Name,
+			parent:  byNode[n.Parent],
+		}
 		if named[n.Name] > 1 {
 			a.label = n.ID()
 		}
-		p.apps, byNode[n] = append(p.apps, a), a
+
+		p.apps = append(p.apps, a)
+		byNode[n] = a
 	}
+
 	if w.walker.plan != nil || w.since != nil {
 		return nil
 	}
@@ -177,9 +224,17 @@ func checkDestinations(asked []string, nodes []*apps.Node) error {
 	for _, n := range nodes {
 		known = append(known, n.Cluster.Name)
 	}
+
 	for _, wanted := range asked {
-		if !slices.ContainsFunc(nodes, func(n *apps.Node) bool { return n.Cluster.Name == wanted || n.Cluster.Server == wanted }) {
-			return fmt.Errorf("--destination %s: no Application goes there. %s", wanted, userfile.Suggest(wanted, slices.Compact(slices.Sorted(slices.Values(known)))))
+		if !slices.ContainsFunc(
+			nodes,
+			func(n *apps.Node) bool { return n.Cluster.Name == wanted || n.Cluster.Server == wanted },
+		) {
+			return fmt.Errorf(
+				"--destination %s: no Application goes there. %s",
+				wanted,
+				userfile.Suggest(wanted, slices.Compact(slices.Sorted(slices.Values(known)))),
+			)
 		}
 	}
 	return nil
@@ -196,6 +251,7 @@ func (w *world) previewWithCRDs(ctx context.Context, p *plan) error {
 			}
 		}
 	}
+
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	for _, a := range p.apps {
@@ -208,9 +264,18 @@ func (w *world) previewWithCRDs(ctx context.Context, p *plan) error {
 
 // finding is one about the Application itself, or about none if it is nil.
 func (a *app) finding(rule *finding.Rule, phase delivery.Phase, message string) finding.Finding {
-	f := finding.Finding{Rule: rule.ID, Severity: rule.Severity, Phase: phase, Legs: []delivery.Leg{delivery.ArgoCD}, Cause: message, Message: message, Fix: rule.Remedy}
+	f := finding.Finding{
+		Rule:     rule.ID,
+		Severity: rule.Severity,
+		Phase:    phase,
+		Legs:     []delivery.Leg{delivery.ArgoCD},
+		Cause:    message,
+		Message:  message,
+		Fix:      rule.Remedy,
+	}
 	if a != nil {
-		f.Applications, f.Destination = []string{a.label}, a.Cluster.Name
+		f.Applications = []string{a.label}
+		f.Destination = a.Cluster.Name
 		f.Object = &object.Ref{APIVersion: a.APIVersion, Kind: a.Kind, Namespace: a.Namespace, Name: a.Name}
 	}
 	return f

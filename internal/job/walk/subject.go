@@ -40,24 +40,38 @@ func (r *walker) subjects(a *app) []*subject {
 }
 
 func (r *walker) subject(ctx context.Context, a *app, local argo.Local) *subject {
-	dir, own := filepath.Join(local.Root, local.Path), local.Source
-	if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err != nil || len(a.planned) == 0 || own.Directory != nil || own.Kustomize != nil {
+	dir := filepath.Join(local.Root, local.Path)
+	own := local.Source
+	if _, err := os.Stat(
+		filepath.Join(dir, "Chart.yaml"),
+	); err != nil || len(a.planned) == 0 || own.Directory != nil ||
+		own.Kustomize != nil {
 		return nil
 	}
+
 	loaded, err := chart.Load(ctx, chart.Source{Ref: dir, AnyChart: true}, "")
 	if err != nil {
 		return nil
 	}
+
 	helm := cmp.Or(own.Helm, &v1alpha1.ApplicationSourceHelm{})
 	values, _, err := chart.ReadValues(ctx, apps.ValueFlags(local, a.pointing.Sources), r.supply.Dir())
 	if err != nil {
 		return nil
 	}
+
 	r.learning.Lock()
 	defer r.learning.Unlock()
 	r.secrets.LearnValues(values)
-	release := &chart.Release{Chart: loaded, Values: values, Name: cmp.Or(helm.ReleaseName, a.Name),
-		Namespace: own.GetNamespaceOrDefault(a.Spec.Destination.Namespace), KubeVersion: own.GetKubeVersionOrDefault(r.setup.KubeVersion)}
+	release := &chart.Release{
+		Chart:  loaded,
+		Values: values,
+		Name:   cmp.Or(helm.ReleaseName, a.Name),
+		Namespace: own.GetNamespaceOrDefault(
+			a.Spec.Destination.Namespace,
+		),
+		KubeVersion: own.GetKubeVersionOrDefault(r.setup.KubeVersion),
+	}
 	return &subject{leg.NewInput(ctx, release, leg.Options{}), experiment.NewLab(ctx, release)}
 }
 

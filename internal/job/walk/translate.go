@@ -16,12 +16,26 @@ import (
 // inHub is the Application as the embedded Argo CD gets it. Its sources stay as they are, for its project to judge.
 func (a *app) inHub() *v1alpha1.Application {
 	own := a.DeepCopy()
-	app := &v1alpha1.Application{TypeMeta: own.TypeMeta, Spec: own.Spec,
-		ObjectMeta: metav1.ObjectMeta{Name: a.name, Namespace: argo.Namespace, Labels: own.Labels, Annotations: own.Annotations}}
-	app.Finalizers = slices.DeleteFunc(own.Finalizers, func(name string) bool { return !strings.HasPrefix(name, v1alpha1.ResourcesFinalizerName) })
+	app := &v1alpha1.Application{
+		TypeMeta: own.TypeMeta,
+		Spec:     own.Spec,
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        a.name,
+			Namespace:   argo.Namespace,
+			Labels:      own.Labels,
+			Annotations: own.Annotations,
+		},
+	}
+	app.Finalizers = slices.DeleteFunc(
+		own.Finalizers,
+		func(name string) bool { return !strings.HasPrefix(name, v1alpha1.ResourcesFinalizerName) },
+	)
 	delete(app.Annotations, common.AnnotationKeyAppSkipReconcile)
 	delete(app.Annotations, v1alpha1.AnnotationKeyManifestGeneratePaths)
-	app.Spec.Destination = v1alpha1.ApplicationDestination{Server: a.at.stage.Access.URL, Namespace: own.Spec.Destination.Namespace}
+	app.Spec.Destination = v1alpha1.ApplicationDestination{
+		Server:    a.at.stage.Access.URL,
+		Namespace: own.Spec.Destination.Namespace,
+	}
 	// The walk retries in Argo CD's place, at once instead of after its back-off.
 	app.Spec.SyncPolicy = cmp.Or(app.Spec.SyncPolicy, &v1alpha1.SyncPolicy{})
 	app.Spec.SyncPolicy.Retry = &v1alpha1.RetryStrategy{}
@@ -32,20 +46,30 @@ func (a *app) inHub() *v1alpha1.Application {
 // A project that is used although the input has none at all permits everything.
 func (w *world) projectsInHub(p *plan) (all []*v1alpha1.AppProject) {
 	for _, given := range p.Projects {
-		project := &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{Name: given.Name, Labels: given.Labels}, Spec: *given.Spec.DeepCopy()}
+		project := &v1alpha1.AppProject{
+			ObjectMeta: metav1.ObjectMeta{Name: given.Name, Labels: given.Labels},
+			Spec:       *given.Spec.DeepCopy(),
+		}
 		spec := &project.Spec
 		for i := range spec.Destinations {
 			spec.Destinations[i].Server = w.standIns(spec.Destinations[i].Server)
 		}
+
 		for i := range spec.DestinationServiceAccounts {
 			spec.DestinationServiceAccounts[i].Server = w.standIns(spec.DestinationServiceAccounts[i].Server)
 		}
-		spec.SyncWindows, spec.SignatureKeys, spec.SourceIntegrity, spec.PermitOnlyProjectScopedClusters = nil, nil, nil, false //nolint:staticcheck // old projects have the keys
+
+		spec.SyncWindows = nil
+		spec.SignatureKeys = nil
+		spec.SourceIntegrity = nil
+		spec.PermitOnlyProjectScopedClusters = false //nolint:staticcheck // old projects have the keys
 		all = append(all, project)
 	}
+
 	for _, a := range p.apps {
 		name := a.Spec.GetProject()
-		if len(p.Projects) == 0 && !slices.ContainsFunc(all, func(have *v1alpha1.AppProject) bool { return have.Name == name }) {
+		if len(p.Projects) == 0 &&
+			!slices.ContainsFunc(all, func(have *v1alpha1.AppProject) bool { return have.Name == name }) {
 			all = append(all, argo.OpenProject(name))
 		}
 	}
@@ -57,6 +81,7 @@ func (w *world) standIns(pattern string) string {
 	if positive == "" || positive == "*" {
 		return pattern
 	}
+
 	matching := []string{"none"}
 	for _, d := range w.destinations {
 		if glob.Match(positive, d.Server) {

@@ -35,7 +35,13 @@ const (
 )
 
 // Phases lists those that can be asked for, in order.
-var Phases = []delivery.Phase{delivery.Install, delivery.Resync, delivery.Upgrade, delivery.Rollback, delivery.Uninstall}
+var Phases = []delivery.Phase{
+	delivery.Install,
+	delivery.Resync,
+	delivery.Upgrade,
+	delivery.Rollback,
+	delivery.Uninstall,
+}
 
 // Request is what `rehearse walk` was asked to do.
 type Request struct {
@@ -102,11 +108,13 @@ func Walk(ctx context.Context, supply *run.Supply, request *Request, board *prog
 func (r *walker) wants(phase delivery.Phase) bool { return slices.Contains(r.Phases, phase) }
 
 func (r *walker) readInputs(ctx context.Context) (err error) {
-	if r.Config = cmp.Or(r.Config, waiver.Find(r.Paths...)); r.Config != "" {
+	r.Config = cmp.Or(r.Config, waiver.Find(r.Paths...))
+	if r.Config != "" {
 		if r.waivers, err = waiver.Read(r.Config); err != nil {
 			return err
 		}
 	}
+
 	if r.Surroundings, err = r.Input.Surroundings(); err != nil {
 		return err
 	}
@@ -120,16 +128,22 @@ func (r *walker) readInputs(ctx context.Context) (err error) {
 		return err
 	}
 	if len(r.head.Applications)+len(r.head.Generators) == 0 {
-		return fmt.Errorf("there is no Application or ApplicationSet in %s. Give the files or the folder that hold them", strings.Join(r.Paths, ", "))
+		return fmt.Errorf(
+			"there is no Application or ApplicationSet in %s. Give the files or the folder that hold them",
+			strings.Join(r.Paths, ", "),
+		)
 	}
+
 	if _, isPath := os.Stat(r.From); isPath == nil {
 		r.base, err = r.Open(ctx, []string{r.From}, "", r.supply.Dir())
 	} else if r.From != "" {
 		r.base, err = r.Open(ctx, r.Paths, r.From, r.supply.Dir())
 	}
+
 	if err != nil {
 		return fmt.Errorf("--from %s is read as a path if there is one, and else as a revision: %w", r.From, err)
 	}
+
 	return nil
 }
 
@@ -164,14 +178,17 @@ func (r *walker) play(ctx context.Context) error {
 	defer cancel()
 	var err error
 	if r.since == nil {
-		if err = r.inWorld(ctx, r.life); err == nil && r.base != nil {
+		err = r.inWorld(ctx, r.life)
+		if err == nil && r.base != nil {
 			err = r.inWorld(ctx, r.upgrade)
 		}
 	} else if len(r.since.taken) > 0 {
-		if err = r.inWorld(ctx, r.playChange); err == nil {
+		err = r.inWorld(ctx, r.playChange)
+		if err == nil {
 			err = r.inWorld(ctx, r.installChange)
 		}
 	}
+
 	if err != nil && errors.Is(context.Cause(ctx), run.ErrTimedOut) && run.Unclean(err) == nil {
 		phase := delivery.Install
 		if len(r.acts) > 0 {
@@ -187,6 +204,7 @@ func (r *walker) life(ctx context.Context, w *world) (err error) {
 	if r.plan, err = w.plan(ctx, r.head); err != nil {
 		return err
 	}
+
 	installed, err := w.install(ctx, r.plan)
 	if err == nil && r.wants(delivery.Resync) {
 		_, err = w.play(ctx, delivery.Resync, r.plan, false)
@@ -194,10 +212,15 @@ func (r *walker) life(ctx context.Context, w *world) (err error) {
 	if err != nil || !r.wants(delivery.Uninstall) {
 		return err
 	}
+
 	if stuck := installed.halted(); stuck != nil {
-		r.skipped = append(r.skipped, fmt.Sprintf("the uninstall was not played: the install of %s did not finish", stuck.Name))
+		r.skipped = append(
+			r.skipped,
+			fmt.Sprintf("the uninstall was not played: the install of %s did not finish", stuck.Name),
+		)
 		return nil
 	}
+
 	_, err = w.play(ctx, delivery.Uninstall, &plan{Tree: &apps.Tree{}}, false)
 	return err
 }
@@ -207,6 +230,7 @@ func (r *walker) upgrade(ctx context.Context, w *world) error {
 	if err != nil {
 		return fmt.Errorf("in --from %s: %w", r.From, err)
 	}
+
 	head, err := w.plan(ctx, r.head)
 	if err == nil {
 		err = w.expect(ctx, base, head)
@@ -217,14 +241,20 @@ func (r *walker) upgrade(ctx context.Context, w *world) error {
 	if _, err := w.play(ctx, delivery.Install, base, true); err != nil {
 		return err
 	}
+
 	upgraded, err := w.play(ctx, delivery.Upgrade, head, false)
 	if err != nil {
 		return err
 	}
+
 	if stuck := upgraded.halted(); stuck != nil {
-		r.skipped = append(r.skipped, fmt.Sprintf("the rollback was not played: the upgrade of %s did not finish", stuck.Name))
+		r.skipped = append(
+			r.skipped,
+			fmt.Sprintf("the rollback was not played: the upgrade of %s did not finish", stuck.Name),
+		)
 		return nil
 	}
+
 	_, err = w.play(ctx, delivery.Rollback, base, false)
 	return err
 }

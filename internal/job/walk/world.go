@@ -46,7 +46,12 @@ type destination struct {
 }
 
 func (r *walker) inWorld(ctx context.Context, play func(context.Context, *world) error) (err error) {
-	w := &world{walker: r, destinations: map[string]*destination{}, names: map[string]string{}, there: map[string]*entry{}}
+	w := &world{
+		walker:       r,
+		destinations: map[string]*destination{},
+		names:        map[string]string{},
+		there:        map[string]*entry{},
+	}
 	if !r.IsReal() {
 		r.supply.Stock(ctx, r.setup.KubeVersion)
 	}
@@ -55,7 +60,8 @@ func (r *walker) inWorld(ctx context.Context, play func(context.Context, *world)
 		if w.hub, err = r.supply.Hub(ctx, argo.Config{Settings: r.ArgoCD, Online: !r.Offline}); err != nil {
 			return err
 		}
-		if w.checks, err = argo.HealthCall.Do(ctx, w.hub.Process, child.None{}); err != nil && r.Settings != "" {
+		w.checks, err = argo.HealthCall.Do(ctx, w.hub.Process, child.None{})
+		if err != nil && r.Settings != "" {
 			w.hub.Stop()
 			return fmt.Errorf("%s: %w. Correct that setting", r.Settings, err)
 		}
@@ -79,12 +85,16 @@ func (w *world) destination(ctx context.Context, c apps.Cluster) (*destination, 
 		room := len(w.destinations) < run.RoomForClusters()
 		d.started = sync.OnceValue(func() error {
 			if !room {
-				return fmt.Errorf("this machine has no memory for one more cluster, %s. Walk some at a time with --destination", c.Name)
+				return fmt.Errorf(
+					"this machine has no memory for one more cluster, %s. Walk some at a time with --destination",
+					c.Name,
+				)
 			}
 			return w.board.Do("", "start "+c.Name, func() error { return w.start(ctx, d) })
 		})
 		w.destinations[c.Server] = d
 	}
+
 	w.mu.Unlock()
 	return d, d.started()
 }
@@ -99,6 +109,7 @@ func (w *world) start(ctx context.Context, d *destination) (err error) {
 	if d.stage, err = w.supply.Stage(ctx, w.Target, d.setup); err != nil {
 		return err
 	}
+
 	d.stage.UseChecks(w.checks)
 	_, err = argo.DestinationCall.Do(ctx, w.hub.Process, argo.Destination{Name: d.Name, Access: d.stage.Access})
 	return err
@@ -116,9 +127,11 @@ func (w *world) argoObjects() []*object.Object {
 // leave ends the use of every cluster, and reports what may be left on a real one.
 func (w *world) leave(ctx context.Context) (failed error) {
 	for _, d := range w.destinations {
-		if _ = d.started(); d.stage.Stage == nil {
+		_ = d.started()
+		if d.stage.Stage == nil {
 			continue
 		}
+
 		doubtful, err := d.stage.Close(ctx)
 		failed = errors.Join(failed, err)
 		for _, f := range diagnose.NotClean(&delivery.Record{Setting: delivery.Setting{Leg: delivery.ArgoCD}, Phase: delivery.Install}, doubtful) {
@@ -138,6 +151,7 @@ func (w *world) expect(ctx context.Context, plans ...*plan) error {
 			all = append(all, a.planned...)
 		}
 	}
+
 	err := gitOps.Expect(ctx, all)
 	for _, d := range w.destinations {
 		err = errors.Join(err, gitOps.Describe(ctx, d.stage.Stage))

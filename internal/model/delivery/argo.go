@@ -36,14 +36,16 @@ func (a *Argo) Ignores(key object.Key, path object.Path) bool {
 	fits := func(pattern, value string) bool { return pattern == "" || pattern == "*" || pattern == value }
 	return a != nil && slices.ContainsFunc(a.Ignored, func(ignore ArgoIgnore) bool {
 		o := ignore.Object
-		return (o.Group == key.Group || o.Group == "*") && fits(o.Kind, key.Kind) && fits(o.Namespace, key.Namespace) && fits(o.Name, key.Name) &&
+		return (o.Group == key.Group || o.Group == "*") && fits(o.Kind, key.Kind) && fits(o.Namespace, key.Namespace) &&
+			fits(o.Name, key.Name) &&
 			(ignore.ByManager || slices.Contains(ignore.Fields, path.Pointer()) || slices.Contains(ignore.Fields, "."+path.String()))
 	})
 }
 
 // Invalid reports whether Argo CD will not even compare the Application.
 func (a *Argo) Invalid() bool {
-	return len(a.Resources) == 0 && slices.ContainsFunc(a.Conditions, func(c ArgoCondition) bool { return c.Type == "InvalidSpecError" })
+	return len(a.Resources) == 0 &&
+		slices.ContainsFunc(a.Conditions, func(c ArgoCondition) bool { return c.Type == "InvalidSpecError" })
 }
 
 // WipesOut is how a condition says that Argo CD declines to prune all that an Application has.

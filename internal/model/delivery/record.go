@@ -141,7 +141,8 @@ type Record struct {
 
 // SetItems records the render. Of two objects with one name the last counts, as it does on a cluster.
 func (r *Record) SetItems(items []Item) {
-	r.Items, r.index = items, make(map[object.Key]int, len(items))
+	r.Items = items
+	r.index = make(map[object.Key]int, len(items))
 	for i, item := range items {
 		if earlier, twice := r.index[item.Key()]; !twice || item.Delivered() || !items[earlier].Delivered() {
 			r.index[item.Key()] = i
@@ -197,7 +198,10 @@ func (r *Record) Refuse(ref object.Ref, message string) {
 
 // Refused reports whether the object was refused for good.
 func (r *Record) Refused(key object.Key) bool {
-	return slices.ContainsFunc(r.Refusals, func(refusal Refusal) bool { return !refusal.Passing && refusal.Object.Key() == key })
+	return slices.ContainsFunc(
+		r.Refusals,
+		func(refusal Refusal) bool { return !refusal.Passing && refusal.Object.Key() == key },
+	)
 }
 
 // Halted reports whether the installer, left to itself, would not have finished.
@@ -210,6 +214,12 @@ func (r *Record) Halted() bool {
 func Onlooking(leg Leg, namespace string, required facts.Facts, now *snapshot.Snapshot) *Record {
 	required.LoadBalancer = new(false)
 	return &Record{Before: now, After: now, Setting: Setting{
-		Leg: leg, Live: true, Onlooker: true, Baseline: now, Namespace: namespace, Facts: &required, Given: func(string) bool { return false },
+		Leg:       leg,
+		Live:      true,
+		Onlooker:  true,
+		Baseline:  now,
+		Namespace: namespace,
+		Facts:     &required,
+		Given:     func(string) bool { return false },
 	}}
 }

@@ -26,13 +26,17 @@ func (f *Facts) Adding(more ...Facts) Facts {
 		extend(&layer.Manifests, f.Manifests, m.Manifests)
 		layer.Lay(Facts{LoadBalancer: m.LoadBalancer, Metrics: m.Metrics})
 	}
+
 	// Nodes with more labels serve the pods that ask for fewer, unless those need nodes of their own.
 	extend(&layer.Nodes, f.Nodes, slices.DeleteFunc(slices.Clone(nodes), func(few Nodes) bool {
 		return len(few.Labels) > 0 && few.Allocatable == nil && slices.ContainsFunc(nodes, func(many Nodes) bool {
-			return len(many.Labels) > len(few.Labels) && labels.SelectorFromSet(few.Labels).Matches(labels.Set(many.Labels))
+			return len(many.Labels) > len(few.Labels) &&
+				labels.SelectorFromSet(few.Labels).Matches(labels.Set(many.Labels))
 		})
 	}))
-	layer.Secrets, layer.CRDs = mergeSecrets(layer.Secrets), mergeCRDs(layer.CRDs)
+
+	layer.Secrets = mergeSecrets(layer.Secrets)
+	layer.CRDs = mergeCRDs(layer.CRDs)
 	return layer
 }
 
@@ -49,7 +53,10 @@ func extend[S ~[]T, T any](layer *S, base, more S) {
 
 func mergeSecrets(secrets []Secret) (merged []Secret) {
 	for _, secret := range secrets {
-		i := slices.IndexFunc(merged, func(s Secret) bool { return s.Namespace == secret.Namespace && s.Name == secret.Name })
+		i := slices.IndexFunc(
+			merged,
+			func(s Secret) bool { return s.Namespace == secret.Namespace && s.Name == secret.Name },
+		)
 		if i < 0 {
 			merged = append(merged, secret)
 			continue

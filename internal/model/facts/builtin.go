@@ -9,8 +9,17 @@ var BuiltinNames = []string{"default", "kind", "kind-three-node"}
 // Builtin returns the named set, if there is one.
 func Builtin(name string) (Facts, bool) {
 	bare := Facts{
-		StorageClasses: []StorageClass{{Name: "standard", Default: true, Provisioner: "rancher.io/local-path", VolumeBindingMode: "WaitForFirstConsumer"}},
-		IngressClasses: []string{}, LoadBalancer: new(false), Metrics: new(false),
+		StorageClasses: []StorageClass{
+			{
+				Name:              "standard",
+				Default:           true,
+				Provisioner:       "rancher.io/local-path",
+				VolumeBindingMode: "WaitForFirstConsumer",
+			},
+		},
+		IngressClasses: []string{},
+		LoadBalancer:   new(false),
+		Metrics:        new(false),
 	}
 	switch name {
 	case "default":

@@ -33,15 +33,32 @@ func (c CRD) Object() *object.Object {
 	crd := &apiextensionsv1.CustomResourceDefinition{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
 		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + c.Group},
-		Spec: apiextensionsv1.CustomResourceDefinitionSpec{Group: c.Group, Scope: apiextensionsv1.ResourceScope(cmp.Or(c.Scope, "Namespaced")),
-			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: c.Kind, Plural: plural}},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: c.Group,
+			Scope: apiextensionsv1.ResourceScope(cmp.Or(c.Scope, "Namespaced")),
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: c.Kind, Plural: plural},
+		},
 	}
+
 	if apihelpers.IsProtectedCommunityGroup(c.Group) {
 		crd.Annotations = map[string]string{apiextensionsv1.KubeAPIApprovedAnnotation: "unapproved, a stand-in"}
 	}
+
 	for i, version := range c.Versions {
-		crd.Spec.Versions = append(crd.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: version, Served: true, Storage: i == 0,
-			Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}}})
+		crd.Spec.Versions = append(
+			crd.Spec.Versions,
+			apiextensionsv1.CustomResourceDefinitionVersion{
+				Name:    version,
+				Served:  true,
+				Storage: i == 0,
+				Schema: &apiextensionsv1.CustomResourceValidation{
+					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{
+						Type:                   "object",
+						XPreserveUnknownFields: new(true),
+					},
+				},
+			},
+		)
 	}
 	return object.From(crd)
 }
@@ -59,7 +76,10 @@ func (c CRD) validate(field string, found *problems) {
 
 func mergeCRDs(crds []CRD) (merged []CRD) {
 	for _, crd := range crds {
-		if i := slices.IndexFunc(merged, func(c CRD) bool { return c.Group == crd.Group && c.Kind == crd.Kind }); i < 0 {
+		if i := slices.IndexFunc(
+			merged,
+			func(c CRD) bool { return c.Group == crd.Group && c.Kind == crd.Kind },
+		); i < 0 {
 			merged = append(merged, crd)
 		} else {
 			merged[i].Versions = slices.Clone(merged[i].Versions)

@@ -31,19 +31,24 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 	if len(names) == 0 {
 		names = []string{"default"}
 	}
+
 	var layers []Layer
 	for _, name := range names {
 		documents, err := read(name)
 		if err != nil {
 			return Facts{}, nil, err
 		}
+
 		canonical, err := yaml.Marshal(documents)
 		if documents[0].Variant != "" {
-			canonical, err = json.Marshal([]any{documents[0].YAML(), documents[0].ByLeg, documents[0].NamedCRDs, documents[0].Extra})
+			canonical, err = json.Marshal(
+				[]any{documents[0].YAML(), documents[0].ByLeg, documents[0].NamedCRDs, documents[0].Extra},
+			)
 		}
 		if err != nil {
 			return Facts{}, nil, err
 		}
+
 		layers = append(layers, Layer{Name: name, SHA256: fmt.Sprintf("%x", sha256.Sum256(canonical))})
 		for _, document := range documents {
 			document.resolvePaths(filepath.Dir(name))
@@ -55,15 +60,21 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 			case document.Destination == "":
 				merged.Lay(document)
 			case len(destinations) == 0:
-				return Facts{}, nil, fmt.Errorf("%s has facts for the destination %s, and only a walk has destinations. Take that key out", name, document.Destination)
+				return Facts{}, nil, fmt.Errorf(
+					"%s has facts for the destination %s, and only a walk has destinations. Take that key out",
+					name,
+					document.Destination,
+				)
 			case slices.Contains(destinations, document.Destination):
 				last = append(last, document)
 			}
 		}
 	}
+
 	for _, document := range last {
 		merged.Lay(document)
 	}
+
 	return merged, layers, nil
 }
 
@@ -71,7 +82,8 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 func Files(layers []string) (paths []string, err error) {
 	for _, layer := range layers {
 		documents, unread := read(layer)
-		paths, err = append(paths, layer), cmp.Or(err, unread)
+		paths = append(paths, layer)
+		err = cmp.Or(err, unread)
 		for _, document := range documents {
 			document.resolvePaths(filepath.Dir(layer))
 			paths = append(paths, document.Manifests...)
@@ -88,16 +100,23 @@ func read(name string) ([]Facts, error) {
 		return []Facts{builtin}, nil
 	}
 	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(name, "./") {
-		return nil, fmt.Errorf("--facts %s is neither a file nor a built-in set. %s", name, userfile.Suggest(name, BuiltinNames))
+		return nil, fmt.Errorf(
+			"--facts %s is neither a file nor a built-in set. %s",
+			name,
+			userfile.Suggest(name, BuiltinNames),
+		)
 	}
+
 	text, err := userfile.Read(name)
 	if err != nil {
 		return nil, err
 	}
+
 	if isVariant.Match(text) {
 		variant, err := readVariant(name, text)
 		return []Facts{variant}, err
 	}
+
 	documents, err := userfile.DecodeText[Facts](name, text, "Facts")
 	if err != nil {
 		return nil, err
@@ -105,11 +124,13 @@ func read(name string) ([]Facts, error) {
 	if len(documents) == 0 {
 		return nil, fmt.Errorf("%s is empty. Write facts in it, or leave --facts out", name)
 	}
+
 	for _, document := range documents {
 		if err := document.validate(); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
+
 	return documents, nil
 }
 
@@ -121,9 +142,11 @@ func (f *Facts) resolvePaths(dir string) {
 		resolved, _ := filepath.Abs(filepath.Join(dir, path))
 		return resolved
 	}
+
 	for i := range f.Manifests {
 		f.Manifests[i] = resolve(f.Manifests[i])
 	}
+
 	for i := range f.Charts {
 		release := &f.Charts[i]
 		if release.Repo == "" {
@@ -143,22 +166,30 @@ func (f *Facts) ReadManifests() ([]manifest.Manifest, error) {
 			if err != nil || entry.IsDir() || (path != root && !manifest.IsFileName(path)) {
 				return err
 			}
+
 			text, err := userfile.Read(path)
 			if err != nil {
 				return err
 			}
+
 			manifests, err := manifest.Parse(path, string(text))
 			for _, m := range manifests {
 				if ref := m.Ref(); ref.APIVersion == "" || ref.Kind == "" || ref.Name == "" {
 					return fmt.Errorf("%s holds a document without apiVersion, kind or metadata.name", path)
 				}
 			}
+
 			all = append(all, manifests...)
 			return err
 		})
+
 		if err != nil {
-			return nil, fmt.Errorf("the facts' manifests: %w. Paths are relative to the Facts file, and must hold Kubernetes objects", err)
+			return nil, fmt.Errorf(
+				"the facts' manifests: %w. Paths are relative to the Facts file, and must hold Kubernetes objects",
+				err,
+			)
 		}
 	}
+
 	return all, nil
 }

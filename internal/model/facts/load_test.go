@@ -34,7 +34,9 @@ func load(t *testing.T, names ...string) Facts {
 func TestLayersGoKeyByKeyAndAListReplacesAList(t *testing.T) {
 	first := file(t, "namespaces: [a, b]\nmetrics: false\nmanifests: [crds]")
 	got := load(t, first, "kind", file(t, "namespaces: [c]\nloadBalancer: true\nstorageClasses: []"))
-	if !slices.Equal(got.Namespaces, []string{"c"}) || *got.Metrics || !*got.LoadBalancer || len(got.StorageClasses) != 0 || len(got.IngressClasses) != 0 ||
+	if !slices.Equal(got.Namespaces, []string{"c"}) || *got.Metrics || !*got.LoadBalancer ||
+		len(got.StorageClasses) != 0 ||
+		len(got.IngressClasses) != 0 ||
 		got.Manifests[0] != filepath.Join(filepath.Dir(first), "crds") {
 		t.Errorf("%s", got.YAML())
 	}
@@ -46,13 +48,17 @@ func TestLayersGoKeyByKeyAndAListReplacesAList(t *testing.T) {
 func TestBuiltinNodes(t *testing.T) {
 	for name, want := range map[string][3]int{"default": {3, 3, 0}, "kind": {1, 1, 0}, "kind-three-node": {4, 3, 1}} {
 		set := load(t, name)
-		nodes, zones, tainted := 0, map[string]bool{}, 0
+		nodes := 0
+		zones := map[string]bool{}
+		tainted := 0
 		for _, o := range set.Objects("v1.37.0") {
 			if o.GetKind() == "Node" {
-				nodes, zones[o.GetLabels()["topology.kubernetes.io/zone"]] = nodes+1, true
+				nodes = nodes + 1
+				zones[o.GetLabels()["topology.kubernetes.io/zone"]] = true
 				tainted += len(object.List(o, "spec", "taints"))
 			}
 		}
+
 		if got := [3]int{nodes, len(zones), tainted}; got != want {
 			t.Errorf("%s has %v nodes, zones and taints, want %v", name, got, want)
 		}
@@ -97,9 +103,14 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 
 func TestAddingKeepsWhatIsThere(t *testing.T) {
 	have := load(t, file(t, "secrets: [{namespace: n, name: s, keys: [a]}]"))
-	layer := have.Adding(Facts{StorageClasses: []StorageClass{{Name: "gp3"}}}, Facts{Secrets: []Secret{{Namespace: "n", Name: "s", Keys: []string{"b"}}}})
+	layer := have.Adding(
+		Facts{StorageClasses: []StorageClass{{Name: "gp3"}}},
+		Facts{Secrets: []Secret{{Namespace: "n", Name: "s", Keys: []string{"b"}}}},
+	)
 	got := load(t, file(t, layer.YAML()))
-	if len(got.StorageClasses) != 2 || !got.StorageClasses[0].Default || !slices.Equal(got.Secrets[0].Keys, []string{"a", "b"}) || layer.Nodes != nil {
+	if len(got.StorageClasses) != 2 || !got.StorageClasses[0].Default ||
+		!slices.Equal(got.Secrets[0].Keys, []string{"a", "b"}) ||
+		layer.Nodes != nil {
 		t.Errorf("%s", layer.YAML())
 	}
 }

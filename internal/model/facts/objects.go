@@ -19,7 +19,12 @@ import (
 const simulated = "rehearse.invalid/simulated"
 
 // UsualLabels are those that every node has unless the facts say otherwise.
-var UsualLabels = map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", "beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64"}
+var UsualLabels = map[string]string{
+	corev1.LabelOSStable:      "linux",
+	corev1.LabelArchStable:    "amd64",
+	"beta.kubernetes.io/os":   "linux",
+	"beta.kubernetes.io/arch": "amd64",
+}
 
 // roomy is enough for any ordinary chart.
 var roomy = map[string]string{"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "2000"}
@@ -30,6 +35,7 @@ func (f *Facts) Objects(kubeVersion string) []*object.Object {
 	for _, node := range f.NodeObjects(kubeVersion) {
 		objects = append(objects, object.From(node))
 	}
+
 	for _, class := range f.StorageClasses {
 		objects = append(objects, object.From(&storagev1.StorageClass{
 			TypeMeta:             metav1.TypeMeta{APIVersion: "storage.k8s.io/v1", Kind: "StorageClass"},
@@ -39,6 +45,7 @@ func (f *Facts) Objects(kubeVersion string) []*object.Object {
 			AllowVolumeExpansion: new(true),
 		}))
 	}
+
 	for i, name := range f.IngressClasses {
 		objects = append(objects, object.From(&networkingv1.IngressClass{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "IngressClass"},
@@ -46,19 +53,23 @@ func (f *Facts) Objects(kubeVersion string) []*object.Object {
 			Spec:       networkingv1.IngressClassSpec{Controller: simulated},
 		}))
 	}
+
 	for _, crd := range f.CRDs {
 		objects = append(objects, crd.Object())
 	}
+
 	objects = append(objects, f.Extra...)
 	namespaces := slices.Clone(f.Namespaces)
 	for _, secret := range f.Secrets {
 		namespaces = append(namespaces, secret.Namespace)
 		objects = append(objects, secret.Object())
 	}
+
 	slices.Sort(namespaces)
 	for _, name := range slices.Compact(namespaces) {
 		objects = append(objects, Namespace(name))
 	}
+
 	return objects
 }
 
@@ -75,11 +86,15 @@ func (f *Facts) NodeObjects(kubeVersion string) (nodes []*corev1.Node) {
 // OnRealCluster leaves out what only a simulation could give. On kind, each class gets kind's provisioner.
 func (f Facts) OnRealCluster(isKind bool) Facts {
 	classes := f.StorageClasses
-	f.Nodes, f.StorageClasses, f.IngressClasses, f.LoadBalancer = nil, nil, nil, new(false)
+	f.Nodes = nil
+	f.StorageClasses = nil
+	f.IngressClasses = nil
+	f.LoadBalancer = new(false)
 	own, _ := Builtin("kind")
 	for i := 0; isKind && i < len(classes); i++ {
 		class := own.StorageClasses[0]
-		class.Name, class.Default = classes[i].Name, false
+		class.Name = classes[i].Name
+		class.Default = false
 		f.StorageClasses = append(f.StorageClasses, class)
 	}
 	return f
@@ -87,11 +102,16 @@ func (f Facts) OnRealCluster(isKind bool) Facts {
 
 // Namespace is a bare Namespace.
 func Namespace(name string) *object.Object {
-	return &object.Object{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}
+	return &object.Object{
+		Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}},
+	}
 }
 
 func classMeta(name, kind string, isDefault bool) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{kind + ".kubernetes.io/is-default-class": strconv.FormatBool(isDefault)}}
+	return metav1.ObjectMeta{
+		Name:        name,
+		Annotations: map[string]string{kind + ".kubernetes.io/is-default-class": strconv.FormatBool(isDefault)},
+	}
 }
 
 func (n Nodes) node(index int, kubeVersion string) *corev1.Node {
@@ -108,18 +128,33 @@ func (n Nodes) node(index int, kubeVersion string) *corev1.Node {
 	for resourceName, amount := range amounts {
 		room[corev1.ResourceName(resourceName)] = resource.MustParse(amount)
 	}
+
 	node := &corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 		Status: corev1.NodeStatus{
-			Capacity: room, Allocatable: room,
-			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"}},
-			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("127.64.%d.%d", index/250, 1+index%250)}},
-			NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: kubeVersion, OperatingSystem: labels[corev1.LabelOSStable], Architecture: labels[corev1.LabelArchStable]},
+			Capacity:    room,
+			Allocatable: room,
+			Conditions: []corev1.NodeCondition{
+				{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"},
+			},
+			Addresses: []corev1.NodeAddress{
+				{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("127.64.%d.%d", index/250, 1+index%250)},
+			},
+			NodeInfo: corev1.NodeSystemInfo{
+				KubeletVersion:  kubeVersion,
+				OperatingSystem: labels[corev1.LabelOSStable],
+				Architecture:    labels[corev1.LabelArchStable],
+			},
 		},
 	}
+
 	for _, taint := range n.Taints {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+		node.Spec.Taints = append(
+			node.Spec.Taints,
+			corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)},
+		)
 	}
+
 	return node
 }

@@ -17,9 +17,13 @@ func (f *Facts) Require(more Facts) {
 		return slices.ContainsFunc(f.StorageClasses, func(have StorageClass) bool { return have.Name == class.Name })
 	})
 	f.Lay(f.Adding(more))
-	f.Charts, f.Extra, f.Notes = slices.Concat(f.Charts, more.Charts), slices.Concat(f.Extra, more.Extra), slices.Concat(f.Notes, more.Notes)
-	f.NamedCRDs, f.MinimumNodes = slices.Concat(f.NamedCRDs, more.NamedCRDs), max(f.MinimumNodes, more.MinimumNodes)
-	f.Recipe, f.Variant = cmp.Or(more.Recipe, f.Recipe), cmp.Or(more.Variant, f.Variant)
+	f.Charts = slices.Concat(f.Charts, more.Charts)
+	f.Extra = slices.Concat(f.Extra, more.Extra)
+	f.Notes = slices.Concat(f.Notes, more.Notes)
+	f.NamedCRDs = slices.Concat(f.NamedCRDs, more.NamedCRDs)
+	f.MinimumNodes = max(f.MinimumNodes, more.MinimumNodes)
+	f.Recipe = cmp.Or(more.Recipe, f.Recipe)
+	f.Variant = cmp.Or(more.Variant, f.Variant)
 	f.ByLeg = slices.Concat(f.ByLeg, more.ByLeg)
 }
 
@@ -30,17 +34,22 @@ func (f Facts) For(leg string, rendered []manifest.Manifest) Facts {
 			f.Require(more)
 		}
 	}
+
 	f.CRDs = slices.Clone(f.CRDs)
 	for _, name := range f.NamedCRDs {
 		if crd, needed := crdNamed(name, rendered); needed {
 			f.CRDs = append(f.CRDs, crd)
 		}
 	}
-	f.ByLeg, f.NamedCRDs, f.CRDs = nil, nil, mergeCRDs(f.CRDs)
+
+	f.ByLeg = nil
+	f.NamedCRDs = nil
+	f.CRDs = mergeCRDs(f.CRDs)
 	return f
 }
 
-// crdNamed takes the kind and the versions of a CRD from the objects that use it. It is not needed if the render brings it.
+// crdNamed takes the kind and the versions of a CRD from the objects that use it. It is not needed if the render brings
+// it.
 func crdNamed(name string, rendered []manifest.Manifest) (crd CRD, needed bool) {
 	plural, group, _ := strings.Cut(name, ".")
 	crd = CRD{Group: group, Plural: plural, Kind: strings.ToUpper(plural[:1]) + strings.TrimSuffix(plural[1:], "s")}
@@ -49,11 +58,16 @@ func crdNamed(name string, rendered []manifest.Manifest) (crd CRD, needed bool) 
 		if m.Key().IsCRD() && m.Key().Name == name {
 			return crd, false
 		}
-		if stem := strings.TrimSuffix(strings.ToLower(kind.Kind), "y"); kind.Group == group && slices.Contains([]string{"", "s", "es", "ies", "ys"}, strings.TrimPrefix(plural, stem)) {
+		if stem := strings.TrimSuffix(
+			strings.ToLower(kind.Kind),
+			"y",
+		); kind.Group == group &&
+			slices.Contains([]string{"", "s", "es", "ies", "ys"}, strings.TrimPrefix(plural, stem)) {
 			crd.Kind = kind.Kind
 			extend(&crd.Versions, nil, []string{kind.Version})
 		}
 	}
+
 	if crd.Versions == nil {
 		crd.Versions = []string{"v1"}
 	}
@@ -65,7 +79,11 @@ func crdNamed(name string, rendered []manifest.Manifest) (crd CRD, needed bool) 
 
 // NameCRD adds a CRD that is known only by its name.
 func (f *Facts) NameCRD(name string) error {
-	if plural, group, _ := strings.Cut(name, "."); plural == "" || !strings.Contains(group, ".") || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if plural, group, _ := strings.Cut(
+		name,
+		".",
+	); plural == "" || !strings.Contains(group, ".") ||
+		len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return fmt.Errorf("%q is no name of a CRD. Write it as plural.group", name)
 	}
 	f.NamedCRDs = append(f.NamedCRDs, name)

@@ -38,11 +38,13 @@ func Suggestion(earlier []byte, layers []*Facts) []byte {
 	if rest := bytes.TrimPrefix(earlier, []byte(suggestionMark)); len(rest) > 0 {
 		documents = append(documents, string(rest))
 	}
+
 	for _, layer := range layers {
 		if layer != nil {
 			documents = append(documents, layer.YAML())
 		}
 	}
+
 	if len(documents) == 0 {
 		documents = append(documents, new(new(Facts).Adding()).YAML())
 	}

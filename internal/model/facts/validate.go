@@ -37,42 +37,64 @@ func (f *Facts) validate() error {
 		group.validate(fmt.Sprintf("nodes[%d]", i), &found)
 		total += min(group.count(), MaxNodes+1)
 	}
+
 	if total > MaxNodes {
 		found = append(found, fmt.Errorf("nodes: more than %d. Use a few nodes of each sort", MaxNodes))
 	}
+
 	for i, class := range f.StorageClasses {
 		found.check(fmt.Sprintf("storageClasses[%d].name", i), class.Name, validation.IsDNS1123Subdomain(class.Name))
 		if class.VolumeBindingMode != "" {
-			found.oneOf(fmt.Sprintf("storageClasses[%d].volumeBindingMode", i), class.VolumeBindingMode, "Immediate", "WaitForFirstConsumer")
+			found.oneOf(
+				fmt.Sprintf("storageClasses[%d].volumeBindingMode", i),
+				class.VolumeBindingMode,
+				"Immediate",
+				"WaitForFirstConsumer",
+			)
 		}
 	}
+
 	for i, class := range f.IngressClasses {
 		found.check(fmt.Sprintf("ingressClasses[%d]", i), class, validation.IsDNS1123Subdomain(class))
 	}
+
 	for i, namespace := range f.Namespaces {
 		found.check(fmt.Sprintf("namespaces[%d]", i), namespace, validation.IsDNS1123Label(namespace))
 	}
+
 	for i, secret := range f.Secrets {
-		found.check(fmt.Sprintf("secrets[%d].namespace", i), secret.Namespace, validation.IsDNS1123Label(secret.Namespace))
+		found.check(
+			fmt.Sprintf("secrets[%d].namespace", i),
+			secret.Namespace,
+			validation.IsDNS1123Label(secret.Namespace),
+		)
 		found.check(fmt.Sprintf("secrets[%d].name", i), secret.Name, validation.IsDNS1123Subdomain(secret.Name))
 		for _, key := range secret.Keys {
 			found.check(fmt.Sprintf("secrets[%d].keys", i), key, validation.IsConfigMapKey(key))
 		}
 	}
+
 	for _, leg := range f.Legs {
 		found.oneOf("legs", leg, "helm", "apply", "oci", "argocd")
 	}
+
 	if f.Legs != nil && len(f.Manifests)+len(f.Charts) > 0 {
-		found = append(found, errors.New("manifests and charts cannot be for single legs. Put them in a document without legs"))
+		found = append(
+			found,
+			errors.New("manifests and charts cannot be for single legs. Put them in a document without legs"),
+		)
 	}
+
 	for i, crd := range f.CRDs {
 		crd.validate(fmt.Sprintf("crds[%d]", i), &found)
 	}
+
 	for i, release := range f.Charts {
 		if strings.TrimSpace(release.Chart) == "" {
 			found = append(found, fmt.Errorf("charts[%d] names no chart. Add \"chart: PATH\"", i))
 		}
 	}
+
 	return errors.Join(found...)
 }
 
@@ -80,16 +102,20 @@ func (n Nodes) validate(field string, found *problems) {
 	if n.count() < 0 {
 		*found = append(*found, fmt.Errorf("%s.count is %d. It must be 0 or more", field, n.count()))
 	}
+
 	for key, value := range n.Labels {
 		found.check(field+".labels", key, validation.IsQualifiedName(key))
 		found.check(field+".labels."+key, value, validation.IsValidLabelValue(value))
 	}
+
 	for _, taint := range n.Taints {
 		found.check(field+".taints.key", taint.Key, validation.IsQualifiedName(taint.Key))
 		found.oneOf(field+".taints.effect", taint.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute")
 	}
+
 	for name, amount := range n.Allocatable {
-		if !strings.Contains(name, "/") && !strings.HasPrefix(name, "hugepages-") && !strings.HasPrefix(name, "attachable-volumes-") {
+		if !strings.Contains(name, "/") && !strings.HasPrefix(name, "hugepages-") &&
+			!strings.HasPrefix(name, "attachable-volumes-") {
 			found.oneOf(field+".allocatable", name, "cpu", "memory", "pods", "ephemeral-storage")
 		}
 		if _, err := resource.ParseQuantity(amount); err != nil {

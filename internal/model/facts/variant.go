@@ -57,8 +57,16 @@ type targetFact struct {
 
 // lanes maps a Variant's names to legs. Argo CD runs a chart's hooks as Helm does, so it gets what Helm gets.
 var lanes = map[string][]string{
-	"regularHelm": {"helm", "argocd"}, "helm": {"helm", "argocd"}, "configHubKubectlApply": {"apply"}, "configHubOciArgo": {"oci"},
-	"cubInstallerApply": {"apply", "oci"}, "installer": {"apply", "oci"}, "config-only": {"apply", "oci"},
+	"regularHelm": {
+		"helm",
+		"argocd",
+	},
+	"helm":                  {"helm", "argocd"},
+	"configHubKubectlApply": {"apply"},
+	"configHubOciArgo":      {"oci"},
+	"cubInstallerApply":     {"apply", "oci"},
+	"installer":             {"apply", "oci"},
+	"config-only":           {"apply", "oci"},
 }
 
 var isVariant = regexp.MustCompile(`(?m)^\s*"?kind"?:\s*["']?Variant\b|"kind":\s*"Variant"`)
@@ -69,29 +77,41 @@ func readVariant(path string, text []byte) (f Facts, err error) {
 	if err := sigsyaml.Unmarshal(text, &v); err != nil {
 		return f, fmt.Errorf("%s: %w. Correct the YAML", path, err)
 	}
-	if f.Variant = cmp.Or(v.Metadata.Name, "default"); v.Spec.Recipe != "" {
+
+	f.Variant = cmp.Or(v.Metadata.Name, "default")
+	if v.Spec.Recipe != "" {
 		f.Recipe = filepath.Join(filepath.Dir(path), v.Spec.Recipe)
 	}
+
 	for _, sort := range slices.Sorted(maps.Keys(v.Spec.TargetFacts)) {
 		list := v.Spec.TargetFacts[sort]
 		if bytes.HasPrefix(list, []byte("{")) {
 			list = slices.Concat([]byte("["), list, []byte("]"))
 		}
+
 		var items []targetFact
 		if err := json.Unmarshal(list, &items); err != nil {
 			return f, fmt.Errorf("%s: spec.targetFacts.%s: %w", path, sort, err)
 		}
+
 		for i, item := range items {
 			item.Namespace = cmp.Or(item.Namespace, v.Spec.Namespace)
 			one, err := item.facts(sort, filepath.Dir(path))
 			for _, lane := range slices.Concat(item.DeliveryLanes, item.StageFor) {
-				if one.Legs = append(one.Legs, lanes[lane]...); lanes[lane] == nil {
-					err = fmt.Errorf("there is no lane %q. %s", lane, userfile.Suggest(lane, slices.Sorted(maps.Keys(lanes))))
+				one.Legs = append(one.Legs, lanes[lane]...)
+				if lanes[lane] == nil {
+					err = fmt.Errorf(
+						"there is no lane %q. %s",
+						lane,
+						userfile.Suggest(lane, slices.Sorted(maps.Keys(lanes))),
+					)
 				}
 			}
+
 			if err = cmp.Or(err, one.validate()); err != nil {
 				return f, fmt.Errorf("%s: spec.targetFacts.%s[%d]: %w", path, sort, i, err)
 			}
+
 			if one.Legs == nil {
 				f.Require(one)
 			} else {
@@ -99,6 +119,7 @@ func readVariant(path string, text []byte) (f Facts, err error) {
 			}
 		}
 	}
+
 	return f, nil
 }
 
@@ -110,10 +131,20 @@ func (t targetFact) facts(sort, dir string) (f Facts, err error) {
 		f.MinimumNodes = t.MinimumNodes
 	case "requiredSecrets":
 		if len(t.Keys) == 0 {
-			return f, fmt.Errorf("the Secret %s lists no keys, and copying one from a stored render is not supported. List its keys", t.Name)
+			return f, fmt.Errorf(
+				"the Secret %s lists no keys, and copying one from a stored render is not supported. List its keys",
+				t.Name,
+			)
 		}
-		if f.Secrets = []Secret{NewSecret(t.Namespace, t.Name, t.Keys)}; t.ProvisioningMode == "lifecycle-action" {
-			f.Notes = []string{fmt.Sprintf("the script that makes the Secret %s/%s was not run; its values were made up", t.Namespace, t.Name)}
+		f.Secrets = []Secret{NewSecret(t.Namespace, t.Name, t.Keys)}
+		if t.ProvisioningMode == "lifecycle-action" {
+			f.Notes = []string{
+				fmt.Sprintf(
+					"the script that makes the Secret %s/%s was not run; its values were made up",
+					t.Namespace,
+					t.Name,
+				),
+			}
 		}
 	case "requiredCRDs":
 		if file := findAbove(dir, t.SourcePath); file != "" {
@@ -123,28 +154,58 @@ func (t targetFact) facts(sort, dir string) (f Facts, err error) {
 	case "requiredObjectStores":
 		c := t.Credentials
 		if c.Name != "" {
-			f.Secrets = []Secret{NewSecret(t.Namespace, c.Name, []string{cmp.Or(c.AccessKey, "accessKey"), cmp.Or(c.SecretKey, "secretKey")})}
+			f.Secrets = []Secret{
+				NewSecret(
+					t.Namespace,
+					c.Name,
+					[]string{cmp.Or(c.AccessKey, "accessKey"), cmp.Or(c.SecretKey, "secretKey")},
+				),
+			}
 		}
-		service := &corev1.Service{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: cmp.Or(t.ServiceName, t.Name)}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 9000}}}}
-		f.Namespaces, f.Extra = []string{t.Namespace}, []*object.Object{object.From(service)}
-		f.Notes = []string{fmt.Sprintf("the object store %s is a stand-in, the Service %s/%s with made-up credentials: its bucket is not covered", t.Name, t.Namespace, service.Name)}
+		service := &corev1.Service{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: t.Namespace,
+				Name:      cmp.Or(t.ServiceName, t.Name),
+			},
+			Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 9000}}},
+		}
+		f.Namespaces = []string{t.Namespace}
+		f.Extra = []*object.Object{object.From(service)}
+		f.Notes = []string{
+			fmt.Sprintf(
+				"the object store %s is a stand-in, the Service %s/%s with made-up credentials: its bucket is not covered",
+				t.Name,
+				t.Namespace,
+				service.Name,
+			),
+		}
 	default:
-		return f, errors.New("this sort of fact is not supported. Those that are: requiredSecrets, requiredCRDs, requiredNamespaces, requiredObjectStores, requiredTopology")
+		return f, errors.New(
+			"this sort of fact is not supported. Those that are: requiredSecrets, requiredCRDs, requiredNamespaces, requiredObjectStores, requiredTopology",
+		)
 	}
+
 	return f, nil
 }
 
 // NewSecret is a Secret of the type that its keys suggest.
 func NewSecret(namespace, name string, keys []string) Secret {
 	secret := Secret{Namespace: namespace, Name: name, Keys: keys}
-	if others := slices.DeleteFunc(slices.Sorted(slices.Values(keys)), func(key string) bool { return key == "ca.crt" }); slices.Equal(others, requiredKeys[corev1.SecretTypeTLS]) {
+	if others := slices.DeleteFunc(
+		slices.Sorted(slices.Values(keys)),
+		func(key string) bool { return key == "ca.crt" },
+	); slices.Equal(
+		others,
+		requiredKeys[corev1.SecretTypeTLS],
+	) {
 		secret.Type = string(corev1.SecretTypeTLS)
 	}
 	return secret
 }
 
-// findAbove resolves a path against a folder or the nearest above it, as a Variant's may count from the top of its repository.
+// findAbove resolves a path against a folder or the nearest above it, as a Variant's may count from the top of its
+// repository.
 func findAbove(dir, path string) string {
 	for dir, _ = filepath.Abs(dir); path != ""; dir = filepath.Dir(dir) {
 		if info, err := os.Stat(filepath.Join(dir, path)); err == nil && !info.IsDir() {
@@ -165,8 +226,12 @@ func (f *Facts) takeCRD(t targetFact, file string) error {
 	if t.SourceSHA256 != "" && strings.TrimPrefix(t.SourceSHA256, "sha256:") != fmt.Sprintf("%x", sha256.Sum256(data)) {
 		return fmt.Errorf("%s does not have the sourceSHA256 that is given", t.SourcePath)
 	}
+
 	manifests, err := manifest.Parse(file, string(data))
-	if i := slices.IndexFunc(manifests, func(m manifest.Manifest) bool { return m.Key().IsCRD() && m.Key().Name == t.Name }); i >= 0 {
+	if i := slices.IndexFunc(
+		manifests,
+		func(m manifest.Manifest) bool { return m.Key().IsCRD() && m.Key().Name == t.Name },
+	); i >= 0 {
 		f.Extra = append(f.Extra, manifests[i].Object)
 		return nil
 	}

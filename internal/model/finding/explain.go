@@ -11,10 +11,12 @@ import (
 func Lookup(id string) (*Rule, error) {
 	var ids []string
 	for _, rule := range Rules {
-		if ids = append(ids, string(rule.ID)); string(rule.ID) == id {
+		ids = append(ids, string(rule.ID))
+		if string(rule.ID) == id {
 			return rule, nil
 		}
 	}
+
 	if nearest, near := userfile.Nearest(id, ids); near {
 		return nil, fmt.Errorf("there is no rule %q. Did you mean %q?", id, nearest)
 	}
@@ -24,8 +26,10 @@ func Lookup(id string) (*Rule, error) {
 // Manual is the page that describes every rule.
 func Manual() string {
 	var page strings.Builder
-	page.WriteString("# Rules\n\nEach finding has one of these IDs, and an ID never changes. `rehearse explain RULE` prints the same text.\n" +
-		"This page is generated from `internal/finding/rules.go` by `make generate`.\n")
+	page.WriteString(
+		"# Rules\n\nEach finding has one of these IDs, and an ID never changes. `rehearse explain RULE` prints the same text.\n" +
+			"This page is generated from `internal/finding/rules.go` by `make generate`.\n",
+	)
 	topic := ""
 	for _, rule := range Rules {
 		if rule.Topic != topic {

@@ -90,7 +90,15 @@ type Paste struct {
 
 // At is a finding of the rule in a delivery, with the rule's own severity and remedy. about may be empty.
 func (r *Rule) At(record *delivery.Record, about object.Ref, message string) Finding {
-	f := Finding{Rule: r.ID, Severity: r.Severity, Phase: record.Phase, Legs: []delivery.Leg{record.Leg}, Message: message, Fix: r.Remedy, Record: record}
+	f := Finding{
+		Rule:     r.ID,
+		Severity: r.Severity,
+		Phase:    record.Phase,
+		Legs:     []delivery.Leg{record.Leg},
+		Message:  message,
+		Fix:      r.Remedy,
+		Record:   record,
+	}
 	if about.Kind != "" {
 		f.Object = &about
 	}
@@ -109,18 +117,24 @@ func Merge(findings []Finding) []Finding {
 		i, seen := at[identity{f.Rule, f.Cause, f.Destination}]
 		if !seen {
 			at[identity{f.Rule, f.Cause, f.Destination}] = len(merged)
-			f.Legs, f.Affected = slices.Clone(f.Legs), slices.Clone(f.Affected)
+			f.Legs = slices.Clone(f.Legs)
+			f.Affected = slices.Clone(f.Affected)
 			merged = append(merged, f)
 			continue
 		}
 		merged[i].absorb(f)
 	}
+
 	for i := range merged {
-		slices.SortFunc(merged[i].Legs, func(a, b delivery.Leg) int { return slices.Index(delivery.Legs, a) - slices.Index(delivery.Legs, b) })
+		slices.SortFunc(
+			merged[i].Legs,
+			func(a, b delivery.Leg) int { return slices.Index(delivery.Legs, a) - slices.Index(delivery.Legs, b) },
+		)
 		merged[i].Legs = slices.Compact(merged[i].Legs)
 		merged[i].Applications = slices.Compact(slices.Sorted(slices.Values(merged[i].Applications)))
 		merged[i].Field = merged[i].Path.String()
 	}
+
 	slices.SortStableFunc(merged, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
 	return merged
 }
@@ -128,22 +142,28 @@ func Merge(findings []Finding) []Finding {
 func (f *Finding) absorb(other Finding) {
 	if other.Severity.rank() < f.Severity.rank() {
 		*f, other = other, *f
-		f.Legs, f.Affected = slices.Clone(f.Legs), slices.Clone(f.Affected)
+		f.Legs = slices.Clone(f.Legs)
+		f.Affected = slices.Clone(f.Affected)
 	}
-	f.Legs, f.Applications = append(f.Legs, other.Legs...), slices.Concat(f.Applications, other.Applications)
+
+	f.Legs = append(f.Legs, other.Legs...)
+	f.Applications = slices.Concat(f.Applications, other.Applications)
 	for _, path := range other.Paths {
 		if !f.isAbout(path) {
 			f.Paths = append(slices.Clip(f.Paths), path)
 		}
 	}
+
 	if f.Lacks != nil && other.Lacks != nil {
 		both := new(facts.Facts).Adding(*f.Lacks, *other.Lacks)
 		f.Lacks = &both
 	}
+
 	hit := other.Affected
 	if other.Object != nil {
 		hit = append([]object.Ref{*other.Object}, hit...)
 	}
+
 	for _, ref := range hit {
 		same := func(r object.Ref) bool { return r.Key() == ref.Key() }
 		if (f.Object == nil || !same(*f.Object)) && !slices.ContainsFunc(f.Affected, same) {
@@ -186,12 +206,17 @@ type Race struct {
 
 // Hitting returns the findings that hit an Application.
 func Hitting(findings []Finding, application string) []Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !slices.Contains(f.Applications, application) })
+	return slices.DeleteFunc(
+		slices.Clone(findings),
+		func(f Finding) bool { return !slices.Contains(f.Applications, application) },
+	)
 }
 
-// InPhase returns the findings of a phase. One that several phases have is told of the first, so seen is what this one had.
+// InPhase returns the findings of a phase. One that several phases have is told of the first, so seen is what this one
+// had.
 func InPhase(findings []Finding, phase delivery.Phase, seen []Finding) []Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool {
-		return f.Phase != phase && !slices.ContainsFunc(seen, func(g Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
+		return f.Phase != phase &&
+			!slices.ContainsFunc(seen, func(g Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
 	})
 }

@@ -21,7 +21,8 @@ func (f Finding) Repeats(old Finding) bool {
 			return false // only that tells of further fields
 		}
 	}
-	return f.Rule == old.Rule && f.Severity == old.Severity && f.Cause == old.Cause && !slices.ContainsFunc(f.fields(), func(path object.Path) bool { return !old.isAbout(path) })
+	return f.Rule == old.Rule && f.Severity == old.Severity && f.Cause == old.Cause &&
+		!slices.ContainsFunc(f.fields(), func(path object.Path) bool { return !old.isAbout(path) })
 }
 
 func (f Finding) fields() []object.Path { return append(slices.Clip(f.Paths), f.Path) }

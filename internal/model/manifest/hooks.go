@@ -28,12 +28,22 @@ func (p HookPolicy) Keeps(m Manifest) bool {
 
 // Events are the hook events that Helm knows.
 var Events = []string{
-	"pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback", "pre-delete", "post-delete", "test", "test-success",
+	"pre-install",
+	"post-install",
+	"pre-upgrade",
+	"post-upgrade",
+	"pre-rollback",
+	"post-rollback",
+	"pre-delete",
+	"post-delete",
+	"test",
+	"test-success",
 }
 
 // HelmEvents lists the events at which Helm runs the object as a hook.
 func (m Manifest) HelmEvents() []string {
-	if _, marked := object.Map(m.Object, "metadata", "annotations")["helm.sh/hook"]; !marked || m.InList || m.FromCRDs() {
+	if _, marked := object.Map(m.Object, "metadata", "annotations")["helm.sh/hook"]; !marked || m.InList ||
+		m.FromCRDs() {
 		return nil // Helm reads only the annotations of whole templated documents
 	}
 	return splitList(strings.ToLower(annotation(m.Object, "helm.sh/hook")))
@@ -57,11 +67,15 @@ func (m Manifest) ArgoPhases() (phases []string, hook bool) {
 	marks := object.Map(m.Object, "metadata", "annotations")
 	_, isOwn := marks["argocd.argoproj.io/hook"]
 	_, isHelms := marks["helm.sh/hook"]
-	phases = slices.DeleteFunc(splitList(annotation(m.Object, "argocd.argoproj.io/hook")), func(phase string) bool { return !slices.Contains(argoPhases, phase) })
+	phases = slices.DeleteFunc(
+		splitList(annotation(m.Object, "argocd.argoproj.io/hook")),
+		func(phase string) bool { return !slices.Contains(argoPhases, phase) },
+	)
 	// Its own phases take the place of Helm's events, but for those of a deletion.
 	ownSync := slices.ContainsFunc(phases, func(phase string) bool { return !strings.HasSuffix(phase, "Delete") })
 	for _, event := range splitList(annotation(m.Object, "helm.sh/hook")) {
-		if phase := argoPhaseOf[event]; phase != "" && !slices.Contains(phases, phase) && (!ownSync || strings.HasSuffix(phase, "Delete")) {
+		if phase := argoPhaseOf[event]; phase != "" && !slices.Contains(phases, phase) &&
+			(!ownSync || strings.HasSuffix(phase, "Delete")) {
 			phases = append(phases, phase)
 		}
 	}
@@ -71,7 +85,10 @@ func (m Manifest) ArgoPhases() (phases []string, hook bool) {
 // SyncedByArgo reports whether Argo CD runs the hook in a sync that succeeds.
 func (m Manifest) SyncedByArgo() bool {
 	phases, _ := m.ArgoPhases()
-	return slices.ContainsFunc(phases, func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" })
+	return slices.ContainsFunc(
+		phases,
+		func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" },
+	)
 }
 
 // splitList cuts only at commas, as Helm and Argo CD do. To Helm an empty piece is an event that it does not know.

@@ -65,6 +65,7 @@ func Parse(file, text string) ([]Manifest, error) {
 		if err := limit.Depth(fmt.Sprintf("%s:%d", file, document.Line), fields); err != nil {
 			return nil, err
 		}
+
 		manifests = appendObjects(manifests, fields, Manifest{File: file, Text: document.Text})
 	}
 	return manifests, nil
@@ -74,10 +75,12 @@ func appendObjects(manifests []Manifest, fields map[string]any, origin Manifest)
 	if len(fields) == 0 {
 		return manifests
 	}
+
 	origin.Object = &object.Object{Object: fields}
 	if _, hasItems := fields["items"]; !hasItems || !strings.HasSuffix(origin.Object.GetKind(), "List") {
 		return append(manifests, origin)
 	}
+
 	origin.InList = true
 	for _, item := range object.List(origin.Object, "items") {
 		itemFields, _ := item.(map[string]any)
@@ -104,15 +107,20 @@ type Document struct {
 // Split cuts a stream at each line that starts with three dashes, as Helm and kubectl do.
 func Split(text string) []Document {
 	var documents []Document
-	start, startLine, offset, number := 0, 1, 0, 0
+	start := 0
+	startLine := 1
+	offset := 0
+	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		if strings.HasPrefix(line, "---") {
 			documents = append(documents, Document{text[start:offset], startLine})
-			start, startLine = offset+len("---"), number
+			start = offset + len("---")
+			startLine = number
 		}
 		offset += len(line)
 	}
+
 	documents = append(documents, Document{text[start:], startLine})
 	return slices.DeleteFunc(documents, func(d Document) bool { return strings.TrimSpace(d.Text) == "" })
 }
@@ -126,29 +134,36 @@ func Place(manifests []Manifest, namespace string, namespaced func(schema.GroupK
 			defined[DefinedKind(m.Object)] = object.String(m.Object, "spec", "scope") != "Cluster"
 		}
 	}
+
 	placed := slices.Clone(manifests)
 	for i, m := range placed {
 		is, known := namespaced(m.Key().GroupKind())
 		if !known {
 			is, known = defined[m.Key().GroupKind()]
 		}
+
 		want := m.Object.GetNamespace()
 		if known && !is {
 			want = ""
 		} else if want == "" {
 			want = namespace
 		}
+
 		if want != m.Object.GetNamespace() {
 			placed[i].Object = m.Object.DeepCopy()
 			placed[i].Object.SetNamespace(want)
 		}
 	}
+
 	return placed
 }
 
 // DefinedKind is the kind that a CRD defines.
 func DefinedKind(crd *object.Object) schema.GroupKind {
-	return schema.GroupKind{Group: object.String(crd, "spec", "group"), Kind: object.String(crd, "spec", "names", "kind")}
+	return schema.GroupKind{
+		Group: object.String(crd, "spec", "group"),
+		Kind:  object.String(crd, "spec", "names", "kind"),
+	}
 }
 
 func annotation(o *object.Object, name string) string {

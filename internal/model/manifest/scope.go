@@ -6,9 +6,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// clusterWide lists, by API group, those of Kubernetes' own kinds that have no namespace. Every other kind of these groups has one.
+// clusterWide lists, by API group, those of Kubernetes' own kinds that have no namespace. Every other kind of these
+// groups has one.
 var clusterWide = map[string][]string{
-	"": {"Namespace", "Node", "PersistentVolume", "ComponentStatus"}, "apps": nil, "batch": nil, "autoscaling": nil, "coordination.k8s.io": nil, "discovery.k8s.io": nil,
+	"": {
+		"Namespace",
+		"Node",
+		"PersistentVolume",
+		"ComponentStatus",
+	},
+	"apps":                      nil,
+	"batch":                     nil,
+	"autoscaling":               nil,
+	"coordination.k8s.io":       nil,
+	"discovery.k8s.io":          nil,
 	"policy":                    {"PodSecurityPolicy"},
 	"networking.k8s.io":         {"IngressClass", "IPAddress", "ServiceCIDR"},
 	"rbac.authorization.k8s.io": {"ClusterRole", "ClusterRoleBinding"},
@@ -26,6 +37,7 @@ func PlaceOffline(manifests []Manifest, namespace string) []Manifest {
 			defined[DefinedKind(m.Object)] = true
 		}
 	}
+
 	for i, m := range manifests {
 		if _, known := clusterWide[m.Key().Group]; !known && !defined[m.Key().GroupKind()] {
 			placed[i] = m

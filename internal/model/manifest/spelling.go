@@ -40,6 +40,7 @@ func (d Document) LineOf(field object.Path) (line int) {
 	if yaml.Unmarshal([]byte(d.Text), &root) != nil || len(root.Content) == 0 {
 		return 0
 	}
+
 	WalkNodes(root.Content[0], nil, func(at object.Path, node *yaml.Node) {
 		if len(at) <= len(field) && at.Overlaps(field) {
 			line = d.Line + node.Line - 1

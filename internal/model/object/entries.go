@@ -30,10 +30,13 @@ func AsStored(o *Object) *Object {
 	if !KeyOf(o).IsSecret() || !Has(o, "stringData") {
 		return o
 	}
-	stored, data := o.DeepCopy(), map[string]any{}
+
+	stored := o.DeepCopy()
+	data := map[string]any{}
 	for name, value := range Entries(o) {
 		data[name] = base64.StdEncoding.EncodeToString([]byte(value))
 	}
+
 	delete(stored.Object, "stringData")
 	stored.Object["data"] = data
 	return stored

@@ -65,8 +65,10 @@ func (p Path) Under(names ...string) bool {
 // Overlaps reports whether one of the two paths leads into the other.
 func (p Path) Overlaps(other Path) bool {
 	for i := range min(len(p), len(other)) {
-		a, b := p[i], other[i]
-		if a.Field != b.Field || (a.ID != "" && b.ID != "" && a.ID != b.ID) || ((a.ID == "" || b.ID == "") && a.Index != b.Index) {
+		a := p[i]
+		b := other[i]
+		if a.Field != b.Field || (a.ID != "" && b.ID != "" && a.ID != b.ID) ||
+			((a.ID == "" || b.ID == "") && a.Index != b.Index) {
 			return false
 		}
 	}
@@ -158,6 +160,7 @@ func walk(path Path, value any, visit func(Path, any) bool) {
 	if !visit(path, value) {
 		return
 	}
+
 	switch parent := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(parent)) {

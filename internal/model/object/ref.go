@@ -86,7 +86,10 @@ func As[T any](o *Object) *T {
 func Convert[T any](value any) *T {
 	typed := new(T)
 	if fields, ok := value.(map[string]any); ok {
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, typed) // the API server judges malformed objects, not we
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(
+			fields,
+			typed,
+		) // the API server judges malformed objects, not we
 	}
 	return typed
 }

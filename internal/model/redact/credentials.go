@@ -15,7 +15,9 @@ import (
 )
 
 var (
-	credentialKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(api|access|private|signing|secret|license|encryption|master)[_-]?key|key[_-]?base|credentials?)[_-]?\d*$`)
+	credentialKey = regexp.MustCompile(
+		`(?i)(pass(word|wd|phrase)?|secret|token|(api|access|private|signing|secret|license|encryption|master)[_-]?key|key[_-]?base|credentials?)[_-]?\d*$`,
+	)
 	// groupKey names several credentials. vagueKey may as well hold a name, so there the value must look random.
 	groupKey    = regexp.MustCompile(`(?i)(passwords|tokens|api[_-]?keys)$`)
 	vagueKey    = regexp.MustCompile(`(?i)(keys?|secrets?|credentials|salt)$`)
@@ -85,6 +87,7 @@ func eachCredential(root map[string]any, visit func(object.Path, Credential)) {
 		if holdsCredential(nameOf(root, path), text) {
 			visit(path, Credential{Key: path.String(), Value: text})
 		}
+
 		for _, s := range embedded(text) {
 			visit(path, Credential{Key: path.String(), Value: text[s.start:s.end], Doubtful: s.doubtful})
 		}
@@ -94,7 +97,8 @@ func eachCredential(root map[string]any, visit func(object.Path, Credential)) {
 
 // nameOf is the name of a text: its key, its variable, or the flag before it.
 func nameOf(root map[string]any, path object.Path) string {
-	above, last := path[:len(path)-1], path[len(path)-1]
+	above := path[:len(path)-1]
+	last := path[len(path)-1]
 	if last.Field == "value" {
 		name, _ := above.Field("name").Get(root).(string)
 		return cmp.Or(name, above.Last())
@@ -117,46 +121,67 @@ func Evident(values map[string]any) (all []Credential) {
 		if number, whole := value.(int64); whole {
 			value = float64(number)
 		}
+
 		switch value := value.(type) {
 		case string:
 			for _, password := range PasswordsIn(value) {
-				all = append(all, Credential{Key: path.String(), Value: password, Common: strings.Count(value, password) > 1 && strings.TrimFunc(password, unicode.IsLower) == ""})
+				all = append(
+					all,
+					Credential{
+						Key:    path.String(),
+						Value:  password,
+						Common: strings.Count(value, password) > 1 && strings.TrimFunc(password, unicode.IsLower) == "",
+					},
+				)
 			}
-			if found = inFlags(value); value != "" && isNamed(values, path, value) {
+			found = inFlags(value)
+			if value != "" && isNamed(values, path, value) {
 				found = append(append(found, value), linesOf(value)...)
 			}
 		case float64:
 			// A shorter number is more likely a count, and would match by chance.
 			if value >= 1e5 && isNamed(values, path, "") {
-				found = []string{strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'g', -1, 64), message.NewPrinter(language.English).Sprint(int64(value))}
+				found = []string{
+					strconv.FormatFloat(value, 'f', -1, 64),
+					strconv.FormatFloat(value, 'g', -1, 64),
+					message.NewPrinter(language.English).Sprint(int64(value)),
+				}
 			}
 		}
+
 		for _, text := range found {
 			all = append(all, Credential{Key: path.String(), Value: text})
 		}
 		return true
 	})
+
 	return all
 }
 
 // isNamed reports whether the keys around a text say that it grants access.
 func isNamed(values map[string]any, path object.Path, text string) bool {
-	key, above := path.Last(), path[:len(path)-1].Last()
+	key := path.Last()
+	above := path[:len(path)-1].Last()
 	if key == "value" {
 		// It is that of a variable, or of the key above.
 		name, _ := object.Fields("name").Get(path[:len(path)-1].Get(values)).(string)
-		if key = above; IsCredential(name) && !refersElsewhere(text) {
+		key = above
+		if IsCredential(name) && !refersElsewhere(text) {
 			key = name
 		}
 	}
+
 	switch lower := strings.ToLower(key); {
 	case strings.Contains(lower, "existing") || (strings.HasSuffix(lower, "pass") && strings.Contains(text, "://")):
 		return false // the last is where a proxy passes to
 	case IsCredential(key) || groupKey.MatchString(key):
 		return true
 	}
-	return (vagueKey.MatchString(key) || vagueKey.MatchString(above) || groupKey.MatchString(above)) && !strings.Contains(strings.ToLower(key), "public") &&
-		looksRandom(text) && !refersElsewhere(text)
+
+	return (vagueKey.MatchString(key) || vagueKey.MatchString(above) || groupKey.MatchString(above)) &&
+		!strings.Contains(strings.ToLower(key), "public") &&
+		looksRandom(text) &&
+		!refersElsewhere(text)
 }
 
 func refersElsewhere(text string) bool {
@@ -168,8 +193,13 @@ func inFlags(text string) (all []string) {
 	if strings.Contains(text, "=") {
 		for _, match := range flagValue.FindAllStringSubmatch(text, -1) {
 			// The value of such a flag is mostly the name of a Secret.
-			isName := strings.HasSuffix(match[1], "secret") && !strings.Contains(match[1], "client") && !strings.Contains(match[1], "cookie")
-			if value := strings.Trim(match[2], `"'`); IsCredential(match[1]) && !isName && value != "" && !refersElsewhere(value) && !strings.Contains(value, "://") {
+			isName := strings.HasSuffix(match[1], "secret") && !strings.Contains(match[1], "client") &&
+				!strings.Contains(match[1], "cookie")
+			if value := strings.Trim(
+				match[2],
+				`"'`,
+			); IsCredential(match[1]) && !isName && value != "" && !refersElsewhere(value) &&
+				!strings.Contains(value, "://") {
 				all = append(all, value)
 			}
 		}
@@ -180,7 +210,8 @@ func inFlags(text string) (all []string) {
 // linesOf lists the lines of a credential that would give it away, as a template may indent them anew.
 func linesOf(text string) (all []string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != text && len(line) >= 12 && !strings.ContainsAny(line, " :") {
+		line = strings.TrimSpace(line)
+		if line != text && len(line) >= 12 && !strings.ContainsAny(line, " :") {
 			all = append(all, line)
 		}
 	}

@@ -21,7 +21,9 @@ var (
 	// JSON writes & as \u0026, and HTML as &amp;.
 	queryParameter = regexp.MustCompile(`(?:[?&]|&amp;|\\u0026)([\w.-]+)=([^&#\s"'<>\\]+)`)
 	// These are the addresses of Go's MySQL driver and of Oracle's, and an HTTP header.
-	otherLogins = regexp.MustCompile(`\w:([^\s:"']+)@(?:tcp|unix)\(|jdbc:oracle:\w+:\w+/([^\s@"']+)@|\b(?:Bearer|Basic) ([\w.~+/=-]*\d[\w.~+/=-]{7,})`)
+	otherLogins = regexp.MustCompile(
+		`\w:([^\s:"']+)@(?:tcp|unix)\(|jdbc:oracle:\w+:\w+/([^\s@"']+)@|\b(?:Bearer|Basic) ([\w.~+/=-]*\d[\w.~+/=-]{7,})`,
+	)
 	flagAndWord = regexp.MustCompile(`(?:^|\s)--?([A-Za-z][\w.-]*)[ \t]+("[^"\n]*"|'[^'\n]*'|[^\s"'-][^\s"']*)`)
 )
 
@@ -38,19 +40,23 @@ func inURLs(text string) (found []span) {
 			found = append(found, span{start: start, end: end})
 		}
 	}
+
 	if strings.Contains(text, "@") {
 		for _, at := range slices.Concat(userPassword.FindAllStringSubmatchIndex(text, -1), userToken.FindAllStringSubmatchIndex(text, -1)) {
 			add(at[2], at[3])
 		}
 	}
+
 	if strings.Contains(text, "?") {
 		for _, at := range queryParameter.FindAllStringSubmatchIndex(text, -1) {
-			name, value := text[at[2]:at[3]], text[at[4]:at[5]]
+			name := text[at[2]:at[3]]
+			value := text[at[4]:at[5]]
 			if signature.MatchString(name) || holdsCredential(name, value) {
 				add(at[4], at[5])
 			}
 		}
 	}
+
 	return found
 }
 
@@ -60,7 +66,8 @@ func embedded(text string) []span {
 
 	if containsAny(text, "@tcp(", "@unix(", "jdbc:oracle", "Bearer ", "Basic ") {
 		for _, at := range otherLogins.FindAllStringSubmatchIndex(text, -1) {
-			start, end := max(at[2], at[4], at[6]), max(at[3], at[5], at[7])
+			start := max(at[2], at[4], at[6])
+			end := max(at[3], at[5], at[7])
 			if mayBeCredential(text[start:end]) {
 				found = append(found, span{start: start, end: end})
 			}
@@ -69,7 +76,8 @@ func embedded(text string) []span {
 
 	if strings.HasPrefix(text, "-") || strings.Contains(text, " -") {
 		for _, at := range flagAndWord.FindAllStringSubmatchIndex(text, -1) {
-			start, end := at[4], at[5]
+			start := at[4]
+			end := at[5]
 			if isQuote(text[start]) {
 				start++
 				end--
@@ -79,6 +87,7 @@ func embedded(text string) []span {
 			}
 		}
 	}
+
 	return found
 }
 
@@ -153,7 +162,8 @@ func maskSpans(text string, spans []span) string {
 func isQuote(b byte) bool { return b == '"' || b == '\'' }
 
 func isInName(r rune) bool {
-	return r == '_' || r == '-' || r == '.' || ('0' <= r && r <= '9') || ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z')
+	return r == '_' || r == '-' || r == '.' || ('0' <= r && r <= '9') || ('a' <= r && r <= 'z') ||
+		('A' <= r && r <= 'Z')
 }
 
 func containsAny(text string, parts ...string) bool {

@@ -18,7 +18,8 @@ var (
 	encodedLine = regexp.MustCompile(`(?m)^\s*([A-Za-z0-9+/]{40,}=*)\r?$`)
 )
 
-// Learn notes an object's name and those of the Secrets that it reads, and its credentials: all values, if it is a Secret.
+// Learn notes an object's name and those of the Secrets that it reads, and its credentials: all values, if it is a
+// Secret.
 func (r *Redactor) Learn(o *object.Object) {
 	key := object.KeyOf(o)
 	r.forms = nil
@@ -42,6 +43,7 @@ func (r *Redactor) Learn(o *object.Object) {
 				r.secrets[line[1]] = true
 			}
 		}
+
 		if written, ok := object.Map(o, "data")[name].(string); ok {
 			r.secrets[written] = true
 		}
@@ -70,17 +72,20 @@ func SecretNames(o *object.Object) (names []string) {
 	if key := object.KeyOf(o); key.IsCRD() || key.Is("", "ConfigMap") {
 		return nil
 	}
+
 	object.Walk(o.Object, func(path object.Path, value any) bool {
 		// A chart's values mean what its author likes: secret.key may well be the secret.
 		if last := path.Last(); last == "values" || last == "valuesObject" {
 			return false
 		}
+
 		fields, _ := value.(map[string]any)
 		refers := len(path) > 1 && namesSecrets.MatchString(path[len(path)-1].Field+path[len(path)-2].Field)
 		for field, value := range fields {
 			name, isText := value.(string)
 			isKey := field == "key" && (fields["name"] != nil || fields["secretName"] != nil || fields["path"] != nil)
-			if isText && (strings.HasSuffix(field, "ecretName") || strings.HasPrefix(field, "existingSecret") || (refers && (field == "name" || isKey))) {
+			if isText &&
+				(strings.HasSuffix(field, "ecretName") || strings.HasPrefix(field, "existingSecret") || (refers && (field == "name" || isKey))) {
 				names = append(names, name)
 			}
 		}
@@ -104,7 +109,8 @@ func (r *Redactor) LearnValues(values map[string]any) {
 func (r *Redactor) LearnCredentials(credentials []Credential) {
 	r.forms = nil
 	for _, credential := range credentials {
-		r.secrets[credential.Value], r.credentials[credential.Value] = true, true
+		r.secrets[credential.Value] = true
+		r.credentials[credential.Value] = true
 	}
 }
 
@@ -114,12 +120,26 @@ const longest = 256
 // spell lists the ways in which templates and messages write a secret.
 func spell(secret string) []string {
 	quoted := strconv.Quote(secret)
-	forms := []string{secret, quoted[1 : len(quoted)-1], strings.Join(strings.Fields(secret), " "), base64.StdEncoding.EncodeToString([]byte(secret))}
+	forms := []string{
+		secret,
+		quoted[1 : len(quoted)-1],
+		strings.Join(strings.Fields(secret), " "),
+		base64.StdEncoding.EncodeToString([]byte(secret)),
+	}
 	if len(secret) > longest {
 		return forms
 	}
+
 	// An annotation may hold an object as JSON, and that a template's JSON.
-	forms = append(forms, inJSON(secret), inJSON(inJSON(secret)), url.QueryEscape(secret), strings.ReplaceAll(secret, "'", `\'`), strings.ReplaceAll(secret, "'", "''"), strings.ReplaceAll(secret, ",", `\,`))
+	forms = append(
+		forms,
+		inJSON(secret),
+		inJSON(inJSON(secret)),
+		url.QueryEscape(secret),
+		strings.ReplaceAll(secret, "'", `\'`),
+		strings.ReplaceAll(secret, "'", "''"),
+		strings.ReplaceAll(secret, ",", `\,`),
+	)
 	// Inside a longer text in base64, it may start at any of three bytes.
 	for skipped := 0; skipped < 3 && len(secret) >= wordLength; skipped++ {
 		whole := (len(secret) - skipped) / 3 * 3

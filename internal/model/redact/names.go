@@ -14,11 +14,13 @@ var (
 
 	passwordWords = []string{"password", "passwd", "passphrase", "pwd", "pw"}
 	// aboutCredential are words by which a name holds something about a credential, and not the credential.
-	aboutCredential = strings.Fields(`existing checksum allow use enable enabled disable disabled require required show skip
+	aboutCredential = strings.Fields(
+		`existing checksum allow use enable enabled disable disabled require required show skip
 		file files path dir name key keys ref secret secrets env var field attribute column header param label command cmd
 		url uri endpoint type mode method policy format pattern regex prompt hint placeholder template query source provider
 		length len min max age ttl days expiry expiration timeout interval reset change rotation history complexity strength
-		encryption encoder algorithm auth authentication login stdin generate generator validation manager store`)
+		encryption encoder algorithm auth authentication login stdin generate generator validation manager store`,
+	)
 	switches = []string{"true", "false", "null", "nil", "none", "yes", "no", "on", "off", "0", "1", "~"}
 )
 
@@ -37,6 +39,7 @@ func holdsCredential(name, value string) bool {
 	for i := range words {
 		words[i] = strings.ToLower(words[i])
 	}
+
 	last := words[len(words)-1]
 
 	switch {

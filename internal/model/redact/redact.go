@@ -18,7 +18,8 @@ import (
 const Mask = "(secret)"
 
 const (
-	// A value shorter than this is masked in its Secret, but not looked for in other text, where it would match by chance.
+	// A value shorter than this is masked in its Secret, but not looked for in other text, where it would match by
+	// chance.
 	shortest = 4
 	// A value shorter than this is looked for only as a whole word.
 	wordLength = 8
@@ -42,11 +43,17 @@ type fieldValue struct{ field, value string }
 
 // New returns a redactor that knows no secret.
 func New() *Redactor {
-	return &Redactor{secrets: map[string]bool{}, credentials: map[string]bool{}, names: map[string]bool{}, inField: map[fieldValue]bool{}}
+	return &Redactor{
+		secrets:     map[string]bool{},
+		credentials: map[string]bool{},
+		names:       map[string]bool{},
+		inField:     map[fieldValue]bool{},
+	}
 }
 
 func (r *Redactor) isSecret(value string) bool {
-	return r.secrets[value] || (len(value) >= shortest && slices.ContainsFunc(slices.Collect(maps.Keys(r.secrets)), func(secret string) bool { return strings.Contains(secret, value) }))
+	return r.secrets[value] ||
+		(len(value) >= shortest && slices.ContainsFunc(slices.Collect(maps.Keys(r.secrets)), func(secret string) bool { return strings.Contains(secret, value) }))
 }
 
 // spellings lists each secret in each of its forms, the longest first.
@@ -54,24 +61,29 @@ func (r *Redactor) spellings() []string {
 	if r.forms != nil {
 		return r.forms
 	}
+
 	secrets := slices.Collect(maps.Keys(r.secrets))
 	for _, value := range r.values {
 		if len(value) >= wordLength && r.isSecret(value) {
 			secrets = append(secrets, value)
 		}
 	}
+
 	r.forms = []string{}
 	for _, secret := range secrets {
-		if len(secret) >= shortest && !slices.Contains([]string{"true", "false", "null"}, secret) && !strings.Contains(r.public.String(), secret) {
+		if len(secret) >= shortest && !slices.Contains([]string{"true", "false", "null"}, secret) &&
+			!strings.Contains(r.public.String(), secret) {
 			r.forms = append(r.forms, spell(secret)...)
 		}
 	}
+
 	slices.SortFunc(r.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	r.forms = slices.DeleteFunc(slices.Compact(r.forms), func(form string) bool { return len(form) < shortest })
 	return r.forms
 }
 
-// refusedValue matches the value that a chart's schema quotes. Nothing was rendered that could tell whether it is secret.
+// refusedValue matches the value that a chart's schema quotes. Nothing was rendered that could tell whether it is
+// secret.
 var refusedValue = regexp.MustCompile(`(at '/[^']*': )'(?:[^'\\]|\\.)*'( does not match| is not valid)`)
 
 // unknownAnchor matches what YAML says of an unquoted password that starts with a star.
@@ -92,7 +104,8 @@ func (r *Redactor) Text(text string) string {
 // counts only if it is a credential.
 func (r *Redactor) In(text string) (found []string) {
 	for _, form := range r.spellings() {
-		if len(form) <= len(text) && strings.Contains(text, form) && (!isWord(form) || r.credentials[form]) && (len(form) >= wordLength || replaceWord(text, form) != text) {
+		if len(form) <= len(text) && strings.Contains(text, form) && (!isWord(form) || r.credentials[form]) &&
+			(len(form) >= wordLength || replaceWord(text, form) != text) {
 			found = append(found, form)
 		}
 	}
@@ -115,14 +128,17 @@ func replaceWord(text, word string) string {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, word)
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String()
 		}
+
 		if (before != "" && inWord(before[len(before)-1])) || (after != "" && inWord(after[0])) {
 			out.WriteString(word)
 		} else {
 			out.WriteString(Mask)
 		}
+
 		text = after
 	}
 }
@@ -143,7 +159,9 @@ func (r *Redactor) valueAt(at object.Path, value any) any {
 
 // Field masks the value at a path of an object: all of it, if that is what a Secret holds.
 func (r *Redactor) Field(key object.Key, path object.Path, value any) any {
-	if value != nil && key.IsSecret() && (!path.Under("metadata") || strings.Contains(fmt.Sprint(path, value), lastApplied)) && !path.Under("type") {
+	if value != nil && key.IsSecret() &&
+		(!path.Under("metadata") || strings.Contains(fmt.Sprint(path, value), lastApplied)) &&
+		!path.Under("type") {
 		return Mask
 	}
 	return r.valueAt(path, value)
@@ -155,6 +173,7 @@ func (r *Redactor) Object(o *object.Object) *object.Object {
 	if key.IsCRD() {
 		return o // a schema holds no values, and is most of a render
 	}
+
 	masked := &object.Object{Object: r.Value(o.Object).(map[string]any)}
 	for _, field := range []string{"data", "stringData"} {
 		if entries := object.Map(masked, field); key.IsSecret() {
@@ -163,6 +182,7 @@ func (r *Redactor) Object(o *object.Object) *object.Object {
 			}
 		}
 	}
+
 	if annotations := object.Map(masked, "metadata", "annotations"); key.IsSecret() && annotations[lastApplied] != nil {
 		annotations[lastApplied] = Mask
 	}
@@ -179,13 +199,15 @@ func (r *Redactor) Values(values map[string]any) any {
 		}
 		return maskSpans(text, embedded(text))
 	})
+
 	object.Walk(masked, func(_ object.Path, value any) bool {
 		fields, _ := value.(map[string]any)
 		for name, field := range fields {
 			if number, whole := field.(int64); whole {
 				field = float64(number)
 			}
-			if number, is := field.(float64); is && (IsCredential(name) || r.secrets[strconv.FormatFloat(number, 'f', -1, 64)]) {
+			if number, is := field.(float64); is &&
+				(IsCredential(name) || r.secrets[strconv.FormatFloat(number, 'f', -1, 64)]) {
 				fields[name] = Mask
 			}
 		}

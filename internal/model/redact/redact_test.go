@@ -22,6 +22,7 @@ func TestANameIsNoSecretAndASecretNoName(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(text), &o.Object); err != nil {
 			t.Fatal(err)
 		}
+
 		r := New()
 		r.LearnValues(map[string]any{"secret": value})
 		r.Learn(o)

@@ -24,6 +24,7 @@ func (s *Snapshot) Unready(key object.Key) string {
 	case s.Kinds[key.GroupKind()].Custom, key.Is("batch", "Job") && object.ConditionOf(o, "Suspended").True():
 		return ""
 	}
+
 	if why := s.beyondHelm(key, o); why != "" {
 		return why
 	}
@@ -33,14 +34,17 @@ func (s *Snapshot) Unready(key object.Key) string {
 // Failed reports whether a pod or a Job has ended without success.
 func Failed(o *object.Object) bool {
 	key := object.KeyOf(o)
-	return (key.Is("", "Pod") && object.String(o, "status", "phase") == "Failed") || (key.Is("batch", "Job") && object.ConditionOf(o, "Failed").True())
+	return (key.Is("", "Pod") && object.String(o, "status", "phase") == "Failed") ||
+		(key.Is("batch", "Job") && object.ConditionOf(o, "Failed").True())
 }
 
 // HelmWaitsFor says why `helm install --wait` would wait for an object, by the library that Helm asks.
 func HelmWaitsFor(o *object.Object) string {
-	if object.Fields("spec", "paused").Get(o.Object) == true || (o.GetKind() != "Job" && object.Fields("spec", "suspend").Get(o.Object) == true) {
+	if object.Fields("spec", "paused").Get(o.Object) == true ||
+		(o.GetKind() != "Job" && object.Fields("spec", "suspend").Get(o.Object) == true) {
 		return ""
 	}
+
 	result, err := status.Compute(o)
 	if err != nil {
 		return err.Error()
@@ -56,13 +60,19 @@ func (s *Snapshot) beyondHelm(key object.Key, o *object.Object) string {
 	case "Job.batch":
 		return unless(object.ConditionOf(o, "Complete").True(), "it has not completed")
 	case "StatefulSet.apps", "ReplicationController":
-		return unless(object.Int(o, "status", "readyReplicas") >= object.Int(o, "spec", "replicas"), "not all its pods are ready")
+		return unless(
+			object.Int(o, "status", "readyReplicas") >= object.Int(o, "spec", "replicas"),
+			"not all its pods are ready",
+		)
 	case "Service":
 		return unless(object.String(o, "spec", "type") != "LoadBalancer" || hasAddress(o), "it has no address")
 	case "Ingress.networking.k8s.io":
 		return unless(hasAddress(o), "it has no address")
 	case "APIService.apiregistration.k8s.io":
-		return unless(object.ConditionOf(o, "Available").True(), "it is not available: "+object.ConditionOf(o, "Available").Message)
+		return unless(
+			object.ConditionOf(o, "Available").True(),
+			"it is not available: "+object.ConditionOf(o, "Available").Message,
+		)
 	case "HorizontalPodAutoscaler.autoscaling":
 		return s.autoscalerUnready(o)
 	}
@@ -77,12 +87,17 @@ func (s *Snapshot) autoscalerUnready(o *object.Object) string {
 	if able := object.ConditionOf(o, "AbleToScale"); !able.True() || !active.True() {
 		return "it is not scaling: " + able.Message + "; " + active.Message
 	}
+
 	target := s.Get(ScaleTarget(o))
 	if target == nil {
 		return "its target does not exist"
 	}
+
 	replicas := object.Int(target, "spec", "replicas")
-	return unless(!object.Has(target, "spec", "replicas") || replicas == object.Int(o, "status", "desiredReplicas"), "it has yet to scale its target")
+	return unless(
+		!object.Has(target, "spec", "replicas") || replicas == object.Int(o, "status", "desiredReplicas"),
+		"it has yet to scale its target",
+	)
 }
 
 // ScaleTarget is the workload that an autoscaler scales.

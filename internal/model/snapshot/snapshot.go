@@ -69,11 +69,21 @@ type Snapshot struct {
 
 // New indexes the objects.
 func New(kinds Kinds, objects []*object.Object) *Snapshot {
-	s := &Snapshot{Kinds: kinds, PodRefusals: map[object.Key]string{}, AwaitsOperator: map[object.Key]bool{},
-		objects: make(map[object.Key]*object.Object, len(objects)), byKind: map[schema.GroupKind][]*object.Object{}, children: map[types.UID][]*object.Object{}}
+	s := &Snapshot{
+		Kinds:          kinds,
+		PodRefusals:    map[object.Key]string{},
+		AwaitsOperator: map[object.Key]bool{},
+		objects: make(
+			map[object.Key]*object.Object,
+			len(objects),
+		),
+		byKind:   map[schema.GroupKind][]*object.Object{},
+		children: map[types.UID][]*object.Object{},
+	}
 	for _, o := range objects {
 		s.objects[object.KeyOf(o)] = o
 	}
+
 	for _, key := range slices.SortedFunc(maps.Keys(s.objects), object.Key.Compare) {
 		o := s.objects[key]
 		s.byKind[key.GroupKind()] = append(s.byKind[key.GroupKind()], o)
@@ -122,6 +132,7 @@ func (s *Snapshot) Pods(o *object.Object) []*corev1.Pod {
 		}
 		return []*corev1.Pod{object.As[corev1.Pod](o)}
 	}
+
 	var pods []*corev1.Pod
 	for _, child := range s.children[o.GetUID()] {
 		pods = append(pods, s.Pods(child)...)
@@ -149,7 +160,12 @@ func (s *Snapshot) Workloads() []*object.Object {
 
 // Access is what a pod must be allowed in order to write the object.
 func (s *Snapshot) Access(key object.Key) workload.Access {
-	return workload.Access{Group: key.Group, Resource: s.Kinds[key.GroupKind()].Resource, Namespace: key.Namespace, Name: key.Name}
+	return workload.Access{
+		Group:     key.Group,
+		Resource:  s.Kinds[key.GroupKind()].Resource,
+		Namespace: key.Namespace,
+		Name:      key.Name,
+	}
 }
 
 // Lookup answers as Helm's template function would have at that moment.
@@ -165,6 +181,7 @@ func (s *Snapshot) Lookup(apiVersion, kind, namespace, name string) map[string]a
 	if name != "" || !served {
 		return map[string]any{}
 	}
+
 	items := []any{}
 	for _, o := range s.List(key.Group, kind) {
 		if key.Namespace == "" || o.GetNamespace() == key.Namespace {
@@ -178,5 +195,6 @@ func (s *Snapshot) Lookup(apiVersion, kind, namespace, name string) map[string]a
 func IsAutomatic(o *object.Object) bool {
 	key := object.KeyOf(o)
 	return key.Kind == "Event" || key.Is("", "Endpoints") || key.Is("", "PersistentVolume") || key == object.Core("ConfigMap", key.Namespace, "kube-root-ca.crt") ||
-		key == object.Core("ServiceAccount", key.Namespace, "default") || (key.Kind == "APIService" && !object.Has(o, "spec", "service"))
+		key == object.Core("ServiceAccount", key.Namespace, "default") ||
+		(key.Kind == "APIService" && !object.Has(o, "spec", "service"))
 }

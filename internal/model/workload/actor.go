@@ -36,6 +36,7 @@ func NewActor(t *Template, read ConfigReader) Actor {
 			told = append(told, variable.Value)
 		}
 	}
+
 	for _, need := range t.Needs() {
 		entries, _ := read(need.Object)
 		for key, value := range entries {
@@ -44,6 +45,7 @@ func NewActor(t *Template, read ConfigReader) Actor {
 			}
 		}
 	}
+
 	actor.Told = strings.Join(told, "\n")
 	return actor
 }
@@ -60,7 +62,8 @@ func (a Actor) May(access Access, verbs ...string) bool {
 			continue
 		}
 		for _, verb := range verbs {
-			named := len(rule.ResourceNames) == 0 || (verb != "create" && slices.Contains(rule.ResourceNames, access.Name))
+			named := len(rule.ResourceNames) == 0 ||
+				(verb != "create" && slices.Contains(rule.ResourceNames, access.Name))
 			if named && matches(rule.Verbs, verb) {
 				return true
 			}
@@ -85,6 +88,7 @@ func Mentions(text, name string) bool {
 	if !strings.Contains(text, name) {
 		return false
 	}
+
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-._/", r)
 	}) {

@@ -19,7 +19,9 @@ func TestMentions(t *testing.T) {
 
 func TestMay(t *testing.T) {
 	rule := func(verb string, names ...string) []rbacv1.PolicyRule {
-		return []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{verb}, ResourceNames: names}}
+		return []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{verb}, ResourceNames: names},
+		}
 	}
 	access := Access{Resource: "secrets", Namespace: "shop", Name: "tls"}
 	for name, c := range map[string]struct {

@@ -31,23 +31,58 @@ const leastMemory = 128 << 10
 // Fault returns what is wrong with the container itself, or nil.
 func (t *Template) Fault(c Container) *Fault {
 	if _, err := reference.ParseNormalizedNamed(c.Image); err != nil {
-		return &Fault{Reason: InvalidImageName, Path: c.Path.Field("image"), Message: fmt.Sprintf("image name %q does not parse: %v", c.Image, err)}
+		return &Fault{
+			Reason:  InvalidImageName,
+			Path:    c.Path.Field("image"),
+			Message: fmt.Sprintf("image name %q does not parse: %v", c.Image, err),
+		}
 	}
 	if path, conflict := t.rootConflict(c); conflict {
 		return &Fault{Reason: ConfigError, Path: path, Message: "runAsUser is 0, which runAsNonRoot forbids"}
 	}
 	if limit := c.Resources.Limits.Memory(); limit.Sign() > 0 && limit.Value() < leastMemory {
-		return &Fault{Reason: ConfigError, Path: c.Path.Field("resources", "limits", "memory"), Message: fmt.Sprintf("no process starts within the memory limit %s, which counts bytes; Mi is for mebibytes", limit)}
-	}
-	for i, env := range c.Env {
-		if from := cmp.Or(env.ValueFrom, &corev1.EnvVarSource{}).ResourceFieldRef; from != nil && from.ContainerName != "" &&
-			!slices.ContainsFunc(t.Containers(), func(other Container) bool { return other.Name == from.ContainerName }) {
-			return &Fault{Reason: ConfigError, Path: c.Path.Field("env").Item(i, "name="+env.Name), Message: fmt.Sprintf("%s is read from the container %s, which the pod lacks", env.Name, from.ContainerName)}
+		return &Fault{
+			Reason: ConfigError,
+			Path:   c.Path.Field("resources", "limits", "memory"),
+			Message: fmt.Sprintf(
+				"no process starts within the memory limit %s, which counts bytes; Mi is for mebibytes",
+				limit,
+			),
 		}
 	}
+
+	for i, env := range c.Env {
+		if from := cmp.Or(
+			env.ValueFrom,
+			&corev1.EnvVarSource{},
+		).ResourceFieldRef; from != nil &&
+			from.ContainerName != "" &&
+			!slices.ContainsFunc(
+				t.Containers(),
+				func(other Container) bool { return other.Name == from.ContainerName },
+			) {
+			return &Fault{
+				Reason: ConfigError,
+				Path:   c.Path.Field("env").Item(i, "name="+env.Name),
+				Message: fmt.Sprintf(
+					"%s is read from the container %s, which the pod lacks",
+					env.Name,
+					from.ContainerName,
+				),
+			}
+		}
+	}
+
 	for i, mount := range c.VolumeMounts {
-		if path := c.expand(mount.SubPathExpr); strings.HasPrefix(path, "/") || slices.Contains(strings.Split(path, "/"), "..") {
-			return &Fault{Reason: ConfigError, Path: c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr"), Message: "subPathExpr leads out of its volume"}
+		if path := c.expand(
+			mount.SubPathExpr,
+		); strings.HasPrefix(path, "/") ||
+			slices.Contains(strings.Split(path, "/"), "..") {
+			return &Fault{
+				Reason:  ConfigError,
+				Path:    c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr"),
+				Message: "subPathExpr leads out of its volume",
+			}
 		}
 		for _, name := range variablesIn(mount.SubPathExpr) {
 			if !c.mayDefine(name) {
@@ -56,6 +91,7 @@ func (t *Template) Fault(c Container) *Fault {
 			}
 		}
 	}
+
 	return nil
 }
 
@@ -64,14 +100,17 @@ func (t *Template) rootConflict(c Container) (object.Path, bool) {
 	var user *int64
 	path := t.Path.Field("spec", "securityContext", "runAsUser")
 	if pod := t.Spec.SecurityContext; pod != nil {
-		nonRoot, user = pod.RunAsNonRoot, pod.RunAsUser
+		nonRoot = pod.RunAsNonRoot
+		user = pod.RunAsUser
 	}
+
 	if own := c.SecurityContext; own != nil {
 		if own.RunAsNonRoot != nil {
 			nonRoot = own.RunAsNonRoot
 		}
 		if own.RunAsUser != nil {
-			user, path = own.RunAsUser, c.Path.Field("securityContext", "runAsUser")
+			user = own.RunAsUser
+			path = c.Path.Field("securityContext", "runAsUser")
 		}
 	}
 	return path, nonRoot != nil && *nonRoot && user != nil && *user == 0

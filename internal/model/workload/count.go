@@ -17,9 +17,15 @@ func CheckCount(objects []*object.Object, nodes []*corev1.Node) error {
 	var total, most int64
 	var largest object.Key
 	for _, o := range objects {
-		key, asked := object.KeyOf(o), int64(0)
+		key := object.KeyOf(o)
+		asked := int64(0)
 		if _, makesPods := TemplatePath(key.GroupKind()); makesPods {
-			asked = max(1, object.Int(o, "spec", "replicas"), object.Int(o, "spec", "parallelism"), object.Int(o, "spec", "completions"))
+			asked = max(
+				1,
+				object.Int(o, "spec", "replicas"),
+				object.Int(o, "spec", "parallelism"),
+				object.Int(o, "spec", "completions"),
+			)
 			if key.Is("apps", "DaemonSet") {
 				asked = max(1, nodesOf(TemplateOf(o), nodes))
 			}
@@ -29,13 +35,22 @@ func CheckCount(objects []*object.Object, nodes []*corev1.Node) error {
 		} else if key.Is("autoscaling", "HorizontalPodAutoscaler") {
 			asked = object.Int(o, "spec", "minReplicas")
 		}
-		if total += min(asked, limit.Pods+1); asked > most {
-			most, largest = asked, key
+
+		total += min(asked, limit.Pods+1)
+		if asked > most {
+			most = asked
+			largest = key
 		}
 	}
+
 	if total > limit.Pods {
-		return limit.Error{What: fmt.Sprintf("the number of pods, of which %s asks for %d,", largest, most), Limit: fmt.Sprint(limit.Pods), Remedy: "Rehearse with fewer replicas or nodes"}
+		return limit.Error{
+			What:   fmt.Sprintf("the number of pods, of which %s asks for %d,", largest, most),
+			Limit:  fmt.Sprint(limit.Pods),
+			Remedy: "Rehearse with fewer replicas or nodes",
+		}
 	}
+
 	return nil
 }
 
@@ -46,7 +61,13 @@ func nodesOf(template *Template, nodes []*corev1.Node) (count int64) {
 
 	for _, node := range nodes {
 		matches, _ := required.Match(node)
-		_, repelled := schedulingcorev1.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, template.Spec.Tolerations, repels, true)
+		_, repelled := schedulingcorev1.FindMatchingUntoleratedTaint(
+			logr.Discard(),
+			node.Spec.Taints,
+			template.Spec.Tolerations,
+			repels,
+			true,
+		)
 		if matches && !repelled {
 			count++
 		}

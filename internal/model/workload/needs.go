@@ -25,7 +25,8 @@ func (t *Template) Needs() []Need {
 	var needs []Need
 	for i, volume := range t.Spec.Volumes {
 		// A kubelet sets up only the volumes that a container uses.
-		if slices.Contains(t.OwnClaims, volume.Name) || (volume.PersistentVolumeClaim == nil && !t.Mounts(volume.Name)) {
+		if slices.Contains(t.OwnClaims, volume.Name) ||
+			(volume.PersistentVolumeClaim == nil && !t.Mounts(volume.Name)) {
 			continue
 		}
 		for _, need := range volumeNeeds(volume, t.Path.Field("spec", "volumes").Item(i, "name="+volume.Name)) {
@@ -33,12 +34,14 @@ func (t *Template) Needs() []Need {
 			needs = append(needs, need)
 		}
 	}
+
 	for _, container := range t.Containers() {
 		for _, need := range environmentNeeds(container) {
 			need.Container = container.Name
 			needs = append(needs, need)
 		}
 	}
+
 	for i := range needs {
 		needs[i].Object.Namespace = t.Namespace
 	}
@@ -56,16 +59,45 @@ func (t *Template) Mounts(volume string) bool {
 func volumeNeeds(volume corev1.Volume, path object.Path) []Need {
 	switch {
 	case volume.Secret != nil:
-		return []Need{need("Secret", volume.Secret.SecretName, volume.Secret.Optional, path.Field("secret", "secretName"), itemKeys(volume.Secret.Items)...)}
+		return []Need{
+			need(
+				"Secret",
+				volume.Secret.SecretName,
+				volume.Secret.Optional,
+				path.Field("secret", "secretName"),
+				itemKeys(volume.Secret.Items)...),
+		}
 	case volume.ConfigMap != nil:
-		return []Need{need("ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Optional, path.Field("configMap", "name"), itemKeys(volume.ConfigMap.Items)...)}
+		return []Need{
+			need(
+				"ConfigMap",
+				volume.ConfigMap.Name,
+				volume.ConfigMap.Optional,
+				path.Field("configMap", "name"),
+				itemKeys(volume.ConfigMap.Items)...),
+		}
 	case volume.PersistentVolumeClaim != nil:
-		return []Need{need("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, nil, path.Field("persistentVolumeClaim", "claimName"))}
+		return []Need{
+			need(
+				"PersistentVolumeClaim",
+				volume.PersistentVolumeClaim.ClaimName,
+				nil,
+				path.Field("persistentVolumeClaim", "claimName"),
+			),
+		}
 	case volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil:
-		return []Need{need("Secret", volume.CSI.NodePublishSecretRef.Name, nil, path.Field("csi", "nodePublishSecretRef", "name"))}
+		return []Need{
+			need(
+				"Secret",
+				volume.CSI.NodePublishSecretRef.Name,
+				nil,
+				path.Field("csi", "nodePublishSecretRef", "name"),
+			),
+		}
 	case volume.Projected == nil:
 		return nil
 	}
+
 	var needs []Need
 	for i, source := range volume.Projected.Sources {
 		at := path.Field("projected", "sources").Item(i, "")
@@ -73,7 +105,10 @@ func volumeNeeds(volume corev1.Volume, path object.Path) []Need {
 			needs = append(needs, need("Secret", s.Name, s.Optional, at.Field("secret", "name"), itemKeys(s.Items)...))
 		}
 		if c := source.ConfigMap; c != nil {
-			needs = append(needs, need("ConfigMap", c.Name, c.Optional, at.Field("configMap", "name"), itemKeys(c.Items)...))
+			needs = append(
+				needs,
+				need("ConfigMap", c.Name, c.Optional, at.Field("configMap", "name"), itemKeys(c.Items)...),
+			)
 		}
 	}
 	return needs
@@ -90,10 +125,12 @@ func environmentNeeds(container Container) []Need {
 			needs = append(needs, need("ConfigMap", c.Name, c.Optional, at.Field("configMapRef", "name")))
 		}
 	}
+
 	for i, variable := range container.Env {
 		if variable.ValueFrom == nil {
 			continue
 		}
+
 		at := container.Path.Field("env").Item(i, "name="+variable.Name).Field("valueFrom")
 		if s := variable.ValueFrom.SecretKeyRef; s != nil {
 			needs = append(needs, need("Secret", s.Name, s.Optional, at.Field("secretKeyRef", "name"), s.Key))
@@ -106,7 +143,12 @@ func environmentNeeds(container Container) []Need {
 }
 
 func need(kind, name string, optional *bool, path object.Path, keys ...string) Need {
-	return Need{Object: object.Key{Kind: kind, Name: name}, Keys: keys, Optional: optional != nil && *optional, Path: path}
+	return Need{
+		Object:   object.Key{Kind: kind, Name: name},
+		Keys:     keys,
+		Optional: optional != nil && *optional,
+		Path:     path,
+	}
 }
 
 func itemKeys(items []corev1.KeyToPath) []string {

@@ -44,7 +44,12 @@ func TemplateOf(o *object.Object) *Template {
 	if !ok {
 		return nil
 	}
-	template := &Template{PodTemplateSpec: *object.Convert[corev1.PodTemplateSpec](path.Get(o.Object)), Owner: object.RefOf(o), Path: path}
+
+	template := &Template{
+		PodTemplateSpec: *object.Convert[corev1.PodTemplateSpec](path.Get(o.Object)),
+		Owner:           object.RefOf(o),
+		Path:            path,
+	}
 	template.Namespace = o.GetNamespace()
 	for _, claim := range object.List(o, "spec", "volumeClaimTemplates") {
 		template.OwnClaims = append(template.OwnClaims, object.Convert[corev1.PersistentVolumeClaim](claim).Name)
@@ -75,8 +80,12 @@ func (t *Template) Containers() []Container {
 	var all []Container
 	for i := range t.Spec.InitContainers {
 		c := &t.Spec.InitContainers[i]
-		all = append(all, Container{Container: c, Path: t.Path.Field("spec", "initContainers").Item(i, "name="+c.Name), Init: true})
+		all = append(
+			all,
+			Container{Container: c, Path: t.Path.Field("spec", "initContainers").Item(i, "name="+c.Name), Init: true},
+		)
 	}
+
 	for i := range t.Spec.Containers {
 		c := &t.Spec.Containers[i]
 		all = append(all, Container{Container: c, Path: t.Path.Field("spec", "containers").Item(i, "name="+c.Name)})

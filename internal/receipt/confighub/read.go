@@ -13,6 +13,7 @@ func Read(path string) (chart *receipt.Chart, walk *receipt.Walk, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+
 	switch stored.Kind() {
 	case receipt.ChartKind:
 		err = stored.Decode(&chart)
@@ -27,7 +28,10 @@ func Read(path string) (chart *receipt.Chart, walk *receipt.Walk, err error) {
 			err = fmt.Errorf("%s: %w", stored.Place, err)
 		}
 	default:
-		err = cmp.Or(stored.Decode(&struct{}{}), fmt.Errorf("%s is no receipt. Give a receipt.yaml that --out wrote, or a %s", stored.Place, Kind))
+		err = cmp.Or(
+			stored.Decode(&struct{}{}),
+			fmt.Errorf("%s is no receipt. Give a receipt.yaml that --out wrote, or a %s", stored.Place, Kind),
+		)
 	}
 	return chart, walk, err
 }

@@ -62,27 +62,50 @@ type junitProblem struct {
 func JUnit(runs []receipt.Run) (string, error) {
 	var all junitSuites
 	for i, r := range runs {
-		suite := junitSuite{ID: i, Name: r.Name, Package: "rehearse", Hostname: "localhost", Timestamp: ended(r).Format("2006-01-02T15:04:05"), Time: fmt.Sprintf("%.3f", seconds(r))}
+		suite := junitSuite{
+			ID:        i,
+			Name:      r.Name,
+			Package:   "rehearse",
+			Hostname:  "localhost",
+			Timestamp: ended(r).Format("2006-01-02T15:04:05"),
+			Time:      fmt.Sprintf("%.3f", seconds(r)),
+		}
 		add := func(name string, findings []finding.Finding) {
 			one := junitCase{Name: name, Class: r.Name}
-			if findings = report.Deciding(findings); len(findings) > 0 {
+			findings = report.Deciding(findings)
+			if len(findings) > 0 {
 				one.Failure = &junitProblem{Type: string(finding.Verdict(findings)), Message: findings[0].Message}
 				for _, f := range findings {
-					one.Failure.Text += strings.Join([]string{string(f.Rule) + ": " + f.Message, report.Place(f.Source), "fix: " + f.Fix, "\n"}, "\n")
+					one.Failure.Text += strings.Join(
+						[]string{string(f.Rule) + ": " + f.Message, report.Place(f.Source), "fix: " + f.Fix, "\n"},
+						"\n",
+					)
 				}
 				suite.Failures++
 			}
+
 			suite.Cases = append(suite.Cases, one)
 		}
+
 		switch {
 		case r.Error != "":
-			suite.Errors, suite.Cases = 1, []junitCase{{Name: "run", Class: r.Name, Error: &junitProblem{Type: "error", Message: r.Error}}}
+			suite.Errors = 1
+			suite.Cases = []junitCase{
+				{Name: "run", Class: r.Name, Error: &junitProblem{Type: "error", Message: r.Error}},
+			}
 		case r.Skipped != "":
-			suite.Skipped, suite.Cases = 1, []junitCase{{Name: "run", Class: r.Name, Skipped: &r.Skipped}}
+			suite.Skipped = 1
+			suite.Cases = []junitCase{{Name: "run", Class: r.Name, Skipped: &r.Skipped}}
 		case r.Chart != nil:
 			for _, leg := range delivery.Legs {
 				if _, played := r.Chart.Spec.Legs[leg]; played {
-					add(string(leg), slices.DeleteFunc(slices.Clone(r.Findings()), func(f finding.Finding) bool { return !slices.Contains(f.Legs, leg) }))
+					add(
+						string(leg),
+						slices.DeleteFunc(
+							slices.Clone(r.Findings()),
+							func(f finding.Finding) bool { return !slices.Contains(f.Legs, leg) },
+						),
+					)
 				}
 			}
 		default:
@@ -90,13 +113,17 @@ func JUnit(runs []receipt.Run) (string, error) {
 				add(app.Name, finding.Hitting(r.Findings(), app.Name))
 			}
 		}
+
 		// A finding may belong to no leg and no Application.
 		if len(suite.Cases) == 0 || (suite.Failures == 0 && len(report.Deciding(r.Findings())) > 0) {
 			add("run", r.Findings())
 		}
-		suite.Tests, suite.Properties = len(suite.Cases), []junitProperty{{"findings", strconv.Itoa(len(r.Findings()))}}
+
+		suite.Tests = len(suite.Cases)
+		suite.Properties = []junitProperty{{"findings", strconv.Itoa(len(r.Findings()))}}
 		all.Suites = append(all.Suites, suite)
 	}
+
 	text, err := xml.MarshalIndent(all, "", "  ")
 	return xml.Header + string(text) + "\n", err
 }

@@ -118,10 +118,17 @@ func (r *sarifRun) limitResults() {
 	}
 
 	levels := []string{"error", "warning", "note"}
-	slices.SortStableFunc(r.Results, func(a, b sarifResult) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
+	slices.SortStableFunc(
+		r.Results,
+		func(a, b sarifResult) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) },
+	)
 
-	left := sarifResult{Level: "warning", Message: sarifText{fmt.Sprintf("%d more results were left out.", len(r.Results)-mostResults)}}
-	r.Results, r.Invocations[0].Notifications = r.Results[:mostResults], append(r.Invocations[0].Notifications, left)
+	left := sarifResult{
+		Level:   "warning",
+		Message: sarifText{fmt.Sprintf("%d more results were left out.", len(r.Results)-mostResults)},
+	}
+	r.Results = r.Results[:mostResults]
+	r.Invocations[0].Notifications = append(r.Invocations[0].Notifications, left)
 }
 
 // plain keeps a message from being read as a link or a placeholder.
@@ -131,31 +138,54 @@ var plain = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}",
 func SARIF(runs []receipt.Run) (string, error) {
 	all := sarifRun{Results: []sarifResult{}, Invocations: []sarifInvocation{{Successful: true}}}
 	driver := &all.Tool.Driver
-	driver.Name, driver.Version, driver.Rules = "rehearse", buildinfo.Rehearse(), []sarifRule{}
+	driver.Name = "rehearse"
+	driver.Version = buildinfo.Rehearse()
+	driver.Rules = []sarifRule{}
 	for _, r := range runs {
 		if r.Error != "" {
-			all.Invocations[0] = sarifInvocation{Notifications: append(all.Invocations[0].Notifications, sarifResult{Level: "error", Message: sarifText{plain.Replace(r.Name + ": " + r.Error)}})}
+			all.Invocations[0] = sarifInvocation{
+				Notifications: append(
+					all.Invocations[0].Notifications,
+					sarifResult{Level: "error", Message: sarifText{plain.Replace(r.Name + ": " + r.Error)}},
+				),
+			}
 		}
+
 		for _, f := range r.Findings() {
 			if f.Severity == finding.Note {
 				continue
 			}
 
-			result := sarifResult{Rule: f.Rule, Level: levelOf(f),
-				Message: sarifText{plain.Replace(r.Name + ": " + f.Message + " Fix: " + f.Fix)}, Locations: []sarifLocation{locate(r, f)}}
+			result := sarifResult{
+				Rule:  f.Rule,
+				Level: levelOf(f),
+				Message: sarifText{
+					plain.Replace(r.Name + ": " + f.Message + " Fix: " + f.Fix),
+				},
+				Locations: []sarifLocation{locate(r, f)},
+			}
 			if f.Waived != "" {
 				result.Message.Text = plain.Replace("Waived ("+f.Waived+"). ") + result.Message.Text
 				result.Suppressions = []sarifSuppression{{"external", f.Waived}}
 			}
+
 			all.Results = append(all.Results, result)
-			if rule, err := finding.Lookup(string(f.Rule)); err == nil && !slices.ContainsFunc(driver.Rules, func(have sarifRule) bool { return have.ID == f.Rule }) {
+			if rule, err := finding.Lookup(
+				string(f.Rule),
+			); err == nil &&
+				!slices.ContainsFunc(driver.Rules, func(have sarifRule) bool { return have.ID == f.Rule }) {
 				driver.Rules = append(driver.Rules, sarifRuleOf(rule))
 			}
 		}
 	}
+
 	all.limitResults()
 
-	text, err := json.MarshalIndent(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{all}}, "", "  ")
+	text, err := json.MarshalIndent(
+		sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{all}},
+		"",
+		"  ",
+	)
 	return string(text) + "\n", err
 }
 
@@ -169,7 +199,8 @@ func locate(r receipt.Run, f finding.Finding) (at sarifLocation) {
 			file = r.Walk.Spec.Inputs.Files[0].Name
 		}
 	case strings.HasSuffix(r.Path, ".tgz") || strings.Contains(r.Path, "://") || r.Chart.Spec.Inputs.Package != nil:
-		file, source = path.Clean(r.Path), &finding.Source{}
+		file = path.Clean(r.Path)
+		source = &finding.Source{}
 	default:
 		file = path.Join(r.Path, cmp.Or(file, "Chart.yaml"))
 		for name, folder := range r.Dependencies {

@@ -13,6 +13,7 @@ func TestSARIFFitsGitHub(t *testing.T) {
 	for _, rule := range finding.Rules {
 		chart.Spec.Findings = append(chart.Spec.Findings, finding.Finding{Rule: rule.ID, Severity: finding.Blocked})
 	}
+
 	chart.Spec.Findings[0].Waived = "made by hand"
 
 	text, err := SARIF([]receipt.Run{{Chart: chart}})
@@ -26,6 +27,7 @@ func TestSARIFFitsGitHub(t *testing.T) {
 			t.Errorf("GitHub refuses the rule %+v", rule)
 		}
 	}
+
 	for i, result := range log.Runs[0].Results {
 		if isWaived := i == 0; (result.Level == "note") != isWaived || result.Locations[0].Physical.Region.Line < 1 {
 			t.Errorf("GitHub misreads the result %+v", result)

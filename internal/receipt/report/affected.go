@@ -10,7 +10,10 @@ import (
 )
 
 func onlyAffected(r *receipt.Affected) (some []receipt.AffectedApplication, summary string) {
-	some = slices.DeleteFunc(slices.Clone(r.Applications), func(a receipt.AffectedApplication) bool { return !a.Affected })
+	some = slices.DeleteFunc(
+		slices.Clone(r.Applications),
+		func(a receipt.AffectedApplication) bool { return !a.Affected },
+	)
 	return some, fmt.Sprintf("%d of %s affected", len(some), Count(len(r.Applications), "Application"))
 }
 
@@ -44,18 +47,22 @@ const mostComment = 60_000
 func AffectedMarkdown(r *receipt.Affected) string {
 	some, summary := onlyAffected(r)
 	c := &comment{}
-	if c.add("### %s\n", summary); len(some) > 0 {
+	c.add("### %s\n", summary)
+	if len(some) > 0 {
 		c.add("\n| Application | Change | Why |\n|---|---|---|\n")
 	}
+
 	for _, a := range some {
 		c.add("| %s | %s | %s |\n", literal(a.Name), a.Change, literal(a.Reason))
 	}
+
 	for _, a := range some {
 		if p := (&page{}); len(a.Diff) > 0 {
 			p.changes(0, a.Diff)
 			c.fold(a.Name+": "+Count(len(a.Diff), "object"), p.String())
 		}
 	}
+
 	for _, note := range r.Notes {
 		c.add("\n> %s\n", literal(note))
 	}
@@ -69,7 +76,8 @@ func literal(text string) string {
 		if strings.ContainsRune("\\`*_[]<>|&~!#$", r) {
 			escaped.WriteByte('\\')
 		}
-		if escaped.WriteRune(r); r == '@' {
+		escaped.WriteRune(r)
+		if r == '@' {
 			escaped.WriteString("&#8203;")
 		}
 	}
@@ -78,22 +86,39 @@ func literal(text string) string {
 
 // Paths shows each annotation, and what is wrong with it.
 func Paths(r *receipt.Paths, style Style) string {
-	rows, p := [][]string{{"APPLICATION", "ANNOTATION", "DERIVED"}}, &page{Style: style}
+	rows := [][]string{{"APPLICATION", "ANNOTATION", "DERIVED"}}
+	p := &page{Style: style}
 	for _, a := range r.Applications {
 		written := ""
 		if a.Written {
 			written = ", now written"
 		}
+
 		rows = append(rows, []string{a.Name, string(a.Fit) + written, cmp.Or(a.Derived, "none: "+a.Reason)})
 		files := Some(a.Files)
 		switch {
 		case a.Written:
 		case a.Fit == receipt.TooNarrow:
-			p.line(0, Printable(fmt.Sprintf("%s (%s) gets stale manifests: %q misses %s.", a.Name, a.File, a.Present, cmp.Or(files, "every other commit, and "+a.Reason))))
+			p.line(
+				0,
+				Printable(
+					fmt.Sprintf(
+						"%s (%s) gets stale manifests: %q misses %s.",
+						a.Name,
+						a.File,
+						a.Present,
+						cmp.Or(files, "every other commit, and "+a.Reason),
+					),
+				),
+			)
 		case a.Fit == receipt.TooWide:
-			p.line(0, Printable(fmt.Sprintf("%s (%s) is rendered in vain: %q matches %s.", a.Name, a.File, a.Present, files)))
+			p.line(
+				0,
+				Printable(fmt.Sprintf("%s (%s) is rendered in vain: %q matches %s.", a.Name, a.File, a.Present, files)),
+			)
 		}
 	}
+
 	p.remarks(r.Notes)
 	return strings.TrimRight(Table(rows, style)+"\n"+p.String(), "\n") + "\n"
 }

@@ -29,7 +29,9 @@ func Printable(text string) string {
 			out.WriteString(strings.Trim(fmt.Sprintf("%q", r), "'"))
 		}
 	}
-	if text = out.String(); strings.Contains(text, "::") || strings.Contains(text, "##") {
+
+	text = out.String()
+	if strings.Contains(text, "::") || strings.Contains(text, "##") {
 		return runnerCommand.ReplaceAllString(text, `$1$3\$2$4`)
 	}
 	return text
@@ -39,7 +41,8 @@ func Printable(text string) string {
 var runnerCommand = regexp.MustCompile(`(?m)(?:(^\s*:)(:))|(##(?:vso)?)(\[)`)
 
 func (p *page) paint(code, text string) string {
-	if text = Printable(text); !p.Color {
+	text = Printable(text)
+	if !p.Color {
 		return text
 	}
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
@@ -61,17 +64,21 @@ func (p *page) line(indent int, text string) {
 
 // paragraph wraps text under a label.
 func (p *page) paragraph(indent int, label, text string) {
-	current, lead := "", label
+	current := ""
+	lead := label
 	if label != "" {
 		lead = p.dim(label)
 	}
+
 	for _, word := range strings.Fields(Printable(text)) {
 		if p.Width > 0 && current != "" && indent+len(label)+len(current)+1+len(word) > p.Width {
 			p.line(indent, lead+current)
-			current, lead = "", strings.Repeat(" ", len(label))
+			current = ""
+			lead = strings.Repeat(" ", len(label))
 		}
 		current = strings.TrimPrefix(current+" "+word, " ")
 	}
+
 	p.line(indent, lead+current)
 }
 

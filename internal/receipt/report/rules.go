@@ -8,7 +8,8 @@ import (
 
 // Rules lists every rule by topic.
 func Rules(style Style) string {
-	p, topic := &page{Style: style}, ""
+	p := &page{Style: style}
+	topic := ""
 	for _, rule := range finding.Rules {
 		if rule.Topic != topic {
 			topic = rule.Topic

@@ -13,7 +13,10 @@ import (
 
 // Deciding are the findings that count toward a result.
 func Deciding(findings []finding.Finding) []finding.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Severity == finding.Note || f.Waived != "" })
+	return slices.DeleteFunc(
+		slices.Clone(findings),
+		func(f finding.Finding) bool { return f.Severity == finding.Note || f.Waived != "" },
+	)
 }
 
 // Summary is the result of some runs, and how many ended in each way.
@@ -24,13 +27,19 @@ func Summary(runs []receipt.Run) (result finding.Result, counts string) {
 		entries = append(entries, r.SuiteRun)
 		ended[r.Outcome()]++
 	}
+
 	var parts []string
 	for _, outcome := range []string{"error", "blocked", "watch", "pass", "skipped"} {
 		if ended[outcome] > 0 {
 			parts = append(parts, fmt.Sprint(ended[outcome], " ", outcome))
 		}
 	}
-	return receipt.SuiteResult(entries), strings.TrimSuffix(Count(len(runs), "run")+": "+strings.Join(parts, ", "), ": ")
+	return receipt.SuiteResult(
+			entries,
+		), strings.TrimSuffix(
+			Count(len(runs), "run")+": "+strings.Join(parts, ", "),
+			": ",
+		)
 }
 
 // Where says on what the runs played.
@@ -43,7 +52,9 @@ func Where(runs []receipt.Run) string {
 			places = append(places, where(r.Walk.Spec.Cluster, r.Walk.Spec.Context)+".")
 		}
 	}
-	if places = slices.Compact(slices.Sorted(slices.Values(places))); len(places) > 1 {
+
+	places = slices.Compact(slices.Sorted(slices.Values(places)))
+	if len(places) > 1 {
 		return "They ran on different clusters, which their receipts name."
 	}
 	return cmp.Or(strings.Join(places, ""), "No container ran.")
@@ -51,27 +62,40 @@ func Where(runs []receipt.Run) string {
 
 // Runs is a line for each run, and then what decides the results.
 func Runs(runs []receipt.Run, style Style) string {
-	rows, p := [][]string{{"RUN", "RESULT", "WHY"}}, &page{Style: style}
+	rows := [][]string{{"RUN", "RESULT", "WHY"}}
+	p := &page{Style: style}
 	for _, r := range runs {
 		var rules []string
 		for i, f := range Deciding(r.Findings()) {
-			if rules = append(rules, string(f.Rule)); i == 0 {
+			rules = append(rules, string(f.Rule))
+			if i == 0 {
 				p.blank()
 				p.line(0, p.bold(Printable(r.Name)))
 			}
 			p.finding(f)
 		}
+
 		if r.Error != "" {
 			p.blank()
 			p.line(0, p.bold(Printable(r.Name)))
 			p.paragraph(2, "", r.Error)
 		}
+
 		reused := ""
 		if r.Reused {
 			reused = " (reused)"
 		}
-		rows = append(rows, []string{r.Name, r.Outcome() + reused, cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "), r.Note)})
+
+		rows = append(
+			rows,
+			[]string{
+				r.Name,
+				r.Outcome() + reused,
+				cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "), r.Note),
+			},
+		)
 	}
+
 	result, counts := Summary(runs)
 	p.blank()
 	p.line(0, p.bold(strings.ToUpper(string(result)))+"  "+counts+". "+Where(runs))
@@ -94,7 +118,11 @@ func (c *comment) add(format string, args ...any) {
 
 // fold adds text that is shown only on a click.
 func (c *comment) fold(title, text string) {
-	c.add("\n<details><summary>%s</summary>\n\n<pre>\n%s</pre>\n</details>\n", html.EscapeString(Printable(title)), html.EscapeString(text))
+	c.add(
+		"\n<details><summary>%s</summary>\n\n<pre>\n%s</pre>\n</details>\n",
+		html.EscapeString(Printable(title)),
+		html.EscapeString(text),
+	)
 }
 
 func (c *comment) end(command string) string {
@@ -118,9 +146,15 @@ func Markdown(runs []receipt.Run) string {
 			changed = append(changed, r.Walk.Spec.Applications[i].Name)
 		}
 	}
+
 	if len(changed) > 0 {
-		c.add("\nReached by the change since %s: %s.\n", literal(runs[0].ChangedSince), literal(strings.Join(changed, ", ")))
+		c.add(
+			"\nReached by the change since %s: %s.\n",
+			literal(runs[0].ChangedSince),
+			literal(strings.Join(changed, ", ")),
+		)
 	}
+
 	for _, r := range runs {
 		deciding := Deciding(r.Findings())
 		if len(deciding) > 0 || r.Error != "" {
@@ -129,10 +163,18 @@ func Markdown(runs []receipt.Run) string {
 		if r.Error != "" {
 			c.add("- %s\n", literal(r.Error))
 		}
+
 		for _, f := range deciding {
-			c.add("- %s **%s** %s\n  - Fix: %s\n", f.Severity, literal(string(f.Rule)), literal(f.Message+" "+Place(f.Source)), literal(f.Fix))
+			c.add(
+				"- %s **%s** %s\n  - Fix: %s\n",
+				f.Severity,
+				literal(string(f.Rule)),
+				literal(f.Message+" "+Place(f.Source)),
+				literal(f.Fix),
+			)
 		}
 	}
+
 	table, _, _ := strings.Cut(Runs(runs, Style{}), "\n\n")
 	c.fold("All runs", table+"\n")
 	for _, r := range runs {
@@ -140,6 +182,7 @@ func Markdown(runs []receipt.Run) string {
 			c.fold(r.Name+": fixes to paste, notes, and findings that are waived or old", One(r, Style{}))
 		}
 	}
+
 	return c.end("report")
 }
 

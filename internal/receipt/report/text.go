@@ -18,18 +18,35 @@ import (
 func Text(r *receipt.Chart, style Style) string {
 	page := &page{Style: style}
 	spec := r.Spec
-	page.line(0, page.bold(spec.Inputs.Chart.Name+" "+spec.Inputs.Chart.Version)+page.dim(fmt.Sprintf("  namespace %s, Kubernetes %s", spec.Inputs.Namespace, spec.Versions.Kubernetes)))
+	page.line(
+		0,
+		page.bold(
+			spec.Inputs.Chart.Name+" "+spec.Inputs.Chart.Version,
+		)+page.dim(
+			fmt.Sprintf("  namespace %s, Kubernetes %s", spec.Inputs.Namespace, spec.Versions.Kubernetes),
+		),
+	)
 	for _, name := range delivery.Legs {
 		if leg, ran := spec.Legs[name]; ran {
-			page.line(2, fmt.Sprintf("%-7s %s %s", name, page.verdict(string(leg.Result), 8), page.dim(legSummary(leg))))
+			page.line(
+				2,
+				fmt.Sprintf("%-7s %s %s", name, page.verdict(string(leg.Result), 8), page.dim(legSummary(leg))),
+			)
 		}
 	}
+
 	fine := "The leg became ready"
 	if len(spec.Legs) > 1 {
 		fine = "Every leg became ready, and they agree"
 	}
+
 	page.checks(spec.Checks)
-	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, fine), where(spec.Cluster, spec.Context), spec.Seconds), spec.Findings, spec.Assumptions)
+	page.conclusion(
+		spec.Result,
+		fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, fine), where(spec.Cluster, spec.Context), spec.Seconds),
+		spec.Findings,
+		spec.Assumptions,
+	)
 	return page.String()
 }
 
@@ -46,12 +63,29 @@ func where(cluster, context string) string {
 
 func (p *page) checks(checks []delivery.Check) {
 	for _, check := range checks {
-		p.line(2, p.dim(fmt.Sprintf("--%s %s (%s: %s): %s", check.Name, check.Outcome, check.Phase, cmp.Or(check.Destination, string(check.Leg)), check.Message)))
+		p.line(
+			2,
+			p.dim(
+				fmt.Sprintf(
+					"--%s %s (%s: %s): %s",
+					check.Name,
+					check.Outcome,
+					check.Phase,
+					cmp.Or(check.Destination, string(check.Leg)),
+					check.Message,
+				),
+			),
+		)
 	}
 }
 
 // conclusion is the verdict, the findings with their fixes, the notes and the assumptions.
-func (p *page) conclusion(result finding.Result, summary string, findings []finding.Finding, assumptions []delivery.Assumption) {
+func (p *page) conclusion(
+	result finding.Result,
+	summary string,
+	findings []finding.Finding,
+	assumptions []delivery.Assumption,
+) {
 	p.blank()
 	p.line(0, p.verdict(strings.ToUpper(string(result)), 0)+"  "+summary)
 	var notes, assumed []string
@@ -62,9 +96,11 @@ func (p *page) conclusion(result finding.Result, summary string, findings []find
 			p.finding(f)
 		}
 	}
+
 	for _, assumption := range assumptions {
 		assumed = append(assumed, fmt.Sprintf("%s: %s.", assumption.Object, assumption.Message))
 	}
+
 	p.list("Notes", notes)
 	p.list("Assumed, because no container ran", assumed)
 }
@@ -74,6 +110,7 @@ func legSummary(leg receipt.LegResult) string {
 	if leg.Sync != "" {
 		parts = append(parts, leg.Sync+"/"+leg.Health)
 	}
+
 	var played, skipped []string
 	for _, phase := range leg.Phases {
 		if phase.Skipped == "" {
@@ -82,7 +119,9 @@ func legSummary(leg receipt.LegResult) string {
 			skipped = append(skipped, string(phase.Phase))
 		}
 	}
-	if parts = append(parts, strings.Join(played, ", ")); len(skipped) > 0 {
+
+	parts = append(parts, strings.Join(played, ", "))
+	if len(skipped) > 0 {
 		parts = append(parts, "no "+strings.Join(skipped, " or "))
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
@@ -98,12 +137,14 @@ func tally(findings []finding.Finding, fine string) string {
 			counts[string(f.Severity)]++
 		}
 	}
+
 	var parts []string
 	for _, severity := range []string{"blocked", "watch", "waived"} {
 		if counts[severity] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[severity], severity))
 		}
 	}
+
 	if len(parts) == 0 {
 		return fine
 	}
@@ -115,16 +156,19 @@ func (p *page) finding(f finding.Finding) {
 	if f.Waived != "" {
 		label = "waived"
 	}
+
 	p.blank()
 	p.line(0, fmt.Sprintf("%s %s %s", p.verdict(label, 0), p.bold(string(f.Rule)), p.dim("("+scope(f)+")")))
 	p.paragraph(2, "", f.Message)
 	if place := Place(f.Source); place != "" {
 		p.paragraph(2, "at:  ", place)
 	}
+
 	if f.Waived != "" {
 		p.paragraph(2, "why: ", f.Waived)
 		return
 	}
+
 	p.paragraph(2, "fix: ", f.Fix)
 	switch paste := f.Paste; {
 	case paste == nil:
@@ -146,6 +190,7 @@ func Place(source *finding.Source) string {
 	if source == nil {
 		return ""
 	}
+
 	place := source.File
 	if source.Line > 0 {
 		place += fmt.Sprintf(":%d", source.Line)

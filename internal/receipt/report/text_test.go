@@ -35,11 +35,16 @@ func TestStoredReceiptStillReads(t *testing.T) {
 
 func TestOnlyOurOwnColoursReachTheTerminal(t *testing.T) {
 	r := sample(t)
-	r.Spec.Findings[0].Message, r.Spec.Inputs.Chart.Name = "a\x1b[2Jb\rc\u202ed", "\x1b]0;title\a"
+	r.Spec.Findings[0].Message = "a\x1b[2Jb\rc\u202ed"
+	r.Spec.Inputs.Chart.Name = "\x1b]0;title\a"
 	if plain := Text(r, Style{}); strings.ContainsAny(plain, "\x1b\r\a\u202e") {
 		t.Errorf("%q", plain)
 	}
-	if coloured := Text(r, Style{Color: true}); !strings.Contains(coloured, "\x1b[1;31mBLOCKED") || strings.Contains(coloured, "\x1b[2J") {
+	if coloured := Text(
+		r,
+		Style{Color: true},
+	); !strings.Contains(coloured, "\x1b[1;31mBLOCKED") ||
+		strings.Contains(coloured, "\x1b[2J") {
 		t.Errorf("%q", coloured)
 	}
 }
@@ -54,7 +59,9 @@ func TestLongLinesWrap(t *testing.T) {
 }
 
 func TestAChartGivesNoOrderToARunner(t *testing.T) {
-	if got := Printable("a::b\n  ::error::boo ##[group] ##vso[task.x]"); got != "a::b\n  :\\:error::boo ##\\[group] ##vso\\[task.x]" {
+	if got := Printable(
+		"a::b\n  ::error::boo ##[group] ##vso[task.x]",
+	); got != "a::b\n  :\\:error::boo ##\\[group] ##vso\\[task.x]" {
 		t.Error(got)
 	}
 }

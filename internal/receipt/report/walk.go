@@ -13,22 +13,49 @@ import (
 
 // Walk is a walk's receipt for a terminal: a row for each Application, the verdict, and the findings with their fixes.
 func Walk(r *receipt.Walk, style Style) string {
-	page, spec := &page{Style: style}, r.Spec
+	page := &page{Style: style}
+	spec := r.Spec
 	order := "; the waves did not order them"
 	if spec.WavesOrdered {
 		order = ""
 	}
+
 	page.line(0, page.bold(Count(len(spec.Applications), "Application"))+
-		page.dim(fmt.Sprintf("  on %s, Kubernetes %s%s", Count(len(spec.Destinations), "cluster"), spec.Versions.Kubernetes, order)))
+		page.dim(
+			fmt.Sprintf(
+				"  on %s, Kubernetes %s%s",
+				Count(len(spec.Destinations), "cluster"),
+				spec.Versions.Kubernetes,
+				order,
+			),
+		))
 	page.applications(spec.Applications, "WAVE", func(a receipt.Application) string { return fmt.Sprint(a.Wave) })
 	page.checks(spec.Checks)
-	page.conclusion(spec.Result, fmt.Sprintf("%s. %s. %.1fs", tally(spec.Findings, "Every Application became Synced and Healthy"), where(spec.Cluster, spec.Context), spec.Seconds), spec.Findings, spec.Assumptions)
+	page.conclusion(
+		spec.Result,
+		fmt.Sprintf(
+			"%s. %s. %.1fs",
+			tally(spec.Findings, "Every Application became Synced and Healthy"),
+			where(spec.Cluster, spec.Context),
+			spec.Seconds,
+		),
+		spec.Findings,
+		spec.Assumptions,
+	)
 	var replaced []string
 	for _, source := range spec.Inputs.Sources {
 		if source.Use != "" {
-			replaced = append(replaced, fmt.Sprintf("%s, by %s", strings.Join(strings.Fields(source.RepoURL+" "+source.Chart+" "+source.TargetRevision), " "), source.Use))
+			replaced = append(
+				replaced,
+				fmt.Sprintf(
+					"%s, by %s",
+					strings.Join(strings.Fields(source.RepoURL+" "+source.Chart+" "+source.TargetRevision), " "),
+					source.Use,
+				),
+			)
 		}
 	}
+
 	page.list("Replaced", replaced)
 	page.list("Not covered", spec.NotCovered)
 	return page.String()
@@ -36,7 +63,8 @@ func Walk(r *receipt.Walk, style Style) string {
 
 // Status is a live cluster's Applications for a terminal.
 func Status(r *receipt.Status, style Style) string {
-	page, spec := &page{Style: style}, r.Spec
+	page := &page{Style: style}
+	spec := r.Spec
 	page.line(0, page.bold(Count(len(spec.Applications), "Application"))+page.dim("  in the context "+spec.Context))
 	page.applications(spec.Applications, "SOURCE\tREVISION", func(a receipt.Application) string {
 		var sources, revisions []string
@@ -46,7 +74,13 @@ func Status(r *receipt.Status, style Style) string {
 		}
 		return Printable(strings.Join(sources, ", ")) + "\t" + Printable(strings.Join(revisions, ", "))
 	})
-	page.conclusion(spec.Result, tally(spec.Findings, "Every Application is Synced and Healthy")+".", spec.Findings, nil)
+
+	page.conclusion(
+		spec.Result,
+		tally(spec.Findings, "Every Application is Synced and Healthy")+".",
+		spec.Findings,
+		nil,
+	)
 	page.list("Not covered", spec.NotCovered)
 	return page.String()
 }
@@ -57,7 +91,10 @@ func shortRevision(revision string) string { return longDigest.ReplaceAllString(
 
 // applications is the table. extra gives the cells of the columns after the name, with tabs between them.
 func (p *page) applications(apps []receipt.Application, heading string, extra func(receipt.Application) string) {
-	several := slices.ContainsFunc(apps, func(a receipt.Application) bool { return a.Destination != apps[0].Destination })
+	several := slices.ContainsFunc(
+		apps,
+		func(a receipt.Application) bool { return a.Destination != apps[0].Destination },
+	)
 	var table strings.Builder
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	row := func(name, cluster, middle, sync, health string) {
@@ -66,6 +103,7 @@ func (p *page) applications(apps []receipt.Application, heading string, extra fu
 		}
 		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t\n", name, middle, Printable(sync), Printable(health))
 	}
+
 	row("APPLICATION", "CLUSTER", heading, "SYNC", "HEALTH")
 	depth := map[string]int{}
 	for _, a := range apps {
@@ -74,6 +112,7 @@ func (p *page) applications(apps []receipt.Application, heading string, extra fu
 		}
 		row(strings.Repeat("  ", depth[a.Name])+Printable(a.Name), a.Destination, extra(a), a.Sync, a.Health)
 	}
+
 	_ = columns.Flush() // into memory
 	lines := strings.Split(table.String(), "\n")
 	p.line(2, p.dim(lines[0]+"RESULT   CAUSE"))

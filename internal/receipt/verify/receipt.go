@@ -36,7 +36,10 @@ type checker struct {
 }
 
 func (c *checker) fail(field, format string, args ...any) {
-	c.problems = append(c.problems, oci.Damage{Place: strings.TrimSuffix(c.Place+": "+field, ": "), Problem: fmt.Sprintf(format, args...)})
+	c.problems = append(
+		c.problems,
+		oci.Damage{Place: strings.TrimSuffix(c.Place+": "+field, ": "), Problem: fmt.Sprintf(format, args...)},
+	)
 }
 
 // Receipt lists what is wrong with a receipt, each with its place.
@@ -72,6 +75,7 @@ func (c *checker) all() []error {
 		c.chart(chart.Spec)
 		c.name(chart)
 	}
+
 	c.seals(plain, whole)
 	return c.problems
 }
@@ -98,7 +102,8 @@ func (c *checker) seals(plain, typed any) {
 
 // name shows an edit even in an older receipt, whose digests do not cover it.
 func (c *checker) name(chart receipt.Chart) {
-	name, release := chart.Metadata.Name, chart.Spec.Inputs.Release
+	name := chart.Metadata.Name
+	release := chart.Spec.Inputs.Release
 	if chart.Spec.HeaderSHA256 == "" && name != release {
 		c.fail("metadata.name", "it is %s, but the release is %s", name, release)
 	}
@@ -122,18 +127,26 @@ func (c *checker) schema(of any) (plain any) {
 	if err == nil {
 		plain, err = jsonschema.UnmarshalJSON(bytes.NewReader(data))
 	}
+
 	if err != nil {
 		c.fail("", "it is no YAML: %v", err)
 		return nil
 	}
+
 	text, _ := receipt.Schema(of) // a test compiles it
 	document, _ := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	compiler := jsonschema.NewCompiler()
 	_ = compiler.AddResource("urn:receipt", document)
-	if invalid, is := errors.AsType[*jsonschema.ValidationError](compiler.MustCompile("urn:receipt").Validate(plain)); is {
+	if invalid, is := errors.AsType[*jsonschema.ValidationError](
+		compiler.MustCompile("urn:receipt").Validate(plain),
+	); is {
 		for _, unit := range invalid.BasicOutput().Errors {
 			if message := unit.Error.String(); message != "validation failed" {
-				c.fail(strings.ReplaceAll(strings.TrimPrefix(unit.InstanceLocation, "/"), "/", "."), "it does not fit the schema: %s", message)
+				c.fail(
+					strings.ReplaceAll(strings.TrimPrefix(unit.InstanceLocation, "/"), "/", "."),
+					"it does not fit the schema: %s",
+					message,
+				)
 			}
 		}
 		if len(c.problems) == 0 {
@@ -171,7 +184,11 @@ func quiet(findings []finding.Finding) bool {
 
 // checks requires a finding for each check that has failed.
 func (c *checker) checks(checks []delivery.Check, findings []finding.Finding) {
-	if i := slices.IndexFunc(checks, func(check delivery.Check) bool { return check.Outcome == delivery.CheckFailed }); i >= 0 && quiet(findings) {
+	if i := slices.IndexFunc(
+		checks,
+		func(check delivery.Check) bool { return check.Outcome == delivery.CheckFailed },
+	); i >= 0 &&
+		quiet(findings) {
 		c.fail(fmt.Sprintf("spec.checks[%d]", i), "it has failed, and there is no finding")
 	}
 }
@@ -180,7 +197,9 @@ func (c *checker) chart(spec receipt.ChartSpec) {
 	c.checks(spec.Checks, spec.Findings)
 	c.follows("spec.result", spec.Result, spec.Findings)
 	for _, name := range slices.Sorted(maps.Keys(spec.Legs)) {
-		leg, field, own := spec.Legs[name], "spec.legs."+string(name), finding.Of(spec.Findings, name)
+		leg := spec.Legs[name]
+		field := "spec.legs." + string(name)
+		own := finding.Of(spec.Findings, name)
 		c.follows(field+".result", leg.Result, own)
 		c.phases(field, leg.Result, leg.Phases)
 		for _, artifact := range spec.Artifacts {
@@ -188,10 +207,13 @@ func (c *checker) chart(spec receipt.ChartSpec) {
 				c.evidence(field, artifact, leg.Sync, leg.Health, quiet(own))
 			}
 		}
+
 		c.settled(field, leg.Sync, leg.Health, quiet(own))
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(spec.SemanticComparison)) {
-		pair, field := spec.SemanticComparison[name], "spec.semanticComparison."+name
+		pair := spec.SemanticComparison[name]
+		field := "spec.semanticComparison." + name
 		if differs := len(pair.Missing)+len(pair.Extra)+len(pair.Differing) > 0; differs == pair.Agree {
 			c.fail(field+".agree", "it does not follow from the differences that are listed")
 		} else if differs && len(spec.Findings) == 0 {
@@ -205,11 +227,15 @@ func (c *checker) walk(spec receipt.WalkSpec) {
 	c.follows("spec.result", spec.Result, spec.Findings)
 	for i, app := range spec.Applications {
 		field := fmt.Sprintf("spec.applications[%d]", i)
-		own := slices.Concat(finding.Hitting(spec.Findings, app.Name), finding.Hitting(spec.Findings, app.Namespace+"/"+app.Name))
+		own := slices.Concat(
+			finding.Hitting(spec.Findings, app.Name),
+			finding.Hitting(spec.Findings, app.Namespace+"/"+app.Name),
+		)
 		// A parent's may be worse, by its children.
 		if worse(finding.Verdict(own), app.Result) || worse(app.Result, spec.Result) {
 			c.fail(field+".result", "%s is %s, which does not follow from the findings", app.Name, app.Result)
 		}
+
 		c.phases(field, app.Result, app.Phases)
 		if app.Step > 0 {
 			c.settled(field, app.Sync, app.Health, quiet(spec.Findings))
@@ -225,7 +251,12 @@ func worse(a, b finding.Result) bool {
 func (c *checker) phases(field string, result finding.Result, phases []receipt.PhaseResult) {
 	for i, phase := range phases {
 		if worse(phase.Result, result) {
-			c.fail(fmt.Sprintf("%s.phases[%d].result", field, i), "it is %s, and the whole only %s", phase.Result, result)
+			c.fail(
+				fmt.Sprintf("%s.phases[%d].result", field, i),
+				"it is %s, and the whole only %s",
+				phase.Result,
+				result,
+			)
 		}
 	}
 }
@@ -244,7 +275,15 @@ func (c *checker) evidence(field string, artifact receipt.Artifact, sync, health
 	case artifact.Kind == "argocd-status":
 		var argo delivery.Argo
 		if yaml.Unmarshal(content, &argo) != nil || argo.Sync != sync || argo.Health != health {
-			c.fail(field, "it says %s and %s, but %s has %s and %s", sync, health, artifact.Path, argo.Sync, argo.Health)
+			c.fail(
+				field,
+				"it says %s and %s, but %s has %s and %s",
+				sync,
+				health,
+				artifact.Path,
+				argo.Sync,
+				argo.Health,
+			)
 		}
 	case artifact.Kind == "objects" && quiet:
 		manifests, _ := manifest.Parse("", string(content)) // it has its digest
@@ -252,10 +291,20 @@ func (c *checker) evidence(field string, artifact receipt.Artifact, sync, health
 		for _, m := range manifests {
 			objects = append(objects, m.Object)
 		}
+
 		held := snapshot.New(nil, objects)
 		for _, w := range held.Workloads() {
-			if why := held.Unready(object.KeyOf(w)); why != "" && w.GetDeletionTimestamp() == nil && w.GetKind() != "Pod" {
-				c.fail(field+".result", "there is no finding, but in %s %s is not ready: %s", artifact.Path, object.KeyOf(w), why)
+			if why := held.Unready(
+				object.KeyOf(w),
+			); why != "" && w.GetDeletionTimestamp() == nil &&
+				w.GetKind() != "Pod" {
+				c.fail(
+					field+".result",
+					"there is no finding, but in %s %s is not ready: %s",
+					artifact.Path,
+					object.KeyOf(w),
+					why,
+				)
 			}
 		}
 	}

@@ -11,12 +11,14 @@ import (
 // ArtifactType is the media type of a published render's config, which is its index.
 const ArtifactType = "application/vnd.rehearse.render.v1+json"
 
-// Artifact is the render without its Secrets. The layer holds nothing but objects, at its top, where Argo CD and Flux look.
+// Artifact is the render without its Secrets. The layer holds nothing but objects, at its top, where Argo CD and Flux
+// look.
 func (b *Bundle) Artifact() (*oci.Artifact, error) {
 	config, err := b.sealed()
 	if err != nil {
 		return nil, err
 	}
+
 	content := oci.Content{Type: ArtifactType, Config: config}
 	for _, m := range b.Manifests {
 		if !m.Key().IsSecret() {
@@ -35,6 +37,7 @@ func IndexOf(store oci.Store, place string, stored []byte) (*Index, error) {
 	if described.Config.MediaType != ArtifactType || len(described.Layers) != 1 {
 		return nil, fmt.Errorf("%s is no render that `rehearse publish` made", place)
 	}
+
 	config, err := store.Blob(described.Config.Digest.String())
 	if err != nil {
 		return nil, err
@@ -48,14 +51,17 @@ func Pull(store oci.Store, place string, stored []byte) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	files, err := oci.Files(store, stored)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", place, err)
 	}
+
 	texts := map[string]string{}
 	for _, file := range files {
 		texts[ManifestsDir+"/"+file.Name] = string(file.Data)
 	}
+
 	b, damage := assemble(place, index, texts, "")
 	return b, errors.Join(damage...)
 }

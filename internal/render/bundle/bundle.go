@@ -121,7 +121,8 @@ type Change struct {
 	Value  any        `json:"value,omitempty"`
 }
 
-// Bundle is an index, and the objects that are at hand. Each one's File is its path in the folder, and its Text that file's.
+// Bundle is an index, and the objects that are at hand. Each one's File is its path in the folder, and its Text that
+// file's.
 type Bundle struct {
 	Index
 	Manifests []manifest.Manifest
@@ -131,7 +132,10 @@ const header = "# Written by rehearse render"
 
 // New lays a render out. index need only say what was rendered, and given are the credentials among the values.
 func New(index Index, rendered []manifest.Manifest, given []redact.Credential) (*Bundle, error) {
-	index.APIVersion, index.Kind, index.Objects, index.Secrets = userfile.APIVersion, Kind, []Entry{}, nil
+	index.APIVersion = userfile.APIVersion
+	index.Kind = Kind
+	index.Objects = []Entry{}
+	index.Secrets = nil
 	b := &Bundle{Index: index, Manifests: manifest.PlaceOffline(rendered, index.Namespace)}
 	taken := map[string]bool{}
 	for i := range b.Manifests {
@@ -140,9 +144,12 @@ func New(index Index, rendered []manifest.Manifest, given []redact.Credential) (
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Ref(), err)
 		}
-		if m.Text = header + ".\n" + string(text); m.File != "" {
+
+		m.Text = header + ".\n" + string(text)
+		if m.File != "" {
 			m.Text = fmt.Sprintf("%s, from %q.\n%s", header, m.File, text)
 		}
+
 		m.File = fileName(m.Object, taken)
 		if key := m.Key(); key.IsSecret() {
 			b.Secrets = append(b.Secrets, describeSecret(*m, len(b.Objects)))
@@ -150,28 +157,41 @@ func New(index Index, rendered []manifest.Manifest, given []redact.Credential) (
 			b.Objects = append(b.Objects, Entry{Ref: m.Ref(), File: m.File, SHA256: sum(m.Text)})
 		}
 	}
-	b.SHA256, b.Exposed = Digest(index.Namespace, b.Manifests), exposures(b.Manifests, given, redact.Credentials)
+
+	b.SHA256 = Digest(index.Namespace, b.Manifests)
+	b.Exposed = exposures(b.Manifests, given, redact.Credentials)
 	return b, nil
 }
 
 func describeSecret(m manifest.Manifest, after int) Secret {
-	return Secret{Namespace: m.Key().Namespace, Name: m.Key().Name, Type: object.String(m.Object, "type"), File: m.File, After: after,
-		Keys: append([]string{}, slices.Sorted(maps.Keys(object.Entries(m.Object)))...)}
+	return Secret{
+		Namespace: m.Key().Namespace,
+		Name:      m.Key().Name,
+		Type:      object.String(m.Object, "type"),
+		File:      m.File,
+		After:     after,
+		Keys:      append([]string{}, slices.Sorted(maps.Keys(object.Entries(m.Object)))...),
+	}
 }
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9.]+`)
 
 func fileName(o *object.Object, taken map[string]bool) string {
-	stem := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(o.GetKind()+"-"+o.GetNamespace()+"-"+o.GetName()), "-"), "-.")
+	stem := strings.Trim(
+		unsafeInName.ReplaceAllString(strings.ToLower(o.GetKind()+"-"+o.GetNamespace()+"-"+o.GetName()), "-"),
+		"-.",
+	)
 	dir := ManifestsDir
 	if object.KeyOf(o).IsSecret() {
 		dir = SecretsDir
 	}
+
 	stem = path.Join(dir, cmp.Or(stem[:min(len(stem), 200)], "object"))
 	name := stem + ".yaml"
 	for n := 2; taken[name]; n++ {
 		name = fmt.Sprintf("%s_%d.yaml", stem, n)
 	}
+
 	taken[name] = true
 	return name
 }
@@ -194,11 +214,15 @@ func Digest(namespace string, rendered []manifest.Manifest) string {
 			said = describeSecret(manifest.Manifest{Object: m.Object}, 0)
 		}
 		for _, e := range exposed[m.Key()] {
-			said = object.MapStrings(said, func(_ object.Path, text string) string { return strings.ReplaceAll(text, e.value, redact.Mask) })
+			said = object.MapStrings(
+				said,
+				func(_ object.Path, text string) string { return strings.ReplaceAll(text, e.value, redact.Mask) },
+			)
 		}
 		text, _ := json.Marshal(said) // it was read from JSON
 		lines[i] = sum(string(text))
 	}
+
 	slices.Sort(lines)
 	return sum(namespace + "\n" + strings.Join(lines, "\n"))
 }
@@ -233,7 +257,8 @@ func (b *Bundle) Requirements() (facts.Facts, error) {
 
 // MarkGenerated notes in the index what each of the manifests has that cannot be reproduced.
 func (b *Bundle) MarkGenerated(fields []map[string][]string) {
-	objects, secrets := b.Objects, b.Secrets
+	objects := b.Objects
+	secrets := b.Secrets
 	for i, m := range b.Manifests {
 		if m.Key().IsSecret() {
 			secrets[0].Generated, secrets = fields[i], secrets[1:]
@@ -245,5 +270,6 @@ func (b *Bundle) MarkGenerated(fields []map[string][]string) {
 
 // SameContent reports whether two renders differ at most in the values of their Secrets, and in where they came from.
 func (i *Index) SameContent(other *Index) bool {
-	return i.SHA256 == other.SHA256 && i.Requires == other.Requires && slices.EqualFunc(i.Objects, other.Objects, func(x, y Entry) bool { return x.SHA256 == y.SHA256 })
+	return i.SHA256 == other.SHA256 && i.Requires == other.Requires &&
+		slices.EqualFunc(i.Objects, other.Objects, func(x, y Entry) bool { return x.SHA256 == y.SHA256 })
 }

@@ -42,19 +42,34 @@ func (e Exposure) String() string {
 
 // exposures finds those of the Secrets' credentials, and of the given ones. A short value, or one that is part of a
 // name, would match by chance.
-func exposures(rendered []manifest.Manifest, given []redact.Credential, find func(map[string]any) []redact.Credential) (found []Exposure) {
+func exposures(
+	rendered []manifest.Manifest,
+	given []redact.Credential,
+	find func(map[string]any) []redact.Credential,
+) (found []Exposure) {
 	var credentials []Exposure
 	var names strings.Builder
 	add := func(secret object.Ref, key string, c redact.Credential) {
-		if len(strings.TrimSpace(c.Value)) >= 8 && !c.Doubtful && !slices.ContainsFunc(credentials, func(e Exposure) bool { return e.value == c.Value && (c.Common || !e.common) }) {
-			credentials = append(credentials, Exposure{Secret: secret, Key: key, value: c.Value, common: c.Common}, Exposure{Secret: secret, Key: key, value: base64.StdEncoding.EncodeToString([]byte(c.Value))})
+		if len(strings.TrimSpace(c.Value)) >= 8 && !c.Doubtful &&
+			!slices.ContainsFunc(
+				credentials,
+				func(e Exposure) bool { return e.value == c.Value && (c.Common || !e.common) },
+			) {
+			credentials = append(
+				credentials,
+				Exposure{Secret: secret, Key: key, value: c.Value, common: c.Common},
+				Exposure{Secret: secret, Key: key, value: base64.StdEncoding.EncodeToString([]byte(c.Value))},
+			)
 		}
 	}
+
 	for _, m := range rendered {
-		if names.WriteString(m.Key().String() + "\n"); !m.Key().IsSecret() {
+		names.WriteString(m.Key().String() + "\n")
+		if !m.Key().IsSecret() {
 			fmt.Fprintln(&names, redact.SecretNames(m.Object))
 			continue
 		}
+
 		entries := object.Entries(m.Object)
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
 			names.WriteString(key + "\n")
@@ -63,16 +78,22 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential, find fun
 			}
 		}
 	}
+
 	for _, credential := range slices.SortedFunc(slices.Values(given), func(a, b redact.Credential) int { return strings.Compare(a.Key, b.Key) }) {
 		add(object.Ref{}, credential.Key, credential)
 	}
-	credentials = slices.DeleteFunc(credentials, func(e Exposure) bool { return strings.Contains(names.String(), e.value) })
+
+	credentials = slices.DeleteFunc(
+		credentials,
+		func(e Exposure) bool { return strings.Contains(names.String(), e.value) },
+	)
 
 	told := map[string]bool{}
 	for _, m := range rendered {
 		if len(credentials) == 0 || m.Key().IsSecret() || m.Key().IsCRD() {
 			continue
 		}
+
 		object.Walk(m.Object.Object, func(_ object.Path, value any) bool {
 			text, _ := value.(string)
 			for i := 0; text != "" && i < len(credentials); i++ {
@@ -90,5 +111,6 @@ func exposures(rendered []manifest.Manifest, given []redact.Credential, find fun
 			return true
 		})
 	}
+
 	return found
 }

@@ -17,9 +17,12 @@ func TestPasswordOfAURLOutsideItsSecret(t *testing.T) {
 		{"postgres://postgres:postgres@db", "postgres://postgres:postgres@db/other", 1},
 		{"postgres://postgres:harbours@db", "--password=harbours", 1},
 	} {
-		rendered, err := manifest.Parse("all.yaml", fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {url: %q}}
+		rendered, err := manifest.Parse(
+			"all.yaml",
+			fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {url: %q}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {setting: %q}}`, c.url, c.elsewhere))
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {setting: %q}}`, c.url, c.elsewhere),
+		)
 		if found := exposures(rendered, nil, redact.Credentials); err != nil || len(found) != c.exposed {
 			t.Errorf("%+v: %v, %v", c, found, err)
 		}
@@ -27,9 +30,12 @@ func TestPasswordOfAURLOutsideItsSecret(t *testing.T) {
 }
 
 func TestAKeyThatIsIndentedAnew(t *testing.T) {
-	rendered, err := manifest.Parse("all.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {tls.key: "first line\nsecond line\n"}}
+	rendered, err := manifest.Parse(
+		"all.yaml",
+		`{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {tls.key: "first line\nsecond line\n"}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {setting: "key: |\n  first line\n  second line\n"}}`)
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {setting: "key: |\n  first line\n  second line\n"}}`,
+	)
 	if found := exposures(rendered, nil, redact.Credentials); err != nil || len(found) != 1 {
 		t.Errorf("%v, %v", found, err)
 	}

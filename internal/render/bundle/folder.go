@@ -18,7 +18,8 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// secretSums holds the digests of the Secrets' files. It is as private as they are, as a short value could be guessed from them.
+// secretSums holds the digests of the Secrets' files. It is as private as they are, as a short value could be guessed
+// from them.
 const secretSums = SecretsDir + "/.sha256"
 
 // IsFolder reports whether a folder holds a render, of ours or with the same two folders.
@@ -43,9 +44,14 @@ func readIndex(dir string) (*Index, error) {
 
 func parseIndex(place string, text []byte) (*Index, error) {
 	index := &Index{}
-	if err := yaml.Unmarshal(userfile.EscapeJSON(text), index); err != nil || index.Kind != Kind || index.APIVersion != userfile.APIVersion {
+	if err := yaml.Unmarshal(
+		userfile.EscapeJSON(text),
+		index,
+	); err != nil || index.Kind != Kind ||
+		index.APIVersion != userfile.APIVersion {
 		return nil, oci.Damage{Place: place, Problem: "it is no index that `rehearse render` wrote"}
 	}
+
 	index.changed = index.IndexSHA256 != sealOf(text) || userfile.HasAppendix(text)
 	for _, file := range index.files() {
 		if !isObjectFile(file) {
@@ -83,6 +89,7 @@ func Strays(dir string) (damage []error) {
 		}
 		return err
 	})
+
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		damage = append(damage, err)
 	}
@@ -104,11 +111,13 @@ func Read(dir string) (b *Bundle, damage []error, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+
 	if index == nil {
 		absolute, _ := filepath.Abs(dir)
 		index = &Index{Namespace: "default", Origin: Origin{Name: filepath.Base(absolute)}}
 		damage = append(damage, oci.Damage{Place: filepath.Join(dir, IndexFile), Problem: "it is missing"})
 	}
+
 	texts := map[string]string{}
 	for _, folder := range []string{ManifestsDir, SecretsDir} {
 		if err := fs.WalkDir(os.DirFS(dir), folder, func(name string, entry fs.DirEntry, err error) error {
@@ -122,6 +131,7 @@ func Read(dir string) (b *Bundle, damage []error, err error) {
 			return nil, nil, err
 		}
 	}
+
 	sums, _ := userfile.Read(filepath.Join(dir, secretSums))
 	b, more := assemble(dir, index, texts, string(sums))
 	return b, append(damage, more...), nil
@@ -139,11 +149,15 @@ func assemble(place string, index *Index, texts map[string]string, sums string) 
 			report(entry.File, "it does not have the digest that the index gives")
 		}
 	}
-	if b = (&Bundle{Index: *index}); index.changed {
+
+	b = (&Bundle{Index: *index})
+	if index.changed {
 		report(IndexFile, "it has changed since it was written: indexSHA256 is not its digest")
 	}
+
 	listed := index.files()
-	isListed, hasSum := setOf(listed), setOf(strings.Split(sums, "\n"))
+	isListed := setOf(listed)
+	hasSum := setOf(strings.Split(sums, "\n"))
 	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(texts)), func(file string) bool { return isListed[file] })
 	for i, file := range slices.Concat(listed, unlisted) {
 		text, there := texts[file]
@@ -152,14 +166,19 @@ func assemble(place string, index *Index, texts map[string]string, sums string) 
 		} else if there && strings.HasPrefix(file, SecretsDir) && !hasSum[sum(text)+"  "+file] {
 			report(file, "it does not have the digest that "+secretSums+" gives")
 		}
+
 		manifests, err := manifest.Parse(file, text)
-		if b.Manifests = append(b.Manifests, manifests...); err != nil {
+		b.Manifests = append(b.Manifests, manifests...)
+		if err != nil {
 			damage = append(damage, Unreadable{fmt.Errorf("%s/%w", place, err)})
 		}
 	}
-	if len(damage) == 0 && index.Kind != "" && len(b.Withheld()) == 0 && Digest(b.Namespace, b.Manifests) != index.SHA256 {
+
+	if len(damage) == 0 && index.Kind != "" && len(b.Withheld()) == 0 &&
+		Digest(b.Namespace, b.Manifests) != index.SHA256 {
 		report(IndexFile, "its sha256 is not that of the render")
 	}
+
 	return b, damage
 }
 

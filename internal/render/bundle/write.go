@@ -61,6 +61,7 @@ func (b *Bundle) Write(dir string) (removed []string, err error) {
 	if err := b.writeIndex(dir); err != nil {
 		return nil, err
 	}
+
 	return removed, userfile.Remove(filepath.Join(dir, journalFile))
 }
 
@@ -70,6 +71,7 @@ func earlierFiles(dir string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w. Render into another folder", err)
 	}
+
 	files := cmp.Or(index, &Index{}).files()
 
 	path := filepath.Join(dir, journalFile)
@@ -100,6 +102,7 @@ func (b *Bundle) checkReplaceable(dir string, earlier map[string]bool) error {
 			return err
 		}
 	}
+
 	if len(b.Secrets) == 0 {
 		return nil
 	}
@@ -124,6 +127,7 @@ func (b *Bundle) writeObjects(dir string) error {
 	if err := os.MkdirAll(filepath.Join(dir, ManifestsDir), 0o755); err != nil {
 		return fmt.Errorf("%w. Give a folder that you can write", err)
 	}
+
 	if len(b.Secrets) > 0 {
 		if err := prepareSecrets(dir); err != nil {
 			return err
@@ -149,6 +153,7 @@ func (b *Bundle) writeObjects(dir string) error {
 	if isOurs := userfile.CheckReplaceable(path, sumLines.Match) == nil; isOurs {
 		return userfile.Remove(path)
 	}
+
 	return nil
 }
 

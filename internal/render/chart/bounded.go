@@ -69,7 +69,13 @@ func checked(name string, inner reflect.Value, grows func(arguments) float64) an
 	return reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
 		if math.Abs(grows(args)) > limit.Items {
 			// A template turns this into its error.
-			panic(limit.Error{What: "the result of " + name, Limit: fmt.Sprint(limit.Items, " items"), Remedy: "Give it a smaller number"})
+			panic(
+				limit.Error{
+					What:   "the result of " + name,
+					Limit:  fmt.Sprint(limit.Items, " items"),
+					Remedy: "Give it a smaller number",
+				},
+			)
 		}
 
 		if inner.Type().IsVariadic() {
@@ -133,6 +139,7 @@ func padding(a arguments) (total float64) {
 		if match[1] != "" {
 			total += float64(longest)
 		}
+
 		for _, width := range match[2:] {
 			n, _ := strconv.ParseFloat(width, 64)
 			if width == "*" {
@@ -141,6 +148,7 @@ func padding(a arguments) (total float64) {
 			total += min(n, mostWidth)
 		}
 	}
+
 	return total
 }
 

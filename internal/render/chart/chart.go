@@ -43,9 +43,14 @@ func open(source Source, location string) (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	loaded, err := loader.Load(location)
 	if err != nil {
-		return nil, fmt.Errorf("%s is no chart that Helm can load: %w. Give a folder with a Chart.yaml, or a .tgz from `helm package`", ref, err)
+		return nil, fmt.Errorf(
+			"%s is no chart that Helm can load: %w. Give a folder with a Chart.yaml, or a .tgz from `helm package`",
+			ref,
+			err,
+		)
 	}
 	if loaded.Metadata.Type == "library" && !source.AnyChart {
 		return nil, fmt.Errorf("%s is a library chart, which cannot be installed. Rehearse a chart that uses it", ref)
@@ -53,6 +58,7 @@ func open(source Source, location string) (*Chart, error) {
 	if err := checkDependencies(loaded); err != nil && !source.AnyChart {
 		return nil, fmt.Errorf("%s: %w. Run `helm dependency build %s`", ref, err, ref)
 	}
+
 	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, aliases: map[string]string{"": ""}}
 	c.defaults = defaultsOf(loaded)
 	c.noteAliases(loaded, "")
@@ -61,9 +67,11 @@ func open(source Source, location string) (*Chart, error) {
 		templateText(loaded, &text)
 		return text.String()
 	})
+
 	for _, file := range loaded.Raw {
 		c.files = append(c.files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
 	}
+
 	slices.SortStableFunc(c.files, func(a, b *archive.BufferedFile) int { return strings.Compare(a.Name, b.Name) })
 	if !info.IsDir() {
 		data, err := os.ReadFile(location)
@@ -76,10 +84,12 @@ func open(source Source, location string) (*Chart, error) {
 	for _, file := range withoutRenders(c.files) {
 		fmt.Fprintf(digest, "%x  %s\n", sha256.Sum256(file.Data), file.Name)
 	}
+
 	c.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
 	if source.AnyChart {
 		return c, nil
 	}
+
 	return c, c.checkLinks(location)
 }
 
@@ -116,6 +126,7 @@ func (c *Chart) noteAliases(parent *helmchart.Chart, rendered string) {
 				names = append(names, dependency.Alias)
 			}
 		}
+
 		for _, name := range names {
 			c.aliases[rendered+"charts/"+name+"/"] = c.aliases[rendered] + "charts/" + subchart.Name() + "/"
 			c.noteAliases(subchart, rendered+"charts/"+name+"/")
@@ -148,14 +159,17 @@ func (c *Chart) checkLinks(dir string) error {
 	if err != nil {
 		return err
 	}
+
 	for _, file := range c.files {
 		target, err := filepath.EvalSymlinks(filepath.Join(root, file.Name))
 		if err != nil {
 			return err
 		}
 		if inside, err := filepath.Rel(root, target); err != nil || !filepath.IsLocal(inside) {
-			return fmt.Errorf("%s is a link to a place outside the chart. Copy the file in, or rehearse the archive from `helm package`",
-				filepath.Join(c.Ref, file.Name))
+			return fmt.Errorf(
+				"%s is a link to a place outside the chart. Copy the file in, or rehearse the archive from `helm package`",
+				filepath.Join(c.Ref, file.Name),
+			)
 		}
 	}
 	return nil
@@ -179,6 +193,14 @@ func (c *Chart) Files() iter.Seq2[string, []byte] {
 
 // Empty is a chart without templates, which stands for objects that no chart renders.
 func Empty(ref, name, version, digest string) *Chart {
-	return &Chart{Name: name, Version: version, Ref: ref, SHA256: digest, text: func() string { return "" },
-		files: []*archive.BufferedFile{{Name: "Chart.yaml", Data: []byte("{apiVersion: v2, name: empty, version: 0.0.0}")}}}
+	return &Chart{
+		Name:    name,
+		Version: version,
+		Ref:     ref,
+		SHA256:  digest,
+		text:    func() string { return "" },
+		files: []*archive.BufferedFile{
+			{Name: "Chart.yaml", Data: []byte("{apiVersion: v2, name: empty, version: 0.0.0}")},
+		},
+	}
 }

@@ -15,7 +15,9 @@ func HelmMain(args []string) int {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
-	if command.SetArgs(args); command.Execute() != nil {
+
+	command.SetArgs(args)
+	if command.Execute() != nil {
 		return 1
 	}
 	return 0

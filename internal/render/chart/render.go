@@ -49,11 +49,18 @@ func Silence() {
 
 // Offline is the conditions of `helm template --api-versions …`.
 func Offline(apiVersions []string) manifest.Conditions {
-	return manifest.Conditions{APIVersions: slices.Concat(common.DefaultCapabilities.APIVersions, apiVersions), Revision: 1}
+	return manifest.Conditions{
+		APIVersions: slices.Concat(common.DefaultCapabilities.APIVersions, apiVersions),
+		Revision:    1,
+	}
 }
 
 // Template renders as `helm template --include-crds` does. funcs replace template functions, and may be nil.
-func (r *Release) Template(ctx context.Context, apiVersions []string, funcs template.FuncMap) ([]manifest.Manifest, error) {
+func (r *Release) Template(
+	ctx context.Context,
+	apiVersions []string,
+	funcs template.FuncMap,
+) ([]manifest.Manifest, error) {
 	ctx, done := limit.Render(ctx)
 	defer done()
 	return userfile.Interruptible(ctx, func() ([]manifest.Manifest, error) {
@@ -61,15 +68,20 @@ func (r *Release) Template(ctx context.Context, apiVersions []string, funcs temp
 		if err != nil {
 			return nil, err
 		}
+
 		config := action.NewConfiguration()
 		config.CustomTemplateFuncs = Bounded(funcs)
 		install := action.NewInstall(config)
-		install.DryRunStrategy, install.Replace = action.DryRunClient, true
-		install.ReleaseName, install.Namespace, install.APIVersions = r.Name, r.Namespace, apiVersions
+		install.DryRunStrategy = action.DryRunClient
+		install.Replace = true
+		install.ReleaseName = r.Name
+		install.Namespace = r.Namespace
+		install.APIVersions = apiVersions
 		install.SkipSchemaValidation = r.SkipSchemaValidation
 		if install.KubeVersion, err = common.ParseKubeVersion(r.KubeVersion); err != nil {
 			return nil, err
 		}
+
 		rendered, err := install.RunWithContext(ctx, loaded, CopyValues(r.Values))
 		if err != nil {
 			return nil, err
@@ -85,6 +97,7 @@ func Manifests(release *releasev1.Release) ([]manifest.Manifest, error) {
 	for _, crd := range crdFiles(release.Chart) {
 		sources = append(sources, source{crd.Filename, string(crd.File.Data)})
 	}
+
 	var file string
 	for _, document := range manifest.Split(release.Manifest) {
 		text := document.Text
@@ -93,9 +106,11 @@ func Manifests(release *releasev1.Release) ([]manifest.Manifest, error) {
 		}
 		sources = append(sources, source{file, text})
 	}
+
 	for _, hook := range release.Hooks {
 		sources = append(sources, source{hook.Path, hook.Manifest + "\n"})
 	}
+
 	var all []manifest.Manifest
 	for _, s := range sources {
 		_, inChart, _ := strings.Cut(s.file, "/")
@@ -105,9 +120,15 @@ func Manifests(release *releasev1.Release) ([]manifest.Manifest, error) {
 		}
 		all = append(all, manifests...)
 	}
+
 	if len(all) > limit.Objects {
-		return nil, limit.Error{What: fmt.Sprintf("a render of %d objects", len(all)), Limit: fmt.Sprint(limit.Objects), Remedy: "Split the chart"}
+		return nil, limit.Error{
+			What:   fmt.Sprintf("a render of %d objects", len(all)),
+			Limit:  fmt.Sprint(limit.Objects),
+			Remedy: "Split the chart",
+		}
 	}
+
 	return all, nil
 }
 

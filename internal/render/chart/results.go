@@ -16,9 +16,11 @@ import (
 
 var (
 	// receiptFile matches, after a receipt's folder, the files that belong to it.
-	receiptFile = regexp.MustCompile(`^(.*/)?(receipt\.yaml|inputs\.sha256|artifacts/([a-z-]+-[0-9a-f]{12}\.yaml|no-receipt\.txt|earlier-receipt\.txt))$`)
-	renderFile  = regexp.MustCompile(`^(.*/)?(index\.yaml|\.rendering|manifests/[^/]+|secrets/[^/]+)$`)
-	resultKind  = regexp.MustCompile(`(?m)^kind: (\w+Receipt|Suite\w*|Render)\r?$`)
+	receiptFile = regexp.MustCompile(
+		`^(.*/)?(receipt\.yaml|inputs\.sha256|artifacts/([a-z-]+-[0-9a-f]{12}\.yaml|no-receipt\.txt|earlier-receipt\.txt))$`,
+	)
+	renderFile = regexp.MustCompile(`^(.*/)?(index\.yaml|\.rendering|manifests/[^/]+|secrets/[^/]+)$`)
+	resultKind = regexp.MustCompile(`(?m)^kind: (\w+Receipt|Suite\w*|Render)\r?$`)
 )
 
 // kindOf is the kind of a file of results, or "".

@@ -16,13 +16,15 @@ var capabilities = regexp.MustCompile(`Capabilities(\.APIVersions\.Has\b|\.KubeV
 // MaySee lists those API versions that the chart could ask .Capabilities about: the ones whose group it or the
 // values spell out, or all if it does more than ask by name.
 func (c *Chart) MaySee(versions []string, values string) []string {
-	text, asks := c.text()+values, false
+	text := c.text() + values
+	asks := false
 	for _, match := range capabilities.FindAllStringSubmatch(text, -1) {
 		if match[1] == "" {
 			return versions
 		}
 		asks = asks || strings.HasSuffix(match[1], "Has")
 	}
+
 	spelt := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(versions), func(version string) bool {
 		group, _, _ := strings.Cut(version, "/")
@@ -45,6 +47,7 @@ func templateText(c *helmchart.Chart, into *strings.Builder) {
 			}
 		}
 	}
+
 	fmt.Fprint(into, c.Values)
 	for _, subchart := range c.Dependencies() {
 		templateText(subchart, into)

@@ -18,7 +18,9 @@ func merge(flags ValueFlags, read func(path string) ([]byte, error)) (Values, er
 
 	merged, err := (&ValueFlags{ValueFiles: flags.ValueFiles, JSONValues: flags.JSONValues}).MergeValues(nil)
 	if err != nil {
-		return nil, errors.New("--set-json does not fit the values before it. Check that it takes no text for a map or a list")
+		return nil, errors.New(
+			"--set-json does not fit the values before it. Check that it takes no text for a map or a list",
+		)
 	}
 
 	var unread error
@@ -51,6 +53,7 @@ func merge(flags ValueFlags, read func(path string) ([]byte, error)) (Values, er
 			}
 		}
 	}
+
 	return merged, nil
 }
 

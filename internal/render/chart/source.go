@@ -33,7 +33,8 @@ type Source struct {
 	PlainHTTP                 bool
 	PassCredentials           bool
 	Devel                     bool
-	// AnyChart takes a chart that could not be installed as it is, and follows its links, for a caller that sees to both.
+	// AnyChart takes a chart that could not be installed as it is, and follows its links, for a caller that sees to
+	// both.
 	AnyChart bool
 }
 
@@ -44,45 +45,73 @@ var userSettings = sync.OnceValue(cli.New)
 func Load(ctx context.Context, source Source, scratch string) (*Chart, error) {
 	if _, err := os.Stat(source.Ref); source.Repo == "" && !strings.Contains(source.Ref, "://") {
 		if err == nil {
-			return userfile.Interruptible(ctx, func() (*Chart, error) { return open(source, source.Ref) }) // it may be a pipe
+			return userfile.Interruptible(
+				ctx,
+				func() (*Chart, error) { return open(source, source.Ref) },
+			) // it may be a pipe
 		}
-		if strings.Count(source.Ref, "/") != 1 || filepath.IsAbs(source.Ref) || strings.HasPrefix(source.Ref, ".") || strings.HasSuffix(source.Ref, ".tgz") {
-			return nil, fmt.Errorf("the chart %s does not exist. Give a folder, a .tgz, an oci:// reference, or a name with --repo", source.Ref)
+		if strings.Count(source.Ref, "/") != 1 || filepath.IsAbs(source.Ref) || strings.HasPrefix(source.Ref, ".") ||
+			strings.HasSuffix(source.Ref, ".tgz") {
+			return nil, fmt.Errorf(
+				"the chart %s does not exist. Give a folder, a .tgz, an oci:// reference, or a name with --repo",
+				source.Ref,
+			)
 		}
 	}
+
 	location, err := userfile.Interruptible(ctx, func() (string, error) { return source.download(scratch) })
 	if err != nil {
-		return nil, fmt.Errorf("cannot fetch the chart %s: %w. Check the name, --version and your credentials; a registry without TLS needs --plain-http", source.Ref, err)
+		return nil, fmt.Errorf(
+			"cannot fetch the chart %s: %w. Check the name, --version and your credentials; a registry without TLS needs --plain-http",
+			source.Ref,
+			err,
+		)
 	}
 	return open(source, location)
 }
 
 func (s Source) download(scratch string) (string, error) {
 	settings := cli.New()
-	settings.RepositoryCache, settings.ContentCache = userSettings().RepositoryCache, filepath.Join(scratch, "content")
+	settings.RepositoryCache = userSettings().RepositoryCache
+	settings.ContentCache = filepath.Join(scratch, "content")
 	if _, err := os.Stat(settings.RepositoryCache); err != nil {
 		settings.RepositoryCache = filepath.Join(scratch, "repository")
 	}
+
 	// Helm puts the index of a --repo in its cache home, and offers no other way to move it.
 	if err := os.Setenv("HELM_CACHE_HOME", scratch); err != nil {
 		return "", err
 	}
-	if s.useStoredLogin(settings); s.Repo != "" {
-		// Helm would look for the login again, in a cached index of each repository that it knows, and fail without one.
+
+	s.useStoredLogin(settings)
+	if s.Repo != "" {
+		// Helm would look for the login again, in a cached index of each repository that it knows, and fail without
+		// one.
 		settings.RepositoryConfig = filepath.Join(scratch, "no-repositories.yaml")
 	}
+
 	client, err := s.registryClient(settings)
 	if err != nil {
 		return "", err
 	}
+
 	install := action.NewInstall(action.NewConfiguration())
 	install.ChartPathOptions = action.ChartPathOptions{
-		RepoURL: s.Repo, Version: s.Version, Username: s.Username, Password: s.Password, PassCredentialsAll: s.PassCredentials,
-		CaFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile, InsecureSkipTLSVerify: s.InsecureSkipTLSVerify, PlainHTTP: s.PlainHTTP,
+		RepoURL:               s.Repo,
+		Version:               s.Version,
+		Username:              s.Username,
+		Password:              s.Password,
+		PassCredentialsAll:    s.PassCredentials,
+		CaFile:                s.CAFile,
+		CertFile:              s.CertFile,
+		KeyFile:               s.KeyFile,
+		InsecureSkipTLSVerify: s.InsecureSkipTLSVerify,
+		PlainHTTP:             s.PlainHTTP,
 	}
 	if s.Devel {
 		install.Version = cmp.Or(s.Version, ">0.0.0-0")
 	}
+
 	install.SetRegistryClient(client)
 	return install.LocateChart(s.Ref, settings)
 }
@@ -109,12 +138,18 @@ func RepositoryURL(name string) string {
 	return ""
 }
 
-// useStoredLogin gives a repository that is named by its URL the login which Helm uses only when it is named by its name.
+// useStoredLogin gives a repository that is named by its URL the login which Helm uses only when it is named by its
+// name.
 func (s *Source) useStoredLogin(settings *cli.EnvSettings) {
 	for _, entry := range storedRepositories(settings) {
-		if s.Repo != "" && s.Username+s.Password == "" && strings.TrimRight(entry.URL, "/") == strings.TrimRight(s.Repo, "/") {
-			s.Username, s.Password, s.PassCredentials = entry.Username, entry.Password, s.PassCredentials || entry.PassCredentialsAll
-			s.CAFile, s.CertFile, s.KeyFile = cmp.Or(s.CAFile, entry.CAFile), cmp.Or(s.CertFile, entry.CertFile), cmp.Or(s.KeyFile, entry.KeyFile)
+		if s.Repo != "" && s.Username+s.Password == "" &&
+			strings.TrimRight(entry.URL, "/") == strings.TrimRight(s.Repo, "/") {
+			s.Username = entry.Username
+			s.Password = entry.Password
+			s.PassCredentials = s.PassCredentials || entry.PassCredentialsAll
+			s.CAFile = cmp.Or(s.CAFile, entry.CAFile)
+			s.CertFile = cmp.Or(s.CertFile, entry.CertFile)
+			s.KeyFile = cmp.Or(s.KeyFile, entry.KeyFile)
 			s.InsecureSkipTLSVerify = s.InsecureSkipTLSVerify || entry.InsecureSkipTLSVerify
 		}
 	}
@@ -130,6 +165,7 @@ func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, err
 		security.RootCAs = x509.NewCertPool()
 		security.RootCAs.AppendCertsFromPEM(authority)
 	}
+
 	if s.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
 		if err != nil {
@@ -137,18 +173,22 @@ func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, err
 		}
 		security.Certificates = []tls.Certificate{pair}
 	}
+
 	options := []registry.ClientOption{
 		registry.ClientOptEnableCache(true), registry.ClientOptWriter(io.Discard),
 		registry.ClientOptCredentialsFile(settings.RegistryConfig), s.login(),
 		registry.ClientOptHTTPClient(&http.Client{Transport: retry.NewTransport(ownregistry.Transport(security))}),
 	}
+
 	if s.PlainHTTP {
 		options = append(options, registry.ClientOptPlainHTTP())
 	}
+
 	return registry.NewClient(options...)
 }
 
-// login offers --username and --password as Helm does: to the host that the user has named, unless they may be passed on.
+// login offers --username and --password as Helm does: to the host that the user has named, unless they may be passed
+// on.
 func (s Source) login() registry.ClientOption {
 	if s.PassCredentials {
 		return registry.ClientOptBasicAuthAllHosts(s.Username, s.Password)

@@ -49,6 +49,7 @@ func ReadValues(ctx context.Context, flags ValueFlags, scratch string) (Values, 
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w. A values file must be YAML with keys at its top", path, err)
 		}
+
 		files = append(files, ValuesFile{Path: path, Text: data, Values: parsed})
 		// Helm merges files only by their paths, and standard input can be read only once.
 		dir, err := os.MkdirTemp(scratch, "values-")
@@ -66,6 +67,7 @@ func ReadValues(ctx context.Context, flags ValueFlags, scratch string) (Values, 
 	if err != nil {
 		return nil, nil, err
 	}
+
 	return merged, files, limit.Depth("the values", merged)
 }
 
@@ -84,7 +86,11 @@ func readFlagFile(ctx context.Context, path string, getters getter.Providers) ([
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	body, err := userfile.Interruptible(ctx, func() (*bytes.Buffer, error) { return source.Get(path, getter.WithURL(path)) })
+
+	body, err := userfile.Interruptible(
+		ctx,
+		func() (*bytes.Buffer, error) { return source.Get(path, getter.WithURL(path)) },
+	)
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch %s: %w", path, err)
 	}

@@ -24,7 +24,8 @@ func (l *Lab) Generated(conditions manifest.Conditions, key object.Key, path obj
 			continue
 		}
 		varied := l.run(trial{Conditions: conditions, vary: name})
-		if varied.err == nil && (l.renamed(base, varied, key) || (len(path) > 0 && l.changed(base, varied, key, path))) {
+		if varied.err == nil &&
+			(l.renamed(base, varied, key) || (len(path) > 0 && l.changed(base, varied, key, path))) {
 			functions = append(functions, name)
 		}
 	}
@@ -40,8 +41,10 @@ func (l *Lab) Differs(from, to manifest.Conditions, key object.Key, path object.
 		change(&mixed)
 		return l.changed(base, l.run(trial{Conditions: mixed}), key, path)
 	}
+
 	var factors []manifest.Factor
-	if !slices.Equal(from.APIVersions, to.APIVersions) && matters(func(c *manifest.Conditions) { c.APIVersions = to.APIVersions }) {
+	if !slices.Equal(from.APIVersions, to.APIVersions) &&
+		matters(func(c *manifest.Conditions) { c.APIVersions = to.APIVersions }) {
 		factor := manifest.Factor{Name: manifest.Capabilities}
 		for _, version := range l.probed(from.APIVersions, to.APIVersions) {
 			if matters(func(c *manifest.Conditions) { c.APIVersions = toggle(c.APIVersions, version) }) {
@@ -50,15 +53,18 @@ func (l *Lab) Differs(from, to manifest.Conditions, key object.Key, path object.
 		}
 		factors = append(factors, factor)
 	}
+
 	if from.Revision != to.Revision && matters(func(c *manifest.Conditions) { c.Revision = to.Revision }) {
 		factors = append(factors, manifest.Factor{Name: manifest.Revision})
 	}
 	if from.IsUpgrade != to.IsUpgrade && matters(func(c *manifest.Conditions) { c.IsUpgrade = to.IsUpgrade }) {
 		factors = append(factors, manifest.Factor{Name: manifest.IsUpgrade})
 	}
-	if from.Cluster != to.Cluster && (base.called[manifest.Lookup] || base.err != nil) && matters(func(c *manifest.Conditions) { c.Cluster = to.Cluster }) {
+	if from.Cluster != to.Cluster && (base.called[manifest.Lookup] || base.err != nil) &&
+		matters(func(c *manifest.Conditions) { c.Cluster = to.Cluster }) {
 		factors = append(factors, manifest.Factor{Name: manifest.Lookup})
 	}
+
 	return factors
 }
 
@@ -74,12 +80,16 @@ func (l *Lab) changed(a, b *outcome, key object.Key, path object.Path) bool {
 	if maps.Equal(a.files, b.files) {
 		return false
 	}
+
 	inA, hasA := l.find(a, key)
 	inB, hasB := l.find(b, key)
 	if !hasA || !hasB || len(path) == 0 || inA.Object == inB.Object {
 		return hasA != hasB
 	}
-	return slices.ContainsFunc(compare.Diff(inA.Object, inB.Object), func(change compare.Change) bool { return change.Path.Overlaps(path) })
+	return slices.ContainsFunc(
+		compare.Diff(inA.Object, inB.Object),
+		func(change compare.Change) bool { return change.Path.Overlaps(path) },
+	)
 }
 
 // renamed reports whether key fits an object whose name differs between two renders.
@@ -87,12 +97,14 @@ func (l *Lab) renamed(a, b *outcome, key object.Key) bool {
 	if _, stable := l.find(b, key); stable || maps.Equal(a.files, b.files) {
 		return false
 	}
+
 	for old, before := range a.objects() {
 		if _, kept := b.objects()[old]; kept || old.GroupKind() != key.GroupKind() {
 			continue
 		}
 		for fresh, after := range b.objects() {
-			if _, known := a.objects()[fresh]; !known && after.File == before.File && fresh.Kind == key.Kind && strings.HasPrefix(key.Name, stem(old.Name, fresh.Name)) {
+			if _, known := a.objects()[fresh]; !known && after.File == before.File && fresh.Kind == key.Kind &&
+				strings.HasPrefix(key.Name, stem(old.Name, fresh.Name)) {
 				return true
 			}
 		}
@@ -117,11 +129,13 @@ func (l *Lab) probed(a, b []string) []string {
 	if err != nil {
 		return nil
 	}
+
 	var text strings.Builder
 	eachTemplate(loaded, func(_ *helmchart.Chart, _ string, data *[]byte) { text.Write(*data) })
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 	return slices.DeleteFunc(all, func(version string) bool {
-		return slices.Contains(a, version) == slices.Contains(b, version) || !strings.Contains(text.String(), `"`+version+`"`)
+		return slices.Contains(a, version) == slices.Contains(b, version) ||
+			!strings.Contains(text.String(), `"`+version+`"`)
 	})
 }
 
@@ -164,7 +178,8 @@ func (l *Lab) everyAPI(offline manifest.Conditions) manifest.Conditions {
 	return served
 }
 
-// WithEveryAPI is the render on a cluster that serves all that the chart asks for. It is nil if the chart asks for nothing more.
+// WithEveryAPI is the render on a cluster that serves all that the chart asks for. It is nil if the chart asks for
+// nothing more.
 func (l *Lab) WithEveryAPI(offline manifest.Conditions) []manifest.Manifest {
 	served := l.everyAPI(offline)
 	if len(served.APIVersions) == len(offline.APIVersions) {

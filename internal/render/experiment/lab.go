@@ -38,7 +38,13 @@ type Lab struct {
 
 // NewLab runs nothing yet.
 func NewLab(ctx context.Context, release *chart.Release) *Lab {
-	return &Lab{ctx: ctx, release: release, tape: newTape(), outcomes: map[string]func() *outcome{}, parsed: map[string][]manifest.Manifest{}}
+	return &Lab{
+		ctx:      ctx,
+		release:  release,
+		tape:     newTape(),
+		outcomes: map[string]func() *outcome{},
+		parsed:   map[string][]manifest.Manifest{},
+	}
 }
 
 // trial is the inputs of one render.
@@ -63,7 +69,15 @@ type outcome struct {
 }
 
 func (l *Lab) run(t trial) *outcome {
-	id := fmt.Sprintf("%s|%d|%t|%p|%s|%s", strings.Join(t.APIVersions, ","), t.Revision, t.IsUpgrade, t.Cluster, t.vary, t.label)
+	id := fmt.Sprintf(
+		"%s|%d|%t|%p|%s|%s",
+		strings.Join(t.APIVersions, ","),
+		t.Revision,
+		t.IsUpgrade,
+		t.Cluster,
+		t.vary,
+		t.label,
+	)
 	l.mu.Lock()
 	if l.outcomes[id] == nil {
 		l.outcomes[id] = sync.OnceValue(func() *outcome {
@@ -76,6 +90,7 @@ func (l *Lab) run(t trial) *outcome {
 			return o
 		})
 	}
+
 	result := l.outcomes[id]
 	l.mu.Unlock()
 	return result()
@@ -86,6 +101,7 @@ func (l *Lab) render(t trial) (*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	values := chart.CopyValues(l.release.Values)
 	if t.values != nil {
 		t.values(values)
@@ -96,29 +112,40 @@ func (l *Lab) render(t trial) (*outcome, error) {
 	if t.edit != nil {
 		t.edit(loaded)
 	}
+
 	capabilities := common.DefaultCapabilities.Copy()
 	version, err := common.ParseKubeVersion(l.release.KubeVersion)
 	if err != nil {
 		return nil, err
 	}
-	capabilities.KubeVersion, capabilities.APIVersions = *version, t.APIVersions
+
+	capabilities.KubeVersion = *version
+	capabilities.APIVersions = t.APIVersions
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, common.ReleaseOptions{
-		Name: l.release.Name, Namespace: l.release.Namespace, Revision: t.Revision, IsInstall: !t.IsUpgrade, IsUpgrade: t.IsUpgrade,
+		Name:      l.release.Name,
+		Namespace: l.release.Namespace,
+		Revision:  t.Revision,
+		IsInstall: !t.IsUpgrade,
+		IsUpgrade: t.IsUpgrade,
 	}, capabilities, true)
 	if err != nil {
 		return nil, err
 	}
+
 	o := &outcome{called: map[string]bool{}}
 	if merged, err := top.Table("Values"); err == nil {
 		o.values = chart.CopyValues(merged)
 	}
+
 	funcs := l.tape.play(t.vary, o.called)
 	funcs[manifest.Lookup] = func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-		if o.called[manifest.Lookup] = true; t.Cluster == nil {
+		o.called[manifest.Lookup] = true
+		if t.Cluster == nil {
 			return map[string]any{}, nil
 		}
 		return t.Cluster.Lookup(apiVersion, kind, namespace, name), nil
 	}
+
 	o.files, err = engine.Engine{CustomTemplateFuncs: chart.Bounded(funcs)}.RenderWithContext(l.ctx, loaded, top)
 	maps.DeleteFunc(o.files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
 	return o, err
@@ -138,6 +165,7 @@ func (l *Lab) parse(files map[string]string) map[object.Key]manifest.Manifest {
 				l.parsed[id][i].Object = object.AsStored(m.Object)
 			}
 		}
+
 		for _, m := range l.parsed[id] {
 			objects[m.Key()] = m
 		}
@@ -150,7 +178,8 @@ func (l *Lab) find(o *outcome, key object.Key) (manifest.Manifest, bool) {
 	for _, namespace := range []string{key.Namespace, "", l.release.Namespace} {
 		written := key
 		written.Namespace = namespace
-		if m, ok := o.objects()[written]; ok && (namespace == key.Namespace || key.Namespace == "" || key.Namespace == l.release.Namespace) {
+		if m, ok := o.objects()[written]; ok &&
+			(namespace == key.Namespace || key.Namespace == "" || key.Namespace == l.release.Namespace) {
 			return m, true
 		}
 	}

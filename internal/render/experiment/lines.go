@@ -37,13 +37,21 @@ func (l *Lab) Locate(conditions manifest.Conditions, key object.Key, path object
 	if !rendered {
 		return Place{}
 	}
+
 	// Marks break a chart that reads its helpers' output as data. Then only the object's own file is marked.
 	for _, only := range []string{"", real.File} {
-		marked := l.run(trial{Conditions: conditions, label: "marks in " + only, edit: func(c *helmchart.Chart) { l.markTemplates(c, only) }})
+		marked := l.run(
+			trial{
+				Conditions: conditions,
+				label:      "marks in " + only,
+				edit:       func(c *helmchart.Chart) { l.markTemplates(c, only) },
+			},
+		)
 		for name, content := range marked.files {
 			if _, file, _ := strings.Cut(name, "/"); file != real.File {
 				continue
 			}
+
 			for _, document := range slices.Backward(manifest.Split(content)) {
 				if found := markAt(document.Text, real, path, text); found != nil {
 					file, _ := strconv.Atoi(found[1])
@@ -61,12 +69,14 @@ func (l *Lab) markTemplates(c *helmchart.Chart, only string) {
 		if only != "" && file != only {
 			return
 		}
+
 		l.mu.Lock()
 		l.marked = append(l.marked, file)
 		id := len(l.marked) - 1
 		l.mu.Unlock()
 
-		lines, inAction := strings.Split(string(*data), "\n"), false
+		lines := strings.Split(string(*data), "\n")
+		inAction := false
 		for i, line := range lines {
 			at := keyLine.FindStringSubmatchIndex(line)
 			if at == nil {
@@ -79,6 +89,7 @@ func (l *Lab) markTemplates(c *helmchart.Chart, only string) {
 				inAction = opens > closes
 			}
 		}
+
 		*data = []byte(strings.Join(lines, "\n"))
 	})
 }
@@ -96,6 +107,7 @@ func markAt(document string, real manifest.Manifest, path object.Path, text stri
 	if err != nil || yaml.Unmarshal([]byte(document), &root) != nil {
 		return nil
 	}
+
 	i := slices.IndexFunc(clean, func(m manifest.Manifest) bool { return m.Key() == real.Key() })
 	if i < 0 || !sameButChecksums(object.AsStored(clean[i].Object), real.Object) {
 		return nil
@@ -109,6 +121,7 @@ func markAt(document string, real manifest.Manifest, path object.Path, text stri
 	if clean[i].InList {
 		path = object.Fields("items").Item(i, "").Join(path)
 	}
+
 	var nearest []string
 	node := root.Content[0]
 	for _, step := range path {
@@ -121,11 +134,13 @@ func markAt(document string, real manifest.Manifest, path object.Path, text stri
 		}
 		node = inner
 	}
+
 	for line := range strings.Lines(node.Value) {
 		if found := mark.FindStringSubmatch(line); found != nil && text != "" && strings.Contains(line, text) {
 			return found
 		}
 	}
+
 	return nearest
 }
 
@@ -138,9 +153,11 @@ func child(node *yaml.Node, step object.Step) (label string, inner *yaml.Node) {
 		}
 		return inner.Value, inner
 	}
+
 	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
 		if mark.ReplaceAllString(node.Content[i].Value, "") == step.Field {
-			label, inner = node.Content[i].Value, node.Content[i+1]
+			label = node.Content[i].Value
+			inner = node.Content[i+1]
 		}
 	}
 	return label, inner
@@ -158,7 +175,8 @@ func sameButChecksums(a, b *object.Object) bool {
 func (l *Lab) Trace(conditions manifest.Conditions, f *finding.Finding, source *finding.Source) {
 	key := f.Object.Key()
 	if place := l.Locate(conditions, key, f.Path, f.Text); place.File != "" {
-		source.File, source.Line = place.File, place.Line
+		source.File = place.File
+		source.Line = place.Line
 	}
 	if source.Value == "" && !key.IsSecret() {
 		source.Value = l.Controls(conditions, key, f.Path, f.Text)

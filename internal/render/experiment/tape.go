@@ -15,9 +15,24 @@ import (
 
 // random lists the template functions that give another result each time.
 var random = []string{
-	"randAlphaNum", "randAlpha", "randNumeric", "randAscii", "randBytes", "randInt", "uuidv4", "shuffle",
-	"genPrivateKey", "genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
-	"htpasswd", "bcrypt", "encryptAES",
+	"randAlphaNum",
+	"randAlpha",
+	"randNumeric",
+	"randAscii",
+	"randBytes",
+	"randInt",
+	"uuidv4",
+	"shuffle",
+	"genPrivateKey",
+	"genCA",
+	"genCAWithKey",
+	"genSelfSignedCert",
+	"genSelfSignedCertWithKey",
+	"genSignedCert",
+	"genSignedCertWithKey",
+	"htpasswd",
+	"bcrypt",
+	"encryptAES",
 }
 
 // later moves a time so that every part of it changes, from the second to the year.
@@ -42,12 +57,15 @@ func newTape() *tape { return &tape{now: time.Now(), results: map[string][]refle
 func (t *tape) play(vary string, called map[string]bool) template.FuncMap {
 	funcs := ordered(vary == "keys", vary == "values", called)
 	funcs["now"] = func() time.Time {
-		if called["now"] = true; vary == "now" {
+		called["now"] = true
+		if vary == "now" {
 			return t.now.Add(later)
 		}
 		return t.now
 	}
-	counts, real := map[string]int{}, sprig.TxtFuncMap()
+
+	counts := map[string]int{}
+	real := sprig.TxtFuncMap()
 	for _, name := range random {
 		function := reflect.ValueOf(real[name])
 		funcs[name] = reflect.MakeFunc(function.Type(), func(args []reflect.Value) []reflect.Value {
@@ -56,13 +74,16 @@ func (t *tape) play(vary string, called map[string]bool) template.FuncMap {
 			for _, arg := range args {
 				call += fmt.Sprintf(" %v", arg.Interface())
 			}
+
 			if vary != pinned {
 				counts[call]++
 			}
+
 			before := t.replay(fmt.Sprintf("%s #%d", call, counts[call]), function, args)
 			if name != vary {
 				return before
 			}
+
 			// A short random value can come out the same by chance.
 			fresh := function.Call(args)
 			for tries := 0; tries < 50 && reflect.DeepEqual(fresh[0].Interface(), before[0].Interface()); tries++ {
@@ -71,6 +92,7 @@ func (t *tape) play(vary string, called map[string]bool) template.FuncMap {
 			return fresh
 		}).Interface()
 	}
+
 	return funcs
 }
 
@@ -93,6 +115,7 @@ func ordered(reverseKeys, reverseValues bool, called map[string]bool) template.F
 			return strings.Compare(a, b)
 		})
 	}
+
 	return template.FuncMap{
 		"keys": func(dicts ...map[string]any) []string {
 			all := []string{}

@@ -33,6 +33,7 @@ func (l *Lab) Controls(conditions manifest.Conditions, key object.Key, path obje
 	if text != "" {
 		field = text
 	}
+
 	var candidates []object.Path
 	object.Walk(base.values, func(at object.Path, value any) bool {
 		if value != nil && value != "" && isScalar(value) && spell(value) == spell(field) {
@@ -40,14 +41,22 @@ func (l *Lab) Controls(conditions manifest.Conditions, key object.Key, path obje
 		}
 		return true
 	})
+
 	// A value is most often called as the field is.
 	slices.SortStableFunc(candidates, func(a, b object.Path) int { return likeness(b, path) - likeness(a, path) })
 	for _, at := range candidates[:min(len(candidates), mostTrials)] {
-		changed := l.run(trial{Conditions: conditions, label: "change " + at.String(), values: func(v chart.Values) { set(v, base.values, at, other(at.Get(base.values))) }})
+		changed := l.run(
+			trial{
+				Conditions: conditions,
+				label:      "change " + at.String(),
+				values:     func(v chart.Values) { set(v, base.values, at, other(at.Get(base.values))) },
+			},
+		)
 		if l.changed(base, changed, key, path) {
 			return chart.SetPath(at)
 		}
 	}
+
 	return ""
 }
 
@@ -63,18 +72,24 @@ func (l *Lab) Supplies(conditions manifest.Conditions, key object.Key, path obje
 	if base.err != nil {
 		return ""
 	}
+
 	budget := 4 * mostTrials
 	var search func(candidates []object.Path) string
 	search = func(candidates []object.Path) string {
-		if budget--; len(candidates) == 0 || budget < 0 {
+		budget--
+		if len(candidates) == 0 || budget < 0 {
 			return ""
 		}
+
 		marker := func(at object.Path) string { return "supplied-" + fmt.Sprintf("%x", at.String()) }
-		tried := l.run(trial{Conditions: conditions, label: fmt.Sprint("supply ", candidates), values: func(v chart.Values) {
-			for _, at := range candidates {
-				set(v, base.values, at, marker(at))
-			}
-		}})
+		tried := l.run(
+			trial{Conditions: conditions, label: fmt.Sprint("supply ", candidates), values: func(v chart.Values) {
+				for _, at := range candidates {
+					set(v, base.values, at, marker(at))
+				}
+			}},
+		)
+
 		if m, rendered := l.find(tried, key); rendered && path.Get(m.Object.Object) != nil {
 			for _, at := range candidates {
 				if path.Get(m.Object.Object) == base64.StdEncoding.EncodeToString([]byte(marker(at))) {
@@ -86,6 +101,7 @@ func (l *Lab) Supplies(conditions manifest.Conditions, key object.Key, path obje
 			}
 			return ""
 		}
+
 		// One of them broke the render, or turned the field off.
 		if half := len(candidates) / 2; half > 0 {
 			if found := search(candidates[:half]); found != "" {
@@ -93,8 +109,10 @@ func (l *Lab) Supplies(conditions manifest.Conditions, key object.Key, path obje
 			}
 			return search(candidates[half:])
 		}
+
 		return ""
 	}
+
 	return search(l.unsetCredentials(base, key))
 }
 
@@ -105,6 +123,7 @@ func (l *Lab) unsetCredentials(base *outcome, key object.Key) []object.Path {
 	for parts := strings.Split(m.File, "/"); len(parts) > 2 && parts[0] == "charts"; parts = parts[2:] {
 		scope = scope.Field(parts[1])
 	}
+
 	object.Walk(base.values, func(at object.Path, _ any) bool {
 		paths = append(paths, at)
 		return true
@@ -117,17 +136,22 @@ func (l *Lab) unsetCredentials(base *outcome, key object.Key) []object.Path {
 			}
 		})
 	}
+
 	paths = slices.DeleteFunc(paths, func(at object.Path) bool {
 		value := at.Get(base.values)
 		_, inMap := at[:max(len(at)-1, 0)].Get(base.values).(map[string]any)
-		return len(at) == 0 || !inMap || !at.Overlaps(scope) || (value != nil && value != "") || !likeCredential.MatchString(at.Last()) ||
-			strings.Contains(strings.ToLower(at.Last()), "existing") || at.Under("global")
+		return len(at) == 0 || !inMap || !at.Overlaps(scope) || (value != nil && value != "") ||
+			!likeCredential.MatchString(at.Last()) ||
+			strings.Contains(strings.ToLower(at.Last()), "existing") ||
+			at.Under("global")
 	})
+
 	slices.SortFunc(paths, func(a, b object.Path) int { return strings.Compare(a.String(), b.String()) })
 	return slices.CompactFunc(paths, func(a, b object.Path) bool { return a.String() == b.String() })
 }
 
-// set gives a value at a path. A list replaces a list in Helm, so one on the way is first copied from the merged values.
+// set gives a value at a path. A list replaces a list in Helm, so one on the way is first copied from the merged
+// values.
 func set(values, merged chart.Values, path object.Path, value any) {
 	var parent any = values
 	for i, step := range path {

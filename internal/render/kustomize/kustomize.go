@@ -36,10 +36,13 @@ var building sync.Mutex
 func Build(files filesys.FileSystem, dir string, anywhere bool) ([]byte, error) {
 	building.Lock()
 	defer building.Unlock()
-	options, guard := krusty.MakeDefaultOptions(), &guarded{FileSystem: files}
-	if options.Reorder = krusty.ReorderOptionUnspecified; anywhere {
+	options := krusty.MakeDefaultOptions()
+	guard := &guarded{FileSystem: files}
+	options.Reorder = krusty.ReorderOptionUnspecified
+	if anywhere {
 		options.LoadRestrictions = kustomizetypes.LoadRestrictionsNone
 	}
+
 	built, err := krusty.MakeKustomizer(options).Run(guard, dir)
 	if guard.remote != nil {
 		return nil, *guard.remote
@@ -58,9 +61,26 @@ type guarded struct {
 // remote matches what Kustomize takes for a URL or a git repository. It goes by the start alone.
 var remote = regexp.MustCompile(`(?i)^([^=\s]+=)?(git::|(https?|ssh|file)://|github\.com[/:]|[a-z][a-z0-9-]*@)`)
 
-// loading lists the keys, in a kustomization and in the configuration of a built-in plugin, under which stand files to load.
-var loading = []string{"resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators",
-	"patchesStrategicMerge", "patches", "path", "paths", "files", "envs", "env", "targetFilePath"}
+// loading lists the keys, in a kustomization and in the configuration of a built-in plugin, under which stand files to
+// load.
+var loading = []string{
+	"resources",
+	"bases",
+	"components",
+	"crds",
+	"configurations",
+	"generators",
+	"transformers",
+	"validators",
+	"patchesStrategicMerge",
+	"patches",
+	"path",
+	"paths",
+	"files",
+	"envs",
+	"env",
+	"targetFilePath",
+}
 
 func (g *guarded) ReadFile(name string) ([]byte, error) {
 	data, err := g.FileSystem.ReadFile(name)
@@ -79,6 +99,7 @@ func remoteIn(text string, isKustomization bool) (address string) {
 		if !isKustomization && document.Object.GetAPIVersion() != "builtin" {
 			continue
 		}
+
 		object.Walk(document.Object.Object, func(at object.Path, value any) bool {
 			if word, _ := value.(string); slices.Contains(loading, at.Last()) && remote.MatchString(word) {
 				address = word

@@ -68,8 +68,16 @@ type input struct {
 
 // understood lists the keys of spec that are read, and described those that change nothing in a render.
 var (
-	understood = []string{"bases", "components", "inputs", "externalRequires", "collector", "transformers", "validators"}
-	described  = []string{"provides", "clusterSingleton", "conflicts", "replaces", "bundleExamples"}
+	understood = []string{
+		"bases",
+		"components",
+		"inputs",
+		"externalRequires",
+		"collector",
+		"transformers",
+		"validators",
+	}
+	described = []string{"provides", "clusterSingleton", "conflicts", "replaces", "bundleExamples"}
 )
 
 func selectInstaller(file string, text []byte, choice Choice) (*Selection, error) {
@@ -80,47 +88,75 @@ func selectInstaller(file string, text []byte, choice Choice) (*Selection, error
 	if err := cmp.Or(yaml.Unmarshal(text, &p), yaml.Unmarshal(text, &keys)); err != nil {
 		return nil, fmt.Errorf("%s: %w. Correct the YAML", file, err)
 	}
+
 	base, err := pickBase(file, p.Spec.Bases, choice.Base, func(b part) (string, bool) { return b.Name, b.Default })
 	if err != nil {
 		return nil, err
 	}
+
 	components, err := p.pickComponents(base.Name, choice.Components)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	s := &Selection{Base: Base{Name: base.Name}, Record: receipt.PackageInput{Name: p.Metadata.Name, Version: cmp.Or(p.InstallerMetadata.Version, p.Metadata.Version)}}
-	unsupported, required := p.Spec.names(), p.Spec.Requires
-	for _, chosen := range append([]part{base}, components...) {
-		unsupported, required = append(unsupported, chosen.names()...), append(required, chosen.Requires...)
+
+	s := &Selection{
+		Base: Base{Name: base.Name},
+		Record: receipt.PackageInput{
+			Name:    p.Metadata.Name,
+			Version: cmp.Or(p.InstallerMetadata.Version, p.Metadata.Version),
+		},
 	}
+	unsupported := p.Spec.names()
+	required := p.Spec.Requires
+	for _, chosen := range append([]part{base}, components...) {
+		unsupported = append(unsupported, chosen.names()...)
+		required = append(required, chosen.Requires...)
+	}
+
 	for _, component := range components {
 		s.Record.Components = append(s.Record.Components, component.Name)
 	}
+
 	for key, value := range keys.Spec {
-		if empty := slices.Contains([]string{"null", "[]", "{}"}, string(value)); slices.Contains(described, key) && !empty {
+		if empty := slices.Contains(
+			[]string{"null", "[]", "{}"},
+			string(value),
+		); slices.Contains(described, key) &&
+			!empty {
 			s.Requires.Notes = append(s.Requires.Notes, "the package's "+key+" was not checked")
-		} else if !slices.Contains(understood, key) && !empty {
+		} else if !slices.Contains(understood, key) &&
+			!empty {
 			unsupported = append(unsupported, "spec."+key)
 		}
 	}
+
 	for _, r := range required {
 		if err := r.addTo(&s.Requires); err != nil {
 			unsupported = append(unsupported, err.Error())
 		}
 	}
+
 	if len(unsupported) > 0 {
-		return nil, fmt.Errorf("%s uses what rehearse does not support: %s. Take that out of a copy, or give the out/ folder of `cub installer setup` in its place",
-			file, strings.Join(slices.Compact(slices.Sorted(slices.Values(unsupported))), ", "))
+		return nil, fmt.Errorf(
+			"%s uses what rehearse does not support: %s. Take that out of a copy, or give the out/ folder of `cub installer setup` in its place",
+			file,
+			strings.Join(slices.Compact(slices.Sorted(slices.Values(unsupported))), ", "),
+		)
 	}
-	if slices.Sort(s.Requires.Notes); p.Spec.Collector != nil {
+
+	slices.Sort(s.Requires.Notes)
+	if p.Spec.Collector != nil {
 		s.Requires.Notes = append(s.Requires.Notes, "the package's collector was not run")
 	}
-	if s.Record.Inputs, err = p.answer(choice.Inputs, required); err == nil {
+
+	s.Record.Inputs, err = p.answer(choice.Inputs, required)
+	if err == nil {
 		s.Objects, s.Record.SHA256, err = build(file, base, components)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
+
 	return s, nil
 }
 
@@ -141,10 +177,12 @@ func (p *installer) pickComponents(base string, wanted []string) (picked []part,
 	fits := func(c part) bool { return len(c.ValidForBases) == 0 || slices.Contains(c.ValidForBases, base) }
 	asked := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return name == "none" })
 	for _, c := range p.Spec.Components {
-		if names = append(names, c.Name); len(wanted) == 0 && c.Default && fits(c) {
+		names = append(names, c.Name)
+		if len(wanted) == 0 && c.Default && fits(c) {
 			asked = append(asked, c.Name)
 		}
 	}
+
 	for i := 0; i < len(asked); i++ {
 		j := slices.Index(names, asked[i])
 		if j < 0 {
@@ -154,18 +192,32 @@ func (p *installer) pickComponents(base string, wanted []string) (picked []part,
 			asked = append(asked, p.Spec.Components[j].Needs...)
 		}
 	}
+
 	for _, c := range p.Spec.Components {
 		if !slices.Contains(asked, c.Name) {
 			continue
 		}
 		if !fits(c) {
-			return nil, fmt.Errorf("the component %s is only for the bases %s. Choose one with --base", c.Name, strings.Join(c.ValidForBases, ", "))
+			return nil, fmt.Errorf(
+				"the component %s is only for the bases %s. Choose one with --base",
+				c.Name,
+				strings.Join(c.ValidForBases, ", "),
+			)
 		}
-		if i := slices.IndexFunc(c.Conflicts, func(other string) bool { return slices.Contains(asked, other) }); i >= 0 {
-			return nil, fmt.Errorf("the components %s and %s conflict. Choose one with --component", c.Name, c.Conflicts[i])
+		if i := slices.IndexFunc(
+			c.Conflicts,
+			func(other string) bool { return slices.Contains(asked, other) },
+		); i >= 0 {
+			return nil, fmt.Errorf(
+				"the components %s and %s conflict. Choose one with --component",
+				c.Name,
+				c.Conflicts[i],
+			)
 		}
+
 		picked = append(picked, c)
 	}
+
 	return picked, nil
 }
 
@@ -175,12 +227,15 @@ func (p *installer) answer(given map[string]string, required []requirement) (map
 	var names []string
 	for _, in := range p.Spec.Inputs {
 		value, has := given[in.Name]
-		if names = append(names, in.Name); !has && in.Default != nil {
-			value, has = fmt.Sprint(in.Default), true
+		names = append(names, in.Name)
+		if !has && in.Default != nil {
+			value = fmt.Sprint(in.Default)
+			has = true
 			if number, is := in.Default.(float64); is {
 				value = strconv.FormatFloat(number, 'f', -1, 64)
 			}
 		}
+
 		_, noNumber := strconv.Atoi(value)
 		_, noTruth := strconv.ParseBool(value)
 		switch {
@@ -197,10 +252,12 @@ func (p *installer) answer(given map[string]string, required []requirement) (map
 			answers[in.Name] = value
 		}
 	}
+
 	for name := range given {
 		if !slices.Contains(names, name) {
 			return nil, fmt.Errorf("there is no input %q. %s", name, userfile.Suggest(name, names))
 		}
 	}
+
 	return answers, nil
 }

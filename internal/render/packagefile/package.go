@@ -78,6 +78,7 @@ func Find(path string) string {
 	if err == nil && !info.IsDir() && manifest.IsFileName(path) && info.Name() != "Chart.yaml" {
 		return path
 	}
+
 	for _, name := range []string{FileName, InstallerName} {
 		if userfile.Exists(filepath.Join(path, name)) && !userfile.Exists(filepath.Join(path, "Chart.yaml")) {
 			return filepath.Join(path, name)
@@ -92,15 +93,19 @@ func Select(file string, choice Choice) (s *Selection, err error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if bytes.Contains(text, []byte("installer.confighub.com/")) {
 		s, err = selectInstaller(file, text, choice)
 	} else {
 		s, err = selectOwn(file, text, choice)
 	}
+
 	if err != nil {
 		return nil, err
 	}
-	s.Record.Path, s.Record.Base = file, s.Name
+
+	s.Record.Path = file
+	s.Record.Base = s.Name
 	return s, nil
 }
 
@@ -114,14 +119,22 @@ func selectOwn(file string, text []byte, choice Choice) (*Selection, error) {
 	case len(choice.Components)+len(choice.Inputs) > 0:
 		return nil, fmt.Errorf("%s has no components or inputs. Give values with -f or --set", file)
 	}
-	p, dir := documents[0], filepath.Dir(file)
+
+	p := documents[0]
+	dir := filepath.Dir(file)
 	base, err := pickBase(file, p.Bases, choice.Base, func(b Base) (string, bool) { return b.Name, b.Default })
 	if err != nil {
 		return nil, err
 	}
 	if base.Hooks != "" && !slices.Contains(manifest.HookPolicies, base.Hooks) {
-		return nil, fmt.Errorf("%s: the base %s has hooks: %s. Choose from: install, all, none", file, base.Name, base.Hooks)
+		return nil, fmt.Errorf(
+			"%s: the base %s has hooks: %s. Choose from: install, all, none",
+			file,
+			base.Name,
+			base.Hooks,
+		)
 	}
+
 	s := &Selection{Base: base, Chart: p.Chart, Record: receipt.PackageInput{Name: p.Name, SHA256: receipt.Digest(p)}}
 	resolve := func(path string) string {
 		if filepath.IsAbs(path) || strings.Contains(path, "://") || slices.Contains(facts.BuiltinNames, path) {
@@ -129,25 +142,38 @@ func selectOwn(file string, text []byte, choice Choice) (*Selection, error) {
 		}
 		return filepath.Join(dir, path)
 	}
+
 	for _, paths := range [][]string{s.Values, s.Facts} {
 		for i := range paths {
 			paths[i] = resolve(paths[i])
 		}
 	}
-	if local := resolve(p.Chart.Ref); p.Chart.Repo == "" && (userfile.Exists(local) || strings.Count(p.Chart.Ref, "/") != 1 || strings.HasPrefix(p.Chart.Ref, ".")) {
+
+	if local := resolve(
+		p.Chart.Ref,
+	); p.Chart.Repo == "" &&
+		(userfile.Exists(local) || strings.Count(p.Chart.Ref, "/") != 1 || strings.HasPrefix(p.Chart.Ref, ".")) {
 		s.Chart.Ref = local
 	}
+
 	return s, nil
 }
 
-func pickBase[T any](file string, bases []T, wanted string, describe func(T) (name string, isDefault bool)) (none T, _ error) {
+func pickBase[T any](
+	file string,
+	bases []T,
+	wanted string,
+	describe func(T) (name string, isDefault bool),
+) (none T, _ error) {
 	var names []string
 	for _, base := range bases {
 		name, isDefault := describe(base)
-		if names = append(names, name); name == wanted || (wanted == "" && (isDefault || len(bases) == 1)) {
+		names = append(names, name)
+		if name == wanted || (wanted == "" && (isDefault || len(bases) == 1)) {
 			return base, nil
 		}
 	}
+
 	switch {
 	case len(bases) == 0:
 		return none, fmt.Errorf("%s has no bases. Add one", file)
@@ -163,22 +189,44 @@ func (s *Selection) Check(digest string) error {
 	case digest:
 		return nil
 	case "":
-		return fmt.Errorf("%s does not pin its chart. If %s is the right one, add \"sha256: %s\" under chart", s.Record.Path, s.Chart.Ref, digest)
+		return fmt.Errorf(
+			"%s does not pin its chart. If %s is the right one, add \"sha256: %s\" under chart",
+			s.Record.Path,
+			s.Chart.Ref,
+			digest,
+		)
 	default:
-		return fmt.Errorf("%s pins its chart to the digest %s, and %s has %s. Get the pinned chart, or change the pin if this one is meant", s.Record.Path, pinned, s.Chart.Ref, digest)
+		return fmt.Errorf(
+			"%s pins its chart to the digest %s, and %s has %s. Get the pinned chart, or change the pin if this one is meant",
+			s.Record.Path,
+			pinned,
+			s.Chart.Ref,
+			digest,
+		)
 	}
 }
 
 // RecipeOf finds the recipe that helm-expt keeps for a package, and the latest revision of a base under that.
 // known is the recipe if a Variant has named it. Either may be empty.
 func RecipeOf(file, known, base string) (recipe, revision string) {
-	if recipe = known; recipe == "" && file != "" {
+	recipe = known
+	if recipe == "" && file != "" {
 		before, after, found := strings.Cut("/"+filepath.ToSlash(filepath.Dir(file)), "/packages/")
-		if twin := filepath.Join(strings.TrimPrefix(before, "/"), "recipes", after, "recipe.yaml"); found && userfile.Exists(twin) {
+		if twin := filepath.Join(
+			strings.TrimPrefix(before, "/"),
+			"recipes",
+			after,
+			"recipe.yaml",
+		); found &&
+			userfile.Exists(twin) {
 			recipe = twin
 		}
 	}
-	if revisions, _ := filepath.Glob(filepath.Join(filepath.Dir(recipe), "revisions", base, "r*", "variant-revision.yaml")); recipe != "" && len(revisions) > 0 {
+
+	if revisions, _ := filepath.Glob(
+		filepath.Join(filepath.Dir(recipe), "revisions", base, "r*", "variant-revision.yaml"),
+	); recipe != "" &&
+		len(revisions) > 0 {
 		revision = revisions[len(revisions)-1]
 	}
 	return recipe, revision

@@ -36,16 +36,30 @@ func (r requirement) addTo(f *facts.Facts) error {
 		}
 		return pattern.FindStringSubmatch(r.Name)
 	}
-	namespace, secret, crd, nodes := feature(namespaceFeature), feature(secretFeature), feature(crdFeature), feature(nodesFeature)
+
+	namespace := feature(namespaceFeature)
+	secret := feature(secretFeature)
+	crd := feature(crdFeature)
+	nodes := feature(nodesFeature)
 	class := func(apiVersion string, fields map[string]any) {
-		maps.Copy(fields, map[string]any{"apiVersion": apiVersion, "kind": r.Kind, "metadata": map[string]any{"name": r.Name}})
+		maps.Copy(
+			fields,
+			map[string]any{"apiVersion": apiVersion, "kind": r.Kind, "metadata": map[string]any{"name": r.Name}},
+		)
 		f.Extra = append(f.Extra, &object.Object{Object: fields})
 	}
 	switch {
 	case namespace != nil:
 		f.Namespaces = append(f.Namespaces, namespace[1])
 	case secret != nil:
-		f.Secrets = append(f.Secrets, facts.NewSecret(cmp.Or(secret[1], r.Namespace, "default"), secret[2], strings.Fields(strings.ReplaceAll(secret[3], ",", " "))))
+		f.Secrets = append(
+			f.Secrets,
+			facts.NewSecret(
+				cmp.Or(secret[1], r.Namespace, "default"),
+				secret[2],
+				strings.Fields(strings.ReplaceAll(secret[3], ",", " ")),
+			),
+		)
 	case nodes != nil:
 		f.MinimumNodes, _ = strconv.Atoi(nodes[1])
 	case crd != nil:
@@ -57,9 +71,15 @@ func (r requirement) addTo(f *facts.Facts) error {
 	case r.Kind == "RuntimeClass" && r.Name != "":
 		class("node.k8s.io/v1", map[string]any{"handler": "stand-in"})
 	case r.Kind == "WebhookCertProvider" && strings.Contains(cmp.Or(r.Name, "cert-manager"), "cert-manager"):
-		f.NamedCRDs = append(f.NamedCRDs, "certificates.cert-manager.io", "issuers.cert-manager.io", "clusterissuers.cert-manager.io")
+		f.NamedCRDs = append(
+			f.NamedCRDs,
+			"certificates.cert-manager.io",
+			"issuers.cert-manager.io",
+			"clusterissuers.cert-manager.io",
+		)
 	default:
 		return fmt.Errorf("the requirement %s %q", r.Kind, cmp.Or(r.Name, r.Capability))
 	}
+
 	return nil
 }

@@ -46,12 +46,18 @@ func KubeVersion(asked string) (string, error) {
 	if slices.Contains(KubeMinors, asked) {
 		return "v" + asked + ".0", nil
 	}
+
 	var major, minor, patch uint
 	if _, err := fmt.Sscanf(asked, "%d.%d.%d", &major, &minor, &patch); err == nil &&
 		slices.Contains(KubeMinors, fmt.Sprintf("%d.%d", major, minor)) {
 		return "v" + asked, nil
 	}
-	return "", fmt.Errorf("the embedded cluster cannot act as Kubernetes %q: choose %s to %s", asked, KubeMinors[0], newest)
+	return "", fmt.Errorf(
+		"the embedded cluster cannot act as Kubernetes %q: choose %s to %s",
+		asked,
+		KubeMinors[0],
+		newest,
+	)
 }
 
 func module(path string) string {

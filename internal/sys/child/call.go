@@ -27,11 +27,13 @@ func (c Call[In, Out]) Serve(mux *http.ServeMux, answer func(context.Context, In
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
+
 		out, err := answer(r.Context(), in)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
+
 		_ = json.NewEncoder(w).Encode(out) // a cut answer fails in the parent
 	})
 }
@@ -42,10 +44,12 @@ func (c Call[In, Out]) Do(ctx context.Context, p *Process, in In) (out Out, err 
 	if err != nil {
 		return out, err
 	}
+
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+CallPrefix+string(c), bytes.NewReader(body))
 	if err != nil {
 		return out, err
 	}
+
 	request.Header.Set("Authorization", "Bearer "+p.Credentials.ObserverToken)
 	response, err := p.client.Do(request)
 	if err != nil {
@@ -56,6 +60,7 @@ func (c Call[In, Out]) Do(ctx context.Context, p *Process, in In) (out Out, err 
 		message, _ := io.ReadAll(response.Body)
 		return out, fmt.Errorf("the embedded %s: %s", p.role, bytes.TrimSpace(message))
 	}
+
 	err = json.NewDecoder(response.Body).Decode(&out)
 	return out, p.Explain(ctx, err)
 }
@@ -68,6 +73,7 @@ func (p *Process) Explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+
 	select {
 	case <-p.exited:
 		return p.Death()

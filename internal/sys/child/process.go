@@ -50,10 +50,12 @@ func (w *Workspace) Start(role string, config any, env ...string) (*Process, err
 	if w.closed {
 		return nil, errors.New("the run has ended")
 	}
+
 	process := &Process{role: role, workspace: w, exited: make(chan struct{})}
 	if err := process.start(config, env); err != nil {
 		return nil, fmt.Errorf("cannot start the embedded %s: %w", role, err)
 	}
+
 	w.children[process] = struct{}{}
 	return process, nil
 }
@@ -62,6 +64,7 @@ func (p *Process) start(config any, env []string) (err error) {
 	if p.Credentials, err = newCredentials(); err != nil {
 		return err
 	}
+
 	encoded, err := json.Marshal(config)
 	if err != nil {
 		return err
@@ -69,6 +72,7 @@ func (p *Process) start(config any, env []string) (err error) {
 	if p.dir, err = os.MkdirTemp(p.workspace.dir, p.role+"-"); err != nil {
 		return err
 	}
+
 	log, err := os.Create(filepath.Join(p.dir, "log"))
 	if err != nil {
 		return err
@@ -88,23 +92,28 @@ func (p *Process) start(config any, env []string) (err error) {
 	p.command.Dir = p.dir
 	p.command.Env = append([]string{"HOME=" + p.dir, "TMPDIR=" + p.dir, "PATH=" + filepath.Join(p.dir, "bin"),
 		"GOGC=" + cmp.Or(os.Getenv("GOGC"), "300"), profileVariable + "=" + os.Getenv(profileVariable)}, env...)
-	p.command.Stdout, p.command.Stderr = log, log
+	p.command.Stdout = log
+	p.command.Stderr = log
 	p.command.ExtraFiles = []*os.File{port}
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is the parent's to handle
 	stdin, err := p.command.StdinPipe()
 	if err != nil {
 		return err
 	}
+
 	p.lifeline = stdin
 	if err := p.command.Start(); err != nil {
 		return err
 	}
+
 	go func() {
 		// A failed write means that the child died, which every call to it reports.
-		_ = json.NewEncoder(stdin).Encode(greeting{Workspace: p.workspace.dir, Credentials: p.Credentials, Config: encoded})
+		_ = json.NewEncoder(stdin).
+			Encode(greeting{Workspace: p.workspace.dir, Credentials: p.Credentials, Config: encoded})
 		_ = p.command.Wait()
 		close(p.exited)
 	}()
+
 	return nil
 }
 
@@ -118,7 +127,9 @@ func (p *Process) listen() (*os.File, error) {
 	p.URL = "https://" + listener.Addr().String()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(p.Credentials.Cert)
-	p.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
+	p.client = &http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
+	}
 	return listener.File()
 }
 
@@ -135,6 +146,7 @@ func (p *Process) Stop() {
 			_ = syscall.Kill(-p.command.Process.Pid, syscall.SIGKILL)
 			<-p.exited
 		}
+
 		p.client.CloseIdleConnections()
 		_ = removeAll(p.dir) // the workspace tries again, and reports
 		p.workspace.mu.Lock()
@@ -153,6 +165,7 @@ func (p *Process) Death() error {
 			text = strings.Join(lines[:min(len(lines), 12)], "\n")
 		}
 	}
+
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return fmt.Errorf("the embedded %s ended (%s). Check free memory and disk space. Its log ends:\n  %s",
 		p.role, p.command.ProcessState, strings.Join(lines[max(0, len(lines)-12):], "\n  "))

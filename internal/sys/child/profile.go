@@ -21,6 +21,7 @@ func Profile(role string) (stop func()) {
 	if dir == "" {
 		return func() {}
 	}
+
 	file, err := os.Create(filepath.Join(dir, fmt.Sprintf("%s-%d.pprof", role, os.Getpid())))
 	if err == nil {
 		err = pprof.StartCPUProfile(file)
@@ -47,6 +48,7 @@ func (p *Process) flushProfile() {
 	if dir == "" {
 		return
 	}
+
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	_, _ = stopProfile.Do(ctx, p, None{})

@@ -22,6 +22,7 @@ func Attach(config any) (*Self, error) {
 	if err := json.NewDecoder(os.Stdin).Decode(&hello); err != nil {
 		return nil, fmt.Errorf("this mode is for rehearse's own child processes: %w", err)
 	}
+
 	go func() {
 		// Only the parent holds the other end, and it kills a child before it lets go. So the end of
 		// input means that the parent was killed and cannot clean up.
@@ -29,9 +30,11 @@ func Attach(config any) (*Self, error) {
 		_ = removeAll(hello.Workspace)
 		os.Exit(1)
 	}()
+
 	if err := json.Unmarshal(hello.Config, config); err != nil {
 		return nil, err
 	}
+
 	port := os.NewFile(3, "port")
 	defer port.Close()
 	listener, err := net.FileListener(port)
@@ -47,12 +50,16 @@ func (s *Self) Answer(calls *http.ServeMux) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}}, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !Bears(r, s.Credentials.ObserverToken) {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		calls.ServeHTTP(w, r)
-	})}
+
+	server := &http.Server{
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}},
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !Bears(r, s.Credentials.ObserverToken) {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			calls.ServeHTTP(w, r)
+		}),
+	}
 	return server.ServeTLS(s.Listener, "", "")
 }

@@ -31,10 +31,12 @@ func NewWorkspace() (*Workspace, error) {
 	if err == nil {
 		dir, err = filepath.Abs(dir)
 	}
+
 	if err == nil {
 		// Argo CD holds resolved paths against a checkout's top as it is given, and a Mac's TMPDIR lies behind a link.
 		dir, err = filepath.EvalSymlinks(dir)
 	}
+
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary folder: %w. Set TMPDIR to a folder that you can write", err)
 	}
@@ -44,10 +46,13 @@ func NewWorkspace() (*Workspace, error) {
 // janitor waits for the end of its input. The pause lets children, which also remove the folder, end first.
 const janitor = `read -r _; sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"`
 
-// startJanitor sees to the folder if this process is killed while it has no child. A machine without a shell does without.
+// startJanitor sees to the folder if this process is killed while it has no child. A machine without a shell does
+// without.
 func startJanitor(dir string) (dismiss func()) {
 	command := exec.Command("/bin/sh", "-c", janitor, "rehearse-janitor", dir)
-	command.Dir, command.Env, command.SysProcAttr = "/", []string{"PATH=/usr/bin:/bin"}, &syscall.SysProcAttr{Setpgid: true}
+	command.Dir = "/"
+	command.Env = []string{"PATH=/usr/bin:/bin"}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := command.StdinPipe(); err != nil || command.Start() != nil {
 		return func() {}
 	}
@@ -69,6 +74,7 @@ func (w *Workspace) Close() error {
 	for process := range children {
 		stopping.Go(process.Stop)
 	}
+
 	stopping.Wait()
 	defer w.dismiss()
 	return removeAll(w.dir)
@@ -78,9 +84,11 @@ func (w *Workspace) Close() error {
 func removeAll(dir string) error {
 	var err error
 	for range 5 { // a dying grandchild may still add a file
-		if err = os.RemoveAll(dir); err == nil {
+		err = os.RemoveAll(dir)
+		if err == nil {
 			return nil
 		}
+
 		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, walkErr error) error {
 			if walkErr == nil && entry.IsDir() {
 				_ = os.Chmod(path, 0o700)

@@ -15,8 +15,10 @@ func (r *Repo) CopyWorkingTree(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+
 	for name := range strings.SplitSeq(listed, "\x00") {
-		from, to := filepath.Join(r.Dir, name), filepath.Join(dir, name)
+		from := filepath.Join(r.Dir, name)
+		to := filepath.Join(dir, name)
 		info, err := os.Lstat(from)
 		switch {
 		case name == "" || err != nil: // deleted, and not yet committed
@@ -26,6 +28,7 @@ func (r *Repo) CopyWorkingTree(ctx context.Context, dir string) error {
 		case isRepo(from):
 			err = (&Repo{Dir: from}).CopyWorkingTree(ctx, to)
 		}
+
 		if err != nil {
 			return err
 		}
@@ -43,6 +46,7 @@ func CopyFile(from, to string, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err
 	}
+
 	if mode&fs.ModeSymlink != 0 {
 		target, err := os.Readlink(from)
 		if err != nil {
@@ -50,9 +54,11 @@ func CopyFile(from, to string, mode fs.FileMode) error {
 		}
 		return os.Symlink(target, to)
 	}
+
 	if !mode.IsRegular() {
 		return nil
 	}
+
 	data, err := os.ReadFile(from)
 	if err != nil {
 		return err
@@ -65,26 +71,35 @@ func (r *Repo) Export(ctx context.Context, commit, dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
+
 	index := dir + ".index" // `git archive` would leave out what is marked export-ignore
 	defer os.Remove(index)
 	withIndex := func(args ...string) (string, error) {
-		command := r.command(ctx, append([]string{"-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"}, args...)...)
+		command := r.command(
+			ctx,
+			append([]string{"-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"}, args...)...)
 		command.Env = append(command.Env, "GIT_INDEX_FILE="+index)
 		return output(command)
 	}
+
 	if _, err := withIndex("read-tree", commit); err != nil {
 		return err
 	}
+
 	_, notWritten := withIndex("checkout-index", "--all", "--prefix="+dir+"/")
 	staged, err := withIndex("ls-files", "-z", "--stage")
 	for entry := range strings.SplitSeq(staged, "\x00") {
 		if rest, isModule := strings.CutPrefix(entry, "160000 "); isModule {
 			id, _, _ := strings.Cut(rest, " ")
 			if _, name, _ := strings.Cut(rest, "\t"); isRepo(filepath.Join(r.Dir, name)) {
-				err = errors.Join(err, (&Repo{Dir: filepath.Join(r.Dir, name)}).Export(ctx, id, filepath.Join(dir, name)))
+				err = errors.Join(
+					err,
+					(&Repo{Dir: filepath.Join(r.Dir, name)}).Export(ctx, id, filepath.Join(dir, name)),
+				)
 			}
 		}
 	}
+
 	return errors.Join(notWritten, err)
 }
 
@@ -95,22 +110,38 @@ func (r *Repo) Freeze(ctx context.Context, scratch string) (_ *Repo, tree string
 	if err != nil {
 		return nil, "", err
 	}
+
 	objects, index, _ := strings.Cut(strings.TrimSuffix(paths, "\n"), "\n")
 	dir, err := os.MkdirTemp(scratch, "objects-")
 	if err != nil {
 		return nil, "", err
 	}
+
 	// The copy keeps the index's time, by which git knows the files that it need not read.
 	if info, absent := os.Stat(index); absent == nil {
-		if err := errors.Join(CopyFile(index, dir+".index", 0), os.Chtimes(dir+".index", info.ModTime(), info.ModTime())); err != nil {
+		if err := errors.Join(
+			CopyFile(index, dir+".index", 0),
+			os.Chtimes(dir+".index", info.ModTime(), info.ModTime()),
+		); err != nil {
 			return nil, "", err
 		}
 	}
-	frozen := &Repo{Dir: r.Dir, environment: []string{"GIT_OBJECT_DIRECTORY=" + dir, `GIT_ALTERNATE_OBJECT_DIRECTORIES="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"`}}
-	staging := &Repo{Dir: r.Dir, environment: append([]string{"GIT_INDEX_FILE=" + dir + ".index"}, frozen.environment...)}
+
+	frozen := &Repo{
+		Dir: r.Dir,
+		environment: []string{
+			"GIT_OBJECT_DIRECTORY=" + dir,
+			`GIT_ALTERNATE_OBJECT_DIRECTORIES="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"`,
+		},
+	}
+	staging := &Repo{
+		Dir:         r.Dir,
+		environment: append([]string{"GIT_INDEX_FILE=" + dir + ".index"}, frozen.environment...),
+	}
 	if _, err := staging.run(ctx, "-c", "core.splitIndex=false", "add", "--all"); err != nil {
 		return nil, "", err
 	}
+
 	tree, err = staging.run(ctx, "-c", "core.splitIndex=false", "write-tree")
 	return frozen, strings.TrimSpace(tree), err
 }

@@ -14,11 +14,13 @@ func Clone(ctx context.Context, url, revision, dir string, pick func(tags []stri
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
+
 	for _, args := range [][]string{{"init", "--quiet", "--template="}, {"remote", "add", "--", "origin", url}} {
 		if _, err := r.run(ctx, args...); err != nil {
 			return "", err
 		}
 	}
+
 	if pick != nil {
 		tags, err := r.remoteTags(ctx)
 		if err == nil {
@@ -28,6 +30,7 @@ func Clone(ctx context.Context, url, revision, dir string, pick func(tags []stri
 			return "", err
 		}
 	}
+
 	commit, err := r.fetch(ctx, revision)
 	if err != nil {
 		return "", err
@@ -35,11 +38,13 @@ func Clone(ctx context.Context, url, revision, dir string, pick func(tags []stri
 	if _, err := r.run(ctx, "checkout", "--quiet", "--detach", commit); err != nil {
 		return "", err
 	}
+
 	if _, err := os.Stat(filepath.Join(dir, ".gitmodules")); err == nil {
 		if _, err := r.run(ctx, "submodule", "update", "--quiet", "--init", "--recursive"); err != nil {
 			return "", err
 		}
 	}
+
 	return commit, os.RemoveAll(filepath.Join(dir, ".git"))
 }
 
@@ -48,6 +53,7 @@ func (r *Repo) fetch(ctx context.Context, revision string) (string, error) {
 	if err == nil {
 		return r.Commit(ctx, "FETCH_HEAD")
 	}
+
 	// Not every server makes a shallow copy or hands out a commit by its ID, and none by a short ID.
 	if _, whole := r.run(ctx, "fetch", "--quiet", "--tags", "origin"); whole != nil {
 		return "", err

@@ -54,7 +54,10 @@ type derived struct{ purpose, id string }
 
 // Objects starts git when it is first needed. The caller closes it.
 func (r *Repo) Objects(ctx context.Context) *Objects {
-	return &Objects{known: map[derived]any{}, start: func() *exec.Cmd { return r.command(ctx, "--no-replace-objects", "cat-file", "--batch") }}
+	return &Objects{
+		known: map[derived]any{},
+		start: func() *exec.Cmd { return r.command(ctx, "--no-replace-objects", "cat-file", "--batch") },
+	}
 }
 
 // Close ends the git process.
@@ -66,7 +69,8 @@ func (o *Objects) Close() {
 
 func (o *Objects) stop() {
 	if o.process != nil {
-		_, _ = o.process.Process.Kill(), o.process.Wait() // it only reads
+		_ = o.process.Process.Kill()
+		_ = o.process.Wait() // it only reads
 		o.process = nil
 	}
 }
@@ -82,23 +86,31 @@ func (o *Objects) read(name string) (id string, data []byte, err error) {
 		if err := errors.Join(noInput, noOutput, process.Start()); err != nil {
 			return "", nil, fmt.Errorf("cannot run git: %w", err)
 		}
-		o.process, o.in, o.out = process, in, bufio.NewReaderSize(out, 1<<16)
+		o.process = process
+		o.in = in
+		o.out = bufio.NewReaderSize(out, 1<<16)
 	}
+
 	var header, kind string
 	var size int
-	if _, err = io.WriteString(o.in, name+"\n"); err == nil {
+	_, err = io.WriteString(o.in, name+"\n")
+	if err == nil {
 		header, err = o.out.ReadString('\n')
 	}
 	if _, missing := fmt.Sscan(header, &id, &kind, &size); err == nil && missing != nil {
 		return "", nil, fmt.Errorf("the repository lacks the object %s. Fetch it", name)
 	}
-	if data = make([]byte, size+1); err == nil {
+
+	data = make([]byte, size+1)
+	if err == nil {
 		_, err = io.ReadFull(o.out, data)
 	}
+
 	if err != nil {
 		o.stop()
 		return "", nil, fmt.Errorf("git cat-file ended at the object %s: %w", name, err)
 	}
+
 	return id, data[:size], nil
 }
 
@@ -109,6 +121,7 @@ func remember[T any](o *Objects, purpose, id string, derive func() (T, error)) (
 	if is {
 		return known.(T), nil
 	}
+
 	made, err := derive()
 	if err == nil {
 		o.mu.Lock()
@@ -144,8 +157,10 @@ func (o *Objects) list(id string) ([]Entry, error) {
 				return nil, fmt.Errorf("the git object %s is no folder", id)
 			}
 			mode, name, _ := strings.Cut(string(head), " ")
-			entries, data = append(entries, Entry{name, max(kinds[mode], File), hex.EncodeToString(rest[:len(id)/2])}), rest[len(id)/2:]
+			entries = append(entries, Entry{name, max(kinds[mode], File), hex.EncodeToString(rest[:len(id)/2])})
+			data = rest[len(id)/2:]
 		}
+
 		slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 		return entries, err
 	})

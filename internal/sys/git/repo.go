@@ -65,13 +65,19 @@ func Resolved(path string) string {
 
 func (r *Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.autocrlf=false"}, args...)...)
-	command.Dir, command.WaitDelay = r.Dir, time.Second
+	command.Dir = r.Dir
+	command.WaitDelay = time.Second
 	for _, variable := range os.Environ() {
 		// A git hook sets these for its own repository.
-		if name, _, _ := strings.Cut(variable, "="); name != "GIT_DIR" && name != "GIT_WORK_TREE" && name != "GIT_INDEX_FILE" {
+		if name, _, _ := strings.Cut(
+			variable,
+			"=",
+		); name != "GIT_DIR" && name != "GIT_WORK_TREE" &&
+			name != "GIT_INDEX_FILE" {
 			command.Env = append(command.Env, variable)
 		}
 	}
+
 	command.Env = append(command.Env, "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_LITERAL_PATHSPECS=1",
 		"GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=30")
 	command.Env = append(command.Env, r.environment...)
@@ -114,22 +120,39 @@ func (r *Repo) Commit(ctx context.Context, revision string) (string, error) {
 	if err == nil {
 		return strings.TrimSpace(id), nil
 	}
+
 	shallow, err := r.run(ctx, "rev-parse", "--is-shallow-repository")
 	switch {
 	case err != nil:
 		return "", err
 	case strings.TrimSpace(shallow) == "true":
-		return "", fmt.Errorf("%s is a shallow clone that lacks the revision %s. Fetch it, with `git fetch --unshallow` or fetch-depth: 0", r.Dir, revision)
+		return "", fmt.Errorf(
+			"%s is a shallow clone that lacks the revision %s. Fetch it, with `git fetch --unshallow` or fetch-depth: 0",
+			r.Dir,
+			revision,
+		)
 	}
 	return "", fmt.Errorf("%s has no revision %s. Check the name, or fetch it", r.Dir, revision)
 }
 
 // Tag returns the commit of a tag, if there is one of that name and no branch.
 func (r *Repo) Tag(ctx context.Context, name string) (string, bool) {
-	if branches, _ := r.run(ctx, "for-each-ref", "--count=1", "refs/heads/"+name, "refs/remotes/*/"+name); branches != "" {
+	if branches, _ := r.run(
+		ctx,
+		"for-each-ref",
+		"--count=1",
+		"refs/heads/"+name,
+		"refs/remotes/*/"+name,
+	); branches != "" {
 		return "", false
 	}
-	id, err := r.run(ctx, "rev-parse", "--verify", "--quiet", "refs/tags/"+strings.TrimPrefix(name, "refs/tags/")+"^{commit}")
+	id, err := r.run(
+		ctx,
+		"rev-parse",
+		"--verify",
+		"--quiet",
+		"refs/tags/"+strings.TrimPrefix(name, "refs/tags/")+"^{commit}",
+	)
 	return strings.TrimSpace(id), err == nil
 }
 
@@ -140,7 +163,11 @@ func (r *Repo) ForkPoint(ctx context.Context, branch string) (string, error) {
 		return "", err
 	}
 	if commit, err = r.run(ctx, "merge-base", commit, "HEAD"); err != nil {
-		return "", fmt.Errorf("%s and HEAD share no commit in %s. Fetch the history, with `git fetch --unshallow` or fetch-depth: 0", branch, r.Dir)
+		return "", fmt.Errorf(
+			"%s and HEAD share no commit in %s. Fetch the history, with `git fetch --unshallow` or fetch-depth: 0",
+			branch,
+			r.Dir,
+		)
 	}
 	return strings.TrimSpace(commit), nil
 }

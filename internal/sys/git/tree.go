@@ -36,7 +36,11 @@ func (t *Tree) List(folder Entry) ([]Entry, error) {
 // Child returns one entry of a folder, which is of the kind Absent if there is none.
 func (t *Tree) Child(folder Entry, name string) (Entry, error) {
 	entries, err := t.List(folder)
-	if i, found := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) }); found {
+	if i, found := slices.BinarySearchFunc(
+		entries,
+		name,
+		func(e Entry, name string) int { return strings.Compare(e.Name, name) },
+	); found {
 		return entries[i], nil
 	}
 	return Entry{Name: name}, err
@@ -56,10 +60,14 @@ const mostLinks = 40
 // Resolve follows a path as the system would in a checkout, and returns where it ends. passes, if not nil, is
 // told of each folder and link on the way. A path into a submodule ends at that.
 func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string, _ Entry, _ error) {
-	stack, rest, links := []Entry{t.Top}, strings.Split(name, "/"), 0
+	stack := []Entry{t.Top}
+	rest := strings.Split(name, "/")
+	links := 0
 	for at = "."; len(rest) > 0; {
-		part, here := rest[0], stack[len(stack)-1]
-		switch rest = rest[1:]; {
+		part := rest[0]
+		here := stack[len(stack)-1]
+		rest = rest[1:]
+		switch {
 		case here.Kind == Submodule:
 			return at, here, nil
 		case here.Kind != Folder:
@@ -69,26 +77,35 @@ func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string,
 		case part == ".." && len(stack) == 1:
 			return at, Entry{}, ErrOutside
 		}
+
 		if passes != nil {
 			passes(at, here)
 		}
+
 		if part == ".." {
-			stack, at = stack[:len(stack)-1], path.Dir(at)
+			stack = stack[:len(stack)-1]
+			at = path.Dir(at)
 			continue
 		}
+
 		next, err := t.Child(here, part)
 		if err != nil {
 			return at, Entry{}, err
 		}
+
 		if next.Kind != Link {
-			stack, at = append(stack, next), path.Join(at, part)
+			stack = append(stack, next)
+			at = path.Join(at, part)
 			continue
 		}
+
 		if passes != nil {
 			passes(path.Join(at, part), next)
 		}
+
 		target, err := t.Target(next)
-		switch links++; {
+		links++
+		switch {
 		case err != nil:
 			return at, Entry{}, err
 		case path.IsAbs(target):
@@ -96,8 +113,10 @@ func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string,
 		case links > mostLinks:
 			return at, Entry{}, fmt.Errorf("the link %s is part of a loop", path.Join(at, part))
 		}
+
 		rest = append(strings.Split(target, "/"), rest...)
 	}
+
 	return at, stack[len(stack)-1], nil
 }
 
@@ -106,16 +125,19 @@ func (t *Tree) Pointers(folder Entry) ([]Entry, error) {
 	if folder.Kind != Folder {
 		return nil, nil
 	}
+
 	return remember(t.objects, "pointers", folder.ID, func() (all []Entry, _ error) {
 		entries, err := t.List(folder)
 		for _, e := range entries {
 			if e.Kind == Link || e.Kind == Submodule {
 				all = append(all, e)
 			}
+
 			below, err := t.Pointers(e)
 			if err != nil {
 				return nil, err
 			}
+
 			for _, pointer := range below {
 				all = append(all, Entry{e.Name + "/" + pointer.Name, pointer.Kind, pointer.ID})
 			}
@@ -133,6 +155,7 @@ func (t *Tree) Differing(at string, a, b Entry) (files []string, err error) {
 	if (a.Kind != Folder && a.Kind != Absent) || (b.Kind != Folder && b.Kind != Absent) {
 		files = append(files, at)
 	}
+
 	pairs := map[string][2]Entry{}
 	for i, side := range []Entry{a, b} {
 		entries, err := t.List(side)
@@ -145,12 +168,15 @@ func (t *Tree) Differing(at string, a, b Entry) (files []string, err error) {
 			pairs[e.Name] = pair
 		}
 	}
+
 	for name, pair := range pairs {
 		below, err := t.Differing(path.Join(at, name), pair[0], pair[1])
-		if files = append(files, below...); err != nil {
+		files = append(files, below...)
+		if err != nil {
 			return nil, err
 		}
 	}
+
 	slices.Sort(files)
 	return files, nil
 }

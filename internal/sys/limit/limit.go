@@ -34,7 +34,11 @@ func (e Error) Error() string { return fmt.Sprintf("%s %s, %s. %s", e.What, Word
 // Depth refuses data that is nested too deeply.
 func Depth(what string, value any) error {
 	if deeper(value, Nesting) {
-		return Error{"the nesting of " + what, fmt.Sprint(Nesting, " levels"), "Look for a template or an anchor that includes itself"}
+		return Error{
+			"the nesting of " + what,
+			fmt.Sprint(Nesting, " levels"),
+			"Look for a template or an anchor that includes itself",
+		}
 	}
 	return nil
 }
@@ -66,7 +70,9 @@ func RanAway() bool { return ranAway.Load() }
 // takes too much more memory. It counts the time in which the process runs, so that a busy machine refuses nothing.
 func Render(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	start, worked, held := time.Now(), processorTime(), heap()
+	start := time.Now()
+	worked := processorTime()
+	held := heap()
 	go func() {
 		for tick := time.Tick(20 * time.Millisecond); ; {
 			select {
@@ -74,6 +80,7 @@ func Render(ctx context.Context) (context.Context, context.CancelFunc) {
 				return
 			case <-tick:
 			}
+
 			refusal := Error{What: "the render", Remedy: "Look for a loop or an include that never ends"}
 			if time.Since(start) > renderTime && processorTime()-worked > renderTime {
 				refusal.Limit = renderTime.String()
@@ -82,10 +89,12 @@ func Render(ctx context.Context) (context.Context, context.CancelFunc) {
 			} else {
 				continue
 			}
+
 			ranAway.Store(true)
 			cancel(refusal)
 		}
 	}()
+
 	return ctx, func() { cancel(nil) }
 }
 

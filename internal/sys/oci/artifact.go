@@ -25,13 +25,16 @@ func Archive(files []File) ([]byte, error) {
 	zipper, _ := gzip.NewWriterLevel(&buffer, gzip.BestSpeed)
 	writer := tar.NewWriter(zipper)
 	for _, file := range files {
-		if err := writer.WriteHeader(&tar.Header{Name: file.Name, Mode: 0o644, Size: int64(len(file.Data))}); err != nil {
+		if err := writer.WriteHeader(
+			&tar.Header{Name: file.Name, Mode: 0o644, Size: int64(len(file.Data))},
+		); err != nil {
 			return nil, err
 		}
 		if _, err := writer.Write(file.Data); err != nil {
 			return nil, err
 		}
 	}
+
 	err := errors.Join(writer.Close(), zipper.Close())
 	return buffer.Bytes(), err
 }
@@ -60,14 +63,18 @@ func (c Content) Pack() (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if c.Type == "" {
-		c.Type, c.Config = filesType, []byte("{}")
+		c.Type = filesType
+		c.Config = []byte("{}")
 	}
+
 	described := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
 		Config: describe(types.MediaType(c.Type), c.Config), Layers: []v1.Descriptor{describe(types.OCILayer, layer)}}
 	if c.Subject != nil {
 		described.Subject = new(describe(types.OCIManifestSchema1, c.Subject))
 	}
+
 	manifest, err := json.Marshal(described)
 	return &Artifact{Manifest: manifest, Config: c.Config, Layer: layer}, err
 }

@@ -36,6 +36,7 @@ func (r *repository) dropLostReferrers(subject v1.Hash) error {
 			kept = append(kept, listed)
 		}
 	}
+
 	if len(kept) == len(index.Manifests) {
 		return nil
 	}
@@ -44,6 +45,7 @@ func (r *repository) dropLostReferrers(subject v1.Hash) error {
 	if text, err = json.Marshal(index); err != nil {
 		return err
 	}
+
 	return r.explain(remote.Put(r.Repository.Tag(tag), rawIndex(text), r.options...))
 }
 

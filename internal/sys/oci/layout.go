@@ -28,17 +28,26 @@ func (l layout) path(parts ...string) string {
 }
 
 func (l layout) Push(a *Artifact) error {
-	if entries, _ := os.ReadDir(string(l)); len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "blobs" }) {
+	if entries, _ := os.ReadDir(
+		string(l),
+	); len(entries) > 0 &&
+		!slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "blobs" }) {
 		return fmt.Errorf("%s holds other files, and is no OCI layout. Name a new folder", l)
 	}
 	if err := os.MkdirAll(l.path("blobs", "sha256"), 0o755); err != nil {
 		return err
 	}
+
 	for _, blob := range [][]byte{a.Config, a.Layer, a.Manifest} {
-		if err := userfile.WriteWhole(l.path("blobs", "sha256", strings.TrimPrefix(Digest(blob), "sha256:")), blob, 0o644); err != nil {
+		if err := userfile.WriteWhole(
+			l.path("blobs", "sha256", strings.TrimPrefix(Digest(blob), "sha256:")),
+			blob,
+			0o644,
+		); err != nil {
 			return err
 		}
 	}
+
 	if err := userfile.WriteWhole(l.path("oci-layout"), []byte(`{"imageLayoutVersion": "1.0.0"}`), 0o644); err != nil {
 		return err
 	}
@@ -59,10 +68,12 @@ func (l layout) Tag(manifest []byte, tag string) error {
 	if err != nil {
 		return err
 	}
+
 	entry := describe(types.OCIManifestSchema1, manifest)
 	if tag != "" {
 		entry.Annotations = map[string]string{refName: tag}
 	}
+
 	index.Manifests = append(slices.DeleteFunc(index.Manifests, func(have v1.Descriptor) bool {
 		return have.Annotations[refName] == tag && (tag != "" || have.Digest == entry.Digest)
 	}), entry)
@@ -80,6 +91,7 @@ func (l layout) index() (*v1.IndexManifest, error) {
 	} else if err != nil {
 		return nil, err
 	}
+
 	index, err := v1.ParseIndexManifest(bytes.NewReader(text))
 	if err != nil {
 		return nil, Damage{l.path("index.json"), err.Error()}
@@ -102,6 +114,7 @@ func (l layout) Manifest(reference string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	for _, entry := range index.Manifests {
 		if entry.Annotations[refName] == reference || entry.Digest.String() == reference {
 			return l.Blob(entry.Digest.String())
@@ -115,12 +128,14 @@ func (l layout) Blob(digest string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	path := l.path("blobs", hash.Algorithm, hash.Hex)
 	if info, err := os.Stat(path); err != nil {
 		return nil, Damage{path, "it is missing"}
 	} else if info.Size() > MaxUnpacked {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, MaxUnpacked>>20)
 	}
+
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -133,15 +148,20 @@ func (l layout) Referrers(digest string) (all []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+
 	for _, entry := range index.Manifests {
 		if entry.Annotations[refName] != "" {
 			continue
 		}
+
 		manifest, err := l.Blob(entry.Digest.String())
 		if err != nil {
 			return nil, err
 		}
-		if described, err := Describe(manifest); err == nil && described.Subject != nil && described.Subject.Digest.String() == digest {
+		if described, err := Describe(
+			manifest,
+		); err == nil && described.Subject != nil &&
+			described.Subject.Digest.String() == digest {
 			all = append(all, entry.Digest.String())
 		}
 	}

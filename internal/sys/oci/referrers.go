@@ -21,31 +21,42 @@ var nextPage = regexp.MustCompile(`<([^>]+)>[^,]*rel="?next`)
 
 func (t wholeReferrers) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if err != nil || request.Method != http.MethodGet || response.StatusCode != http.StatusOK || !strings.Contains(request.URL.Path, "/referrers/sha256:") ||
+	if err != nil || request.Method != http.MethodGet || response.StatusCode != http.StatusOK ||
+		!strings.Contains(request.URL.Path, "/referrers/sha256:") ||
 		!strings.HasPrefix(response.Header.Get("Content-Type"), string(types.OCIImageIndex)) {
 		return response, err
 	}
+
 	whole := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{}}
 	for pages := 0; ; pages++ {
 		page, err := v1.ParseIndexManifest(io.LimitReader(response.Body, MaxUnpacked))
-		if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK || pages > 1000 {
-			return nil, errors.Join(fmt.Errorf("page %d of the referrers cannot be read (%s)", pages+1, response.Status), err)
+		err = errors.Join(err, response.Body.Close())
+		if err != nil || response.StatusCode != http.StatusOK || pages > 1000 {
+			return nil, errors.Join(
+				fmt.Errorf("page %d of the referrers cannot be read (%s)", pages+1, response.Status),
+				err,
+			)
 		}
+
 		whole.Manifests = append(whole.Manifests, page.Manifests...)
 		link := nextPage.FindStringSubmatch(response.Header.Get("Link"))
 		if link == nil {
 			break
 		}
+
 		next := request.Clone(request.Context())
-		if next.URL, err = request.URL.Parse(link[1]); err != nil || next.URL.Host != request.URL.Host {
+		next.URL, err = request.URL.Parse(link[1])
+		if err != nil || next.URL.Host != request.URL.Host {
 			return nil, errors.New("the next page of the referrers is not in this registry")
 		}
 		if response, err = t.next.RoundTrip(next); err != nil {
 			return nil, err
 		}
 	}
+
 	text, err := json.Marshal(whole)
 	response.Header.Set("Content-Type", string(types.OCIImageIndex))
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(text)), int64(len(text))
+	response.Body = io.NopCloser(bytes.NewReader(text))
+	response.ContentLength = int64(len(text))
 	return response, err
 }

@@ -37,14 +37,21 @@ func Start() (*Registry, error) {
 	}
 	r := &Registry{Host: listener.Addr().String(), Username: "rehearse", Password: rand.Text()}
 	silent := log.New(io.Discard, "", 0)
-	r.server = &http.Server{Handler: r.guard(ociregistry.New(ociregistry.Logger(silent))), ErrorLog: silent, ReadHeaderTimeout: time.Minute}
+	r.server = &http.Server{
+		Handler:           r.guard(ociregistry.New(ociregistry.Logger(silent))),
+		ErrorLog:          silent,
+		ReadHeaderTimeout: time.Minute,
+	}
 	go func() { _ = r.server.Serve(listener) }() // it ends by Close
 	return r, nil
 }
 
 func (r *Registry) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if _, password, _ := request.BasicAuth(); subtle.ConstantTimeCompare([]byte(password), []byte(r.Password)) != 1 {
+		if _, password, _ := request.BasicAuth(); subtle.ConstantTimeCompare(
+			[]byte(password),
+			[]byte(r.Password),
+		) != 1 {
 			w.Header().Set("WWW-Authenticate", `Basic realm="rehearse"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return
@@ -62,9 +69,15 @@ func (r *Registry) Push(ctx context.Context, repository string, artifact *Artifa
 	if err != nil {
 		return err
 	}
+
 	transport := &http.Transport{}
 	defer transport.CloseIdleConnections()
-	store, err := newRepository(at, transport, remote.WithContext(ctx), remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password}))
+	store, err := newRepository(
+		at,
+		transport,
+		remote.WithContext(ctx),
+		remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password}),
+	)
 	if err == nil {
 		err = store.Push(artifact)
 	}

@@ -29,7 +29,10 @@ func (a Access) Naming() []name.Option {
 // Options is for a request.
 func (a Access) Options(ctx context.Context) []remote.Option {
 	return []remote.Option{
-		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.NewMultiKeychain(loginFile(a.HelmLogins), authn.DefaultKeychain)),
+		remote.WithContext(
+			ctx,
+		),
+		remote.WithAuthFromKeychain(authn.NewMultiKeychain(loginFile(a.HelmLogins), authn.DefaultKeychain)),
 		remote.WithTransport(wholeReferrers{Transport(nil)}),
 	}
 }
@@ -47,9 +50,12 @@ func (path loginFile) Resolve(resource authn.Resource) (authn.Authenticator, err
 	if err != nil {
 		return nil, err
 	}
+
 	login, err := logins.GetAuthConfig(resource.RegistryStr())
 	if err != nil || login.Password+login.IdentityToken == "" {
 		return authn.Anonymous, err
 	}
-	return authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken}), nil
+	return authn.FromConfig(
+		authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken},
+	), nil
 }

@@ -67,6 +67,7 @@ func (r *repository) Manifest(reference string) ([]byte, error) {
 	if strings.HasPrefix(reference, "sha256:") {
 		at = r.Digest(reference)
 	}
+
 	found, err := remote.Get(at, r.options...)
 	switch {
 	case status(err) == http.StatusNotFound:
@@ -76,6 +77,7 @@ func (r *repository) Manifest(reference string) ([]byte, error) {
 	case err != nil:
 		return nil, r.explain(err)
 	}
+
 	// What the registry calls the manifest shows damage to one that was asked for by its tag.
 	if head, err := remote.Head(at, r.options...); err == nil && head.Digest != found.Digest {
 		_, err := r.Manifest(head.Digest.String())
@@ -89,6 +91,7 @@ func (r *repository) Blob(digest string) ([]byte, error) {
 	if err != nil {
 		return nil, r.explain(err)
 	}
+
 	content, err := layer.Compressed()
 	if status(err) == http.StatusNotFound {
 		return nil, Damage{"the blob " + digest, "it is missing"}
@@ -110,6 +113,7 @@ func (r *repository) Referrers(digest string) (all []string, err error) {
 	if err != nil {
 		return nil, r.explain(err)
 	}
+
 	listed, err := index.IndexManifest()
 	for i := 0; err == nil && i < len(listed.Manifests); i++ {
 		// Another tool's, such as a signature, may be gone without harm to ours.
@@ -132,7 +136,16 @@ func (r *repository) explain(err error) error {
 	case err == nil:
 		return nil
 	case IsRefusal(err):
-		return fmt.Errorf("the registry refuses access to %s: %w. Log in with `docker login %s`", r.Name(), err, r.RegistryStr())
+		return fmt.Errorf(
+			"the registry refuses access to %s: %w. Log in with `docker login %s`",
+			r.Name(),
+			err,
+			r.RegistryStr(),
+		)
 	}
-	return fmt.Errorf("%s: %w. Check the address and that the registry runs; one without TLS needs --plain-http", r.Name(), err)
+	return fmt.Errorf(
+		"%s: %w. Check the address and that the registry runs; one without TLS needs --plain-http",
+		r.Name(),
+		err,
+	)
 }

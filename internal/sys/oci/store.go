@@ -47,14 +47,22 @@ func ParseRef(text string) (Ref, error) {
 	rest, isLayout := strings.CutPrefix(rest, "oci-layout:")
 	match := versioned.FindStringSubmatch(rest)
 	if match == nil || match[1] == "" || strings.Contains(rest, "://") {
-		return Ref{}, fmt.Errorf("%q names no artifact. Write oci://HOST/REPOSITORY, or a folder such as ./layout", text)
+		return Ref{}, fmt.Errorf(
+			"%q names no artifact. Write oci://HOST/REPOSITORY, or a folder such as ./layout",
+			text,
+		)
 	}
+
 	ref := Ref{Repository: strings.TrimRight(match[1], "/"), Version: match[2] + match[3]}
 	host, _, _ := strings.Cut(rest, "/")
 	info, err := os.Stat(ref.Repository)
-	ref.Layout = !isRemote && (isLayout || strings.HasPrefix(rest, ".") || (err == nil && info.IsDir()) || !isHost(host) || !strings.Contains(rest, "/"))
+	ref.Layout = !isRemote &&
+		(isLayout || strings.HasPrefix(rest, ".") || (err == nil && info.IsDir()) || !isHost(host) || !strings.Contains(rest, "/"))
 	if host, path, _ := strings.Cut(ref.Repository, "/"); !ref.Layout && (path == "" || !isHost(host)) {
-		return ref, fmt.Errorf("%s needs a registry's host and a repository, as in oci://registry.example/team/shop", text)
+		return ref, fmt.Errorf(
+			"%s needs a registry's host and a repository, as in oci://registry.example/team/shop",
+			text,
+		)
 	}
 	return ref, nil
 }
@@ -117,6 +125,7 @@ func Files(store Store, manifest []byte) ([]File, error) {
 	if len(described.Layers) != 1 {
 		return nil, fmt.Errorf("the artifact has %d layers, and must have one", len(described.Layers))
 	}
+
 	layer, err := store.Blob(described.Layers[0].Digest.String())
 	if err != nil {
 		return nil, err

@@ -17,7 +17,14 @@ var errStalled = fmt.Errorf("the server has sent nothing for %s", stall)
 
 // Transport never waits for ever. security may be nil.
 func Transport(security *tls.Config) http.RoundTripper {
-	return impatient{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: security, TLSHandshakeTimeout: stall, DialContext: (&net.Dialer{Timeout: stall}).DialContext}}
+	return impatient{
+		&http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			TLSClientConfig:     security,
+			TLSHandshakeTimeout: stall,
+			DialContext:         (&net.Dialer{Timeout: stall}).DialContext,
+		},
+	}
 }
 
 // impatient ends a request in which no byte has moved either way for a while. Its error asks for no retry.
@@ -31,11 +38,13 @@ func (t impatient) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = watchedBody{request.Body, silence, func() {}}
 	}
+
 	response, err := t.next.RoundTrip(request)
 	if err != nil {
 		end()
 		return nil, err
 	}
+
 	response.Body = watchedBody{response.Body, silence, end}
 	return response, nil
 }

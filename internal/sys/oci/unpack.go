@@ -20,7 +20,8 @@ const (
 	MaxFiles    = 50000
 )
 
-// Unpack reads the files of a .tar or .tgz. It refuses a name that leads out of the archive, a link, and more than the limits.
+// Unpack reads the files of a .tar or .tgz. It refuses a name that leads out of the archive, a link, and more than the
+// limits.
 func Unpack(archive io.Reader) ([]File, error) {
 	buffered := bufio.NewReader(archive)
 	archive = buffered
@@ -31,8 +32,10 @@ func Unpack(archive io.Reader) ([]File, error) {
 		}
 		archive = unzipped
 	}
+
 	var files []File
-	reader, room := tar.NewReader(archive), int64(MaxUnpacked)
+	reader := tar.NewReader(archive)
+	room := int64(MaxUnpacked)
 	for entries := 0; ; entries++ {
 		header, err := reader.Next()
 		switch {
@@ -48,12 +51,17 @@ func Unpack(archive io.Reader) ([]File, error) {
 		case header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		case header.Typeflag != tar.TypeReg:
-			return nil, fmt.Errorf("the archive's entry %q is a link or a device, which could lead out of its folder", header.Name)
+			return nil, fmt.Errorf(
+				"the archive's entry %q is a link or a device, which could lead out of its folder",
+				header.Name,
+			)
 		}
+
 		data, err := io.ReadAll(reader)
 		if err != nil {
 			return nil, fmt.Errorf("the archive is damaged: %w", err)
 		}
+
 		room -= header.Size
 		files = append(files, File{Name: path.Clean(header.Name), Data: data})
 	}
@@ -65,6 +73,7 @@ func LayerFiles(artifact v1.Image, digest v1.Hash) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	content, err := layer.Compressed()
 	if err != nil {
 		return nil, err
@@ -75,7 +84,11 @@ func LayerFiles(artifact v1.Image, digest v1.Hash) ([]File, error) {
 		return nil, err
 	}
 	if sum, _, _ := v1.SHA256(bytes.NewReader(packed)); sum != digest {
-		return nil, fmt.Errorf("the layer %s does not have that digest, or is larger than %d MiB", digest, MaxUnpacked>>20)
+		return nil, fmt.Errorf(
+			"the layer %s does not have that digest, or is larger than %d MiB",
+			digest,
+			MaxUnpacked>>20,
+		)
 	}
 	return Unpack(bytes.NewReader(packed))
 }

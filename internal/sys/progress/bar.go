@@ -21,9 +21,16 @@ func NewBar(out io.Writer, live bool) *Bar { return &Bar{out: out, live: live} }
 // Begin shows that a job starts, after so many have ended.
 func (b *Bar) Begin(ended, of int, name string) {
 	const width = 24
-	b.label, b.start = fmt.Sprintf("%*d/%d  %s", len(fmt.Sprint(of)), ended+1, of, name), time.Now()
+	b.label = fmt.Sprintf("%*d/%d  %s", len(fmt.Sprint(of)), ended+1, of, name)
+	b.start = time.Now()
 	if filled := width * ended / of; b.live {
-		fmt.Fprintf(b.out, "\r\x1b[K[%s%s] %.50s", strings.Repeat("=", filled), strings.Repeat(" ", width-filled), b.label)
+		fmt.Fprintf(
+			b.out,
+			"\r\x1b[K[%s%s] %.50s",
+			strings.Repeat("=", filled),
+			strings.Repeat(" ", width-filled),
+			b.label,
+		)
 	}
 }
 

@@ -61,7 +61,8 @@ func (b *Board) Do(line, name string, work func() error) error {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	step.Taken, step.done = b.Elapsed()-step.Start, true
+	step.Taken = b.Elapsed() - step.Start
+	step.done = true
 	if !b.live && line != "" && err == nil {
 		fmt.Fprintf(b.out, "%-7s %-22s %5.1fs\n", line, name, step.Taken.Seconds())
 	}
@@ -94,31 +95,41 @@ func (b *Board) Close() {
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
 func (b *Board) draw() {
-	steps, now := b.Steps(), b.Elapsed()
+	steps := b.Steps()
+	now := b.Elapsed()
 	var lines []string
 	for _, step := range steps {
 		if step.Line != "" && !slices.Contains(lines, step.Line) {
 			lines = append(lines, step.Line)
 		}
 	}
+
 	if len(lines) == 0 {
 		lines = []string{""}
 	}
+
 	var screen strings.Builder
 	if b.drawn > 0 {
 		fmt.Fprintf(&screen, "\x1b[%dA", b.drawn)
 	}
+
 	for _, line := range lines {
-		mark, doing, until := '✓', "done", time.Duration(0)
+		mark := '✓'
+		doing := "done"
+		until := time.Duration(0)
 		for _, step := range steps {
 			if step.Line == line && !step.done {
-				mark, doing, until = spinner[int(now/(100*time.Millisecond))%len(spinner)], step.Name, now
+				mark = spinner[int(now/(100*time.Millisecond))%len(spinner)]
+				doing = step.Name
+				until = now
 			} else if step.Line == line {
 				until = max(until, step.Start+step.Taken)
 			}
 		}
+
 		fmt.Fprintf(&screen, "\r\x1b[K%c %-7s %-22s %5.1fs\n", mark, line, doing, until.Seconds())
 	}
+
 	b.drawn = len(lines)
 	fmt.Fprint(b.out, screen.String())
 }

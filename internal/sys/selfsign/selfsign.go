@@ -18,6 +18,7 @@ func New(name string) (cert, key []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             time.Now().Add(-time.Hour),
@@ -27,14 +28,17 @@ func New(name string) (cert, key []byte, err error) {
 		BasicConstraintsValid: true,
 		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
+
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, &private.PublicKey, private)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	keyDER, err := x509.MarshalECPrivateKey(private)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
 		pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}), nil
 }

@@ -42,7 +42,8 @@ func Decode[T any](path, kind string) ([]T, error) {
 
 // DecodeText is Decode for what is already in memory.
 func DecodeText[T any](path string, text []byte, kind string) ([]T, error) {
-	headers, strict := yaml.NewDecoder(bytes.NewReader(text)), yaml.NewDecoder(bytes.NewReader(text))
+	headers := yaml.NewDecoder(bytes.NewReader(text))
+	strict := yaml.NewDecoder(bytes.NewReader(text))
 	strict.KnownFields(true)
 	var documents []T
 	for {
@@ -52,16 +53,26 @@ func DecodeText[T any](path string, text []byte, kind string) ([]T, error) {
 		} else if err != nil {
 			return nil, reword(path, err, reflect.TypeFor[T]())
 		}
+
 		isList := header != nil && header.Kind == "List"
 		header = cmp.Or(header, &list[Header]{})
 		if !isList {
 			header.Items = []Header{header.Header}
 		}
+
 		for _, h := range header.Items {
 			if (h.Kind != "" && h.Kind != kind) || (h.APIVersion != "" && h.APIVersion != APIVersion) {
-				return nil, fmt.Errorf("%s is a %s of %s. It must start with \"apiVersion: %s\" and \"kind: %s\"", path, h.Kind, h.APIVersion, APIVersion, kind)
+				return nil, fmt.Errorf(
+					"%s is a %s of %s. It must start with \"apiVersion: %s\" and \"kind: %s\"",
+					path,
+					h.Kind,
+					h.APIVersion,
+					APIVersion,
+					kind,
+				)
 			}
 		}
+
 		if isList {
 			var all list[T]
 			if err := strict.Decode(&all); err != nil {
@@ -70,6 +81,7 @@ func DecodeText[T any](path string, text []byte, kind string) ([]T, error) {
 			documents = append(documents, all.Items...)
 			continue
 		}
+
 		var document *T
 		if err := strict.Decode(&document); err != nil {
 			return nil, reword(path, err, reflect.TypeFor[T]())
@@ -91,12 +103,15 @@ func reword(path string, err error, root reflect.Type) error {
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
 		problems = typeError.Errors
 	}
+
 	var reworded []error
 	for _, problem := range problems {
 		place := path
 		if match := atLine.FindStringSubmatch(problem); match != nil {
-			place, problem = path+":"+match[1], match[2]
+			place = path + ":" + match[1]
+			problem = match[2]
 		}
+
 		if match := unknownKey.FindStringSubmatch(problem); match != nil {
 			problem = fmt.Sprintf("unknown key %q. %s", match[1], Suggest(match[1], keysOf(root, match[2], nil)))
 		} else if match := wrongType.FindStringSubmatch(problem); match != nil {
@@ -104,6 +119,7 @@ func reword(path string, err error, root reflect.Type) error {
 		} else {
 			problem = strings.TrimPrefix(problem, "yaml: ") + ". Correct the YAML"
 		}
+
 		reworded = append(reworded, fmt.Errorf("%s: %s", place, problem))
 	}
 	return errors.Join(reworded...)
@@ -127,14 +143,17 @@ func describe(kind string) string {
 
 // keysOf lists the keys of the struct type with the given name, which lies somewhere under t.
 func keysOf(t reflect.Type, name string, visited []reflect.Type) []string {
-	if t = element(t); t.Kind() != reflect.Struct || slices.Contains(visited, t) {
+	t = element(t)
+	if t.Kind() != reflect.Struct || slices.Contains(visited, t) {
 		return nil
 	}
+
 	var keys []string
 	for _, field := range reflect.VisibleFields(t) {
 		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		if t.String() != name {
-			if keys = keysOf(field.Type, name, append(visited, t)); keys != nil {
+			keys = keysOf(field.Type, name, append(visited, t))
+			if keys != nil {
 				break
 			}
 		} else if key != "" && key != "-" {

@@ -44,7 +44,10 @@ func Lock(dir string) (unlock func(), err error) {
 	descriptor := int(folder.Fd())
 	err = syscall.Flock(descriptor, syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		_, err = Interruptible(Interrupted(), func() (any, error) { return nil, syscall.Flock(descriptor, syscall.LOCK_EX) })
+		_, err = Interruptible(
+			Interrupted(),
+			func() (any, error) { return nil, syscall.Flock(descriptor, syscall.LOCK_EX) },
+		)
 	}
 
 	unlock = func() { _ = folder.Close() } // nothing was written to it

@@ -16,12 +16,17 @@ func RewordJSON(path string, text []byte, err error, into any) error {
 	if match == nil {
 		return fmt.Errorf("%s: %w. Correct that field", path, err)
 	}
+
 	key := match[1][strings.LastIndex(match[1], ".")+1:]
 	if at := regexp.MustCompile(`\b` + regexp.QuoteMeta(key) + `["']?\s*:`).FindIndex(text); at != nil {
 		path += fmt.Sprintf(":%d", 1+strings.Count(string(text[:at[0]]), "\n"))
 	}
+
 	advice := "Check its spelling and its indentation"
-	known := slices.DeleteFunc(jsonKeys(reflect.TypeOf(into), map[reflect.Type]bool{}), func(name string) bool { return name == key })
+	known := slices.DeleteFunc(
+		jsonKeys(reflect.TypeOf(into), map[reflect.Type]bool{}),
+		func(name string) bool { return name == key },
+	)
 	if nearest, near := Nearest(key, known); near {
 		advice = fmt.Sprintf("Did you mean %q?", nearest)
 	}
@@ -29,9 +34,11 @@ func RewordJSON(path string, text []byte, err error, into any) error {
 }
 
 func jsonKeys(t reflect.Type, visited map[reflect.Type]bool) (keys []string) {
-	if t = element(t); t.Kind() != reflect.Struct || visited[t] {
+	t = element(t)
+	if t.Kind() != reflect.Struct || visited[t] {
 		return nil
 	}
+
 	visited[t] = true
 	for _, field := range reflect.VisibleFields(t) {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")

@@ -18,7 +18,9 @@ func Nearest(wrong string, known []string) (nearest string, near bool) {
 	best := min(len(wrong)/3+2, 4)
 	for _, word := range known {
 		if d := distance(strings.ToLower(wrong), strings.ToLower(word)); d < best {
-			nearest, best, near = word, d, true
+			nearest = word
+			best = d
+			near = true
 		}
 	}
 	return nearest, near
@@ -30,6 +32,7 @@ func distance(a, b string) int {
 	for j := range row {
 		row[j] = j
 	}
+
 	for i := range len(a) {
 		diagonal := row[0]
 		row[0] = i + 1
@@ -38,7 +41,8 @@ func distance(a, b string) int {
 			if a[i] != b[j] {
 				change++
 			}
-			diagonal, row[j+1] = row[j+1], min(change, row[j]+1, row[j+1]+1)
+			diagonal = row[j+1]
+			row[j+1] = min(change, row[j]+1, row[j+1]+1)
 		}
 	}
 	return row[len(b)]

@@ -20,10 +20,12 @@ func WriteWhole(path string, content []byte, mode fs.FileMode) error {
 	if err == nil {
 		defer os.Remove(file.Name())
 		_, err = file.Write(content)
-		if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
+		err = errors.Join(err, file.Chmod(mode), file.Close())
+		if err == nil {
 			err = os.Rename(file.Name(), path)
 		}
 	}
+
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w. Check the folder's permissions and free space", path, err)
 	}
