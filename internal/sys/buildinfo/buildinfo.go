@@ -48,16 +48,13 @@ func KubeVersion(asked string) (string, error) {
 	}
 
 	var major, minor, patch uint
-	if _, err := fmt.Sscanf(asked, "%d.%d.%d", &major, &minor, &patch); err == nil &&
-		slices.Contains(KubeMinors, fmt.Sprintf("%d.%d", major, minor)) {
+	_, err := fmt.Sscanf(asked, "%d.%d.%d", &major, &minor, &patch)
+	if err == nil && slices.Contains(KubeMinors, fmt.Sprintf("%d.%d", major, minor)) {
 		return "v" + asked, nil
 	}
-	return "", fmt.Errorf(
-		"the embedded cluster cannot act as Kubernetes %q: choose %s to %s",
-		asked,
-		KubeMinors[0],
-		newest,
-	)
+
+	return "", fmt.Errorf("the embedded cluster cannot act as Kubernetes %q: choose %s to %s",
+		asked, KubeMinors[0], newest)
 }
 
 func module(path string) string {
@@ -71,13 +68,21 @@ func module(path string) string {
 	return "unknown"
 }
 
-// Build tells apart any two programs that may differ: by the version, or if that is of no clean commit, by the file.
+// Build identifies this binary, so that any two builds that may differ can be told apart. The version is enough for
+// a build of a clean commit. For any other build, the file's size and modification time are added.
 func Build() string {
 	version := Rehearse()
-	if self, err := os.Executable(); err == nil && (version == "devel" || strings.HasSuffix(version, "+dirty")) {
-		if info, err := os.Stat(self); err == nil {
-			return fmt.Sprint(version, info.Size(), info.ModTime().UnixNano())
-		}
+	if version != "devel" && !strings.HasSuffix(version, "+dirty") {
+		return version
 	}
-	return version
+
+	self, err := os.Executable()
+	if err != nil {
+		return version
+	}
+	info, err := os.Stat(self)
+	if err != nil {
+		return version
+	}
+	return fmt.Sprint(version, info.Size(), info.ModTime().UnixNano())
 }

@@ -23,14 +23,20 @@ func (p *Process) Access(token string) Access {
 // RESTConfig has no rate limit.
 func (a Access) RESTConfig() *rest.Config {
 	return &rest.Config{
-		Host: a.URL, BearerToken: a.Token, TLSClientConfig: rest.TLSClientConfig{CAData: a.CA},
-		QPS: -1, DisableCompression: true, WarningHandler: rest.NoWarnings{}, UserAgent: "rehearse",
+		Host:               a.URL,
+		BearerToken:        a.Token,
+		TLSClientConfig:    rest.TLSClientConfig{CAData: a.CA},
+		QPS:                -1,
+		DisableCompression: true,
+		WarningHandler:     rest.NoWarnings{},
+		UserAgent:          "rehearse",
 	}
 }
 
-// Bears reports whether a request has the token.
+// Bears reports whether a request carries the bearer token.
 func Bears(r *http.Request, token string) bool {
-	return subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) == 1
+	header := r.Header.Get("Authorization")
+	return subtle.ConstantTimeCompare([]byte(header), []byte("Bearer "+token)) == 1
 }
 
 // Kubeconfig has one context, called rehearse.
@@ -44,7 +50,7 @@ func (a Access) Kubeconfig(namespace string) clientcmdapi.Config {
 	}
 }
 
-// Guard returns a context that ends, with the child's death as its cause, if the child exits.
+// Guard returns a context that ends if the child exits. Its cause is then the error from Death.
 func (p *Process) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {

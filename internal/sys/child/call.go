@@ -34,7 +34,7 @@ func (c Call[In, Out]) Serve(mux *http.ServeMux, answer func(context.Context, In
 			return
 		}
 
-		_ = json.NewEncoder(w).Encode(out) // a cut answer fails in the parent
+		_ = json.NewEncoder(w).Encode(out) // the parent fails to decode a truncated answer
 	})
 }
 
@@ -56,6 +56,7 @@ func (c Call[In, Out]) Do(ctx context.Context, p *Process, in In) (out Out, err 
 		return out, p.Explain(ctx, err)
 	}
 	defer response.Body.Close()
+
 	if response.StatusCode != http.StatusOK {
 		message, _ := io.ReadAll(response.Body)
 		return out, fmt.Errorf("the embedded %s: %s", p.role, bytes.TrimSpace(message))
@@ -65,7 +66,7 @@ func (c Call[In, Out]) Do(ctx context.Context, p *Process, in In) (out Out, err 
 	return out, p.Explain(ctx, err)
 }
 
-// Explain replaces the error of a broken connection by the child's death, if that is its cause.
+// Explain replaces the error of a broken connection by its real cause, if that is the end of ctx or the child's exit.
 func (p *Process) Explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -82,7 +83,7 @@ func (p *Process) Explain(ctx context.Context, err error) error {
 	}
 }
 
-// When answers a call once the channel is closed.
+// When returns a handler for Serve that answers once ready is closed.
 func When(ready <-chan struct{}) func(context.Context, None) (None, error) {
 	return func(ctx context.Context, _ None) (None, error) {
 		select {

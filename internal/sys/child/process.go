@@ -30,14 +30,15 @@ type Process struct {
 	role, dir string
 	workspace *Workspace
 	command   *exec.Cmd
-	lifeline  io.Closer
-	client    *http.Client
-	exited    chan struct{}
-	stop      sync.Once
+	// stdin is kept open for as long as the child lives. If it closes, the child knows that the parent has died.
+	stdin  io.Closer
+	client *http.Client
+	exited chan struct{}
+	stop   sync.Once
 }
 
-// greeting is the first and only thing that a child reads from its standard input.
-type greeting struct {
+// startMessage is the first and only thing that a child reads from its standard input.
+type startMessage struct {
 	Workspace   string
 	Credentials Credentials
 	Config      json.RawMessage
@@ -47,6 +48,7 @@ type greeting struct {
 func (w *Workspace) Start(role string, config any, env ...string) (*Process, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+
 	if w.closed {
 		return nil, errors.New("the run has ended")
 	}
@@ -61,7 +63,8 @@ func (w *Workspace) Start(role string, config any, env ...string) (*Process, err
 }
 
 func (p *Process) start(config any, env []string) (err error) {
-	if p.Credentials, err = newCredentials(); err != nil {
+	p.Credentials, err = newCredentials()
+	if err != nil {
 		return err
 	}
 
@@ -69,7 +72,9 @@ func (p *Process) start(config any, env []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.dir, err = os.MkdirTemp(p.workspace.dir, p.role+"-"); err != nil {
+
+	p.dir, err = os.MkdirTemp(p.workspace.dir, p.role+"-")
+	if err != nil {
 		return err
 	}
 
@@ -78,43 +83,59 @@ func (p *Process) start(config any, env []string) (err error) {
 		return err
 	}
 	defer log.Close()
+
 	port, err := p.listen()
 	if err != nil {
 		return err
 	}
 	defer port.Close()
+
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 
-	p.command = exec.Command(self, Marker, p.role)
-	p.command.Dir = p.dir
-	p.command.Env = append([]string{"HOME=" + p.dir, "TMPDIR=" + p.dir, "PATH=" + filepath.Join(p.dir, "bin"),
-		"GOGC=" + cmp.Or(os.Getenv("GOGC"), "300"), profileVariable + "=" + os.Getenv(profileVariable)}, env...)
-	p.command.Stdout = log
-	p.command.Stderr = log
-	p.command.ExtraFiles = []*os.File{port}
-	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is the parent's to handle
+	p.command = p.newCommand(self, env, log, port)
 	stdin, err := p.command.StdinPipe()
 	if err != nil {
 		return err
 	}
 
-	p.lifeline = stdin
+	p.stdin = stdin
 	if err := p.command.Start(); err != nil {
 		return err
 	}
 
 	go func() {
+		message := startMessage{Workspace: p.workspace.dir, Credentials: p.Credentials, Config: encoded}
+
 		// A failed write means that the child died, which every call to it reports.
-		_ = json.NewEncoder(stdin).
-			Encode(greeting{Workspace: p.workspace.dir, Credentials: p.Credentials, Config: encoded})
+		_ = json.NewEncoder(stdin).Encode(message)
 		_ = p.command.Wait()
 		close(p.exited)
 	}()
 
 	return nil
+}
+
+// newCommand prepares the child's command. The child inherits port as file descriptor 3.
+func (p *Process) newCommand(executable string, env []string, log, port *os.File) *exec.Cmd {
+	baseEnv := []string{
+		"HOME=" + p.dir,
+		"TMPDIR=" + p.dir,
+		"PATH=" + filepath.Join(p.dir, "bin"),
+		"GOGC=" + cmp.Or(os.Getenv("GOGC"), "300"),
+		profileVariable + "=" + os.Getenv(profileVariable),
+	}
+
+	command := exec.Command(executable, Marker, p.role)
+	command.Dir = p.dir
+	command.Env = append(baseEnv, env...)
+	command.Stdout = log
+	command.Stderr = log
+	command.ExtraFiles = []*os.File{port}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is the parent's to handle
+	return command
 }
 
 // listen opens the child's port in the parent, so that its address is known at once and nobody can take it.
@@ -124,6 +145,7 @@ func (p *Process) listen() (*os.File, error) {
 		return nil, err
 	}
 	defer listener.Close()
+
 	p.URL = "https://" + listener.Addr().String()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(p.Credentials.Cert)
@@ -149,6 +171,7 @@ func (p *Process) Stop() {
 
 		p.client.CloseIdleConnections()
 		_ = removeAll(p.dir) // the workspace tries again, and reports
+
 		p.workspace.mu.Lock()
 		defer p.workspace.mu.Unlock()
 		delete(p.workspace.children, p)
@@ -159,6 +182,8 @@ func (p *Process) Stop() {
 func (p *Process) Death() error {
 	log, _ := os.ReadFile(filepath.Join(p.dir, "log"))
 	text := string(log)
+
+	// After a crash, the start of the trace says more than the end of the log.
 	for _, start := range []string{"\npanic: ", "\nfatal error: "} {
 		if _, trace, found := strings.Cut(text, start); found {
 			lines := strings.Split(start[1:]+trace, "\n")
@@ -167,6 +192,7 @@ func (p *Process) Death() error {
 	}
 
 	lines := strings.Split(strings.TrimSpace(text), "\n")
+	tail := strings.Join(lines[max(0, len(lines)-12):], "\n  ")
 	return fmt.Errorf("the embedded %s ended (%s). Check free memory and disk space. Its log ends:\n  %s",
-		p.role, p.command.ProcessState, strings.Join(lines[max(0, len(lines)-12):], "\n  "))
+		p.role, p.command.ProcessState, tail)
 }

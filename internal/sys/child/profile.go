@@ -22,14 +22,19 @@ func Profile(role string) (stop func()) {
 		return func() {}
 	}
 
-	file, err := os.Create(filepath.Join(dir, fmt.Sprintf("%s-%d.pprof", role, os.Getpid())))
-	if err == nil {
-		err = pprof.StartCPUProfile(file)
-	}
-	if err != nil {
+	path := filepath.Join(dir, fmt.Sprintf("%s-%d.pprof", role, os.Getpid()))
+	if err := startProfile(path); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", profileVariable, err)
 	}
 	return pprof.StopCPUProfile
+}
+
+func startProfile(path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return pprof.StartCPUProfile(file)
 }
 
 // NewMux returns the routes that every child has.
@@ -42,7 +47,7 @@ func NewMux() *http.ServeMux {
 	return mux
 }
 
-// flushProfile lets a child write its profile, and keeps its log beside that, before it is killed.
+// flushProfile lets a child finish its profile before it is killed, and saves the child's log beside the profile.
 func (p *Process) flushProfile() {
 	dir := os.Getenv(profileVariable)
 	if dir == "" {
@@ -51,7 +56,9 @@ func (p *Process) flushProfile() {
 
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
+
 	_, _ = stopProfile.Do(ctx, p, None{})
+
 	if log, err := os.ReadFile(filepath.Join(p.dir, "log")); err == nil {
 		_ = os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.log", p.role, p.command.Process.Pid)), log, 0o600)
 	}

@@ -16,32 +16,33 @@ type Self struct {
 	Credentials Credentials
 }
 
-// Attach reads the parent's greeting into config, and ties this process to the parent's life.
+// Attach reads the parent's start message into config, and makes this process exit when the parent dies.
 func Attach(config any) (*Self, error) {
-	var hello greeting
-	if err := json.NewDecoder(os.Stdin).Decode(&hello); err != nil {
+	var message startMessage
+	if err := json.NewDecoder(os.Stdin).Decode(&message); err != nil {
 		return nil, fmt.Errorf("this mode is for rehearse's own child processes: %w", err)
 	}
 
 	go func() {
-		// Only the parent holds the other end, and it kills a child before it lets go. So the end of
-		// input means that the parent was killed and cannot clean up.
+		// Only the parent holds the other end of the pipe, and it kills a child before it closes that end. So the
+		// end of input means that the parent was killed and cannot clean up.
 		_, _ = io.Copy(io.Discard, os.Stdin)
-		_ = removeAll(hello.Workspace)
+		_ = removeAll(message.Workspace)
 		os.Exit(1)
 	}()
 
-	if err := json.Unmarshal(hello.Config, config); err != nil {
+	if err := json.Unmarshal(message.Config, config); err != nil {
 		return nil, err
 	}
 
-	port := os.NewFile(3, "port")
+	port := os.NewFile(3, "port") // the first of the parent's ExtraFiles
 	defer port.Close()
+
 	listener, err := net.FileListener(port)
 	if err != nil {
 		return nil, err
 	}
-	return &Self{Listener: listener, Credentials: hello.Credentials}, nil
+	return &Self{Listener: listener, Credentials: message.Credentials}, nil
 }
 
 // Answer serves the parent's calls, in a child that has no API server to authenticate them.

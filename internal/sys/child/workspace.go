@@ -17,8 +17,8 @@ import (
 // Workspace is the private temporary folder of one run, and the children that live in it.
 type Workspace struct {
 	dir string
-	// dismiss ends the janitor.
-	dismiss func()
+	// stopCleanup ends the shell that would remove the folder if this process were killed.
+	stopCleanup func()
 
 	mu       sync.Mutex
 	children map[*Process]struct{}
@@ -27,36 +27,51 @@ type Workspace struct {
 
 // NewWorkspace makes the folder, readable by this user alone.
 func NewWorkspace() (*Workspace, error) {
-	dir, err := os.MkdirTemp("", "rehearse-")
-	if err == nil {
-		dir, err = filepath.Abs(dir)
-	}
-
-	if err == nil {
-		// Argo CD holds resolved paths against a checkout's top as it is given, and a Mac's TMPDIR lies behind a link.
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-
+	dir, err := makeTempDir()
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary folder: %w. Set TMPDIR to a folder that you can write", err)
 	}
-	return &Workspace{dir: dir, dismiss: startJanitor(dir), children: map[*Process]struct{}{}}, nil
+	return &Workspace{dir: dir, stopCleanup: startCleanup(dir), children: map[*Process]struct{}{}}, nil
 }
 
-// janitor waits for the end of its input. The pause lets children, which also remove the folder, end first.
-const janitor = `read -r _; sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"`
+// makeTempDir makes a folder and returns its absolute path, without links. Argo CD compares resolved paths with a
+// checkout's top as it was given, and a Mac's TMPDIR lies behind a link.
+func makeTempDir() (string, error) {
+	dir, err := os.MkdirTemp("", "rehearse-")
+	if err != nil {
+		return "", err
+	}
 
-// startJanitor sees to the folder if this process is killed while it has no child. A machine without a shell does
-// without.
-func startJanitor(dir string) (dismiss func()) {
-	command := exec.Command("/bin/sh", "-c", janitor, "rehearse-janitor", dir)
+	dir, err = filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// cleanupScript waits for the end of its input, and then removes a folder. The pause lets the children, which also
+// remove the folder, end first.
+const cleanupScript = `read -r _; sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"`
+
+// startCleanup starts a shell that removes the folder if this process is killed while it has no child to do that.
+// On a machine without a shell, it does nothing.
+func startCleanup(dir string) (stopCleanup func()) {
+	command := exec.Command("/bin/sh", "-c", cleanupScript, "rehearse-janitor", dir)
 	command.Dir = "/"
 	command.Env = []string{"PATH=/usr/bin:/bin"}
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if _, err := command.StdinPipe(); err != nil || command.Start() != nil {
+
+	if _, err := command.StdinPipe(); err != nil {
 		return func() {}
 	}
-	return func() { _, _ = command.Process.Kill(), command.Wait() }
+	if err := command.Start(); err != nil {
+		return func() {}
+	}
+
+	return func() {
+		_ = command.Process.Kill()
+		_ = command.Wait()
+	}
 }
 
 // Dir is the folder's path.
@@ -76,11 +91,12 @@ func (w *Workspace) Close() error {
 	}
 
 	stopping.Wait()
-	defer w.dismiss()
+	defer w.stopCleanup()
 	return removeAll(w.dir)
 }
 
-// removeAll also removes folders without permissions, such as those that Argo CD's repo-server locks.
+// removeAll is os.RemoveAll that also removes folders without permissions, such as those that Argo CD's repo-server
+// locks.
 func removeAll(dir string) error {
 	var err error
 	for range 5 { // a dying grandchild may still add a file

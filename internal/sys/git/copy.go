@@ -72,12 +72,12 @@ func (r *Repo) Export(ctx context.Context, commit, dir string) error {
 		return err
 	}
 
-	index := dir + ".index" // `git archive` would leave out what is marked export-ignore
+	// The files are checked out from a temporary index, as `git archive` would leave out those marked export-ignore.
+	index := dir + ".index"
 	defer os.Remove(index)
 	withIndex := func(args ...string) (string, error) {
-		command := r.command(
-			ctx,
-			append([]string{"-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"}, args...)...)
+		args = append([]string{"-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"}, args...)
+		command := r.command(ctx, args...)
 		command.Env = append(command.Env, "GIT_INDEX_FILE="+index)
 		return output(command)
 	}
@@ -86,21 +86,25 @@ func (r *Repo) Export(ctx context.Context, commit, dir string) error {
 		return err
 	}
 
-	_, notWritten := withIndex("checkout-index", "--all", "--prefix="+dir+"/")
+	_, checkoutErr := withIndex("checkout-index", "--all", "--prefix="+dir+"/")
+
+	// Each entry is "MODE ID STAGE\tNAME", and the mode 160000 marks a submodule.
 	staged, err := withIndex("ls-files", "-z", "--stage")
 	for entry := range strings.SplitSeq(staged, "\x00") {
-		if rest, isModule := strings.CutPrefix(entry, "160000 "); isModule {
-			id, _, _ := strings.Cut(rest, " ")
-			if _, name, _ := strings.Cut(rest, "\t"); isRepo(filepath.Join(r.Dir, name)) {
-				err = errors.Join(
-					err,
-					(&Repo{Dir: filepath.Join(r.Dir, name)}).Export(ctx, id, filepath.Join(dir, name)),
-				)
-			}
+		rest, isSubmodule := strings.CutPrefix(entry, "160000 ")
+		if !isSubmodule {
+			continue
+		}
+
+		id, _, _ := strings.Cut(rest, " ")
+		_, name, _ := strings.Cut(rest, "\t")
+		submodule := &Repo{Dir: filepath.Join(r.Dir, name)}
+		if isRepo(submodule.Dir) {
+			err = errors.Join(err, submodule.Export(ctx, id, filepath.Join(dir, name)))
 		}
 	}
 
-	return errors.Join(notWritten, err)
+	return errors.Join(checkoutErr, err)
 }
 
 // Freeze makes a tree object of what `git add -A` would commit. The new objects go under scratch, where only the
@@ -117,12 +121,12 @@ func (r *Repo) Freeze(ctx context.Context, scratch string) (_ *Repo, tree string
 		return nil, "", err
 	}
 
-	// The copy keeps the index's time, by which git knows the files that it need not read.
-	if info, absent := os.Stat(index); absent == nil {
-		if err := errors.Join(
-			CopyFile(index, dir+".index", 0),
-			os.Chtimes(dir+".index", info.ModTime(), info.ModTime()),
-		); err != nil {
+	// The copy keeps the index's modification time, which git uses to tell which files it need not read again.
+	indexCopy := dir + ".index"
+	if info, err := os.Stat(index); err == nil {
+		copyErr := CopyFile(index, indexCopy, 0)
+		timeErr := os.Chtimes(indexCopy, info.ModTime(), info.ModTime())
+		if err := errors.Join(copyErr, timeErr); err != nil {
 			return nil, "", err
 		}
 	}
@@ -136,8 +140,9 @@ func (r *Repo) Freeze(ctx context.Context, scratch string) (_ *Repo, tree string
 	}
 	staging := &Repo{
 		Dir:         r.Dir,
-		environment: append([]string{"GIT_INDEX_FILE=" + dir + ".index"}, frozen.environment...),
+		environment: append([]string{"GIT_INDEX_FILE=" + indexCopy}, frozen.environment...),
 	}
+
 	if _, err := staging.run(ctx, "-c", "core.splitIndex=false", "add", "--all"); err != nil {
 		return nil, "", err
 	}

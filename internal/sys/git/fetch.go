@@ -23,9 +23,11 @@ func Clone(ctx context.Context, url, revision, dir string, pick func(tags []stri
 
 	if pick != nil {
 		tags, err := r.remoteTags(ctx)
-		if err == nil {
-			revision, err = pick(tags)
+		if err != nil {
+			return "", err
 		}
+
+		revision, err = pick(tags)
 		if err != nil {
 			return "", err
 		}
@@ -54,14 +56,16 @@ func (r *Repo) fetch(ctx context.Context, revision string) (string, error) {
 		return r.Commit(ctx, "FETCH_HEAD")
 	}
 
-	// Not every server makes a shallow copy or hands out a commit by its ID, and none by a short ID.
-	if _, whole := r.run(ctx, "fetch", "--quiet", "--tags", "origin"); whole != nil {
+	// Not every server supports a shallow fetch or a fetch by commit ID, and none accepts a short ID. So try a full
+	// fetch. If that does not help either, the first error is the one to report.
+	if _, fullErr := r.run(ctx, "fetch", "--quiet", "--tags", "origin"); fullErr != nil {
 		return "", err
 	}
-	if _, again := r.run(ctx, "fetch", "--quiet", "--end-of-options", "origin", revision); again == nil {
+	if _, retryErr := r.run(ctx, "fetch", "--quiet", "--end-of-options", "origin", revision); retryErr == nil {
 		revision = "FETCH_HEAD"
 	}
-	if commit, unknown := r.Commit(ctx, revision); unknown == nil {
+
+	if commit, resolveErr := r.Commit(ctx, revision); resolveErr == nil {
 		return commit, nil
 	}
 	return "", err

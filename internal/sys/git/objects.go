@@ -33,11 +33,11 @@ type Entry struct {
 	ID   string
 }
 
-// mostRemembered bounds what Objects holds on to, in results.
-const mostRemembered = 500_000
+// maxCached is the number of results at which Objects empties its cache.
+const maxCached = 500_000
 
-// Objects reads a repository's objects through one git process, and remembers what was made of each, which
-// holds for every commit that has it. It is safe for concurrent use.
+// Objects reads a repository's objects through one git process. It caches what is derived from each object, and a
+// cached result is valid for every commit that has the object. It is safe for concurrent use.
 type Objects struct {
 	start func() *exec.Cmd
 
@@ -47,15 +47,16 @@ type Objects struct {
 	out     *bufio.Reader
 
 	mu    sync.RWMutex
-	known map[derived]any
+	cache map[cacheKey]any
 }
 
-type derived struct{ purpose, id string }
+// cacheKey names what was derived, and from which object.
+type cacheKey struct{ purpose, id string }
 
 // Objects starts git when it is first needed. The caller closes it.
 func (r *Repo) Objects(ctx context.Context) *Objects {
 	return &Objects{
-		known: map[derived]any{},
+		cache: map[cacheKey]any{},
 		start: func() *exec.Cmd { return r.command(ctx, "--no-replace-objects", "cat-file", "--batch") },
 	}
 }
@@ -64,79 +65,103 @@ func (r *Repo) Objects(ctx context.Context) *Objects {
 func (o *Objects) Close() {
 	o.reading.Lock()
 	defer o.reading.Unlock()
+
 	o.stop()
 }
 
 func (o *Objects) stop() {
 	if o.process != nil {
 		_ = o.process.Process.Kill()
-		_ = o.process.Wait() // it only reads
+		_ = o.process.Wait() // killing it loses nothing, as it only reads
 		o.process = nil
 	}
+}
+
+// ensureStarted starts the git process unless it is running. The caller holds o.reading.
+func (o *Objects) ensureStarted() error {
+	if o.process != nil {
+		return nil
+	}
+
+	process := o.start()
+	in, inErr := process.StdinPipe()
+	out, outErr := process.StdoutPipe()
+	startErr := process.Start()
+	if err := errors.Join(inErr, outErr, startErr); err != nil {
+		return fmt.Errorf("cannot run git: %w", err)
+	}
+
+	o.process = process
+	o.in = in
+	o.out = bufio.NewReaderSize(out, 1<<16)
+	return nil
 }
 
 // read returns an object's ID and content.
 func (o *Objects) read(name string) (id string, data []byte, err error) {
 	o.reading.Lock()
 	defer o.reading.Unlock()
-	if o.process == nil {
-		process := o.start()
-		in, noInput := process.StdinPipe()
-		out, noOutput := process.StdoutPipe()
-		if err := errors.Join(noInput, noOutput, process.Start()); err != nil {
-			return "", nil, fmt.Errorf("cannot run git: %w", err)
-		}
-		o.process = process
-		o.in = in
-		o.out = bufio.NewReaderSize(out, 1<<16)
+
+	if err := o.ensureStarted(); err != nil {
+		return "", nil, err
 	}
 
-	var header, kind string
-	var size int
-	_, err = io.WriteString(o.in, name+"\n")
-	if err == nil {
-		header, err = o.out.ReadString('\n')
+	// A process whose pipe has failed is stopped, so that the next read starts a new one.
+	abort := func(err error) error {
+		o.stop()
+		return fmt.Errorf("git cat-file ended at the object %s: %w", name, err)
 	}
-	if _, missing := fmt.Sscan(header, &id, &kind, &size); err == nil && missing != nil {
+
+	if _, err := io.WriteString(o.in, name+"\n"); err != nil {
+		return "", nil, abort(err)
+	}
+	header, err := o.out.ReadString('\n')
+	if err != nil {
+		return "", nil, abort(err)
+	}
+
+	var kind string
+	var size int
+	if _, err := fmt.Sscan(header, &id, &kind, &size); err != nil {
 		return "", nil, fmt.Errorf("the repository lacks the object %s. Fetch it", name)
 	}
 
-	data = make([]byte, size+1)
-	if err == nil {
-		_, err = io.ReadFull(o.out, data)
+	data = make([]byte, size+1) // a newline follows the content
+	if _, err := io.ReadFull(o.out, data); err != nil {
+		return "", nil, abort(err)
 	}
-
-	if err != nil {
-		o.stop()
-		return "", nil, fmt.Errorf("git cat-file ended at the object %s: %w", name, err)
-	}
-
 	return id, data[:size], nil
 }
 
-func remember[T any](o *Objects, purpose, id string, derive func() (T, error)) (T, error) {
+// cached returns the cached result for a purpose and an object, or calls derive. Errors are not cached.
+func cached[T any](o *Objects, purpose, id string, derive func() (T, error)) (T, error) {
+	key := cacheKey{purpose, id}
+
 	o.mu.RLock()
-	known, is := o.known[derived{purpose, id}]
+	hit, found := o.cache[key]
 	o.mu.RUnlock()
-	if is {
-		return known.(T), nil
+	if found {
+		return hit.(T), nil
 	}
 
-	made, err := derive()
-	if err == nil {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		if len(o.known) >= mostRemembered {
-			clear(o.known)
-		}
-		o.known[derived{purpose, id}] = made
+	result, err := derive()
+	if err != nil {
+		return result, err
 	}
-	return made, err
+
+	o.mu.Lock()
+	defer o.mu.Unlock()
+
+	if len(o.cache) >= maxCached {
+		clear(o.cache)
+	}
+	o.cache[key] = result
+	return result, nil
 }
 
 // Derive returns what a pure function makes of a file's content. purpose names that function.
 func Derive[T any](t *Tree, purpose string, file Entry, of func([]byte) T) (T, error) {
-	return remember(t.objects, purpose, file.ID, func() (none T, _ error) {
+	return cached(t.objects, purpose, file.ID, func() (none T, _ error) {
 		_, data, err := t.objects.read(file.ID)
 		if err != nil {
 			return none, err
@@ -145,20 +170,30 @@ func Derive[T any](t *Tree, purpose string, file Entry, of func([]byte) T) (T, e
 	})
 }
 
+// kinds maps git's file modes to kinds. Any other mode is that of a file.
 var kinds = map[string]Kind{"40000": Folder, "040000": Folder, "120000": Link, "160000": Submodule}
 
 // list returns a folder's entries, by name.
 func (o *Objects) list(id string) ([]Entry, error) {
-	return remember(o, "entries", id, func() (entries []Entry, _ error) {
+	return cached(o, "entries", id, func() (entries []Entry, _ error) {
 		_, data, err := o.read(id)
+
+		// Each entry is "MODE NAME", a zero byte, and then an ID in binary.
+		idSize := len(id) / 2
 		for len(data) > 0 {
 			head, rest, _ := bytes.Cut(data, []byte{0})
-			if len(rest) < len(id)/2 {
+			if len(rest) < idSize {
 				return nil, fmt.Errorf("the git object %s is no folder", id)
 			}
+
 			mode, name, _ := strings.Cut(string(head), " ")
-			entries = append(entries, Entry{name, max(kinds[mode], File), hex.EncodeToString(rest[:len(id)/2])})
-			data = rest[len(id)/2:]
+			kind, isSpecial := kinds[mode]
+			if !isSpecial {
+				kind = File
+			}
+
+			entries = append(entries, Entry{Name: name, Kind: kind, ID: hex.EncodeToString(rest[:idSize])})
+			data = rest[idSize:]
 		}
 
 		slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })

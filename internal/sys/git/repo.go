@@ -42,7 +42,8 @@ func (r *Repo) Rel(path string) (string, bool) {
 	return inside, err == nil && filepath.IsLocal(inside)
 }
 
-// Resolved is the absolute path without links. Its end need not exist, as it may be of another revision.
+// Resolved returns the absolute path with its links resolved. The last parts of the path need not exist, as they may
+// belong to another revision.
 func Resolved(path string) string {
 	if !filepath.IsAbs(path) {
 		// A leading .. counts from the folder itself, and not from the link by which a shell got there.
@@ -67,13 +68,11 @@ func (r *Repo) command(ctx context.Context, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.autocrlf=false"}, args...)...)
 	command.Dir = r.Dir
 	command.WaitDelay = time.Second
+
 	for _, variable := range os.Environ() {
 		// A git hook sets these for its own repository.
-		if name, _, _ := strings.Cut(
-			variable,
-			"=",
-		); name != "GIT_DIR" && name != "GIT_WORK_TREE" &&
-			name != "GIT_INDEX_FILE" {
+		name, _, _ := strings.Cut(variable, "=")
+		if name != "GIT_DIR" && name != "GIT_WORK_TREE" && name != "GIT_INDEX_FILE" {
 			command.Env = append(command.Env, variable)
 		}
 	}
@@ -96,7 +95,8 @@ func output(command *exec.Cmd) (string, error) {
 	case errors.Is(err, exec.ErrNotFound):
 		return "", errors.New("git is not on the PATH. Install it")
 	case err != nil && stderr.Len() > 0:
-		return "", errors.New("git: " + strings.TrimRight(strings.Join(strings.Fields(stderr.String()), " "), "."))
+		oneLine := strings.Join(strings.Fields(stderr.String()), " ")
+		return "", errors.New("git: " + strings.TrimRight(oneLine, "."))
 	}
 	return string(out), err
 }
@@ -105,6 +105,7 @@ func output(command *exec.Cmd) (string, error) {
 func (r *Repo) Remotes(ctx context.Context) ([]string, error) {
 	rewritten, err := r.run(ctx, "remote", "-v")
 	written, _ := r.run(ctx, "config", "--get-regexp", `^remote\..*\.url$`) // it fails if there is none
+
 	var urls []string
 	for line := range strings.Lines(rewritten + written) {
 		if fields := strings.Fields(line); len(fields) > 1 {
@@ -114,7 +115,7 @@ func (r *Repo) Remotes(ctx context.Context) ([]string, error) {
 	return urls, err
 }
 
-// Commit resolves a revision, and says why it cannot.
+// Commit resolves a revision to a commit ID. If it cannot, the error says why.
 func (r *Repo) Commit(ctx context.Context, revision string) (string, error) {
 	id, err := r.run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{commit}")
 	if err == nil {
@@ -126,33 +127,21 @@ func (r *Repo) Commit(ctx context.Context, revision string) (string, error) {
 	case err != nil:
 		return "", err
 	case strings.TrimSpace(shallow) == "true":
-		return "", fmt.Errorf(
-			"%s is a shallow clone that lacks the revision %s. Fetch it, with `git fetch --unshallow` or fetch-depth: 0",
-			r.Dir,
-			revision,
-		)
+		return "", fmt.Errorf("%s is a shallow clone that lacks the revision %s. "+
+			"Fetch it, with `git fetch --unshallow` or fetch-depth: 0", r.Dir, revision)
 	}
 	return "", fmt.Errorf("%s has no revision %s. Check the name, or fetch it", r.Dir, revision)
 }
 
-// Tag returns the commit of a tag, if there is one of that name and no branch.
+// Tag returns the commit of a tag. It reports false if there is no such tag, or if a branch has the same name.
 func (r *Repo) Tag(ctx context.Context, name string) (string, bool) {
-	if branches, _ := r.run(
-		ctx,
-		"for-each-ref",
-		"--count=1",
-		"refs/heads/"+name,
-		"refs/remotes/*/"+name,
-	); branches != "" {
+	branches, _ := r.run(ctx, "for-each-ref", "--count=1", "refs/heads/"+name, "refs/remotes/*/"+name)
+	if branches != "" {
 		return "", false
 	}
-	id, err := r.run(
-		ctx,
-		"rev-parse",
-		"--verify",
-		"--quiet",
-		"refs/tags/"+strings.TrimPrefix(name, "refs/tags/")+"^{commit}",
-	)
+
+	ref := "refs/tags/" + strings.TrimPrefix(name, "refs/tags/")
+	id, err := r.run(ctx, "rev-parse", "--verify", "--quiet", ref+"^{commit}")
 	return strings.TrimSpace(id), err == nil
 }
 
@@ -162,12 +151,11 @@ func (r *Repo) ForkPoint(ctx context.Context, branch string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if commit, err = r.run(ctx, "merge-base", commit, "HEAD"); err != nil {
-		return "", fmt.Errorf(
-			"%s and HEAD share no commit in %s. Fetch the history, with `git fetch --unshallow` or fetch-depth: 0",
-			branch,
-			r.Dir,
-		)
+
+	base, err := r.run(ctx, "merge-base", commit, "HEAD")
+	if err != nil {
+		return "", fmt.Errorf("%s and HEAD share no commit in %s. "+
+			"Fetch the history, with `git fetch --unshallow` or fetch-depth: 0", branch, r.Dir)
 	}
-	return strings.TrimSpace(commit), nil
+	return strings.TrimSpace(base), nil
 }

@@ -16,7 +16,7 @@ type Tree struct {
 
 // Tree returns the files of a commit or of a tree object.
 func (o *Objects) Tree(id string) (*Tree, error) {
-	return remember(o, "top", id, func() (*Tree, error) {
+	return cached(o, "top", id, func() (*Tree, error) {
 		top, _, err := o.read(id + "^{tree}")
 		return &Tree{o, Entry{".", Folder, top}}, err
 	})
@@ -36,11 +36,8 @@ func (t *Tree) List(folder Entry) ([]Entry, error) {
 // Child returns one entry of a folder, which is of the kind Absent if there is none.
 func (t *Tree) Child(folder Entry, name string) (Entry, error) {
 	entries, err := t.List(folder)
-	if i, found := slices.BinarySearchFunc(
-		entries,
-		name,
-		func(e Entry, name string) int { return strings.Compare(e.Name, name) },
-	); found {
+	byName := func(e Entry, name string) int { return strings.Compare(e.Name, name) }
+	if i, found := slices.BinarySearchFunc(entries, name, byName); found {
 		return entries[i], nil
 	}
 	return Entry{Name: name}, err
@@ -54,16 +51,18 @@ func (t *Tree) Target(link Entry) (string, error) {
 // ErrOutside is the error for a path that leaves the tree.
 var ErrOutside = errors.New("it leads out of the repository")
 
-// mostLinks is where Linux gives up on a path.
-const mostLinks = 40
+// maxLinks is the number of links after which Linux gives up on a path.
+const maxLinks = 40
 
-// Resolve follows a path as the system would in a checkout, and returns where it ends. passes, if not nil, is
-// told of each folder and link on the way. A path into a submodule ends at that.
-func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string, _ Entry, _ error) {
+// Resolve follows a path as the system would in a checkout, and returns where it ends. If visit is not nil, it is
+// called for each folder and link on the way. A path that leads into a submodule ends at the submodule.
+func (t *Tree) Resolve(name string, visit func(at string, e Entry)) (at string, _ Entry, _ error) {
 	stack := []Entry{t.Top}
 	rest := strings.Split(name, "/")
 	links := 0
-	for at = "."; len(rest) > 0; {
+	at = "."
+
+	for len(rest) > 0 {
 		part := rest[0]
 		here := stack[len(stack)-1]
 		rest = rest[1:]
@@ -78,8 +77,8 @@ func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string,
 			return at, Entry{}, ErrOutside
 		}
 
-		if passes != nil {
-			passes(at, here)
+		if visit != nil {
+			visit(at, here)
 		}
 
 		if part == ".." {
@@ -99,8 +98,8 @@ func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string,
 			continue
 		}
 
-		if passes != nil {
-			passes(path.Join(at, part), next)
+		if visit != nil {
+			visit(path.Join(at, part), next)
 		}
 
 		target, err := t.Target(next)
@@ -110,7 +109,7 @@ func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string,
 			return at, Entry{}, err
 		case path.IsAbs(target):
 			return at, Entry{}, ErrOutside
-		case links > mostLinks:
+		case links > maxLinks:
 			return at, Entry{}, fmt.Errorf("the link %s is part of a loop", path.Join(at, part))
 		}
 
@@ -120,13 +119,13 @@ func (t *Tree) Resolve(name string, passes func(at string, e Entry)) (at string,
 	return at, stack[len(stack)-1], nil
 }
 
-// Pointers lists the links and submodules at any depth under a folder. Their names are paths from there.
+// Pointers lists the links and submodules at any depth under a folder. Their names are paths relative to the folder.
 func (t *Tree) Pointers(folder Entry) ([]Entry, error) {
 	if folder.Kind != Folder {
 		return nil, nil
 	}
 
-	return remember(t.objects, "pointers", folder.ID, func() (all []Entry, _ error) {
+	return cached(t.objects, "pointers", folder.ID, func() (all []Entry, _ error) {
 		entries, err := t.List(folder)
 		for _, e := range entries {
 			if e.Kind == Link || e.Kind == Submodule {
@@ -146,13 +145,15 @@ func (t *Tree) Pointers(folder Entry) ([]Entry, error) {
 	})
 }
 
-// Differing lists the files that differ between two entries at one path, either of which may be absent.
-// Against nothing, that is every file of the other.
+// Differing lists the files that differ between two entries at one path. If one entry is absent, that is every file
+// of the other.
 func (t *Tree) Differing(at string, a, b Entry) (files []string, err error) {
 	if a.ID == b.ID && a.Kind == b.Kind {
 		return nil, nil
 	}
-	if (a.Kind != Folder && a.Kind != Absent) || (b.Kind != Folder && b.Kind != Absent) {
+
+	isLeaf := func(e Entry) bool { return e.Kind != Folder && e.Kind != Absent }
+	if isLeaf(a) || isLeaf(b) {
 		files = append(files, at)
 	}
 
@@ -185,6 +186,7 @@ func (t *Tree) Differing(at string, a, b Entry) (files []string, err error) {
 func (o *Objects) Known(id string) (*Tree, bool) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
-	tree, is := o.known[derived{"top", id}].(*Tree)
-	return tree, is
+
+	tree, found := o.cache[cacheKey{"top", id}].(*Tree)
+	return tree, found
 }

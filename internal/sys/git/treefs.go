@@ -36,6 +36,7 @@ func (t *Tree) ReadDir(name string) (all []fs.DirEntry, err error) {
 	if err != nil {
 		return nil, err
 	}
+
 	entries, err := t.List(folder)
 	for _, e := range entries {
 		all = append(all, fs.FileInfoToDirEntry(info{e}))
@@ -46,12 +47,13 @@ func (t *Tree) ReadDir(name string) (all []fs.DirEntry, err error) {
 // ReadFile implements fs.ReadFileFS.
 func (t *Tree) ReadFile(name string) ([]byte, error) {
 	file, err := t.find(name)
-	if err == nil && file.Kind != File {
-		err = &fs.PathError{Op: "read", Path: name, Err: errors.New("it is a folder")}
-	}
 	if err != nil {
 		return nil, err
 	}
+	if file.Kind != File {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: errors.New("it is a folder")}
+	}
+
 	_, data, err := t.objects.read(file.ID)
 	return data, err
 }
@@ -65,5 +67,12 @@ func (i info) IsDir() bool        { return i.Mode().IsDir() }
 func (i info) Sys() any           { return nil }
 
 func (i info) Mode() fs.FileMode {
-	return [...]fs.FileMode{Folder: fs.ModeDir, Link: fs.ModeSymlink, Submodule: fs.ModeDir}[i.entry.Kind]
+	switch i.entry.Kind {
+	case Folder, Submodule:
+		return fs.ModeDir
+	case Link:
+		return fs.ModeSymlink
+	default:
+		return 0
+	}
 }

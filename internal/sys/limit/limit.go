@@ -1,5 +1,5 @@
-// Package limit holds the bounds on what an input may ask for. Each is far above what real charts bring, and past
-// one comes a refusal, never a result.
+// Package limit holds the bounds on what an input may ask for. Each is far above what real charts need. An input
+// that exceeds a bound is refused, and never yields a result.
 package limit
 
 import (
@@ -23,7 +23,7 @@ const (
 	renderMemory = 1 << 30
 )
 
-// Words are in the message of every Error, by which it is known once it has become text.
+// Words are part of the message of every Error. They identify such an error after it has been turned into text.
 const Words = "is past a limit of rehearse's"
 
 // Error says that an input asks for too much.
@@ -35,9 +35,9 @@ func (e Error) Error() string { return fmt.Sprintf("%s %s, %s. %s", e.What, Word
 func Depth(what string, value any) error {
 	if deeper(value, Nesting) {
 		return Error{
-			"the nesting of " + what,
-			fmt.Sprint(Nesting, " levels"),
-			"Look for a template or an anchor that includes itself",
+			What:   "the nesting of " + what,
+			Limit:  fmt.Sprint(Nesting, " levels"),
+			Remedy: "Look for a template or an anchor that includes itself",
 		}
 	}
 	return nil
@@ -66,36 +66,49 @@ var ranAway atomic.Bool
 // RanAway reports whether a render has been given up. Nothing can stop a template, so the process must end soon.
 func RanAway() bool { return ranAway.Load() }
 
-// Render returns a context that ends, with an Error as its cause, if this process goes on working for too long or
-// takes too much more memory. It counts the time in which the process runs, so that a busy machine refuses nothing.
+// Render returns a context that ends, with an Error as its cause, if this process works for too long or takes too
+// much more memory. The time limit counts processor time, so a busy machine does not cause a refusal.
 func Render(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	start := time.Now()
-	worked := processorTime()
-	held := heap()
+	start := baseline{wall: time.Now(), processor: processorTime(), heap: heap()}
+
 	go func() {
-		for tick := time.Tick(20 * time.Millisecond); ; {
+		tick := time.Tick(20 * time.Millisecond)
+		for {
 			select {
 			case <-ctx.Done():
 				return
 			case <-tick:
 			}
 
-			refusal := Error{What: "the render", Remedy: "Look for a loop or an include that never ends"}
-			if time.Since(start) > renderTime && processorTime()-worked > renderTime {
-				refusal.Limit = renderTime.String()
-			} else if heap() > renderMemory+4*held { // between two collections, garbage makes the heap some times its size
-				refusal.Limit = fmt.Sprint(renderMemory>>30, " GiB of memory")
-			} else {
-				continue
+			if limit := start.exceededLimit(); limit != "" {
+				ranAway.Store(true)
+				cancel(Error{What: "the render", Limit: limit, Remedy: "Look for a loop or an include that never ends"})
 			}
-
-			ranAway.Store(true)
-			cancel(refusal)
 		}
 	}()
 
 	return ctx, func() { cancel(nil) }
+}
+
+// baseline is what the process had used when a render started.
+type baseline struct {
+	wall      time.Time
+	processor time.Duration
+	heap      uint64
+}
+
+// exceededLimit describes the limit that the render has exceeded, or returns "".
+func (b baseline) exceededLimit() string {
+	if time.Since(b.wall) > renderTime && processorTime()-b.processor > renderTime {
+		return renderTime.String()
+	}
+
+	// Between two collections, garbage lets the heap grow to several times its earlier size.
+	if heap() > renderMemory+4*b.heap {
+		return fmt.Sprint(renderMemory>>30, " GiB of memory")
+	}
+	return ""
 }
 
 func processorTime() time.Duration {

@@ -24,10 +24,10 @@ func Archive(files []File) ([]byte, error) {
 	var buffer bytes.Buffer
 	zipper, _ := gzip.NewWriterLevel(&buffer, gzip.BestSpeed)
 	writer := tar.NewWriter(zipper)
+
 	for _, file := range files {
-		if err := writer.WriteHeader(
-			&tar.Header{Name: file.Name, Mode: 0o644, Size: int64(len(file.Data))},
-		); err != nil {
+		header := &tar.Header{Name: file.Name, Mode: 0o644, Size: int64(len(file.Data))}
+		if err := writer.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := writer.Write(file.Data); err != nil {
@@ -44,7 +44,8 @@ type Artifact struct {
 	Manifest, Config, Layer []byte
 }
 
-// filesType is the media type of an artifact that is nothing but its files. An image's would need a platform.
+// filesType is the config media type of an artifact that is nothing but its files. An image's config type is not
+// used, because that would need a platform.
 const filesType = "application/vnd.rehearse.files.v1+json"
 
 // Content is what goes into an artifact.
@@ -69,8 +70,12 @@ func (c Content) Pack() (*Artifact, error) {
 		c.Config = []byte("{}")
 	}
 
-	described := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
-		Config: describe(types.MediaType(c.Type), c.Config), Layers: []v1.Descriptor{describe(types.OCILayer, layer)}}
+	described := v1.Manifest{
+		SchemaVersion: 2,
+		MediaType:     types.OCIManifestSchema1,
+		Config:        describe(types.MediaType(c.Type), c.Config),
+		Layers:        []v1.Descriptor{describe(types.OCILayer, layer)},
+	}
 	if c.Subject != nil {
 		described.Subject = new(describe(types.OCIManifestSchema1, c.Subject))
 	}

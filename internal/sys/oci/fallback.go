@@ -16,8 +16,9 @@ type rawIndex []byte
 func (m rawIndex) RawManifest() ([]byte, error)        { return m, nil }
 func (m rawIndex) MediaType() (types.MediaType, error) { return types.OCIImageIndex, nil }
 
-// dropLostReferrers mends the index in which a registry without a referrers API lists them. Its garbage collection
-// removes those that have no tag, and it then refuses each new version of an index that still names one.
+// dropLostReferrers repairs the index that lists a subject's referrers in a registry without a referrers API. Such a
+// registry's garbage collection removes referrers that have no tag. The registry then refuses each new version of
+// the index that still names a removed one.
 func (r *repository) dropLostReferrers(subject v1.Hash) error {
 	tag := subject.Algorithm + "-" + subject.Hex
 	text, err := r.Manifest(tag)
@@ -42,15 +43,16 @@ func (r *repository) dropLostReferrers(subject v1.Hash) error {
 	}
 
 	index.Manifests = kept
-	if text, err = json.Marshal(index); err != nil {
+	text, err = json.Marshal(index)
+	if err != nil {
 		return err
 	}
 
 	return r.explain(remote.Put(r.Repository.Tag(tag), rawIndex(text), r.options...))
 }
 
-// beforeFirstPush is for a push to a registry that refuses to say what a repository holds before that exists. If the
-// refusal is meant, the upload meets it too.
+// beforeFirstPush is a transport for pushes. Some registries refuse to say what a repository holds until it exists,
+// so a refused HEAD request is treated as "not found". If access really is denied, the upload is refused too.
 type beforeFirstPush struct{ next http.RoundTripper }
 
 func (t beforeFirstPush) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -19,8 +19,8 @@ import (
 
 const refName = "org.opencontainers.image.ref.name"
 
-// layout is a Store in the folder of an OCI image layout. The libraries for these rewrite index.json in place,
-// so that a killed or a second writer loses every tag. Here each file is replaced whole, under a lock.
+// layout is a Store in the folder of an OCI image layout. The existing libraries rewrite index.json in place, so a
+// killed or a concurrent writer loses every tag. Here each file is replaced whole, under a lock.
 type layout string
 
 func (l layout) path(parts ...string) string {
@@ -28,22 +28,18 @@ func (l layout) path(parts ...string) string {
 }
 
 func (l layout) Push(a *Artifact) error {
-	if entries, _ := os.ReadDir(
-		string(l),
-	); len(entries) > 0 &&
-		!slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "blobs" }) {
+	entries, _ := os.ReadDir(string(l))
+	isBlobs := func(e fs.DirEntry) bool { return e.Name() == "blobs" }
+	if len(entries) > 0 && !slices.ContainsFunc(entries, isBlobs) {
 		return fmt.Errorf("%s holds other files, and is no OCI layout. Name a new folder", l)
 	}
+
 	if err := os.MkdirAll(l.path("blobs", "sha256"), 0o755); err != nil {
 		return err
 	}
-
 	for _, blob := range [][]byte{a.Config, a.Layer, a.Manifest} {
-		if err := userfile.WriteWhole(
-			l.path("blobs", "sha256", strings.TrimPrefix(Digest(blob), "sha256:")),
-			blob,
-			0o644,
-		); err != nil {
+		path := l.path("blobs", "sha256", strings.TrimPrefix(Digest(blob), "sha256:"))
+		if err := userfile.WriteWhole(path, blob, 0o644); err != nil {
 			return err
 		}
 	}
@@ -51,9 +47,13 @@ func (l layout) Push(a *Artifact) error {
 	if err := userfile.WriteWhole(l.path("oci-layout"), []byte(`{"imageLayoutVersion": "1.0.0"}`), 0o644); err != nil {
 		return err
 	}
-	if described, err := Describe(a.Manifest); err != nil || described.Subject == nil {
+
+	described, err := Describe(a.Manifest)
+	if err != nil || described.Subject == nil {
 		return err
 	}
+
+	// An artifact with a subject goes into the index without a tag, where Referrers finds it.
 	return l.Tag(a.Manifest, "")
 }
 
@@ -74,9 +74,12 @@ func (l layout) Tag(manifest []byte, tag string) error {
 		entry.Annotations = map[string]string{refName: tag}
 	}
 
-	index.Manifests = append(slices.DeleteFunc(index.Manifests, func(have v1.Descriptor) bool {
+	isReplaced := func(have v1.Descriptor) bool {
 		return have.Annotations[refName] == tag && (tag != "" || have.Digest == entry.Digest)
-	}), entry)
+	}
+	index.Manifests = slices.DeleteFunc(index.Manifests, isReplaced)
+	index.Manifests = append(index.Manifests, entry)
+
 	text, err := json.MarshalIndent(index, "", "  ")
 	if err != nil {
 		return err
@@ -88,7 +91,8 @@ func (l layout) index() (*v1.IndexManifest, error) {
 	text, err := os.ReadFile(l.path("index.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return &v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 
@@ -101,12 +105,16 @@ func (l layout) index() (*v1.IndexManifest, error) {
 
 func (l layout) Tags() (tags []string, err error) {
 	index, err := l.index()
-	for i := 0; err == nil && i < len(index.Manifests); i++ {
-		if tag := index.Manifests[i].Annotations[refName]; tag != "" {
+	if err != nil {
+		return nil, err
+	}
+
+	for _, entry := range index.Manifests {
+		if tag := entry.Annotations[refName]; tag != "" {
 			tags = append(tags, tag)
 		}
 	}
-	return tags, err
+	return tags, nil
 }
 
 func (l layout) Manifest(reference string) ([]byte, error) {
@@ -130,9 +138,11 @@ func (l layout) Blob(digest string) ([]byte, error) {
 	}
 
 	path := l.path("blobs", hash.Algorithm, hash.Hex)
-	if info, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return nil, Damage{path, "it is missing"}
-	} else if info.Size() > MaxUnpacked {
+	}
+	if info.Size() > MaxUnpacked {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, MaxUnpacked>>20)
 	}
 
@@ -158,10 +168,9 @@ func (l layout) Referrers(digest string) (all []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if described, err := Describe(
-			manifest,
-		); err == nil && described.Subject != nil &&
-			described.Subject.Digest.String() == digest {
+
+		described, err := Describe(manifest)
+		if err == nil && described.Subject != nil && described.Subject.Digest.String() == digest {
 			all = append(all, entry.Digest.String())
 		}
 	}

@@ -14,16 +14,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// wholeReferrers follows the pages of a list of referrers, of which the client reads only the first.
+// wholeReferrers is a transport that joins all pages of a list of referrers, because the client reads only the first.
 type wholeReferrers struct{ next http.RoundTripper }
 
 var nextPage = regexp.MustCompile(`<([^>]+)>[^,]*rel="?next`)
 
 func (t wholeReferrers) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if err != nil || request.Method != http.MethodGet || response.StatusCode != http.StatusOK ||
-		!strings.Contains(request.URL.Path, "/referrers/sha256:") ||
-		!strings.HasPrefix(response.Header.Get("Content-Type"), string(types.OCIImageIndex)) {
+	if err != nil || !listsReferrers(request, response) {
 		return response, err
 	}
 
@@ -32,10 +30,8 @@ func (t wholeReferrers) RoundTrip(request *http.Request) (*http.Response, error)
 		page, err := v1.ParseIndexManifest(io.LimitReader(response.Body, MaxUnpacked))
 		err = errors.Join(err, response.Body.Close())
 		if err != nil || response.StatusCode != http.StatusOK || pages > 1000 {
-			return nil, errors.Join(
-				fmt.Errorf("page %d of the referrers cannot be read (%s)", pages+1, response.Status),
-				err,
-			)
+			unreadable := fmt.Errorf("page %d of the referrers cannot be read (%s)", pages+1, response.Status)
+			return nil, errors.Join(unreadable, err)
 		}
 
 		whole.Manifests = append(whole.Manifests, page.Manifests...)
@@ -49,7 +45,9 @@ func (t wholeReferrers) RoundTrip(request *http.Request) (*http.Response, error)
 		if err != nil || next.URL.Host != request.URL.Host {
 			return nil, errors.New("the next page of the referrers is not in this registry")
 		}
-		if response, err = t.next.RoundTrip(next); err != nil {
+
+		response, err = t.next.RoundTrip(next)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -59,4 +57,11 @@ func (t wholeReferrers) RoundTrip(request *http.Request) (*http.Response, error)
 	response.Body = io.NopCloser(bytes.NewReader(text))
 	response.ContentLength = int64(len(text))
 	return response, err
+}
+
+// listsReferrers reports whether a response is a successful answer of the referrers API.
+func listsReferrers(request *http.Request, response *http.Response) bool {
+	asksForReferrers := request.Method == http.MethodGet && strings.Contains(request.URL.Path, "/referrers/sha256:")
+	isIndex := strings.HasPrefix(response.Header.Get("Content-Type"), string(types.OCIImageIndex))
+	return asksForReferrers && response.StatusCode == http.StatusOK && isIndex
 }

@@ -1,5 +1,5 @@
 // Package oci packs and unpacks OCI artifacts, keeps them in registries and layouts, and runs a registry
-// on loopback for the length of a run.
+// on loopback for the length of a run. It does not know what the files in an artifact mean.
 package oci
 
 import (
@@ -35,6 +35,7 @@ func Start() (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the embedded registry: %w", err)
 	}
+
 	r := &Registry{Host: listener.Addr().String(), Username: "rehearse", Password: rand.Text()}
 	silent := log.New(io.Discard, "", 0)
 	r.server = &http.Server{
@@ -42,16 +43,15 @@ func Start() (*Registry, error) {
 		ErrorLog:          silent,
 		ReadHeaderTimeout: time.Minute,
 	}
-	go func() { _ = r.server.Serve(listener) }() // it ends by Close
+
+	go func() { _ = r.server.Serve(listener) }() // Serve returns when Close is called
 	return r, nil
 }
 
 func (r *Registry) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if _, password, _ := request.BasicAuth(); subtle.ConstantTimeCompare(
-			[]byte(password),
-			[]byte(r.Password),
-		) != 1 {
+		_, password, _ := request.BasicAuth()
+		if subtle.ConstantTimeCompare([]byte(password), []byte(r.Password)) != 1 {
 			w.Header().Set("WWW-Authenticate", `Basic realm="rehearse"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return
@@ -70,24 +70,26 @@ func (r *Registry) Push(ctx context.Context, repository string, artifact *Artifa
 		return err
 	}
 
-	transport := &http.Transport{}
-	defer transport.CloseIdleConnections()
-	store, err := newRepository(
-		at,
-		transport,
-		remote.WithContext(ctx),
-		remote.WithAuth(&authn.Basic{Username: r.Username, Password: r.Password}),
-	)
-	if err == nil {
-		err = store.Push(artifact)
-	}
-	if err == nil {
-		err = store.Tag(artifact.Manifest, Tag)
-	}
-	if err != nil {
+	if err := r.pushAndTag(ctx, at, artifact); err != nil {
 		return fmt.Errorf("pushing to the embedded registry: %w", err)
 	}
 	return nil
+}
+
+func (r *Registry) pushAndTag(ctx context.Context, at name.Repository, artifact *Artifact) error {
+	transport := &http.Transport{}
+	defer transport.CloseIdleConnections()
+
+	login := &authn.Basic{Username: r.Username, Password: r.Password}
+	store, err := newRepository(at, transport, remote.WithContext(ctx), remote.WithAuth(login))
+	if err != nil {
+		return err
+	}
+
+	if err := store.Push(artifact); err != nil {
+		return err
+	}
+	return store.Tag(artifact.Manifest, Tag)
 }
 
 // Close frees the port.

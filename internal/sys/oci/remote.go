@@ -14,11 +14,11 @@ import (
 type Access struct {
 	// HelmLogins is the file that `helm registry login` writes.
 	HelmLogins string
-	// PlainHTTP allows any registry what one on loopback may always do: answer without TLS.
+	// PlainHTTP allows any registry to answer without TLS. A registry on loopback may always do so.
 	PlainHTTP bool
 }
 
-// Naming is for parsing a reference.
+// Naming returns the options for parsing a reference.
 func (a Access) Naming() []name.Option {
 	if a.PlainHTTP {
 		return []name.Option{name.Insecure}
@@ -26,13 +26,12 @@ func (a Access) Naming() []name.Option {
 	return nil
 }
 
-// Options is for a request.
+// Options returns the options for a request to a registry.
 func (a Access) Options(ctx context.Context) []remote.Option {
+	keychain := authn.NewMultiKeychain(loginFile(a.HelmLogins), authn.DefaultKeychain)
 	return []remote.Option{
-		remote.WithContext(
-			ctx,
-		),
-		remote.WithAuthFromKeychain(authn.NewMultiKeychain(loginFile(a.HelmLogins), authn.DefaultKeychain)),
+		remote.WithContext(ctx),
+		remote.WithAuthFromKeychain(keychain),
 		remote.WithTransport(wholeReferrers{Transport(nil)}),
 	}
 }
@@ -46,6 +45,7 @@ func (path loginFile) Resolve(resource authn.Resource) (authn.Authenticator, err
 		return authn.Anonymous, nil // the user has never logged in
 	}
 	defer file.Close()
+
 	logins, err := config.LoadFromReader(file)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (path loginFile) Resolve(resource authn.Resource) (authn.Authenticator, err
 	if err != nil || login.Password+login.IdentityToken == "" {
 		return authn.Anonymous, err
 	}
-	return authn.FromConfig(
-		authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken},
-	), nil
+
+	auth := authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken}
+	return authn.FromConfig(auth), nil
 }

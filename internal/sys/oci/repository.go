@@ -22,12 +22,14 @@ type repository struct {
 }
 
 func newRepository(at name.Repository, via http.RoundTripper, options ...remote.Option) (*repository, error) {
-	// These remember the handshake with the registry.
-	puller, noPuller := remote.NewPuller(append(slices.Clip(options), remote.WithTransport(via))...)
-	pusher, noPusher := remote.NewPusher(append(slices.Clip(options), remote.WithTransport(beforeFirstPush{via}))...)
+	// A puller and a pusher that are reused remember the handshake with the registry.
+	pullOptions := append(slices.Clip(options), remote.WithTransport(via))
+	puller, pullerErr := remote.NewPuller(pullOptions...)
+	pushOptions := append(slices.Clip(options), remote.WithTransport(beforeFirstPush{via}))
+	pusher, pusherErr := remote.NewPusher(pushOptions...)
 
-	options = append(options, remote.WithTransport(via))
-	return &repository{at, append(options, remote.Reuse(puller), remote.Reuse(pusher))}, errors.Join(noPuller, noPusher)
+	options = append(options, remote.WithTransport(via), remote.Reuse(puller), remote.Reuse(pusher))
+	return &repository{at, options}, errors.Join(pullerErr, pusherErr)
 }
 
 type rawManifest []byte
@@ -78,7 +80,8 @@ func (r *repository) Manifest(reference string) ([]byte, error) {
 		return nil, r.explain(err)
 	}
 
-	// What the registry calls the manifest shows damage to one that was asked for by its tag.
+	// A manifest that is fetched by tag is not checked against a digest. If the registry lists it under another digest
+	// than its content has, fetching it by that digest reveals the damage.
 	if head, err := remote.Head(at, r.options...); err == nil && head.Digest != found.Digest {
 		_, err := r.Manifest(head.Digest.String())
 		return found.Manifest, err
@@ -95,14 +98,19 @@ func (r *repository) Blob(digest string) ([]byte, error) {
 	content, err := layer.Compressed()
 	if status(err) == http.StatusNotFound {
 		return nil, Damage{"the blob " + digest, "it is missing"}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, r.explain(err)
 	}
 	defer content.Close()
+
 	data, err := io.ReadAll(io.LimitReader(content, MaxUnpacked+1))
 	if len(data) > MaxUnpacked {
 		return nil, fmt.Errorf("the blob %s is larger than %d MiB", digest, MaxUnpacked>>20)
-	} else if err != nil && !strings.Contains(err.Error(), "error verifying") {
+	}
+
+	// A digest mismatch is left to checked, which reports it as Damage.
+	if err != nil && !strings.Contains(err.Error(), "error verifying") {
 		return nil, r.explain(err)
 	}
 	return checked("blob", digest, data)
@@ -115,15 +123,20 @@ func (r *repository) Referrers(digest string) (all []string, err error) {
 	}
 
 	listed, err := index.IndexManifest()
-	for i := 0; err == nil && i < len(listed.Manifests); i++ {
-		// Another tool's, such as a signature, may be gone without harm to ours.
-		if kind := listed.Manifests[i].ArtifactType; kind == "" || strings.Contains(kind, "vnd.rehearse.") {
-			all = append(all, listed.Manifests[i].Digest.String())
+	if err != nil {
+		return nil, err
+	}
+
+	for _, referrer := range listed.Manifests {
+		// Another tool's artifact, such as a signature, is skipped: it may be gone without harm to ours.
+		if kind := referrer.ArtifactType; kind == "" || strings.Contains(kind, "vnd.rehearse.") {
+			all = append(all, referrer.Digest.String())
 		}
 	}
-	return all, err
+	return all, nil
 }
 
+// status returns the HTTP status code in a registry's error, or 0.
 func status(err error) int {
 	if answer, is := errors.AsType[*transport.Error](err); is {
 		return answer.StatusCode
@@ -131,21 +144,16 @@ func status(err error) int {
 	return 0
 }
 
+// explain adds the repository's name and a remedy to an error.
 func (r *repository) explain(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case IsRefusal(err):
-		return fmt.Errorf(
-			"the registry refuses access to %s: %w. Log in with `docker login %s`",
-			r.Name(),
-			err,
-			r.RegistryStr(),
-		)
 	}
-	return fmt.Errorf(
-		"%s: %w. Check the address and that the registry runs; one without TLS needs --plain-http",
-		r.Name(),
-		err,
-	)
+
+	if IsRefusal(err) {
+		return fmt.Errorf("the registry refuses access to %s: %w. Log in with `docker login %s`",
+			r.Name(), err, r.RegistryStr())
+	}
+	return fmt.Errorf("%s: %w. Check the address and that the registry runs; one without TLS needs --plain-http",
+		r.Name(), err)
 }

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Store is one repository: in a registry, or an OCI layout on disk.
@@ -22,7 +23,7 @@ type Store interface {
 	// Manifest takes a tag or a digest, and returns nil if there is no such thing.
 	Manifest(reference string) ([]byte, error)
 	Blob(digest string) ([]byte, error)
-	// Referrers lists the digests of the artifacts that are about one.
+	// Referrers lists the digests of the artifacts whose subject has the given digest.
 	Referrers(digest string) ([]string, error)
 }
 
@@ -41,30 +42,34 @@ type Ref struct {
 
 var versioned = regexp.MustCompile(`^(.*?)(?:@(sha256:[0-9a-f]{64})|:([\w][\w.-]*))?$`)
 
-// ParseRef takes a path for a layout if it starts like one, has no slash, or is a folder.
+// ParseRef parses a reference. Text without a scheme names a layout if it starts like a path, has no slash, or is an
+// existing folder.
 func ParseRef(text string) (Ref, error) {
 	rest, isRemote := strings.CutPrefix(text, "oci://")
 	rest, isLayout := strings.CutPrefix(rest, "oci-layout:")
 	match := versioned.FindStringSubmatch(rest)
 	if match == nil || match[1] == "" || strings.Contains(rest, "://") {
-		return Ref{}, fmt.Errorf(
-			"%q names no artifact. Write oci://HOST/REPOSITORY, or a folder such as ./layout",
-			text,
-		)
+		return Ref{}, fmt.Errorf("%q names no artifact. Write oci://HOST/REPOSITORY, or a folder such as ./layout",
+			text)
 	}
 
 	ref := Ref{Repository: strings.TrimRight(match[1], "/"), Version: match[2] + match[3]}
-	host, _, _ := strings.Cut(rest, "/")
-	info, err := os.Stat(ref.Repository)
-	ref.Layout = !isRemote &&
-		(isLayout || strings.HasPrefix(rest, ".") || (err == nil && info.IsDir()) || !isHost(host) || !strings.Contains(rest, "/"))
-	if host, path, _ := strings.Cut(ref.Repository, "/"); !ref.Layout && (path == "" || !isHost(host)) {
-		return ref, fmt.Errorf(
-			"%s needs a registry's host and a repository, as in oci://registry.example/team/shop",
-			text,
-		)
+	ref.Layout = !isRemote && (isLayout || looksLikePath(rest) || userfile.IsDir(ref.Repository))
+	if ref.Layout {
+		return ref, nil
+	}
+
+	host, path, _ := strings.Cut(ref.Repository, "/")
+	if path == "" || !isHost(host) {
+		return ref, fmt.Errorf("%s needs a registry's host and a repository, as in oci://registry.example/team/shop",
+			text)
 	}
 	return ref, nil
+}
+
+func looksLikePath(text string) bool {
+	first, _, hasSlash := strings.Cut(text, "/")
+	return strings.HasPrefix(text, ".") || !hasSlash || !isHost(first)
 }
 
 func isHost(text string) bool { return strings.ContainsAny(text, ".:") || text == "localhost" }
@@ -108,7 +113,7 @@ func Describe(manifest []byte) (*v1.Manifest, error) {
 	return described, nil
 }
 
-// checked returns content that has its digest.
+// checked returns data if it matches the digest, and a Damage error otherwise.
 func checked(what, digest string, data []byte) ([]byte, error) {
 	if Digest(data) != digest {
 		return nil, Damage{"the " + what + " " + digest, "its content has the digest " + Digest(data)}

@@ -10,30 +10,35 @@ import (
 	"time"
 )
 
-// stall is how long a server may stay silent, before an answer or in the middle of one.
-const stall = 30 * time.Second
+// stallTimeout is how long a server may stay silent, before an answer or in the middle of one.
+const stallTimeout = 30 * time.Second
 
-var errStalled = fmt.Errorf("the server has sent nothing for %s", stall)
+var errStalled = fmt.Errorf("the server has sent nothing for %s", stallTimeout)
 
-// Transport never waits for ever. security may be nil.
+// Transport returns an HTTP transport that gives up on a silent server. security may be nil.
 func Transport(security *tls.Config) http.RoundTripper {
-	return impatient{
+	return stallTransport{
 		&http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			TLSClientConfig:     security,
-			TLSHandshakeTimeout: stall,
-			DialContext:         (&net.Dialer{Timeout: stall}).DialContext,
+			TLSHandshakeTimeout: stallTimeout,
+			DialContext:         (&net.Dialer{Timeout: stallTimeout}).DialContext,
 		},
 	}
 }
 
-// impatient ends a request in which no byte has moved either way for a while. Its error asks for no retry.
-type impatient struct{ next http.RoundTripper }
+// stallTransport cancels a request in which no byte has moved either way for stallTimeout. Its error is not one that
+// makes a client retry.
+type stallTransport struct{ next http.RoundTripper }
 
-func (t impatient) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t stallTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	silence := time.AfterFunc(stall, func() { cancel(errStalled) })
-	end := func() { silence.Stop(); cancel(nil) }
+	silence := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
+	end := func() {
+		silence.Stop()
+		cancel(nil)
+	}
+
 	request = request.WithContext(ctx)
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = watchedBody{request.Body, silence, func() {}}
@@ -49,6 +54,7 @@ func (t impatient) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+// watchedBody restarts the stall timer at each read, and calls end when it is closed.
 type watchedBody struct {
 	io.ReadCloser
 	silence *time.Timer
@@ -56,7 +62,7 @@ type watchedBody struct {
 }
 
 func (b watchedBody) Read(into []byte) (int, error) {
-	b.silence.Reset(stall)
+	b.silence.Reset(stallTimeout)
 	return b.ReadCloser.Read(into)
 }
 

@@ -51,10 +51,8 @@ func Unpack(archive io.Reader) ([]File, error) {
 		case header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		case header.Typeflag != tar.TypeReg:
-			return nil, fmt.Errorf(
-				"the archive's entry %q is a link or a device, which could lead out of its folder",
-				header.Name,
-			)
+			return nil, fmt.Errorf("the archive's entry %q is a link or a device, which could lead out of its folder",
+				header.Name)
 		}
 
 		data, err := io.ReadAll(reader)
@@ -79,16 +77,14 @@ func LayerFiles(artifact v1.Image, digest v1.Hash) ([]File, error) {
 		return nil, err
 	}
 	defer content.Close()
+
 	packed, err := io.ReadAll(io.LimitReader(content, MaxUnpacked))
 	if err != nil {
 		return nil, err
 	}
 	if sum, _, _ := v1.SHA256(bytes.NewReader(packed)); sum != digest {
-		return nil, fmt.Errorf(
-			"the layer %s does not have that digest, or is larger than %d MiB",
-			digest,
-			MaxUnpacked>>20,
-		)
+		return nil, fmt.Errorf("the layer %s does not have that digest, or is larger than %d MiB",
+			digest, MaxUnpacked>>20)
 	}
 	return Unpack(bytes.NewReader(packed))
 }

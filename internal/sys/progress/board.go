@@ -36,18 +36,21 @@ type Step struct {
 func NewBoard(out io.Writer, live bool) *Board {
 	b := &Board{out: out, live: live, start: time.Now(), stop: make(chan struct{})}
 	if live {
-		b.ended.Go(func() {
-			for tick := time.Tick(100 * time.Millisecond); ; {
-				select {
-				case <-tick:
-					b.draw()
-				case <-b.stop:
-					return
-				}
-			}
-		})
+		b.ended.Go(b.redrawUntilClosed)
 	}
 	return b
+}
+
+func (b *Board) redrawUntilClosed() {
+	tick := time.Tick(100 * time.Millisecond)
+	for {
+		select {
+		case <-tick:
+			b.draw()
+		case <-b.stop:
+			return
+		}
+	}
 }
 
 // Do runs work as a step.
@@ -61,6 +64,7 @@ func (b *Board) Do(line, name string, work func() error) error {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
 	step.Taken = b.Elapsed() - step.Start
 	step.done = true
 	if !b.live && line != "" && err == nil {
@@ -76,6 +80,7 @@ func (b *Board) Elapsed() time.Duration { return time.Since(b.start) }
 func (b *Board) Steps() []Step {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
 	steps := make([]Step, len(b.steps))
 	for i, step := range b.steps {
 		steps[i] = *step
@@ -97,6 +102,7 @@ var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 func (b *Board) draw() {
 	steps := b.Steps()
 	now := b.Elapsed()
+
 	var lines []string
 	for _, step := range steps {
 		if step.Line != "" && !slices.Contains(lines, step.Line) {
@@ -118,12 +124,16 @@ func (b *Board) draw() {
 		doing := "done"
 		until := time.Duration(0)
 		for _, step := range steps {
-			if step.Line == line && !step.done {
+			if step.Line != line {
+				continue
+			}
+
+			if step.done {
+				until = max(until, step.Start+step.Taken)
+			} else {
 				mark = spinner[int(now/(100*time.Millisecond))%len(spinner)]
 				doing = step.Name
 				until = now
-			} else if step.Line == line {
-				until = max(until, step.Start+step.Taken)
 			}
 		}
 

@@ -12,11 +12,9 @@ func TestLiveBoardHasALineForEachLeg(t *testing.T) {
 	_ = board.Do("helm", "install", func() error { return nil })
 	_ = board.Do("oci", "resync", func() error { board.draw(); return nil })
 	board.Close()
-	if want := regexp.MustCompile(
-		`(?s)✓ helm +done +[\d.]+s\n.*oci +resync +[\d.]+s\n\x1b\[2A\x1b\[J$`,
-	); !want.MatchString(
-		screen.String(),
-	) {
+
+	want := regexp.MustCompile(`(?s)✓ helm +done +[\d.]+s\n.*oci +resync +[\d.]+s\n\x1b\[2A\x1b\[J$`)
+	if !want.MatchString(screen.String()) {
 		t.Errorf("%q", screen.String())
 	}
 }

@@ -2,7 +2,6 @@ package userfile
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +30,7 @@ type list[T any] struct {
 const APIVersion = "rehearse/v1"
 
 // Decode reads each document of a file of the given kind into a T, and refuses keys that T lacks.
-// The header may be left out, but not be another.
+// A document may leave its header out, but a header that is there must match.
 func Decode[T any](path, kind string) ([]T, error) {
 	text, err := Read(path)
 	if err != nil {
@@ -42,44 +41,40 @@ func Decode[T any](path, kind string) ([]T, error) {
 
 // DecodeText is Decode for what is already in memory.
 func DecodeText[T any](path string, text []byte, kind string) ([]T, error) {
-	headers := yaml.NewDecoder(bytes.NewReader(text))
+	// Each document is read twice: leniently to check its header, and then strictly.
+	lenient := yaml.NewDecoder(bytes.NewReader(text))
 	strict := yaml.NewDecoder(bytes.NewReader(text))
 	strict.KnownFields(true)
+
 	var documents []T
 	for {
-		var header *list[Header]
-		if err := headers.Decode(&header); errors.Is(err, io.EOF) {
+		var outline *list[Header]
+		err := lenient.Decode(&outline)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, reword(path, err, reflect.TypeFor[T]())
 		}
-
-		isList := header != nil && header.Kind == "List"
-		header = cmp.Or(header, &list[Header]{})
-		if !isList {
-			header.Items = []Header{header.Header}
+		if outline == nil { // an empty document
+			outline = &list[Header]{}
 		}
 
-		for _, h := range header.Items {
-			if (h.Kind != "" && h.Kind != kind) || (h.APIVersion != "" && h.APIVersion != APIVersion) {
-				return nil, fmt.Errorf(
-					"%s is a %s of %s. It must start with \"apiVersion: %s\" and \"kind: %s\"",
-					path,
-					h.Kind,
-					h.APIVersion,
-					APIVersion,
-					kind,
-				)
+		if outline.Kind == "List" {
+			if err := checkHeaders(path, kind, outline.Items...); err != nil {
+				return nil, err
 			}
-		}
 
-		if isList {
 			var all list[T]
 			if err := strict.Decode(&all); err != nil {
 				return nil, reword(path, err, reflect.TypeOf(all))
 			}
 			documents = append(documents, all.Items...)
 			continue
+		}
+
+		if err := checkHeaders(path, kind, outline.Header); err != nil {
+			return nil, err
 		}
 
 		var document *T
@@ -92,12 +87,27 @@ func DecodeText[T any](path string, text []byte, kind string) ([]T, error) {
 	}
 }
 
+// checkHeaders refuses a header that names another kind or another API version.
+func checkHeaders(path, kind string, headers ...Header) error {
+	for _, h := range headers {
+		wrongKind := h.Kind != "" && h.Kind != kind
+		wrongVersion := h.APIVersion != "" && h.APIVersion != APIVersion
+		if wrongKind || wrongVersion {
+			return fmt.Errorf("%s is a %s of %s. It must start with \"apiVersion: %s\" and \"kind: %s\"",
+				path, h.Kind, h.APIVersion, APIVersion, kind)
+		}
+	}
+	return nil
+}
+
 var (
 	atLine     = regexp.MustCompile(`^(?:yaml: )?line (\d+): (.*)`)
 	unknownKey = regexp.MustCompile(`^field (.*) not found in type (\S+)$`)
 	wrongType  = regexp.MustCompile("^cannot unmarshal !!(\\w+)(?: `.*`)? into (.*)$")
 )
 
+// reword turns the YAML library's errors into messages with the file, the line and the remedy. root is the type that
+// was being decoded.
 func reword(path string, err error, root reflect.Type) error {
 	problems := []string{err.Error()}
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
@@ -125,6 +135,7 @@ func reword(path string, err error, root reflect.Type) error {
 	return errors.Join(reworded...)
 }
 
+// describe puts a YAML tag or the name of a Go type into a user's words.
 func describe(kind string) string {
 	switch {
 	case kind == "seq" || strings.HasPrefix(kind, "[]") || strings.Contains(kind, "List["):

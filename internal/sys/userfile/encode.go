@@ -13,7 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// notForYAML matches what JSON may hold as it is, and a YAML reader refuses or takes for a line break.
+// notForYAML matches the characters that JSON may hold unescaped, but that a YAML reader refuses or takes for a
+// line break.
 var notForYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 
 // EscapeJSON spells JSON so that it means the same to a YAML reader.
@@ -35,7 +36,7 @@ func YAML(value any) ([]byte, error) {
 }
 
 // HasAppendix reports whether anything but comments and empty documents follows the first YAML document.
-// Unmarshal reads only that one, and other programs read all.
+// That matters because Unmarshal reads only the first document, while other programs read them all.
 func HasAppendix(text []byte) bool {
 	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
 	var first yamlv3.Node

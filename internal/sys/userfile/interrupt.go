@@ -10,13 +10,13 @@ import (
 	"syscall"
 )
 
-// Interrupted is a context that ends at the first signal which ends a command.
+// Interrupted returns a context that ends when the process first receives SIGINT, SIGTERM or SIGHUP.
 var Interrupted = sync.OnceValue(func() context.Context {
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	return ctx
 })
 
-// Interruptible returns when ctx ends even if work, which takes no context, does not.
+// Interruptible runs work, which takes no context, and returns early if ctx ends. The work then goes on unobserved.
 func Interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	var result, none T
 	done := make(chan error, 1)
@@ -34,7 +34,7 @@ func Interruptible[T any](ctx context.Context, work func() (T, error)) (T, error
 	}
 }
 
-// Lock waits until no other rehearse writes to a folder, or until an interrupt.
+// Lock takes an exclusive lock on a folder. It waits until no other rehearse holds the lock, or until an interrupt.
 func Lock(dir string) (unlock func(), err error) {
 	folder, err := os.Open(dir)
 	if err != nil {
@@ -44,10 +44,8 @@ func Lock(dir string) (unlock func(), err error) {
 	descriptor := int(folder.Fd())
 	err = syscall.Flock(descriptor, syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		_, err = Interruptible(
-			Interrupted(),
-			func() (any, error) { return nil, syscall.Flock(descriptor, syscall.LOCK_EX) },
-		)
+		waitForLock := func() (any, error) { return nil, syscall.Flock(descriptor, syscall.LOCK_EX) }
+		_, err = Interruptible(Interrupted(), waitForLock)
 	}
 
 	unlock = func() { _ = folder.Close() } // nothing was written to it
@@ -58,8 +56,8 @@ func Lock(dir string) (unlock func(), err error) {
 	return unlock, nil
 }
 
-// LockIfAble is Lock for a caller that goes on without one, as not every file system has locks. It fails only
-// at an interrupt.
+// LockIfAble is Lock for a caller that can go on without the lock, as not every file system has locks. It fails
+// only at an interrupt.
 func LockIfAble(dir string) (unlock func(), err error) {
 	unlock, err = Lock(dir)
 	if err != nil && Interrupted().Err() == nil {

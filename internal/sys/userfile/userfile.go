@@ -5,7 +5,6 @@ package userfile
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +32,7 @@ func Read(path string) ([]byte, error) {
 	return text, nil
 }
 
-// ReadBytes returns a file as it is. A pipe or a terminal may never end, so there an interrupt ends the wait.
+// ReadBytes returns a file as it is. Reading a pipe or a terminal may never end, so an interrupt ends that wait.
 func ReadBytes(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
 		return readAll(path)
@@ -51,8 +50,12 @@ func readAll(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+
 	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	return data, cmp.Or(err, CheckSize(path, len(data)))
+	if err != nil {
+		return data, err
+	}
+	return data, CheckSize(path, len(data))
 }
 
 // CheckSize refuses a file that is too large.

@@ -16,20 +16,27 @@ var partialName = regexp.MustCompile(`^` + regexp.QuoteMeta(partialPrefix) + `\d
 
 // WriteWhole replaces a file in one step, so that no reader ever sees a part of it.
 func WriteWhole(path string, content []byte, mode fs.FileMode) error {
-	file, err := os.CreateTemp(filepath.Dir(path), partialPrefix)
-	if err == nil {
-		defer os.Remove(file.Name())
-		_, err = file.Write(content)
-		err = errors.Join(err, file.Chmod(mode), file.Close())
-		if err == nil {
-			err = os.Rename(file.Name(), path)
-		}
-	}
-
-	if err != nil {
+	if err := writeAndRename(path, content, mode); err != nil {
 		return fmt.Errorf("cannot write %s: %w. Check the folder's permissions and free space", path, err)
 	}
 	return nil
+}
+
+func writeAndRename(path string, content []byte, mode fs.FileMode) error {
+	file, err := os.CreateTemp(filepath.Dir(path), partialPrefix)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+
+	_, writeErr := file.Write(content)
+	chmodErr := file.Chmod(mode)
+	closeErr := file.Close()
+	if err := errors.Join(writeErr, chmodErr, closeErr); err != nil {
+		return err
+	}
+
+	return os.Rename(file.Name(), path)
 }
 
 // WriteNew creates a file, and fails if anything has its name.
@@ -43,8 +50,8 @@ func WriteNew(path string, content []byte, mode fs.FileMode) error {
 	return errors.Join(err, file.Close())
 }
 
-// CheckReplaceable refuses a path that holds what rehearse did not write. isOurs judges a file by its text.
-// An empty file holds nothing to lose, and rehearse writes no links.
+// CheckReplaceable refuses a path that holds something that rehearse did not write. isOurs judges a file by its text.
+// An empty file may be replaced, as nothing is lost. A link may not, because rehearse writes no links.
 func CheckReplaceable(path string, isOurs func(text []byte) bool) error {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
