@@ -27,19 +27,32 @@ func (f *Facts) Adding(more ...Facts) Facts {
 		layer.Lay(Facts{LoadBalancer: m.LoadBalancer, Metrics: m.Metrics})
 	}
 
-	// Nodes with more labels serve the pods that ask for fewer, unless those need nodes of their own.
-	extend(&layer.Nodes, f.Nodes, slices.DeleteFunc(slices.Clone(nodes), func(few Nodes) bool {
-		return len(few.Labels) > 0 && few.Allocatable == nil && slices.ContainsFunc(nodes, func(many Nodes) bool {
-			return len(many.Labels) > len(few.Labels) &&
-				labels.SelectorFromSet(few.Labels).Matches(labels.Set(many.Labels))
-		})
-	}))
+	extend(&layer.Nodes, f.Nodes, withoutRedundant(nodes))
 
 	layer.Secrets = mergeSecrets(layer.Secrets)
 	layer.CRDs = mergeCRDs(layer.CRDs)
 	return layer
 }
 
+// withoutRedundant drops each group of nodes whose labels another group has too, among more. The nodes with more
+// labels serve the pods that ask for fewer. A group without labels, or with resources of its own, always stays.
+func withoutRedundant(groups List[Nodes]) List[Nodes] {
+	isRedundant := func(group Nodes) bool {
+		if len(group.Labels) == 0 || group.Allocatable != nil {
+			return false
+		}
+
+		covers := func(other Nodes) bool {
+			hasMore := len(other.Labels) > len(group.Labels)
+			return hasMore && labels.SelectorFromSet(group.Labels).Matches(labels.Set(other.Labels))
+		}
+		return slices.ContainsFunc(groups, covers)
+	}
+	return slices.DeleteFunc(slices.Clone(groups), isRedundant)
+}
+
+// extend appends to a layer's list the items of more that it lacks. A list that is still nil starts as a copy of
+// base, unless there is nothing to add.
 func extend[S ~[]T, T any](layer *S, base, more S) {
 	if len(more) > 0 && *layer == nil {
 		*layer = slices.Clone(base)
@@ -53,15 +66,16 @@ func extend[S ~[]T, T any](layer *S, base, more S) {
 
 func mergeSecrets(secrets []Secret) (merged []Secret) {
 	for _, secret := range secrets {
-		i := slices.IndexFunc(
-			merged,
-			func(s Secret) bool { return s.Namespace == secret.Namespace && s.Name == secret.Name },
-		)
+		isSame := func(s Secret) bool { return s.Namespace == secret.Namespace && s.Name == secret.Name }
+		i := slices.IndexFunc(merged, isSame)
 		if i < 0 {
 			merged = append(merged, secret)
 			continue
 		}
-		merged[i].Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Keys, secret.Keys))))
+
+		keys := slices.Concat(merged[i].Keys, secret.Keys)
+		slices.Sort(keys)
+		merged[i].Keys = slices.Compact(keys)
 	}
 	return merged
 }
@@ -72,7 +86,7 @@ func (f *Facts) YAML() string {
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	if err := encoder.Encode(f); err != nil {
-		panic(err) // Facts holds only what YAML can
+		panic(err) // Facts holds only what YAML can express
 	}
 	return text.String()
 }

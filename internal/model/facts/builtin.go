@@ -21,12 +21,15 @@ func Builtin(name string) (Facts, bool) {
 		LoadBalancer:   new(false),
 		Metrics:        new(false),
 	}
+
 	switch name {
 	case "default":
 		return Facts{
 			Nodes:          []Nodes{{Count: new(3)}},
 			StorageClasses: []StorageClass{{Name: "standard", Default: true}},
-			IngressClasses: []string{"standard"}, LoadBalancer: new(true), Metrics: new(true),
+			IngressClasses: []string{"standard"},
+			LoadBalancer:   new(true),
+			Metrics:        new(true),
 		}, true
 	case "kind":
 		bare.Nodes = []Nodes{{Labels: map[string]string{ControlPlane: ""}}}

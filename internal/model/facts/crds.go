@@ -45,20 +45,13 @@ func (c CRD) Object() *object.Object {
 	}
 
 	for i, version := range c.Versions {
-		crd.Spec.Versions = append(
-			crd.Spec.Versions,
-			apiextensionsv1.CustomResourceDefinitionVersion{
-				Name:    version,
-				Served:  true,
-				Storage: i == 0,
-				Schema: &apiextensionsv1.CustomResourceValidation{
-					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{
-						Type:                   "object",
-						XPreserveUnknownFields: new(true),
-					},
-				},
-			},
-		)
+		anyFields := &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
+		crd.Spec.Versions = append(crd.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{
+			Name:    version,
+			Served:  true,
+			Storage: i == 0,
+			Schema:  &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: anyFields},
+		})
 	}
 	return object.From(crd)
 }
@@ -70,21 +63,21 @@ func (c CRD) validate(field string, found *problems) {
 		found.oneOf(field+".scope", c.Scope, "Namespaced", "Cluster")
 	}
 	if len(c.Versions) == 0 {
-		*found = append(*found, fmt.Errorf("%s has no versions. Add, say, \"versions: [v1]\"", field))
+		found.add(fmt.Errorf("%s has no versions. Add, say, \"versions: [v1]\"", field))
 	}
 }
 
 func mergeCRDs(crds []CRD) (merged []CRD) {
 	for _, crd := range crds {
-		if i := slices.IndexFunc(
-			merged,
-			func(c CRD) bool { return c.Group == crd.Group && c.Kind == crd.Kind },
-		); i < 0 {
+		isSame := func(c CRD) bool { return c.Group == crd.Group && c.Kind == crd.Kind }
+		i := slices.IndexFunc(merged, isSame)
+		if i < 0 {
 			merged = append(merged, crd)
-		} else {
-			merged[i].Versions = slices.Clone(merged[i].Versions)
-			extend(&merged[i].Versions, nil, crd.Versions)
+			continue
 		}
+
+		merged[i].Versions = slices.Clone(merged[i].Versions)
+		extend(&merged[i].Versions, nil, crd.Versions)
 	}
 	return merged
 }

@@ -19,7 +19,8 @@ func WriteExport(path, text string) error {
 
 var unreadWarning = regexp.MustCompile(`^# This identity may not list .*\n`)
 
-// isExport knows one without the mark, as older releases wrote it, by its being spelt just as we would spell it.
+// isExport reports whether rehearse wrote a file. Older releases wrote no mark, so a file also counts if it is
+// formatted exactly as rehearse would format it.
 func isExport(text []byte) bool {
 	if bytes.HasPrefix(text, []byte(exportMark)) {
 		return true
@@ -27,5 +28,8 @@ func isExport(text []byte) bool {
 
 	text = unreadWarning.ReplaceAll(text, nil)
 	documents, err := userfile.DecodeText[Facts]("", text, "Facts")
-	return err == nil && len(documents) == 1 && len(documents[0].Nodes) > 0 && documents[0].YAML() == string(text)
+	if err != nil || len(documents) != 1 {
+		return false
+	}
+	return len(documents[0].Nodes) > 0 && documents[0].YAML() == string(text)
 }

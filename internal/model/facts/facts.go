@@ -15,7 +15,7 @@ type Facts struct {
 
 	// Legs makes a document add to the facts of those legs alone.
 	Legs []string `yaml:"legs,omitempty"`
-	// Destination keeps a document to one of a walk's clusters, by its name or its server.
+	// Destination limits a document to one of a walk's clusters, given by its name or its server.
 	Destination string `yaml:"destination,omitempty"`
 
 	Nodes          List[Nodes]        `yaml:"nodes,omitempty"`
@@ -30,28 +30,30 @@ type Facts struct {
 	CRDs       []CRD    `yaml:"crds,omitempty"`
 	// Manifests are files and folders of any other objects.
 	Manifests []string `yaml:"manifests,omitempty"`
-	// Charts are releases that are there already.
+	// Charts are releases that are already installed.
 	Charts []Chart `yaml:"charts,omitempty"`
-	// MinimumNodes is no fact but a check: a cluster with fewer schedulable nodes is blocked.
+	// MinimumNodes is a check, not a fact: a cluster with fewer schedulable nodes is blocked.
 	MinimumNodes int `yaml:"minimumNodes,omitempty"`
 
-	// ByLeg holds the documents for single legs, and NamedCRDs those known only by name, until For resolves both.
+	// ByLeg holds the documents that apply to single legs. NamedCRDs holds the CRDs that are known only by name.
+	// For resolves both.
 	ByLeg     []Facts  `yaml:"-"`
 	NamedCRDs []string `yaml:"-"`
-	// Extra are further objects that a package or a variant asks for, and Notes what is not covered of those.
+	// Extra are further objects that a package or a variant asks for. Notes says which parts of what it asks for
+	// are not covered.
 	Extra []*object.Object `yaml:"-"`
 	Notes []string         `yaml:"-"`
 	// Variant and Recipe name the Variant that took part, and its recipe's file.
 	Variant, Recipe string `yaml:"-"`
 }
 
-// List is written out when it is empty, as it then replaces the built-in one.
+// List is a slice that is written out even when it is empty, because an empty list replaces the built-in one.
 type List[T any] []T
 
 // IsZero reports whether the list is left out.
 func (l List[T]) IsZero() bool { return l == nil }
 
-// Nodes is a group of like nodes.
+// Nodes is a group of identical nodes.
 type Nodes struct {
 	// Count is 1 unless given.
 	Count       *int              `yaml:"count,omitempty"`
@@ -105,6 +107,7 @@ func (f *Facts) Lay(over Facts) {
 	replace(&f.CRDs, over.CRDs)
 	replace(&f.Manifests, over.Manifests)
 	replace(&f.Charts, over.Charts)
+
 	f.MinimumNodes = cmp.Or(over.MinimumNodes, f.MinimumNodes)
 	if over.LoadBalancer != nil {
 		f.LoadBalancer = over.LoadBalancer

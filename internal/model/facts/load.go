@@ -1,7 +1,6 @@
 package facts
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -18,7 +17,7 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// Layer is one --facts argument, by the digest of what it says.
+// Layer is one --facts argument and the digest of its content.
 type Layer struct {
 	Name, SHA256 string
 }
@@ -27,7 +26,7 @@ type Layer struct {
 // Documents for a destination are laid last, and only if it is among those given.
 func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 	merged, _ := Builtin("default")
-	var last []Facts
+	var forDestinations []Facts
 	if len(names) == 0 {
 		names = []string{"default"}
 	}
@@ -39,17 +38,12 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 			return Facts{}, nil, err
 		}
 
-		canonical, err := yaml.Marshal(documents)
-		if documents[0].Variant != "" {
-			canonical, err = json.Marshal(
-				[]any{documents[0].YAML(), documents[0].ByLeg, documents[0].NamedCRDs, documents[0].Extra},
-			)
-		}
+		digest, err := digestOf(documents)
 		if err != nil {
 			return Facts{}, nil, err
 		}
+		layers = append(layers, Layer{Name: name, SHA256: digest})
 
-		layers = append(layers, Layer{Name: name, SHA256: fmt.Sprintf("%x", sha256.Sum256(canonical))})
 		for _, document := range documents {
 			document.resolvePaths(filepath.Dir(name))
 			switch {
@@ -62,49 +56,64 @@ func Load(names []string, destinations ...string) (Facts, []Layer, error) {
 			case len(destinations) == 0:
 				return Facts{}, nil, fmt.Errorf(
 					"%s has facts for the destination %s, and only a walk has destinations. Take that key out",
-					name,
-					document.Destination,
-				)
+					name, document.Destination)
 			case slices.Contains(destinations, document.Destination):
-				last = append(last, document)
+				forDestinations = append(forDestinations, document)
 			}
 		}
 	}
 
-	for _, document := range last {
+	for _, document := range forDestinations {
 		merged.Lay(document)
 	}
 
 	return merged, layers, nil
 }
 
-// Files lists the files and folders that layers of facts are, and those that they name.
+// digestOf hashes the documents of one layer, in a form that does not depend on how the file was formatted.
+func digestOf(documents []Facts) (string, error) {
+	canonical, err := yaml.Marshal(documents)
+	if first := documents[0]; first.Variant != "" {
+		// A Variant also fills fields that YAML leaves out.
+		canonical, err = json.Marshal([]any{first.YAML(), first.ByLeg, first.NamedCRDs, first.Extra})
+	}
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(canonical)), nil
+}
+
+// Files lists the layers themselves, and the files and folders that they name. If a layer cannot be read, Files
+// goes on with the others and returns the first error.
 func Files(layers []string) (paths []string, err error) {
 	for _, layer := range layers {
-		documents, unread := read(layer)
 		paths = append(paths, layer)
-		err = cmp.Or(err, unread)
+
+		documents, readErr := read(layer)
+		if err == nil {
+			err = readErr
+		}
+
 		for _, document := range documents {
 			document.resolvePaths(filepath.Dir(layer))
 			paths = append(paths, document.Manifests...)
-			for _, there := range document.Charts {
-				paths = append(append(paths, there.Chart), there.Values...)
+			for _, release := range document.Charts {
+				paths = append(paths, release.Chart)
+				paths = append(paths, release.Values...)
 			}
 		}
 	}
 	return paths, err
 }
 
+// read returns the documents of a built-in set, a Variant or a Facts file. On success there is at least one.
 func read(name string) ([]Facts, error) {
 	if builtin, ok := Builtin(name); ok {
 		return []Facts{builtin}, nil
 	}
 	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(name, "./") {
-		return nil, fmt.Errorf(
-			"--facts %s is neither a file nor a built-in set. %s",
-			name,
-			userfile.Suggest(name, BuiltinNames),
-		)
+		suggestion := userfile.Suggest(name, BuiltinNames)
+		return nil, fmt.Errorf("--facts %s is neither a file nor a built-in set. %s", name, suggestion)
 	}
 
 	text, err := userfile.Read(name)

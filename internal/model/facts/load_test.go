@@ -34,10 +34,10 @@ func load(t *testing.T, names ...string) Facts {
 func TestLayersGoKeyByKeyAndAListReplacesAList(t *testing.T) {
 	first := file(t, "namespaces: [a, b]\nmetrics: false\nmanifests: [crds]")
 	got := load(t, first, "kind", file(t, "namespaces: [c]\nloadBalancer: true\nstorageClasses: []"))
-	if !slices.Equal(got.Namespaces, []string{"c"}) || *got.Metrics || !*got.LoadBalancer ||
-		len(got.StorageClasses) != 0 ||
-		len(got.IngressClasses) != 0 ||
-		got.Manifests[0] != filepath.Join(filepath.Dir(first), "crds") {
+
+	replaced := slices.Equal(got.Namespaces, []string{"c"}) && len(got.StorageClasses) == 0 && *got.LoadBalancer
+	kept := !*got.Metrics && len(got.IngressClasses) == 0
+	if !replaced || !kept || got.Manifests[0] != filepath.Join(filepath.Dir(first), "crds") {
 		t.Errorf("%s", got.YAML())
 	}
 	if alone := load(t, first); alone.Nodes[0].count() != 3 || alone.IngressClasses[0] != "standard" {
@@ -53,7 +53,7 @@ func TestBuiltinNodes(t *testing.T) {
 		tainted := 0
 		for _, o := range set.Objects("v1.37.0") {
 			if o.GetKind() == "Node" {
-				nodes = nodes + 1
+				nodes++
 				zones[o.GetLabels()["topology.kubernetes.io/zone"]] = true
 				tainted += len(object.List(o, "spec", "taints"))
 			}
@@ -66,7 +66,8 @@ func TestBuiltinNodes(t *testing.T) {
 }
 
 func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
-	clean := "apiVersion: rehearse/v1\nkind: Facts\nnamespaces: [a]\nnodes:\n- {labels: {gpu: \"true\"}, allocatable: {cpu: \"16\"}}\n"
+	clean := "apiVersion: rehearse/v1\nkind: Facts\nnamespaces: [a]\n" +
+		"nodes:\n- {labels: {gpu: \"true\"}, allocatable: {cpu: \"16\"}}\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	want := load(t, file(t, clean))
 	for name, text := range map[string]string{
@@ -108,9 +109,10 @@ func TestAddingKeepsWhatIsThere(t *testing.T) {
 		Facts{Secrets: []Secret{{Namespace: "n", Name: "s", Keys: []string{"b"}}}},
 	)
 	got := load(t, file(t, layer.YAML()))
-	if len(got.StorageClasses) != 2 || !got.StorageClasses[0].Default ||
-		!slices.Equal(got.Secrets[0].Keys, []string{"a", "b"}) ||
-		layer.Nodes != nil {
+
+	keepsClass := len(got.StorageClasses) == 2 && got.StorageClasses[0].Default
+	mergesKeys := slices.Equal(got.Secrets[0].Keys, []string{"a", "b"})
+	if !keepsClass || !mergesKeys || layer.Nodes != nil {
 		t.Errorf("%s", layer.YAML())
 	}
 }

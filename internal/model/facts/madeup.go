@@ -39,15 +39,17 @@ func (s Secret) Object() *object.Object {
 	secret := &corev1.Secret{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name},
-		Type:       corev1.SecretType(cmp.Or(s.Type, "Opaque")), Data: map[string][]byte{},
+		Type:       corev1.SecretType(cmp.Or(s.Type, "Opaque")),
+		Data:       map[string][]byte{},
 	}
+
 	for _, key := range slices.Concat(s.Keys, requiredKeys[secret.Type]) {
 		secret.Data[key] = MadeUp(key)
 	}
 	return object.From(secret)
 }
 
-// MadeUp is a value of the sort that a key of that name holds.
+// MadeUp returns a made-up value that suits the key's name, such as a certificate for tls.crt.
 func MadeUp(key string) []byte {
 	cert, private := madeUpPair()
 	switch extension := path.Ext(key); {

@@ -26,8 +26,8 @@ var UsualLabels = map[string]string{
 	"beta.kubernetes.io/arch": "amd64",
 }
 
-// roomy is enough for any ordinary chart.
-var roomy = map[string]string{"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "2000"}
+// defaultAllocatable gives a node enough resources for any ordinary chart.
+var defaultAllocatable = map[string]string{"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "2000"}
 
 // Objects are the nodes, classes, namespaces and Secrets of the facts. A Secret brings its namespace.
 func (f *Facts) Objects(kubeVersion string) []*object.Object {
@@ -90,10 +90,14 @@ func (f Facts) OnRealCluster(isKind bool) Facts {
 	f.StorageClasses = nil
 	f.IngressClasses = nil
 	f.LoadBalancer = new(false)
-	own, _ := Builtin("kind")
-	for i := 0; isKind && i < len(classes); i++ {
-		class := own.StorageClasses[0]
-		class.Name = classes[i].Name
+	if !isKind {
+		return f
+	}
+
+	kind, _ := Builtin("kind")
+	for _, wanted := range classes {
+		class := kind.StorageClasses[0]
+		class.Name = wanted.Name
 		class.Default = false
 		f.StorageClasses = append(f.StorageClasses, class)
 	}
@@ -117,24 +121,27 @@ func classMeta(name, kind string, isDefault bool) metav1.ObjectMeta {
 func (n Nodes) node(index int, kubeVersion string) *corev1.Node {
 	name := fmt.Sprintf("node-%d", index+1)
 	labels := map[string]string{
-		corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "simulated",
-		corev1.LabelTopologyRegion: "region-1", corev1.LabelTopologyZone: fmt.Sprintf("zone-%c", 'a'+index%3),
+		corev1.LabelHostname:           name,
+		corev1.LabelInstanceTypeStable: "simulated",
+		corev1.LabelTopologyRegion:     "region-1",
+		corev1.LabelTopologyZone:       fmt.Sprintf("zone-%c", 'a'+index%3),
 	}
 	maps.Copy(labels, UsualLabels)
 	maps.Copy(labels, n.Labels)
-	amounts := maps.Clone(roomy)
+
+	amounts := maps.Clone(defaultAllocatable)
 	maps.Copy(amounts, n.Allocatable)
-	room := corev1.ResourceList{}
+	allocatable := corev1.ResourceList{}
 	for resourceName, amount := range amounts {
-		room[corev1.ResourceName(resourceName)] = resource.MustParse(amount)
+		allocatable[corev1.ResourceName(resourceName)] = resource.MustParse(amount)
 	}
 
 	node := &corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 		Status: corev1.NodeStatus{
-			Capacity:    room,
-			Allocatable: room,
+			Capacity:    allocatable,
+			Allocatable: allocatable,
 			Conditions: []corev1.NodeCondition{
 				{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"},
 			},
@@ -150,10 +157,8 @@ func (n Nodes) node(index int, kubeVersion string) *corev1.Node {
 	}
 
 	for _, taint := range n.Taints {
-		node.Spec.Taints = append(
-			node.Spec.Taints,
-			corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)},
-		)
+		effect := corev1.TaintEffect(taint.Effect)
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: effect})
 	}
 
 	return node

@@ -9,7 +9,8 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-const suggestionMark = "# What rehearse found missing. Check that the real cluster has it, and add this file as the last --facts.\n"
+const suggestionMark = "# What rehearse found missing. Check that the real cluster has it, " +
+	"and add this file as the last --facts.\n"
 
 // CheckSuggestion refuses a path at which a suggestion cannot be written, or would replace the user's own file.
 func CheckSuggestion(path string) error {
@@ -24,7 +25,7 @@ func CheckSuggestion(path string) error {
 	return nil
 }
 
-// WriteSuggestion checks the path again, as a file may have been saved there during the run.
+// WriteSuggestion writes the file. It checks the path again, as a file may have been saved there during the run.
 func WriteSuggestion(path string, earlier []byte, layers []*Facts) error {
 	if err := CheckSuggestion(path); err != nil {
 		return err
@@ -32,7 +33,8 @@ func WriteSuggestion(path string, earlier []byte, layers []*Facts) error {
 	return userfile.WriteWhole(path, Suggestion(earlier, layers), 0o644)
 }
 
-// Suggestion is the file that holds the layers, some of which may be nil, after an earlier suggestion that still holds.
+// Suggestion returns the text of a suggestion file: the earlier suggestion, which still applies, and then the
+// layers. Nil layers are skipped.
 func Suggestion(earlier []byte, layers []*Facts) []byte {
 	documents := []string{}
 	if rest := bytes.TrimPrefix(earlier, []byte(suggestionMark)); len(rest) > 0 {
@@ -46,7 +48,8 @@ func Suggestion(earlier []byte, layers []*Facts) []byte {
 	}
 
 	if len(documents) == 0 {
-		documents = append(documents, new(new(Facts).Adding()).YAML())
+		headerOnly := new(Facts).Adding()
+		documents = append(documents, headerOnly.YAML())
 	}
 	return []byte(suggestionMark + strings.Join(documents, "---\n"))
 }

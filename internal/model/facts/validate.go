@@ -15,17 +15,20 @@ import (
 // MaxNodes bounds the nodes of a simulated cluster.
 const MaxNodes = 500
 
+// problems collects the mistakes in a document, so that all are reported at once.
 type problems []error
+
+func (p *problems) add(err error) { *p = append(*p, err) }
 
 func (p *problems) check(field, value string, complaints []string) {
 	if len(complaints) > 0 {
-		*p = append(*p, fmt.Errorf("%s %q is not valid: %s", field, value, complaints[0]))
+		p.add(fmt.Errorf("%s %q is not valid: %s", field, value, complaints[0]))
 	}
 }
 
 func (p *problems) oneOf(field, value string, allowed ...string) {
 	if !slices.Contains(allowed, value) {
-		*p = append(*p, fmt.Errorf("%s %q is not valid. %s", field, value, userfile.Suggest(value, allowed)))
+		p.add(fmt.Errorf("%s %q is not valid. %s", field, value, userfile.Suggest(value, allowed)))
 	}
 }
 
@@ -39,19 +42,11 @@ func (f *Facts) validate() error {
 	}
 
 	if total > MaxNodes {
-		found = append(found, fmt.Errorf("nodes: more than %d. Use a few nodes of each sort", MaxNodes))
+		found.add(fmt.Errorf("nodes: more than %d. Use a few nodes of each sort", MaxNodes))
 	}
 
 	for i, class := range f.StorageClasses {
-		found.check(fmt.Sprintf("storageClasses[%d].name", i), class.Name, validation.IsDNS1123Subdomain(class.Name))
-		if class.VolumeBindingMode != "" {
-			found.oneOf(
-				fmt.Sprintf("storageClasses[%d].volumeBindingMode", i),
-				class.VolumeBindingMode,
-				"Immediate",
-				"WaitForFirstConsumer",
-			)
-		}
+		class.validate(fmt.Sprintf("storageClasses[%d]", i), &found)
 	}
 
 	for i, class := range f.IngressClasses {
@@ -63,15 +58,7 @@ func (f *Facts) validate() error {
 	}
 
 	for i, secret := range f.Secrets {
-		found.check(
-			fmt.Sprintf("secrets[%d].namespace", i),
-			secret.Namespace,
-			validation.IsDNS1123Label(secret.Namespace),
-		)
-		found.check(fmt.Sprintf("secrets[%d].name", i), secret.Name, validation.IsDNS1123Subdomain(secret.Name))
-		for _, key := range secret.Keys {
-			found.check(fmt.Sprintf("secrets[%d].keys", i), key, validation.IsConfigMapKey(key))
-		}
+		secret.validate(fmt.Sprintf("secrets[%d]", i), &found)
 	}
 
 	for _, leg := range f.Legs {
@@ -79,10 +66,7 @@ func (f *Facts) validate() error {
 	}
 
 	if f.Legs != nil && len(f.Manifests)+len(f.Charts) > 0 {
-		found = append(
-			found,
-			errors.New("manifests and charts cannot be for single legs. Put them in a document without legs"),
-		)
+		found.add(errors.New("manifests and charts cannot be for single legs. Put them in a document without legs"))
 	}
 
 	for i, crd := range f.CRDs {
@@ -91,16 +75,31 @@ func (f *Facts) validate() error {
 
 	for i, release := range f.Charts {
 		if strings.TrimSpace(release.Chart) == "" {
-			found = append(found, fmt.Errorf("charts[%d] names no chart. Add \"chart: PATH\"", i))
+			found.add(fmt.Errorf("charts[%d] names no chart. Add \"chart: PATH\"", i))
 		}
 	}
 
 	return errors.Join(found...)
 }
 
+func (c StorageClass) validate(field string, found *problems) {
+	found.check(field+".name", c.Name, validation.IsDNS1123Subdomain(c.Name))
+	if c.VolumeBindingMode != "" {
+		found.oneOf(field+".volumeBindingMode", c.VolumeBindingMode, "Immediate", "WaitForFirstConsumer")
+	}
+}
+
+func (s Secret) validate(field string, found *problems) {
+	found.check(field+".namespace", s.Namespace, validation.IsDNS1123Label(s.Namespace))
+	found.check(field+".name", s.Name, validation.IsDNS1123Subdomain(s.Name))
+	for _, key := range s.Keys {
+		found.check(field+".keys", key, validation.IsConfigMapKey(key))
+	}
+}
+
 func (n Nodes) validate(field string, found *problems) {
 	if n.count() < 0 {
-		*found = append(*found, fmt.Errorf("%s.count is %d. It must be 0 or more", field, n.count()))
+		found.add(fmt.Errorf("%s.count is %d. It must be 0 or more", field, n.count()))
 	}
 
 	for key, value := range n.Labels {
@@ -114,8 +113,10 @@ func (n Nodes) validate(field string, found *problems) {
 	}
 
 	for name, amount := range n.Allocatable {
-		if !strings.Contains(name, "/") && !strings.HasPrefix(name, "hugepages-") &&
-			!strings.HasPrefix(name, "attachable-volumes-") {
+		isOpenEnded := strings.Contains(name, "/") ||
+			strings.HasPrefix(name, "hugepages-") ||
+			strings.HasPrefix(name, "attachable-volumes-")
+		if !isOpenEnded {
 			found.oneOf(field+".allocatable", name, "cpu", "memory", "pods", "ephemeral-storage")
 		}
 		if _, err := resource.ParseQuantity(amount); err != nil {

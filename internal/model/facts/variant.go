@@ -23,7 +23,7 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// variant is what matters here of a Variant of ConfigHub's helm-expt.
+// variant holds the fields that rehearse reads from a Variant, a file format of ConfigHub's helm-expt.
 type variant struct {
 	Metadata struct {
 		Name string `json:"name"`
@@ -55,12 +55,10 @@ type targetFact struct {
 	MinimumNodes int `json:"minimumSchedulableNodes"`
 }
 
-// lanes maps a Variant's names to legs. Argo CD runs a chart's hooks as Helm does, so it gets what Helm gets.
+// lanes maps the names of a Variant's delivery lanes to legs. Argo CD runs a chart's hooks as Helm does, so it gets
+// the same facts as Helm.
 var lanes = map[string][]string{
-	"regularHelm": {
-		"helm",
-		"argocd",
-	},
+	"regularHelm":           {"helm", "argocd"},
 	"helm":                  {"helm", "argocd"},
 	"configHubKubectlApply": {"apply"},
 	"configHubOciArgo":      {"oci"},
@@ -96,19 +94,8 @@ func readVariant(path string, text []byte) (f Facts, err error) {
 
 		for i, item := range items {
 			item.Namespace = cmp.Or(item.Namespace, v.Spec.Namespace)
-			one, err := item.facts(sort, filepath.Dir(path))
-			for _, lane := range slices.Concat(item.DeliveryLanes, item.StageFor) {
-				one.Legs = append(one.Legs, lanes[lane]...)
-				if lanes[lane] == nil {
-					err = fmt.Errorf(
-						"there is no lane %q. %s",
-						lane,
-						userfile.Suggest(lane, slices.Sorted(maps.Keys(lanes))),
-					)
-				}
-			}
-
-			if err = cmp.Or(err, one.validate()); err != nil {
+			one, err := item.convert(sort, filepath.Dir(path))
+			if err != nil {
 				return f, fmt.Errorf("%s: spec.targetFacts.%s[%d]: %w", path, sort, i, err)
 			}
 
@@ -123,99 +110,121 @@ func readVariant(path string, text []byte) (f Facts, err error) {
 	return f, nil
 }
 
-func (t targetFact) facts(sort, dir string) (f Facts, err error) {
-	switch sort {
-	case "requiredNamespaces":
-		f.Namespaces = []string{t.Name}
-	case "requiredTopology":
-		f.MinimumNodes = t.MinimumNodes
-	case "requiredSecrets":
-		if len(t.Keys) == 0 {
-			return f, fmt.Errorf(
-				"the Secret %s lists no keys, and copying one from a stored render is not supported. List its keys",
-				t.Name,
-			)
+// convert returns the valid facts that a target fact stands for, limited to the legs of its lanes. An unknown lane
+// is reported in preference to any other mistake.
+func (t targetFact) convert(sort, dir string) (Facts, error) {
+	f, err := t.facts(sort, dir)
+	for _, lane := range slices.Concat(t.DeliveryLanes, t.StageFor) {
+		f.Legs = append(f.Legs, lanes[lane]...)
+		if lanes[lane] == nil {
+			suggestion := userfile.Suggest(lane, slices.Sorted(maps.Keys(lanes)))
+			err = fmt.Errorf("there is no lane %q. %s", lane, suggestion)
 		}
-		f.Secrets = []Secret{NewSecret(t.Namespace, t.Name, t.Keys)}
-		if t.ProvisioningMode == "lifecycle-action" {
-			f.Notes = []string{
-				fmt.Sprintf(
-					"the script that makes the Secret %s/%s was not run; its values were made up",
-					t.Namespace,
-					t.Name,
-				),
-			}
-		}
-	case "requiredCRDs":
-		if file := findAbove(dir, t.SourcePath); file != "" {
-			return f, f.takeCRD(t, file)
-		}
-		return f, f.NameCRD(t.Name)
-	case "requiredObjectStores":
-		c := t.Credentials
-		if c.Name != "" {
-			f.Secrets = []Secret{
-				NewSecret(
-					t.Namespace,
-					c.Name,
-					[]string{cmp.Or(c.AccessKey, "accessKey"), cmp.Or(c.SecretKey, "secretKey")},
-				),
-			}
-		}
-		service := &corev1.Service{
-			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: t.Namespace,
-				Name:      cmp.Or(t.ServiceName, t.Name),
-			},
-			Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 9000}}},
-		}
-		f.Namespaces = []string{t.Namespace}
-		f.Extra = []*object.Object{object.From(service)}
-		f.Notes = []string{
-			fmt.Sprintf(
-				"the object store %s is a stand-in, the Service %s/%s with made-up credentials: its bucket is not covered",
-				t.Name,
-				t.Namespace,
-				service.Name,
-			),
-		}
-	default:
-		return f, errors.New(
-			"this sort of fact is not supported. Those that are: requiredSecrets, requiredCRDs, requiredNamespaces, requiredObjectStores, requiredTopology",
-		)
 	}
 
+	if err != nil {
+		return f, err
+	}
+	return f, f.validate()
+}
+
+func (t targetFact) facts(sort, dir string) (Facts, error) {
+	switch sort {
+	case "requiredNamespaces":
+		return Facts{Namespaces: []string{t.Name}}, nil
+	case "requiredTopology":
+		return Facts{MinimumNodes: t.MinimumNodes}, nil
+	case "requiredSecrets":
+		return t.secretFacts()
+	case "requiredCRDs":
+		return t.crdFacts(dir)
+	case "requiredObjectStores":
+		return t.objectStoreFacts(), nil
+	}
+
+	return Facts{}, errors.New("this sort of fact is not supported. Those that are: " +
+		"requiredSecrets, requiredCRDs, requiredNamespaces, requiredObjectStores, requiredTopology")
+}
+
+func (t targetFact) secretFacts() (Facts, error) {
+	if len(t.Keys) == 0 {
+		return Facts{}, fmt.Errorf(
+			"the Secret %s lists no keys, and copying one from a stored render is not supported. List its keys",
+			t.Name)
+	}
+
+	f := Facts{Secrets: []Secret{NewSecret(t.Namespace, t.Name, t.Keys)}}
+	if t.ProvisioningMode == "lifecycle-action" {
+		note := fmt.Sprintf("the script that makes the Secret %s/%s was not run; its values were made up",
+			t.Namespace, t.Name)
+		f.Notes = []string{note}
+	}
 	return f, nil
+}
+
+// crdFacts takes the CRD from its source file if that can be found, and otherwise records only its name.
+func (t targetFact) crdFacts(dir string) (f Facts, err error) {
+	if file := findAbove(dir, t.SourcePath); file != "" {
+		err = f.takeCRD(t, file)
+	} else {
+		err = f.NameCRD(t.Name)
+	}
+	return f, err
+}
+
+// objectStoreFacts stands in for an object store with a Service and made-up credentials.
+func (t targetFact) objectStoreFacts() (f Facts) {
+	if c := t.Credentials; c.Name != "" {
+		keys := []string{cmp.Or(c.AccessKey, "accessKey"), cmp.Or(c.SecretKey, "secretKey")}
+		f.Secrets = []Secret{NewSecret(t.Namespace, c.Name, keys)}
+	}
+
+	service := &corev1.Service{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: cmp.Or(t.ServiceName, t.Name)},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 9000}}},
+	}
+	f.Namespaces = []string{t.Namespace}
+	f.Extra = []*object.Object{object.From(service)}
+
+	note := fmt.Sprintf(
+		"the object store %s is a stand-in, the Service %s/%s with made-up credentials: its bucket is not covered",
+		t.Name, t.Namespace, service.Name)
+	f.Notes = []string{note}
+	return f
 }
 
 // NewSecret is a Secret of the type that its keys suggest.
 func NewSecret(namespace, name string, keys []string) Secret {
 	secret := Secret{Namespace: namespace, Name: name, Keys: keys}
-	if others := slices.DeleteFunc(
-		slices.Sorted(slices.Values(keys)),
-		func(key string) bool { return key == "ca.crt" },
-	); slices.Equal(
-		others,
-		requiredKeys[corev1.SecretTypeTLS],
-	) {
+
+	isCA := func(key string) bool { return key == "ca.crt" }
+	others := slices.DeleteFunc(slices.Sorted(slices.Values(keys)), isCA)
+	if slices.Equal(others, requiredKeys[corev1.SecretTypeTLS]) {
 		secret.Type = string(corev1.SecretTypeTLS)
 	}
 	return secret
 }
 
-// findAbove resolves a path against a folder or the nearest above it, as a Variant's may count from the top of its
-// repository.
+// findAbove looks for a file in dir and then in each folder above it, because a path in a Variant may be relative
+// to the top of its repository. It returns "" if there is no such file.
 func findAbove(dir, path string) string {
-	for dir, _ = filepath.Abs(dir); path != ""; dir = filepath.Dir(dir) {
-		if info, err := os.Stat(filepath.Join(dir, path)); err == nil && !info.IsDir() {
-			return filepath.Join(dir, path)
-		}
-		if dir == filepath.Dir(dir) {
-			break
-		}
+	if path == "" {
+		return ""
 	}
-	return ""
+
+	dir, _ = filepath.Abs(dir)
+	for {
+		candidate := filepath.Join(dir, path)
+		if info, err := os.Stat(candidate); err == nil && !info.IsDir() {
+			return candidate
+		}
+
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+		dir = filepath.Dir(dir)
+	}
 }
 
 func (f *Facts) takeCRD(t targetFact, file string) error {
@@ -228,12 +237,15 @@ func (f *Facts) takeCRD(t targetFact, file string) error {
 	}
 
 	manifests, err := manifest.Parse(file, string(data))
-	if i := slices.IndexFunc(
-		manifests,
-		func(m manifest.Manifest) bool { return m.Key().IsCRD() && m.Key().Name == t.Name },
-	); i >= 0 {
-		f.Extra = append(f.Extra, manifests[i].Object)
-		return nil
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, fmt.Errorf("%s does not hold the CRD %s", t.SourcePath, t.Name))
+
+	for _, m := range manifests {
+		if m.Key().IsCRD() && m.Key().Name == t.Name {
+			f.Extra = append(f.Extra, m.Object)
+			return nil
+		}
+	}
+	return fmt.Errorf("%s does not hold the CRD %s", t.SourcePath, t.Name)
 }

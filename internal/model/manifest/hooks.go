@@ -42,8 +42,8 @@ var Events = []string{
 
 // HelmEvents lists the events at which Helm runs the object as a hook.
 func (m Manifest) HelmEvents() []string {
-	if _, marked := object.Map(m.Object, "metadata", "annotations")["helm.sh/hook"]; !marked || m.InList ||
-		m.FromCRDs() {
+	_, marked := object.Map(m.Object, "metadata", "annotations")["helm.sh/hook"]
+	if !marked || m.InList || m.FromCRDs() {
 		return nil // Helm reads only the annotations of whole templated documents
 	}
 	return splitList(strings.ToLower(annotation(m.Object, "helm.sh/hook")))
@@ -61,34 +61,36 @@ var argoPhaseOf = map[string]string{
 	"pre-delete": "PreDelete", "post-delete": "PostDelete",
 }
 
-// ArgoPhases lists the phases in which Argo CD runs the object, and whether it takes it for a hook at all.
-// It cannot tell an install from an upgrade, and it never runs tests or rollback hooks.
+// ArgoPhases lists the phases in which Argo CD runs the object, and reports whether Argo CD treats it as a hook at
+// all. Argo CD cannot tell an install from an upgrade, and it never runs tests or rollback hooks.
 func (m Manifest) ArgoPhases() (phases []string, hook bool) {
-	marks := object.Map(m.Object, "metadata", "annotations")
-	_, isOwn := marks["argocd.argoproj.io/hook"]
-	_, isHelms := marks["helm.sh/hook"]
-	phases = slices.DeleteFunc(
-		splitList(annotation(m.Object, "argocd.argoproj.io/hook")),
-		func(phase string) bool { return !slices.Contains(argoPhases, phase) },
-	)
-	// Its own phases take the place of Helm's events, but for those of a deletion.
-	ownSync := slices.ContainsFunc(phases, func(phase string) bool { return !strings.HasSuffix(phase, "Delete") })
-	for _, event := range splitList(annotation(m.Object, "helm.sh/hook")) {
-		if phase := argoPhaseOf[event]; phase != "" && !slices.Contains(phases, phase) &&
-			(!ownSync || strings.HasSuffix(phase, "Delete")) {
+	annotations := object.Map(m.Object, "metadata", "annotations")
+	_, isArgoHook := annotations["argocd.argoproj.io/hook"]
+	_, isHelmHook := annotations["helm.sh/hook"]
+	helmEvents := annotation(m.Object, "helm.sh/hook")
+
+	isUnknown := func(phase string) bool { return !slices.Contains(argoPhases, phase) }
+	phases = slices.DeleteFunc(splitList(annotation(m.Object, "argocd.argoproj.io/hook")), isUnknown)
+
+	// Sync phases in Argo CD's own annotation take the place of Helm's events, except for the events of a deletion.
+	isSyncPhase := func(phase string) bool { return !strings.HasSuffix(phase, "Delete") }
+	hasOwnSyncPhase := slices.ContainsFunc(phases, isSyncPhase)
+	for _, event := range splitList(helmEvents) {
+		phase := argoPhaseOf[event]
+		overridden := hasOwnSyncPhase && isSyncPhase(phase)
+		if phase != "" && !overridden && !slices.Contains(phases, phase) {
 			phases = append(phases, phase)
 		}
 	}
-	return phases, isOwn || (isHelms && annotation(m.Object, "helm.sh/hook") != "crd-install")
+
+	return phases, isArgoHook || (isHelmHook && helmEvents != "crd-install")
 }
 
 // SyncedByArgo reports whether Argo CD runs the hook in a sync that succeeds.
 func (m Manifest) SyncedByArgo() bool {
 	phases, _ := m.ArgoPhases()
-	return slices.ContainsFunc(
-		phases,
-		func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" },
-	)
+	runsOnSuccess := func(phase string) bool { return phase == "PreSync" || phase == "Sync" || phase == "PostSync" }
+	return slices.ContainsFunc(phases, runsOnSuccess)
 }
 
 // splitList cuts only at commas, as Helm and Argo CD do. To Helm an empty piece is an event that it does not know.

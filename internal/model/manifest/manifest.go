@@ -54,11 +54,7 @@ func IsFileName(name string) bool {
 func Parse(file, text string) ([]Manifest, error) {
 	var manifests []Manifest
 	for _, document := range Split(text) {
-		data, err := yaml.YAMLToJSON([]byte(document.Text))
-		var fields map[string]any
-		if err == nil {
-			err = utiljson.Unmarshal(data, &fields)
-		}
+		fields, err := decode(document.Text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: the document at line %d is no Kubernetes object: %w", file, document.Line, err)
 		}
@@ -71,6 +67,18 @@ func Parse(file, text string) ([]Manifest, error) {
 	return manifests, nil
 }
 
+func decode(document string) (map[string]any, error) {
+	data, err := yaml.YAMLToJSON([]byte(document))
+	if err != nil {
+		return nil, err
+	}
+
+	var fields map[string]any
+	err = utiljson.Unmarshal(data, &fields)
+	return fields, err
+}
+
+// appendObjects appends one object, or each item if the object is a List. origin says where the object came from.
 func appendObjects(manifests []Manifest, fields map[string]any, origin Manifest) []Manifest {
 	if len(fields) == 0 {
 		return manifests
@@ -89,7 +97,7 @@ func appendObjects(manifests []Manifest, fields map[string]any, origin Manifest)
 	return manifests
 }
 
-// Objects are those of the manifests.
+// Objects returns the object of each manifest.
 func Objects(manifests []Manifest) []*object.Object {
 	objects := make([]*object.Object, len(manifests))
 	for i, m := range manifests {
@@ -111,6 +119,7 @@ func Split(text string) []Document {
 	startLine := 1
 	offset := 0
 	number := 0
+
 	for line := range strings.Lines(text) {
 		number++
 		if strings.HasPrefix(line, "---") {
@@ -125,8 +134,8 @@ func Split(text string) []Document {
 	return slices.DeleteFunc(documents, func(d Document) bool { return strings.TrimSpace(d.Text) == "" })
 }
 
-// Place returns the manifests with the namespace that each will get in a cluster. namespaced answers for
-// the kinds that the cluster knows; the manifests' own CRDs answer for theirs.
+// Place returns the manifests with the namespace that each will get in a cluster. namespaced gives the scope of the
+// kinds that the cluster knows. The scope of any other kind comes from its CRD among the manifests.
 func Place(manifests []Manifest, namespace string, namespaced func(schema.GroupKind) (is, known bool)) []Manifest {
 	defined := map[schema.GroupKind]bool{}
 	for _, m := range manifests {
@@ -137,13 +146,13 @@ func Place(manifests []Manifest, namespace string, namespaced func(schema.GroupK
 
 	placed := slices.Clone(manifests)
 	for i, m := range placed {
-		is, known := namespaced(m.Key().GroupKind())
+		isNamespaced, known := namespaced(m.Key().GroupKind())
 		if !known {
-			is, known = defined[m.Key().GroupKind()]
+			isNamespaced, known = defined[m.Key().GroupKind()]
 		}
 
 		want := m.Object.GetNamespace()
-		if known && !is {
+		if known && !isNamespaced {
 			want = ""
 		} else if want == "" {
 			want = namespace

@@ -9,12 +9,7 @@ import (
 // clusterWide lists, by API group, those of Kubernetes' own kinds that have no namespace. Every other kind of these
 // groups has one.
 var clusterWide = map[string][]string{
-	"": {
-		"Namespace",
-		"Node",
-		"PersistentVolume",
-		"ComponentStatus",
-	},
+	"":                          {"Namespace", "Node", "PersistentVolume", "ComponentStatus"},
 	"apps":                      nil,
 	"batch":                     nil,
 	"autoscaling":               nil,
@@ -31,6 +26,7 @@ func PlaceOffline(manifests []Manifest, namespace string) []Manifest {
 		wide, known := clusterWide[kind.Group]
 		return !slices.Contains(wide, kind.Kind), known
 	})
+
 	defined := map[schema.GroupKind]bool{}
 	for _, m := range manifests {
 		if m.Key().IsCRD() {

@@ -10,13 +10,13 @@ import (
 
 var oldBoolean = regexp.MustCompile(`^(y|Y|yes|Yes|YES|n|N|no|No|NO|on|On|ON|off|Off|OFF)$`)
 
-// ReadsAsBoolean reports whether Helm and kubectl, which read YAML 1.1, take an unquoted word for true or false
-// although it is spelt as neither.
+// ReadsAsBoolean reports whether an unquoted word, such as yes or off, is a boolean in YAML 1.1. Helm and kubectl
+// read that version. The words true and false themselves do not count.
 func ReadsAsBoolean(word string) bool { return oldBoolean.MatchString(word) }
 
-// Respelling is a chart value that reaches the text of a field in another spelling than its file has.
+// Respelling is a chart value that is spelt differently in a rendered field than in its values file.
 type Respelling struct {
-	// Value is its path, as --set spells it.
+	// Value is the value's path, as --set spells it.
 	Value, Written, Read string
 	Manifest             Manifest
 	Path                 object.Path
@@ -34,7 +34,8 @@ func WalkNodes(node *yaml.Node, path object.Path, visit func(object.Path, *yaml.
 	}
 }
 
-// LineOf is the line of a field in the document's file, or of the nearest field around it that the document has.
+// LineOf returns the line of a field in the document's file. If the document lacks the field, it returns the line
+// of the nearest enclosing field.
 func (d Document) LineOf(field object.Path) (line int) {
 	var root yaml.Node
 	if yaml.Unmarshal([]byte(d.Text), &root) != nil || len(root.Content) == 0 {

@@ -65,14 +65,22 @@ func (p Path) Under(names ...string) bool {
 // Overlaps reports whether one of the two paths leads into the other.
 func (p Path) Overlaps(other Path) bool {
 	for i := range min(len(p), len(other)) {
-		a := p[i]
-		b := other[i]
-		if a.Field != b.Field || (a.ID != "" && b.ID != "" && a.ID != b.ID) ||
-			((a.ID == "" || b.ID == "") && a.Index != b.Index) {
+		if !p[i].matches(other[i]) {
 			return false
 		}
 	}
 	return true
+}
+
+// matches compares list items by their IDs if both have one, and otherwise by their positions.
+func (s Step) matches(other Step) bool {
+	if s.Field != other.Field {
+		return false
+	}
+	if s.ID != "" && other.ID != "" {
+		return s.ID == other.ID
+	}
+	return s.Index == other.Index
 }
 
 func (p Path) String() string {

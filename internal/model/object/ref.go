@@ -86,10 +86,8 @@ func As[T any](o *Object) *T {
 func Convert[T any](value any) *T {
 	typed := new(T)
 	if fields, ok := value.(map[string]any); ok {
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(
-			fields,
-			typed,
-		) // the API server judges malformed objects, not we
+		// Judging a malformed object is the API server's job.
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, typed)
 	}
 	return typed
 }

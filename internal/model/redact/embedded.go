@@ -14,15 +14,17 @@ type span struct {
 }
 
 var (
-	// A password may hold an @ or a slash. One of digits before a slash is a port.
+	// A password may hold an @ or a slash. If only digits come before the slash, they are a port and no password.
 	userPassword = regexp.MustCompile(`://[^/@:\s"'<>]*:([^/\s"'<>\\]+|\d*[^\d/@\s"'<>\\][^@\s"'<>\\]*)@`)
 	// A token may stand in the user's place.
 	userToken = regexp.MustCompile(`(?i)\b(?:https?|oci)://([\w.~%+=-]{8,})(?::|:x-oauth-basic)?@`)
 	// JSON writes & as \u0026, and HTML as &amp;.
 	queryParameter = regexp.MustCompile(`(?:[?&]|&amp;|\\u0026)([\w.-]+)=([^&#\s"'<>\\]+)`)
-	// These are the addresses of Go's MySQL driver and of Oracle's, and an HTTP header.
+	// otherLogins matches an address for Go's MySQL driver, one for Oracle's driver, and an Authorization header.
 	otherLogins = regexp.MustCompile(
-		`\w:([^\s:"']+)@(?:tcp|unix)\(|jdbc:oracle:\w+:\w+/([^\s@"']+)@|\b(?:Bearer|Basic) ([\w.~+/=-]*\d[\w.~+/=-]{7,})`,
+		`\w:([^\s:"']+)@(?:tcp|unix)\(` +
+			`|jdbc:oracle:\w+:\w+/([^\s@"']+)@` +
+			`|\b(?:Bearer|Basic) ([\w.~+/=-]*\d[\w.~+/=-]{7,})`,
 	)
 	flagAndWord = regexp.MustCompile(`(?:^|\s)--?([A-Za-z][\w.-]*)[ \t]+("[^"\n]*"|'[^'\n]*'|[^\s"'-][^\s"']*)`)
 )
@@ -42,7 +44,9 @@ func inURLs(text string) (found []span) {
 	}
 
 	if strings.Contains(text, "@") {
-		for _, at := range slices.Concat(userPassword.FindAllStringSubmatchIndex(text, -1), userToken.FindAllStringSubmatchIndex(text, -1)) {
+		passwords := userPassword.FindAllStringSubmatchIndex(text, -1)
+		tokens := userToken.FindAllStringSubmatchIndex(text, -1)
+		for _, at := range slices.Concat(passwords, tokens) {
 			add(at[2], at[3])
 		}
 	}
@@ -66,6 +70,7 @@ func embedded(text string) []span {
 
 	if containsAny(text, "@tcp(", "@unix(", "jdbc:oracle", "Bearer ", "Basic ") {
 		for _, at := range otherLogins.FindAllStringSubmatchIndex(text, -1) {
+			// Only one of the three groups has matched. The others are at -1.
 			start := max(at[2], at[4], at[6])
 			end := max(at[3], at[5], at[7])
 			if mayBeCredential(text[start:end]) {
@@ -82,8 +87,11 @@ func embedded(text string) []span {
 				start++
 				end--
 			}
-			if holdsCredential(text[at[2]:at[3]], text[start:end]) {
-				found = append(found, span{start: start, end: end, doubtful: isWord(text[start:end])})
+
+			flag := text[at[2]:at[3]]
+			value := text[start:end]
+			if holdsCredential(flag, value) {
+				found = append(found, span{start: start, end: end, doubtful: isWord(value)})
 			}
 		}
 	}
@@ -108,16 +116,18 @@ func inAssignments(text string) (found []span) {
 
 		value, quoted := valueAfter(text, i+1, lead)
 		content := text[value.start:value.end]
-		isCode := !quoted && strings.ContainsAny(content, "([") && value.start > i+1
+		hasGap := value.start > i+1 // a space, a quote or a backslash follows the separator
+		isCode := !quoted && hasGap && strings.ContainsAny(content, "([")
 		if !isCode && holdsCredential(name, content) {
-			value.doubtful = value.start > i+1 && !strings.ContainsAny(content, "0123456789")
+			value.doubtful = hasGap && !strings.ContainsAny(content, "0123456789")
 			found = append(found, value)
 		}
 	}
 	return found
 }
 
-// valueAfter is the value that starts at or after a place. lead is the text before its name.
+// valueAfter finds the value of an assignment, which starts at or after the offset from. lead is the text before
+// the assignment's name, and tells which characters end the value.
 func valueAfter(text string, from int, lead string) (value span, quoted bool) {
 	rest := strings.TrimLeft(text[from:], ` \`)
 	ends := "\n\r\t ;\"'"
@@ -129,7 +139,7 @@ func valueAfter(text string, from int, lead string) (value span, quoted bool) {
 	case strings.HasSuffix(lead, "?") || strings.HasSuffix(lead, "&") || strings.HasSuffix(lead, `\`):
 		ends += `&\`
 	case strings.HasSuffix(lead, ";") && len(rest) == len(text[from:]):
-		ends = "\n\r;\"" // in a connection string, it may hold spaces
+		ends = "\n\r;\"" // in a connection string, a value may hold spaces
 	}
 
 	start := len(text) - len(rest)
@@ -162,8 +172,9 @@ func maskSpans(text string, spans []span) string {
 func isQuote(b byte) bool { return b == '"' || b == '\'' }
 
 func isInName(r rune) bool {
-	return r == '_' || r == '-' || r == '.' || ('0' <= r && r <= '9') || ('a' <= r && r <= 'z') ||
-		('A' <= r && r <= 'Z')
+	isLetter := ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z')
+	isDigit := '0' <= r && r <= '9'
+	return isLetter || isDigit || r == '_' || r == '-' || r == '.'
 }
 
 func containsAny(text string, parts ...string) bool {

@@ -18,44 +18,54 @@ var (
 	encodedLine = regexp.MustCompile(`(?m)^\s*([A-Za-z0-9+/]{40,}=*)\r?$`)
 )
 
-// Learn notes an object's name and those of the Secrets that it reads, and its credentials: all values, if it is a
-// Secret.
+// Learn records an object's credentials as secret. In a Secret, every value counts as one. It also records the
+// object's name, and the names of the Secrets that the object reads, as public.
 func (r *Redactor) Learn(o *object.Object) {
 	key := object.KeyOf(o)
 	r.forms = nil
 	r.notePublic(key.Namespace + "/" + key.Name)
-	if !key.IsSecret() {
-		for _, name := range SecretNames(o) {
-			r.notePublic(name)
-		}
-		if !key.IsCRD() {
-			eachCredential(o.Object, r.learnWritten)
-		}
+
+	if key.IsSecret() {
+		r.learnSecret(o)
 		return
 	}
 
-	for name, value := range object.Entries(o) {
+	for _, name := range SecretNames(o) {
 		r.notePublic(name)
-		r.secrets[value], r.secrets[strings.TrimSpace(value)] = true, true
+	}
+	if !key.IsCRD() {
+		eachCredential(o.Object, r.learnInline)
+	}
+}
+
+// learnSecret records each value of a Secret, both decoded and as it is written.
+func (r *Redactor) learnSecret(secret *object.Object) {
+	for name, value := range object.Entries(secret) {
+		r.notePublic(name)
+		r.secrets[value] = true
+		r.secrets[strings.TrimSpace(value)] = true
 		r.LearnCredentials(Credentials(map[string]any{"": value}))
+
 		if strings.Contains(value, "PRIVATE KEY") || IsCredential(name) {
 			for _, line := range encodedLine.FindAllStringSubmatch(value, -1) {
 				r.secrets[line[1]] = true
 			}
 		}
 
-		if written, ok := object.Map(o, "data")[name].(string); ok {
+		if written, ok := object.Map(secret, "data")[name].(string); ok {
 			r.secrets[written] = true
 		}
 	}
 }
 
-// learnWritten notes a credential that stands in an object. One that looks like a name is masked only in its field.
-func (r *Redactor) learnWritten(path object.Path, c Credential) {
+// learnInline records a credential that is written in an object other than a Secret. A credential that looks like a
+// name is masked only in its own field.
+func (r *Redactor) learnInline(path object.Path, c Credential) {
 	r.inField[fieldValue{path.Last(), c.Value}] = true
 
 	hasDigit := strings.ContainsAny(c.Value, "0123456789")
-	if !c.Doubtful && !isWord(c.Value) && (hasDigit || !slug.MatchString(c.Value)) {
+	looksLikeName := !hasDigit && slug.MatchString(c.Value)
+	if !c.Doubtful && !isWord(c.Value) && !looksLikeName {
 		r.secrets[c.Value] = true
 	}
 }
@@ -74,18 +84,15 @@ func SecretNames(o *object.Object) (names []string) {
 	}
 
 	object.Walk(o.Object, func(path object.Path, value any) bool {
-		// A chart's values mean what its author likes: secret.key may well be the secret.
+		// In a chart's values a key means whatever the author likes, so secret.key may hold the secret itself.
 		if last := path.Last(); last == "values" || last == "valuesObject" {
 			return false
 		}
 
 		fields, _ := value.(map[string]any)
-		refers := len(path) > 1 && namesSecrets.MatchString(path[len(path)-1].Field+path[len(path)-2].Field)
+		inReference := len(path) > 1 && namesSecrets.MatchString(path[len(path)-1].Field+path[len(path)-2].Field)
 		for field, value := range fields {
-			name, isText := value.(string)
-			isKey := field == "key" && (fields["name"] != nil || fields["secretName"] != nil || fields["path"] != nil)
-			if isText &&
-				(strings.HasSuffix(field, "ecretName") || strings.HasPrefix(field, "existingSecret") || (refers && (field == "name" || isKey))) {
+			if name, isText := value.(string); isText && isSecretNameField(field, fields, inReference) {
 				names = append(names, name)
 			}
 		}
@@ -94,7 +101,18 @@ func SecretNames(o *object.Object) (names []string) {
 	return names
 }
 
-// LearnValues notes a chart's values. One is secret if it is a credential, or if it ends up inside a Secret.
+// isSecretNameField reports whether a field holds the name of a Secret, or of a key in one. inReference says that
+// the field's parent or grandparent has "secret" in its name.
+func isSecretNameField(field string, siblings map[string]any, inReference bool) bool {
+	if strings.HasSuffix(field, "ecretName") || strings.HasPrefix(field, "existingSecret") {
+		return true
+	}
+
+	isKey := field == "key" && (siblings["name"] != nil || siblings["secretName"] != nil || siblings["path"] != nil)
+	return inReference && (field == "name" || isKey)
+}
+
+// LearnValues records a chart's values. A value is secret if it is a credential, or if it ends up inside a Secret.
 func (r *Redactor) LearnValues(values map[string]any) {
 	r.LearnCredentials(Credentials(values))
 	object.Walk(values, func(_ object.Path, value any) bool {
@@ -114,8 +132,8 @@ func (r *Redactor) LearnCredentials(credentials []Credential) {
 	}
 }
 
-// longest is the length beyond which a secret is no password that templates would escape or embed.
-const longest = 256
+// maxPasswordLength is the length beyond which a secret is not a password that templates would escape or embed.
+const maxPasswordLength = 256
 
 // spell lists the ways in which templates and messages write a secret.
 func spell(secret string) []string {
@@ -126,11 +144,12 @@ func spell(secret string) []string {
 		strings.Join(strings.Fields(secret), " "),
 		base64.StdEncoding.EncodeToString([]byte(secret)),
 	}
-	if len(secret) > longest {
+	if len(secret) > maxPasswordLength {
 		return forms
 	}
 
-	// An annotation may hold an object as JSON, and that a template's JSON.
+	// JSON escaping may happen twice: an annotation may hold an object as JSON, and the object may hold JSON that a
+	// template wrote.
 	forms = append(
 		forms,
 		inJSON(secret),
@@ -140,8 +159,12 @@ func spell(secret string) []string {
 		strings.ReplaceAll(secret, "'", "''"),
 		strings.ReplaceAll(secret, ",", `\,`),
 	)
-	// Inside a longer text in base64, it may start at any of three bytes.
-	for skipped := 0; skipped < 3 && len(secret) >= wordLength; skipped++ {
+	if len(secret) < wordLength {
+		return forms
+	}
+
+	// Base64 encodes groups of three bytes, and inside a longer text the secret may start at any of the three.
+	for skipped := range 3 {
 		whole := (len(secret) - skipped) / 3 * 3
 		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(secret[skipped:skipped+whole])))
 	}
@@ -149,6 +172,6 @@ func spell(secret string) []string {
 }
 
 func inJSON(text string) string {
-	quoted, _ := json.Marshal(text) // it is a string
+	quoted, _ := json.Marshal(text) // a string always marshals
 	return string(quoted[1 : len(quoted)-1])
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Writer is the last step of all that a command prints. It masks the credentials in URLs, and those of the
-// command line. Each Write must hold whole lines.
+// Writer is the last filter on everything that a command prints. It masks the credentials in URLs, and the
+// credentials that were given on the command line. Each Write must hold whole lines.
 type Writer struct {
 	io.Writer
 	forms []string
@@ -16,29 +16,30 @@ type Writer struct {
 
 var assignments = regexp.MustCompile(`(?s)(?:\\.|\{[^}]*\}|[^,])+`)
 
-// Assignments splits what follows Helm's --set.
+// Assignments splits the argument of Helm's --set into its assignments.
 func Assignments(text string) []string { return assignments.FindAllString(text, -1) }
 
-// NewWriter takes the command's arguments. A word among those is masked only if words is true, as it would also
-// match the keys and results in structured output.
+// NewWriter learns the credentials in a command's arguments. One that is short or looks like a name is masked only
+// if words is true, because it would also match keys and results in structured output.
 func NewWriter(to io.Writer, args []string, words bool) *Writer {
 	line := make([]any, len(args))
 	for i, arg := range args {
 		line[i] = arg
 	}
 
-	secrets := New()
+	redactor := New()
 	for _, c := range Credentials(map[string]any{"args": line}) {
-		if words || (len(c.Value) >= wordLength && !slug.MatchString(c.Value)) {
-			secrets.secrets[c.Value] = true
+		isDistinctive := len(c.Value) >= wordLength && !slug.MatchString(c.Value)
+		if words || isDistinctive {
+			redactor.secrets[c.Value] = true
 		}
 	}
-	return &Writer{Writer: to, forms: secrets.spellings()}
+	return &Writer{Writer: to, forms: redactor.spellings()}
 }
 
 func (w *Writer) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, maskForms(URLs(string(text)), w.forms))
-	if err != nil {
+	masked := maskForms(URLs(string(text)), w.forms)
+	if _, err := io.WriteString(w.Writer, masked); err != nil {
 		return 0, err
 	}
 	return len(text), nil
@@ -67,7 +68,10 @@ func within(v reflect.Value) {
 			}
 		}
 	case reflect.Slice:
-		for i := 0; v.Type().Elem().Kind() != reflect.Uint8 && i < v.Len(); i++ {
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return
+		}
+		for i := range v.Len() {
 			within(v.Index(i))
 		}
 	case reflect.Map:
@@ -77,7 +81,7 @@ func within(v reflect.Value) {
 	}
 }
 
-// maskedCopy is for a value that cannot be changed where it is.
+// maskedCopy returns a masked copy of a value that reflection cannot change in place.
 func maskedCopy(v reflect.Value) reflect.Value {
 	copied := reflect.New(v.Type()).Elem()
 	copied.Set(v)

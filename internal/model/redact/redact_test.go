@@ -60,15 +60,20 @@ func TestWhatCountsAsACredential(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(text), &values); err != nil {
 			t.Fatal(err)
 		}
-		found := append([]Credential{{}}, Credentials(values)...)
-		if got := found[len(found)-1].Value; got != want {
+
+		got := ""
+		if found := Credentials(values); len(found) > 0 {
+			got = found[len(found)-1].Value
+		}
+		if got != want {
 			t.Errorf("%s: got %q", text, got)
 		}
 	}
 }
 
 func TestAPasswordThatYAMLTakesForAnAlias(t *testing.T) {
-	if got := New().Text("yaml: unknown anchor 'quiet-harbour' referenced"); got != "yaml: unknown anchor 'qu...' referenced" {
+	got := New().Text("yaml: unknown anchor 'quiet-harbour' referenced")
+	if got != "yaml: unknown anchor 'qu...' referenced" {
 		t.Error(got)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// Actor is the evidence for what a pod's containers would have done: what they may do, and what they were told.
+// Actor is the evidence for what a pod's containers would have done: their permissions and their configuration.
 type Actor struct {
 	Owner object.Ref
 	// Running is false for a pod that has completed or is gone.
@@ -24,14 +24,15 @@ type Actor struct {
 // ConfigReader returns the entries of a Secret or ConfigMap, and whether it exists.
 type ConfigReader func(object.Key) (map[string]string, bool)
 
-// NewActor collects what the pod is told. A reference to a Secret is not part of that: reading an object
-// is no evidence of making it.
+// NewActor collects a pod's arguments, environment and configuration. The name in a reference to a Secret is left
+// out, because reading an object is no evidence of creating it.
 func NewActor(t *Template, read ConfigReader) Actor {
 	actor := Actor{Owner: t.Owner}
 	var told []string
 	for _, container := range t.Containers() {
 		actor.Images = append(actor.Images, container.Image)
-		told = append(append(told, container.Command...), container.Args...)
+		told = append(told, container.Command...)
+		told = append(told, container.Args...)
 		for _, variable := range container.Env {
 			told = append(told, variable.Value)
 		}
@@ -62,9 +63,10 @@ func (a Actor) May(access Access, verbs ...string) bool {
 			continue
 		}
 		for _, verb := range verbs {
-			named := len(rule.ResourceNames) == 0 ||
-				(verb != "create" && slices.Contains(rule.ResourceNames, access.Name))
-			if named && matches(rule.Verbs, verb) {
+			// RBAC cannot limit a create by name, so a rule that lists names grants none.
+			grantedByName := verb != "create" && slices.Contains(rule.ResourceNames, access.Name)
+			coversName := len(rule.ResourceNames) == 0 || grantedByName
+			if coversName && matches(rule.Verbs, verb) {
 				return true
 			}
 		}
@@ -72,7 +74,7 @@ func (a Actor) May(access Access, verbs ...string) bool {
 	return false
 }
 
-// Names reports whether the pod was told the object's name, or has a permission that spells it out.
+// Names reports whether the object's name appears in the pod's configuration, or in one of its permissions.
 func (a Actor) Names(access Access) bool {
 	for _, rule := range a.rulesIn(access.Namespace) {
 		if covers(rule, access) && slices.Contains(rule.ResourceNames, access.Name) {
@@ -89,15 +91,19 @@ func Mentions(text, name string) bool {
 		return false
 	}
 
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-._/", r)
-	}) {
+	for word := range strings.FieldsFuncSeq(text, separatesWords) {
 		namespace, rest, qualified := strings.Cut(word, "/")
 		if word == name || (qualified && rest == name && !strings.Contains(namespace, ".")) {
 			return true
 		}
 	}
 	return false
+}
+
+func separatesWords(r rune) bool {
+	isLetter := ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z')
+	isDigit := '0' <= r && r <= '9'
+	return !isLetter && !isDigit && !strings.ContainsRune("-._/", r)
 }
 
 func (a Actor) rulesIn(namespace string) []rbacv1.PolicyRule {
@@ -109,8 +115,8 @@ func (a Actor) rulesIn(namespace string) []rbacv1.PolicyRule {
 
 func covers(rule rbacv1.PolicyRule, access Access) bool {
 	_, subresource, _ := strings.Cut(access.Resource, "/")
-	return matches(rule.APIGroups, access.Group) &&
-		(matches(rule.Resources, access.Resource) || slices.Contains(rule.Resources, "*/"+subresource))
+	coversResource := matches(rule.Resources, access.Resource) || slices.Contains(rule.Resources, "*/"+subresource)
+	return coversResource && matches(rule.APIGroups, access.Group)
 }
 
 func matches(allowed []string, value string) bool {

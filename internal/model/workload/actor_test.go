@@ -9,7 +9,8 @@ import (
 func TestMentions(t *testing.T) {
 	for text, want := range map[string]bool{
 		"--secret-name=tls": true, `{"name": "tls"}`: true, "--cert=shop/tls": true, "a,tls,b": true,
-		"--secret-name=tls-old": false, "/etc/tls": false, "/etc/tls/tls.crt": false, "tls.crt": false, "example.com/tls": false, "": false,
+		"--secret-name=tls-old": false, "/etc/tls": false, "/etc/tls/tls.crt": false,
+		"tls.crt": false, "example.com/tls": false, "": false,
 	} {
 		if got := Mentions(text, "tls"); got != want {
 			t.Errorf("%q: got %t", text, got)

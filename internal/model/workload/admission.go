@@ -11,41 +11,33 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// RefusalBy returns why a node's kubelet would not admit the pod, or nil. The scheduler does not look at a pod's
-// operating system, and never sees one that names its node.
+// RefusalBy returns why a node's kubelet would not admit the pod, or nil. Such a pod can reach a node because the
+// scheduler ignores a pod's operating system, and never sees a pod that sets nodeName.
 func (t *Template) RefusalBy(node *corev1.Node) *Fault {
 	pod := &corev1.Pod{Spec: t.Spec}
 	spec := t.Path.Field("spec")
+
 	if fits, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !fits {
-		return &Fault{
-			"NodeAffinity",
-			"the pod's node selector or affinity does not match node " + node.Name,
-			spec.Field("nodeName"),
-		}
-	}
-	if system := node.Labels[corev1.LabelOSStable]; t.Spec.OS != nil && system != "" &&
-		string(t.Spec.OS.Name) != system {
-		return &Fault{
-			"PodOSNotSupported",
-			fmt.Sprintf("the pod is for %s, and nothing keeps it off the nodes that run %s", t.Spec.OS.Name, system),
-			spec.Field("os"),
-		}
-	}
-	if !t.Tolerates(node, corev1.TaintEffectNoExecute) {
-		return &Fault{
-			"TaintToleration",
-			"the pod does not tolerate a NoExecute taint of node " + node.Name,
-			spec.Field("nodeName"),
-		}
+		message := "the pod's node selector or affinity does not match node " + node.Name
+		return &Fault{Reason: "NodeAffinity", Message: message, Path: spec.Field("nodeName")}
 	}
 
-	for name, asked := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		if room, known := node.Status.Allocatable[name]; known && asked.Cmp(room) > 0 {
-			return &Fault{
-				"OutOf" + string(name),
-				fmt.Sprintf("the pod requests more %s than node %s has", name, node.Name),
-				spec.Field("nodeName"),
-			}
+	nodeOS := node.Labels[corev1.LabelOSStable]
+	if t.Spec.OS != nil && nodeOS != "" && string(t.Spec.OS.Name) != nodeOS {
+		message := fmt.Sprintf("the pod is for %s, and nothing keeps it off the nodes that run %s",
+			t.Spec.OS.Name, nodeOS)
+		return &Fault{Reason: "PodOSNotSupported", Message: message, Path: spec.Field("os")}
+	}
+
+	if !t.Tolerates(node, corev1.TaintEffectNoExecute) {
+		message := "the pod does not tolerate a NoExecute taint of node " + node.Name
+		return &Fault{Reason: "TaintToleration", Message: message, Path: spec.Field("nodeName")}
+	}
+
+	for name, requested := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		if allocatable, known := node.Status.Allocatable[name]; known && requested.Cmp(allocatable) > 0 {
+			message := fmt.Sprintf("the pod requests more %s than node %s has", name, node.Name)
+			return &Fault{Reason: "OutOf" + string(name), Message: message, Path: spec.Field("nodeName")}
 		}
 	}
 	return nil
@@ -53,15 +45,18 @@ func (t *Template) RefusalBy(node *corev1.Node) *Fault {
 
 // Tolerates reports whether the pod tolerates each of a node's taints that has one of the effects.
 func (t *Template) Tolerates(node *corev1.Node, effects ...corev1.TaintEffect) bool {
-	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return slices.Contains(effects, taint.Effect) &&
-			!slices.ContainsFunc(t.Spec.Tolerations, func(toleration corev1.Toleration) bool {
-				return toleration.ToleratesTaint(klog.Background(), &taint, true)
-			})
-	})
+	for _, taint := range node.Spec.Taints {
+		tolerates := func(toleration corev1.Toleration) bool {
+			return toleration.ToleratesTaint(klog.Background(), &taint, true)
+		}
+		if slices.Contains(effects, taint.Effect) && !slices.ContainsFunc(t.Spec.Tolerations, tolerates) {
+			return false
+		}
+	}
+	return true
 }
 
-// safeSysctls are those that a kubelet allows unless it is told more.
+// safeSysctls are the sysctls that a kubelet allows by default.
 var safeSysctls = []string{
 	"kernel.shm_rmid_forced",
 	"net.ipv4.ip_local_port_range",
@@ -79,17 +74,15 @@ var safeSysctls = []string{
 	"net.ipv4.tcp_wmem",
 }
 
-// UnsafeSysctls lists those of the pod's that a kubelet must be told to allow.
+// UnsafeSysctls lists the pod's sysctls that a kubelet must be configured to allow.
 func (t *Template) UnsafeSysctls() (names []string) {
-	for i := 0; t.Spec.SecurityContext != nil && i < len(t.Spec.SecurityContext.Sysctls); i++ {
-		if name := strings.ReplaceAll(
-			t.Spec.SecurityContext.Sysctls[i].Name,
-			"/",
-			".",
-		); !slices.Contains(
-			safeSysctls,
-			name,
-		) {
+	if t.Spec.SecurityContext == nil {
+		return nil
+	}
+
+	for _, sysctl := range t.Spec.SecurityContext.Sysctls {
+		name := strings.ReplaceAll(sysctl.Name, "/", ".")
+		if !slices.Contains(safeSysctls, name) {
 			names = append(names, name)
 		}
 	}

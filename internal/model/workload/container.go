@@ -1,13 +1,11 @@
 package workload
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rehearse/rehearse/internal/model/object"
 )
@@ -37,64 +35,63 @@ func (t *Template) Fault(c Container) *Fault {
 			Message: fmt.Sprintf("image name %q does not parse: %v", c.Image, err),
 		}
 	}
+
 	if path, conflict := t.rootConflict(c); conflict {
 		return &Fault{Reason: ConfigError, Path: path, Message: "runAsUser is 0, which runAsNonRoot forbids"}
 	}
+
 	if limit := c.Resources.Limits.Memory(); limit.Sign() > 0 && limit.Value() < leastMemory {
-		return &Fault{
-			Reason: ConfigError,
-			Path:   c.Path.Field("resources", "limits", "memory"),
-			Message: fmt.Sprintf(
-				"no process starts within the memory limit %s, which counts bytes; Mi is for mebibytes",
-				limit,
-			),
-		}
+		message := fmt.Sprintf("no process starts within the memory limit %s, which counts bytes; Mi is for mebibytes",
+			limit)
+		return &Fault{Reason: ConfigError, Path: c.Path.Field("resources", "limits", "memory"), Message: message}
 	}
 
+	if fault := t.resourceFieldFault(c); fault != nil {
+		return fault
+	}
+	return c.subPathFault()
+}
+
+// resourceFieldFault finds a variable that is read from the resources of a container that does not exist.
+func (t *Template) resourceFieldFault(c Container) *Fault {
 	for i, env := range c.Env {
-		if from := cmp.Or(
-			env.ValueFrom,
-			&corev1.EnvVarSource{},
-		).ResourceFieldRef; from != nil &&
-			from.ContainerName != "" &&
-			!slices.ContainsFunc(
-				t.Containers(),
-				func(other Container) bool { return other.Name == from.ContainerName },
-			) {
-			return &Fault{
-				Reason: ConfigError,
-				Path:   c.Path.Field("env").Item(i, "name="+env.Name),
-				Message: fmt.Sprintf(
-					"%s is read from the container %s, which the pod lacks",
-					env.Name,
-					from.ContainerName,
-				),
-			}
+		if env.ValueFrom == nil || env.ValueFrom.ResourceFieldRef == nil {
+			continue
+		}
+
+		source := env.ValueFrom.ResourceFieldRef.ContainerName
+		isSource := func(other Container) bool { return other.Name == source }
+		if source != "" && !slices.ContainsFunc(t.Containers(), isSource) {
+			message := fmt.Sprintf("%s is read from the container %s, which the pod lacks", env.Name, source)
+			return &Fault{Reason: ConfigError, Path: c.Path.Field("env").Item(i, "name="+env.Name), Message: message}
 		}
 	}
-
-	for i, mount := range c.VolumeMounts {
-		if path := c.expand(
-			mount.SubPathExpr,
-		); strings.HasPrefix(path, "/") ||
-			slices.Contains(strings.Split(path, "/"), "..") {
-			return &Fault{
-				Reason:  ConfigError,
-				Path:    c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr"),
-				Message: "subPathExpr leads out of its volume",
-			}
-		}
-		for _, name := range variablesIn(mount.SubPathExpr) {
-			if !c.mayDefine(name) {
-				return &Fault{Reason: ConfigError, Path: c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr"),
-					Message: fmt.Sprintf("subPathExpr uses the variable %s, which has no value", name)}
-			}
-		}
-	}
-
 	return nil
 }
 
+// subPathFault finds a subPathExpr that leaves its volume, or that uses a variable without a value.
+func (c Container) subPathFault() *Fault {
+	for i, mount := range c.VolumeMounts {
+		fault := func(message string) *Fault {
+			path := c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr")
+			return &Fault{Reason: ConfigError, Path: path, Message: message}
+		}
+
+		subPath := c.expand(mount.SubPathExpr)
+		if strings.HasPrefix(subPath, "/") || slices.Contains(strings.Split(subPath, "/"), "..") {
+			return fault("subPathExpr leads out of its volume")
+		}
+
+		for _, name := range variablesIn(mount.SubPathExpr) {
+			if !c.mayDefine(name) {
+				return fault(fmt.Sprintf("subPathExpr uses the variable %s, which has no value", name))
+			}
+		}
+	}
+	return nil
+}
+
+// rootConflict reports whether the container is to run both as user 0 and as non-root, and where the user is set.
 func (t *Template) rootConflict(c Container) (object.Path, bool) {
 	var nonRoot *bool
 	var user *int64
@@ -113,10 +110,13 @@ func (t *Template) rootConflict(c Container) (object.Path, bool) {
 			path = c.Path.Field("securityContext", "runAsUser")
 		}
 	}
-	return path, nonRoot != nil && *nonRoot && user != nil && *user == 0
+
+	forbidsRoot := nonRoot != nil && *nonRoot
+	runsAsRoot := user != nil && *user == 0
+	return path, forbidsRoot && runsAsRoot
 }
 
-// expand puts in the variables whose values the container spells out.
+// expand substitutes the variables that have a literal value in the container.
 func (c Container) expand(expression string) string {
 	for _, env := range slices.Backward(c.Env) {
 		if env.Value != "" {
@@ -137,7 +137,8 @@ func (c Container) mayDefine(variable string) bool {
 
 func variablesIn(expression string) []string {
 	var names []string
-	for _, rest := range strings.Split(strings.ReplaceAll(expression, "$$", ""), "$(")[1:] {
+	withoutEscapes := strings.ReplaceAll(expression, "$$", "")
+	for _, rest := range strings.Split(withoutEscapes, "$(")[1:] {
 		if name, _, closed := strings.Cut(rest, ")"); closed {
 			names = append(names, name)
 		}

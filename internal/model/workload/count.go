@@ -17,29 +17,11 @@ func CheckCount(objects []*object.Object, nodes []*corev1.Node) error {
 	var total, most int64
 	var largest object.Key
 	for _, o := range objects {
-		key := object.KeyOf(o)
-		asked := int64(0)
-		if _, makesPods := TemplatePath(key.GroupKind()); makesPods {
-			asked = max(
-				1,
-				object.Int(o, "spec", "replicas"),
-				object.Int(o, "spec", "parallelism"),
-				object.Int(o, "spec", "completions"),
-			)
-			if key.Is("apps", "DaemonSet") {
-				asked = max(1, nodesOf(TemplateOf(o), nodes))
-			}
-			if suspended, _ := object.Map(o, "spec")["suspend"].(bool); suspended {
-				asked = 0
-			}
-		} else if key.Is("autoscaling", "HorizontalPodAutoscaler") {
-			asked = object.Int(o, "spec", "minReplicas")
-		}
-
+		asked := podsAskedFor(o, nodes)
 		total += min(asked, limit.Pods+1)
 		if asked > most {
 			most = asked
-			largest = key
+			largest = object.KeyOf(o)
 		}
 	}
 
@@ -54,6 +36,29 @@ func CheckCount(objects []*object.Object, nodes []*corev1.Node) error {
 	return nil
 }
 
+// podsAskedFor is the number of pods that a workload or an autoscaler asks for. It is 0 for any other object.
+func podsAskedFor(o *object.Object, nodes []*corev1.Node) int64 {
+	key := object.KeyOf(o)
+	if key.Is("autoscaling", "HorizontalPodAutoscaler") {
+		return object.Int(o, "spec", "minReplicas")
+	}
+
+	_, makesPods := TemplatePath(key.GroupKind())
+	suspended, _ := object.Map(o, "spec")["suspend"].(bool)
+	if !makesPods || suspended {
+		return 0
+	}
+
+	if key.Is("apps", "DaemonSet") {
+		return max(1, nodesOf(TemplateOf(o), nodes))
+	}
+
+	replicas := object.Int(o, "spec", "replicas")
+	parallelism := object.Int(o, "spec", "parallelism")
+	completions := object.Int(o, "spec", "completions")
+	return max(1, replicas, parallelism, completions)
+}
+
 // nodesOf counts the nodes on which a DaemonSet runs a pod.
 func nodesOf(template *Template, nodes []*corev1.Node) (count int64) {
 	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec})
@@ -62,12 +67,7 @@ func nodesOf(template *Template, nodes []*corev1.Node) (count int64) {
 	for _, node := range nodes {
 		matches, _ := required.Match(node)
 		_, repelled := schedulingcorev1.FindMatchingUntoleratedTaint(
-			logr.Discard(),
-			node.Spec.Taints,
-			template.Spec.Tolerations,
-			repels,
-			true,
-		)
+			logr.Discard(), node.Spec.Taints, template.Spec.Tolerations, repels, true)
 		if matches && !repelled {
 			count++
 		}

@@ -25,10 +25,11 @@ func (t *Template) Needs() []Need {
 	var needs []Need
 	for i, volume := range t.Spec.Volumes {
 		// A kubelet sets up only the volumes that a container uses.
-		if slices.Contains(t.OwnClaims, volume.Name) ||
-			(volume.PersistentVolumeClaim == nil && !t.Mounts(volume.Name)) {
+		isUnused := volume.PersistentVolumeClaim == nil && !t.Mounts(volume.Name)
+		if isUnused || slices.Contains(t.OwnClaims, volume.Name) {
 			continue
 		}
+
 		for _, need := range volumeNeeds(volume, t.Path.Field("spec", "volumes").Item(i, "name="+volume.Name)) {
 			need.Volume = volume.Name
 			needs = append(needs, need)
@@ -50,65 +51,50 @@ func (t *Template) Needs() []Need {
 
 // Mounts reports whether a container uses the volume.
 func (t *Template) Mounts(volume string) bool {
-	return slices.ContainsFunc(t.Containers(), func(c Container) bool {
-		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) ||
-			slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
-	})
+	isMount := func(m corev1.VolumeMount) bool { return m.Name == volume }
+	isDevice := func(d corev1.VolumeDevice) bool { return d.Name == volume }
+
+	for _, c := range t.Containers() {
+		if slices.ContainsFunc(c.VolumeMounts, isMount) || slices.ContainsFunc(c.VolumeDevices, isDevice) {
+			return true
+		}
+	}
+	return false
 }
 
 func volumeNeeds(volume corev1.Volume, path object.Path) []Need {
 	switch {
 	case volume.Secret != nil:
-		return []Need{
-			need(
-				"Secret",
-				volume.Secret.SecretName,
-				volume.Secret.Optional,
-				path.Field("secret", "secretName"),
-				itemKeys(volume.Secret.Items)...),
-		}
+		s := volume.Secret
+		at := path.Field("secret", "secretName")
+		return []Need{need("Secret", s.SecretName, s.Optional, at, itemKeys(s.Items)...)}
 	case volume.ConfigMap != nil:
-		return []Need{
-			need(
-				"ConfigMap",
-				volume.ConfigMap.Name,
-				volume.ConfigMap.Optional,
-				path.Field("configMap", "name"),
-				itemKeys(volume.ConfigMap.Items)...),
-		}
+		c := volume.ConfigMap
+		at := path.Field("configMap", "name")
+		return []Need{need("ConfigMap", c.Name, c.Optional, at, itemKeys(c.Items)...)}
 	case volume.PersistentVolumeClaim != nil:
-		return []Need{
-			need(
-				"PersistentVolumeClaim",
-				volume.PersistentVolumeClaim.ClaimName,
-				nil,
-				path.Field("persistentVolumeClaim", "claimName"),
-			),
-		}
+		at := path.Field("persistentVolumeClaim", "claimName")
+		return []Need{need("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, nil, at)}
 	case volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil:
-		return []Need{
-			need(
-				"Secret",
-				volume.CSI.NodePublishSecretRef.Name,
-				nil,
-				path.Field("csi", "nodePublishSecretRef", "name"),
-			),
-		}
-	case volume.Projected == nil:
-		return nil
+		at := path.Field("csi", "nodePublishSecretRef", "name")
+		return []Need{need("Secret", volume.CSI.NodePublishSecretRef.Name, nil, at)}
+	case volume.Projected != nil:
+		return projectedNeeds(volume.Projected, path)
 	}
+	return nil
+}
 
+func projectedNeeds(projected *corev1.ProjectedVolumeSource, path object.Path) []Need {
 	var needs []Need
-	for i, source := range volume.Projected.Sources {
-		at := path.Field("projected", "sources").Item(i, "")
+	for i, source := range projected.Sources {
+		sourcePath := path.Field("projected", "sources").Item(i, "")
 		if s := source.Secret; s != nil {
-			needs = append(needs, need("Secret", s.Name, s.Optional, at.Field("secret", "name"), itemKeys(s.Items)...))
+			at := sourcePath.Field("secret", "name")
+			needs = append(needs, need("Secret", s.Name, s.Optional, at, itemKeys(s.Items)...))
 		}
 		if c := source.ConfigMap; c != nil {
-			needs = append(
-				needs,
-				need("ConfigMap", c.Name, c.Optional, at.Field("configMap", "name"), itemKeys(c.Items)...),
-			)
+			at := sourcePath.Field("configMap", "name")
+			needs = append(needs, need("ConfigMap", c.Name, c.Optional, at, itemKeys(c.Items)...))
 		}
 	}
 	return needs

@@ -51,6 +51,7 @@ func TemplateOf(o *object.Object) *Template {
 		Path:            path,
 	}
 	template.Namespace = o.GetNamespace()
+
 	for _, claim := range object.List(o, "spec", "volumeClaimTemplates") {
 		template.OwnClaims = append(template.OwnClaims, object.Convert[corev1.PersistentVolumeClaim](claim).Name)
 	}
@@ -80,15 +81,14 @@ func (t *Template) Containers() []Container {
 	var all []Container
 	for i := range t.Spec.InitContainers {
 		c := &t.Spec.InitContainers[i]
-		all = append(
-			all,
-			Container{Container: c, Path: t.Path.Field("spec", "initContainers").Item(i, "name="+c.Name), Init: true},
-		)
+		path := t.Path.Field("spec", "initContainers").Item(i, "name="+c.Name)
+		all = append(all, Container{Container: c, Path: path, Init: true})
 	}
 
 	for i := range t.Spec.Containers {
 		c := &t.Spec.Containers[i]
-		all = append(all, Container{Container: c, Path: t.Path.Field("spec", "containers").Item(i, "name="+c.Name)})
+		path := t.Path.Field("spec", "containers").Item(i, "name="+c.Name)
+		all = append(all, Container{Container: c, Path: path})
 	}
 	return all
 }
