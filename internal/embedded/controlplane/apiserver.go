@@ -47,10 +47,10 @@ type apiServer struct {
 	storage   *serverstorage.DefaultStorageFactory
 	transport *inProcess
 	client    kubernetes.Interface
-	// informers serve admission, the controllers and the simulation alike.
+	// informers are shared by admission, the controllers and the simulator.
 	informers informers.SharedInformerFactory
-	// slim takes the place of the OpenAPI endpoints, which cost more to build than all the rest. It is nil
-	// on a cluster for people, whose tools need them whole.
+	// slim replaces the OpenAPI endpoints, which cost more to build than the rest of the server. It is nil on a
+	// live cluster, because people's tools need the whole documents.
 	slim *slimOpenAPI
 }
 
@@ -61,12 +61,16 @@ func newAPIServer(ctx context.Context, self *child.Self, kubeVersion string, fla
 	}
 
 	s := &apiServer{transport: &inProcess{serving: make(chan struct{})}}
-	if s.options, err = serverOptions(ctx, self, version, flags); err != nil {
+	s.options, err = serverOptions(ctx, self, version, flags)
+	if err != nil {
 		return nil, err
 	}
-	if s.store, err = startEtcd(); err != nil {
+
+	s.store, err = startEtcd()
+	if err != nil {
 		return nil, err
 	}
+
 	if err := s.configure(ctx); err != nil {
 		return nil, err
 	}
@@ -77,33 +81,29 @@ func newAPIServer(ctx context.Context, self *child.Self, kubeVersion string, fla
 
 // configure applies the options as kube-apiserver does, but with an in-process loopback client
 // and one shared connection to etcd.
-func (s *apiServer) configure(ctx context.Context) (err error) {
+func (s *apiServer) configure(ctx context.Context) error {
 	o := s.options
 	c := genericserver.NewConfig(legacyscheme.Codecs)
 	s.generic = c
-	c.LoopbackClientConfig = &rest.Config{
-		Host: "http://in-process", Transport: s.transport, BearerToken: rand.Text(), QPS: -1, DisableCompression: true,
-		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf}, WarningHandler: rest.NoWarnings{},
-	}
+
+	c.LoopbackClientConfig = loopbackConfig(s.transport)
 	s.client = kubernetes.NewForConfigOrDie(c.LoopbackClientConfig)
 	s.informers = newInformers(s.client)
+
 	c.MergedResourceConfig = controlplane.DefaultAPIResourceConfigSource()
-	if err := errors.Join(
+	err := errors.Join(
 		o.GenericServerRunOptions.ApplyTo(c),
 		o.SecureServing.SecureServingOptions.ApplyTo(&c.SecureServing),
 		o.Features.ApplyTo(c, s.client, s.informers),
 		o.APIEnablement.ApplyTo(c, c.MergedResourceConfig, legacyscheme.Scheme),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 
-	definitions := openapi.GetOpenAPIDefinitionsWithoutDisabledFeatures(generatedopenapi.GetOpenAPIDefinitions)
-	namer := apiopenapi.NewDefinitionNamer(legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme)
-	c.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(definitions, namer)
-	c.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(definitions, namer)
-	c.OpenAPIConfig.Info.Title = "Kubernetes"
-	c.OpenAPIV3Config.Info.Title = "Kubernetes"
+	configureOpenAPI(c)
 	c.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
+
 	streams := filters.BasicLongRunningRequestCheck(
 		sets.NewString("watch", "proxy"),
 		sets.NewString("attach", "exec", "proxy", "log", "portforward"),
@@ -113,37 +113,47 @@ func (s *apiServer) configure(ctx context.Context) (err error) {
 	layout := kubeapiserver.NewStorageFactoryConfigEffectiveVersion(c.EffectiveVersion)
 	layout.APIResourceConfig = c.MergedResourceConfig
 	layout.DefaultResourceEncoding.SetEffectiveVersion(c.EffectiveVersion)
-	if s.storage, err = layout.Complete(o.Etcd).New(); err != nil {
+	s.storage, err = layout.Complete(o.Etcd).New()
+	if err != nil {
 		return err
 	}
 
-	if err := errors.Join(
-		o.Etcd.ApplyWithStorageFactoryTo(s.storage, c),
-		o.Authentication.ApplyTo(
-			ctx,
-			&c.Authentication,
-			c.SecureServing,
-			nil,
-			c.OpenAPIConfig,
-			c.OpenAPIV3Config,
-			s.client,
-			s.informers,
-			c.APIServerID,
-		),
-	); err != nil {
+	storageErr := o.Etcd.ApplyWithStorageFactoryTo(s.storage, c)
+	authenticationErr := o.Authentication.ApplyTo(
+		ctx, &c.Authentication, c.SecureServing, nil, c.OpenAPIConfig, c.OpenAPIV3Config,
+		s.client, s.informers, c.APIServerID,
+	)
+	if err := errors.Join(storageErr, authenticationErr); err != nil {
 		return err
 	}
 
 	c.RESTOptionsGetter = s.store.direct(c.RESTOptionsGetter)
 	c.DisabledPostStartHooks.Insert(seededHooks...)
 	c.Authorization.Authorizer, c.RuleResolver, _, err = planeserver.BuildAuthorizer(
-		ctx,
-		o.CompletedOptions,
-		nil,
-		c.APIServerID,
-		s.informers,
+		ctx, o.CompletedOptions, nil, c.APIServerID, s.informers,
 	)
 	return err
+}
+
+func loopbackConfig(transport *inProcess) *rest.Config {
+	return &rest.Config{
+		Host:               "http://in-process",
+		Transport:          transport,
+		BearerToken:        rand.Text(),
+		QPS:                -1,
+		DisableCompression: true,
+		ContentConfig:      rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf},
+		WarningHandler:     rest.NoWarnings{},
+	}
+}
+
+func configureOpenAPI(c *genericserver.Config) {
+	definitions := openapi.GetOpenAPIDefinitionsWithoutDisabledFeatures(generatedopenapi.GetOpenAPIDefinitions)
+	namer := apiopenapi.NewDefinitionNamer(legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme)
+	c.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(definitions, namer)
+	c.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(definitions, namer)
+	c.OpenAPIConfig.Info.Title = "Kubernetes"
+	c.OpenAPIV3Config.Info.Title = "Kubernetes"
 }
 
 // start runs the server. Every request passes through filter once it is authenticated and authorized.
@@ -154,53 +164,14 @@ func (s *apiServer) start(
 	filter func(http.Handler) http.Handler,
 	more ...admission.Decorator,
 ) error {
-	// These replace the one stock decorator, which keeps metrics that nobody would read.
-	s.options.Admission.GenericAdmission.Decorators = append(
-		admission.Decorators{admission.DecoratorFunc(backends.decorate)},
-		more...)
+	// These decorators replace the one stock decorator, which keeps metrics that nobody would read.
+	decorators := admission.Decorators{admission.DecoratorFunc(backends.decorate)}
+	s.options.Admission.GenericAdmission.Decorators = append(decorators, more...)
 	s.generic.AggregatedDiscoveryGroupManager = freshDiscovery{s.generic.AggregatedDiscoveryGroupManager, backends}
 
-	config := &app.Config{Options: s.options}
-	kube, _, initializers, err := app.CreateKubeAPIServerConfig(s.options, s.generic, s.informers, s.storage)
+	config, err := s.chainConfig(backends, filter)
 	if err != nil {
 		return err
-	}
-
-	config.KubeAPIs = kube
-	kube.ControlPlane.ProxyTransport.DialContext = neverDial
-	kube.KubeletClientConfig.Lookup = neverDialKubelet
-	if config.ApiExtensions, err = planeserver.CreateAPIExtensionsConfig(
-		*s.generic,
-		s.informers,
-		initializers,
-		s.options.CompletedOptions,
-		1,
-		backends,
-		backends.wrap,
-	); err != nil {
-		return err
-	}
-
-	if config.Aggregator, err = planeserver.CreateAggregatorConfig(
-		*s.generic,
-		s.options.CompletedOptions,
-		s.informers,
-		noAddress{},
-		kube.ControlPlane.ProxyTransport,
-		nil,
-		initializers,
-	); err != nil {
-		return err
-	}
-
-	crds := config.ApiExtensions
-	aggregator := config.Aggregator
-	crds.GenericConfig.RESTOptionsGetter = s.store.direct(crds.GenericConfig.RESTOptionsGetter)
-	crds.ExtraConfig.CRDRESTOptionsGetter = s.store.direct(crds.ExtraConfig.CRDRESTOptionsGetter)
-	aggregator.GenericConfig.RESTOptionsGetter = s.store.direct(aggregator.GenericConfig.RESTOptionsGetter)
-	aggregator.ExtraConfig.DisableRemoteAvailableConditionController = true
-	aggregator.GenericConfig.BuildHandlerChainFunc = func(api http.Handler, c *genericserver.Config) http.Handler {
-		return genericserver.DefaultBuildHandlerChain(filter(backends.serveDiscovery(api)), c)
 	}
 
 	completed, err := config.Complete()
@@ -215,18 +186,68 @@ func (s *apiServer) start(
 
 	var serve func(context.Context) error
 	if s.slim != nil {
+		// The aggregator's own PrepareRun is skipped, because it would build the whole OpenAPI documents.
 		chain.GenericAPIServer.Handler.NonGoRestfulMux.Handle("/openapi/v2", s.slim)
 		serve = chain.GenericAPIServer.PrepareRun().RunWithContext
-	} else if prepared, err := chain.PrepareRun(); err == nil {
-		serve = prepared.Run
 	} else {
-		return err
+		prepared, err := chain.PrepareRun()
+		if err != nil {
+			return err
+		}
+		serve = prepared.Run
 	}
 
 	s.transport.handler = chain.GenericAPIServer.Handler
 	close(s.transport.serving)
-	go func() { panic(fmt.Sprintf("the API server stopped: %v", serve(ctx))) }()
+
+	go func() {
+		err := serve(ctx)
+		panic(fmt.Sprintf("the API server stopped: %v", err))
+	}()
 	return nil
+}
+
+// chainConfig configures the three servers that make up kube-apiserver: those for the built-in APIs, for CRDs and
+// for aggregated APIs. All three share one etcd client, and none dials out.
+func (s *apiServer) chainConfig(backends *backends, filter func(http.Handler) http.Handler) (*app.Config, error) {
+	config := &app.Config{Options: s.options}
+	kube, _, initializers, err := app.CreateKubeAPIServerConfig(s.options, s.generic, s.informers, s.storage)
+	if err != nil {
+		return nil, err
+	}
+
+	config.KubeAPIs = kube
+	kube.ControlPlane.ProxyTransport.DialContext = neverDial
+	kube.KubeletClientConfig.Lookup = neverDialKubelet
+
+	const serverCount = 1
+	config.ApiExtensions, err = planeserver.CreateAPIExtensionsConfig(
+		*s.generic, s.informers, initializers, s.options.CompletedOptions, serverCount, backends, backends.wrap,
+	)
+	if err != nil {
+		return nil, err
+	}
+
+	config.Aggregator, err = planeserver.CreateAggregatorConfig(
+		*s.generic, s.options.CompletedOptions, s.informers,
+		noAddress{}, kube.ControlPlane.ProxyTransport, nil, initializers,
+	)
+	if err != nil {
+		return nil, err
+	}
+
+	crds := config.ApiExtensions
+	crds.GenericConfig.RESTOptionsGetter = s.store.direct(crds.GenericConfig.RESTOptionsGetter)
+	crds.ExtraConfig.CRDRESTOptionsGetter = s.store.direct(crds.ExtraConfig.CRDRESTOptionsGetter)
+
+	aggregator := config.Aggregator
+	aggregator.GenericConfig.RESTOptionsGetter = s.store.direct(aggregator.GenericConfig.RESTOptionsGetter)
+	aggregator.ExtraConfig.DisableRemoteAvailableConditionController = true
+	aggregator.GenericConfig.BuildHandlerChainFunc = func(api http.Handler, c *genericserver.Config) http.Handler {
+		return genericserver.DefaultBuildHandlerChain(filter(backends.serveDiscovery(api)), c)
+	}
+
+	return config, nil
 }
 
 func (s *apiServer) awaitReady(ctx context.Context) error {
@@ -235,14 +256,10 @@ func (s *apiServer) awaitReady(ctx context.Context) error {
 	})
 }
 
-// Until polls for what offers no watch, such as the start of a component.
+// Until polls until done is true. It is for conditions that cannot be watched, such as the start of a component.
 func Until(ctx context.Context, done func() bool) error {
-	return wait.PollUntilContextCancel(
-		ctx,
-		5*time.Millisecond,
-		true,
-		func(context.Context) (bool, error) { return done(), nil },
-	)
+	condition := func(context.Context) (bool, error) { return done(), nil }
+	return wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, condition)
 }
 
 func isCall(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, child.CallPrefix) }

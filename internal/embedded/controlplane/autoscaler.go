@@ -20,14 +20,15 @@ const autoscalerPeriod = 150 * time.Millisecond
 
 // startAutoscaler runs the real autoscaler on simulated metrics. They bypass the metrics APIService,
 // which leaves its name free for a chart.
-func (c *controllers) startAutoscaler(ctx context.Context, source simulatedMetrics, pulse *pulse) {
+func (c *controllers) startAutoscaler(ctx context.Context, source simulatedMetrics, tracker *activityTracker) {
 	client := c.context.ClientBuilder.ClientOrDie("")
 	informers := c.context.InformerFactory
 	config := c.context.ComponentConfig.HPAController
+
 	scales := c.scaleClient(func(next http.RoundTripper) http.RoundTripper {
-		return &paced{
+		return &throttledTransport{
 			next:        next,
-			pulse:       pulse,
+			tracker:     tracker,
 			autoscalers: informers.Autoscaling().V2().HorizontalPodAutoscalers().Informer().GetStore(),
 		}
 	})
@@ -44,47 +45,49 @@ func (c *controllers) startAutoscaler(ctx context.Context, source simulatedMetri
 		autoscalerPeriod,
 		config.HorizontalPodAutoscalerDownscaleStabilizationWindow.Duration,
 		config.HorizontalPodAutoscalerTolerance,
-		0,
-		0,
+		0, // CPU initialization period
+		0, // initial readiness delay
 	)
+
 	informers.Start(ctx.Done())
 	go autoscaler.Run(ctx, 2)
 }
 
-// paced slows the autoscaler down once it has looked at each target twice and nothing was written. With many
-// targets it would otherwise never let the control plane go quiet.
-type paced struct {
+// throttledTransport slows the autoscaler down once it has read each target twice and nothing was written. With
+// many targets the autoscaler would otherwise never let the control plane go quiet.
+type throttledTransport struct {
 	next        http.RoundTripper
-	pulse       *pulse
+	tracker     *activityTracker
 	autoscalers cache.Store
 
 	mu sync.Mutex
-	// reads counts the requests since the cluster's count of writes became progress.
-	reads    int
+	// reads counts the requests since the tracker's progress last changed.
+	reads int
+	// progress is the tracker's progress at the latest request.
 	progress int64
 }
 
-func (p *paced) RoundTrip(request *http.Request) (*http.Response, error) {
-	progress, _ := p.pulse.progress()
+func (t *throttledTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	progress, _ := t.tracker.progress()
 
-	p.mu.Lock()
-	if progress != p.progress {
-		p.progress = progress
-		p.reads = 0
+	t.mu.Lock()
+	if progress != t.progress {
+		t.progress = progress
+		t.reads = 0
 	}
 
-	p.reads++
-	isIdle := request.Method == http.MethodGet && p.reads > 2*len(p.autoscalers.ListKeys())
-	p.mu.Unlock()
+	t.reads++
+	isIdle := request.Method == http.MethodGet && t.reads > 2*len(t.autoscalers.ListKeys())
+	t.mu.Unlock()
 
 	if isIdle {
-		p.pulse.awaitProgress(request.Context(), progress, autoscalerPeriod)
+		t.tracker.awaitProgress(request.Context(), progress, autoscalerPeriod)
 	}
-	return p.next.RoundTrip(request)
+	return t.next.RoundTrip(request)
 }
 
 // simulatedMetrics reports every running pod as idle, so that an autoscaler moves only to its minimum.
-type simulatedMetrics struct{ world *simulate.World }
+type simulatedMetrics struct{ simulator *simulate.Simulator }
 
 func (m simulatedMetrics) GetResourceMetric(
 	_ context.Context,
@@ -109,11 +112,11 @@ func (m simulatedMetrics) GetObjectMetric(
 	*autoscalingv2.CrossVersionObjectReference,
 	labels.Selector,
 ) (int64, time.Time, error) {
-	return 0, time.Now(), m.world.Measures(simulate.CustomMetrics)
+	return 0, time.Now(), m.simulator.CheckMetricsAPI(simulate.CustomMetrics)
 }
 
 func (m simulatedMetrics) GetExternalMetric(string, string, labels.Selector) ([]int64, time.Time, error) {
-	return []int64{0}, time.Now(), m.world.Measures(simulate.ExternalMetrics)
+	return []int64{0}, time.Now(), m.simulator.CheckMetricsAPI(simulate.ExternalMetrics)
 }
 
 func (m simulatedMetrics) idle(
@@ -122,8 +125,8 @@ func (m simulatedMetrics) idle(
 ) (metrics.PodMetricsInfo, time.Time, error) {
 	now := time.Now()
 	usage := metrics.PodMetricsInfo{}
-	for _, pod := range m.world.ReadyPods(namespace, selector) {
+	for _, pod := range m.simulator.ReadyPods(namespace, selector) {
 		usage[pod.Name] = metrics.PodMetric{Timestamp: now}
 	}
-	return usage, now, m.world.Measures(group)
+	return usage, now, m.simulator.CheckMetricsAPI(group)
 }

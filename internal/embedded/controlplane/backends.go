@@ -25,9 +25,10 @@ import (
 // backends takes the place of every server that the API server would call: admission and conversion
 // webhooks, aggregated APIs, pods and kubelets. None is ever dialled.
 type backends struct {
-	// world is nil where nothing is simulated, and then no Service has an endpoint.
-	world *simulate.World
-	// anyCA keeps a placeholder in a webhook's caBundle, which a container would replace, from failing the call.
+	// simulator is nil where nothing is simulated, and then no Service has an endpoint.
+	simulator *simulate.Simulator
+	// anyCA is used instead of a webhook's caBundle. That may hold a placeholder which a container would replace,
+	// and which must not fail the call.
 	anyCA []byte
 }
 
@@ -37,11 +38,12 @@ func neverDial(context.Context, string, string) (net.Conn, error) { return nil, 
 
 func neverDialKubelet(egressselector.NetworkContext) (utilnet.DialFunc, error) { return neverDial, nil }
 
-// noAddress is the aggregator's resolver.
+// noAddress is the aggregator's service resolver. It resolves nothing, so the aggregator has nothing to dial.
 type noAddress struct{}
 
 func (noAddress) ResolveEndpoint(string, string, int32) (*url.URL, error) { return nil, errNoContainer }
 
+// decorate points the webhook admission plugins at the simulated backends.
 func (b *backends) decorate(plugin admission.Interface, _ string) admission.Interface {
 	if wants, ok := plugin.(webhookinit.WantsAuthenticationInfoResolverWrapper); ok {
 		wants.SetAuthenticationInfoResolverWrapper(b.wrap)
@@ -61,17 +63,17 @@ func (b *backends) ResolveEndpoint(namespace, name string, port int32) (*url.URL
 	return webhook.NewDefaultServiceResolver().ResolveEndpoint(namespace, name, port)
 }
 
-// ClientConfigFor is asked for a webhook that has a URL. What lies outside the cluster is taken to admit.
+// ClientConfigFor is called for a webhook that has a URL. A webhook outside the cluster is assumed to admit.
 func (b *backends) ClientConfigFor(string) (*rest.Config, error) {
 	return b.config(func() error { return nil }), nil
 }
 
 func (b *backends) ClientConfigForService(name, namespace string, port int) (*rest.Config, error) {
 	return b.config(func() error {
-		if b.world == nil {
+		if b.simulator == nil {
 			return errNoContainer
 		}
-		return b.world.Reach(namespace, name, int32(port))
+		return b.simulator.Reach(namespace, name, int32(port))
 	}), nil
 }
 
@@ -84,27 +86,23 @@ func (b *backends) config(reach func() error) *rest.Config {
 }
 
 func (b *backends) serves(group, version string) bool {
-	return b.world != nil && b.world.ServesAPI(group, version)
+	return b.simulator != nil && b.simulator.ServesAPI(group, version)
 }
 
-// serveDiscovery answers for an available aggregated API that it has no resources.
+// serveDiscovery answers the discovery request of an available aggregated API with an empty list of resources.
 func (b *backends) serveDiscovery(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		groupVersion, isAPI := strings.CutPrefix(r.URL.Path, "/apis/")
-		if group, version, _ := strings.Cut(
-			groupVersion,
-			"/",
-		); !isAPI || strings.Contains(version, "/") ||
-			!b.serves(group, version) {
+		group, version, _ := strings.Cut(groupVersion, "/")
+		isDiscovery := isAPI && !strings.Contains(version, "/")
+		if !isDiscovery || !b.serves(group, version) {
 			api.ServeHTTP(w, r)
 			return
 		}
+
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{
-			TypeMeta: metav1.TypeMeta{
-				APIVersion: "v1",
-				Kind:       "APIResourceList",
-			},
+			TypeMeta:     metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"},
 			GroupVersion: groupVersion,
 			APIResources: []metav1.APIResource{},
 		})

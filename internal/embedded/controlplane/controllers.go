@@ -34,7 +34,8 @@ import (
 	"k8s.io/kubernetes/pkg/serviceaccount"
 )
 
-// Left out are the controllers for nodes, certificates and endpoints: nothing here would feed or read them.
+// The controllers for nodes, certificates and endpoints are left out: nothing here would give them input or read
+// their output.
 var (
 	alwaysOn = []string{
 		names.ServiceAccountController, names.RootCACertificatePublisherController, names.NamespaceController,
@@ -48,20 +49,24 @@ var (
 	clockDriven = []string{names.CronJobController, names.TTLAfterFinishedController}
 )
 
-// newInformers makes workload controllers look at their objects every second, which caps their back-off
-// after a refused pod.
+// newInformers returns informers that resync workloads every second, which caps their controllers' back-off after
+// a pod is refused.
 func newInformers(client kubernetes.Interface) informers.SharedInformerFactory {
-	return informers.NewSharedInformerFactoryWithOptions(client, 0,
-		informers.WithCustomResyncConfig(map[metav1.Object]time.Duration{
-			&appsv1.ReplicaSet{}: time.Second, &appsv1.StatefulSet{}: time.Second, &appsv1.DaemonSet{}: time.Second,
-			&batchv1.Job{}: time.Second, &corev1.ReplicationController{}: time.Second,
-		}),
-		informers.WithTransform(func(o any) (any, error) {
-			if meta, ok := o.(metav1.Object); ok {
-				meta.SetManagedFields(nil)
-			}
-			return o, nil
-		}))
+	resync := informers.WithCustomResyncConfig(map[metav1.Object]time.Duration{
+		&appsv1.ReplicaSet{}:            time.Second,
+		&appsv1.StatefulSet{}:           time.Second,
+		&appsv1.DaemonSet{}:             time.Second,
+		&batchv1.Job{}:                  time.Second,
+		&corev1.ReplicationController{}: time.Second,
+	})
+	return informers.NewSharedInformerFactoryWithOptions(client, 0, resync, informers.WithTransform(dropManagedFields))
+}
+
+func dropManagedFields(o any) (any, error) {
+	if meta, ok := o.(metav1.Object); ok {
+		meta.SetManagedFields(nil)
+	}
+	return o, nil
 }
 
 // controllers are kube-controller-manager's controllers, built by its own constructors.
@@ -71,7 +76,7 @@ type controllers struct {
 	metadata metadatainformer.SharedInformerFactory
 	runs     []func(context.Context)
 
-	collecting, metering, scaling sync.Once
+	garbageCollectorOnce, quotaOnce, autoscalerOnce sync.Once
 }
 
 func newControllers(ctx context.Context, server *apiServer, ca []byte, live bool) (*controllers, error) {
@@ -82,8 +87,10 @@ func newControllers(ctx context.Context, server *apiServer, ca []byte, live bool
 	}
 
 	defaults.SAController.RootCAFile = certFile
-	// The binder mends a lost race only at its next round, which must come before a quiet cluster is given up.
+	// The volume binder recovers from a lost race only at its next resync. That must come before the run stops
+	// waiting on a quiet cluster.
 	defaults.PersistentVolumeBinderController.PVClaimBinderSyncPeriod.Duration = 5 * time.Second
+
 	// The user agent names the field manager, which shows in conflicts.
 	config := rest.CopyConfig(server.generic.LoopbackClientConfig)
 	config.UserAgent = "kube-controller-manager"
@@ -91,20 +98,17 @@ func newControllers(ctx context.Context, server *apiServer, ca []byte, live bool
 		config:   config,
 		metadata: metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(config), 0),
 	}
+
+	builder := clientbuilder.SimpleControllerClientBuilder{ClientConfig: config}
+	discovery := memory.NewMemCacheClient(server.client.Discovery())
 	c.context = manager.ControllerContext{
-		ClientBuilder: sameClient{
-			clientbuilder.SimpleControllerClientBuilder{ClientConfig: config},
-			config,
-			kubernetes.NewForConfigOrDie(config),
-		},
+		ClientBuilder:                   sameClient{builder, config, kubernetes.NewForConfigOrDie(config)},
 		InformerFactory:                 server.informers,
 		ObjectOrMetadataInformerFactory: informerfactory.NewInformerFactory(server.informers, c.metadata),
 		ComponentConfig:                 defaults,
-		RESTMapper: restmapper.NewDeferredDiscoveryRESTMapper(
-			memory.NewMemCacheClient(server.client.Discovery()),
-		),
-		InformersStarted: make(chan struct{}),
-		ResyncPeriod:     func() time.Duration { return 0 },
+		RESTMapper:                      restmapper.NewDeferredDiscoveryRESTMapper(discovery),
+		InformersStarted:                make(chan struct{}),
+		ResyncPeriod:                    func() time.Duration { return 0 },
 	}
 
 	close(c.context.InformersStarted)
@@ -140,15 +144,12 @@ func (c *controllers) addTokenController(ctx context.Context, ca []byte) error {
 	}
 
 	core := c.context.InformerFactory.Core().V1()
+	client := c.context.ClientBuilder.ClientOrDie("")
+	options := tokencontroller.TokensControllerOptions{TokenGenerator: generator, RootCA: ca}
 	tokens, err := tokencontroller.NewTokensController(
-		klog.FromContext(ctx),
-		core.ServiceAccounts(),
-		core.Secrets(),
-		c.context.ClientBuilder.ClientOrDie(
-			"",
-		),
-		tokencontroller.TokensControllerOptions{TokenGenerator: generator, RootCA: ca},
+		klog.FromContext(ctx), core.ServiceAccounts(), core.Secrets(), client, options,
 	)
+
 	c.runs = append(c.runs, func(ctx context.Context) { tokens.Run(ctx, 2) })
 	return err
 }
@@ -159,43 +160,48 @@ func (c *controllers) run(ctx context.Context) {
 	}
 }
 
-// wake starts a controller at the first write that gives it work. The garbage collector and the quota
+// startOnDemand starts a controller at the first write that gives it work. The garbage collector and the quota
 // controller each watch every resource, and most deliveries need neither.
-func (c *controllers) wake(
+func (c *controllers) startOnDemand(
 	ctx context.Context,
 	verb string,
 	resource schema.GroupResource,
 	metrics simulatedMetrics,
-	pulse *pulse,
+	tracker *activityTracker,
 ) {
 	switch {
 	case resource.Resource == "resourcequotas":
-		c.metering.Do(func() { c.startLate(ctx, names.ResourceQuotaController, c.context) })
+		c.quotaOnce.Do(func() { c.startLate(ctx, names.ResourceQuotaController, c.context) })
 	case resource.Resource == "horizontalpodautoscalers":
-		c.scaling.Do(func() { c.startAutoscaler(ctx, metrics, pulse) })
+		c.autoscalerOnce.Do(func() { c.startAutoscaler(ctx, metrics, tracker) })
 	case verb == "delete" && resource.Resource != "pods" && resource.Resource != "events":
-		c.collecting.Do(func() {
-			with := c.context
-			with.GraphBuilder = garbagecollector.NewDependencyGraphBuilder(
-				ctx,
-				metadata.NewForConfigOrDie(c.config),
-				with.RESTMapper,
-				garbagecollector.DefaultIgnoredResources(),
-				with.ObjectOrMetadataInformerFactory,
-				with.InformersStarted,
-			)
-			with.ComponentConfig.GarbageCollectorController.EnableGarbageCollector = true
-			c.startLate(ctx, names.GarbageCollectorController, with)
-		})
+		c.garbageCollectorOnce.Do(func() { c.startGarbageCollector(ctx) })
 	}
 }
 
-func (c *controllers) startLate(ctx context.Context, name string, with manager.ControllerContext) {
-	controller, err := manager.NewControllerDescriptors()[name].BuildController(ctx, with)
+func (c *controllers) startGarbageCollector(ctx context.Context) {
+	controllerContext := c.context
+	controllerContext.GraphBuilder = garbagecollector.NewDependencyGraphBuilder(
+		ctx,
+		metadata.NewForConfigOrDie(c.config),
+		controllerContext.RESTMapper,
+		garbagecollector.DefaultIgnoredResources(),
+		controllerContext.ObjectOrMetadataInformerFactory,
+		controllerContext.InformersStarted,
+	)
+	controllerContext.ComponentConfig.GarbageCollectorController.EnableGarbageCollector = true
+
+	c.startLate(ctx, names.GarbageCollectorController, controllerContext)
+}
+
+// startLate adds a controller, and the informers that it asks for, to a cluster that already runs.
+func (c *controllers) startLate(ctx context.Context, name string, controllerContext manager.ControllerContext) {
+	controller, err := manager.NewControllerDescriptors()[name].BuildController(ctx, controllerContext)
 	if err != nil {
 		klog.Fatalf("building %s: %v", name, err)
 	}
-	with.ObjectOrMetadataInformerFactory.Start(ctx.Done())
+
+	controllerContext.ObjectOrMetadataInformerFactory.Start(ctx.Done())
 	go controller.Run(ctx)
 }
 
@@ -204,19 +210,15 @@ func (c *controllers) scaleClient(wrap transport.WrapperFunc) scale.ScalesGetter
 	config.Wrap(wrap)
 
 	discovery := c.context.ClientBuilder.ClientOrDie("").Discovery()
-	scales, err := scale.NewForConfig(
-		config,
-		c.context.RESTMapper,
-		dynamic.LegacyAPIPathResolverFunc,
-		scale.NewDiscoveryScaleKindResolver(discovery),
-	)
+	kinds := scale.NewDiscoveryScaleKindResolver(discovery)
+	scales, err := scale.NewForConfig(config, c.context.RESTMapper, dynamic.LegacyAPIPathResolverFunc, kinds)
 	if err != nil {
 		klog.Fatalf("building the scale client: %v", err)
 	}
 	return scales
 }
 
-// sameClient gives every controller the one client.
+// sameClient gives every controller the same client.
 type sameClient struct {
 	clientbuilder.ControllerClientBuilder
 	config *rest.Config

@@ -42,6 +42,7 @@ func startEtcd() (*store, error) {
 	}
 
 	wal.SegmentSizeBytes = 4 << 20 // etcd reserves two segments on disk, of 64 MB by default
+
 	config := embed.NewConfig()
 	config.Dir = "etcd"
 	config.ListenClientUrls = []url.URL{*socket}
@@ -53,6 +54,7 @@ func startEtcd() (*store, error) {
 	config.MaxTxnOps = 1024
 	config.EnableGRPCGateway = false
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.Must(zap.NewProduction(zap.IncreaseLevel(zap.ErrorLevel))))
+
 	server, err := embed.StartEtcd(config)
 	if err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
@@ -62,10 +64,9 @@ func startEtcd() (*store, error) {
 
 	client := &kubernetes.Client{Client: v3client.New(server.Server)}
 	client.Kubernetes = client
-	client.Watcher = clientv3.NewWatchFromWatchClient(
-		queuedWatches{adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server.Server))},
-		client.Client,
-	)
+	watches := adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server.Server))
+	client.Watcher = clientv3.NewWatchFromWatchClient(queuedWatches{watches}, client.Client)
+
 	return &store{server: server, client: client}, nil
 }
 
@@ -95,6 +96,7 @@ func (w queuedWatches) Watch(ctx context.Context, options ...grpc.CallOption) (e
 			}
 		}
 	}()
+
 	return queued, nil
 }
 
@@ -109,7 +111,7 @@ func (s queuedStream) Send(request *etcdserverpb.WatchRequest) error {
 
 func (s *store) revision() int64 { return s.server.Server.KV().Rev() }
 
-// direct makes the API server's storage use the one client. By default each of some 70 resources opens
+// direct makes the API server's storage use the in-process client. By default each of some 70 resources opens
 // a connection and fills a watch cache of its own, which pays off only with many watchers.
 func (s *store) direct(inner generic.RESTOptionsGetter) generic.RESTOptionsGetter {
 	return directOptions{inner: inner, store: s}
@@ -140,19 +142,11 @@ func (s *store) newStorage(
 	_ *cache.Indexers,
 ) (storage.Interface, factory.DestroyFunc, error) {
 	versioner := storage.APIObjectVersioner{}
+	decoder := etcd3.NewDefaultDecoder(config.Codec, versioner)
+
 	backend, err := etcd3.New(
-		s.client,
-		nil,
-		config.Codec,
-		newObject,
-		newList,
-		config.Prefix,
-		prefix,
-		config.GroupResource,
-		identity.NewEncryptCheckTransformer(),
-		config.LeaseManagerConfig,
-		etcd3.NewDefaultDecoder(config.Codec, versioner),
-		versioner,
+		s.client, nil, config.Codec, newObject, newList, config.Prefix, prefix, config.GroupResource,
+		identity.NewEncryptCheckTransformer(), config.LeaseManagerConfig, decoder, versioner,
 	)
 	if err != nil {
 		return nil, nil, err

@@ -17,13 +17,12 @@ func StartHub(ctx context.Context, self *child.Self, calls *http.ServeMux) (*res
 	if err != nil {
 		return nil, err
 	}
-	server.slimDown(ctx)
-	if err := server.start(
-		ctx,
-		&backends{},
-		func(api http.Handler) http.Handler { return withCalls(calls, api) },
-	); err != nil {
+
+	server.useSlimOpenAPI(ctx)
+	filter := func(api http.Handler) http.Handler { return withCalls(calls, api) }
+	if err := server.start(ctx, &backends{}, filter); err != nil {
 		return nil, err
 	}
+
 	return rest.CopyConfig(server.generic.LoopbackClientConfig), server.awaitReady(ctx)
 }

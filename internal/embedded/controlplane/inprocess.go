@@ -11,6 +11,7 @@ import (
 // inProcess carries the control plane's own requests to the API server's handler, through all its filters
 // but through no socket. So a request or watch event on its way always shows as a runnable goroutine.
 type inProcess struct {
+	// serving is closed once handler is set.
 	serving chan struct{}
 	handler http.Handler
 }
@@ -25,7 +26,11 @@ func (t *inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 	// The caller may itself be serving a request, whose user and audit record must not pass to this one.
 	ctx, cancel := context.WithCancel(context.Background())
 	unlink := context.AfterFunc(request.Context(), cancel)
-	end := func() { unlink(); cancel() }
+	end := func() {
+		unlink()
+		cancel()
+	}
+
 	served := request.Clone(ctx)
 	served.RequestURI = request.URL.RequestURI()
 	served.RemoteAddr = "127.0.0.1:0"
@@ -43,6 +48,7 @@ func (t *inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 		return writer.response(request, io.NopCloser(&body)), nil
 	}
 
+	// A watch streams its events, so it is served in the background and the response returns with the headers.
 	events, sink := io.Pipe()
 	writer.body = sink
 	context.AfterFunc(ctx, func() { _ = sink.Close() })
@@ -50,26 +56,33 @@ func (t *inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 		defer end()
 		t.serve(writer, served)
 	}()
+
 	<-writer.started
-	return writer.response(request, stream{events, end}), nil
+	return writer.response(request, watchBody{events, end}), nil
 }
 
 func (t *inProcess) serve(writer *responseWriter, request *http.Request) {
 	defer func() {
-		if recover() != nil { // as net/http does; the API server's own filter has logged it
+		// A panic ends only this request, as in net/http. The API server's own filter has logged it.
+		if recover() != nil {
 			writer.WriteHeader(http.StatusInternalServerError)
 		}
-		writer.WriteHeader(http.StatusOK)
+		writer.WriteHeader(http.StatusOK) // only the first status counts
 	}()
+
 	t.handler.ServeHTTP(writer, request)
 }
 
-type stream struct {
+// watchBody is the body of a watch's response. Closing it ends the watch.
+type watchBody struct {
 	io.Reader
 	end func()
 }
 
-func (s stream) Close() error { s.end(); return nil }
+func (s watchBody) Close() error {
+	s.end()
+	return nil
+}
 
 type responseWriter struct {
 	header, sent http.Header

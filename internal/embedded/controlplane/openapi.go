@@ -36,37 +36,44 @@ type slimOpenAPI struct {
 	mu      sync.Mutex
 	kinds   []schema.GroupKind
 	builtin spec.Definitions
-	// custom holds each CRD's definitions by its UID and generation, and state those that document was made from.
-	custom   map[string]spec.Definitions
-	state    []string
-	document []byte
+	// custom holds each CRD's definitions by an ID, which is the CRD's UID and generation.
+	custom map[string]spec.Definitions
+	// document is the last answer, and builtFrom holds the sorted IDs of the CRDs in it.
+	document  []byte
+	builtFrom []string
 }
 
-// slimDown must be called before start.
-func (s *apiServer) slimDown(ctx context.Context) {
+// useSlimOpenAPI replaces the OpenAPI endpoints with a slimOpenAPI. It must be called before start.
+func (s *apiServer) useSlimOpenAPI(ctx context.Context) {
 	s.generic.SkipOpenAPIInstallation = true
-	// Only Argo CD asks, so the CRDs are watched from its first question on.
+
+	// Only Argo CD asks for the document, so the CRDs are not watched until its first request.
 	crds := sync.OnceValue(func() extensionslisters.CustomResourceDefinitionLister {
-		factory := extensionsinformers.NewSharedInformerFactory(
-			extensionsclient.NewForConfigOrDie(s.generic.LoopbackClientConfig),
-			0,
-		)
+		client := extensionsclient.NewForConfigOrDie(s.generic.LoopbackClientConfig)
+		factory := extensionsinformers.NewSharedInformerFactory(client, 0)
 		lister := factory.Apiextensions().V1().CustomResourceDefinitions().Lister()
 		factory.Start(ctx.Done())
 		factory.WaitForCacheSyncWithContext(ctx)
 		return lister
 	})
 
-	s.slim = &slimOpenAPI{config: s.generic.OpenAPIConfig, custom: map[string]spec.Definitions{}, crds: crds,
-		served: func(version schema.GroupVersion) bool {
-			return s.generic.MergedResourceConfig.ResourceEnabled(version.WithResource("any")) ||
-				version == apiextensionsv1.SchemeGroupVersion || version == registrationv1.SchemeGroupVersion
-		}}
+	served := func(version schema.GroupVersion) bool {
+		return s.generic.MergedResourceConfig.ResourceEnabled(version.WithResource("any")) ||
+			version == apiextensionsv1.SchemeGroupVersion || version == registrationv1.SchemeGroupVersion
+	}
+
+	s.slim = &slimOpenAPI{
+		config: s.generic.OpenAPIConfig,
+		served: served,
+		crds:   crds,
+		custom: map[string]spec.Definitions{},
+	}
 }
 
 func (s *slimOpenAPI) expect(kinds []schema.GroupKind) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	s.kinds = kinds
 	s.builtin = nil
 	s.document = nil
@@ -78,21 +85,25 @@ func (s *slimOpenAPI) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
+
 	w.Header().Set("Content-Type", "application/com.github.proto-openapi.spec.v2.v1.0+protobuf")
-	_, _ = w.Write(document) // a cut answer fails in the client
+	_, _ = w.Write(document) // a truncated answer fails in the client
 }
 
+// current returns the document, and builds it again only if the expected kinds or their CRDs have changed.
 func (s *slimOpenAPI) current() (_ []byte, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	if s.builtin == nil {
-		if s.builtin, err = s.builtinDefinitions(); err != nil {
+		s.builtin, err = s.builtinDefinitions()
+		if err != nil {
 			return nil, err
 		}
 	}
 
 	all := spec.Definitions{}
-	state := []string{}
+	ids := []string{}
 	crds, _ := s.crds().List(labels.Everything())
 	for _, crd := range crds {
 		if !slices.Contains(s.kinds, schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}) {
@@ -101,36 +112,29 @@ func (s *slimOpenAPI) current() (_ []byte, err error) {
 
 		id := fmt.Sprint(crd.UID, crd.Generation)
 		if s.custom[id] == nil {
-			if s.custom[id], err = customDefinitions(crd); err != nil {
+			s.custom[id], err = customDefinitions(crd)
+			if err != nil {
 				return nil, err
 			}
 		}
 
-		state = append(state, id)
+		ids = append(ids, id)
 		maps.Copy(all, s.custom[id])
 	}
 
-	slices.Sort(state)
-	if s.document != nil && slices.Equal(state, s.state) {
+	slices.Sort(ids)
+	if s.document != nil && slices.Equal(ids, s.builtFrom) {
 		return s.document, nil
 	}
 
 	maps.Copy(all, s.builtin)
-	text, err := json.Marshal(
-		&spec.Swagger{
-			SwaggerProps: spec.SwaggerProps{
-				Swagger:     "2.0",
-				Info:        s.config.Info,
-				Paths:       &spec.Paths{},
-				Definitions: all,
-			},
-		},
-	)
+	props := spec.SwaggerProps{Swagger: "2.0", Info: s.config.Info, Paths: &spec.Paths{}, Definitions: all}
+	text, err := json.Marshal(&spec.Swagger{SwaggerProps: props})
 	if err != nil {
 		return nil, err
 	}
 
-	s.state = state
+	s.builtFrom = ids
 	s.document, err = handler.ToProtoBinary(text)
 	return s.document, err
 }
@@ -139,13 +143,15 @@ func (s *slimOpenAPI) builtinDefinitions() (spec.Definitions, error) {
 	var names []string
 	for _, scheme := range builtinSchemes() {
 		for kind := range scheme.AllKnownTypes() {
-			if slices.Contains(s.kinds, kind.GroupKind()) && s.served(kind.GroupVersion()) {
-				example, err := scheme.New(kind)
-				if err != nil {
-					return nil, err
-				}
-				names = append(names, util.GetCanonicalTypeName(example))
+			if !slices.Contains(s.kinds, kind.GroupKind()) || !s.served(kind.GroupVersion()) {
+				continue
 			}
+
+			example, err := scheme.New(kind)
+			if err != nil {
+				return nil, err
+			}
+			names = append(names, util.GetCanonicalTypeName(example))
 		}
 	}
 
@@ -157,7 +163,7 @@ func (s *slimOpenAPI) builtinDefinitions() (spec.Definitions, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bare(document), nil
+	return bareDefinitions(document), nil
 }
 
 func customDefinitions(crd *apiextensionsv1.CustomResourceDefinition) (spec.Definitions, error) {
@@ -166,22 +172,20 @@ func customDefinitions(crd *apiextensionsv1.CustomResourceDefinition) (spec.Defi
 		if !version.Served {
 			continue
 		}
-		document, err := crdbuilder.BuildOpenAPIV2(
-			crd,
-			version.Name,
-			crdbuilder.Options{V2: true, IncludeSelectableFields: true},
-		)
+
+		options := crdbuilder.Options{V2: true, IncludeSelectableFields: true}
+		document, err := crdbuilder.BuildOpenAPIV2(crd, version.Name, options)
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(all, bare(document))
+		maps.Copy(all, bareDefinitions(document))
 	}
 	return all, nil
 }
 
-// bare returns the definitions without defaults, which the API server does not publish in v2 either, and without
-// descriptions.
-func bare(document *spec.Swagger) spec.Definitions {
+// bareDefinitions returns a document's definitions without descriptions and defaults. The API server does not
+// publish defaults in v2 either.
+func bareDefinitions(document *spec.Swagger) spec.Definitions {
 	walker := schemamutation.Walker{
 		RefCallback: schemamutation.RefCallbackNoop,
 		SchemaCallback: func(s *spec.Schema) *spec.Schema {
@@ -191,7 +195,7 @@ func bare(document *spec.Swagger) spec.Definitions {
 			return &stripped
 		},
 	}
-	return walker.WalkRoot(
-		&spec.Swagger{SwaggerProps: spec.SwaggerProps{Definitions: document.Definitions}},
-	).Definitions
+
+	onlyDefinitions := &spec.Swagger{SwaggerProps: spec.SwaggerProps{Definitions: document.Definitions}}
+	return walker.WalkRoot(onlyDefinitions).Definitions
 }

@@ -32,10 +32,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-const widgets = `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.example.com"},
-"spec": {"group": "example.com", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": [{"name": "v1", "served": true, "storage": true,
-"schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": {"type": "object", "description": "prose", "properties": {
-  "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}, "size": {"x-kubernetes-int-or-string": true},
+const widgets = `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+"metadata": {"name": "widgets.example.com"},
+"spec": {"group": "example.com", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
+"versions": [{"name": "v1", "served": true, "storage": true,
+"schema": {"openAPIV3Schema": {"type": "object", "properties": {
+"spec": {"type": "object", "description": "prose", "properties": {
+  "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+  "size": {"x-kubernetes-int-or-string": true},
   "ports": {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["port"],
     "items": {"type": "object", "properties": {"port": {"type": "integer", "default": 80}}}}}}}}}}]}}`
 
@@ -45,51 +49,22 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 	workspace, err := child.NewWorkspace()
 	check(t, err)
 	defer func() { check(t, workspace.Close()) }()
-	start := func(live bool) (*embedded.Cluster, *discovery.DiscoveryClient) {
-		c, err := embedded.Start(t.Context(), workspace, embedded.Config{Version: "v1.37.0", Live: live})
-		check(t, err)
-		client := discovery.NewDiscoveryClientForConfigOrDie(c.Observer().RESTConfig())
-		check(t, client.RESTClient().Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
-			SetHeader("Content-Type", "application/json").Body([]byte(widgets)).Do(t.Context()).Error())
-		return c, client
-	}
 
-	_, whole := start(true)
-	slimCluster, slim := start(false)
+	_, whole := startWithWidgets(t, workspace, true)
+	slimCluster, slim := startWithWidgets(t, workspace, false)
 
 	var want map[string]*openapi.Schema
-	check(
-		t,
-		wait.PollUntilContextTimeout(
-			t.Context(),
-			100*time.Millisecond,
-			2*time.Minute,
-			true,
-			func(context.Context) (bool, error) {
-				document, err := whole.OpenAPISchema()
-				want = definitions(document)
-				return want["com.example.v1.Widget"] != nil, err
-			},
-		),
-	)
+	definesWidget := func(context.Context) (bool, error) {
+		document, err := whole.OpenAPISchema()
+		want = definitions(document)
+		return want["com.example.v1.Widget"] != nil, err
+	}
+	check(t, wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 2*time.Minute, true, definesWidget))
 
-	_, lists, err := whole.ServerGroupsAndResources()
-	check(t, err)
+	versioned := servedKinds(t, whole)
 	var kinds []schema.GroupKind
-	var versioned []schema.GroupVersionKind
-	for _, list := range lists {
-		for _, resource := range list.APIResources {
-			if kind := schema.FromAPIVersionAndKind(
-				list.GroupVersion,
-				resource.Kind,
-			); !strings.Contains(
-				resource.Name,
-				"/",
-			) {
-				kinds = append(kinds, kind.GroupKind())
-				versioned = append(versioned, kind)
-			}
-		}
+	for _, kind := range versioned {
+		kinds = append(kinds, kind.GroupKind())
 	}
 
 	_, err = embedded.ExpectCall.Do(t.Context(), slimCluster.Process, kinds)
@@ -117,6 +92,40 @@ func TestSlimOpenAPIDefinesEveryKindAsTheWholeOneDoes(t *testing.T) {
 	if len(versioned) < 60 {
 		t.Errorf("only %d kinds were checked", len(versioned))
 	}
+}
+
+// startWithWidgets starts a cluster and creates the Widget CRD in it.
+func startWithWidgets(
+	t *testing.T,
+	workspace *child.Workspace,
+	live bool,
+) (*embedded.Cluster, *discovery.DiscoveryClient) {
+	t.Helper()
+	c, err := embedded.Start(t.Context(), workspace, embedded.Config{Version: "v1.37.0", Live: live})
+	check(t, err)
+
+	client := discovery.NewDiscoveryClientForConfigOrDie(c.Observer().RESTConfig())
+	create := client.RESTClient().Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
+		SetHeader("Content-Type", "application/json").Body([]byte(widgets))
+	check(t, create.Do(t.Context()).Error())
+	return c, client
+}
+
+// servedKinds lists the kinds of a cluster's resources, without those of subresources.
+func servedKinds(t *testing.T, client *discovery.DiscoveryClient) []schema.GroupVersionKind {
+	t.Helper()
+	_, lists, err := client.ServerGroupsAndResources()
+	check(t, err)
+
+	var kinds []schema.GroupVersionKind
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if !strings.Contains(resource.Name, "/") {
+				kinds = append(kinds, schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind))
+			}
+		}
+	}
+	return kinds
 }
 
 // definitions returns a document's definitions without their descriptions.

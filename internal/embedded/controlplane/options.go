@@ -27,7 +27,8 @@ const (
 	keyFile  = "tls.key"
 )
 
-// serverOptions are kube-apiserver's own options, from its own flags.
+// serverOptions writes the credentials to the child's private folder, and builds kube-apiserver's options by
+// parsing its own flags.
 func serverOptions(
 	ctx context.Context,
 	self *child.Self,
@@ -36,11 +37,12 @@ func serverOptions(
 ) (options.CompletedOptions, error) {
 	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:masters\n",
 		self.Credentials.InstallerToken, installerUser, self.Credentials.ObserverToken, observerUser)
-	if err := errors.Join(
+	err := errors.Join(
 		os.WriteFile(certFile, self.Credentials.Cert, 0o600),
 		os.WriteFile(keyFile, self.Credentials.Key, 0o600),
 		os.WriteFile("tokens.csv", []byte(tokens), 0o600),
-	); err != nil {
+	)
+	if err != nil {
 		return options.CompletedOptions{}, err
 	}
 
@@ -50,7 +52,21 @@ func serverOptions(
 		flags.AddFlagSet(set)
 	}
 
-	if err := flags.Parse(append([]string{
+	if err := flags.Parse(append(serverFlags(kubeVersion), extra...)); err != nil {
+		return options.CompletedOptions{}, err
+	}
+
+	o.SecureServing.Listener = self.Listener
+	o.Etcd.SkipHealthEndpoints = true
+	if err := o.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
+		return options.CompletedOptions{}, err
+	}
+
+	return o.Complete(ctx)
+}
+
+func serverFlags(kubeVersion *utilversion.Version) []string {
+	return []string{
 		fmt.Sprintf("--emulated-version=%d.%d", kubeVersion.Major(), kubeVersion.Minor()),
 		"--etcd-servers=" + etcdSocket,
 		"--etcd-compaction-interval=0",
@@ -76,17 +92,7 @@ func serverOptions(
 		"--max-mutating-requests-inflight=0",
 		// No node controller runs that would lift the not-ready taint.
 		"--disable-admission-plugins=TaintNodesByCondition",
-	}, extra...)); err != nil {
-		return options.CompletedOptions{}, err
 	}
-
-	o.SecureServing.Listener = self.Listener
-	o.Etcd.SkipHealthEndpoints = true
-	if err := o.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
-		return options.CompletedOptions{}, err
-	}
-
-	return o.Complete(ctx)
 }
 
 // reportedVersion makes /version tell the release that the cluster acts as. Kubernetes takes its version

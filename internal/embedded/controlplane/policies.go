@@ -23,26 +23,26 @@ import (
 
 // The API server's policy plugins catch up on timers: with policies each second, with the schemas of new kinds every
 // five, and with a new kind of parameter every thirty. A whole delivery fits in between. A plugin that starts reads
-// all three at once, so each is started anew by the first request after a change.
+// all three at once, so the first request after a change starts a new instance of the plugin.
 
 const crdResource = "customresourcedefinitions.apiextensions.k8s.io"
 
-// policyPlugin is the place of one of those plugins in the admission chain.
+// policyPlugin stands in the admission chain for a policy plugin, and delegates to its newest instance.
 type policyPlugin struct {
 	// Interface is the plugin that the API server started with.
 	admission.Interface
 	name string
-	// resources are its policies and their bindings.
+	// resources names the plugin's policies and their bindings, as the tracker counts them.
 	resources []string
-	life      context.Context
+	lifetime  context.Context
 	server    *apiServer
-	pulse     *pulse
+	tracker   *activityTracker
 
 	mu      sync.Mutex
 	current *startedPlugin
 }
 
-// startedPlugin is a plugin, and the counts of writes that it has seen.
+// startedPlugin is an instance of a plugin, and the counts of writes at the time when it started.
 type startedPlugin struct {
 	admission.Interface
 	policyWrites, crdWrites int64
@@ -50,10 +50,10 @@ type startedPlugin struct {
 	stop                    context.CancelFunc
 }
 
-// promptPolicies makes the policy plugins apply each policy from the moment it is written.
-func (p *plane) promptPolicies(ctx context.Context) admission.DecoratorFunc {
+// reloadPolicies makes the policy plugins apply each policy from the moment it is written.
+func (c *cluster) reloadPolicies(ctx context.Context) admission.DecoratorFunc {
 	return func(stock admission.Interface, name string) admission.Interface {
-		plugin := &policyPlugin{Interface: stock, name: name, life: ctx, server: p.server, pulse: p.pulse}
+		plugin := &policyPlugin{Interface: stock, name: name, lifetime: ctx, server: c.server, tracker: c.tracker}
 		plugin.current = &startedPlugin{Interface: stock, params: &paramMapper{}, stop: func() {}}
 
 		const group = ".admissionregistration.k8s.io"
@@ -110,12 +110,18 @@ func (p *policyPlugin) upToDate(request admission.Attributes) (admission.Interfa
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	policyWrites := p.pulse.count(p.resources...)
-	crdWrites := p.pulse.count(crdResource)
-	isOfCRDs := group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
+	policyWrites := p.tracker.count(p.resources...)
+	crdWrites := p.tracker.count(crdResource)
+
+	// A new CRD matters only to a mutating policy, which needs the schema of a custom kind, and to a policy whose
+	// parameter kind was not found.
+	definesAPI := group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 	needsSchema := p.name == mutating.PluginName && policyWrites > 0 && !legacyscheme.Scheme.IsGroupRegistered(group)
-	needsCRDs := !isOfCRDs && (needsSchema || p.current.params.missed.Load())
-	if policyWrites == p.current.policyWrites && (crdWrites == p.current.crdWrites || !needsCRDs) {
+	needsCRDs := !definesAPI && (needsSchema || p.current.params.missed.Load())
+
+	policiesAreStale := policyWrites != p.current.policyWrites
+	crdsAreStale := needsCRDs && crdWrites != p.current.crdWrites
+	if !policiesAreStale && !crdsAreStale {
 		return p.current.Interface, nil
 	}
 
@@ -126,6 +132,7 @@ func (p *policyPlugin) upToDate(request admission.Attributes) (admission.Interfa
 
 	// Requests that the old plugin is serving may still read its parameters.
 	time.AfterFunc(time.Second, p.current.stop)
+
 	started.policyWrites = policyWrites
 	started.crdWrites = crdWrites
 	p.current = started
@@ -143,7 +150,7 @@ func isPolicy(resource string) bool {
 
 // start returns a new plugin once it has compiled the policies that are stored now.
 func (p *policyPlugin) start() (_ *startedPlugin, err error) {
-	ctx, stop := context.WithCancel(p.life)
+	ctx, stop := context.WithCancel(p.lifetime)
 	defer func() {
 		if err != nil {
 			stop()
@@ -156,34 +163,34 @@ func (p *policyPlugin) start() (_ *startedPlugin, err error) {
 		SharedInformerFactory: informers.NewSharedInformerFactory(server.client, 0),
 		custom:                dynamicinformer.NewDynamicSharedInformerFactory(client, 0),
 	}
-	factory.Core().V1().Namespaces().Informer()
+	factory.Core().V1().Namespaces().Informer() // registers the informer, so that the factory starts it
 
 	crds := server.storedCRDs(ctx)
 	params := newParamMapper(server.client.Discovery(), crds)
-	plugin, err := server.options.Admission.GenericAdmission.Plugins.InitPlugin(
-		p.name,
-		nil,
-		admission.PluginInitializers{
-			initializer.New(server.withSchemas(crds), client, factory, server.generic.Authorization.Authorizer,
-				utilfeature.DefaultFeatureGate, server.generic.EffectiveVersion, ctx.Done(), params),
-			planeadmission.NewPluginInitializer(nil, exclusion.Excluded()),
-		},
-	)
+	initializers := admission.PluginInitializers{
+		initializer.New(
+			server.withSchemas(crds), client, factory, server.generic.Authorization.Authorizer,
+			utilfeature.DefaultFeatureGate, server.generic.EffectiveVersion, ctx.Done(), params,
+		),
+		planeadmission.NewPluginInitializer(nil, exclusion.Excluded()),
+	}
 
+	plugin, err := server.options.Admission.GenericAdmission.Plugins.InitPlugin(p.name, nil, initializers)
 	if err != nil {
 		return nil, err
 	}
 
 	factory.SharedInformerFactory.Start(ctx.Done())
-	if !plugin.(interface{ WaitForReady() bool }).WaitForReady() {
+	ready := plugin.(interface{ WaitForReady() bool }).WaitForReady()
+	if !ready {
 		return nil, context.DeadlineExceeded
 	}
 
 	return &startedPlugin{Interface: plugin, params: params, stop: stop}, nil
 }
 
-// paramInformers has the parameters of policies read before a plugin is ready. Left to itself, the plugin gives
-// that one second, and then goes on without them.
+// paramInformers makes a plugin wait for the parameters of its policies before it is ready. Left to itself, the
+// plugin waits one second for them, and then goes on without them.
 type paramInformers struct {
 	informers.SharedInformerFactory
 	custom dynamicinformer.DynamicSharedInformerFactory
@@ -200,7 +207,7 @@ func (f paramInformers) Start(stop <-chan struct{}) {
 	f.SharedInformerFactory.Start(stop)
 	f.custom.Start(stop)
 
-	// A kind whose conversion webhook is down is never read. The policy then says so itself.
+	// A kind whose conversion webhook is down never syncs. The policy then reports that itself.
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	f.WaitForCacheSyncWithContext(ctx)

@@ -32,13 +32,13 @@ import (
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 )
 
-// What policies need to know of custom kinds comes here from the CRDs themselves, as discovery and /openapi/v3 lag
-// behind those.
+// Admission policies need the resources and schemas of custom kinds. This file takes both from the CRDs themselves,
+// because discovery and /openapi/v3 lag behind the CRDs.
 
 // crdList returns the established CRDs.
 type crdList func() ([]apiextensionsv1.CustomResourceDefinition, error)
 
-// storedCRDs reads them once, when they are first asked for.
+// storedCRDs returns a crdList that reads the CRDs once, at its first call.
 func (s *apiServer) storedCRDs(ctx context.Context) crdList {
 	return sync.OnceValues(func() ([]apiextensionsv1.CustomResourceDefinition, error) {
 		client := extensionsclient.NewForConfigOrDie(s.generic.LoopbackClientConfig)
@@ -80,8 +80,8 @@ func (m *paramMapper) RESTMapping(kind schema.GroupKind, versions ...string) (*m
 	}
 
 	for _, crd := range crds {
-		if crd.Spec.Group != kind.Group || crd.Spec.Names.Kind != kind.Kind ||
-			!apihelpers.HasServedCRDVersion(&crd, versions[0]) {
+		definesKind := crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind
+		if !definesKind || !apihelpers.HasServedCRDVersion(&crd, versions[0]) {
 			continue
 		}
 
@@ -97,9 +97,10 @@ func (m *paramMapper) RESTMapping(kind schema.GroupKind, versions ...string) (*m
 	return nil, notFound
 }
 
-// withSchemas is a client whose OpenAPI v3 documents are built when a mutating policy asks for one.
+// withSchemas returns a client whose OpenAPI v3 documents are built when a mutating policy asks for one.
 func (s *apiServer) withSchemas(crds crdList) kubernetes.Interface {
-	return schemaClient{s.client, schemaDiscovery{s.client.Discovery(), schemas{s.generic.OpenAPIV3Config, crds}}}
+	onDemand := schemas{s.generic.OpenAPIV3Config, crds}
+	return schemaClient{s.client, schemaDiscovery{s.client.Discovery(), onDemand}}
 }
 
 type schemaClient struct {
@@ -116,6 +117,7 @@ type schemaDiscovery struct {
 
 func (d schemaDiscovery) OpenAPIV3() openapi.Client { return d.schemas }
 
+// schemas is an openapi.Client that builds its documents instead of fetching them.
 type schemas struct {
 	config *common.OpenAPIV3Config
 	crds   crdList
@@ -128,7 +130,10 @@ func (s schemas) Paths() (map[string]openapi.GroupVersion, error) {
 	}
 
 	paths := map[string]openapi.GroupVersion{}
-	add := func(version schema.GroupVersion) { paths[path.Join("apis", version.String())] = document{s, version} }
+	add := func(version schema.GroupVersion) {
+		paths[path.Join("apis", version.String())] = schemaDocument{s, version}
+	}
+
 	for _, scheme := range builtinSchemes() {
 		for _, version := range scheme.PrioritizedVersionsAllGroups() {
 			add(version)
@@ -147,15 +152,15 @@ func builtinSchemes() []*runtime.Scheme {
 	return []*runtime.Scheme{legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme}
 }
 
-// document is the schemas of one API version.
-type document struct {
+// schemaDocument builds the schemas of one API version.
+type schemaDocument struct {
 	schemas
 	version schema.GroupVersion
 }
 
-func (d document) ServerRelativeURL() string { return d.version.String() }
+func (d schemaDocument) ServerRelativeURL() string { return d.version.String() }
 
-func (d document) Schema(string) ([]byte, error) {
+func (d schemaDocument) Schema(string) ([]byte, error) {
 	all, err := d.builtin()
 	if err != nil {
 		return nil, err
@@ -181,7 +186,7 @@ func (d document) Schema(string) ([]byte, error) {
 	return json.Marshal(&spec3.OpenAPI{Components: &spec3.Components{Schemas: all}})
 }
 
-func (d document) builtin() (map[string]*spec.Schema, error) {
+func (d schemaDocument) builtin() (map[string]*spec.Schema, error) {
 	var names []string
 	for _, scheme := range builtinSchemes() {
 		for kind := range scheme.KnownTypes(d.version) {

@@ -16,19 +16,22 @@ import (
 // The whole control plane is this one process, and its parts talk through memory. So it has nothing left
 // to do exactly when no goroutine can run, and that holds however busy the machine is.
 const (
+	// idleSamples is how many samples in a row must find no other goroutine that can run.
 	idleSamples    = 3
 	sampleInterval = 500 * time.Microsecond
-	// After so many samples with work but no write, the wait gives up. That takes at least half a minute.
-	patientSamples = 60_000
-	// hastySamples takes their place once that has happened, and where other clients may read without end.
-	hastySamples = 2000
+	// longSampleLimit is how many samples may show work but no write before the wait gives up. That takes at least
+	// half a minute.
+	longSampleLimit = 60_000
+	// shortSampleLimit applies once a wait has given up, and on a live cluster, where other clients may read
+	// without end.
+	shortSampleLimit = 2000
 )
 
-// pulse records writes and tells when the control plane has gone quiet.
-type pulse struct {
+// activityTracker records writes and tells when the control plane has gone quiet.
+type activityTracker struct {
 	// writing counts the writes being served.
 	writing atomic.Int64
-	// busy reports work that waits on a timer, and so shows as no goroutine.
+	// busy reports work that waits on a timer, and so does not show as a runnable goroutine.
 	busy func() bool
 	// sampling admits one waiter at a time, as each would see the others run.
 	sampling chan struct{}
@@ -37,80 +40,94 @@ type pulse struct {
 
 	mu       sync.Mutex
 	activity embedded.Activity
-	moved    chan struct{}
+	// progressed is closed and replaced each time activity.Progress rises.
+	progressed chan struct{}
 }
 
-func newPulse(busy func() bool, live bool) *pulse {
-	p := &pulse{busy: busy, sampling: make(chan struct{}, 1), giveUpAfter: patientSamples, moved: make(chan struct{})}
-	p.activity.Writes = map[string]int64{}
-	if live {
-		p.giveUpAfter = hastySamples
+func newActivityTracker(busy func() bool, live bool) *activityTracker {
+	t := &activityTracker{
+		busy:        busy,
+		sampling:    make(chan struct{}, 1),
+		giveUpAfter: longSampleLimit,
+		progressed:  make(chan struct{}),
 	}
-	return p
+	t.activity.Writes = map[string]int64{}
+	if live {
+		t.giveUpAfter = shortSampleLimit
+	}
+	return t
 }
 
-func (p *pulse) record(resource schema.GroupResource) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (t *activityTracker) record(resource schema.GroupResource) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	// Events are no progress, because a stuck controller keeps sending them.
 	if resource.Resource == "events" {
-		p.activity.Writes["events"]++
+		t.activity.Writes["events"]++
 		return
 	}
 
-	p.activity.Writes[resource.String()]++
-	p.activity.Progress++
-	close(p.moved)
-	p.moved = make(chan struct{})
+	t.activity.Writes[resource.String()]++
+	t.activity.Progress++
+	close(t.progressed)
+	t.progressed = make(chan struct{})
 }
 
-func (p *pulse) progress() (int64, <-chan struct{}) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.activity.Progress, p.moved
+// progress returns the count of writes other than events, and a channel that is closed at the next one.
+func (t *activityTracker) progress() (int64, <-chan struct{}) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.activity.Progress, t.progressed
 }
 
-func (p *pulse) snapshot() embedded.Activity {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (t *activityTracker) snapshot() embedded.Activity {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 
-	activity := p.activity
+	activity := t.activity
 	activity.Writes = maps.Clone(activity.Writes)
 	return activity
 }
 
-// count is the number of writes to some resources.
-func (p *pulse) count(resources ...string) (writes int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+// count returns the number of writes to the given resources.
+func (t *activityTracker) count(resources ...string) (writes int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 
 	for _, resource := range resources {
-		writes += p.activity.Writes[resource]
+		writes += t.activity.Writes[resource]
 	}
 	return writes
 }
 
-func (p *pulse) giveUp() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.activity.GaveUp = true
-	p.giveUpAfter = hastySamples
+func (t *activityTracker) giveUp() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.activity.GaveUp = true
+	t.giveUpAfter = shortSampleLimit
 }
 
 // awaitProgress returns at the first write later than after, or when patience runs out.
-func (p *pulse) awaitProgress(ctx context.Context, after int64, patience time.Duration) {
-	if progress, moved := p.progress(); progress <= after && patience > 0 {
-		select {
-		case <-moved:
-		case <-time.After(patience):
-		case <-ctx.Done():
-		}
+func (t *activityTracker) awaitProgress(ctx context.Context, after int64, patience time.Duration) {
+	progress, progressed := t.progress()
+	if progress > after || patience <= 0 {
+		return
+	}
+
+	select {
+	case <-progressed:
+	case <-time.After(patience):
+	case <-ctx.Done():
 	}
 }
 
-func (p *pulse) awaitQuiet(ctx context.Context) error {
+// awaitQuiet returns once the control plane has nothing left to do. If the control plane keeps working without
+// writing, it gives up, which shows in the activity and is not an error.
+func (t *activityTracker) awaitQuiet(ctx context.Context) error {
 	select {
-	case p.sampling <- struct{}{}:
-		defer func() { <-p.sampling }()
+	case t.sampling <- struct{}{}:
+		defer func() { <-t.sampling }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -118,36 +135,44 @@ func (p *pulse) awaitQuiet(ctx context.Context) error {
 	samples := []metrics.Sample{
 		{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"},
 	}
-	last, _ := p.progress()
-	for idle, readOnly := 0, 0; ctx.Err() == nil; {
+	last, _ := t.progress()
+	idle := 0     // samples in a row in which no other goroutine could run
+	readOnly := 0 // samples since the last write in which another goroutine could run
+
+	for ctx.Err() == nil {
 		time.Sleep(sampleInterval)
 		metrics.Read(samples)
-		others := samples[0].Value.Uint64() + samples[1].Value.Uint64() - 1
-		progress, _ := p.progress()
+		others := samples[0].Value.Uint64() + samples[1].Value.Uint64() - 1 // without this goroutine
+		progress, _ := t.progress()
+
 		switch {
-		case progress != last || p.writing.Load() > 0:
+		case progress != last || t.writing.Load() > 0:
 			last = progress
 			idle = 0
 			readOnly = 0
 		case others > 0:
 			idle = 0
-			readOnly = readOnly + 1
+			readOnly++
 		default:
 			idle++
 		}
 
-		switch {
-		case idle < idleSamples && readOnly < p.giveUpAfter:
-		case p.busy():
+		looksQuiet := idle >= idleSamples
+		if !looksQuiet && readOnly < t.giveUpAfter {
+			continue
+		}
+
+		if t.busy() {
 			idle = 0
 			readOnly = 0
-			p.awaitProgress(ctx, last, 20*time.Millisecond)
-		case idle < idleSamples:
-			p.giveUp()
-			return nil
-		default:
-			return nil
+			t.awaitProgress(ctx, last, 20*time.Millisecond)
+			continue
 		}
+
+		if !looksQuiet {
+			t.giveUp()
+		}
+		return nil
 	}
 
 	return ctx.Err()

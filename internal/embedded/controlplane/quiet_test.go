@@ -6,8 +6,8 @@ import (
 )
 
 func TestGivingUpOnQuietShows(t *testing.T) {
-	p := newPulse(func() bool { return false }, false)
-	if err := p.awaitQuiet(t.Context()); err != nil || p.snapshot().GaveUp {
+	tracker := newActivityTracker(func() bool { return false }, false)
+	if err := tracker.awaitQuiet(t.Context()); err != nil || tracker.snapshot().GaveUp {
 		t.Fatalf("an idle process is not quiet: %v", err)
 	}
 
@@ -19,8 +19,8 @@ func TestGivingUpOnQuietShows(t *testing.T) {
 		}
 	}()
 
-	p.giveUpAfter = 20
-	if err := p.awaitQuiet(t.Context()); err != nil || !p.snapshot().GaveUp {
+	tracker.giveUpAfter = 20
+	if err := tracker.awaitQuiet(t.Context()); err != nil || !tracker.snapshot().GaveUp {
 		t.Errorf("a busy process counts as quiet: %v", err)
 	}
 }

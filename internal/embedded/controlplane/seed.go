@@ -17,7 +17,7 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy"
 )
 
-// seededHooks are the API server's start-up hooks whose work seed does. Each sleeps a second before it begins.
+// seededHooks are the API server's post-start hooks that seed replaces, because each sleeps a second before it begins.
 var seededHooks = []string{"rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes"}
 
 type storedObject interface {
@@ -27,6 +27,34 @@ type storedObject interface {
 
 // seed writes Kubernetes' own default roles and priority classes to etcd in one transaction.
 func (s *store) seed(ctx context.Context) error {
+	objects := bootstrapObjects()
+
+	codecs := legacyscheme.Codecs
+	protobuf, _ := runtime.SerializerInfoForMediaType(codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
+	versions := schema.GroupVersions{rbacv1.SchemeGroupVersion, schedulingv1.SchemeGroupVersion}
+	encoder := codecs.WithoutConversion().EncoderForVersion(protobuf.Serializer, versions)
+
+	var puts []clientv3.Op
+	for resource, list := range objects {
+		for _, o := range list {
+			o.SetUID(uuid.NewUUID())
+			o.SetCreationTimestamp(metav1.Now())
+			data, err := runtime.Encode(encoder, o)
+			if err != nil {
+				return fmt.Errorf("encoding %s %s: %w", resource, o.GetName(), err)
+			}
+
+			key := path.Join("/registry", resource, o.GetNamespace(), o.GetName())
+			puts = append(puts, clientv3.OpPut(key, string(data)))
+		}
+	}
+
+	_, err := s.client.Txn(ctx).Then(puts...).Commit()
+	return err
+}
+
+// bootstrapObjects returns the default objects by the name of their resource.
+func bootstrapObjects() map[string][]storedObject {
 	objects := map[string][]storedObject{}
 	for _, role := range append(bootstrappolicy.ClusterRoles(), bootstrappolicy.ControllerRoles()...) {
 		objects["clusterroles"] = append(objects["clusterroles"], &role)
@@ -52,28 +80,5 @@ func (s *store) seed(ctx context.Context) error {
 		objects["priorityclasses"] = append(objects["priorityclasses"], class)
 	}
 
-	protobuf, _ := runtime.SerializerInfoForMediaType(
-		legacyscheme.Codecs.SupportedMediaTypes(),
-		runtime.ContentTypeProtobuf,
-	)
-	encoder := legacyscheme.Codecs.WithoutConversion().EncoderForVersion(protobuf.Serializer,
-		schema.GroupVersions{rbacv1.SchemeGroupVersion, schedulingv1.SchemeGroupVersion})
-	var puts []clientv3.Op
-	for resource, list := range objects {
-		for _, o := range list {
-			o.SetUID(uuid.NewUUID())
-			o.SetCreationTimestamp(metav1.Now())
-			data, err := runtime.Encode(encoder, o)
-			if err != nil {
-				return fmt.Errorf("encoding %s %s: %w", resource, o.GetName(), err)
-			}
-			puts = append(
-				puts,
-				clientv3.OpPut(path.Join("/registry", resource, o.GetNamespace(), o.GetName()), string(data)),
-			)
-		}
-	}
-
-	_, err := s.client.Txn(ctx).Then(puts...).Commit()
-	return err
+	return objects
 }

@@ -20,38 +20,40 @@ type startedPod struct {
 	account Account
 }
 
-func (w *World) noteStart(ctx context.Context, pod *corev1.Pod) {
+func (s *Simulator) recordStart(ctx context.Context, pod *corev1.Pod) {
 	if !hasToken(pod) {
 		return
 	}
 
 	template := workload.OfPod(pod)
-	template.Owner = w.ownerOf(pod)
+	template.Owner = s.ownerOf(pod)
 	started := &startedPod{account: Account{pod.Namespace, template.ServiceAccount()}}
-	started.actor = workload.NewActor(template, w.readConfig)
-	started.actor.Rules = w.allRules(ctx, started.account)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.started[template.Owner.String()] = started
+	started.actor = workload.NewActor(template, s.readConfig)
+	started.actor.Rules = s.allRules(ctx, started.account)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.started[template.Owner.String()] = started
 }
 
 // Actors lists the workloads with a pod that has started and that has permissions of its own.
-func (w *World) Actors(ctx context.Context) []workload.Actor {
+func (s *Simulator) Actors(ctx context.Context) []workload.Actor {
 	running := map[object.Ref]bool{}
-	for _, pod := range w.ReadyPods(metav1.NamespaceAll, labels.Everything()) {
-		running[w.ownerOf(pod)] = true
+	for _, pod := range s.ReadyPods(metav1.NamespaceAll, labels.Everything()) {
+		running[s.ownerOf(pod)] = true
 	}
 
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
 	var actors []workload.Actor
 	rules := map[Account]map[string][]rbacv1.PolicyRule{}
-	for _, started := range w.started {
+	for _, started := range s.started {
 		actor := started.actor
 		actor.Running = running[actor.Owner]
 		if actor.Running {
 			if _, known := rules[started.account]; !known {
-				rules[started.account] = w.allRules(ctx, started.account)
+				rules[started.account] = s.allRules(ctx, started.account)
 			}
 			actor.Rules = rules[started.account]
 		}
@@ -65,54 +67,52 @@ func (w *World) Actors(ctx context.Context) []workload.Actor {
 	return actors
 }
 
-// allRules leaves out what every account may do: ask about itself, and read trust bundles.
-func (w *World) allRules(ctx context.Context, account Account) map[string][]rbacv1.PolicyRule {
+// allRules returns an account's rules by namespace, with the cluster-wide rules under "".
+func (s *Simulator) allRules(ctx context.Context, account Account) map[string][]rbacv1.PolicyRule {
 	all := map[string][]rbacv1.PolicyRule{}
-	everywhere := w.rules(ctx, account, "")
+	everywhere := s.rules(ctx, account, "")
 	for _, rule := range everywhere {
-		if slices.ContainsFunc(
-			rule.Resources,
-			func(r string) bool { return !strings.HasPrefix(r, "selfsubject") && r != "clustertrustbundles" },
-		) {
+		if slices.ContainsFunc(rule.Resources, needsOwnGrant) {
 			all[""] = append(all[""], rule)
 		}
 	}
 
-	namespaces, _ := w.informers.Core().V1().Namespaces().Lister().List(labels.Everything())
+	namespaces, _ := s.informers.Core().V1().Namespaces().Lister().List(labels.Everything())
 	for _, namespace := range namespaces {
-		if rules := w.rules(ctx, account, namespace.Name); len(rules) > len(everywhere) {
+		// The cluster-wide rules come first, so the rest belong to the namespace.
+		rules := s.rules(ctx, account, namespace.Name)
+		if len(rules) > len(everywhere) {
 			all[namespace.Name] = rules[len(everywhere):]
 		}
 	}
 	return all
 }
 
+// needsOwnGrant is false for what every account may do: ask about itself, and read trust bundles.
+func needsOwnGrant(resource string) bool {
+	return !strings.HasPrefix(resource, "selfsubject") && resource != "clustertrustbundles"
+}
+
 func hasToken(pod *corev1.Pod) bool {
+	isToken := func(source corev1.VolumeProjection) bool { return source.ServiceAccountToken != nil }
 	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
-		return volume.Projected != nil &&
-			slices.ContainsFunc(
-				volume.Projected.Sources,
-				func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil },
-			)
+		return volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, isToken)
 	})
 }
 
-func (w *World) ownerOf(pod *corev1.Pod) object.Ref {
+// ownerOf returns the workload that a pod belongs to. It follows a ReplicaSet to its Deployment.
+func (s *Simulator) ownerOf(pod *corev1.Pod) object.Ref {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil {
 		return workload.OfPod(pod).Owner
 	}
 
-	if set, err := w.informers.Apps().
-		V1().
-		ReplicaSets().
-		Lister().
-		ReplicaSets(pod.Namespace).
-		Get(owner.Name); err == nil &&
-		set.UID == owner.UID {
+	set, err := s.informers.Apps().V1().ReplicaSets().Lister().ReplicaSets(pod.Namespace).Get(owner.Name)
+	if err == nil && set.UID == owner.UID {
 		if deployment := metav1.GetControllerOf(set); deployment != nil {
 			owner = deployment
 		}
 	}
+
 	return object.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
 }

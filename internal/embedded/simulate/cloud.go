@@ -10,21 +10,31 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 )
 
-// provision makes a volume once the real binder asks for one. The binder and the scheduler decide when
+// syncClaim provisions a volume once the real binder asks for one. The binder and the scheduler decide when
 // that is, so both binding modes work.
-func (w *World) provision(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+func (s *Simulator) syncClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
 	provisioner := claim.Annotations[volume.AnnStorageProvisioner]
-	if provisioner == "" || claim.Spec.VolumeName != "" || claim.Spec.Selector != nil || !w.provisions(provisioner) {
+	wantsNewVolume := provisioner != "" && claim.Spec.VolumeName == "" && claim.Spec.Selector == nil
+	if !wantsNewVolume || !s.provisions(provisioner) {
 		return nil
 	}
 
-	class, err := w.informers.Storage().V1().StorageClasses().Lister().Get(volume.GetPersistentVolumeClaimClass(claim))
+	class, err := s.informers.Storage().V1().StorageClasses().Lister().Get(volume.GetPersistentVolumeClaimClass(claim))
 	if err != nil {
 		return err
 	}
 
+	provisioned := volumeFor(claim, class.Name, provisioner)
+	_, err = s.client.CoreV1().PersistentVolumes().Create(ctx, provisioned, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func volumeFor(claim *corev1.PersistentVolumeClaim, className, provisioner string) *corev1.PersistentVolume {
 	name := "pvc-" + string(claim.UID)
-	_, err = w.client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
+	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        name,
 			Annotations: map[string]string{volume.AnnDynamicallyProvisioned: provisioner},
@@ -35,7 +45,7 @@ func (w *World) provision(ctx context.Context, claim *corev1.PersistentVolumeCla
 			},
 			AccessModes:                   claim.Spec.AccessModes,
 			VolumeMode:                    claim.Spec.VolumeMode,
-			StorageClassName:              class.Name,
+			StorageClassName:              className,
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
 			ClaimRef: &corev1.ObjectReference{
 				APIVersion: "v1",
@@ -48,46 +58,45 @@ func (w *World) provision(ctx context.Context, claim *corev1.PersistentVolumeCla
 				CSI: &corev1.CSIPersistentVolumeSource{Driver: "simulated.rehearse", VolumeHandle: name},
 			},
 		},
-	}, metav1.CreateOptions{})
+	}
+}
 
-	if apierrors.IsAlreadyExists(err) {
+func (s *Simulator) provisions(provisioner string) bool {
+	env := s.environment.Load()
+	return provisioner != volume.NotSupportedProvisioner && (env == nil || env.provisioners[provisioner])
+}
+
+// syncService gives a LoadBalancer Service an address. One that names a class waits for that class's controller.
+func (s *Simulator) syncService(ctx context.Context, service *corev1.Service) error {
+	env := s.environment.Load()
+	needsAddress := service.Spec.Type == corev1.ServiceTypeLoadBalancer && len(service.Status.LoadBalancer.Ingress) == 0
+	isServed := env == nil || (env.LoadBalancer && service.Spec.LoadBalancerClass == nil)
+	if !needsAddress || !isServed {
 		return nil
 	}
 
-	return err
-}
-
-func (w *World) provisions(provisioner string) bool {
-	around := w.surroundings.Load()
-	return provisioner != volume.NotSupportedProvisioner && (around == nil || around.provisioners[provisioner])
-}
-
-// balance gives a LoadBalancer Service an address. One that names a class waits for that class's controller.
-func (w *World) balance(ctx context.Context, service *corev1.Service) error {
-	around := w.surroundings.Load()
-	if service.Spec.Type != corev1.ServiceTypeLoadBalancer || len(service.Status.LoadBalancer.Ingress) > 0 ||
-		(around != nil && (!around.LoadBalancer || service.Spec.LoadBalancerClass != nil)) {
-		return nil
-	}
 	service = service.DeepCopy()
-	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: w.nextAddress()}}
-	_, err := w.client.CoreV1().Services(service.Namespace).UpdateStatus(ctx, service, metav1.UpdateOptions{})
+	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: s.nextAddress()}}
+	_, err := s.client.CoreV1().Services(service.Namespace).UpdateStatus(ctx, service, metav1.UpdateOptions{})
 	return err
 }
 
-// route gives an Ingress an address if its class has a controller.
-func (w *World) route(ctx context.Context, ingress *networkingv1.Ingress) error {
+// syncIngress gives an Ingress an address if its class has a controller.
+func (s *Simulator) syncIngress(ctx context.Context, ingress *networkingv1.Ingress) error {
 	class := ingress.Annotations["kubernetes.io/ingress.class"]
 	if ingress.Spec.IngressClassName != nil {
 		class = *ingress.Spec.IngressClassName
 	}
-	if around := w.surroundings.Load(); len(ingress.Status.LoadBalancer.Ingress) > 0 ||
-		(around != nil && !around.ingressClasses[class]) {
+
+	env := s.environment.Load()
+	needsAddress := len(ingress.Status.LoadBalancer.Ingress) == 0
+	isServed := env == nil || env.ingressClasses[class]
+	if !needsAddress || !isServed {
 		return nil
 	}
 
 	ingress = ingress.DeepCopy()
-	ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: w.nextAddress()}}
-	_, err := w.client.NetworkingV1().Ingresses(ingress.Namespace).UpdateStatus(ctx, ingress, metav1.UpdateOptions{})
+	ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: s.nextAddress()}}
+	_, err := s.client.NetworkingV1().Ingresses(ingress.Namespace).UpdateStatus(ctx, ingress, metav1.UpdateOptions{})
 	return err
 }

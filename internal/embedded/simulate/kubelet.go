@@ -3,7 +3,6 @@ package simulate
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -22,25 +21,30 @@ type obstacle struct {
 
 const failedMount = "FailedMount"
 
-func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
-	node, err := w.informers.Core().V1().Nodes().Lister().Get(pod.Spec.NodeName)
+// kubeletKindNames are the kinds as a kubelet spells them in its messages.
+var kubeletKindNames = map[string]string{"Secret": "secret", "ConfigMap": "configmap"}
+
+func (s *Simulator) syncPod(ctx context.Context, pod *corev1.Pod) error {
+	node, err := s.informers.Core().V1().Nodes().Lister().Get(pod.Spec.NodeName)
 	if err != nil {
 		return nil //nolint:nilerr // no kubelet has this pod
 	}
+
 	if pod.DeletionTimestamp != nil {
-		return w.finishDeletion(ctx, pod)
+		return s.finishDeletion(ctx, pod)
 	}
 	if pod.Status.Phase == corev1.PodRunning {
-		return w.keepUp(ctx, pod)
+		return s.syncRunningPod(ctx, pod)
 	}
-	if pod.Status.Phase != corev1.PodPending || !w.starting.Load() {
+	if pod.Status.Phase != corev1.PodPending || !s.starting.Load() {
 		return nil
 	}
 
-	// A pod that names its node has not met the scheduler. A real kubelet fails it and its controller
-	// makes another, without end; leaving it pending says the same.
 	template := workload.OfPod(pod)
-	blocked := w.firstObstacle(template)
+	blocked := s.firstObstacle(template)
+
+	// A pod that names its node bypasses the scheduler, so the node may refuse it. A real kubelet then fails the
+	// pod and its controller makes another, without end. Leaving the pod pending shows the same fault.
 	if refusal := template.RefusalBy(node); refusal != nil {
 		blocked = &obstacle{reason: refusal.Reason, message: refusal.Message}
 	}
@@ -51,52 +55,40 @@ func (w *World) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		if equality.Semantic.DeepEqual(next.Status, pod.Status) {
 			return nil
 		}
-		w.warn(ctx, pod, *blocked)
+		s.warn(ctx, pod, *blocked)
 	} else {
-		w.noteStart(ctx, pod)
-		next.Status = startedStatus(pod, node, w.nextAddress())
+		s.recordStart(ctx, pod)
+		next.Status = startedStatus(pod, node, s.nextAddress())
 	}
 
-	_, err = w.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	_, err = s.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	return err
 }
 
-// keepUp follows a running pod's own changes: a new generation, and readiness gates that someone has opened.
-func (w *World) keepUp(ctx context.Context, pod *corev1.Pod) error {
-	holds := func(kind corev1.PodConditionType) bool {
-		return slices.ContainsFunc(
-			pod.Status.Conditions,
-			func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue },
-		)
-	}
-	opened := len(pod.Spec.ReadinessGates) > 0 && holds(corev1.ContainersReady) && !holds(corev1.PodReady) &&
-		!slices.ContainsFunc(
-			pod.Spec.ReadinessGates,
-			func(gate corev1.PodReadinessGate) bool { return !holds(gate.ConditionType) },
-		)
-	if !opened && pod.Status.ObservedGeneration == pod.Generation {
+// syncRunningPod follows a running pod's own changes: a new generation, and readiness gates that someone has set.
+func (s *Simulator) syncRunningPod(ctx context.Context, pod *corev1.Pod) error {
+	becomesReady := passesReadinessGates(pod) && hasCondition(pod, corev1.ContainersReady) &&
+		!hasCondition(pod, corev1.PodReady)
+	if !becomesReady && pod.Status.ObservedGeneration == pod.Generation {
 		return nil
 	}
 
 	next := pod.DeepCopy()
 	next.Status.ObservedGeneration = pod.Generation
-	if opened {
+	if becomesReady {
 		setCondition(&next.Status, corev1.PodReady, true, "", longAgo())
 	}
 
-	_, err := w.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	_, err := s.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	return err
 }
 
 // firstObstacle follows a kubelet's order: volumes, then each container in turn, init containers first.
-func (w *World) firstObstacle(pod *workload.Template) *obstacle {
+func (s *Simulator) firstObstacle(pod *workload.Template) *obstacle {
 	needs := pod.Needs()
 	for _, need := range needs {
-		if unmet := w.unmet(need); unmet != "" && need.Volume != "" {
-			return &obstacle{
-				reason:  failedMount,
-				message: fmt.Sprintf("volume %q cannot be mounted: %s", need.Volume, unmet),
-			}
+		if unmet := s.unmet(need); unmet != "" && need.Volume != "" {
+			return mountObstacle(need.Volume, unmet)
 		}
 	}
 
@@ -104,15 +96,10 @@ func (w *World) firstObstacle(pod *workload.Template) *obstacle {
 		if volume.CSI == nil || !pod.Mounts(volume.Name) {
 			continue
 		}
-		if _, err := w.informers.Storage().V1().CSIDrivers().Lister().Get(volume.CSI.Driver); err != nil {
-			return &obstacle{
-				reason: failedMount,
-				message: fmt.Sprintf(
-					"volume %q cannot be mounted: CSI driver %s is not registered",
-					volume.Name,
-					volume.CSI.Driver,
-				),
-			}
+
+		driver := volume.CSI.Driver
+		if _, err := s.informers.Storage().V1().CSIDrivers().Lister().Get(driver); err != nil {
+			return mountObstacle(volume.Name, fmt.Sprintf("CSI driver %s is not registered", driver))
 		}
 	}
 
@@ -121,7 +108,7 @@ func (w *World) firstObstacle(pod *workload.Template) *obstacle {
 			return &obstacle{container: container.Name, reason: fault.Reason, message: fault.Message}
 		}
 		for _, need := range needs {
-			if unmet := w.unmet(need); unmet != "" && need.Container == container.Name {
+			if unmet := s.unmet(need); unmet != "" && need.Container == container.Name {
 				return &obstacle{container: container.Name, reason: workload.ConfigError, message: unmet}
 			}
 		}
@@ -130,53 +117,53 @@ func (w *World) firstObstacle(pod *workload.Template) *obstacle {
 	return nil
 }
 
-func (w *World) unmet(need workload.Need) string {
+func mountObstacle(volume, cause string) *obstacle {
+	return &obstacle{reason: failedMount, message: fmt.Sprintf("volume %q cannot be mounted: %s", volume, cause)}
+}
+
+// unmet says why the cluster does not meet a pod's need. It is empty if the need is met or optional.
+func (s *Simulator) unmet(need workload.Need) string {
 	if need.Optional {
 		return ""
 	}
 
 	key := need.Object
 	if key.Kind == "PersistentVolumeClaim" {
-		claim, err := w.informers.Core().
-			V1().
-			PersistentVolumeClaims().
-			Lister().
-			PersistentVolumeClaims(key.Namespace).
-			Get(key.Name)
+		claims := s.informers.Core().V1().PersistentVolumeClaims().Lister()
+		claim, err := claims.PersistentVolumeClaims(key.Namespace).Get(key.Name)
 		if err != nil || claim.Status.Phase != corev1.ClaimBound {
 			return fmt.Sprintf("claim %q is not bound", key.Name)
 		}
 		return ""
 	}
 
-	entries, exists := w.readConfig(key)
+	entries, exists := s.readConfig(key)
 	if !exists {
-		return fmt.Sprintf(
-			"%s %q not found",
-			map[string]string{"Secret": "secret", "ConfigMap": "configmap"}[key.Kind],
-			key.Name,
-		)
+		return fmt.Sprintf("%s %q not found", kubeletKindNames[key.Kind], key.Name)
 	}
 
 	for _, entry := range need.Keys {
-		if _, has := entries[entry]; !has || (need.Container != "" && w.isBinary(key, entry)) {
+		_, has := entries[entry]
+		usable := has && (need.Container == "" || !s.isBinary(key, entry))
+		if !usable {
 			return fmt.Sprintf("couldn't find key %s in %s", entry, key)
 		}
 	}
 	return ""
 }
 
-// isBinary is true of an entry that a volume can hold and a variable cannot.
-func (w *World) isBinary(key object.Key, entry string) bool {
-	config, err := w.informers.Core().V1().ConfigMaps().Lister().ConfigMaps(key.Namespace).Get(key.Name)
+// isBinary reports whether an entry is in a ConfigMap's binaryData, which a volume can hold and a variable cannot.
+func (s *Simulator) isBinary(key object.Key, entry string) bool {
+	config, err := s.informers.Core().V1().ConfigMaps().Lister().ConfigMaps(key.Namespace).Get(key.Name)
 	return err == nil && !key.IsSecret() && config.BinaryData[entry] != nil
 }
 
-func (w *World) readConfig(key object.Key) (map[string]string, bool) {
+// readConfig returns the entries of a Secret or a ConfigMap, and whether it exists.
+func (s *Simulator) readConfig(key object.Key) (map[string]string, bool) {
 	entries := map[string]string{}
 	switch key.Kind {
 	case "Secret":
-		secret, err := w.informers.Core().V1().Secrets().Lister().Secrets(key.Namespace).Get(key.Name)
+		secret, err := s.informers.Core().V1().Secrets().Lister().Secrets(key.Namespace).Get(key.Name)
 		if err != nil {
 			return nil, false
 		}
@@ -184,7 +171,7 @@ func (w *World) readConfig(key object.Key) (map[string]string, bool) {
 			entries[name] = string(value)
 		}
 	case "ConfigMap":
-		config, err := w.informers.Core().V1().ConfigMaps().Lister().ConfigMaps(key.Namespace).Get(key.Name)
+		config, err := s.informers.Core().V1().ConfigMaps().Lister().ConfigMaps(key.Namespace).Get(key.Name)
 		if err != nil {
 			return nil, false
 		}
@@ -198,15 +185,15 @@ func (w *World) readConfig(key object.Key) (map[string]string, bool) {
 	return entries, true
 }
 
-func (w *World) warn(ctx context.Context, pod *corev1.Pod, blocked obstacle) {
+func (s *Simulator) warn(ctx context.Context, pod *corev1.Pod, blocked obstacle) {
 	reason := blocked.reason
 	now := metav1.Now()
 	if blocked.container != "" {
 		reason = "Failed"
 	}
 
-	// An event is a courtesy: the pod's status holds the same.
-	_, _ = w.client.CoreV1().Events(pod.Namespace).Create(ctx, &corev1.Event{
+	// A lost event does no harm, because the pod's status says the same.
+	_, _ = s.client.CoreV1().Events(pod.Namespace).Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: pod.Name + "."},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: "v1",
@@ -228,22 +215,19 @@ func (w *World) warn(ctx context.Context, pod *corev1.Pod, blocked obstacle) {
 	}, metav1.CreateOptions{})
 }
 
-func (w *World) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
-	pods := w.client.CoreV1().Pods(pod.Namespace)
-	if !slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) &&
-		len(pod.Finalizers) > 0 {
-		// The Job controller lets go of a pod only once it has ended.
+func (s *Simulator) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
+	pods := s.client.CoreV1().Pods(pod.Namespace)
+	hasEnded := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	if !hasEnded && len(pod.Finalizers) > 0 {
+		// The Job controller removes its finalizer only once the pod has ended.
 		ended := pod.DeepCopy()
 		ended.Status.Phase = corev1.PodFailed
 		_, err := pods.UpdateStatus(ctx, ended, metav1.UpdateOptions{})
 		return err
 	}
-	return pods.Delete(
-		ctx,
-		pod.Name,
-		metav1.DeleteOptions{
-			GracePeriodSeconds: new(int64),
-			Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
-		},
-	)
+
+	return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64),
+		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+	})
 }

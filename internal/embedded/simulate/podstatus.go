@@ -15,8 +15,9 @@ func waitingStatus(pod *corev1.Pod, blocked obstacle) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	status.InitContainerStatuses = nil
 	status.ContainerStatuses = nil
-	initialized := true
-	reached := blocked.container == ""
+
+	initialized := true                // every init container so far has completed
+	reached := blocked.container == "" // the obstacle lies before the current container
 	for _, container := range workload.OfPod(pod).Containers() {
 		state := corev1.ContainerStatus{Name: container.Name, Image: container.Image, Started: new(false)}
 		switch {
@@ -41,10 +42,11 @@ func waitingStatus(pod *corev1.Pod, blocked obstacle) corev1.PodStatus {
 	return status
 }
 
-// startedStatus is the status of a pod that runs, or that has run if it does not restart.
+// startedStatus is the status of a pod that runs. A pod that does not always restart has succeeded at once.
 func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.PodStatus {
 	now := metav1.Now()
 	runs := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+
 	status := *pod.Status.DeepCopy()
 	status.Phase = corev1.PodSucceeded
 	status.StartTime = &now
@@ -67,23 +69,7 @@ func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.Po
 	status.InitContainerStatuses = nil
 	status.ContainerStatuses = nil
 	for _, container := range workload.OfPod(pod).Containers() {
-		running := runs && (!container.Init || container.RestartPolicy != nil)
-		state := corev1.ContainerStatus{
-			Name:    container.Name,
-			Image:   container.Image,
-			Ready:   runs || container.Init,
-			Started: &running,
-		}
-		if running {
-			state.State.Running = &corev1.ContainerStateRunning{StartedAt: now}
-		} else {
-			state.State.Terminated = &corev1.ContainerStateTerminated{
-				Reason:     "Completed",
-				StartedAt:  now,
-				FinishedAt: now,
-			}
-		}
-		addContainer(&status, container, state)
+		addContainer(&status, container, startedContainer(container, runs, now))
 	}
 
 	setCondition(&status, corev1.PodInitialized, true, "", now)
@@ -97,7 +83,42 @@ func startedStatus(pod *corev1.Pod, node *corev1.Node, address string) corev1.Po
 	return status
 }
 
-// longAgo is when a pod became ready, so that no run waits out a workload's minReadySeconds.
+func startedContainer(container workload.Container, podRuns bool, now metav1.Time) corev1.ContainerStatus {
+	// An init container with a restart policy is a sidecar, which keeps running.
+	running := podRuns && (!container.Init || container.RestartPolicy != nil)
+	status := corev1.ContainerStatus{
+		Name:    container.Name,
+		Image:   container.Image,
+		Ready:   podRuns || container.Init,
+		Started: &running,
+	}
+
+	if running {
+		status.State.Running = &corev1.ContainerStateRunning{StartedAt: now}
+	} else {
+		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: now, FinishedAt: now}
+	}
+	return status
+}
+
+// hasCondition reports whether a pod's condition of that type is true.
+func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
+}
+
+// passesReadinessGates reports whether a pod has readiness gates, and the condition of each is true.
+func passesReadinessGates(pod *corev1.Pod) bool {
+	for _, gate := range pod.Spec.ReadinessGates {
+		if !hasCondition(pod, gate.ConditionType) {
+			return false
+		}
+	}
+	return len(pod.Spec.ReadinessGates) > 0
+}
+
+// longAgo backdates a pod's readiness, so that no run waits out a workload's minReadySeconds.
 func longAgo() metav1.Time { return metav1.NewTime(time.Now().Add(-24 * time.Hour)) }
 
 func addContainer(status *corev1.PodStatus, container workload.Container, state corev1.ContainerStatus) {
@@ -121,7 +142,8 @@ func setCondition(
 		condition.Reason = whyNot
 	}
 
-	if i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+	if i >= 0 {
 		status.Conditions[i] = condition
 	} else {
 		status.Conditions = append(status.Conditions, condition)

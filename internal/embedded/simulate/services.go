@@ -23,25 +23,22 @@ const (
 )
 
 // ReadyPods lists the matching pods that would take traffic.
-func (w *World) ReadyPods(namespace string, selector labels.Selector) []*corev1.Pod {
-	pods, _ := w.informers.Core().V1().Pods().Lister().Pods(namespace).List(selector)
+func (s *Simulator) ReadyPods(namespace string, selector labels.Selector) []*corev1.Pod {
+	pods, _ := s.informers.Core().V1().Pods().Lister().Pods(namespace).List(selector)
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil ||
-			!slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-			})
+		return pod.DeletionTimestamp != nil || !hasCondition(pod, corev1.PodReady)
 	})
 }
 
 // Reach returns why a call to a Service's port would fail, or nil. It judges by pods, because
 // EndpointSlices may not hold loopback addresses.
-func (w *World) Reach(namespace, name string, port int32) error {
-	service, err := w.informers.Core().V1().Services().Lister().Services(namespace).Get(name)
+func (s *Simulator) Reach(namespace, name string, port int32) error {
+	service, err := s.informers.Core().V1().Services().Lister().Services(namespace).Get(name)
 	if err != nil {
 		return err
 	}
 	if service.Spec.Type == corev1.ServiceTypeExternalName || len(service.Spec.Selector) == 0 {
-		return nil // it leads out of the cluster
+		return nil // the Service leads out of the cluster
 	}
 
 	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port })
@@ -50,7 +47,7 @@ func (w *World) Reach(namespace, name string, port int32) error {
 	}
 
 	target := service.Spec.Ports[i].TargetPort
-	for _, pod := range w.ReadyPods(namespace, labels.SelectorFromSet(service.Spec.Selector)) {
+	for _, pod := range s.ReadyPods(namespace, labels.SelectorFromSet(service.Spec.Selector)) {
 		if target.Type == intstr.Int || workload.OfPod(pod).HasPort(target.StrVal, service.Spec.Ports[i].Protocol) {
 			return nil
 		}
@@ -59,42 +56,45 @@ func (w *World) Reach(namespace, name string, port int32) error {
 }
 
 // ServesAPI reports whether an aggregated API of that group and version has a server that would answer.
-func (w *World) ServesAPI(group, version string) bool {
-	api, err := w.apis.Apiregistration().V1().APIServices().Lister().Get(version + "." + group)
-	return err == nil && api.Spec.Service != nil && w.reachAPI(api) == nil
+func (s *Simulator) ServesAPI(group, version string) bool {
+	api, err := s.apis.Apiregistration().V1().APIServices().Lister().Get(version + "." + group)
+	return err == nil && api.Spec.Service != nil && s.reachAPI(api) == nil
 }
 
-// Measures returns why an autoscaler gets no metrics from an API group, or nil.
-func (w *World) Measures(group string) error {
-	if around := w.surroundings.Load(); group == ResourceMetrics && (around == nil || around.Metrics) {
+// CheckMetricsAPI returns why an autoscaler gets no metrics from an API group, or nil.
+func (s *Simulator) CheckMetricsAPI(group string) error {
+	env := s.environment.Load()
+	hasMetricsServer := env == nil || env.Metrics
+	if group == ResourceMetrics && hasMetricsServer {
 		return nil
 	}
-	if slices.ContainsFunc(
-		w.remoteAPIs(),
-		func(api *registrationv1.APIService) bool { return api.Spec.Group == group && w.reachAPI(api) == nil },
-	) {
+
+	servesGroup := func(api *registrationv1.APIService) bool {
+		return api.Spec.Group == group && s.reachAPI(api) == nil
+	}
+	if slices.ContainsFunc(s.remoteAPIs(), servesGroup) {
 		return nil
 	}
 	return fmt.Errorf("nothing serves the API %s", group)
 }
 
-func (w *World) remoteAPIs() []*registrationv1.APIService {
-	apis, _ := w.apis.Apiregistration().V1().APIServices().Lister().List(labels.Everything())
+func (s *Simulator) remoteAPIs() []*registrationv1.APIService {
+	apis, _ := s.apis.Apiregistration().V1().APIServices().Lister().List(labels.Everything())
 	return slices.DeleteFunc(apis, func(api *registrationv1.APIService) bool { return api.Spec.Service == nil })
 }
 
-func (w *World) wakeRemoteAPIs() {
-	for _, api := range w.remoteAPIs() {
-		w.apiServices.wake(api)
+func (s *Simulator) enqueueRemoteAPIs() {
+	for _, api := range s.remoteAPIs() {
+		s.apiServices.enqueue(api)
 	}
 }
 
-func (w *World) reachAPI(api *registrationv1.APIService) error {
-	return w.Reach(api.Spec.Service.Namespace, api.Spec.Service.Name, *api.Spec.Service.Port)
+func (s *Simulator) reachAPI(api *registrationv1.APIService) error {
+	return s.Reach(api.Spec.Service.Namespace, api.Spec.Service.Name, *api.Spec.Service.Port)
 }
 
-// probeAPI keeps the Available condition of an aggregated API.
-func (w *World) probeAPI(ctx context.Context, api *registrationv1.APIService) error {
+// syncAPIService keeps the Available condition of an aggregated API up to date.
+func (s *Simulator) syncAPIService(ctx context.Context, api *registrationv1.APIService) error {
 	if api.Spec.Service == nil {
 		return nil
 	}
@@ -106,22 +106,19 @@ func (w *World) probeAPI(ctx context.Context, api *registrationv1.APIService) er
 		Message:            "a pod behind the Service is ready",
 		LastTransitionTime: metav1.Now(),
 	}
-	if err := w.reachAPI(api); err != nil {
+	if err := s.reachAPI(api); err != nil {
 		condition.Status = registrationv1.ConditionFalse
 		condition.Reason = "MissingEndpoints"
 		condition.Message = err.Error()
 	}
 
-	if current := registration.GetAPIServiceConditionByType(
-		api,
-		registrationv1.Available,
-	); current != nil &&
-		current.Message == condition.Message {
+	current := registration.GetAPIServiceConditionByType(api, registrationv1.Available)
+	if current != nil && current.Message == condition.Message {
 		return nil
 	}
 
 	api = api.DeepCopy()
 	registration.SetAPIServiceCondition(api, condition)
-	_, err := w.aggregator.ApiregistrationV1().APIServices().UpdateStatus(ctx, api, metav1.UpdateOptions{})
+	_, err := s.aggregator.ApiregistrationV1().APIServices().UpdateStatus(ctx, api, metav1.UpdateOptions{})
 	return err
 }

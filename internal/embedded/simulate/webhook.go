@@ -17,20 +17,20 @@ type Webhook struct {
 	Reach func() error
 }
 
-// review holds what both kinds of review have, in every version.
+// review holds the fields that we need of an AdmissionReview or a ConversionReview. Every version has them.
 type review struct {
 	metav1.TypeMeta
-	Request  *question `json:"request,omitempty"`
-	Response *answer   `json:"response,omitempty"`
+	Request  *reviewRequest  `json:"request,omitempty"`
+	Response *reviewResponse `json:"response,omitempty"`
 }
 
-type question struct {
+type reviewRequest struct {
 	UID               string           `json:"uid"`
 	DesiredAPIVersion string           `json:"desiredAPIVersion"`
 	Objects           []*object.Object `json:"objects"`
 }
 
-type answer struct {
+type reviewResponse struct {
 	UID              string           `json:"uid"`
 	Allowed          bool             `json:"allowed,omitempty"`
 	ConvertedObjects []*object.Object `json:"convertedObjects,omitempty"`
@@ -44,28 +44,32 @@ func (w Webhook) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	asked := review{Request: &question{}}
-	if err := json.NewDecoder(request.Body).Decode(&asked); err != nil {
+	received := review{Request: &reviewRequest{}}
+	if err := json.NewDecoder(request.Body).Decode(&received); err != nil {
 		return nil, err
 	}
 
-	reply := &answer{UID: asked.Request.UID, Allowed: true}
-	if asked.Kind == "ConversionReview" {
-		for _, o := range asked.Request.Objects {
-			o.SetAPIVersion(asked.Request.DesiredAPIVersion)
+	reply := &reviewResponse{UID: received.Request.UID, Allowed: true}
+	if received.Kind == "ConversionReview" {
+		for _, o := range received.Request.Objects {
+			o.SetAPIVersion(received.Request.DesiredAPIVersion)
 		}
-		reply = &answer{
-			UID:              asked.Request.UID,
-			ConvertedObjects: asked.Request.Objects,
+		reply = &reviewResponse{
+			UID:              received.Request.UID,
+			ConvertedObjects: received.Request.Objects,
 			Result:           &metav1.Status{Status: metav1.StatusSuccess},
 		}
 	}
 
-	body, err := json.Marshal(review{TypeMeta: asked.TypeMeta, Response: reply})
+	body, err := json.Marshal(review{TypeMeta: received.TypeMeta, Response: reply})
 	if err != nil {
 		return nil, err
 	}
 
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}},
-		Body: io.NopCloser(bytes.NewReader(body)), Request: request}, nil
+	return &http.Response{
+		StatusCode: http.StatusOK,
+		Header:     http.Header{"Content-Type": {"application/json"}},
+		Body:       io.NopCloser(bytes.NewReader(body)),
+		Request:    request,
+	}, nil
 }
