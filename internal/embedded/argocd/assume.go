@@ -20,7 +20,8 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
-// assumedCheck goes before a kind's own health check. No operator runs that would write a status.
+// assumedCheck is Lua that runs before a kind's own health check. It reports a marked object as healthy, because no
+// operator runs that would write the object's status.
 const assumedCheck = `if obj.metadata.annotations ~= nil and obj.metadata.annotations[%q] ~= nil then
   return {status = "Healthy", message = "assumed: no container ran"}
 end
@@ -31,15 +32,16 @@ type assumedKinds struct {
 	done map[schema.GroupKind]bool
 }
 
-// assume makes Argo CD take a marked object of these kinds as healthy. Others meet the usual check.
+// assume makes Argo CD take a marked object of these kinds as healthy. Unmarked objects get the usual check.
 func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.None, error) {
 	s.assumed.Lock()
 	defer s.assumed.Unlock()
+
 	if s.assumed.done == nil {
 		s.assumed.done = map[schema.GroupKind]bool{}
 	}
 
-	own, err := s.settings.GetResourceOverrides()
+	current, err := s.settings.GetResourceOverrides()
 	if err != nil {
 		return child.None{}, err
 	}
@@ -49,18 +51,18 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 	for _, kind := range kinds {
 		example := &object.Object{}
 		example.SetGroupVersionKind(kind.WithVersion("v1"))
-		script, _, err := lua.VM{ResourceOverrides: own}.GetHealthScript(example)
-		if err != nil || script == "" || s.assumed.done[kind] || argo.IsApplication(kind) {
+		script, _, err := lua.VM{ResourceOverrides: current}.GetHealthScript(example)
+		hasCheck := err == nil && script != ""
+		if !hasCheck || s.assumed.done[kind] || argo.IsApplication(kind) {
 			continue
 		}
 
 		s.assumed.done[kind] = true
 		last = kind.Group + "/" + kind.Kind
-		data["resource.customizations.health."+kind.Group+"_"+kind.Kind] = fmt.Sprintf(
-			assumedCheck,
-			assume.HealthyMark,
-		) + script
-		data["resource.customizations.useOpenLibs."+kind.Group+"_"+kind.Kind] = "true"
+
+		suffix := kind.Group + "_" + kind.Kind
+		data["resource.customizations.health."+suffix] = fmt.Sprintf(assumedCheck, assume.HealthyMark) + script
+		data["resource.customizations.useOpenLibs."+suffix] = "true"
 	}
 
 	if last == "" {
@@ -71,12 +73,14 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 	if err != nil {
 		return child.None{}, err
 	}
-	if _, err := s.core.CoreV1().
-		ConfigMaps(argo.Namespace).
-		Patch(ctx, common.ArgoCDConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+
+	configMaps := s.core.CoreV1().ConfigMaps(argo.Namespace)
+	_, err = configMaps.Patch(ctx, common.ArgoCDConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil {
 		return child.None{}, err
 	}
 
+	// One patch holds all the checks, so Argo CD has them all once it has the last.
 	return child.None{}, controlplane.Until(ctx, func() bool {
 		overrides, err := s.settings.GetResourceOverrides()
 		return err == nil && strings.Contains(overrides[last].HealthLua, assume.HealthyMark)

@@ -22,6 +22,7 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
+// calls routes the parent's calls, which the package gitops/argo declares.
 func (s *server) calls() *http.ServeMux {
 	mux := child.NewMux()
 	argo.ReadyCall.Serve(mux, child.When(s.ready))
@@ -30,51 +31,55 @@ func (s *server) calls() *http.ServeMux {
 	argo.RepositoryCall.Serve(mux, s.addRepository)
 	argo.AssumeCall.Serve(mux, s.assume)
 	argo.PreviewCall.Serve(mux, s.preview)
-	argo.PointCall.Serve(
-		mux,
-		func(ctx context.Context, to argo.Pointing) (child.None, error) { return s.repo.point(ctx, to) },
-	)
+	argo.PointCall.Serve(mux, s.point)
 	argo.ProjectsCall.Serve(mux, s.setProjects)
-	argo.HealthCall.Serve(mux, func(context.Context, child.None) (argo.HealthChecks, error) {
-		return s.settings.GetResourceOverrides()
-	})
+	argo.HealthCall.Serve(mux, s.healthChecks)
 	argo.RefreshCall.Serve(mux, s.refresh)
 	argo.StepCall.Serve(mux, s.step)
-	argo.ReleaseCall.Serve(mux, func(_ context.Context, app string) (child.None, error) {
-		s.turns.release(app)
-		return child.None{}, nil
-	})
-	argo.RenderCall.Serve(
-		mux,
-		func(_ context.Context, app string) (argo.Render, error) { return s.repo.lastRender(app), nil },
-	)
-	argo.TreeCall.Serve(mux, func(_ context.Context, app string) (tree v1alpha1.ApplicationTree, err error) {
-		err = unlessMissing(s.state.GetAppResourcesTree(app, &tree))
-		return tree, err
-	})
+	argo.ReleaseCall.Serve(mux, s.release)
+	argo.RenderCall.Serve(mux, s.lastRender)
+	argo.TreeCall.Serve(mux, s.resourceTree)
 	return mux
 }
 
+// point cannot be served as s.repo.point, because the calls are routed before the repo-server exists.
+func (s *server) point(ctx context.Context, to argo.Pointing) (child.None, error) {
+	return s.repo.point(ctx, to)
+}
+
+func (s *server) healthChecks(context.Context, child.None) (argo.HealthChecks, error) {
+	return s.settings.GetResourceOverrides()
+}
+
+func (s *server) release(_ context.Context, app string) (child.None, error) {
+	s.passes.release(app)
+	return child.None{}, nil
+}
+
+func (s *server) lastRender(_ context.Context, app string) (argo.Render, error) {
+	return s.repo.lastRender(app), nil
+}
+
+func (s *server) resourceTree(_ context.Context, app string) (tree v1alpha1.ApplicationTree, err error) {
+	err = ignoreCacheMiss(s.state.GetAppResourcesTree(app, &tree))
+	return tree, err
+}
+
 func (s *server) addDestination(ctx context.Context, d argo.Destination) (child.None, error) {
-	config, err := json.Marshal(
-		v1alpha1.ClusterConfig{
-			BearerToken:        d.Token,
-			TLSClientConfig:    v1alpha1.TLSClientConfig{CAData: d.CA},
-			DisableCompression: true,
-		},
-	)
+	config, err := json.Marshal(v1alpha1.ClusterConfig{
+		BearerToken:        d.Token,
+		TLSClientConfig:    v1alpha1.TLSClientConfig{CAData: d.CA},
+		DisableCompression: true,
+	})
 	if err != nil {
 		return child.None{}, err
 	}
-	return s.register(
-		ctx,
-		common.LabelValueSecretTypeCluster,
-		map[string]string{"name": d.Name, "server": d.URL, "config": string(config)},
-		func() bool {
-			_, err := s.db.GetCluster(ctx, d.URL)
-			return err == nil
-		},
-	)
+
+	data := map[string]string{"name": d.Name, "server": d.URL, "config": string(config)}
+	return s.register(ctx, common.LabelValueSecretTypeCluster, data, func() bool {
+		_, err := s.db.GetCluster(ctx, d.URL)
+		return err == nil
+	})
 }
 
 func (s *server) forgetDestination(ctx context.Context, server string) (child.None, error) {
@@ -90,10 +95,11 @@ func (s *server) forgetDestination(ctx context.Context, server string) (child.No
 		}
 	}
 
-	return child.None{}, errors.Join(err, controlplane.Until(ctx, func() bool {
-		_, gone := s.db.GetCluster(ctx, server)
-		return gone != nil
-	}))
+	waitErr := controlplane.Until(ctx, func() bool {
+		_, err := s.db.GetCluster(ctx, server)
+		return err != nil
+	})
+	return child.None{}, errors.Join(err, waitErr)
 }
 
 func (s *server) addRepository(ctx context.Context, r argo.Repository) (child.None, error) {
@@ -110,46 +116,56 @@ func (s *server) addRepository(ctx context.Context, r argo.Repository) (child.No
 	})
 }
 
-// register declares a cluster or a repository as users do, by a labelled Secret.
+// register declares a cluster or a repository as users do, by a labelled Secret. It returns once seen is true.
 func (s *server) register(
 	ctx context.Context,
 	secretType string,
 	data map[string]string,
 	seen func() bool,
 ) (child.None, error) {
-	if _, err := s.core.CoreV1().Secrets(argo.Namespace).Create(ctx, &corev1.Secret{
+	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			GenerateName: secretType + "-",
 			Labels:       map[string]string{common.LabelKeySecretType: secretType},
 		},
 		StringData: data,
-	}, metav1.CreateOptions{}); err != nil {
+	}
+	if _, err := s.core.CoreV1().Secrets(argo.Namespace).Create(ctx, secret, metav1.CreateOptions{}); err != nil {
 		return child.None{}, err
 	}
+
 	return child.None{}, controlplane.Until(ctx, seen)
 }
 
 // setProjects creates or replaces projects.
 func (s *server) setProjects(ctx context.Context, projects []*v1alpha1.AppProject) (child.None, error) {
-	client := s.apps.ArgoprojV1alpha1().AppProjects(argo.Namespace)
 	for _, project := range projects {
-		there, err := client.Get(ctx, project.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			_, err = client.Create(ctx, project, metav1.CreateOptions{})
-		} else if err == nil {
-			project.ResourceVersion = there.ResourceVersion
-			_, err = client.Update(ctx, project, metav1.UpdateOptions{})
-		}
-
-		if err != nil {
+		if err := s.setProject(ctx, project); err != nil {
 			return child.None{}, fmt.Errorf("the AppProject %s: %w", project.Name, err)
 		}
 	}
 	return child.None{}, s.awaitProjects(ctx)
 }
 
-// awaitProjects returns once the controller's cache has every project as it is now. That cache is private,
-// but it gets changes in order, and the controller lets go of a deleted project once that change has arrived.
+func (s *server) setProject(ctx context.Context, project *v1alpha1.AppProject) error {
+	client := s.apps.ArgoprojV1alpha1().AppProjects(argo.Namespace)
+	existing, err := client.Get(ctx, project.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = client.Create(ctx, project, metav1.CreateOptions{})
+		return err
+	}
+	if err != nil {
+		return err
+	}
+
+	project.ResourceVersion = existing.ResourceVersion
+	_, err = client.Update(ctx, project, metav1.UpdateOptions{})
+	return err
+}
+
+// awaitProjects returns once the controller's cache has every project as it is now. That cache is private, but it
+// gets changes in order. So this creates and deletes a probe project, and waits for the controller to remove the
+// probe's finalizer, which shows that all earlier changes have arrived.
 func (s *server) awaitProjects(ctx context.Context) error {
 	client := s.apps.ArgoprojV1alpha1().AppProjects(argo.Namespace)
 	probe := &v1alpha1.AppProject{
@@ -159,10 +175,10 @@ func (s *server) awaitProjects(ctx context.Context) error {
 		},
 	}
 	probe, err := client.Create(ctx, probe, metav1.CreateOptions{})
-	if err == nil {
-		err = client.Delete(ctx, probe.Name, metav1.DeleteOptions{})
-	}
 	if err != nil {
+		return err
+	}
+	if err := client.Delete(ctx, probe.Name, metav1.DeleteOptions{}); err != nil {
 		return err
 	}
 
@@ -172,6 +188,7 @@ func (s *server) awaitProjects(ctx context.Context) error {
 	})
 }
 
+// refresh has Argo CD compare an Application with its cluster, and returns the result.
 func (s *server) refresh(ctx context.Context, request argo.Refresh) (argo.State, error) {
 	how := v1alpha1.RefreshTypeNormal
 	if request.Hard {
@@ -181,9 +198,10 @@ func (s *server) refresh(ctx context.Context, request argo.Refresh) (argo.State,
 		return argo.State{}, err
 	}
 
-	// A pass that was already waiting has not seen the request. The one that has removes it.
+	// A pass that was already waiting has not seen the annotation. The first pass that sees it removes it.
+	alreadyTriggered := func() error { return nil }
 	for {
-		if err := s.turns.give(ctx, request.Name, refreshPass, func() error { return nil }); err != nil {
+		if err := s.passes.runOne(ctx, request.Name, refreshPass, alreadyTriggered); err != nil {
 			return argo.State{}, err
 		}
 
@@ -199,17 +217,14 @@ func (s *server) refresh(ctx context.Context, request argo.Refresh) (argo.State,
 	}
 }
 
+// step takes an Application's running sync one pass further.
 func (s *server) step(ctx context.Context, name string) (argo.State, error) {
 	// Argo CD looks at a running sync again after five seconds, or at once when the Application changes.
-	err := s.turns.give(
-		ctx,
-		name,
-		operationPass,
-		func() error { return s.annotate(ctx, name, "rehearse.invalid/step", rand.Text()) },
-	)
-	if err != nil {
+	touch := func() error { return s.annotate(ctx, name, "rehearse.invalid/step", rand.Text()) }
+	if err := s.passes.runOne(ctx, name, operationPass, touch); err != nil {
 		return argo.State{}, err
 	}
+
 	app, err := s.application(ctx, name)
 	return argo.State{App: app}, err
 }
@@ -220,15 +235,14 @@ func (s *server) application(ctx context.Context, name string) (*v1alpha1.Applic
 
 func (s *server) annotate(ctx context.Context, name, key, value string) error {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, key, value)
-	_, err := s.apps.ArgoprojV1alpha1().
-		Applications(argo.Namespace).
-		Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	applications := s.apps.ArgoprojV1alpha1().Applications(argo.Namespace)
+	_, err := applications.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
 func (s *server) resources(app string) ([]argo.Resource, error) {
 	var diffs []*v1alpha1.ResourceDiff
-	if err := unlessMissing(s.state.GetAppManagedResources(app, &diffs)); err != nil {
+	if err := ignoreCacheMiss(s.state.GetAppManagedResources(app, &diffs)); err != nil {
 		return nil, err
 	}
 
@@ -238,19 +252,18 @@ func (s *server) resources(app string) ([]argo.Resource, error) {
 			Key:             object.Key{Group: diff.Group, Kind: diff.Kind, Namespace: diff.Namespace, Name: diff.Name},
 			ResourceVersion: diff.ResourceVersion,
 		}
-		if diff.Modified && diff.ResourceVersion != "" && diff.NormalizedLiveState != "" &&
-			diff.PredictedLiveState != "" {
-			resources[i].Live, resources[i].Wanted = json.RawMessage(
-				diff.NormalizedLiveState,
-			), json.RawMessage(
-				diff.PredictedLiveState,
-			)
+
+		existsLive := diff.ResourceVersion != ""
+		hasBothSides := diff.NormalizedLiveState != "" && diff.PredictedLiveState != ""
+		if diff.Modified && existsLive && hasBothSides {
+			resources[i].Live = json.RawMessage(diff.NormalizedLiveState)
+			resources[i].Wanted = json.RawMessage(diff.PredictedLiveState)
 		}
 	}
 	return resources, nil
 }
 
-func unlessMissing(err error) error {
+func ignoreCacheMiss(err error) error {
 	if errors.Is(err, cacheutil.ErrCacheMiss) {
 		return nil
 	}

@@ -30,11 +30,11 @@ var defaultSettings = map[string]string{
 - {apiGroups: [cert-manager.io], kinds: [CertificateRequest]}
 - {apiGroups: [cilium.io], kinds: [CiliumIdentity, CiliumEndpoint, CiliumEndpointSlice]}
 `,
-	// Its own API server holds nothing else that an Application could manage.
+	// Argo CD's own API server holds nothing else that an Application could manage.
 	"resource.inclusions": `
 - {apiGroups: [argoproj.io], kinds: ["*"], clusters: ["` + v1alpha1.KubernetesInternalAPIServerAddr + `"]}
 `,
-	// This only spares refreshes, and those wait for their turn anyway.
+	// Ignoring resource updates only saves refreshes, and those wait for their turn anyway.
 	"resource.ignoreResourceUpdatesEnabled": "false",
 }
 
@@ -42,31 +42,32 @@ var defaultSettings = map[string]string{
 func (s *server) install(ctx context.Context, config *rest.Config, userSettings map[string]string) error {
 	data := maps.Clone(defaultSettings)
 	maps.Copy(data, userSettings)
+
+	core := s.core.CoreV1()
 	create := metav1.CreateOptions{}
-	_, err := s.core.CoreV1().
-		Namespaces().
-		Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: argo.Namespace}}, create)
-	if err != nil {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: argo.Namespace}}
+	if _, err := core.Namespaces().Create(ctx, namespace, create); err != nil {
 		return err
 	}
 
-	own := func(name string) metav1.ObjectMeta {
+	labelled := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}}
 	}
-	_, noSettings := s.core.CoreV1().
-		ConfigMaps(argo.Namespace).
-		Create(ctx, &corev1.ConfigMap{ObjectMeta: own(common.ArgoCDConfigMapName), Data: data}, create)
-	_, noSecret := s.core.CoreV1().Secrets(argo.Namespace).Create(ctx,
-		&corev1.Secret{
-			ObjectMeta: own(common.ArgoCDSecretName),
-			StringData: map[string]string{"server.secretkey": "nothing is signed"},
-		}, create)
-	if err := errors.Join(
-		noSettings,
-		noSecret,
-		define(ctx, config, "Application"),
-		define(ctx, config, "AppProject"),
-	); err != nil {
+	settings := &corev1.ConfigMap{ObjectMeta: labelled(common.ArgoCDConfigMapName), Data: data}
+	secret := &corev1.Secret{
+		ObjectMeta: labelled(common.ArgoCDSecretName),
+		StringData: map[string]string{"server.secretkey": "nothing is signed"},
+	}
+
+	_, settingsErr := core.ConfigMaps(argo.Namespace).Create(ctx, settings, create)
+	_, secretErr := core.Secrets(argo.Namespace).Create(ctx, secret, create)
+	err := errors.Join(
+		settingsErr,
+		secretErr,
+		createCRD(ctx, config, "Application"),
+		createCRD(ctx, config, "AppProject"),
+	)
+	if err != nil {
 		return err
 	}
 
@@ -74,59 +75,55 @@ func (s *server) install(ctx context.Context, config *rest.Config, userSettings 
 	return err
 }
 
-// define makes a CRD without a schema, as Argo CD's module does not export its own.
-func define(ctx context.Context, config *rest.Config, kind string) error {
+// createCRD defines one of Argo CD's kinds, and returns once the API server serves it.
+func createCRD(ctx context.Context, config *rest.Config, kind string) error {
 	plural := strings.ToLower(kind) + "s"
 	client := clientset.NewForConfigOrDie(config)
 	crds := client.ApiextensionsV1().CustomResourceDefinitions()
-	created, err := crds.Create(ctx, &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{Name: plural + ".argoproj.io"},
-		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-			Group: "argoproj.io", Scope: apiextensionsv1.NamespaceScoped,
-			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
-			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{
-				{
-					Name:    "v1alpha1",
-					Served:  true,
-					Storage: true,
-					Schema: &apiextensionsv1.CustomResourceValidation{
-						OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{
-							Type:                   "object",
-							XPreserveUnknownFields: new(true),
-						},
-					},
-				},
-			},
-		},
-	}, metav1.CreateOptions{})
 
+	created, err := crds.Create(ctx, schemalessCRD(kind, plural), metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("defining %s: %w", kind, err)
 	}
 
 	// For the sake of its peers, an API server delays each create by two seconds while a CRD is new.
-	// This one has none, so the CRD is made out to be old.
-	if err := controlplane.Until(ctx, func() bool {
+	// This server has no peers, so the CRD's Established condition is backdated.
+	backdate := func() bool {
 		crd, err := crds.Get(ctx, created.Name, metav1.GetOptions{})
 		if err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 			return false
 		}
-		apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(
-			time.Now().Add(-time.Hour),
-		)
+
+		established := apihelpers.FindCRDCondition(crd, apiextensionsv1.Established)
+		established.LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
 		_, err = crds.UpdateStatus(ctx, crd, metav1.UpdateOptions{})
 		return err == nil
-	}); err != nil {
+	}
+	if err := controlplane.Until(ctx, backdate); err != nil {
 		return err
 	}
 
 	return controlplane.Until(ctx, func() bool {
-		return client.Discovery().
-			RESTClient().
-			Get().
-			AbsPath("/apis/argoproj.io/v1alpha1", plural).
-			Do(ctx).
-			Error() ==
-			nil
+		list := client.Discovery().RESTClient().Get().AbsPath("/apis/argoproj.io/v1alpha1", plural)
+		return list.Do(ctx).Error() == nil
 	})
+}
+
+// schemalessCRD accepts any fields, because Argo CD's module does not export its own CRDs.
+func schemalessCRD(kind, plural string) *apiextensionsv1.CustomResourceDefinition {
+	anything := &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
+	return &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: plural + ".argoproj.io"},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: "argoproj.io",
+			Scope: apiextensionsv1.NamespaceScoped,
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
+				Name:    "v1alpha1",
+				Served:  true,
+				Storage: true,
+				Schema:  &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: anything},
+			}},
+		},
+	}
 }

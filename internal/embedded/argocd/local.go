@@ -1,7 +1,6 @@
 package argocd
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -21,8 +20,9 @@ type localApp struct {
 	sources []argo.Local
 
 	mu sync.Mutex
-	// cached holds renders by all that they depend on and that can change within a run.
+	// cached holds renders by those of their inputs that can change within a run.
 	cached map[string]rendered
+	// latest holds the last render of each source.
 	latest []rendered
 }
 
@@ -33,75 +33,79 @@ type rendered struct {
 	key         string
 }
 
+// point makes an Application's name stand for one version of its sources on disk.
 func (r *repoServer) point(_ context.Context, to argo.Pointing) (child.None, error) {
-	r.local(to.Plan, to.Sources)
+	r.addLocal(to.Plan, to.Sources)
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pointed[to.Name] = r.plans[to.Plan]
+	r.byName[to.Name] = r.byPlan[to.Plan]
 	return child.None{}, nil
 }
 
-func (r *repoServer) local(plan string, sources []argo.Local) *localApp {
+// addLocal returns the localApp of a plan, and creates it at the first call.
+func (r *repoServer) addLocal(plan string, sources []argo.Local) *localApp {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.plans[plan] == nil {
-		r.plans[plan] = &localApp{
+
+	if r.byPlan[plan] == nil {
+		r.byPlan[plan] = &localApp{
 			sources: sources,
 			cached:  map[string]rendered{},
 			latest:  make([]rendered, len(sources)),
 		}
 	}
-	return r.plans[plan]
+	return r.byPlan[plan]
 }
 
 func (r *repoServer) generateLocal(
 	ctx context.Context,
 	app *localApp,
-	q *apiclient.ManifestRequest,
+	request *apiclient.ManifestRequest,
 ) (*apiclient.ManifestResponse, error) {
-	first := slices.IndexFunc(
-		app.sources,
-		func(local argo.Local) bool { return local.Source.Equals(q.ApplicationSource) },
-	)
-	if first < 0 {
-		return nil, fmt.Errorf("rehearse has no copy of a source of %s", q.AppName)
+	isRequested := func(local argo.Local) bool { return local.Source.Equals(request.ApplicationSource) }
+	index := slices.IndexFunc(app.sources, isRequested)
+	if index < 0 {
+		return nil, fmt.Errorf("rehearse has no copy of a source of %s", request.AppName)
 	}
 
-	key := fmt.Sprintf(
-		"%d %x",
-		first,
-		sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(r.renderer.Sees(ctx, q, app.sources[first]))))),
-	)
+	// The key is the source, and those of the cluster's API versions that could change its render.
+	visible := slices.Sorted(slices.Values(r.renderer.Sees(ctx, request, app.sources[index])))
+	key := fmt.Sprintf("%d %x", index, sha256.Sum256(fmt.Append(nil, visible)))
+
 	app.mu.Lock()
 	defer app.mu.Unlock()
-	render, known := app.cached[key]
-	if !known || q.NoCache {
-		render.response, render.err = r.renderer.Manifests(ctx, q, app.sources[first], app.sources)
-		render.apiVersions = q.ApiVersions
-		render.key = key
-		app.cached[key] = render
+
+	result, known := app.cached[key]
+	if !known || request.NoCache {
+		result.response, result.err = r.renderer.Manifests(ctx, request, app.sources[index], app.sources)
+		result.apiVersions = request.ApiVersions
+		result.key = key
+		app.cached[key] = result
 	}
 
-	app.latest[first] = render
-	if render.err != nil {
-		return nil, render.err
+	app.latest[index] = result
+	if result.err != nil {
+		return nil, result.err
 	}
-	return new(*render.response), nil
+	return new(*result.response), nil
 }
 
+// lastRender joins the last renders of all sources. Of several errors it keeps the first.
 func (app *localApp) lastRender() (all argo.Render) {
 	app.mu.Lock()
 	defer app.mu.Unlock()
-	for i, render := range app.latest {
-		all.Key += render.key
-		if render.err != nil {
-			all.Error = cmp.Or(all.Error, render.err.Error())
+
+	for i, result := range app.latest {
+		all.Key += result.key
+		if result.err != nil && all.Error == "" {
+			all.Error = result.err.Error()
 		}
-		if render.apiVersions != nil {
-			all.APIVersions = render.apiVersions
+		if result.apiVersions != nil {
+			all.APIVersions = result.apiVersions
 		}
 
-		for _, text := range render.response.GetManifests() {
+		for _, text := range result.response.GetManifests() {
 			all.Manifests = append(all.Manifests, text)
 			all.Sources = append(all.Sources, i)
 		}
@@ -111,39 +115,44 @@ func (app *localApp) lastRender() (all argo.Render) {
 
 // preview renders an Application before it exists, as the controller would ask for it on the untouched cluster.
 func (s *server) preview(ctx context.Context, p argo.Preview) (argo.Render, error) {
-	q, err := s.request(ctx, p.App)
+	request, err := s.manifestRequest(ctx, p.App)
 	if err != nil {
 		return argo.Render{}, err
 	}
 
-	q.ApiVersions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(q.ApiVersions, p.APIVersions))))
-	app := s.repo.local(p.Plan, p.Sources)
+	apiVersions := slices.Concat(request.ApiVersions, p.APIVersions)
+	request.ApiVersions = slices.Compact(slices.Sorted(slices.Values(apiVersions)))
+
+	app := s.repo.addLocal(p.Plan, p.Sources)
 	sources := p.App.Spec.GetSources()
-	if q.RefSources, err = render.Refs(ctx, sources); err != nil {
+	request.RefSources, err = render.Refs(ctx, sources)
+	if err != nil {
 		return argo.Render{Error: err.Error()}, nil //nolint:nilerr // the Application's fault, and so a result
 	}
 
 	for i := range sources {
-		q.ApplicationSource = &sources[i]
-		q.Repo = &v1alpha1.Repository{Repo: sources[i].RepoURL}
-		_, _ = s.repo.generateLocal(ctx, app, q) // lastRender has the error
+		request.ApplicationSource = &sources[i]
+		request.Repo = &v1alpha1.Repository{Repo: sources[i].RepoURL}
+		_, _ = s.repo.generateLocal(ctx, app, request) // lastRender has the error
 	}
 	return app.lastRender(), ctx.Err()
 }
 
-func (s *server) request(ctx context.Context, app *v1alpha1.Application) (*apiclient.ManifestRequest, error) {
-	q, err := render.Request(s.settings, app)
+// manifestRequest is what the controller would ask the repo-server for an Application, without the source.
+func (s *server) manifestRequest(ctx context.Context, app *v1alpha1.Application) (*apiclient.ManifestRequest, error) {
+	request, err := render.Request(s.settings, app)
 	if err != nil {
 		return nil, err
 	}
 
-	known, _ := s.capabilities.LoadOrStore(app.Spec.Destination.Server, sync.OnceValues(func() (capabilities, error) {
-		return s.capabilitiesOf(ctx, app.Spec.Destination.Server)
-	}))
-	served, err := known.(func() (capabilities, error))()
-	q.KubeVersion = served.version
-	q.ApiVersions = served.apiVersions
-	return q, err
+	destination := app.Spec.Destination.Server
+	askOnce := sync.OnceValues(func() (capabilities, error) { return s.capabilitiesOf(ctx, destination) })
+	stored, _ := s.capabilities.LoadOrStore(destination, askOnce)
+	served, err := stored.(func() (capabilities, error))()
+
+	request.KubeVersion = served.version
+	request.ApiVersions = served.apiVersions
+	return request, err
 }
 
 type capabilities struct {

@@ -32,9 +32,11 @@ type repoServer struct {
 
 	mu      sync.Mutex
 	renders map[string]argo.Render
-	// plans are the Applications whose sources lie on disk, and pointed says which one each name stands for now.
-	plans, pointed map[string]*localApp
-	renderer       render.Renderer
+	// byPlan holds every version of the Applications whose sources lie on disk.
+	byPlan map[string]*localApp
+	// byName holds the version that each Application's name stands for now.
+	byName   map[string]*localApp
+	renderer render.Renderer
 }
 
 func startRepoServer() (*repoServer, error) {
@@ -50,19 +52,21 @@ func startRepoServer() (*repoServer, error) {
 		HelmManifestMaxExtractedSize:      gigabyte,
 		HelmRegistryMaxIndexSize:          gigabyte,
 	}, git.NoopCredsStore{}, "", true)
-
 	if err != nil {
 		return nil, err
 	}
 
 	listener := bufconn.Listen(1 << 20)
-	go func() { panic(fmt.Sprintf("the repo-server stopped: %v", server.CreateGRPC().Serve(listener))) }()
+	go func() {
+		err := server.CreateGRPC().Serve(listener)
+		panic(fmt.Sprintf("the repo-server stopped: %v", err))
+	}()
+
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
 	connection, err := grpc.NewClient(
 		"passthrough:///repo-server",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(
-			func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
-		),
+		grpc.WithContextDialer(dial),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(apiclient.MaxGRPCMessageSize)),
 	)
 	if err != nil {
@@ -72,8 +76,8 @@ func startRepoServer() (*repoServer, error) {
 	return &repoServer{
 		RepoServerServiceClient: apiclient.NewRepoServerServiceClient(connection),
 		renders:                 map[string]argo.Render{},
-		plans:                   map[string]*localApp{},
-		pointed:                 map[string]*localApp{},
+		byPlan:                  map[string]*localApp{},
+		byName:                  map[string]*localApp{},
 	}, nil
 }
 
@@ -82,13 +86,14 @@ func (r *repoServer) NewRepoServerClient() (argoio.Closer, apiclient.RepoServerS
 	return argoio.NopCloser, r, nil
 }
 
+// GenerateManifest renders from disk if the Application has been pointed there, and else asks the repo-server.
 func (r *repoServer) GenerateManifest(
 	ctx context.Context,
 	request *apiclient.ManifestRequest,
 	options ...grpc.CallOption,
 ) (*apiclient.ManifestResponse, error) {
 	r.mu.Lock()
-	app := r.pointed[request.AppName]
+	app := r.byName[request.AppName]
 	r.mu.Unlock()
 	if app != nil {
 		return r.generateLocal(ctx, app, request)
@@ -102,21 +107,21 @@ func (r *repoServer) GenerateManifest(
 	}
 
 	response, err := r.RepoServerServiceClient.GenerateManifest(ctx, &hidden, options...)
-	render := argo.Render{APIVersions: request.ApiVersions, Manifests: response.GetManifests()}
+	result := argo.Render{APIVersions: request.ApiVersions, Manifests: response.GetManifests()}
 	if err != nil {
-		render.Error = err.Error()
+		result.Error = err.Error()
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.renders[request.AppName] = render
+	r.renders[request.AppName] = result
 	return response, err
 }
 
 func (r *repoServer) lastRender(app string) argo.Render {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if local := r.pointed[app]; local != nil {
+	if local := r.byName[app]; local != nil {
 		return local.lastRender()
 	}
 	return r.renders[app]

@@ -1,5 +1,6 @@
 // Package argocd assembles the real Argo CD inside one child process: its application controller, its
 // repo-server and an API server for its own objects. Caches are in memory, so it needs no Redis.
+// It knows nothing of legs or findings: it only answers the calls that gitops/argo declares.
 package argocd
 
 import (
@@ -31,7 +32,7 @@ import (
 )
 
 const (
-	// never stands for Argo CD's periods: it refreshes and heals when the parent says so.
+	// never is the value of Argo CD's intervals, so that it refreshes and self-heals only when the parent says so.
 	never = 24 * time.Hour
 	// workers must outnumber the Applications, because a pass keeps its worker while it waits for its turn.
 	workers = argo.MaxApplications + 16
@@ -39,7 +40,7 @@ const (
 
 type server struct {
 	ready    chan struct{}
-	turns    *turns
+	passes   *passScheduler
 	core     kubernetes.Interface
 	apps     versioned.Interface
 	settings *settings.SettingsManager
@@ -51,44 +52,46 @@ type server struct {
 	capabilities sync.Map
 }
 
-// Run is the life of the child that is Argo CD. It returns only if it cannot start.
+// Run is the main function of the child process that is Argo CD. It returns only if it cannot start.
 func Run(ctx context.Context) error {
-	var own argo.Config
-	self, err := child.Attach(&own)
+	var userConfig argo.Config
+	self, err := child.Attach(&userConfig)
 	if err != nil {
 		return err
 	}
 
 	logrus.SetLevel(logrus.WarnLevel)
 	engineio.TempDir = os.TempDir() // else manifests, Secrets among them, go to /dev/shm
-	s := &server{ready: make(chan struct{}), turns: &turns{}}
-	otel.SetTracerProvider(s.turns)
+
+	s := &server{ready: make(chan struct{}), passes: &passScheduler{}}
+	otel.SetTracerProvider(s.passes)
 
 	config, err := controlplane.StartHub(ctx, self, s.calls())
 	if err != nil {
 		return err
 	}
 
-	kubeconfig := child.Access{
+	access := child.Access{
 		URL:   "https://" + self.Listener.Addr().String(),
 		CA:    self.Credentials.Cert,
 		Token: self.Credentials.InstallerToken,
-	}.Kubeconfig(
-		argo.Namespace,
-	)
-	if err := clientcmd.WriteToFile(kubeconfig, os.Getenv("KUBECONFIG")); err != nil {
+	}
+	if err := clientcmd.WriteToFile(access.Kubeconfig(argo.Namespace), os.Getenv("KUBECONFIG")); err != nil {
 		return err
 	}
 
 	s.core = kubernetes.NewForConfigOrDie(config)
 	config.ContentType = "application/json"
 	s.apps = versioned.NewForConfigOrDie(config)
-	if err := s.install(ctx, config, own.Settings); err != nil {
+	if err := s.install(ctx, config, userConfig.Settings); err != nil {
 		return err
 	}
-	if s.repo, err = startRepoServer(); err != nil {
+
+	s.repo, err = startRepoServer()
+	if err != nil {
 		return err
 	}
+
 	if err := s.startController(ctx); err != nil {
 		return err
 	}
@@ -102,6 +105,7 @@ func (s *server) startController(ctx context.Context) error {
 	s.settings = settings.NewSettingsManager(ctx, s.core, argo.Namespace)
 	s.db = db.NewDB(argo.Namespace, s.settings, s.core)
 	s.state = appstate.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(never)), never)
+
 	c, err := controller.NewApplicationController(argo.Namespace, s.settings, s.core, s.apps, s.repo, nil, s.state,
 		leanKubectl{kubeutil.NewKubectl()},
 		never, 0, 0, // refresh: period, hard period, jitter
@@ -109,16 +113,21 @@ func (s *server) startController(ctx context.Context) error {
 		0, 0, // sync time-out, grace for repository errors
 		0, 0, nil, nil, nil, // metrics
 		20, true, // parallel applies, health in the Application's status
-		sharding.NewClusterSharding(s.db, 0, 1, common.DefaultShardingAlgorithm), nil, nil,
+		sharding.NewClusterSharding(s.db, 0, 1, common.DefaultShardingAlgorithm),
+		nil, nil, // more namespaces for Applications, rate limiter
 		false, false, // server-side diff for all, dynamic sharding
-		normalizers.IgnoreNormalizerOpts{}, nil, false)
-
+		normalizers.IgnoreNormalizerOpts{},
+		nil, false, // Kubernetes events, hydrator
+	)
 	if err != nil {
 		return err
 	}
 
 	// The controller insists on a metrics port, by default on every interface.
-	c.GetMetricsServer().Addr, c.GetMetricsServer().Handler = "127.0.0.1:0", http.NotFoundHandler()
+	metrics := c.GetMetricsServer()
+	metrics.Addr = "127.0.0.1:0"
+	metrics.Handler = http.NotFoundHandler()
+
 	go c.Run(ctx, workers, workers, 0)
 	return nil
 }

@@ -15,7 +15,7 @@ const (
 	Role = "argocd"
 	// Namespace holds Argo CD's objects in its own API server.
 	Namespace = "argocd"
-	// MaxApplications bounds one run.
+	// MaxApplications is the most Applications that one run may have.
 	MaxApplications = 2000
 )
 
@@ -48,7 +48,7 @@ type Resource struct {
 	Key object.Key
 	// ResourceVersion is that of the live object in Argo CD's cache, which may lag behind the cluster.
 	ResourceVersion string
-	// Live and Wanted are the two sides of Argo CD's diff, if they differ. It masks Secret values in both.
+	// Live and Wanted are the two sides of Argo CD's diff, if they differ. Argo CD masks Secret values in both.
 	Live, Wanted json.RawMessage `json:",omitempty"`
 }
 
@@ -57,9 +57,10 @@ type Render struct {
 	Manifests   []string
 	APIVersions []string
 	Error       string
-	// For local sources, Sources says which one made each manifest, and Key tells renders apart that had other inputs.
+	// Sources holds the index of the source that made each manifest. It is set only for local sources.
 	Sources []int
-	Key     string
+	// Key tells renders apart that had different inputs. It is set only for local sources.
+	Key string
 }
 
 // Local is one source of an Application, and its copy on disk.
@@ -67,7 +68,7 @@ type Local struct {
 	Source v1alpha1.ApplicationSource
 	// Path is the source's folder under Root.
 	Root, Path, Revision string
-	// Plain sets the source's Helm settings aside, for a replacement that is no chart.
+	// Plain ignores the source's Helm settings, for a replacement that is not a chart.
 	Plain bool
 	// Release is Helm's name for the release, where the Application had to get another name.
 	Release string
@@ -75,13 +76,14 @@ type Local struct {
 	Broken string
 }
 
-// Pointing makes the Application of a name read its sources from disk. Plan names that version of it in the run.
+// Pointing makes the Application called Name read its sources from disk. Plan identifies this version of the
+// Application within the run.
 type Pointing struct {
 	Name, Plan string
 	Sources    []Local
 }
 
-// Preview asks for an Application's render on its untouched cluster, were that to serve more API versions.
+// Preview asks how an Application would render on its untouched cluster, if that also served APIVersions.
 type Preview struct {
 	Pointing
 	App         *v1alpha1.Application

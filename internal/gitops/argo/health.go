@@ -12,7 +12,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// HealthChecks are those that the user's settings add to Argo CD's own.
+// HealthChecks are the health checks that the user's settings add to Argo CD's own.
 type HealthChecks = lua.ResourceHealthOverrides
 
 // IsApplication reports whether a kind is Argo CD's Application. Its health is never assumed: Argo CD reports it.
@@ -33,11 +33,12 @@ func Unhealthy(o *object.Object, checks HealthChecks) string {
 	}
 
 	status, err := health.GetResourceHealth(o, checks)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err.Error()
-	case status == nil || status.Status == health.HealthStatusHealthy || status.Status == health.HealthStatusSuspended:
+	}
+	if status == nil || status.Status == health.HealthStatusHealthy || status.Status == health.HealthStatusSuspended {
 		return ""
 	}
+
 	return strings.TrimSuffix(fmt.Sprintf("%s: %s", status.Status, status.Message), ": ")
 }

@@ -1,5 +1,6 @@
 // Package argo is the parent's handle on the embedded Argo CD, which runs in a child with an API server
-// of its own, so that its CRDs, settings and Applications change nothing that a chart meets.
+// of its own, so that its CRDs, settings and Applications change nothing on the cluster that a chart meets.
+// It declares the calls that the child answers, and does not import Argo CD's controller.
 package argo
 
 import (
@@ -25,10 +26,15 @@ import (
 
 // environment holds the settings that Argo CD reads while its packages initialise.
 var environment = []string{
-	"ARGOCD_FAKE_IN_CLUSTER=true", "KUBECONFIG=kubeconfig", "ARGOCD_GPG_ENABLED=false", "ARGOCD_LOG_LEVEL=warn",
-	"ARGOCD_SYNC_WAVE_DELAY=0", "ARGOCD_CLUSTER_CACHE_BATCH_EVENTS_PROCESSING=false",
-	"ARGOCD_K8S_CLIENT_QPS=100000", "ARGOCD_K8S_CLIENT_BURST=100000",
-	// The run's own time-out is the only clock.
+	"ARGOCD_FAKE_IN_CLUSTER=true",
+	"KUBECONFIG=kubeconfig",
+	"ARGOCD_GPG_ENABLED=false",
+	"ARGOCD_LOG_LEVEL=warn",
+	"ARGOCD_SYNC_WAVE_DELAY=0",
+	"ARGOCD_CLUSTER_CACHE_BATCH_EVENTS_PROCESSING=false",
+	"ARGOCD_K8S_CLIENT_QPS=100000",
+	"ARGOCD_K8S_CLIENT_BURST=100000",
+	// The run's own time-out is the only one that should end a render.
 	"ARGOCD_EXEC_TIMEOUT=24h",
 	ConfinedVariable + "=true",
 }
@@ -50,18 +56,20 @@ type Config struct {
 	Online bool
 }
 
-// The variables by which a child that may fetch knows the user's git, and the environment that holds the user's
-// credentials.
+// These environment variables are set only for a child that may fetch.
 const (
-	GitVariable  = "REHEARSE_GIT"
+	// GitVariable holds the path of the user's git.
+	GitVariable = "REHEARSE_GIT"
+	// UserVariable holds, as JSON, the part of the user's environment that leads to their credentials.
 	UserVariable = "REHEARSE_USER_ENVIRONMENT"
 )
 
-var forFetching = regexp.MustCompile(
+// fetchVariables matches the names of the user's environment variables that a fetch may need.
+var fetchVariables = regexp.MustCompile(
 	`^(HOME|PATH|XDG_CONFIG_HOME|SSH_AUTH_SOCK|SSL_CERT_\w+|GIT_(SSH|SSL|CONFIG|ASKPASS)\w*|(?i:\w+_proxy))$`,
 )
 
-// Environment is that of a child which renders as Argo CD does.
+// Environment returns the environment variables of a child that renders as Argo CD does.
 func (c Config) Environment() []string {
 	if !c.Online {
 		return environment
@@ -70,12 +78,13 @@ func (c Config) Environment() []string {
 	variables := slices.Clone(environment)
 	user := map[string]string{"GIT_TERMINAL_PROMPT": "0"}
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); forFetching.MatchString(name) {
+		name, value, _ := strings.Cut(variable, "=")
+		if fetchVariables.MatchString(name) {
 			user[name] = value
 		}
 	}
 
-	encoded, _ := json.Marshal(user) // they are strings
+	encoded, _ := json.Marshal(user) // a map of strings always encodes
 	program, _ := exec.LookPath("git")
 	return append(variables, UserVariable+"="+string(encoded), GitVariable+"="+program)
 }
@@ -88,24 +97,28 @@ func Start(ctx context.Context, workspace *child.Workspace, config Config) (*Hub
 	}
 
 	client, err := versioned.NewForConfig(process.Access(process.Credentials.ObserverToken).RESTConfig())
-	if err == nil {
-		_, err = ReadyCall.Do(ctx, process, child.None{})
-	}
-
 	if err != nil {
 		process.Stop()
 		return nil, err
 	}
+
+	if _, err := ReadyCall.Do(ctx, process, child.None{}); err != nil {
+		process.Stop()
+		return nil, err
+	}
+
 	return &Hub{Process: process, Applications: client.ArgoprojV1alpha1().Applications(Namespace)}, nil
 }
 
-// Change edits an Application.
+// Change edits an Application. After a conflict it calls edit again, on the newer object.
 func (h *Hub) Change(ctx context.Context, name string, edit func(*v1alpha1.Application)) error {
-	err := retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: time.Millisecond, Jitter: 1}, func() error {
+	backoff := wait.Backoff{Steps: 50, Duration: time.Millisecond, Jitter: 1}
+	err := retry.RetryOnConflict(backoff, func() error {
 		app, err := h.Applications.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
+
 		edit(app)
 		_, err = h.Applications.Update(ctx, app, metav1.UpdateOptions{})
 		return err
@@ -126,8 +139,11 @@ func (h *Hub) Sync(ctx context.Context, name string, resources []v1alpha1.SyncOp
 		app.Operation = &v1alpha1.Operation{
 			InitiatedBy: v1alpha1.OperationInitiator{Automated: true},
 			Sync: &v1alpha1.SyncOperation{
-				Revision: app.Status.Sync.Revision, Revisions: app.Status.Sync.Revisions, Resources: resources,
-				Prune: policy.Automated != nil && policy.Automated.GetPrune(), SyncOptions: policy.SyncOptions,
+				Revision:    app.Status.Sync.Revision,
+				Revisions:   app.Status.Sync.Revisions,
+				Resources:   resources,
+				Prune:       policy.Automated != nil && policy.Automated.GetPrune(),
+				SyncOptions: policy.SyncOptions,
 			},
 		}
 	})
@@ -135,8 +151,12 @@ func (h *Hub) Sync(ctx context.Context, name string, resources []v1alpha1.SyncOp
 
 // OpenProject permits everything, as the default project does.
 func OpenProject(name string) *v1alpha1.AppProject {
-	return &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.AppProjectSpec{
-		SourceRepos: []string{"*"}, Destinations: []v1alpha1.ApplicationDestination{{Server: "*", Namespace: "*"}},
-		ClusterResourceWhitelist: []v1alpha1.ClusterResourceRestrictionItem{{Group: "*", Kind: "*"}},
-	}}
+	return &v1alpha1.AppProject{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: v1alpha1.AppProjectSpec{
+			SourceRepos:              []string{"*"},
+			Destinations:             []v1alpha1.ApplicationDestination{{Server: "*", Namespace: "*"}},
+			ClusterResourceWhitelist: []v1alpha1.ClusterResourceRestrictionItem{{Group: "*", Kind: "*"}},
+		},
+	}
 }

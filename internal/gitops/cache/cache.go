@@ -1,5 +1,6 @@
 // Package cache keeps renders by the digest of their inputs: in a private folder that processes can share,
 // and perhaps in Redis too. It never fails: whatever goes wrong with an entry makes it a miss.
+// It does not know what a render is, or how a key is made.
 package cache
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// format starts every entry. One of another format is a miss.
+// format starts every entry. An entry of another format is a miss.
 const format = "rehearse-cache-1\n"
 
 // Cache is safe for concurrent use. Its zero value keeps nothing.
@@ -24,7 +25,7 @@ type Cache struct {
 // The folder then answers only while Redis does not.
 func (c *Cache) Share(redis *Redis) { c.redis = redis }
 
-// Get reads the entry of a key, which is a digest in hexadecimal, and reports whether there was a sound one.
+// Get reads the entry of a key, which is a digest in hexadecimal, and reports whether there was a valid one.
 func (c *Cache) Get(ctx context.Context, key string, into any) bool {
 	var local []byte
 	if c.folder != nil {
@@ -36,11 +37,11 @@ func (c *Cache) Get(ctx context.Context, key string, into any) bool {
 		return decode(key, local, into)
 	}
 
-	sound := decode(key, shared, into)
-	if sound && c.folder != nil && !bytes.Equal(local, shared) {
+	valid := decode(key, shared, into)
+	if valid && c.folder != nil && !bytes.Equal(local, shared) {
 		c.folder.put(key, shared)
 	}
-	return sound
+	return valid
 }
 
 // Put stores a value as JSON.
@@ -66,7 +67,8 @@ func (c *Cache) Close() {
 	}
 }
 
-// header covers the key too, so that an entry under another's name is damage.
+// header is the format and a checksum. The checksum covers the key too, so that an entry under the wrong key counts
+// as damaged.
 func header(key string, packed []byte) []byte {
 	sum := sha256.New()
 	sum.Write([]byte(key))
@@ -79,6 +81,7 @@ func decode(key string, entry []byte, into any) bool {
 	if len(entry) < start || !bytes.Equal(entry[:start], header(key, entry[start:])) {
 		return false
 	}
+
 	plain, err := s2.Decode(nil, entry[start:])
 	return err == nil && json.Unmarshal(plain, into) == nil
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Options say where the folder is, and how many bytes it may hold. With none there is no folder.
+// Options say where the folder is, and how many bytes it may hold. With a size of zero there is no folder.
 type Options struct {
 	Dir  string
 	Size int64
@@ -24,26 +24,33 @@ type folder struct {
 	written atomic.Int64
 }
 
-// Open returns a cache that works even with an error, which says why it has no folder.
+// Open always returns a cache that works. An error says why that cache has no folder.
 func Open(options Options) (*Cache, error) {
 	if options.Size <= 0 {
 		return &Cache{}, nil
 	}
 
-	var err error
-	if options.Dir == "" {
-		options.Dir, err = os.UserCacheDir()
-		options.Dir = filepath.Join(options.Dir, "rehearse")
-	}
-
-	options.Dir = filepath.Join(options.Dir, "renders")
-	if err == nil {
-		err = makePrivate(options.Dir)
-	}
+	dir, err := makeRendersDir(options.Dir)
 	if err != nil {
 		return &Cache{}, fmt.Errorf("no render is cached on disk: %w. Give a folder of your own with --cache-dir", err)
 	}
+
+	options.Dir = dir
 	return &Cache{folder: &folder{Options: options}}, nil
+}
+
+// makeRendersDir creates the folder for the entries under parent, which defaults to our part of the user's cache.
+func makeRendersDir(parent string) (string, error) {
+	if parent == "" {
+		userCache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		parent = filepath.Join(userCache, "rehearse")
+	}
+
+	dir := filepath.Join(parent, "renders")
+	return dir, makePrivate(dir)
 }
 
 func makePrivate(dir string) error {
@@ -55,7 +62,10 @@ func makePrivate(dir string) error {
 	if err != nil {
 		return err
 	}
-	if owner, known := info.Sys().(*syscall.Stat_t); !info.IsDir() || (known && int(owner.Uid) != os.Geteuid()) {
+
+	owner, known := info.Sys().(*syscall.Stat_t)
+	isForeign := known && int(owner.Uid) != os.Geteuid()
+	if !info.IsDir() || isForeign {
 		return fmt.Errorf("%s is a link, or belongs to another user", dir)
 	}
 	return os.Chmod(dir, 0o700)
@@ -65,7 +75,8 @@ func (f *folder) get(key string) []byte {
 	file := filepath.Join(f.Dir, key)
 	entry, err := os.ReadFile(file)
 	if err == nil {
-		_ = os.Chtimes(file, time.Time{}, time.Now()) // else it is only trimmed sooner
+		// Mark the entry as used. If that fails, the entry is only trimmed sooner.
+		_ = os.Chtimes(file, time.Time{}, time.Now())
 	}
 	return entry
 }
@@ -77,18 +88,29 @@ func (f *folder) put(key string, entry []byte) {
 		return
 	}
 
-	_, err = file.Write(entry)
-	if errors.Join(err, file.Close()) != nil || os.Rename(file.Name(), filepath.Join(f.Dir, key)) != nil {
+	if err := writeAndRename(file, entry, filepath.Join(f.Dir, key)); err != nil {
 		_ = os.Remove(file.Name())
 	}
-	if f.written.Add(int64(len(entry))) > f.Size/10 {
+
+	written := f.written.Add(int64(len(entry)))
+	if written > f.Size/10 {
 		f.trim()
 	}
 }
 
-// trim removes the entries that were used longest ago.
+// writeAndRename fills and closes a temporary file, and then moves it to path.
+func writeAndRename(file *os.File, entry []byte, path string) error {
+	_, writeErr := file.Write(entry)
+	if err := errors.Join(writeErr, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// trim removes the least recently used entries until the rest fit in the folder's size.
 func (f *folder) trim() {
 	f.written.Store(0)
+
 	entries, _ := os.ReadDir(f.Dir)
 	var files []fs.FileInfo
 	for _, entry := range entries {

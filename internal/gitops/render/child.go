@@ -18,13 +18,14 @@ const Role = "renderer"
 type Job struct {
 	Request *apiclient.ManifestRequest
 	Sources []argo.Local
-	Own     int
+	// Own is the index in Sources of the source to render.
+	Own int
 }
 
-// RenderCall is the call that such a child answers. A source that does not render is a result, and no error.
+// RenderCall is the call that a renderer child answers. A source that does not render is a result, not an error.
 const RenderCall child.Call[Job, argo.Render] = "render"
 
-// Run is the life of that child.
+// Run is the main function of a renderer child.
 func Run(context.Context) error {
 	self, err := child.Attach(&child.None{})
 	if err != nil {
@@ -35,6 +36,7 @@ func Run(context.Context) error {
 	}
 
 	logrus.SetLevel(logrus.WarnLevel)
+
 	renderer := &Renderer{}
 	calls := http.NewServeMux()
 	RenderCall.Serve(calls, func(ctx context.Context, job Job) (render argo.Render, _ error) {
@@ -45,5 +47,6 @@ func Run(context.Context) error {
 		}
 		return render, nil
 	})
+
 	return self.Answer(calls)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // HelmMain is the helm command, for Argo CD's repo-server, which runs whatever its PATH calls helm.
-// Under `serve` it is Helm's own; in a rehearsal it is confined.
+// Under `serve` it acts as Helm does. In a rehearsal it is confined: see confine and limit.Render.
 func HelmMain(args []string) int {
 	args, err := confine(args)
 	if err != nil {
@@ -38,50 +38,69 @@ func HelmMain(args []string) int {
 	return chart.HelmMain(args)
 }
 
-// confine holds whatever the source's own .argocd-source.yaml has made of our settings.
+// confine refuses what needs the network in an offline run, and puts back the values that HideParameters has hidden.
+// It checks Helm's arguments, because a source's own .argocd-source.yaml can override the settings in our request.
 func confine(args []string) ([]string, error) {
-	templates := len(args) > 1 && args[0] == "template"
-	if offline() && len(args) > 0 && args[0] != "template" && args[0] != "version" {
+	needsNetwork := len(args) > 0 && args[0] != "template" && args[0] != "version"
+	if offline() && needsNetwork {
 		return nil, fmt.Errorf("`helm %s` needs the network, and this run is offline", args[0])
-	} else if !templates || os.Getenv(argo.ConfinedVariable) == "" {
+	}
+
+	isTemplate := len(args) > 1 && args[0] == "template"
+	if !isTemplate || os.Getenv(argo.ConfinedVariable) == "" {
 		return args, nil
 	}
 
-	for i, arg := range args[1:] {
-		if offline() && (args[i] == "--values" || args[i] == "--set-file") && strings.Contains(arg, "://") {
-			return nil, fmt.Errorf("a file for %s is a URL, and this run is offline", args[i])
+	for i := 1; i < len(args); i++ {
+		flag := args[i-1]
+		arg := args[i]
+
+		namesFile := flag == "--values" || flag == "--set-file"
+		if offline() && namesFile && strings.Contains(arg, "://") {
+			return nil, fmt.Errorf("a file for %s is a URL, and this run is offline", flag)
 		}
 
-		if match := hidden.FindStringSubmatch(arg); match != nil && (args[i] == "--set" || args[i] == "--set-string") {
-			value, err := os.ReadFile(filepath.Join(os.TempDir(), match[2]))
-			if err != nil {
-				return nil, err
-			}
-			args[i+1] = match[1] + string(value)
+		setsValue := flag == "--set" || flag == "--set-string"
+		match := hiddenParameter.FindStringSubmatch(arg)
+		if !setsValue || match == nil {
+			continue
 		}
+
+		value, err := os.ReadFile(filepath.Join(os.TempDir(), match[2]))
+		if err != nil {
+			return nil, err
+		}
+		args[i] = match[1] + string(value)
 	}
+
 	return args, nil
 }
 
 var (
-	hidden       = regexp.MustCompile(`^(.*=)(rehearse-parameter-[0-9a-f]{64})$`)
-	hidingKey    = []byte(rand.Text())
-	argoVariable = regexp.MustCompile(`\$\{?(ARGOCD|KUBE)_`)
-	bareCommas   = regexp.MustCompile(`\\?,`)
+	hiddenParameter = regexp.MustCompile(`^(.*=)(rehearse-parameter-[0-9a-f]{64})$`)
+	hidingKey       = []byte(rand.Text())
+	argoVariable    = regexp.MustCompile(`\$\{?(ARGOCD|KUBE)_`)
+	bareCommas      = regexp.MustCompile(`\\?,`)
 )
 
 // HideParameters moves the values of a source's Helm parameters into private files, which HelmMain reads back.
-// On Helm's command line every local user could read them. One that names a variable of Argo CD's stays.
+// On Helm's command line every local user could read them. A value that names one of Argo CD's variables stays,
+// so that Argo CD can expand it.
 func HideParameters(source *v1alpha1.ApplicationSource) error {
-	for i := 0; source.Helm != nil && i < len(source.Helm.Parameters); i++ {
+	if source.Helm == nil {
+		return nil
+	}
+
+	for i := range source.Helm.Parameters {
 		value := source.Helm.Parameters[i].Value
 		if argoVariable.MatchString(value) {
 			continue
 		}
 
-		// Argo CD does this much to a value on its way.
+		// Argo CD would expand variables and escape commas before it passes the value to Helm, so do the same.
 		value = (v1alpha1.Env{}).Envsubst(value)
-		if !strings.HasPrefix(value, "{") || !strings.HasSuffix(value, "}") {
+		isList := strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}")
+		if !isList {
 			value = bareCommas.ReplaceAllLiteralString(value, `\,`)
 		}
 

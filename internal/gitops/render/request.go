@@ -14,55 +14,60 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Request is what the application controller would ask the repo-server for an Application, short of the
-// source and of what the cluster serves.
-func Request(from *settings.SettingsManager, app *v1alpha1.Application) (*apiclient.ManifestRequest, error) {
-	q := &apiclient.ManifestRequest{
+// Request is what the application controller would ask the repo-server for an Application, without the
+// source and without what the cluster serves.
+func Request(manager *settings.SettingsManager, app *v1alpha1.Application) (*apiclient.ManifestRequest, error) {
+	request := &apiclient.ManifestRequest{
 		AppName:            app.Name,
 		Namespace:          app.Spec.Destination.Namespace,
 		ProjectName:        app.Spec.GetProject(),
 		ProjectSourceRepos: []string{"*"},
 		HasMultipleSources: app.Spec.HasMultipleSources(),
 	}
+
 	var failed [6]error
-	q.AppLabelKey, failed[0] = from.GetAppInstanceLabelKey()
-	q.TrackingMethod, failed[1] = from.GetTrackingMethod()
-	q.InstallationID, failed[2] = from.GetInstallationID()
-	q.EnabledSourceTypes, failed[3] = from.GetEnabledSourceTypes()
-	q.KustomizeOptions, failed[4] = from.GetKustomizeSettings()
-	q.HelmOptions, failed[5] = from.GetHelmSettings()
+	request.AppLabelKey, failed[0] = manager.GetAppInstanceLabelKey()
+	request.TrackingMethod, failed[1] = manager.GetTrackingMethod()
+	request.InstallationID, failed[2] = manager.GetInstallationID()
+	request.EnabledSourceTypes, failed[3] = manager.GetEnabledSourceTypes()
+	request.KustomizeOptions, failed[4] = manager.GetKustomizeSettings()
+	request.HelmOptions, failed[5] = manager.GetHelmSettings()
 	if err := errors.Join(failed[:]...); err != nil {
 		return nil, fmt.Errorf("Argo CD's settings: %w", err) //nolint:staticcheck // a name
 	}
-	return q, nil
+	return request, nil
 }
 
-// ownKustomize points every version at the one kustomize that there is here.
-func ownKustomize(options *v1alpha1.KustomizeOptions) *v1alpha1.KustomizeOptions {
+// withBuiltinKustomize points every configured version of Kustomize at the one that is built into this binary.
+func withBuiltinKustomize(options *v1alpha1.KustomizeOptions) *v1alpha1.KustomizeOptions {
 	if options == nil {
 		return nil
 	}
-	own := &v1alpha1.KustomizeOptions{BuildOptions: options.BuildOptions}
+
+	builtin := &v1alpha1.KustomizeOptions{BuildOptions: options.BuildOptions}
 	for _, version := range options.Versions {
 		version.Path = "kustomize"
-		own.Versions = append(own.Versions, version)
+		builtin.Versions = append(builtin.Versions, version)
 	}
-	return own
+	return builtin
 }
 
 // Refs names the sources that value files may refer to.
 func Refs(ctx context.Context, sources v1alpha1.ApplicationSources) (v1alpha1.RefTargetRevisionMapping, error) {
-	return argo.GetRefSources(ctx, sources, "", func(_ context.Context, url, _ string) (*v1alpha1.Repository, error) {
+	repositoryOf := func(_ context.Context, url, _ string) (*v1alpha1.Repository, error) {
 		return &v1alpha1.Repository{Repo: url}, nil
-	}, nil)
+	}
+	return argo.GetRefSources(ctx, sources, "", repositoryOf, nil)
 }
 
 // Capabilities asks a cluster for its version and its API versions, as Argo CD's cache does.
 func Capabilities(config *rest.Config) (version string, apiVersions []string, err error) {
 	kubectl := kubeutil.NewKubectl()
-	if version, err = kubectl.GetServerVersion(config); err != nil {
+	version, err = kubectl.GetServerVersion(config)
+	if err != nil {
 		return "", nil, err
 	}
+
 	resources, err := kubectl.GetAPIResources(config, false, enginecache.NewNoopSettings())
 	return version, argo.APIResourcesToStrings(resources, true), err
 }

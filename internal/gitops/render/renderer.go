@@ -1,5 +1,6 @@
-// Package render renders an Application's sources from copies on disk, by the repo-server's own code.
-// That runs helm and kustomize from the PATH and writes into the copies, so it belongs in a child.
+// Package render renders an Application's sources from copies on disk, with the code of Argo CD's repo-server.
+// That code runs helm and kustomize from the PATH and writes into the copies, so it belongs in a child process.
+// The package also provides those two commands. It does not know where the copies come from.
 package render
 
 import (
@@ -31,30 +32,33 @@ import (
 
 // Renderer remembers what it has learnt of each copy. Its zero value is ready, and it is safe for concurrent use.
 type Renderer struct {
-	roots, charts sync.Map
+	checkouts, charts sync.Map
 }
 
-// running bounds the renders under way, each of which may be a process.
-var running = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
+// renderSlots bounds the renders under way, each of which may be a process.
+var renderSlots = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
 
-// root is one copy, which renders share unless one edits it.
-type root struct {
+// checkout is one copy on disk. Renders share it, except for a render that edits it.
+type checkout struct {
 	sync.RWMutex
-	check func() error
+	checkSymlinks func() error
 }
 
-func (r *Renderer) root(dir string) *root {
-	known, _ := r.roots.LoadOrStore(dir, &root{check: sync.OnceValue(func() error {
+func (r *Renderer) checkout(dir string) *checkout {
+	checkSymlinks := sync.OnceValue(func() error {
 		err := apppath.CheckOutOfBoundsSymlinks(dir)
 		if link, is := errors.AsType[*apppath.OutOfBoundsSymlinkError](err); is {
 			return fmt.Errorf("repository contains out-of-bounds symlinks. file: %s", link.File)
 		}
 		return err
-	})})
-	return known.(*root)
+	})
+
+	known, _ := r.checkouts.LoadOrStore(dir, &checkout{checkSymlinks: checkSymlinks})
+	return known.(*checkout)
 }
 
-// Manifests renders the source that the request names. own is its copy, and all are those of its Application.
+// Manifests renders the source that the request names. own is the copy of that source, and all are the copies
+// of every source of the Application.
 func (r *Renderer) Manifests(
 	ctx context.Context,
 	request *apiclient.ManifestRequest,
@@ -62,9 +66,11 @@ func (r *Renderer) Manifests(
 	all []argo.Local,
 ) (*apiclient.ManifestResponse, error) {
 	q := *request
-	wanted := request.ApplicationSource.DeepCopy()
-	q.ApplicationSource = wanted
-	if q.HasMultipleSources && wanted.Path == "" && wanted.Chart == "" {
+	source := request.ApplicationSource.DeepCopy()
+	q.ApplicationSource = source
+
+	isOnlyRef := q.HasMultipleSources && source.Path == "" && source.Chart == ""
+	if isOnlyRef {
 		return &apiclient.ManifestResponse{Revision: own.Revision}, nil
 	}
 	if own.Broken != "" {
@@ -78,7 +84,7 @@ func (r *Renderer) Manifests(
 
 	refs := argoio.NewRandomizedTempPaths("")
 	for _, local := range all {
-		if err := r.root(local.Root).check(); err != nil {
+		if err := r.checkout(local.Root).checkSymlinks(); err != nil {
 			return nil, err
 		}
 		if local.Source.Ref != "" {
@@ -87,28 +93,22 @@ func (r *Renderer) Manifests(
 	}
 
 	r.adjust(ctx, &q, own, dir)
-	if err := HideParameters(wanted); err != nil {
+	if err := HideParameters(source); err != nil {
 		return nil, err
 	}
-	defer r.hold(own.Root, dir, wanted)()
-	running <- struct{}{}
-	defer func() { <-running }()
+
+	unlock := r.lock(own.Root, dir, source)
+	defer unlock()
+
+	renderSlots <- struct{}{}
+	defer func() { <-renderSlots }()
+
+	maxSize := *resource.NewQuantity(1<<30, resource.BinarySI)
 	response, err := repository.GenerateManifests(
-		ctx,
-		dir,
-		own.Root,
-		own.Revision,
-		&q,
-		false,
-		git.NoopCredsStore{},
-		*resource.NewQuantity(1<<30, resource.BinarySI),
-		refs,
+		ctx, dir, own.Root, own.Revision, &q, false, git.NoopCredsStore{}, maxSize, refs,
 	)
 	if err != nil {
-		return nil, errors.New(
-			strings.NewReplacer(own.Root+"/", "", own.Root, ".").
-				Replace(literals.ReplaceAllString(helmCommand.ReplaceAllString(err.Error(), "`helm template`"), "a generator's literal is not KEY=VALUE")),
-		)
+		return nil, redactError(err, own.Root)
 	}
 
 	response.Revision = own.Revision
@@ -118,26 +118,34 @@ func (r *Renderer) Manifests(
 // helmCommand matches the command line that Argo CD quotes, with the values in it.
 var helmCommand = regexp.MustCompile("(?s)`helm template .*?--include-crds[^`]*`|`helm template [^`]*`")
 
-// literals matches the error in which Kustomize quotes all of a Secret's values.
-var literals = regexp.MustCompile(`(?s)literal sources \[.*`)
+// secretLiterals matches the error in which Kustomize quotes all of a Secret's values.
+var secretLiterals = regexp.MustCompile(`(?s)literal sources \[.*`)
 
-// adjust keeps a render from the network, and fits the request to the copy.
+// redactError removes the values and the copy's location from the error of a render.
+func redactError(err error, root string) error {
+	message := helmCommand.ReplaceAllString(err.Error(), "`helm template`")
+	message = secretLiterals.ReplaceAllString(message, "a generator's literal is not KEY=VALUE")
+	message = strings.NewReplacer(root+"/", "", root, ".").Replace(message)
+	return errors.New(message)
+}
+
+// adjust keeps an offline render from the network, and fits the request to the copy.
 func (r *Renderer) adjust(ctx context.Context, q *apiclient.ManifestRequest, own argo.Local, dir string) {
-	q.KustomizeOptions = ownKustomize(q.KustomizeOptions)
+	q.KustomizeOptions = withBuiltinKustomize(q.KustomizeOptions)
 	if offline() {
 		q.HelmOptions = &v1alpha1.HelmOptions{}
 	}
 
-	wanted := q.ApplicationSource
+	source := q.ApplicationSource
 	if own.Plain {
-		wanted.Helm = nil
+		source.Helm = nil
 	}
 
-	kind, _ := wanted.ExplicitType()
+	kind, _ := source.ExplicitType()
 	mayBeHelm := kind == nil || *kind == v1alpha1.ApplicationSourceTypeHelm
 	if own.Release != "" && mayBeHelm && r.chart(ctx, dir) != nil {
-		wanted.Helm = cmp.Or(wanted.Helm, &v1alpha1.ApplicationSourceHelm{})
-		wanted.Helm.ReleaseName = cmp.Or(wanted.Helm.ReleaseName, own.Release)
+		source.Helm = cmp.Or(source.Helm, &v1alpha1.ApplicationSourceHelm{})
+		source.Helm.ReleaseName = cmp.Or(source.Helm.ReleaseName, own.Release)
 	}
 }
 
@@ -147,28 +155,30 @@ func (r *Renderer) chart(ctx context.Context, dir string) *chart.Chart {
 		if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err != nil {
 			return nil
 		}
-		loaded, _ := chart.Load(
-			ctx,
-			chart.Source{Ref: dir, AnyChart: true},
-			"",
-		) // the render says what is wrong with it
+
+		// If the chart does not load, the render says what is wrong with it.
+		loaded, _ := chart.Load(ctx, chart.Source{Ref: dir, AnyChart: true}, "")
 		return loaded
 	}))
 	return known.(func() *chart.Chart)()
 }
 
-// hold takes a copy for one render. Argo CD applies an Application's Kustomize settings by editing the
-// kustomization, which others may use as a base, so such a render is alone and its edit is undone.
-func (r *Renderer) hold(top, dir string, wanted *v1alpha1.ApplicationSource) (release func()) {
-	copied := r.root(top)
+// lock locks a copy for one render. Argo CD applies an Application's Kustomize settings by editing the
+// kustomization, which other sources may use as a base. So such a render gets an exclusive lock, and its edit is
+// undone afterwards. Every other render gets a shared lock.
+func (r *Renderer) lock(top, dir string, source *v1alpha1.ApplicationSource) (unlock func()) {
+	copied := r.checkout(top)
 	overrides, _ := fs.Glob(os.DirFS(dir), ".argocd-source*")
 	for _, name := range kustomize.KustomizationNames {
 		file := filepath.Join(dir, name)
-		// Inflating a chart writes into the copy too.
-		if text, err := os.ReadFile(
-			file,
-		); err != nil ||
-			(wanted.Kustomize == nil && len(overrides) == 0 && !bytes.Contains(text, []byte("helmChart"))) {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			continue
+		}
+
+		editsKustomization := source.Kustomize != nil || len(overrides) > 0
+		inflatesChart := bytes.Contains(text, []byte("helmChart")) // this writes into the copy too
+		if !editsKustomization && !inflatesChart {
 			continue
 		}
 
@@ -176,7 +186,9 @@ func (r *Renderer) hold(top, dir string, wanted *v1alpha1.ApplicationSource) (re
 		original, _ := os.ReadFile(file)
 		return func() {
 			defer copied.Unlock()
-			if now, _ := os.ReadFile(file); original != nil && !bytes.Equal(now, original) {
+
+			now, _ := os.ReadFile(file)
+			if original != nil && !bytes.Equal(now, original) {
 				_ = os.WriteFile(file, original, 0o600) // if this fails, so did the edit
 			}
 		}
@@ -188,14 +200,14 @@ func (r *Renderer) hold(top, dir string, wanted *v1alpha1.ApplicationSource) (re
 
 // Sees lists those of a cluster's API versions that could change a source's render.
 func (r *Renderer) Sees(ctx context.Context, q *apiclient.ManifestRequest, own argo.Local) []string {
-	if r.root(own.Root).check() != nil {
+	if r.checkout(own.Root).checkSymlinks() != nil {
 		return nil
 	}
 
 	if loaded := r.chart(ctx, filepath.Join(own.Root, own.Path)); loaded != nil {
 		helm := cmp.Or(q.ApplicationSource.Helm, &v1alpha1.ApplicationSourceHelm{})
 		if len(helm.ValueFiles)+len(helm.FileParameters) > 0 {
-			return q.ApiVersions // they may hold templates
+			return q.ApiVersions // those files may hold templates
 		}
 		return loaded.MaySee(q.ApiVersions, fmt.Sprint(helm.ValuesString(), helm.Parameters))
 	}
