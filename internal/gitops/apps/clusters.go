@@ -2,7 +2,6 @@ package apps
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -39,18 +38,23 @@ type Cluster struct {
 // InCluster is the cluster that Argo CD itself runs on.
 var InCluster = Cluster{Name: v1alpha1.KubernetesInClusterName, Server: v1alpha1.KubernetesInternalAPIServerAddr}
 
-// IsInCluster reports whether Argo CD runs on it.
+// IsInCluster reports whether Argo CD runs on the cluster.
 func (c Cluster) IsInCluster() bool { return c.Server == InCluster.Server }
 
-// ReadClusters reads a Clusters file, or one with Argo CD's cluster Secrets.
+func (c Cluster) sharesNameOrServer(other Cluster) bool {
+	return other.Name == c.Name || other.Server == c.Server
+}
+
+var secretKind = regexp.MustCompile(`kind"?: *["']?Secret`)
+
+// ReadClusters reads a Clusters file, or a file of Argo CD's cluster Secrets.
 func ReadClusters(path string) ([]Cluster, error) {
 	text, err := userfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
 
-	if bytes.Contains(text, []byte(common.LabelKeySecretType)) &&
-		regexp.MustCompile(`kind"?: *["']?Secret`).Match(text) {
+	if bytes.Contains(text, []byte(common.LabelKeySecretType)) && secretKind.Match(text) {
 		set, err := Read([]Path{{At: path, Name: path}})
 		if err != nil {
 			return nil, err
@@ -66,15 +70,12 @@ func ReadClusters(path string) ([]Cluster, error) {
 	var all []Cluster
 	for _, document := range documents {
 		for i, c := range document.Clusters {
-			c = c.completed()
-			if c.Name == "" ||
-				slices.ContainsFunc(
-					all,
-					func(have Cluster) bool { return have.Name == c.Name || have.Server == c.Server },
-				) {
+			c = c.withDefaults()
+			if c.Name == "" || slices.ContainsFunc(all, c.sharesNameOrServer) {
 				return nil, fmt.Errorf("%s: clusters[%d] needs a name and a server of its own", path, i)
 			}
 
+			// A file of facts is relative to the Clusters file.
 			for j, layer := range c.Facts {
 				if !slices.Contains(facts.BuiltinNames, layer) && !filepath.IsAbs(layer) {
 					c.Facts[j] = filepath.Join(filepath.Dir(path), layer)
@@ -88,52 +89,57 @@ func ReadClusters(path string) ([]Cluster, error) {
 	return all, nil
 }
 
-// completed gives a cluster the name or the server that it lacks.
-func (c Cluster) completed() Cluster {
+// withDefaults gives a cluster the name or the server that it lacks.
+func (c Cluster) withDefaults() Cluster {
 	c.Server = strings.TrimRight(c.Server, "/")
-	if c.Server == "" && c.Name != "" {
-		c.Server = cmp.Or(map[string]string{InCluster.Name: InCluster.Server}[c.Name], "https://"+c.Name+".invalid")
+
+	switch {
+	case c.Server == "" && c.Name == InCluster.Name:
+		c.Server = InCluster.Server
+	case c.Server == "" && c.Name != "":
+		c.Server = "https://" + c.Name + ".invalid"
+	case c.Name == "" && c.IsInCluster():
+		c.Name = InCluster.Name
+	case c.Name == "":
+		c.Name = strings.TrimPrefix(c.Server, "https://")
 	}
-	c.Name = cmp.Or(
-		c.Name,
-		map[string]string{InCluster.Server: InCluster.Name}[c.Server],
-		strings.TrimPrefix(c.Server, "https://"),
-	)
+
 	return c
 }
 
-// clusterOf reads a cluster Secret, and leaves its credentials.
+// clusterOf reads a cluster Secret, and leaves its credentials out.
 func clusterOf(secret *object.Object) Cluster {
 	entries := object.Entries(secret)
-	marks := secret.GetAnnotations()
-	delete(marks, corev1.LastAppliedConfigAnnotation)
+	annotations := secret.GetAnnotations()
+	delete(annotations, corev1.LastAppliedConfigAnnotation) // it repeats the credentials
+
 	return Cluster{
 		Name:        entries["name"],
 		Server:      entries["server"],
 		Labels:      secret.GetLabels(),
-		Annotations: marks,
-	}.completed()
+		Annotations: annotations,
+	}.withDefaults()
 }
 
-// Resolve finds a destination among the clusters. One that is not listed is a cluster all the same.
+// Resolve finds a destination among the clusters. For a destination that is not listed, it makes up a Cluster.
 func Resolve(clusters []Cluster, to v1alpha1.ApplicationDestination) (_ Cluster, listed bool) {
 	for _, c := range append(slices.Clip(clusters), InCluster) {
 		if c.Name == to.Name || c.Server == strings.TrimRight(to.Server, "/") {
 			return c, true
 		}
 	}
-	return Cluster{Name: to.Name, Server: to.Server}.completed(), false
+	return Cluster{Name: to.Name, Server: to.Server}.withDefaults(), false
 }
 
+// secret is the Secret by which Argo CD would know the cluster.
 func (c Cluster) secret() corev1.Secret {
+	typeLabel := labels.Set{common.LabelKeySecretType: common.LabelValueSecretTypeCluster}
+
 	return corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        c.Name,
 			Annotations: c.Annotations,
-			Labels: labels.Merge(
-				c.Labels,
-				labels.Set{common.LabelKeySecretType: common.LabelValueSecretTypeCluster},
-			),
+			Labels:      labels.Merge(c.Labels, typeLabel),
 		},
 		Data: map[string][]byte{"name": []byte(c.Name), "server": []byte(c.Server)},
 	}

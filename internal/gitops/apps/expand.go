@@ -28,106 +28,104 @@ import (
 // Repos gives the git generator a repository's files.
 type Repos func(context.Context, fetch.Address) (fs.FS, error)
 
-// Expand returns the Applications that an ApplicationSet generates, by name.
+// Expand returns the Applications that an ApplicationSet generates, sorted by name.
 func (s *ApplicationSet) Expand(ctx context.Context, clusters []Cluster, repos Repos) (_ []*Application, err error) {
 	defer func() {
 		if crash := recover(); crash != nil {
-			err = fmt.Errorf(
-				"%s: Argo CD's generators crash on the ApplicationSet %s: %v. Check that merged parameters have the same shape",
-				s.File,
-				s.Name,
-				crash,
-			)
+			err = fmt.Errorf("%s: Argo CD's generators crash on the ApplicationSet %s: %v. "+
+				"Check that merged parameters have the same shape", s.File, s.Name, crash)
 		}
 	}()
 
 	logrus.SetOutput(io.Discard)
-	hub := clusterSecrets{clusters: clusters}
-	terminal := map[string]generators.Generator{
-		"List":     generators.NewListGenerator(),
-		"Clusters": generators.NewClusterGenerator(hub, ""),
-		"Git":      generators.NewGitGenerator(gitFiles{ctx: ctx, open: repos}, ""),
-	}
-	for name, key := range map[string]string{"SCMProvider": "scmProvider", "ClusterDecisionResource": "clusterDecisionResource", "PullRequest": "pullRequest", "Plugin": "plugin", "Oci": "oci"} {
-		terminal[name] = refused{key: key}
-	}
-
-	combining := func(inner map[string]generators.Generator) map[string]generators.Generator {
-		outer := maps.Clone(inner)
-		outer["Matrix"], outer["Merge"] = generators.NewMatrixGenerator(inner), generators.NewMergeGenerator(inner)
-		return outer
-	}
-
+	secrets := clusterSecrets{clusters: clusters}
 	generated, _, err := template.GenerateApplications(
 		logrus.NewEntry(logrus.StandardLogger()),
 		*s.ApplicationSet,
-		combining(combining(terminal)),
+		allGenerators(ctx, secrets, repos),
 		&utils.Render{},
-		hub,
+		secrets,
 	)
 	if err != nil {
 		return nil, fmt.Errorf("%s: the ApplicationSet %s: %w", s.File, s.Name, err)
 	}
 
 	slices.SortStableFunc(generated, func(a, b v1alpha1.Application) int { return strings.Compare(a.Name, b.Name) })
+
+	file := fmt.Sprintf("%s (ApplicationSet %s)", s.File, s.Name)
 	apps := make([]*Application, len(generated))
 	for i := range generated {
-		if apps[i], err = newApplication(
-			&generated[i],
-			fmt.Sprintf("%s (ApplicationSet %s)", s.File, s.Name),
-		); err != nil {
+		app, err := newApplication(&generated[i], file)
+		if err != nil {
 			return nil, err
 		}
-		if i > 0 && apps[i].Name == apps[i-1].Name {
-			return nil, fmt.Errorf(
-				"%s: the ApplicationSet %s generates the Application %s twice. Put a parameter that differs into its name",
-				s.File,
-				s.Name,
-				apps[i].Name,
-			)
+		if i > 0 && app.Name == apps[i-1].Name {
+			return nil, fmt.Errorf("%s: the ApplicationSet %s generates the Application %s twice. "+
+				"Put a parameter that differs into its name", s.File, s.Name, app.Name)
 		}
-		apps[i].Holder, apps[i].HolderWave = object.Key{
-			Group:     Group,
-			Kind:      "ApplicationSet",
-			Namespace: s.Namespace,
-			Name:      s.Name,
-		}, waveOf(
-			s.Annotations,
-		)
+
+		app.Holder = object.Key{Group: Group, Kind: "ApplicationSet", Namespace: s.Namespace, Name: s.Name}
+		app.HolderWave = waveOf(s.Annotations)
+		apps[i] = app
 	}
 
 	return apps, nil
 }
 
-// refused is a generator that asks the outside world.
-type refused struct {
+// allGenerators returns the generators by the names of their fields in Argo CD's API.
+func allGenerators(ctx context.Context, secrets clusterSecrets, repos Repos) map[string]generators.Generator {
+	terminal := map[string]generators.Generator{
+		"List":     generators.NewListGenerator(),
+		"Clusters": generators.NewClusterGenerator(secrets, ""),
+		"Git":      generators.NewGitGenerator(gitFiles{ctx: ctx, open: repos}, ""),
+
+		"SCMProvider":             unsupportedGenerator{key: "scmProvider"},
+		"ClusterDecisionResource": unsupportedGenerator{key: "clusterDecisionResource"},
+		"PullRequest":             unsupportedGenerator{key: "pullRequest"},
+		"Plugin":                  unsupportedGenerator{key: "plugin"},
+		"Oci":                     unsupportedGenerator{key: "oci"},
+	}
+
+	// Argo CD lets matrix and merge generators nest two deep.
+	nested := withMatrixAndMerge(terminal)
+	return withMatrixAndMerge(nested)
+}
+
+func withMatrixAndMerge(inner map[string]generators.Generator) map[string]generators.Generator {
+	outer := maps.Clone(inner)
+	outer["Matrix"] = generators.NewMatrixGenerator(inner)
+	outer["Merge"] = generators.NewMergeGenerator(inner)
+	return outer
+}
+
+// unsupportedGenerator takes the place of a generator that would call an outside service. It always fails.
+type unsupportedGenerator struct {
 	generators.Generator
+	// key is the generator's name in YAML.
 	key string
 }
 
-func (r refused) GenerateParams(
+func (u unsupportedGenerator) GenerateParams(
 	*v1alpha1.ApplicationSetGenerator,
 	*v1alpha1.ApplicationSet,
 	client.Client,
 ) ([]map[string]any, error) {
-	return nil, fmt.Errorf(
-		"the %s generator is not supported, as its answer lies outside the files. Use list, git, clusters, matrix or merge, "+
-			"or give the output of `argocd appset generate -o yaml`",
-		r.key,
-	)
+	return nil, fmt.Errorf("the %s generator is not supported, as its answer lies outside the files. "+
+		"Use list, git, clusters, matrix or merge, or give the output of `argocd appset generate -o yaml`", u.key)
 }
 
-func (refused) GetTemplate(*v1alpha1.ApplicationSetGenerator) *v1alpha1.ApplicationSetTemplate {
+func (unsupportedGenerator) GetTemplate(*v1alpha1.ApplicationSetGenerator) *v1alpha1.ApplicationSetTemplate {
 	return &v1alpha1.ApplicationSetTemplate{}
 }
 
-// clusterSecrets answers the two questions that generators put to Argo CD's cluster.
+// clusterSecrets is a Kubernetes client that answers the only two calls that generators make to Argo CD's cluster:
+// getting an AppProject, and listing the cluster Secrets.
 type clusterSecrets struct {
 	client.Client
 	clusters []Cluster
 }
 
-// Get leaves the project empty: it is asked only whether commits must be signed.
+// Get leaves the AppProject empty. A generator reads it only to learn whether commits must be signed.
 func (clusterSecrets) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
 	return nil
 }
@@ -135,6 +133,7 @@ func (clusterSecrets) Get(context.Context, client.ObjectKey, client.Object, ...c
 func (c clusterSecrets) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
 	selector := (&client.ListOptions{}).ApplyOptions(options).LabelSelector
 	secrets := into.(*corev1.SecretList)
+
 	for _, cluster := range c.clusters {
 		if secret := cluster.secret(); selector.Matches(labels.Set(secret.Labels)) {
 			secrets.Items = append(secrets.Items, secret)
@@ -146,7 +145,7 @@ func (c clusterSecrets) List(_ context.Context, into client.ObjectList, options 
 // gitFiles lists a repository as the repo-server does by default.
 type gitFiles struct {
 	services.Repos
-	ctx  context.Context // the generators pass none on
+	ctx  context.Context // the generators do not pass the caller's context on
 	open Repos
 }
 
@@ -171,11 +170,14 @@ func (g gitFiles) GetDirectories(
 	_ *v1alpha1.SourceIntegrity,
 ) (all []string, err error) {
 	err = g.walk(url, revision, func(_ fs.FS, name string, entry fs.DirEntry) error {
-		if entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
-			return fs.SkipDir
-		} else if entry.IsDir() {
-			all = append(all, name)
+		if !entry.IsDir() {
+			return nil
 		}
+		if strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+
+		all = append(all, name)
 		return nil
 	})
 	return all, err
@@ -193,21 +195,24 @@ func (g gitFiles) GetFiles(
 	}
 
 	found := map[string][]byte{}
-	return found, g.walk(url, revision, func(files fs.FS, name string, entry fs.DirEntry) (err error) {
+	err = g.walk(url, revision, func(files fs.FS, name string, entry fs.DirEntry) (err error) {
 		if !entry.IsDir() && matches.MatchString(name) {
 			found[name], err = fs.ReadFile(files, name)
 		}
 		return err
 	})
+	return found, err
 }
 
-// pathspec matches as `git ls-files` does: a star crosses folders, and a folder stands for all in it.
+// pathspec compiles a pattern to match as `git ls-files` does: a star crosses folders, and a folder stands for
+// everything in it.
 func pathspec(pattern string) (*regexp.Regexp, error) {
 	pattern = path.Clean(pattern)
 	if pattern == "." {
 		pattern = "*"
 	}
-	wild := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\[!`, "[^", `\[`, "[", `\]`, "]").
-		Replace(regexp.QuoteMeta(pattern))
-	return regexp.Compile("^(" + wild + "|" + regexp.QuoteMeta(pattern) + "(/.*)?)$")
+
+	literal := regexp.QuoteMeta(pattern)
+	restoreWildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\[!`, "[^", `\[`, "[", `\]`, "]")
+	return regexp.Compile("^(" + restoreWildcards.Replace(literal) + "|" + literal + "(/.*)?)$")
 }

@@ -17,20 +17,20 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// Input is how a command is told of a set of Applications.
+// Input holds the arguments and flags that tell a command where a set of Applications is.
 type Input struct {
 	Paths []string
-	// Repo is a folder in the repository at hand, and RepoURLs are addresses of it beside those of its remotes.
+	// Repo is a folder in the local repository. RepoURLs are addresses of that repository beside those of its remotes.
 	Repo     string
 	RepoURLs []string
-	// Sources, Clusters and Settings are files.
+	// Sources, Clusters and Settings are paths of files.
 	Sources, Clusters, Settings string
 	Offline, PlainHTTP          bool
 }
 
-// Surroundings are the files that hold for every version of a set.
+// Surroundings hold the content of the files that apply to every version of a set.
 type Surroundings struct {
-	// Listed are the clusters of the file, and ArgoCD the data of argocd-cm.
+	// Listed are the clusters of the Clusters file. ArgoCD is the data of argocd-cm.
 	Listed []Cluster
 	ArgoCD map[string]string
 
@@ -38,28 +38,35 @@ type Surroundings struct {
 	replacements []fetch.Replacement
 }
 
-// Version is a set as it is at one time, and what fetches its sources.
+// Version is a set at one revision or in the working tree, with the fetcher of its sources.
 type Version struct {
 	*Set
 	Fetcher *fetch.Fetcher
 }
 
-// Surroundings reads the files.
+// Surroundings reads the Sources, Clusters and Settings files.
 func (in Input) Surroundings() (s *Surroundings, err error) {
 	s = &Surroundings{input: in}
+
 	if in.Sources != "" {
-		s.replacements, err = fetch.ReadReplacements(in.Sources)
+		if s.replacements, err = fetch.ReadReplacements(in.Sources); err != nil {
+			return s, err
+		}
 	}
-	if in.Clusters != "" && err == nil {
-		s.Listed, err = ReadClusters(in.Clusters)
+
+	if in.Clusters != "" {
+		if s.Listed, err = ReadClusters(in.Clusters); err != nil {
+			return s, err
+		}
 	}
-	if in.Settings != "" && err == nil {
+
+	if in.Settings != "" {
 		s.ArgoCD, err = ReadSettings(in.Settings)
 	}
 	return s, err
 }
 
-// Options says where the sources of the set in those paths come from, at a revision or in the working tree.
+// Options says where the sources of the set in paths come from. An empty revision means the working tree.
 func (s *Surroundings) Options(
 	ctx context.Context,
 	paths []string,
@@ -72,27 +79,32 @@ func (s *Surroundings) Options(
 		Offline:      in.Offline,
 		PlainHTTP:    in.PlainHTTP,
 	}
+
+	// The repository is the one around --repo, or else the first around a path or the current folder.
 	for _, path := range append(slices.Clip(paths), ".") {
-		options.Repo = cmp.Or(options.Repo, git.Around(cmp.Or(in.Repo, path)))
+		repo := git.Around(cmp.Or(in.Repo, path))
+		if options.Repo == nil {
+			options.Repo = repo
+		}
 	}
 
-	if _, missing := os.Stat(cmp.Or(in.Repo, ".")); missing != nil {
+	if _, err := os.Stat(cmp.Or(in.Repo, ".")); err != nil {
 		return options, fmt.Errorf("--repo %s does not exist. Give a folder of a git repository", in.Repo)
 	}
 
-	switch {
-	case options.Repo == nil && (in.Repo != "" || len(in.RepoURLs) > 0 || revision != ""):
-		err = fmt.Errorf(
-			"%s is in no git repository. Give one with --repo",
-			cmp.Or(in.Repo, strings.Join(paths, ", "), "this folder"),
-		)
-	case revision != "":
+	needsRepo := in.Repo != "" || len(in.RepoURLs) > 0 || revision != ""
+	if needsRepo && options.Repo == nil {
+		where := cmp.Or(in.Repo, strings.Join(paths, ", "), "this folder")
+		return options, fmt.Errorf("%s is in no git repository. Give one with --repo", where)
+	}
+
+	if revision != "" {
 		options.Commit, err = options.Repo.Commit(ctx, revision)
 	}
 	return options, err
 }
 
-// Open reads the set in the paths: as they are, or at a revision of the repository at hand.
+// Open reads the set in paths: from the disk, or from a revision of the local repository if one is given.
 func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scratch string) (*Version, error) {
 	options, err := s.Options(ctx, paths, revision)
 	if err != nil {
@@ -104,14 +116,15 @@ func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scrat
 	for _, path := range paths {
 		at := Path{At: path, Name: path}
 		if revision != "" {
-			if inside, is := options.Repo.Rel(path); is {
+			if inside, ok := options.Repo.Rel(path); ok {
 				tree, err := v.Fetcher.Tree(ctx)
 				if err != nil {
 					return nil, err
 				}
+
 				at.At = filepath.Join(tree.Root, inside)
 				if !userfile.Exists(at.At) {
-					continue // it is newer
+					continue // the path was added after this revision
 				}
 			}
 		}
@@ -123,20 +136,21 @@ func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scrat
 	return v, err
 }
 
-// Repos gives the git generator the version's repositories.
+// Repos gives the git generator the files of a repository, as this version sees them.
 func (v *Version) Repos(ctx context.Context, address fetch.Address) (fs.FS, error) {
 	copied, err := v.Fetcher.Fetch(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(copied.Root) // no link leads out of it
+
+	root, err := os.OpenRoot(copied.Root) // so that no symlink can lead out of the copy
 	if err != nil {
 		return nil, err
 	}
 	return root.FS(), nil
 }
 
-// Locals fetches an Application's sources, and completes the charts among them.
+// Locals fetches an Application's sources, and adds the missing dependencies of the charts among them.
 func (v *Version) Locals(ctx context.Context, app *Application) (locals []argo.Local, err error) {
 	for _, s := range app.Spec.GetSources() {
 		copied, err := v.Fetcher.Fetch(ctx, AddressOf(s))
@@ -150,14 +164,15 @@ func (v *Version) Locals(ctx context.Context, app *Application) (locals []argo.L
 		}
 
 		dir := copied.Dir(s.Path)
-		local.Plain = copied.Origin == fetch.Replaced && s.Helm != nil && userfile.Exists(dir) &&
-			!userfile.Exists(filepath.Join(dir, "Chart.yaml"))
-		if s.Directory == nil && s.Kustomize == nil &&
-			(s.Path != "" || s.Chart != "" || !app.Spec.HasMultipleSources()) {
+		replacesChart := copied.Origin == fetch.Replaced && s.Helm != nil
+		local.Plain = replacesChart && userfile.Exists(dir) && !userfile.Exists(filepath.Join(dir, "Chart.yaml"))
+
+		mayBeChart := s.Directory == nil && s.Kustomize == nil
+		isRendered := s.Path != "" || s.Chart != "" || !app.Spec.HasMultipleSources()
+		if mayBeChart && isRendered {
 			err = v.Fetcher.Complete(ctx, copied, dir)
 		}
-
-		if broken, is := errors.AsType[fetch.BrokenChart](err); is {
+		if broken, ok := errors.AsType[fetch.BrokenChart](err); ok {
 			local.Broken = broken.Error()
 		} else if err != nil {
 			return nil, err
@@ -165,14 +180,16 @@ func (v *Version) Locals(ctx context.Context, app *Application) (locals []argo.L
 
 		locals = append(locals, local)
 	}
+
 	return locals, nil
 }
 
-// Foreign says by what an Application is rendered that does not run here, and is empty if by nothing.
+// Foreign names the tool that renders the Application if that tool does not run here. Otherwise it is empty.
 func (a *Application) Foreign() string {
 	if a.Spec.SourceHydrator != nil {
 		return "the source hydrator"
 	}
+
 	for _, s := range a.Spec.GetSources() {
 		if s.Plugin != nil {
 			return strings.TrimSpace("the config management plugin " + s.Plugin.Name)

@@ -20,17 +20,18 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// ofArgoCD matches a file that may hold Argo CD's objects. Other files in a folder are none of our business.
-var ofArgoCD = regexp.MustCompile(
-	`argoproj\.io/v1alpha1|argocd\.argoproj\.io/secret-type|(?m:^kind: *["']?(Application|ApplicationSet|AppProject)["']?\s*$)`,
-)
+// argoCDMarker matches a file that may hold Argo CD's objects. The other files in a folder are skipped.
+var argoCDMarker = regexp.MustCompile(`argoproj\.io/v1alpha1|argocd\.argoproj\.io/secret-type|` +
+	`(?m:^kind: *["']?(Application|ApplicationSet|AppProject)["']?\s*$)`)
 
-// Path is a file or a folder to read, and its name for people where that is another.
+// Path is a file or a folder to read.
 type Path struct {
+	// At is where to read it, and Name is what messages call it.
 	At, Name string
-	// Files holds it, and is nil for the disk.
+	// Files is the file system that holds it, or nil for the disk.
 	Files fs.FS
-	// Tolerate, if set, says of a fault in one of its files whether to go on without that.
+	// Tolerate, if set, decides whether to skip a file that has an error. kustomized is true if a
+	// kustomization.yaml lies beside the file.
 	Tolerate func(fault error, kustomized bool) bool
 }
 
@@ -67,10 +68,11 @@ func (p Path) content() ([]byte, error) {
 	return fs.ReadFile(p.Files, p.At)
 }
 
-// Read reads files, and folders to any depth but for the charts in them. The path "-" is standard input.
+// Read reads files, and folders to any depth. It skips the charts in a folder. The path "-" is standard input.
 func Read(paths []Path) (*Set, error) {
 	s := &Set{}
 	seen := map[string]bool{}
+
 	for _, root := range paths {
 		info, err := root.stat()
 		switch {
@@ -79,10 +81,8 @@ func Read(paths []Path) (*Set, error) {
 		case err != nil || !info.IsDir():
 			err = s.readFile(root, true)
 		case root.join("Chart.yaml").Exists() && root.Tolerate == nil:
-			err = fmt.Errorf(
-				"%s is a chart. Give the Application that points to it, or pipe `helm template` in and give - as the path",
-				root.Name,
-			)
+			err = fmt.Errorf("%s is a chart. Give the Application that points to it, "+
+				"or pipe `helm template` in and give - as the path", root.Name)
 		default:
 			err = s.readFolder(root, seen)
 		}
@@ -91,6 +91,7 @@ func Read(paths []Path) (*Set, error) {
 			return nil, err
 		}
 	}
+
 	return s, s.DropRepeats()
 }
 
@@ -101,12 +102,12 @@ func (s *Set) readFolder(folder Path, seen map[string]bool) error {
 	}
 
 	for _, entry := range entries {
-		switch name, path := entry.Name(), folder.join(entry.Name()); {
+		name := entry.Name()
+		path := folder.join(name)
+
+		switch {
 		case entry.IsDir():
-			// A hidden folder that is committed is no tool's scratch.
-			hidden := strings.HasPrefix(name, ".") && (folder.Files == nil || name == ".git")
-			if !hidden && !path.join("Chart.yaml").Exists() && !path.join("receipt.yaml").Exists() &&
-				(name != "templates" || !folder.join("Chart.yaml").Exists()) {
+			if !skipsFolder(folder, name) {
 				err = s.readFolder(path, seen)
 			}
 		case folder.Files != nil && slices.Contains(kustomize.Names, name):
@@ -115,14 +116,30 @@ func (s *Set) readFolder(folder Path, seen map[string]bool) error {
 			seen[path.At] = true
 			err = s.readFile(path, false)
 		}
-
 		if err != nil {
 			return err
 		}
 	}
+
 	return nil
 }
 
+// skipsFolder reports whether a subfolder of parent is hidden, a chart, a receipt, or a chart's templates.
+func skipsFolder(parent Path, name string) bool {
+	// On the disk a hidden folder may be a tool's scratch space. One that is committed is not, so it is read.
+	hidden := strings.HasPrefix(name, ".") && (parent.Files == nil || name == ".git")
+	if hidden {
+		return true
+	}
+
+	folder := parent.join(name)
+	if folder.join("Chart.yaml").Exists() || folder.join("receipt.yaml").Exists() {
+		return true
+	}
+	return name == "templates" && parent.join("Chart.yaml").Exists()
+}
+
+// readFile adds a file's objects to the set. named is true if the user gave this very file, and not its folder.
 func (s *Set) readFile(path Path, named bool) error {
 	found, err := parseFile(path, named)
 	if found == nil && err == nil {
@@ -150,7 +167,8 @@ func (s *Set) readFile(path Path, named bool) error {
 	return nil
 }
 
-// parseFile returns no set for a file that is none of our business, or that is no YAML.
+// parseFile returns no set for a file that is skipped, cannot be read or is not YAML. If one of the file's objects is
+// invalid, it returns both a set and the error.
 func parseFile(path Path, named bool) (*Set, error) {
 	data, err := path.content()
 	if err != nil {
@@ -160,7 +178,8 @@ func parseFile(path Path, named bool) (*Set, error) {
 	text, err := userfile.Text(data)
 	if !named && !MayHold(text) && !MayHold(data) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path.Name, err)
 	}
 
@@ -172,14 +191,17 @@ func parseFile(path Path, named bool) (*Set, error) {
 	s := &Set{}
 	file := File{Path: path.Name}
 	for _, m := range manifests {
-		ours, err := s.Add(m.Object, path.Name, text)
-		if kind := m.Key().Kind; !ours && m.Key().Group == "" &&
-			(kind == "Application" || kind == "ApplicationSet" || kind == "AppProject") {
-			err = fmt.Errorf("%s: the %s %s needs \"apiVersion: %s/v1alpha1\"", path.Name, kind, m.Key().Name, Group)
+		added, err := s.Add(m.Object, path.Name, text)
+		key := m.Key()
+		if !added && key.Group == "" && slices.Contains(argoCDKinds, key.Kind) {
+			return s, fmt.Errorf("%s: the %s %s needs \"apiVersion: %s/v1alpha1\"",
+				path.Name, key.Kind, key.Name, Group)
 		}
 		if err != nil {
 			return s, err
-		} else if ours {
+		}
+
+		if added {
 			file.Objects = append(file.Objects, m.Object)
 		}
 	}
@@ -187,32 +209,33 @@ func parseFile(path Path, named bool) (*Set, error) {
 	if len(file.Objects) > 0 {
 		s.Files = []File{file}
 	}
-
 	return s, nil
 }
 
 // MayHold reports whether a text could hold any of Argo CD's objects.
 func MayHold(text []byte) bool {
-	return (bytes.Contains(text, []byte(Group)) || bytes.Contains(text, []byte("App"))) && ofArgoCD.Match(text)
+	// The plain search spares most files the slower regular expression.
+	hasKeyword := bytes.Contains(text, []byte(Group)) || bytes.Contains(text, []byte("App"))
+	return hasKeyword && argoCDMarker.Match(text)
 }
 
-// DropRepeats keeps one of two equal Applications, and refuses two of one name that differ.
+// DropRepeats keeps the first Application of each ID. It returns an error if a later one has another spec.
 func (s *Set) DropRepeats() (err error) {
 	first := map[string]*Application{}
 	s.Applications = slices.DeleteFunc(s.Applications, func(a *Application) bool {
 		earlier := first[a.ID()]
 		if earlier == nil {
 			first[a.ID()] = a
-		} else if !reflect.DeepEqual(earlier.Spec, a.Spec) && err == nil {
-			err = fmt.Errorf(
-				"%s and %s each define the Application %s, and they differ. Rename one, or take them one at a time",
-				earlier.File,
-				a.File,
-				a.Name,
-			)
+			return false
 		}
-		return earlier != nil
+
+		if err == nil && !reflect.DeepEqual(earlier.Spec, a.Spec) {
+			err = fmt.Errorf("%s and %s each define the Application %s, and they differ. "+
+				"Rename one, or take them one at a time", earlier.File, a.File, a.Name)
+		}
+		return true
 	})
+
 	return err
 }
 
@@ -229,16 +252,17 @@ func ReadSettings(path string) (map[string]string, error) {
 	}
 
 	for _, m := range manifests {
-		switch key := m.Key(); {
-		case key.Kind == "ConfigMap" && (key.Name == common.ArgoCDConfigMapName || len(manifests) == 1),
-			key.Kind == "" && object.Has(m.Object, "data"):
+		key := m.Key()
+		isArgoCDConfigMap := key.Kind == "ConfigMap" && (key.Name == common.ArgoCDConfigMapName || len(manifests) == 1)
+
+		switch {
+		case isArgoCDConfigMap, key.Kind == "" && object.Has(m.Object, "data"):
 			return object.Entries(m.Object), nil
 		case key.Kind == "":
 			return object.Entries(&object.Object{Object: map[string]any{"data": m.Object.Object}}), nil
 		}
 	}
-	return nil, fmt.Errorf(
-		"%s holds no ConfigMap argocd-cm. Save `kubectl -n argocd get configmap argocd-cm -o yaml` in it",
-		path,
-	)
+
+	return nil, fmt.Errorf("%s holds no ConfigMap argocd-cm. "+
+		"Save `kubectl -n argocd get configmap argocd-cm -o yaml` in it", path)
 }

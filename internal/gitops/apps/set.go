@@ -1,5 +1,6 @@
 // Package apps reads what teams keep for Argo CD: Applications, ApplicationSets, AppProjects and clusters.
-// It expands ApplicationSets by Argo CD's own generators. It talks to no cluster.
+// It expands ApplicationSets with Argo CD's own generators, and builds the tree of parent and child Applications.
+// It talks to no cluster, and leaves rendering to its caller.
 package apps
 
 import (
@@ -28,8 +29,14 @@ import (
 // Group is the API group of Argo CD's kinds.
 const Group = "argoproj.io"
 
-// APIVersion is the only one that Argo CD serves them in.
+// APIVersion is the only version in which Argo CD serves its kinds.
 const APIVersion = Group + "/v1alpha1"
+
+var (
+	argoCDKinds = []string{"Application", "ApplicationSet", "AppProject"}
+	// otherArgoKinds share the API group, but belong to Argo Rollouts and Argo Workflows.
+	otherArgoKinds = []string{"Rollout", "Workflow", "Experiment"}
+)
 
 // Set is Argo CD's objects among some files, or in one Application's render.
 type Set struct {
@@ -37,14 +44,15 @@ type Set struct {
 	Generators   []*ApplicationSet
 	Projects     []*v1alpha1.AppProject
 	Clusters     []Cluster
-	// Files are those that hold any of them, and Unapplied the kustomizations beside those.
+	// Files are the files that hold any of these objects. Unapplied are the folders in which such a file lies beside
+	// a kustomization, which was not applied to it.
 	Files     []File
 	Unapplied []string
-	// Kustomizations are the folders that have one, in the paths that lie in a tree.
+	// Kustomizations are the folders that have a kustomization. Only paths with Path.Files set are searched for them.
 	Kustomizations []string
 }
 
-// File is a file by the digest of what it says of Argo CD's objects.
+// File is a file's path, and those of its objects that are Argo CD's.
 type File struct {
 	Path    string
 	Objects []*object.Object
@@ -55,7 +63,7 @@ type Application struct {
 	*v1alpha1.Application
 	// File is the file or the parent that holds it, for messages.
 	File string
-	// Holder is the object that a parent delivers for it: itself, or its ApplicationSet.
+	// Holder is the object that a parent delivers for the Application: the Application itself, or its ApplicationSet.
 	Holder object.Key
 	// Wave is its own sync wave, and HolderWave that of Holder.
 	Wave, HolderWave int
@@ -70,7 +78,7 @@ type ApplicationSet struct {
 // ID tells Applications apart.
 func (a *Application) ID() string { return a.Namespace + "/" + a.Name }
 
-// SetName is the name of the ApplicationSet that generated it, if one did.
+// SetName is the name of the ApplicationSet that generated the Application, or empty if none did.
 func (a *Application) SetName() string {
 	if a.Holder.Kind == "ApplicationSet" {
 		return a.Holder.Name
@@ -83,7 +91,8 @@ func AddressOf(s v1alpha1.ApplicationSource) fetch.Address {
 	return fetch.Address{RepoURL: s.RepoURL, Chart: s.Chart, TargetRevision: s.TargetRevision}
 }
 
-// Add takes an object if it is one of Argo CD's, and reports whether it is. file and text are where it stands.
+// Add adds an object to the set if it is one of Argo CD's, and reports whether it is. file and text are the name and
+// the content of the object's file, for error messages.
 func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
 	switch key := object.KeyOf(o); {
 	case key.Is(Group, "Application"):
@@ -105,8 +114,8 @@ func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
 	case key.IsSecret() && o.GetLabels()[common.LabelKeySecretType] == common.LabelValueSecretTypeCluster:
 		s.Clusters = append(s.Clusters, clusterOf(o))
 		return true, nil
-	case key.Group == Group && !slices.Contains([]string{"Rollout", "Workflow", "Experiment"}, key.Kind):
-		if meant, near := userfile.Nearest(key.Kind, []string{"Application", "ApplicationSet", "AppProject"}); near {
+	case key.Group == Group && !slices.Contains(otherArgoKinds, key.Kind):
+		if meant, near := userfile.Nearest(key.Kind, argoCDKinds); near {
 			return true, fmt.Errorf("%s: %s is of the kind %s. Did you mean %q?", file, key.Name, key.Kind, meant)
 		}
 	}
@@ -114,17 +123,11 @@ func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
 	return false, nil
 }
 
-// decode is as strict as the API server is with Argo CD's CRDs.
+// decode converts an object to its Go type, as strictly as the API server does with Argo CD's CRDs.
 func decode(o *object.Object, file string, text []byte, into metav1.Object) error {
 	if o.GetAPIVersion() != APIVersion {
-		return fmt.Errorf(
-			"%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s",
-			file,
-			o.GetKind(),
-			o.GetName(),
-			o.GetAPIVersion(),
-			APIVersion,
-		)
+		return fmt.Errorf("%s: the %s %s has the apiVersion %s, which Argo CD does not serve. Write %s",
+			file, o.GetKind(), o.GetName(), o.GetAPIVersion(), APIVersion)
 	}
 
 	fields := maps.Clone(o.Object)
@@ -135,7 +138,10 @@ func decode(o *object.Object, file string, text []byte, into metav1.Object) erro
 	}
 
 	unknown, err := kjson.UnmarshalStrict(data, into)
-	if err = cmp.Or(err, errors.Join(unknown...)); err != nil {
+	if err == nil {
+		err = errors.Join(unknown...)
+	}
+	if err != nil {
 		return fmt.Errorf("the %s %s: %w", o.GetKind(), o.GetName(), userfile.RewordJSON(file, text, err, into))
 	}
 
@@ -147,27 +153,34 @@ func newApplication(app *v1alpha1.Application, file string) (*Application, error
 	app.APIVersion = APIVersion
 	app.Kind = "Application"
 	app.Spec = *argoutil.NormalizeApplicationSpec(&app.Spec)
-	a := &Application{Application: app, File: file, Wave: waveOf(app.Annotations),
-		Holder: object.Key{Group: Group, Kind: app.Kind, Namespace: app.Namespace, Name: app.Name}}
-	a.HolderWave = a.Wave
-	if a.problem() != "" {
-		return a, fmt.Errorf("%s: the Application %s %s", file, app.Name, a.problem())
+
+	wave := waveOf(app.Annotations)
+	a := &Application{
+		Application: app,
+		File:        file,
+		Holder:      object.Key{Group: Group, Kind: app.Kind, Namespace: app.Namespace, Name: app.Name},
+		Wave:        wave,
+		HolderWave:  wave,
+	}
+
+	if problem := a.problem(); problem != "" {
+		return a, fmt.Errorf("%s: the Application %s %s", file, app.Name, problem)
 	}
 	return a, nil
 }
 
+// problem says what makes the Application invalid, as the end of a sentence. It is empty for a valid one.
 func (a *Application) problem() string {
 	to := a.Spec.Destination
 	wave, hasWave := a.Annotations["argocd.argoproj.io/sync-wave"]
-	_, notANumber := strconv.Atoi(wave)
+	_, waveErr := strconv.Atoi(wave)
+
 	switch {
 	case len(validation.IsDNS1123Subdomain(a.Name)) > 0:
 		return "has no valid metadata.name. Use lower-case letters, digits, dashes and dots"
-	case hasWave && notANumber != nil:
-		return fmt.Sprintf(
-			"has the sync-wave %q, which Argo CD silently takes for 0. Write a whole number in quotes",
-			wave,
-		)
+	case hasWave && waveErr != nil:
+		return fmt.Sprintf("has the sync-wave %q, which Argo CD silently takes for 0. "+
+			"Write a whole number in quotes", wave)
 	case (to.Server == "") == (to.Name == ""):
 		return "needs exactly one of spec.destination.server and spec.destination.name"
 	case a.Spec.SourceHydrator != nil:
@@ -199,12 +212,14 @@ func waveOf(annotations map[string]string) int {
 
 // Home is the namespace that the user's Argo CD runs in, as far as the set shows.
 func (s *Set) Home() string {
+	inDefaultNamespace := func(a *Application) bool { return a.Namespace == argo.Namespace }
+
 	switch {
 	case len(s.Projects) > 0:
 		return s.Projects[0].Namespace
 	case len(s.Generators) > 0:
 		return s.Generators[0].Namespace
-	case len(s.Applications) == 0 || slices.ContainsFunc(s.Applications, func(a *Application) bool { return a.Namespace == argo.Namespace }):
+	case len(s.Applications) == 0 || slices.ContainsFunc(s.Applications, inDefaultNamespace):
 		return argo.Namespace
 	}
 	return s.Applications[0].Namespace

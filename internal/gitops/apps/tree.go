@@ -13,18 +13,22 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// The bounds on the generations of parents, and on a set.
-const mostDepth, mostApplications = 16, 100_000
+const (
+	// maxDepth limits the generations of parents and children.
+	maxDepth = 16
+	// maxApplications limits the size of a tree.
+	maxApplications = 100_000
+)
 
 // Node is an Application in the tree of parents and children.
 type Node struct {
 	*Application
 	Parent   *Node
 	Children []*Node
-	// Cluster is its destination, and Listed whether Argo CD is known to have that.
+	// Cluster is the Application's destination. Listed is true if Argo CD is known to have that cluster.
 	Cluster Cluster
 	Listed  bool
-	// Loops are itself and those of its ancestors that it renders.
+	// Loops are the nodes that this one renders although they are its ancestors, or the node itself.
 	Loops []*Node
 }
 
@@ -34,77 +38,75 @@ type Tree struct {
 	Nodes    []*Node
 	Projects []*v1alpha1.AppProject
 	Clusters []Cluster
-	// Generators are the ApplicationSets, and Barren those of them that generate nothing.
+	// Generators are all ApplicationSets. Barren are those that generate no Application.
 	Generators, Barren []*ApplicationSet
 }
 
-// Renderer returns the objects of each of some Applications, as far as they could be Argo CD's.
+// Renderer returns the rendered objects of each node, in the order of the nodes. It may leave out objects that
+// cannot be Argo CD's.
 type Renderer func(context.Context, []*Node) ([][]*object.Object, error)
 
 // Grow finds every Application: those of the set, those that ApplicationSets generate, and the children of each.
-// One that is given and that a parent also renders is that parent's child, as the parent renders it.
+// An Application that is in the set and that a parent also renders becomes that parent's child, with the spec that
+// the parent renders.
 func (s *Set) Grow(ctx context.Context, listed []Cluster, repos Repos, render Renderer) (*Tree, error) {
-	g := &grower{
+	b := &treeBuilder{
 		repos:    repos,
 		render:   render,
 		clusters: slices.Concat(listed, s.Clusters),
 		replaced: map[string]*Application{},
 	}
+
 	for {
-		g.Tree = &Tree{}
-		g.byID = map[string]*Node{}
-		g.again = false
-		if err := g.grow(ctx, s); err != nil {
+		b.Tree = &Tree{}
+		b.byID = map[string]*Node{}
+		b.restart = false
+		if err := b.build(ctx, s); err != nil {
 			return nil, err
 		}
 
-		if !g.again {
-			g.Clusters = g.clusters
-			g.Nodes = ordered(byParent(g.Nodes), nil)
-			return g.Tree, nil
+		if !b.restart {
+			b.Clusters = b.clusters
+			b.Nodes = ordered(byParent(b.Nodes), nil)
+			return b.Tree, nil
 		}
 	}
 }
 
-type grower struct {
+// treeBuilder builds a Tree in one or more passes. Only clusters and replaced carry over to the next pass.
+type treeBuilder struct {
 	*Tree
 	repos    Repos
 	render   Renderer
 	clusters []Cluster
 	byID     map[string]*Node
-	// replaced holds what a parent makes of an Application that is also given. again is set when that, or a
-	// cluster, turns up after it was needed.
+	// replaced holds, by ID, a parent's version of each Application that the set defines differently.
 	replaced map[string]*Application
-	again    bool
+	// restart is set when a replacement or a cluster turns up after it was needed, so another pass must follow.
+	restart bool
 }
 
-func (g *grower) grow(ctx context.Context, s *Set) error {
-	if err := g.take(ctx, s, nil); err != nil {
+// build makes one pass. It adds the set, and then renders one generation of Applications at a time.
+func (b *treeBuilder) build(ctx context.Context, s *Set) error {
+	if err := b.addSet(ctx, s, nil); err != nil {
 		return err
 	}
 
-	for done := 0; done < len(g.Nodes) && !g.again; {
-		generation := g.Nodes[done:]
-		done = len(g.Nodes)
-		renders, err := g.render(ctx, generation)
+	for done := 0; done < len(b.Nodes) && !b.restart; {
+		generation := b.Nodes[done:]
+		done = len(b.Nodes)
+
+		renders, err := b.render(ctx, generation)
 		if err != nil {
 			return err
 		}
 
 		for i, parent := range generation {
-			children := &Set{}
-			for j := 0; j < len(renders[i]) && parent.Cluster.IsInCluster(); j++ {
-				o := renders[i][j]
-				if object.KeyOf(o).Group == Group && o.GetNamespace() == "" {
-					o = o.DeepCopy()
-					o.SetNamespace(parent.Spec.Destination.Namespace)
-				}
-				if _, err := children.Add(o, "the render of the Application "+parent.Name, nil); err != nil {
-					return err
-				}
+			children, err := childrenOf(parent, renders[i])
+			if err != nil {
+				return err
 			}
-
-			if err := g.take(ctx, children, parent); err != nil {
+			if err := b.addSet(ctx, children, parent); err != nil {
 				return err
 			}
 		}
@@ -113,39 +115,57 @@ func (g *grower) grow(ctx context.Context, s *Set) error {
 	return nil
 }
 
-func (g *grower) take(ctx context.Context, s *Set, parent *Node) error {
+// childrenOf collects Argo CD's objects from a parent's render. Argo CD sees them only on its own cluster.
+func childrenOf(parent *Node, rendered []*object.Object) (*Set, error) {
+	children := &Set{}
+	if !parent.Cluster.IsInCluster() {
+		return children, nil
+	}
+
+	for _, o := range rendered {
+		if object.KeyOf(o).Group == Group && o.GetNamespace() == "" {
+			o = o.DeepCopy()
+			o.SetNamespace(parent.Spec.Destination.Namespace)
+		}
+		if _, err := children.Add(o, "the render of the Application "+parent.Name, nil); err != nil {
+			return nil, err
+		}
+	}
+
+	return children, nil
+}
+
+// addSet adds a set's objects under parent, which is nil for the set that the user gave.
+func (b *treeBuilder) addSet(ctx context.Context, s *Set, parent *Node) error {
 	for _, c := range s.Clusters {
-		if !slices.ContainsFunc(
-			g.clusters,
-			func(have Cluster) bool { return have.Name == c.Name || have.Server == c.Server },
-		) {
-			g.clusters = append(g.clusters, c)
-			g.again = true
+		if !slices.ContainsFunc(b.clusters, c.sharesNameOrServer) {
+			b.clusters = append(b.clusters, c)
+			b.restart = true
 		}
 	}
 
 	for _, project := range s.Projects {
-		g.Projects = append(
-			slices.DeleteFunc(g.Projects, func(have *v1alpha1.AppProject) bool { return have.Name == project.Name }),
-			project,
-		)
+		sameName := func(have *v1alpha1.AppProject) bool { return have.Name == project.Name }
+		b.Projects = slices.DeleteFunc(b.Projects, sameName)
+		b.Projects = append(b.Projects, project)
 	}
 
 	apps := slices.Clone(s.Applications)
 	for _, set := range s.Generators {
-		generated, err := set.Expand(ctx, g.clusters, g.repos)
+		generated, err := set.Expand(ctx, b.clusters, b.repos)
 		if err != nil {
 			return err
 		}
-		g.Generators = append(g.Generators, set)
+
 		apps = append(apps, generated...)
+		b.Generators = append(b.Generators, set)
 		if len(generated) == 0 {
-			g.Barren = append(g.Barren, set)
+			b.Barren = append(b.Barren, set)
 		}
 	}
 
 	for _, app := range apps {
-		if err := g.add(app, parent); err != nil {
+		if err := b.addApplication(app, parent); err != nil {
 			return err
 		}
 	}
@@ -153,36 +173,45 @@ func (g *grower) take(ctx context.Context, s *Set, parent *Node) error {
 	return nil
 }
 
-func (g *grower) add(app *Application, parent *Node) error {
-	known := g.byID[app.ID()]
+func (b *treeBuilder) addApplication(app *Application, parent *Node) error {
+	if len(b.Nodes) >= maxApplications {
+		return fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", maxApplications)
+	}
+	if lineage := parent.Lineage(); len(lineage) >= maxDepth {
+		return fmt.Errorf("the parents %s go on without end, which is a cycle. Take one out of its parent's source",
+			strings.Join(lineage, " → "))
+	}
+
+	if known := b.byID[app.ID()]; known != nil {
+		return b.mergeDuplicate(known, app, parent)
+	}
+
+	if replacement := b.replaced[app.ID()]; parent == nil && replacement != nil {
+		app = replacement
+	}
+
+	node := &Node{Application: app, Parent: parent}
+	node.Cluster, node.Listed = Resolve(b.clusters, app.Spec.Destination)
+	b.Nodes = append(b.Nodes, node)
+	b.byID[app.ID()] = node
+	return nil
+}
+
+// mergeDuplicate handles app, a second definition of the Application that the tree already has as known.
+func (b *treeBuilder) mergeDuplicate(known *Node, app *Application, parent *Node) error {
+	conflicts := !reflect.DeepEqual(known.Spec, app.Spec) && b.replaced[app.ID()] == nil
+	definedSideBySide := parent == nil || (known.Parent == parent && known.Holder != app.Holder)
+
 	switch {
-	case len(g.Nodes) >= mostApplications:
-		return fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", mostApplications)
-	case len(parent.Lineage()) >= mostDepth:
-		return fmt.Errorf(
-			"the parents %s go on without end, which is a cycle. Take one out of its parent's source",
-			strings.Join(parent.Lineage(), " → "),
-		)
-	case known == nil:
-		if parent == nil {
-			app = cmp.Or(g.replaced[app.ID()], app)
+	case definedSideBySide:
+		if conflicts {
+			return fmt.Errorf("%s and %s each define the Application %s, and they differ. Rename one",
+				known.File, app.File, app.Name)
 		}
-		node := &Node{Application: app, Parent: parent}
-		node.Cluster, node.Listed = Resolve(g.clusters, app.Spec.Destination)
-		g.Nodes = append(g.Nodes, node)
-		g.byID[app.ID()] = node
-	case parent == nil || (known.Parent == parent && known.Holder != app.Holder):
-		if !reflect.DeepEqual(known.Spec, app.Spec) && g.replaced[app.ID()] == nil {
-			return fmt.Errorf(
-				"%s and %s each define the Application %s, and they differ. Rename one",
-				known.File,
-				app.File,
-				app.Name,
-			)
-		}
-	case known.Parent == nil && !reflect.DeepEqual(known.Spec, app.Spec) && g.replaced[app.ID()] == nil:
-		g.replaced[app.ID()] = app
-		g.again = true
+	case known.Parent == nil && conflicts:
+		// The parent's version wins over the one that the user gave.
+		b.replaced[app.ID()] = app
+		b.restart = true
 	case known.Above(parent):
 		parent.Loops = append(parent.Loops, known)
 	case known.Parent == nil:
@@ -210,7 +239,8 @@ func (n *Node) Lineage() []string {
 	return append(n.Parent.Lineage(), n.Name)
 }
 
-// StartWave is the wave that decides when it starts: for a child, that of the object which its parent delivers.
+// StartWave is the sync wave in which the Application starts. For a child, that is the wave of the object that its
+// parent delivers.
 func (n *Node) StartWave() int {
 	if n.Parent != nil {
 		return n.HolderWave
@@ -226,8 +256,9 @@ func byParent(all []*Node) map[*Node][]*Node {
 	return children
 }
 
-func ordered(all map[*Node][]*Node, parent *Node) (inOrder []*Node) {
-	siblings := all[parent]
+// ordered lists the descendants of parent depth first, with siblings by wave and ID. It also sets Node.Children.
+func ordered(children map[*Node][]*Node, parent *Node) (inOrder []*Node) {
+	siblings := children[parent]
 	slices.SortFunc(siblings, func(a, b *Node) int {
 		return cmp.Or(cmp.Compare(a.StartWave(), b.StartWave()), strings.Compare(a.ID(), b.ID()))
 	})
@@ -236,7 +267,8 @@ func ordered(all map[*Node][]*Node, parent *Node) (inOrder []*Node) {
 	}
 
 	for _, n := range siblings {
-		inOrder = append(append(inOrder, n), ordered(all, n)...)
+		inOrder = append(inOrder, n)
+		inOrder = append(inOrder, ordered(children, n)...)
 	}
 	return inOrder
 }

@@ -19,11 +19,12 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// CredentialsOnDisk lists those in the files that give an Application's sources their Helm values.
+// CredentialsOnDisk lists the credentials in the files that give an Application's sources their Helm values.
 func CredentialsOnDisk(locals []argo.Local) (all []redact.Credential) {
 	for _, local := range locals {
 		flags := ValueFlags(local, locals)
 		dir := filepath.Join(local.Root, local.Path)
+
 		all = append(all, redact.Defaults(valuesIn(filepath.Join(dir, "values.yaml")))...)
 		if subcharts, _ := os.ReadDir(filepath.Join(dir, "charts")); len(subcharts) > 0 {
 			all = append(all, chart.CredentialsIn(dir)...)
@@ -42,32 +43,20 @@ func CredentialsOnDisk(locals []argo.Local) (all []redact.Credential) {
 	return all
 }
 
-// valuesIn reads what it can. The render says what is wrong with a file.
+// valuesIn reads as much of a value file as it can. It ignores errors, because the render reports them.
 func valuesIn(file string) (values chart.Values) {
 	text, _ := userfile.Read(file)
 	_ = yaml.Unmarshal(text, &values)
 	return values
 }
 
-// ValueFlags are the values that Argo CD gives Helm, as far as they are on disk. all are the Application's sources.
+// ValueFlags are the values that Argo CD gives Helm for one source, without the files that are not on disk.
+// all are all the sources of the Application.
 func ValueFlags(local argo.Local, all []argo.Local) (flags chart.ValueFlags) {
 	helm := cmp.Or(local.Source.Helm, &v1alpha1.ApplicationSourceHelm{})
-	find := func(name string) []string {
-		root := local.Root
-		path := filepath.Join(local.Path, name)
-		if ref, rest, _ := strings.Cut(name, "/"); ref == "" {
-			path = rest
-		} else if i := slices.IndexFunc(all, func(l argo.Local) bool { return "$"+l.Source.Ref == ref }); i >= 0 {
-			root = all[i].Root
-			path = rest
-		}
-
-		found, _ := doublestar.FilepathGlob(filepath.Join(root, filepath.Clean("/"+path)))
-		return found
-	}
 
 	for _, name := range helm.ValueFiles {
-		flags.ValueFiles = append(flags.ValueFiles, find(name)...)
+		flags.ValueFiles = append(flags.ValueFiles, findFiles(name, local, all)...)
 	}
 
 	if inline, err := yaml.YAMLToJSON(helm.ValuesYAML()); err == nil && bytes.HasPrefix(inline, []byte("{")) {
@@ -75,11 +64,8 @@ func ValueFlags(local argo.Local, all []argo.Local) (flags chart.ValueFlags) {
 	}
 
 	for _, p := range helm.Parameters {
-		if assignment := p.Name + "=" + strings.ReplaceAll(
-			strings.ReplaceAll(p.Value, `\,`, ","),
-			",",
-			`\,`,
-		); p.ForceString {
+		assignment := p.Name + "=" + escapeCommas(p.Value)
+		if p.ForceString {
 			flags.StringValues = append(flags.StringValues, assignment)
 		} else {
 			flags.Values = append(flags.Values, assignment)
@@ -87,7 +73,7 @@ func ValueFlags(local argo.Local, all []argo.Local) (flags chart.ValueFlags) {
 	}
 
 	for _, p := range helm.FileParameters {
-		for _, path := range find(p.Path) {
+		for _, path := range findFiles(p.Path, local, all) {
 			flags.FileValues = append(flags.FileValues, p.Name+"="+path)
 		}
 	}
@@ -95,7 +81,32 @@ func ValueFlags(local argo.Local, all []argo.Local) (flags chart.ValueFlags) {
 	return flags
 }
 
-// LearnValues notes the values that an Application itself holds, before any error can quote them.
+// findFiles returns the files that a name or a glob matches. The name is relative to the source's folder, unless it
+// starts with a slash (the top of the repository) or with the $ref of another source.
+func findFiles(name string, local argo.Local, all []argo.Local) []string {
+	root := local.Root
+	path := filepath.Join(local.Path, name)
+
+	ref, rest, _ := strings.Cut(name, "/")
+	hasRef := func(l argo.Local) bool { return "$"+l.Source.Ref == ref }
+	if ref == "" {
+		path = rest
+	} else if i := slices.IndexFunc(all, hasRef); i >= 0 {
+		root = all[i].Root
+		path = rest
+	}
+
+	found, _ := doublestar.FilepathGlob(filepath.Join(root, filepath.Clean("/"+path)))
+	return found
+}
+
+// escapeCommas escapes each comma that is not escaped yet, because Helm splits --set at commas.
+func escapeCommas(value string) string {
+	unescaped := strings.ReplaceAll(value, `\,`, ",")
+	return strings.ReplaceAll(unescaped, ",", `\,`)
+}
+
+// LearnValues shows the redactor the values that an Application itself holds, before any error can quote them.
 func LearnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) {
 	for _, s := range sources {
 		if address, err := url.Parse(s.RepoURL); err == nil {
@@ -108,8 +119,9 @@ func LearnValues(secrets *redact.Redactor, sources v1alpha1.ApplicationSources) 
 		}
 
 		values := map[string]any{}
-		_ = yaml.Unmarshal(s.Helm.ValuesYAML(), &values) // Helm says what is wrong with them
+		_ = yaml.Unmarshal(s.Helm.ValuesYAML(), &values) // Helm reports invalid values
 		secrets.LearnValues(values)
+
 		for _, parameter := range s.Helm.Parameters {
 			secrets.LearnValues(map[string]any{parameter.Name: parameter.Value})
 		}

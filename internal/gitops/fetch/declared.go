@@ -17,30 +17,40 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// ChartName is that of the chart in a folder, or empty.
+// ChartName returns the name of the chart in a folder, or "" if there is none.
 func ChartName(dir string) string {
 	metadata, _ := chartutil.LoadChartfile(filepath.Join(dir, "Chart.yaml"))
-	return cmp.Or(metadata, &helmchart.Metadata{}).Name
+	if metadata == nil {
+		return ""
+	}
+	return metadata.Name
 }
 
 // LocalDependencies are the folders of a chart's file:// dependencies, by the names under which they render.
 func LocalDependencies(dir string) map[string]string {
 	folders := map[string]string{}
 	metadata, err := chartutil.LoadChartfile(filepath.Join(dir, "Chart.yaml"))
-	for i := 0; err == nil && i < len(metadata.Dependencies); i++ {
-		if d := metadata.Dependencies[i]; d != nil && folderOf(d, dir) != "" {
-			folders[cmp.Or(d.Alias, d.Name)] = folderOf(d, dir)
+	if err != nil {
+		return folders
+	}
+
+	for _, d := range metadata.Dependencies {
+		if d == nil {
+			continue
+		}
+		if folder := folderOf(d, dir); folder != "" {
+			folders[cmp.Or(d.Alias, d.Name)] = folder
 		}
 	}
+
 	return folders
 }
 
+// folderOf returns the folder of a file:// dependency of the chart in dir. It returns "" for any other dependency,
+// and if the folder holds no chart.
 func folderOf(d *helmchart.Dependency, dir string) string {
-	if folder, local := strings.CutPrefix(
-		d.Repository,
-		"file://",
-	); local &&
-		userfile.Exists(filepath.Join(dir, folder, "Chart.yaml")) {
+	folder, isFileURL := strings.CutPrefix(d.Repository, "file://")
+	if isFileURL && userfile.Exists(filepath.Join(dir, folder, "Chart.yaml")) {
 		return filepath.Join(dir, folder)
 	}
 	return ""
@@ -65,20 +75,30 @@ func dropOutdated(c *helmchart.Chart, dir string) {
 	})
 }
 
-// isOutdated is true of a copy of a folder, which may have changed since, and of a version that is not asked for.
+// isOutdated reports whether the archived subchart have must be replaced in the chart c. It must if it is the copy
+// of a folder, which may have changed since, or if Chart.yaml or Chart.lock asks for another version.
 func isOutdated(have *helmchart.Metadata, c *helmchart.Chart, dir string) bool {
-	for _, asked := range [][]*helmchart.Dependency{c.Metadata.Dependencies, cmp.Or(c.Lock, &helmchart.Lock{}).Dependencies} {
-		asked = slices.DeleteFunc(
-			slices.Clone(asked),
-			func(d *helmchart.Dependency) bool { return d == nil || d.Name != have.Name || d.Repository == "" },
-		)
-		if len(asked) > 0 && !slices.ContainsFunc(asked, func(d *helmchart.Dependency) bool {
-			wanted, err := semver.NewConstraint(d.Version)
-			version, invalid := semver.NewVersion(have.Version)
-			return folderOf(d, dir) == "" && (err != nil || invalid != nil || wanted.Check(version))
-		}) {
+	unrelated := func(d *helmchart.Dependency) bool {
+		return d == nil || d.Name != have.Name || d.Repository == ""
+	}
+
+	satisfied := func(d *helmchart.Dependency) bool {
+		if folderOf(d, dir) != "" {
+			return false
+		}
+
+		constraint, constraintErr := semver.NewConstraint(d.Version)
+		version, versionErr := semver.NewVersion(have.Version)
+		return constraintErr != nil || versionErr != nil || constraint.Check(version)
+	}
+
+	lock := cmp.Or(c.Lock, &helmchart.Lock{})
+	for _, declared := range [][]*helmchart.Dependency{c.Metadata.Dependencies, lock.Dependencies} {
+		asked := slices.DeleteFunc(slices.Clone(declared), unrelated)
+		if len(asked) > 0 && !slices.ContainsFunc(asked, satisfied) {
 			return true
 		}
 	}
+
 	return false
 }

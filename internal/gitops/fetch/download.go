@@ -20,48 +20,58 @@ import (
 
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
-// LayerTypes are those of an artifact that Argo CD reads by default.
+// LayerTypes are the media types of the OCI layers that Argo CD reads by default.
 var LayerTypes = []string{
 	chartLayer,
 	"application/vnd.oci.image.layer.v1.tar",
 	"application/vnd.oci.image.layer.v1.tar+gzip",
 }
 
-// download tells the sorts of source apart as Argo CD does.
-func (f *Fetcher) download(ctx context.Context, address Address, c *Copy) (err error) {
+// download writes a remote source into c. It tells the kinds of source apart as Argo CD does.
+func (f *Fetcher) download(ctx context.Context, address Address, c *Copy) error {
 	repository, isArtifact := strings.CutPrefix(address.RepoURL, "oci://")
+	isChartInRegistry := address.Chart != "" && !strings.Contains(address.RepoURL, "://")
+
 	switch {
 	case isArtifact:
 		return f.pull(ctx, repository, address.TargetRevision, c)
-	case address.Chart != "" && !strings.Contains(address.RepoURL, "://"):
-		err := f.pull(ctx, strings.TrimRight(repository, "/")+"/"+address.Chart, address.TargetRevision, c)
+	case isChartInRegistry:
 		c.Whole = true
-		return err
+		return f.pull(ctx, strings.TrimRight(repository, "/")+"/"+address.Chart, address.TargetRevision, c)
 	case address.Chart != "":
-		loaded, err := chart.Load(
-			ctx,
-			chart.Source{Ref: address.Chart, Repo: address.RepoURL, Version: address.TargetRevision, AnyChart: true},
-			f.scratch,
-		)
-		if err != nil {
-			return cmp.Or(errors.Unwrap(err), err) // its advice is about flags
-		}
-		c.Whole = true
-		c.Revision = loaded.Version
-		return writeFiles(c.Root, loaded.Files())
+		return f.downloadChart(ctx, address, c)
+	default:
+		return clone(ctx, address, c)
+	}
+}
+
+// downloadChart writes a chart from a Helm repository into c.
+func (f *Fetcher) downloadChart(ctx context.Context, address Address, c *Copy) error {
+	source := chart.Source{Ref: address.Chart, Repo: address.RepoURL, Version: address.TargetRevision, AnyChart: true}
+	loaded, err := chart.Load(ctx, source, f.scratch)
+	if err != nil {
+		// The outer error gives advice about flags, which does not apply to an Application's source.
+		return cmp.Or(errors.Unwrap(err), err)
 	}
 
-	var pick func([]string) (string, error)
+	c.Whole = true
+	c.Revision = loaded.Version
+	return writeFiles(c.Root, loaded.Files())
+}
+
+// clone writes a revision of a git repository into c. A range of versions means the highest tag in that range.
+func clone(ctx context.Context, address Address, c *Copy) (err error) {
+	var pickTag func([]string) (string, error)
 	if versions.IsConstraint(address.TargetRevision) {
-		pick = func(tags []string) (string, error) {
+		pickTag = func(tags []string) (string, error) {
 			if tag, err := versions.MaxVersion(address.TargetRevision, tags, ""); err == nil {
 				return tag, nil
 			}
-			return address.TargetRevision, nil // a branch may look like a range
+			return address.TargetRevision, nil // a branch's name may look like a range
 		}
 	}
 
-	c.Revision, err = git.Clone(ctx, address.RepoURL, cmp.Or(address.TargetRevision, "HEAD"), c.Root, pick)
+	c.Revision, err = git.Clone(ctx, address.RepoURL, cmp.Or(address.TargetRevision, "HEAD"), c.Root, pickTag)
 	return err
 }
 
@@ -70,10 +80,12 @@ func (f *Fetcher) unpackChart(ctx context.Context, path string, c *Copy) error {
 	if err != nil {
 		return err
 	}
+
 	c.Whole = true
 	return writeFiles(c.Root, loaded.Files())
 }
 
+// pull writes the files of an OCI artifact into c.
 func (f *Fetcher) pull(ctx context.Context, address, revision string, c *Copy) error {
 	access := oci.Access{HelmLogins: chart.Logins(), PlainHTTP: f.PlainHTTP}
 	repository, err := name.NewRepository(strings.TrimRight(address, "/"), access.Naming()...)
@@ -95,15 +107,19 @@ func (f *Fetcher) pull(ctx context.Context, address, revision string, c *Copy) e
 	if err != nil {
 		return err
 	}
-
 	c.Revision = digest.String()
+
 	files, err := contentOf(artifact)
 	if err != nil {
 		return err
 	}
 
 	return writeFiles(c.Root, func(yield func(string, []byte) bool) {
-		_ = slices.ContainsFunc(files, func(file oci.File) bool { return !yield(file.Name, file.Data) })
+		for _, file := range files {
+			if !yield(file.Name, file.Data) {
+				return
+			}
+		}
 	})
 }
 
@@ -119,36 +135,38 @@ func resolveTag(repository name.Repository, revision string, options []remote.Op
 		}
 
 		for i := range tags {
-			tags[i] = strings.ReplaceAll(tags[i], "_", "+") // a tag may not hold a plus
+			tags[i] = strings.ReplaceAll(tags[i], "_", "+") // a tag may not hold a plus, so Helm writes an underscore
 		}
 
 		if revision, err = versions.MaxVersion(revision, tags, ""); err != nil {
 			return nil, err
 		}
 	}
+
 	return repository.Tag(strings.ReplaceAll(revision, "+", "_")), nil
 }
 
 // contentOf unpacks the one layer that Argo CD would.
 func contentOf(artifact v1.Image) ([]oci.File, error) {
-	described, err := artifact.Manifest()
+	manifest, err := artifact.Manifest()
 	if err != nil {
 		return nil, err
 	}
 
-	layers := slices.DeleteFunc(slices.Clone(described.Layers), func(layer v1.Descriptor) bool {
+	layers := slices.DeleteFunc(slices.Clone(manifest.Layers), func(layer v1.Descriptor) bool {
 		return !slices.Contains(LayerTypes, string(layer.MediaType))
 	})
 	if len(layers) != 1 {
-		return nil, fmt.Errorf(
-			"the artifact has %d layers of a type that Argo CD reads, and must have one",
-			len(layers),
-		)
+		return nil, fmt.Errorf("the artifact has %d layers of a type that Argo CD reads, and must have one",
+			len(layers))
 	}
 
 	files, err := oci.LayerFiles(artifact, layers[0].Digest)
-	for i := 0; i < len(files) && layers[0].MediaType == chartLayer; i++ {
-		_, files[i].Name, _ = strings.Cut(files[i].Name, "/")
+	if layers[0].MediaType == chartLayer {
+		// A chart's archive has all its files in one top folder, which is dropped.
+		for i := range files {
+			_, files[i].Name, _ = strings.Cut(files[i].Name, "/")
+		}
 	}
 	return files, err
 }

@@ -1,5 +1,6 @@
-// Package fetch brings what Applications point to onto the disk, as private copies: from the repository at
-// hand, from replacements, or from git, chart repositories and registries with the user's credentials.
+// Package fetch makes private copies on disk of the sources that Applications point to. A copy comes from the local
+// repository, from a replacement, or from a git server, chart repository or registry with the user's credentials.
+// The package renders nothing and talks to no cluster.
 package fetch
 
 import (
@@ -53,7 +54,7 @@ type Copy struct {
 	Use string
 	// Revision is a commit, a version or a digest. SHA256 is the digest of the files' names and contents.
 	Revision, SHA256 string
-	// Whole is true if Root is the very chart, so that a source's path means nothing.
+	// Whole is true if Root is the chart's own folder, so that a source's path is ignored.
 	Whole bool
 }
 
@@ -67,10 +68,10 @@ func (c *Copy) Dir(path string) string {
 
 // Options say where sources come from.
 type Options struct {
-	// Repo is the repository at hand, if any, and URLs are its addresses beside those of its remotes.
+	// Repo is the local repository, if there is one. URLs are its addresses beside those of its remotes.
 	Repo *git.Repo
 	URLs []string
-	// Commit takes the place of its working tree.
+	// Commit, if set, is used in place of Repo's working tree.
 	Commit       string
 	Replacements []Replacement
 	// Aliases are the URLs of chart repositories by name, beside those that Helm knows.
@@ -99,76 +100,82 @@ func NewFetcher(ctx context.Context, options Options, scratch string) *Fetcher {
 
 // Fetch returns the copy of a source.
 func (f *Fetcher) Fetch(ctx context.Context, address Address) (*Copy, error) {
-	return f.memo(
-		fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision}),
-		func() (*Copy, error) {
-			found, err := f.find(ctx, address)
-			if err != nil {
-				return nil, err
-			}
+	key := fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision})
 
-			c := *found
-			c.Address = address
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.copies = append(f.copies, &c)
-			return &c, nil
-		},
-	)
+	return f.memo(key, func() (*Copy, error) {
+		found, err := f.find(ctx, address)
+		if err != nil {
+			return nil, err
+		}
+
+		// Several addresses may share one folder, so each gets a Copy value of its own.
+		c := *found
+		c.Address = address
+
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.copies = append(f.copies, &c)
+		return &c, nil
+	})
 }
 
-// Copies lists what has been fetched.
+// Copies lists what has been fetched, sorted by address.
 func (f *Fetcher) Copies() []*Copy {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.SortedFunc(
-		slices.Values(f.copies),
-		func(a, b *Copy) int { return strings.Compare(a.String(), b.String()) },
-	)
+
+	byAddress := func(a, b *Copy) int { return strings.Compare(a.String(), b.String()) }
+	return slices.SortedFunc(slices.Values(f.copies), byAddress)
 }
 
+// find takes a source from the first place that has it: a replacement, the local repository, or its server.
 func (f *Fetcher) find(ctx context.Context, address Address) (*Copy, error) {
 	if replacement := f.ReplacementOf(address); replacement != nil {
 		return f.replace(ctx, address, replacement)
 	}
 
-	atHand, noRemotes := f.AtHand(address)
-	switch {
-	case atHand:
+	inLocalRepo, remotesErr := f.AtHand(address)
+	if inLocalRepo {
 		return f.fromRepo(ctx, address)
-	case f.Offline && !isLocal(address.RepoURL):
-		remedy := "Replace it in a --sources file"
-		if noRemotes != nil {
-			remedy = fmt.Sprintf("Whether it is the repository at hand cannot be told (%v). %s", noRemotes, remedy)
-		} else if address.IsGit() {
-			remedy += ", or give its URL to --repo-url if it is the repository at hand"
-		}
-		return nil, fmt.Errorf("%s is not on this machine, and --offline fetches nothing. %s", address, remedy)
+	}
+	if f.Offline && !isLocal(address.RepoURL) {
+		return nil, offlineError(address, remotesErr)
 	}
 
-	c, err := f.fill(Fetched, func(c *Copy) error { return f.download(ctx, address, c) })
+	c, err := f.newCopy(Fetched, func(c *Copy) error { return f.download(ctx, address, c) })
 	if err != nil && ctx.Err() == nil {
-		return nil, fmt.Errorf(
-			"cannot fetch %s: %w. Check the address and your credentials, or replace it in a --sources file",
-			address,
-			err,
-		)
+		return nil, fmt.Errorf("cannot fetch %s: %w. "+
+			"Check the address and your credentials, or replace it in a --sources file", address, err)
 	}
 	return c, err
 }
 
-func (f *Fetcher) memo(key string, make func() (*Copy, error)) (*Copy, error) {
+// offlineError refuses a remote source. remotesErr is why the local repository's remotes are unknown, if they are.
+func offlineError(address Address, remotesErr error) error {
+	remedy := "Replace it in a --sources file"
+	if remotesErr != nil {
+		remedy = fmt.Sprintf("Whether it is the repository at hand cannot be told (%v). %s", remotesErr, remedy)
+	} else if address.IsGit() {
+		remedy += ", or give its URL to --repo-url if it is the repository at hand"
+	}
+
+	return fmt.Errorf("%s is not on this machine, and --offline fetches nothing. %s", address, remedy)
+}
+
+// memo calls create once for each key, and gives every caller that result. It holds no lock while create runs.
+func (f *Fetcher) memo(key string, create func() (*Copy, error)) (*Copy, error) {
 	f.mu.Lock()
 	if f.once[key] == nil {
-		f.once[key] = sync.OnceValues(make)
+		f.once[key] = sync.OnceValues(create)
 	}
 	result := f.once[key]
 	f.mu.Unlock()
+
 	return result()
 }
 
-// fill makes a folder for a copy, has it written, and takes its digest.
-func (f *Fetcher) fill(origin Origin, write func(*Copy) error) (_ *Copy, err error) {
+// newCopy makes a folder for a copy, lets write fill it, and takes the digest of its files.
+func (f *Fetcher) newCopy(origin Origin, write func(*Copy) error) (_ *Copy, err error) {
 	c := &Copy{Origin: origin}
 	if c.Root, err = os.MkdirTemp(f.scratch, "source-"); err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ func copyFolder(from, to string) error {
 		return err
 	}
 
-	// The copy itself may lie inside, if the temporary folder does.
+	// If the temporary folder lies inside from, the walk must skip it, or it would copy its own output.
 	scratch := filepath.Dir(to)
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -45,6 +45,7 @@ func writeFiles(dir string, files iter.Seq2[string, []byte]) error {
 	return nil
 }
 
+// digestOf hashes the names and contents of all files under root. For a symlink it hashes the target's name.
 func digestOf(root string) (string, error) {
 	sum := sha256.New()
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {

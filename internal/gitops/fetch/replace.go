@@ -15,7 +15,7 @@ type Sources struct {
 	Sources         []Replacement `yaml:"sources"`
 }
 
-// Replacement takes a source from disk. What it leaves out of the address matches anything.
+// Replacement takes a source from disk. An empty Chart or TargetRevision matches any.
 type Replacement struct {
 	RepoURL        string `yaml:"repoURL"`
 	Chart          string `yaml:"chart,omitempty"`
@@ -46,69 +46,95 @@ func ReadReplacements(file string) ([]Replacement, error) {
 				r.Path, _ = filepath.Abs(filepath.Join(filepath.Dir(file), r.Use))
 			}
 			if _, err := os.Stat(r.Path); err != nil {
-				return nil, fmt.Errorf(
-					"%s: sources[%d] uses %s, which does not exist. Paths are relative to the file",
-					file,
-					i,
-					r.Use,
-				)
+				return nil, fmt.Errorf("%s: sources[%d] uses %s, which does not exist. Paths are relative to the file",
+					file, i, r.Use)
 			}
 
 			all = append(all, r)
 		}
 	}
+
 	return all, nil
 }
 
-// ReplacementOf returns the entry that says most about an address, or nil.
+// ReplacementOf returns the most specific replacement that matches an address, or nil. The first one wins a tie.
 func (o Options) ReplacementOf(address Address) (best *Replacement) {
-	detail := func(r *Replacement) int { return min(len(r.Chart), 1) + 2*min(len(r.TargetRevision), 1) }
 	for i := range o.Replacements {
 		r := &o.Replacements[i]
-		if Identity(r.RepoURL) == Identity(address.RepoURL) && (r.Chart == "" || r.Chart == address.Chart) &&
-			(r.TargetRevision == "" || r.TargetRevision == address.TargetRevision) && (best == nil || detail(r) > detail(best)) {
+		if !r.matches(address) {
+			continue
+		}
+		if best == nil || r.specificity() > best.specificity() {
 			best = r
 		}
 	}
 	return best
 }
 
+func (r *Replacement) matches(address Address) bool {
+	return Identity(r.RepoURL) == Identity(address.RepoURL) &&
+		(r.Chart == "" || r.Chart == address.Chart) &&
+		(r.TargetRevision == "" || r.TargetRevision == address.TargetRevision)
+}
+
+// specificity ranks replacements. Naming a revision counts for more than naming a chart.
+func (r *Replacement) specificity() (rank int) {
+	if r.Chart != "" {
+		rank++
+	}
+	if r.TargetRevision != "" {
+		rank += 2
+	}
+	return rank
+}
+
 func (f *Fetcher) replace(ctx context.Context, address Address, r *Replacement) (*Copy, error) {
-	from := r.Path
-	// An older revision of the repository gets the older replacement too.
-	if f.Commit != "" {
-		if inside, is := f.Repo.Rel(from); is {
-			tree, err := f.Tree(ctx)
-			if err != nil {
-				return nil, err
-			}
-			if userfile.Exists(filepath.Join(tree.Root, inside)) {
-				from = filepath.Join(tree.Root, inside)
-			}
+	from, err := f.pathAtCommit(ctx, r.Path)
+	if err != nil {
+		return nil, err
+	}
+
+	// A replacement for a whole chart repository may hold each chart in a folder of the chart's name.
+	isChart := address.Chart != ""
+	chartDir := filepath.Join(from, address.Chart)
+	if isChart && r.Chart == "" && userfile.Exists(filepath.Join(chartDir, "Chart.yaml")) {
+		from = chartDir
+	}
+
+	write := func(c *Copy) error {
+		c.Use = r.Use
+		if info, err := os.Stat(from); !isChart && err == nil && info.IsDir() {
+			return copyFolder(from, c.Root)
 		}
+		return f.unpackChart(ctx, from, c)
 	}
 
-	if named := filepath.Join(
-		from,
-		address.Chart,
-	); address.Chart != "" && r.Chart == "" &&
-		userfile.Exists(filepath.Join(named, "Chart.yaml")) {
-		from = named
-	}
-
-	c, err := f.memo(fmt.Sprint("use ", from, address.Chart != ""), func() (*Copy, error) {
-		return f.fill(Replaced, func(c *Copy) error {
-			c.Use = r.Use
-			if info, err := os.Stat(from); address.Chart == "" && err == nil && info.IsDir() {
-				return copyFolder(from, c.Root)
-			}
-			return f.unpackChart(ctx, from, c)
-		})
-	})
-
+	c, err := f.memo(fmt.Sprint("use ", from, isChart), func() (*Copy, error) { return f.newCopy(Replaced, write) })
 	if err != nil {
 		return nil, fmt.Errorf("the replacement of %s: %w", address, err)
 	}
-
 	return c, nil
+}
+
+// pathAtCommit returns where a path is in the copy of Options.Commit, so that an older revision of the repository
+// gets the older replacement too. It returns the path itself if there is no such commit, or the commit lacks it.
+func (f *Fetcher) pathAtCommit(ctx context.Context, path string) (string, error) {
+	if f.Commit == "" {
+		return path, nil
+	}
+
+	relative, inRepo := f.Repo.Rel(path)
+	if !inRepo {
+		return path, nil
+	}
+
+	tree, err := f.Tree(ctx)
+	if err != nil {
+		return "", err
+	}
+
+	if older := filepath.Join(tree.Root, relative); userfile.Exists(older) {
+		return older, nil
+	}
+	return path, nil
 }
