@@ -18,33 +18,38 @@ import (
 
 var manifestFile = regexp.MustCompile(`\.(yaml|yml|json|jsonnet)$`)
 
-// directory takes the files that Argo CD would from dir, which is the source's folder top or lies under it.
+// directory records the files that Argo CD would take from dir. top is the source's folder, and dir is top or lies
+// under it.
 func (t *tracer) directory(top, dir string) {
 	settings := cmp.Or(t.source.Directory, &v1alpha1.ApplicationSourceDirectory{})
-	at, folder := t.locate(Place{Path: dir})
-	leftOut := func(name string) bool {
+	isExcluded := func(name string) bool {
 		return (settings.Exclude != "" && glob.Match(settings.Exclude, name)) ||
 			(settings.Include != "" && !glob.Match(settings.Include, name))
 	}
-	if gains := []string{NewFile, "a-new-file.yml", "a-new-file.json"}; dir == top {
+
+	at, folder := t.locate(Place{Path: dir})
+	if dir == top {
+		gains := []string{NewFile, "a-new-file.yml", "a-new-file.json"}
 		if settings.Recurse {
 			gains = append(gains, "a/new/folder/"+NewFile)
 		}
-		t.note(Input{Place: at, Kind: folder.Kind, Gains: slices.DeleteFunc(gains, leftOut)})
+		t.record(Input{Place: at, Kind: folder.Kind, Gains: slices.DeleteFunc(gains, isExcluded)})
 	}
 
 	for _, e := range t.entries(at, folder) {
 		file := Place{Path: path.Join(dir, e.Name)}
 		name, _ := filepath.Rel(top, file.Path)
+
 		switch {
 		case e.Kind == git.Folder || e.Kind == git.Submodule:
 			if settings.Recurse {
 				t.directory(top, file.Path)
 			}
 		case !settings.DisableExtensionFilter && !manifestFile.MatchString(e.Name):
-		case leftOut(name):
+			// Argo CD does not take it for a manifest.
+		case isExcluded(name):
 			if e.Kind == git.Link {
-				t.read(file) // it is followed before it is left out
+				t.read(file) // Argo CD follows a symlink before it applies include and exclude
 			}
 		case path.Ext(e.Name) == ".jsonnet":
 			t.jsonnet(top, file, settings.Jsonnet)
@@ -57,46 +62,54 @@ func (t *tracer) directory(top, dir string) {
 func (t *tracer) jsonnet(top string, file Place, settings v1alpha1.ApplicationSourceJsonnet) {
 	libraries := []Place{{Path: top}}
 	for _, library := range settings.Libs {
-		libraries = append(libraries, t.named(Place{Path: path.Join(".", library)})...)
+		libraries = append(libraries, t.linkChain(Place{Path: path.Join(".", library)})...)
 	}
 
 	for _, variable := range slices.Concat(settings.TLAs, settings.ExtVars) {
 		if variable.Code && len(parseImports([]byte(t.expand(variable.Value))).names) > 0 {
-			t.lost("the Jsonnet variable " + variable.Name + " imports a file")
+			t.markIncomplete("the Jsonnet variable " + variable.Name + " imports a file")
 		}
 	}
 
-	t.imported(file, libraries)
+	t.followImports(file, libraries)
 }
 
-// imported follows a Jsonnet file. An import is always a literal, so all of them can be known.
-func (t *tracer) imported(written Place, libraries []Place) {
+// maxImportPath ends a chain of imports whose path keeps growing, as it can through a symlink to a folder above.
+const maxImportPath = 4096
+
+// followImports records a Jsonnet file and all that it imports. An import is always a literal, so all can be known.
+func (t *tracer) followImports(written Place, libraries []Place) {
 	at, file := t.read(written)
-	if !t.first("jsonnet", written) || len(written.Path) > 4096 {
+	if !t.firstVisit("jsonnet", written) || len(written.Path) > maxImportPath {
 		return
 	}
 
 	found := derive(t, "imports", at, file, parseImports)
 	t.check(at.Path, found.err)
+
 	for i, name := range found.names {
 		if path.IsAbs(name) {
 			t.check(name, git.ErrOutside)
 		}
 
+		// Jsonnet looks beside the importing file first, and then in the libraries from last to first.
 		bases := append(slices.Clone(libraries), Place{Path: path.Dir(written.Path)})
 		for _, base := range slices.Backward(bases) {
 			candidate := base.join(name)
-			if _, e := t.read(candidate); e.Kind != git.Absent {
-				if found.code[i] {
-					t.imported(candidate, libraries)
-				}
-				break
+			_, e := t.read(candidate)
+			if e.Kind == git.Absent {
+				continue
 			}
+
+			if found.code[i] {
+				t.followImports(candidate, libraries)
+			}
+			break
 		}
 	}
 }
 
-// imports are those of one file, and whether each is of code.
+// imports are the names that one Jsonnet file imports. code[i] is true if names[i] is imported as code, not as data.
 type imports struct {
 	names []string
 	code  []bool

@@ -30,46 +30,53 @@ var chartParts = []string{
 }
 
 // mostIgnored is the size up to which a chart's other files cannot make Helm refuse to load it.
-const mostIgnored = 4 << 20
+const maxIgnoredSize = 4 << 20
 
-// helm takes the whole chart, unless no template can see its other files. Those are often other Applications' values.
+// helm records the whole chart, unless no template can see the files outside chartParts. Those files are often the
+// values of other Applications, which should not change this one's key.
 func (t *tracer) helm(dir string) {
 	can := t.values(dir)
 	at, folder := t.list(Place{Path: dir})
 	can |= t.chart(Place{Path: dir})
-	if can&(runsText|holdsTemplate) == runsText|holdsTemplate {
+
+	// A template that tpl runs from data was not scanned, so it may do anything.
+	if can&runsText != 0 && can&holdsTemplate != 0 {
 		can |= seesFiles | seesCluster
 	}
+	if can&seesCluster != 0 {
+		t.SeesCluster = true
+	}
 
-	t.SeesCluster = t.SeesCluster || can&seesCluster != 0
 	templates, _ := t.tree(at).Child(folder, "templates")
-	size := 0
+	ignoredSize := 0
 	for _, e := range t.entries(at, folder) {
-		if pointers, _ := t.tree(at).
-			Pointers(e); slices.Contains(chartParts, e.Name) || e.Kind > git.Folder ||
-			len(pointers) > 0 {
+		pointers, _ := t.tree(at).Pointers(e)
+		pointsElsewhere := e.Kind == git.Link || e.Kind == git.Submodule || len(pointers) > 0
+		if slices.Contains(chartParts, e.Name) || pointsElsewhere {
 			t.read(at.join(e.Name))
 		} else {
-			size += t.size(at, e)
+			ignoredSize += t.size(at, e)
 		}
 	}
 
-	if size > mostIgnored || (can&seesFiles != 0 && templates.Kind != git.Absent) {
+	templatesSeeFiles := can&seesFiles != 0 && templates.Kind != git.Absent
+	if ignoredSize > maxIgnoredSize || templatesSeeFiles {
 		t.read(at)
 	}
 }
 
+// size adds up the bytes of a file or a folder. It stops counting once it is over maxIgnoredSize.
 func (t *tracer) size(at Place, e git.Entry) (size int) {
 	for _, below := range t.entries(at, e) {
 		size += t.size(at, below)
-		if size > mostIgnored {
+		if size > maxIgnoredSize {
 			break
 		}
 	}
 	return size + derive(t, "size", at, e, func(data []byte) int { return len(data) })
 }
 
-// metadata is what Chart.yaml or requirements.yaml says.
+// metadata is what Chart.yaml, requirements.yaml or one of their lock files says.
 type metadata struct {
 	Name         string `json:"name"`
 	Dependencies []struct {
@@ -85,57 +92,68 @@ func parseMetadata(data []byte) (m metadata) {
 	return m
 }
 
-// chart says what the templates of a chart and of its dependencies can do, and follows those that it lacks.
+// chart returns what the templates of a chart and of its dependencies can do. It also follows the dependencies that
+// are not in charts/.
 func (t *tracer) chart(written Place) (can ability) {
 	at, folder := t.locate(written)
-	if !t.first("chart", written) {
+	if !t.firstVisit("chart", written) {
 		return 0
 	}
 
-	has := map[string]bool{}
+	vendored := map[string]bool{}
 	for _, e := range t.entries(at, folder) {
 		if slices.Contains(chartParts, e.Name) && e.Name != "crds" {
-			can |= t.scan(at.join(e.Name), e.Name, has, nil)
+			can |= t.scan(at.join(e.Name), e.Name, vendored, nil)
 		}
 	}
 
-	if len(has) > 0 && t.ignoresSubchart(at) {
-		clear(has)
+	if len(vendored) > 0 && t.ignoresSubchart(at) {
+		clear(vendored)
 	}
 
-	for _, names := range [][2]string{{"Chart.yaml", "Chart.lock"}, {"requirements.yaml", "requirements.lock"}} {
-		wanted := derive(t, "metadata", at, t.probe(at.join(names[0])), parseMetadata)
-		locked := derive(t, "metadata", at, t.probe(at.join(names[1])), parseMetadata)
-		t.check(at.join(names[0]).Path, cmp.Or(wanted.err, locked.err))
-		complete := true
-		for _, d := range wanted.Dependencies {
-			complete = complete && has[d.Name]
-		}
+	can |= t.dependencies(written, at, "Chart.yaml", "Chart.lock", vendored)
+	can |= t.dependencies(written, at, "requirements.yaml", "requirements.lock", vendored)
+	return can
+}
 
-		for _, d := range slices.Concat(wanted.Dependencies, locked.Dependencies) {
-			switch local, isLocal := strings.CutPrefix(d.Repository, "file://"); {
-			case isLocal && path.IsAbs(local):
-				t.check(local, git.ErrOutside)
-			case isLocal:
-				for _, base := range []Place{written, at} {
-					end, _ := t.read(base.join(local))
-					can |= t.chart(end)
-				}
-			case complete || d.Repository == "":
-			case len(locked.Dependencies) == 0 && !IsVersion(d.Version):
-				t.unpinned(fmt.Sprintf("the chart %s at %s", d.Name, cmp.Or(d.Version, "any version")))
-				fallthrough
-			default:
-				t.Pins = append(t.Pins, d.Name+" "+d.Version)
-				can = anything
+// dependencies follows those that a chart declares in one file and its lock file, and returns what they can do.
+// written is the chart's place as it was given, and at is that place resolved. vendored names the subcharts in charts/.
+func (t *tracer) dependencies(written, at Place, file, lockFile string, vendored map[string]bool) (can ability) {
+	wanted := derive(t, "metadata", at, t.probe(at.join(file)), parseMetadata)
+	locked := derive(t, "metadata", at, t.probe(at.join(lockFile)), parseMetadata)
+	t.check(at.join(file).Path, cmp.Or(wanted.err, locked.err))
+
+	allVendored := true
+	for _, d := range wanted.Dependencies {
+		allVendored = allVendored && vendored[d.Name]
+	}
+
+	for _, d := range slices.Concat(wanted.Dependencies, locked.Dependencies) {
+		folder, isLocal := strings.CutPrefix(d.Repository, "file://")
+
+		switch {
+		case isLocal && path.IsAbs(folder):
+			t.check(folder, git.ErrOutside)
+		case isLocal:
+			for _, base := range []Place{written, at} {
+				resolved, _ := t.read(base.join(folder))
+				can |= t.chart(resolved)
 			}
+		case allVendored || d.Repository == "":
+			// Argo CD fetches nothing for it.
+		default:
+			if len(locked.Dependencies) == 0 && !IsVersion(d.Version) {
+				t.markUnpinned(fmt.Sprintf("the chart %s at %s", d.Name, cmp.Or(d.Version, "any version")))
+			}
+			t.Pins = append(t.Pins, d.Name+" "+d.Version)
+			can = anything // its templates are not here to be scanned
 		}
 	}
 
 	return can
 }
 
-// ignoresSubchart reports whether .helmignore hides one, which Argo CD would then fetch.
+// ignoresSubchart reports whether .helmignore may hide a subchart, which Argo CD would then fetch.
 func (t *tracer) ignoresSubchart(at Place) bool {
 	rules, err := ignore.Parse(strings.NewReader(t.text(at, t.probe(at.join(".helmignore")))))
 	if err != nil {
@@ -153,16 +171,17 @@ func (t *tracer) ignoresSubchart(at Place) bool {
 	})
 }
 
-// scan looks into a part of a chart, which is called name from the chart's top, and notes its subcharts in has.
-func (t *tracer) scan(written Place, name string, has map[string]bool, above []Place) (can ability) {
+// scan returns what a file or folder of a chart can do, and adds the subcharts that it finds to vendored. name is the
+// path from the chart's top. ancestors are the folders above, by which a loop of symlinks is found.
+func (t *tracer) scan(written Place, name string, vendored map[string]bool, ancestors []Place) (can ability) {
 	at, e := t.locate(written)
-	if slices.Contains(above, at) {
-		t.lost(written.Path + " cannot be followed: its links form a loop")
+	if slices.Contains(ancestors, at) {
+		t.markIncomplete(written.Path + " cannot be followed: its links form a loop")
 		return anything
 	}
 
-	for _, below := range t.entries(at, e) {
-		can |= t.scan(at.join(below.Name), name+"/"+below.Name, has, append(slices.Clip(above), at))
+	for _, child := range t.entries(at, e) {
+		can |= t.scan(at.join(child.Name), name+"/"+child.Name, vendored, append(slices.Clip(ancestors), at))
 	}
 
 	can |= scanText(name) // a template can read its own name
@@ -173,12 +192,24 @@ func (t *tracer) scan(written Place, name string, has map[string]bool, above []P
 	}
 
 	found := derive(t, purpose, at, e, scanner)
-	if strings.Count(name, "/") == map[string]int{"archive": 1, "name": 2}[purpose] &&
-		!strings.HasPrefix(name, "charts/_") &&
-		!strings.HasPrefix(name, "charts/.") {
-		has[found.chart] = true
+	helmSkips := strings.HasPrefix(name, "charts/_") || strings.HasPrefix(name, "charts/.")
+	if strings.Count(name, "/") == subchartDepth(purpose) && !helmSkips {
+		vendored[found.chart] = true
 	}
 	return can | found.can
+}
+
+// subchartDepth is the number of slashes in the name of a file that stands for a direct subchart, by the purpose of
+// the file's scanner.
+func subchartDepth(purpose string) int {
+	switch purpose {
+	case "archive":
+		return 1 // charts/NAME.tgz
+	case "name":
+		return 2 // charts/NAME/Chart.yaml
+	default:
+		return 0
+	}
 }
 
 // scanned is what a file of a chart can do, and the name of the chart that it is or describes.
@@ -187,6 +218,8 @@ type scanned struct {
 	chart string
 }
 
+// scannerFor returns the function that scans a file of a chart, and the name under which its results are cached.
+// The function is nil for a file that needs no scan.
 func scannerFor(name string) (purpose string, _ func([]byte) scanned) {
 	switch {
 	case strings.Contains("/"+name, "/templates/"):
@@ -201,6 +234,7 @@ func scannerFor(name string) (purpose string, _ func([]byte) scanned) {
 	return "", nil
 }
 
+// scanArchive scans a packaged chart. It does not unpack an archive within the archive, which may thus do anything.
 func scanArchive(data []byte) (all scanned) {
 	files, err := oci.Unpack(bytes.NewReader(data))
 	if err != nil {
@@ -209,15 +243,22 @@ func scanArchive(data []byte) (all scanned) {
 
 	for _, file := range files {
 		all.can |= scanText(file.Name)
-		if purpose, scanner := scannerFor(file.Name); purpose == "archive" {
+
+		purpose, scanner := scannerFor(file.Name)
+		if purpose == "archive" {
 			all.can = anything
-		} else if scanner != nil {
-			found := scanner(file.Data)
-			all.can |= found.can
-			if purpose == "name" && strings.Count(file.Name, "/") == 1 {
-				all.chart = found.chart
-			}
+			continue
+		}
+		if scanner == nil {
+			continue
+		}
+
+		found := scanner(file.Data)
+		all.can |= found.can
+		if purpose == "name" && strings.Count(file.Name, "/") == 1 {
+			all.chart = found.chart
 		}
 	}
+
 	return all
 }

@@ -15,18 +15,19 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 )
 
-// Tools names the programs that render.
+// Tools names the versions of the programs that render.
 var Tools = sync.OnceValue(func() string {
 	return strings.Join([]string{buildinfo.Build(), buildinfo.ArgoCD(), buildinfo.Helm(), buildinfo.Kustomize()}, " ")
 })
 
-// Key is the digest of all that decides the render, and is empty if that is unknown. renderer names what does it.
+// Key is the digest of everything that decides the render, or "" if that is not known. renderer names the program
+// that renders, with its settings.
 func (t *Trace) Key(q *apiclient.ManifestRequest, renderer string) string {
 	if t.Unknown != "" {
 		return ""
 	}
 
-	// The whole request but for what is known not to matter, so that a new field of Argo CD's counts.
+	// Hash the whole request except the fields that are known not to matter, so that a new field of Argo CD's counts.
 	settings := *q
 	settings.Revision = ""
 	settings.NoCache = false
@@ -36,7 +37,8 @@ func (t *Trace) Key(q *apiclient.ManifestRequest, renderer string) string {
 	settings.RefSources = nil
 	settings.ApiVersions = nil
 	settings.Repo = nil
-	// What is fetched for a render is permitted to these credentials and this project, and to no others.
+
+	// If the render fetches something, only requests with the same credentials and project may share it.
 	if len(t.Pins) == 0 {
 		settings.Repos = nil
 		settings.HelmRepoCreds = nil
@@ -46,7 +48,7 @@ func (t *Trace) Key(q *apiclient.ManifestRequest, renderer string) string {
 	}
 
 	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode(settings) // it came from a message
+	_ = json.NewEncoder(sum).Encode(settings) // it cannot fail, because the request was decoded from a message
 	fmt.Fprintf(sum, "%q %q %q %t %q\n", renderer, Tools(), q.Repo.Repo, q.Repo.EnableLFS, t.Pins)
 	if t.SeesCluster {
 		fmt.Fprintln(sum, slices.Sorted(slices.Values(q.ApiVersions)))
@@ -59,10 +61,11 @@ func (t *Trace) Key(q *apiclient.ManifestRequest, renderer string) string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// IsVersion reports whether a text is one version, and no range.
+// IsVersion reports whether a text is one exact version, and not a range.
 func IsVersion(text string) bool {
 	_, err := semver.StrictNewVersion(strings.TrimPrefix(text, "v"))
 	return err == nil
 }
 
+// sanitized removes the credentials from a URL.
 func sanitized(url string) string { return git.SanitizeRepoURL(url) }

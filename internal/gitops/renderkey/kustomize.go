@@ -31,8 +31,8 @@ func (t *tracer) kustomize(dir string) {
 	}
 }
 
-// editsKustomization reports whether Argo CD runs `kustomize edit` for these settings. It names those that are
-// known not to, so that a new one counts.
+// editsKustomization reports whether Argo CD runs `kustomize edit` for these settings. It lists the settings that are
+// known to cause no edit, so that a setting which Argo CD adds later counts as an edit.
 func editsKustomization(settings v1alpha1.ApplicationSourceKustomize) bool {
 	settings.Version = ""
 	settings.KubeVersion = ""
@@ -52,9 +52,9 @@ func (t *tracer) edits(dir string, root Place) {
 
 	for _, component := range t.source.Kustomize.Components {
 		if strings.ContainsAny(component, "*?[") {
-			t.lost("the component " + component + " is a pattern")
+			t.markIncomplete("the component " + component + " is a pattern")
 		}
-		t.resource(Place{Path: dir}, component, nil) // Argo CD looks here whether it is missing
+		t.resource(Place{Path: dir}, component, nil) // Argo CD checks at this path whether the component exists
 		t.resource(root, component, nil)
 	}
 }
@@ -71,39 +71,43 @@ func parseKustomization(data []byte) *kustomization {
 	return k
 }
 
-// kustomization follows the one in a folder, and returns where that really is. If user is set, its resources
-// configure the plugins of the kustomization there.
-func (t *tracer) kustomization(written Place, user *Place) Place {
+// kustomization follows the kustomization in a folder, and returns the folder's resolved place. If pluginRoot is set,
+// this kustomization's resources configure the plugins of the kustomization at pluginRoot.
+func (t *tracer) kustomization(written Place, pluginRoot *Place) Place {
 	root, _ := t.locate(written)
-	if !t.first("kustomization for "+cmp.Or(user, &Place{}).Path, root) {
+
+	purpose := "kustomization for "
+	if pluginRoot != nil {
+		purpose += pluginRoot.Path
+	}
+	if !t.firstVisit(purpose, root) {
 		return root
 	}
 
 	for _, name := range kustomize.Names {
-		k := derive(t, "kustomization", root, t.probe(root.join(name)), parseKustomization)
-		if k == nil || !t.check(root.join(name).Path, k.err) {
+		file := root.join(name)
+		k := derive(t, "kustomization", root, t.probe(file), parseKustomization)
+		if k == nil || !t.check(file.Path, k.err) {
 			continue
 		}
-		if user != nil &&
-			!reflect.DeepEqual(
-				k.Kustomization,
-				kustomizetypes.Kustomization{TypeMeta: k.TypeMeta, Resources: k.Resources},
-			) {
-			t.lost(root.join(name).Path + " edits the configuration of plugins")
+		if pluginRoot != nil && !k.onlyListsResources() {
+			t.markIncomplete(file.Path + " edits the configuration of plugins")
 		}
 
 		for _, entry := range slices.Concat(k.Resources, k.Components) {
-			t.resource(root, entry, user)
+			t.resource(root, entry, pluginRoot)
 		}
 
+		// Each of these is either a plugin's configuration, written inline, or the path of one.
 		for _, entry := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
-			if !t.plugins(root, entry) {
+			isInline := t.plugins(root, entry)
+			if !isInline {
 				t.resource(root, entry, &root)
 			}
 		}
 
-		for _, file := range k.files() {
-			t.load(root, file)
+		for _, entry := range k.files() {
+			t.load(root, entry)
 		}
 
 		t.inflate(root, k)
@@ -112,6 +116,12 @@ func (t *tracer) kustomization(written Place, user *Place) Place {
 	return root
 }
 
+func (k *kustomization) onlyListsResources() bool {
+	bare := kustomizetypes.Kustomization{TypeMeta: k.TypeMeta, Resources: k.Resources}
+	return reflect.DeepEqual(k.Kustomization, bare)
+}
+
+// files lists the entries that Kustomize loads as single files. Some may be empty, or inline patches.
 func (k *kustomization) files() []string {
 	files := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // it still works
@@ -145,10 +155,11 @@ func (k *kustomization) files() []string {
 	return files
 }
 
+// withoutKey returns the path of a generator's file source, which is written as path or as key=path.
 func withoutKey(source string) string { return source[strings.Index(source, "=")+1:] }
 
-// atCommit reports whether Kustomize clones a remote entry at a full commit ID. It first tries to get an HTTP
-// address as a file, and to that server the query may mean nothing.
+// atCommit reports whether Kustomize clones a remote entry at a full commit ID. The address of a manifest does not
+// count: Kustomize first tries to get an HTTP address as a file, and that server may ignore the query.
 func atCommit(entry string) bool {
 	address, query, _ := strings.Cut(entry, "?")
 	values, err := url.ParseQuery(query)
@@ -156,73 +167,100 @@ func atCommit(entry string) bool {
 	return err == nil && argogit.IsCommitSHA(ref) && !manifestFile.MatchString(address)
 }
 
-// isLocal reports whether an entry names a path in the repository.
-func (t *tracer) isLocal(entry string) bool {
-	switch remote := kustomize.IsRemote(entry); {
+// checkLocal reports whether an entry names a path in the repository. It notes a remote or absolute one in the trace.
+func (t *tracer) checkLocal(entry string) bool {
+	remote := kustomize.IsRemote(entry)
+
+	switch {
 	case remote && atCommit(entry):
 		t.Pins = append(t.Pins, sanitized(entry))
 		t.SeesCluster = true
 	case remote:
-		t.unpinned(sanitized(entry))
+		t.markUnpinned(sanitized(entry))
 	case path.IsAbs(entry):
 		t.check(entry, git.ErrOutside)
 	default:
-		return entry != "" && !strings.Contains(entry, "\n")
+		return entry != "" && !strings.Contains(entry, "\n") // several lines are inline YAML
 	}
 	return false
 }
 
+// load follows an entry that Kustomize loads as a single file.
 func (t *tracer) load(root Place, file string) {
-	switch remote := kustomize.IsRemote(file); {
-	case remote && strings.Contains(file, "://"): // a file is fetched only by HTTP, and never cloned
-		t.unpinned(sanitized(file))
-	case remote || t.isLocal(file):
+	remote := kustomize.IsRemote(file)
+
+	// Kustomize fetches a file only by HTTP, and never clones it. So without a scheme, the name is a local one.
+	if remote && strings.Contains(file, "://") {
+		t.markUnpinned(sanitized(file))
+		return
+	}
+
+	if remote || t.checkLocal(file) {
 		t.read(root.join(file))
 	}
 }
 
-func (t *tracer) resource(root Place, entry string, user *Place) {
-	if !t.isLocal(entry) {
-		if user != nil {
-			t.lost("its plugins are configured by " + sanitized(entry))
+// resource follows an entry that is a file or a folder with a kustomization. If pluginRoot is set, the entry
+// configures the plugins of the kustomization there.
+func (t *tracer) resource(root Place, entry string, pluginRoot *Place) {
+	if !t.checkLocal(entry) {
+		if pluginRoot != nil {
+			t.markIncomplete("its plugins are configured by " + sanitized(entry))
 		}
 		return
 	}
 
-	if at, e := t.locate(root.join(entry)); e.Kind == git.Folder {
-		t.kustomization(at, user)
-	} else if t.read(at); user != nil && e.Kind == git.File && !t.plugins(*user, t.text(at, e)) {
-		t.lost(at.Path + " cannot be followed: it configures no plugin")
+	at, e := t.locate(root.join(entry))
+	if e.Kind == git.Folder {
+		t.kustomization(at, pluginRoot)
+		return
+	}
+
+	t.read(at)
+	if pluginRoot == nil || e.Kind != git.File {
+		return
+	}
+
+	configuresPlugins := t.plugins(*pluginRoot, t.text(at, e))
+	if !configuresPlugins {
+		t.markIncomplete(at.Path + " cannot be followed: it configures no plugin")
 	}
 }
 
-// plugins follows the files that built-in plugins load. It reports whether the text configures any.
+// pluginFileKeys are the keys, in lower case, under which the configuration of a built-in plugin names files.
+var pluginFileKeys = []string{"path", "paths", "files", "envs", "env", "targetfilepath"}
+
+// plugins follows the files that built-in plugins load. It reports whether the text configures any plugin.
 func (t *tracer) plugins(root Place, text string) bool {
 	configs, _ := manifest.Parse("", text)
 	configs = slices.DeleteFunc(configs, func(m manifest.Manifest) bool { return m.Object.GetKind() == "" })
-	for _, config := range configs {
-		if kind := config.Object.GetKind(); config.Object.GetAPIVersion() != "builtin" ||
-			kind == "HelmChartInflationGenerator" {
-			t.lost("it runs the Kustomize plugin " + kind)
+
+	loadIfFile := func(at object.Path, value any) bool {
+		key := strings.ToLower(at.Last())
+		file, isString := value.(string)
+		if !isString || at.Under("fieldSpecs") || !slices.Contains(pluginFileKeys, key) {
+			return true
 		}
 
-		object.Walk(config.Object.Object, func(at object.Path, value any) bool {
-			key := strings.ToLower(at.Last())
-			if file, is := value.(string); is && !at.Under("fieldSpecs") &&
-				slices.Contains([]string{"path", "paths", "files", "envs", "env", "targetfilepath"}, key) {
-				loaded := file
-				if key == "files" {
-					loaded = withoutKey(file)
-				}
-				t.load(root, loaded)
-			}
-			return true
-		})
+		if key == "files" {
+			file = withoutKey(file)
+		}
+		t.load(root, file)
+		return true
 	}
+
+	for _, config := range configs {
+		kind := config.Object.GetKind()
+		if config.Object.GetAPIVersion() != "builtin" || kind == "HelmChartInflationGenerator" {
+			t.markIncomplete("it runs the Kustomize plugin " + kind)
+		}
+		object.Walk(config.Object.Object, loadIfFile)
+	}
+
 	return len(configs) > 0
 }
 
-// inflate follows helmCharts.
+// inflate follows a kustomization's helmCharts.
 func (t *tracer) inflate(root Place, k *kustomization) {
 	globals := cmp.Or(k.HelmGlobals, &kustomizetypes.HelmGlobals{})
 	home := cmp.Or(globals.ChartHome, kustomizetypes.HelmDefaultHome)
@@ -230,21 +268,26 @@ func (t *tracer) inflate(root Place, k *kustomization) {
 		t.Edits = true // Helm keeps its cache there
 	}
 
+	hasComma := func(file string) bool { return strings.Contains(file, ",") }
 	for _, c := range k.HelmCharts {
 		t.SeesCluster = true
-		for _, file := range append([]string{c.ValuesFile, path.Join(home, c.Name), path.Join(home, c.Name+"-"+c.Version)}, c.AdditionalValuesFiles...) {
+
+		t.load(root, c.ValuesFile)
+		t.load(root, path.Join(home, c.Name))
+		t.load(root, path.Join(home, c.Name+"-"+c.Version))
+		for _, file := range c.AdditionalValuesFiles {
 			t.load(root, file)
 		}
 
-		if slices.ContainsFunc(c.AdditionalValuesFiles, func(file string) bool { return strings.Contains(file, ",") }) {
-			t.lost("Helm splits a value file of the chart " + c.Name + " at its comma")
+		if slices.ContainsFunc(c.AdditionalValuesFiles, hasComma) {
+			t.markIncomplete("Helm splits a value file of the chart " + c.Name + " at its comma")
 		}
 
 		if c.Repo != "" {
 			t.pull(root.join(home), c)
-		}
-		if c.Repo != "" && !IsVersion(c.Version) {
-			t.unpinned("the chart " + c.Name + " at " + cmp.Or(c.Version, "any version"))
+			if !IsVersion(c.Version) {
+				t.markUnpinned("the chart " + c.Name + " at " + cmp.Or(c.Version, "any version"))
+			}
 		}
 	}
 }

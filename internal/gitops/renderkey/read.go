@@ -8,14 +8,15 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/git"
 )
 
-// These are the only ways in which a tracer gets at files, so that whatever it has looked at is an input.
+// A tracer reaches files only through the functions here, so that whatever it has looked at is recorded as an input.
 
 func (p Place) join(name string) Place { return Place{p.Ref, path.Join(p.Path, name)} }
 
 func (t *tracer) tree(at Place) *git.Tree { return t.origins[at.Ref].Tree }
 
-func (t *tracer) note(in Input) {
-	if known, is := t.found[in.Place]; is {
+// record adds an input, and merges it with an earlier one at the same place.
+func (t *tracer) record(in Input) {
+	if known, ok := t.found[in.Place]; ok {
 		in.Implicit = in.Implicit && known.Implicit
 		in.ID = cmp.Or(in.ID, known.ID)
 		in.Gains = slices.Concat(in.Gains, known.Gains)
@@ -23,38 +24,39 @@ func (t *tracer) note(in Input) {
 	t.found[in.Place] = in
 }
 
-// locate follows a path, and notes the links on the way, and the attributes by which git converts a file.
+// locate resolves a path, and returns where it ends. It records the symlinks on the way, and the .gitattributes files,
+// by which git may convert a file. It does not record the end itself.
 func (t *tracer) locate(at Place) (Place, git.Entry) {
 	tree := t.tree(at)
-	end, e, err := tree.Resolve(at.Path, func(passed string, e git.Entry) {
+	recordStep := func(step string, e git.Entry) {
 		if e.Kind == git.Link {
-			t.note(Input{Place: Place{at.Ref, passed}, Kind: e.Kind, ID: e.ID})
-		} else if attributes, _ := tree.Child(e, ".gitattributes"); attributes.Kind != git.Absent {
-			t.note(
-				Input{
-					Place:    Place{at.Ref, path.Join(passed, attributes.Name)},
-					Kind:     attributes.Kind,
-					ID:       attributes.ID,
-					Implicit: true,
-				},
-			)
+			t.record(Input{Place: Place{at.Ref, step}, Kind: e.Kind, ID: e.ID})
+			return
 		}
-	})
 
+		attributes, _ := tree.Child(e, ".gitattributes")
+		if attributes.Kind != git.Absent {
+			place := Place{at.Ref, path.Join(step, attributes.Name)}
+			t.record(Input{Place: place, Kind: attributes.Kind, ID: attributes.ID, Implicit: true})
+		}
+	}
+
+	end, e, err := tree.Resolve(at.Path, recordStep)
 	if e.Kind == git.Submodule {
 		err = errSubmodule
-		t.Edits = true // it may hold the source, with overrides
+		t.Edits = true // the submodule may hold the source, with override files
 	}
 
 	t.check(at.Path, err)
 	return Place{at.Ref, end}, e
 }
 
-// read notes a file, or a folder with all in it and all that its links lead to.
+// read records a file, or a folder with everything in it and everything that its symlinks lead to.
 func (t *tracer) read(at Place) (Place, git.Entry) {
 	at, e := t.locate(at)
-	t.note(Input{Place: at, Kind: e.Kind, ID: e.ID})
-	if e.Kind == git.Folder && t.first("links", at) {
+	t.record(Input{Place: at, Kind: e.Kind, ID: e.ID})
+
+	if e.Kind == git.Folder && t.firstVisit("links", at) {
 		pointers, err := t.tree(at).Pointers(e)
 		t.check(at.Path, err)
 		for _, pointer := range pointers {
@@ -64,21 +66,23 @@ func (t *tracer) read(at Place) (Place, git.Entry) {
 	return at, e
 }
 
-// probe is read for a file that a tool looks for by itself.
+// probe records a file that a tool looks for by itself. If the file is absent, the input is implicit.
 func (t *tracer) probe(at Place) git.Entry {
 	at, e := t.locate(at)
-	t.note(Input{Place: at, Kind: e.Kind, ID: e.ID, Implicit: e.Kind == git.Absent})
+	t.record(Input{Place: at, Kind: e.Kind, ID: e.ID, Implicit: e.Kind == git.Absent})
 	return e
 }
 
-// list is read, but of a folder it notes only that it was listed.
+// list records a file as read does. Of a folder it records only that it was listed, and not its content.
 func (t *tracer) list(at Place) (Place, git.Entry) {
 	at, e := t.locate(at)
+
 	id := ""
 	if e.Kind != git.Folder {
 		id = e.ID
 	}
-	t.note(Input{Place: at, Kind: e.Kind, ID: id})
+
+	t.record(Input{Place: at, Kind: e.Kind, ID: id})
 	return at, e
 }
 
@@ -88,7 +92,8 @@ func (t *tracer) entries(at Place, folder git.Entry) []git.Entry {
 	return entries
 }
 
-// derive gives the zero value for anything but a file.
+// derive returns what the function of makes of a file's content, cached under the name purpose. For anything but a
+// file or a symlink it returns the zero value.
 func derive[T any](t *tracer, purpose string, at Place, file git.Entry, of func([]byte) T) (made T) {
 	if file.Kind == git.File || file.Kind == git.Link {
 		var err error
@@ -102,18 +107,24 @@ func (t *tracer) text(at Place, file git.Entry) string {
 	return derive(t, "text", at, file, func(data []byte) string { return string(data) })
 }
 
-// named reads a path that an Application gives. If that is a link, Argo CD joins its target to the path as
-// written, where the system would first follow the links in that; so both ends count.
-func (t *tracer) named(at Place) (ends []Place) {
-	for range 10 {
-		ends = append(ends, at)
+// maxLinkDepth is how many symlinks in a row linkChain follows.
+const maxLinkDepth = 10
+
+// linkChain returns a path that an Application gives and, if that is a symlink, each target in turn. Argo CD joins a
+// symlink's target to the path as written, whereas the operating system first follows the symlinks in that path.
+// The two may end in different places, so both count.
+func (t *tracer) linkChain(at Place) (chain []Place) {
+	for range maxLinkDepth {
+		chain = append(chain, at)
+
 		dir, folder := t.locate(Place{at.Ref, path.Dir(at.Path)})
 		link, _ := t.tree(at).Child(folder, path.Base(at.Path))
 		if link.Kind != git.Link {
 			break
 		}
-		t.note(Input{Place: dir.join(link.Name), Kind: link.Kind, ID: link.ID})
+
+		t.record(Input{Place: dir.join(link.Name), Kind: link.Kind, ID: link.ID})
 		at = Place{at.Ref, path.Join(path.Dir(at.Path), t.text(at, link))}
 	}
-	return ends
+	return chain
 }

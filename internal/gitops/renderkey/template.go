@@ -11,24 +11,27 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// ability is a set of things that a chart's text may do.
+// ability is a set of flags for what a chart's templates and values may do.
 type ability int
 
 const (
+	// seesFiles means that a template may read the chart's other files, through .Files.
 	seesFiles ability = 1 << iota
+	// seesCluster means that a template may read the cluster's API versions, through .Capabilities.
 	seesCluster
-	// runsText is a call of tpl, and holdsTemplate is data that could be its argument.
+	// runsText means that a template calls tpl.
 	runsText
+	// holdsTemplate means that some data could be a template, and so the argument of tpl.
 	holdsTemplate
 
 	anything = seesFiles | seesCluster | runsText | holdsTemplate
 )
 
-// brace matches half the start of a template, as two values may be joined. It also matches the spellings from
-// which fromYaml, fromJson and printf make one.
+// brace matches a single opening brace, because two values may be joined into the start of a template action. It also
+// matches the spellings from which fromYaml, fromJson and printf can make a brace.
 var brace = regexp.MustCompile(`(?i:\{|\\(x|u0+)7b|!!binary|\x00)|%[-+# 0-9.*\[\]]*c`)
 
-// scanText looks at a text that a template gets as it is.
+// scanText scans a text that reaches a template unchanged.
 func scanText(text string) ability {
 	if brace.MatchString(text) {
 		return holdsTemplate
@@ -57,54 +60,65 @@ func scanYAML(data []byte) (can ability) {
 	return can
 }
 
-// scanTemplate follows Helm's top-level object, which holds .Files, through a template. It may be passed to
-// other templates, put into a dict, and asked for its harmless fields. Any other use may show the files.
+// scanTemplate follows Helm's root object, which holds .Files, through a template. The template may pass that object
+// to other templates, put it into a dict, and read its harmless fields. Any other use may expose the files.
 func scanTemplate(data []byte) ability {
 	trees := map[string]*parse.Tree{}
-	root := parse.New("")
-	root.Mode = parse.SkipFuncCheck
-	if _, err := root.Parse(string(data), "", "", trees); err != nil {
+	parser := parse.New("")
+	parser.Mode = parse.SkipFuncCheck
+	if _, err := parser.Parse(string(data), "", "", trees); err != nil {
 		return anything
 	}
 
-	f := &flow{}
+	f := &rootTracker{}
 	for _, tree := range trees {
 		f.holders = map[string]bool{"$": true}
+
+		// In a loop, a variable may be used above the line that assigns it. So repeat until no new holder turns up.
 		for known := 0; known != len(f.holders); {
 			known = len(f.holders)
 			f.node(tree.Root, true)
 		}
 	}
+
 	return f.can
 }
 
-type flow struct {
+// rootTracker is a taint analysis of where Helm's root object may flow. In its methods, the parameter dot is true if
+// the template's dot may hold the root object.
+type rootTracker struct {
 	can ability
-	// holders are the variables that may hold the top-level object.
+	// holders are the variables that may hold the root object.
 	holders map[string]bool
 }
 
-var harmless = []string{"Values", "Release", "Chart", "Capabilities", "Template"}
+// harmlessFields are the fields of the root object that do not lead to the chart's files.
+var harmlessFields = []string{"Values", "Release", "Chart", "Capabilities", "Template"}
 
-func (f *flow) shows(top bool) {
-	if top {
+// exposeIf notes a use of a value that cannot be followed. If the value may be the root object, all of it is exposed.
+func (f *rootTracker) exposeIf(isRoot bool) {
+	if isRoot {
 		f.can |= seesFiles | seesCluster
 	}
 }
 
-// node takes whether the dot may hold the top-level object.
-func (f *flow) node(node parse.Node, dot bool) {
+// node scans a node of the parse tree, and all nodes under it.
+func (f *rootTracker) node(node parse.Node, dot bool) {
 	switch n := node.(type) {
 	case *parse.ListNode:
-		for i := 0; n != nil && i < len(n.Nodes); i++ {
-			f.node(n.Nodes[i], dot)
+		if n == nil { // a missing else branch
+			return
+		}
+		for _, child := range n.Nodes {
+			f.node(child, dot)
 		}
 	case *parse.TextNode:
 		if bytes.HasSuffix(n.Text, []byte("{")) { // what is printed next may be the other brace
 			f.can |= holdsTemplate
 		}
 	case *parse.ActionNode:
-		f.shows(f.pipe(n.Pipe, dot) && len(n.Pipe.Decl) == 0)
+		isRoot := f.pipe(n.Pipe, dot)
+		f.exposeIf(isRoot && len(n.Pipe.Decl) == 0) // an action prints its result, unless it assigns it
 	case *parse.TemplateNode:
 		f.pipe(n.Pipe, dot)
 	case *parse.IfNode:
@@ -115,14 +129,14 @@ func (f *flow) node(node parse.Node, dot bool) {
 		f.node(n.List, f.pipe(n.Pipe, dot))
 		f.node(n.ElseList, dot)
 	case *parse.RangeNode:
-		f.shows(f.pipe(n.Pipe, dot))
+		f.exposeIf(f.pipe(n.Pipe, dot))
 		f.node(n.List, false)
 		f.node(n.ElseList, dot)
 	}
 }
 
-// pipe, call and value report whether their result may hold it.
-func (f *flow) pipe(pipe *parse.PipeNode, dot bool) (top bool) {
+// pipe scans a pipeline, and reports whether its result may hold the root object.
+func (f *rootTracker) pipe(pipe *parse.PipeNode, dot bool) (isRoot bool) {
 	if pipe == nil {
 		return false
 	}
@@ -133,24 +147,27 @@ func (f *flow) pipe(pipe *parse.PipeNode, dot bool) (top bool) {
 			arguments = append(arguments, f.value(argument, dot))
 		}
 		if i > 0 {
-			arguments = append(arguments, top)
+			arguments = append(arguments, isRoot) // the previous command's result is the last argument
 		}
-		top = f.call(command, arguments, dot)
+
+		isRoot = f.call(command, arguments, dot)
 	}
 
 	for _, variable := range pipe.Decl {
-		if top {
+		if isRoot {
 			f.holders[variable.Ident[0]] = true
 		}
 	}
-	return top
+	return isRoot
 }
 
-func (f *flow) call(command *parse.CommandNode, arguments []bool, dot bool) bool {
-	given := slices.Contains(arguments, true)
-	function, is := command.Args[0].(*parse.IdentifierNode)
-	if !is {
-		f.shows(given)
+// call scans one command, and reports whether its result may hold the root object. arguments says the same of each
+// of the command's arguments.
+func (f *rootTracker) call(command *parse.CommandNode, arguments []bool, dot bool) bool {
+	getsRoot := slices.Contains(arguments, true)
+	function, ok := command.Args[0].(*parse.IdentifierNode)
+	if !ok {
+		f.exposeIf(getsRoot)
 		return f.value(command.Args[0], dot)
 	}
 
@@ -159,25 +176,29 @@ func (f *flow) call(command *parse.CommandNode, arguments []bool, dot bool) bool
 		f.can |= runsText
 		fallthrough
 	case "include":
-		f.shows(len(arguments) > 0 && arguments[0])
+		f.exposeIf(len(arguments) > 0 && arguments[0])
 		return false
 	case "dict":
-		for i, top := range arguments {
-			key, plain := command.Args[i].(*parse.StringNode)
-			f.shows(top && (i%2 == 0 || !plain || slices.Contains(harmless, key.Text)))
+		// The root object can be followed only as a value, under a literal key that is not named like a harmless
+		// field. Args starts with the function's name, so Args[i] is what comes before arguments[i].
+		for i, isRoot := range arguments {
+			isKey := i%2 == 0
+			key, isLiteral := command.Args[i].(*parse.StringNode)
+			f.exposeIf(isRoot && (isKey || !isLiteral || slices.Contains(harmlessFields, key.Text)))
 		}
-		return given
+		return getsRoot
 	case "b64dec", "b32dec", "decryptAES", "urlParse":
-		f.can |= holdsTemplate
+		f.can |= holdsTemplate // the decoded text may hold a brace
 	case "default", "and", "or":
-		return given
+		return getsRoot
 	}
 
-	f.shows(given && function.Ident != "not" && function.Ident != "empty")
+	f.exposeIf(getsRoot && function.Ident != "not" && function.Ident != "empty")
 	return false
 }
 
-func (f *flow) value(node parse.Node, dot bool) bool {
+// value scans an operand, and reports whether it may hold the root object.
+func (f *rootTracker) value(node parse.Node, dot bool) bool {
 	switch n := node.(type) {
 	case *parse.DotNode:
 		return dot
@@ -195,17 +216,22 @@ func (f *flow) value(node parse.Node, dot bool) bool {
 	return false
 }
 
-func (f *flow) fields(top bool, names []string) bool {
+// fields scans a chain of field names on a value that may hold the root object if isRoot is true. It reports whether
+// the last field may still hold it.
+func (f *rootTracker) fields(isRoot bool, names []string) bool {
 	for i, name := range names {
-		if name == "Capabilities" && (i+1 == len(names) || names[i+1] != "KubeVersion") {
+		nextIsKubeVersion := i+1 < len(names) && names[i+1] == "KubeVersion"
+		if name == "Capabilities" && !nextIsKubeVersion {
 			f.can |= seesCluster
 		}
-		if top && (name == "Files" || name == "Subcharts") {
+
+		if isRoot && (name == "Files" || name == "Subcharts") {
 			f.can |= seesFiles | holdsTemplate
-			f.shows(name == "Subcharts")
+			f.exposeIf(name == "Subcharts")
 			return false
 		}
-		top = top && !slices.Contains(harmless, name)
+
+		isRoot = isRoot && !slices.Contains(harmlessFields, name)
 	}
-	return top
+	return isRoot
 }

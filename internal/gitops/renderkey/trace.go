@@ -1,5 +1,6 @@
-// Package renderkey works out, from a commit and without rendering, all that the repo-server's render of a source
-// depends on. It may name too much, and never too little: what it cannot follow, it reports as unknown.
+// Package renderkey works out, from a commit and without rendering, everything that the repo-server's render of a
+// source depends on, and makes a cache key of it. It may name too much, but never too little: what it cannot follow,
+// it reports as unknown. It reads only the git trees that it is given, and knows no cache.
 package renderkey
 
 import (
@@ -24,27 +25,27 @@ import (
 
 // Place is a path in a repository.
 type Place struct {
-	// Ref is "" for the source's own repository, and else a name such as $values.
+	// Ref is "" for the source's own repository, or else the name of another source, such as $values.
 	Ref, Path string
 }
 
-// Input is what a render found at a place. A folder counts with all in it; one without an ID is only listed,
-// and the files that were taken from it are inputs of their own.
+// Input is what a render finds at a place. A folder with an ID counts with everything in it. A folder without an ID
+// is only listed, and the files that are taken from it are inputs of their own.
 type Input struct {
 	Place
 	Kind git.Kind
 	ID   string
 	// Implicit is true of a file that git or a tool looks for by itself, and that few repositories have.
 	Implicit bool
-	// Gains is, for a folder that is listed, examples of files that would count if they were added.
+	// Gains holds, for a folder that is only listed, examples of file names that would count if they were added.
 	Gains []string
 }
 
-// NewFile is the name of such an example, where any manifest would do.
+// NewFile is the example in Input.Gains for a folder in which any manifest would count.
 const NewFile = "a-new-file.yaml"
 
-// Origin is where a source's files are: in a tree, or in something that cannot change and has the name Pin.
-// With neither they may be anything.
+// Origin is where a source's files are: in the git tree Tree, or in something immutable that Pin names, such as a
+// version of a chart. If neither is set, the files may be anything.
 type Origin struct {
 	Tree *git.Tree
 	Pin  string
@@ -53,10 +54,10 @@ type Origin struct {
 // Trace is all that one source's render depends on, beside the request.
 type Trace struct {
 	Inputs []Input
-	// Pins name what it takes from elsewhere, in versions that cannot change.
+	// Pins name what the render takes from elsewhere, in versions that cannot change.
 	Pins []string
-	// Unknown is why the inputs do not decide the render, if they do not. Then Incomplete says whether
-	// more of the repository may matter too.
+	// Unknown, if set, says why the inputs do not decide the render. Incomplete is then true if more of the
+	// repository than Inputs may matter too.
 	Unknown    string
 	Incomplete bool
 	// SeesCluster is true if the cluster's API versions may matter.
@@ -65,6 +66,7 @@ type Trace struct {
 	Edits bool
 }
 
+// tracer builds a Trace by following what Argo CD, Helm, Kustomize and Jsonnet would read.
 type tracer struct {
 	Trace
 	request *apiclient.ManifestRequest
@@ -84,13 +86,14 @@ func Of(request *apiclient.ManifestRequest, origins map[string]Origin) *Trace {
 		found:   map[Place]Input{},
 		visited: map[[3]string]bool{},
 	}
-	if !request.HasMultipleSources || t.source.Path != "" || t.source.Chart != "" {
+
+	isRefOnly := request.HasMultipleSources && t.source.Path == "" && t.source.Chart == ""
+	if !isRefOnly {
 		t.trace()
 	}
-	t.Inputs = slices.SortedFunc(
-		maps.Values(t.found),
-		func(a, b Input) int { return cmp.Or(strings.Compare(a.Ref, b.Ref), strings.Compare(a.Path, b.Path)) },
-	)
+
+	byPlace := func(a, b Input) int { return cmp.Or(strings.Compare(a.Ref, b.Ref), strings.Compare(a.Path, b.Path)) }
+	t.Inputs = slices.SortedFunc(maps.Values(t.found), byPlace)
 	return &t.Trace
 }
 
@@ -105,12 +108,12 @@ func (t *tracer) trace() {
 	}
 
 	if settings, _ := json.Marshal(t.source); strings.Contains(string(settings), RevisionVariable) {
-		t.lost("it uses the variable " + RevisionVariable)
+		t.markIncomplete("it uses the variable " + RevisionVariable)
 	}
 
 	switch {
 	case t.source.Plugin != nil:
-		t.lost(strings.TrimSpace("it is rendered by the config management plugin " + t.source.Plugin.Name))
+		t.markIncomplete(strings.TrimSpace("it is rendered by the config management plugin " + t.source.Plugin.Name))
 	case t.origins[""].Tree == nil:
 		t.SeesCluster = true
 		t.values(dir)
@@ -122,36 +125,14 @@ func (t *tracer) trace() {
 // RevisionVariable starts the name of each variable that holds the commit.
 const RevisionVariable = "ARGOCD_APP_REVISION"
 
-// byType follows each tool that Argo CD may pick.
+// byType follows each tool that Argo CD may pick for the source's folder.
 func (t *tracer) byType(dir string, folder git.Entry) {
-	explicit, err := t.source.ExplicitType()
-	t.check(dir, err)
-	types := map[v1alpha1.ApplicationSourceType]bool{}
-	for _, e := range t.entries(Place{Path: dir}, folder) {
-		if isChart := strings.HasSuffix(
-			e.Name,
-			"Chart.yaml",
-		); explicit == nil &&
-			(isChart || slices.Contains(kustomize.Names, e.Name)) {
-			t.read(Place{Path: path.Join(dir, e.Name)})
-			implied := v1alpha1.ApplicationSourceTypeKustomize
-			if isChart {
-				implied = v1alpha1.ApplicationSourceTypeHelm
-			}
-			types[implied] = true
-			types[v1alpha1.ApplicationSourceTypeDirectory] = types[v1alpha1.ApplicationSourceTypeDirectory] ||
-				e.Kind == git.Folder
-		}
-	}
+	types := t.sourceTypes(dir, folder)
 
-	if explicit != nil {
-		types[*explicit] = true
-	}
-
-	plain := len(types) == 0
-	for kind, picked := range types {
-		plain = plain ||
-			(picked && (kind == v1alpha1.ApplicationSourceTypeDirectory || !discovery.IsManifestGenerationEnabled(kind, t.request.EnabledSourceTypes)))
+	// Argo CD reads a plain directory if it finds no tool, or if the tool is disabled.
+	plain := len(types) == 0 || types[v1alpha1.ApplicationSourceTypeDirectory]
+	for kind := range types {
+		plain = plain || !discovery.IsManifestGenerationEnabled(kind, t.request.EnabledSourceTypes)
 	}
 
 	if types[v1alpha1.ApplicationSourceTypeHelm] {
@@ -165,7 +146,37 @@ func (t *tracer) byType(dir string, folder git.Entry) {
 	}
 }
 
-// override lays the files with parameters over the source, as the repo-server does.
+// sourceTypes returns the type that the source states, or else every type that the names in its folder imply.
+func (t *tracer) sourceTypes(dir string, folder git.Entry) map[v1alpha1.ApplicationSourceType]bool {
+	explicit, err := t.source.ExplicitType()
+	t.check(dir, err)
+
+	entries := t.entries(Place{Path: dir}, folder)
+	if explicit != nil {
+		return map[v1alpha1.ApplicationSourceType]bool{*explicit: true}
+	}
+
+	types := map[v1alpha1.ApplicationSourceType]bool{}
+	for _, e := range entries {
+		switch {
+		case strings.HasSuffix(e.Name, "Chart.yaml"):
+			types[v1alpha1.ApplicationSourceTypeHelm] = true
+		case slices.Contains(kustomize.Names, e.Name):
+			types[v1alpha1.ApplicationSourceTypeKustomize] = true
+		default:
+			continue
+		}
+
+		t.read(Place{Path: path.Join(dir, e.Name)})
+		if e.Kind == git.Folder {
+			types[v1alpha1.ApplicationSourceTypeDirectory] = true
+		}
+	}
+
+	return types
+}
+
+// override merges the named override files of dir into the source's settings, as the repo-server does.
 func (t *tracer) override(dir string, names ...string) {
 	for _, name := range names {
 		at := Place{Path: path.Join(dir, name)}
@@ -174,74 +185,102 @@ func (t *tracer) override(dir string, names ...string) {
 			continue
 		}
 
-		merged := &v1alpha1.ApplicationSource{}
-		patch, invalid := yaml.YAMLToJSON([]byte(t.text(at, file)))
-		settings, _ := json.Marshal(t.source) // it was read from JSON
-		settings, unfit := jsonpatch.MergePatch(settings, patch)
-		t.source.DeepCopyInto(merged)
-		if t.check(at.Path, cmp.Or(invalid, unfit, json.Unmarshal(settings, merged))) {
-			merged.Chart = t.source.Chart
-			merged.Path = t.source.Path
-			merged.RepoURL = t.source.RepoURL
-			merged.TargetRevision = t.source.TargetRevision
+		merged, err := patchSource(t.source, t.text(at, file))
+		if t.check(at.Path, err) {
 			t.source = merged
 		}
 	}
 }
 
-// enter reports whether a repository's files can be followed.
-func (t *tracer) enter(ref, url, revision string) bool {
-	switch origin := t.origins[ref]; {
-	case origin.Tree == nil && origin.Pin == "":
-		t.unpinned(fmt.Sprintf("%s at %s", sanitized(url), cmp.Or(revision, "HEAD")))
-	case !t.first("enter", Place{Ref: ref}):
-	case origin.Tree == nil:
-		t.Pins = append(t.Pins, origin.Pin)
-	default:
-		t.checkBounds(origin.Tree)
+// patchSource returns a copy of source with a merge patch, written in YAML, applied to it.
+func patchSource(source *v1alpha1.ApplicationSource, text string) (*v1alpha1.ApplicationSource, error) {
+	patch, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		return nil, err
 	}
-	return t.origins[ref].Tree != nil
+
+	settings, _ := json.Marshal(source) // it cannot fail, because the source was read from JSON
+	settings, err = jsonpatch.MergePatch(settings, patch)
+	if err != nil {
+		return nil, err
+	}
+
+	merged := source.DeepCopy()
+	if err := json.Unmarshal(settings, merged); err != nil {
+		return nil, err
+	}
+
+	// An override cannot change where the source is.
+	merged.Chart = source.Chart
+	merged.Path = source.Path
+	merged.RepoURL = source.RepoURL
+	merged.TargetRevision = source.TargetRevision
+	return merged, nil
 }
 
-// checkBounds looks for the links for which the repo-server refuses a whole commit.
+// enter notes that the render uses the repository ref, and reports whether that repository's files can be followed.
+func (t *tracer) enter(ref, url, revision string) bool {
+	origin := t.origins[ref]
+	if origin.Tree == nil && origin.Pin == "" {
+		t.markUnpinned(fmt.Sprintf("%s at %s", sanitized(url), cmp.Or(revision, "HEAD")))
+		return false
+	}
+
+	if t.firstVisit("enter", Place{Ref: ref}) {
+		if origin.Tree == nil {
+			t.Pins = append(t.Pins, origin.Pin)
+		} else {
+			t.checkBounds(origin.Tree)
+		}
+	}
+
+	return origin.Tree != nil
+}
+
+// checkBounds looks for symlinks that lead out of the repository. The repo-server refuses a whole commit that has one.
 func (t *tracer) checkBounds(tree *git.Tree) {
 	pointers, err := tree.Pointers(tree.Top)
 	t.check(".", err)
+
 	for _, link := range pointers {
 		if link.Kind != git.Link {
 			continue
 		}
+
 		target, err := tree.Target(link)
-		if end := path.Join(
-			path.Dir(link.Name),
-			target,
-		); err == nil &&
-			(path.IsAbs(target) || end == ".." || strings.HasPrefix(end, "../")) {
+		end := path.Join(path.Dir(link.Name), target)
+		leadsOut := path.IsAbs(target) || end == ".." || strings.HasPrefix(end, "../")
+		if err == nil && leadsOut {
 			err = git.ErrOutside
 		}
 		t.check(link.Name, err)
 	}
 }
 
-func (t *tracer) unpinned(what string) {
+// markUnpinned notes that the render reads something remote that can change. An earlier reason is kept.
+func (t *tracer) markUnpinned(what string) {
 	t.Unknown = cmp.Or(t.Unknown, "it reads "+what+", which is remote and not pinned")
 }
 
-func (t *tracer) lost(reason string) {
+// markIncomplete notes that the render may read files that are not among the inputs. The first such reason is kept,
+// and replaces one from markUnpinned.
+func (t *tracer) markIncomplete(reason string) {
 	if !t.Incomplete {
 		t.Unknown = reason
 		t.Incomplete = true
 	}
 }
 
+// check marks the trace as incomplete if there is an error about the path at. It reports whether err is nil.
 func (t *tracer) check(at string, err error) bool {
 	if err != nil {
-		t.lost(fmt.Sprintf("%s cannot be followed: %v", at, err))
+		t.markIncomplete(fmt.Sprintf("%s cannot be followed: %v", at, err))
 	}
 	return err == nil
 }
 
-func (t *tracer) first(purpose string, at Place) bool {
+// firstVisit marks a place as visited for a purpose, and reports whether it was not yet.
+func (t *tracer) firstVisit(purpose string, at Place) bool {
 	key := [3]string{purpose, at.Ref, at.Path}
 	seen := t.visited[key]
 	t.visited[key] = true
@@ -250,21 +289,15 @@ func (t *tracer) first(purpose string, at Place) bool {
 
 var errSubmodule = errors.New("it is a submodule")
 
-// expand fills in the variables that Argo CD offers, but for the revision.
+// expand fills in the variables that Argo CD offers, except those of the revision.
 func (t *tracer) expand(text string) string {
 	q := t.request
 	return v1alpha1.Env{
 		{Name: "ARGOCD_APP_NAME", Value: q.AppName},
 		{Name: "ARGOCD_APP_NAMESPACE", Value: q.Namespace},
-		{
-			Name:  "ARGOCD_APP_PROJECT_NAME",
-			Value: q.ProjectName,
-		},
+		{Name: "ARGOCD_APP_PROJECT_NAME", Value: q.ProjectName},
 		{Name: "ARGOCD_APP_SOURCE_REPO_URL", Value: q.Repo.Repo},
-		{
-			Name:  "ARGOCD_APP_SOURCE_PATH",
-			Value: t.source.Path,
-		},
+		{Name: "ARGOCD_APP_SOURCE_PATH", Value: t.source.Path},
 		{Name: "ARGOCD_APP_SOURCE_TARGET_REVISION", Value: t.source.TargetRevision},
 	}.Envsubst(text)
 }

@@ -19,14 +19,15 @@ import (
 // Argo CD resolves each value file and file parameter to an absolute path, and puts that on Helm's command line.
 // Helm then parses the argument, and may find more than one file in it.
 
-// checkout stands for the top of a repository in such an argument.
-const checkout = "/rehearse-checkout/"
+// checkoutPrefix stands for the top of a repository in such an argument.
+const checkoutPrefix = "/rehearse-checkout/"
 
 // HelmFiles lists a source's value files and file parameters, as they are written.
 func HelmFiles(source *v1alpha1.ApplicationSource) []string {
 	if source.Helm == nil {
 		return nil
 	}
+
 	names := slices.Clone(source.Helm.ValueFiles)
 	for _, parameter := range source.Helm.FileParameters {
 		names = append(names, parameter.Path)
@@ -34,7 +35,7 @@ func HelmFiles(source *v1alpha1.ApplicationSource) []string {
 	return names
 }
 
-// values follows all that the Application gives Helm for the chart in dir.
+// values follows all values that the Application gives Helm for the chart in dir.
 func (t *tracer) values(dir string) ability {
 	helm := cmp.Or(t.source.Helm, &v1alpha1.ApplicationSourceHelm{})
 	can := scanYAML(helm.ValuesYAML()) | t.scanSettings(helm)
@@ -54,6 +55,7 @@ func (t *tracer) scanSettings(helm *v1alpha1.ApplicationSourceHelm) ability {
 	q := t.request
 	texts := []string{q.AppName, q.Namespace, helm.ReleaseName, helm.Namespace}
 	texts = append(texts, helm.APIVersions...)
+
 	for _, parameter := range helm.Parameters {
 		texts = append(texts, parameter.Name, t.expand(parameter.Value))
 	}
@@ -74,10 +76,10 @@ func (t *tracer) valueFile(dir, name string) (can ability) {
 
 		for _, match := range matches {
 			if t.tree(match) != nil {
-				t.read(match) // Argo CD looks whether the whole name is missing
+				t.read(match) // Argo CD checks whether the file exists, under its unsplit name
 			}
 
-			files, err := csv.NewReader(strings.NewReader(checkout + match.Path)).Read()
+			files, err := csv.NewReader(strings.NewReader(checkoutPrefix + match.Path)).Read()
 			t.check(name, err)
 			for _, file := range files {
 				can |= t.argument(dir, match.Ref, file, "value file", scanYAML)
@@ -87,14 +89,15 @@ func (t *tracer) valueFile(dir, name string) (can ability) {
 	return can
 }
 
-var bareCommas = regexp.MustCompile(`\\?,`)
+// comma matches a comma, whether it is escaped or not.
+var comma = regexp.MustCompile(`\\?,`)
 
 // fileParameter follows one entry of fileParameters. Argo CD escapes the commas in its path, but not those in its name.
 func (t *tracer) fileParameter(dir string, parameter v1alpha1.HelmFileParameter) (can ability) {
 	scan := func(data []byte) ability { return scanText(string(data)) }
 
 	for _, end := range t.resolve(dir, parameter.Path) {
-		argument := parameter.Name + "=" + checkout + bareCommas.ReplaceAllLiteralString(end.Path, `\,`)
+		argument := parameter.Name + "=" + checkoutPrefix + comma.ReplaceAllLiteralString(end.Path, `\,`)
 		_, err := strvals.ParseFile(argument, func(file []rune) (any, error) {
 			can |= t.argument(dir, end.Ref, string(file), "file parameter", scan)
 			return "", nil
@@ -104,7 +107,7 @@ func (t *tracer) fileParameter(dir string, parameter v1alpha1.HelmFileParameter)
 	return can
 }
 
-// resolve returns the places that Argo CD may take a file's name for. A URL has none.
+// resolve returns the places that Argo CD may resolve a file's name to. A URL has none.
 func (t *tracer) resolve(dir, name string) []Place {
 	from := Place{Path: dir}
 	ref, rest, _ := strings.Cut(name, "/")
@@ -116,7 +119,7 @@ func (t *tracer) resolve(dir, name string) []Place {
 
 	name = t.expand(name)
 	if isURL(name) {
-		t.unpinned(sanitized(name))
+		t.markUnpinned(sanitized(name))
 		return nil
 	}
 
@@ -127,18 +130,21 @@ func (t *tracer) resolve(dir, name string) []Place {
 	if t.tree(from) == nil {
 		return []Place{from.join(name)}
 	}
-	return t.named(from.join(name))
+	return t.linkChain(from.join(name))
 }
 
-// argument follows a file as Helm opens it. It runs in the chart's folder, and ref is the repository that
-// checkout stands for. purpose names scan.
+// argument follows a file as Helm opens it, and returns what scan finds in it. Helm runs in the chart's folder dir.
+// ref is the repository that checkoutPrefix stands for. purpose is the name under which scan's results are cached.
 func (t *tracer) argument(dir, ref, file, purpose string, scan func([]byte) ability) ability {
-	at := Place{Path: dir + "/" + file} // not cleaned, as the system follows a link before ..
-	switch inside, isResolved := strings.CutPrefix(file, checkout); {
+	// The path is not cleaned, because the operating system follows a symlink before it applies "..".
+	at := Place{Path: dir + "/" + file}
+	inRepo, isResolved := strings.CutPrefix(file, checkoutPrefix)
+
+	switch {
 	case isResolved:
-		at = Place{ref, inside}
+		at = Place{ref, inRepo}
 	case isURL(file):
-		t.unpinned(sanitized(file))
+		t.markUnpinned(sanitized(file))
 		return holdsTemplate
 	case path.IsAbs(file) || (t.tree(at) == nil && !fs.ValidPath(file)):
 		t.check(file, git.ErrOutside)
@@ -146,7 +152,7 @@ func (t *tracer) argument(dir, ref, file, purpose string, scan func([]byte) abil
 	}
 
 	if t.tree(at) == nil {
-		return holdsTemplate
+		return holdsTemplate // the file cannot be read, so it may hold anything
 	}
 
 	at, entry := t.read(at)

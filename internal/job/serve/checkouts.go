@@ -11,40 +11,47 @@ import (
 	"google.golang.org/grpc"
 )
 
-// checkouts keeps one request's edits from all others. The stock repo-server has one checkout of a repository, and
-// resets it only when a request finds it unused. It shares it with a request that edits it, if the edit comes from
-// an .argocd-source file or sets replicas. So every request that may use a checkout holds it here first.
+// checkouts keeps one request's edits to a checkout from all other requests. The stock repo-server has one checkout
+// of each repository, and resets it only when a request finds it unused. It lets other requests use the checkout
+// during an edit, if the edit comes from an .argocd-source file or sets replicas. So every request that may use a
+// checkout takes a lock here first.
 type checkouts struct {
 	locks sync.Map
 }
 
 // onRepository is a request that names a repository.
-type onRepository interface{ GetRepo() *v1alpha1.Repository }
+type repoRequest interface{ GetRepo() *v1alpha1.Repository }
 
-// hold takes the checkouts of a request: its own alone or shared, and those of its value files shared.
-func (c *checkouts) hold(request onRepository, alone bool) (release func()) {
+// refRequest is a request whose value files may come from other repositories.
+type refRequest interface {
+	GetRefSources() map[string]*v1alpha1.RefTarget
+}
+
+// hold locks the checkouts that a request uses. The lock on the request's own repository is exclusive if asked for.
+// Those on the repositories of its value files are always shared.
+func (c *checkouts) hold(request repoRequest, exclusive bool) (release func()) {
 	if request.GetRepo() == nil {
 		return func() {}
 	}
 
 	own := git.NormalizeGitURL(request.GetRepo().Repo)
 	urls := []string{own}
-	if withRefs, has := request.(interface {
-		GetRefSources() map[string]*v1alpha1.RefTarget
-	}); has {
+	if withRefs, ok := request.(refRequest); ok {
 		for _, target := range withRefs.GetRefSources() {
 			urls = append(urls, git.NormalizeGitURL(target.Repo.Repo))
 		}
 	}
 
-	// In one order, so that no two requests wait for each other.
+	// Every request locks in the same order, so that no two can deadlock.
 	slices.Sort(urls)
 	var held []sync.Locker
 	for _, url := range slices.Compact(urls) {
 		known, _ := c.locks.LoadOrStore(url, &sync.RWMutex{})
-		lock := known.(*sync.RWMutex).RLocker()
-		if alone && url == own {
-			lock = known.(*sync.RWMutex)
+		mutex := known.(*sync.RWMutex)
+
+		lock := mutex.RLocker()
+		if exclusive && url == own {
+			lock = mutex
 		}
 
 		lock.Lock()
@@ -66,11 +73,16 @@ func (s *service) intercept(
 	handle grpc.UnaryHandler,
 ) (any, error) {
 	switch request := request.(type) {
-	case *apiclient.ManifestRequest: // each of its steps holds what it needs
-	case *apiclient.RepoServerAppDetailsQuery: // it builds a kustomization, with all overrides
-		defer s.checkouts.hold(request, true)()
-	case onRepository:
-		defer s.checkouts.hold(request, false)()
+	case *apiclient.ManifestRequest:
+		// Each step of GenerateManifest takes the locks that it needs.
+	case *apiclient.RepoServerAppDetailsQuery:
+		// This call builds a kustomization with all its overrides, which edits the checkout.
+		release := s.checkouts.hold(request, true)
+		defer release()
+	case repoRequest:
+		release := s.checkouts.hold(request, false)
+		defer release()
 	}
+
 	return handle(ctx, request)
 }

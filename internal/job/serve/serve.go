@@ -1,5 +1,6 @@
-// Package serve is Argo CD's real repo-server, on its own gRPC API, behind a cache that keys each render by
-// what it reads.
+// Package serve runs Argo CD's real ("stock") repo-server on its own gRPC API, behind a cache that keys each render by
+// what the render reads. It also serves health, metrics and the webhooks that warm the cache. It leaves the keys to
+// gitops/renderkey and their storage to gitops/cache, and talks to no cluster.
 package serve
 
 import (
@@ -40,7 +41,7 @@ import (
 type Options struct {
 	// Listen is the address for gRPC, and HTTP that for health, metrics and webhooks.
 	Listen, HTTP string
-	// Without Cert and Key, the certificate is self-signed. ClientCA makes clients show one.
+	// Without Cert and Key, the certificate is self-signed. With ClientCA, clients must present a certificate.
 	Cert, Key, ClientCA string
 	Plaintext           bool
 	Cache               cache.Options
@@ -55,45 +56,60 @@ const (
 	RedisVariable  = "REDIS_PASSWORD"
 )
 
-// Serve answers until the context ends. It works under scratch, and changes this process's environment.
+// Serve answers requests until the context ends. It works under scratch, and changes this process's environment.
 func Serve(ctx context.Context, options Options, scratch string, log *slog.Logger) error {
 	transport, err := options.transport()
 	if err != nil {
 		return err
 	}
 
+	// The secrets must be read before startStock takes them out of the environment.
 	hooks := webhooks{github: os.Getenv(GitHubVariable), gitlab: os.Getenv(GitLabVariable)}
-	measures := metrics.NewMetricsServer()
-	s := &service{
-		ctx: ctx,
-		log: log,
-		dir: filepath.Join(scratch, "mirrors"),
-		answers: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "rehearse_manifest_requests_total",
-			Help: "Requests for manifests, by whether the cache had them (hit), they were rendered (miss), or it does not apply (bypass).",
-		}, []string{"result"}),
-	}
-	if s.redis, err = options.openRedis(measures.PrometheusRegistry, log); err != nil {
+	metricsServer := metrics.NewMetricsServer()
+	s := &service{ctx: ctx, log: log, dir: filepath.Join(scratch, "mirrors"), requestsTotal: newRequestCounter()}
+
+	if s.redis, err = options.openRedis(metricsServer.PrometheusRegistry, log); err != nil {
 		return err
 	}
 
 	if s.cache, err = cache.Open(options.Cache); err != nil {
 		log.Warn(err.Error())
 	}
-
 	s.cache.Share(s.redis)
 	defer s.close()
 
-	if err := s.startStock(scratch, measures); err != nil {
+	if err := s.startStock(scratch, metricsServer); err != nil {
 		return err
 	}
 
+	metricsServer.PrometheusRegistry.MustRegister(s.requestsTotal)
+	server := s.newGRPCServer(transport)
+
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.Handle("GET /metrics", metricsServer.GetHandler())
+	routes.Handle("POST /api/webhook", hooks.handler(s.warm))
+
+	return run(ctx, options, server, &http.Server{Handler: routes, ReadTimeout: time.Minute}, log)
+}
+
+func newRequestCounter() *prometheus.CounterVec {
+	counter := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "rehearse_manifest_requests_total",
+		Help: "Requests for manifests, by whether the cache had them (hit), they were rendered (miss), " +
+			"or it does not apply (bypass).",
+	}, []string{"result"})
+
+	// Create each series now, so that it is exported as zero before the first request.
 	for _, result := range []outcome{hit, miss, bypass} {
-		s.answers.WithLabelValues(string(result))
+		counter.WithLabelValues(string(result))
 	}
+	return counter
+}
 
-	measures.PrometheusRegistry.MustRegister(s.answers)
-
+// newGRPCServer returns a server with the repo-server, version and health services.
+func (s *service) newGRPCServer(transport []grpc.ServerOption) *grpc.Server {
+	keepalivePolicy := keepalive.EnforcementPolicy{MinTime: common.GetGRPCKeepAliveEnforcementMinimum()}
 	server := grpc.NewServer(append(
 		transport,
 		grpc.ChainUnaryInterceptor(
@@ -104,50 +120,63 @@ func Serve(ctx context.Context, options Options, scratch string, log *slog.Logge
 		grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor()),
 		grpc.MaxRecvMsgSize(apiclient.MaxGRPCMessageSize),
 		grpc.MaxSendMsgSize(apiclient.MaxGRPCMessageSize),
-		grpc.KeepaliveEnforcementPolicy(
-			keepalive.EnforcementPolicy{MinTime: common.GetGRPCKeepAliveEnforcementMinimum()},
-		),
+		grpc.KeepaliveEnforcementPolicy(keepalivePolicy),
 	)...)
 
 	apiclient.RegisterRepoServerServiceServer(server, s)
 	versionapi.RegisterVersionServiceServer(server, version.NewServer(nil, func() (bool, error) { return true, nil }))
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
-
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	routes.Handle("GET /metrics", measures.GetHandler())
-	routes.Handle("POST /api/webhook", hooks.handler(s.warm))
-	return run(ctx, options, server, &http.Server{Handler: routes, ReadTimeout: time.Minute}, log)
+	return server
 }
 
+// shutdownGrace is how long the gRPC calls in flight get to finish.
+const shutdownGrace = 20 * time.Second
+
+// run serves gRPC and HTTP until the context ends or either server fails.
 func run(ctx context.Context, options Options, server *grpc.Server, web *http.Server, log *slog.Logger) error {
-	var listeners []net.Listener
-	for _, flag := range [][2]string{{"--listen", options.Listen}, {"--http", options.HTTP}} {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", flag[1])
-		if err != nil {
-			return fmt.Errorf("%s %s: %w. Give a free address as HOST:PORT", flag[0], flag[1], err)
-		}
-		defer listener.Close()
-		listeners = append(listeners, listener)
-	}
-
-	if options.ClientCA == "" {
-		listeners[0] = private(listeners[0], log)
-	}
-
-	log.Info("serving", "grpc", listeners[0].Addr().String(), "http", listeners[1].Addr().String())
-	group, ending := errgroup.WithContext(ctx)
-	group.Go(func() error { return server.Serve(listeners[0]) })
-	group.Go(func() error { return web.Serve(listeners[1]) })
-	<-ending.Done()
-	defer time.AfterFunc(20*time.Second, server.Stop).Stop()
-	server.GracefulStop()
-	if err := errors.Join(web.Close(), group.Wait()); ctx.Err() == nil {
+	grpcListener, err := listen(ctx, "--listen", options.Listen)
+	if err != nil {
 		return err
 	}
-	return nil
+	defer grpcListener.Close()
+
+	httpListener, err := listen(ctx, "--http", options.HTTP)
+	if err != nil {
+		return err
+	}
+	defer httpListener.Close()
+
+	if options.ClientCA == "" {
+		grpcListener = restrictToOwnUser(grpcListener, log)
+	}
+
+	log.Info("serving", "grpc", grpcListener.Addr().String(), "http", httpListener.Addr().String())
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(grpcListener) })
+	group.Go(func() error { return web.Serve(httpListener) })
+	<-groupCtx.Done()
+
+	forceStop := time.AfterFunc(shutdownGrace, server.Stop)
+	defer forceStop.Stop()
+	server.GracefulStop()
+
+	err = errors.Join(web.Close(), group.Wait())
+	if ctx.Err() != nil {
+		return nil // the caller asked for the shutdown
+	}
+	return err
 }
 
+// listen opens the address that a flag gives.
+func listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w. Give a free address as HOST:PORT", flag, address, err)
+	}
+	return listener, nil
+}
+
+// transport returns the gRPC server's options for TLS. There are none with --plaintext.
 func (o Options) transport() ([]grpc.ServerOption, error) {
 	switch {
 	case o.Plaintext && o.Cert+o.Key+o.ClientCA != "":
@@ -161,7 +190,7 @@ func (o Options) transport() ([]grpc.ServerOption, error) {
 	}
 
 	for _, file := range []string{o.Cert, o.Key, o.ClientCA} {
-		// Argo CD would go on without it.
+		// Argo CD would ignore a missing file and go on.
 		if _, err := os.Stat(file); file != "" && err != nil {
 			return nil, fmt.Errorf("%w. Check the path", err)
 		}
@@ -171,14 +200,15 @@ func (o Options) transport() ([]grpc.ServerOption, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w. Give files in PEM", err)
 	}
+
 	if o.ClientCA != "" {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	return []grpc.ServerOption{grpc.Creds(credentials.NewTLS(config))}, nil
 }
 
-// openRedis returns nil if there is none.
-func (o Options) openRedis(measures *prometheus.Registry, log *slog.Logger) (*cache.Redis, error) {
+// openRedis returns nil without --redis.
+func (o Options) openRedis(registry *prometheus.Registry, log *slog.Logger) (*cache.Redis, error) {
 	if o.Redis == "" {
 		return nil, nil
 	}
@@ -192,10 +222,13 @@ func (o Options) openRedis(measures *prometheus.Registry, log *slog.Logger) (*ca
 	}
 
 	server.Password = cmp.Or(server.Password, os.Getenv(RedisVariable))
-	failures := prometheus.NewCounter(
-		prometheus.CounterOpts{Name: "rehearse_redis_failures_total", Help: "Calls to Redis that failed."},
-	)
-	measures.MustRegister(failures)
+
+	failures := prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "rehearse_redis_failures_total",
+		Help: "Calls to Redis that failed.",
+	})
+	registry.MustRegister(failures)
+
 	return cache.NewRedis(server, func(err error) {
 		failures.Inc()
 		log.Warn("going on without Redis", "error", err)

@@ -29,7 +29,7 @@ import (
 // AskPassName is the program that the repo-server has git ask for passwords.
 const AskPassName = "argocd"
 
-// AskPassMain is that program.
+// AskPassMain runs the program AskPassName, and returns its exit code.
 func AskPassMain(args []string) int {
 	command := askpasscommand.NewCommand()
 	command.SetArgs(args)
@@ -39,8 +39,8 @@ func AskPassMain(args []string) int {
 	return 0
 }
 
-// wrappers do what the scripts of their names do in Argo CD's image, for a machine that lacks those.
-// The tools exit with 1 for a missing or bad signature, which the repo-server reads from their text.
+// wrappers replace the scripts of the same names in Argo CD's image, on a machine that lacks them. gpg and git exit
+// with 1 for a missing or bad signature. The wrappers let that pass, because the repo-server reads it from the output.
 var wrappers = map[string]string{
 	"gpg-wrapper.sh": `gpg "$@" 2>&1; [ $? -le 1 ]`,
 	"git-verify-wrapper.sh": `if git describe --exact-match "$1" >/dev/null 2>&1; then what=tag; else what=commit; fi
@@ -48,14 +48,14 @@ said=$(git "verify-$what" "$1" 2>&1) || [ $? -eq 1 ] || exit 2
 case "$what $said" in "tag error:"*) ;; *) printf '%s\n' "$said" ;; esac`,
 }
 
-// startStock sets up the repo-server as its own command does, from the same variables.
-func (s *service) startStock(scratch string, measures *metrics.MetricsServer) error {
+// startStock sets up the stock repo-server as Argo CD's own command does, from the same environment variables.
+func (s *service) startStock(scratch string, metricsServer *metrics.MetricsServer) error {
 	constants, err := stockSettings()
 	if err != nil {
 		return err
 	}
 
-	// Below that level it logs each command line, with the values of Helm's parameters.
+	// At more verbose levels the repo-server logs each command line, with the values of Helm's parameters.
 	logrus.SetLevel(logrus.FatalLevel)
 	if err := errors.Join(provideTools(scratch), os.Setenv(common.EnvLogLevel, "error")); err != nil {
 		return err
@@ -65,6 +65,7 @@ func (s *service) startStock(scratch string, measures *metrics.MetricsServer) er
 	if err := passwords.Run(); err != nil {
 		return fmt.Errorf("%w. Set TMPDIR to a folder with a short name", err)
 	}
+
 	if err := loadKeys(scratch, s.log); err != nil {
 		s.log.Warn("no signature can be verified", "error", err)
 	}
@@ -73,19 +74,17 @@ func (s *service) startStock(scratch string, measures *metrics.MetricsServer) er
 	byCommit := repocache.NewCache(
 		cacheutil.NewCache(newStockCache(s.redis, s.renderer)),
 		constants.HelmChartCacheExpiration,
-		duration(
-			"ARGOCD_RECONCILIATION_TIMEOUT",
-			3*time.Minute,
-		),
+		duration("ARGOCD_RECONCILIATION_TIMEOUT", 3*time.Minute),
 		duration("ARGOCD_REVISION_CACHE_LOCK_TIMEOUT", 10*time.Second),
 	)
 
 	s.credentials = passwords
-	s.Service = repository.NewService(measures, byCommit, constants, passwords, filepath.Join(scratch, "repos"))
+	s.Service = repository.NewService(metricsServer, byCommit, constants, passwords, filepath.Join(scratch, "repos"))
 	return s.Init()
 }
 
-// provideTools puts our Helm and Kustomize first on the PATH, as the cache's keys name their versions.
+// provideTools puts our Helm and Kustomize first on the PATH, because the cache's keys name their versions. It puts
+// the wrappers last, and takes our secrets out of the environment that the tools inherit.
 func provideTools(scratch string) error {
 	if _, err := exec.LookPath("git"); err != nil {
 		return errors.New("git is not on the PATH. Install it")
@@ -98,13 +97,11 @@ func provideTools(scratch string) error {
 		err = errors.Join(err, os.WriteFile(filepath.Join(last, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
 	}
 
+	path := strings.Join([]string{first, os.Getenv("PATH"), last}, string(os.PathListSeparator))
 	return errors.Join(
 		err,
-		os.Setenv("PATH", strings.Join([]string{first, os.Getenv("PATH"), last}, string(os.PathListSeparator))),
-		os.Setenv(
-			"TMPDIR",
-			scratch,
-		),
+		os.Setenv("PATH", path),
+		os.Setenv("TMPDIR", scratch),
 		os.Setenv(argo.UserVariable, "{}"),
 		os.Unsetenv(GitHubVariable),
 		os.Unsetenv(GitLabVariable),
@@ -112,16 +109,16 @@ func provideTools(scratch string) error {
 	)
 }
 
-// loadKeys fills a key ring of our own from the folder that Argo CD mounts its keys in, and follows that.
+// loadKeys fills a key ring of our own from the folder in which Argo CD mounts its GPG keys, and watches that folder.
 func loadKeys(scratch string, log *slog.Logger) error {
 	keys := env.StringFromEnv(common.EnvGPGDataPath, "/app/config/gpg/source")
 	ring := filepath.Join(scratch, "keys")
-	if err := errors.Join(
-		os.Mkdir(ring, 0o700),
-		os.Setenv(common.EnvGnuPGHome, ring),
-	); err != nil ||
-		!sourceintegrity.IsGPGEnabled() {
+	if err := errors.Join(os.Mkdir(ring, 0o700), os.Setenv(common.EnvGnuPGHome, ring)); err != nil {
 		return err
+	}
+
+	if !sourceintegrity.IsGPGEnabled() {
+		return nil
 	}
 	if _, err := os.Stat(keys); err != nil {
 		return nil //nolint:nilerr // with no key, no signature is trusted
@@ -131,6 +128,10 @@ func loadKeys(scratch string, log *slog.Logger) error {
 	}
 
 	_, _, err := sourceintegrity.SyncKeyRingFromDirectory(keys)
-	go func() { log.Warn("the keys are no longer followed", "error", reposerver.StartGPGWatcher(keys)) }()
+	go func() {
+		watchErr := reposerver.StartGPGWatcher(keys) // it blocks for as long as the watch works
+		log.Warn("the keys are no longer followed", "error", watchErr)
+	}()
+
 	return err
 }

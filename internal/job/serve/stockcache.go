@@ -17,7 +17,7 @@ import (
 )
 
 // stockCache is the stock repo-server's own cache: refs, chart indexes, and renders by commit. Replicas share it
-// through Redis. Memory stands in where there is no Redis or it fails, which the stock client would not survive.
+// through Redis. If there is no Redis or it fails, memory is used instead. Argo CD's own client would not survive that.
 type stockCache struct {
 	*cacheutil.InMemoryCache
 	redis *cache.Redis
@@ -27,16 +27,17 @@ type stockCache struct {
 
 func newStockCache(redis *cache.Redis, renderer string) *stockCache {
 	return &stockCache{
-		cacheutil.NewInMemoryCache(time.Hour),
-		redis,
-		fmt.Sprintf("%.8x", sha256.Sum256([]byte(renderer))),
+		InMemoryCache: cacheutil.NewInMemoryCache(time.Hour),
+		redis:         redis,
+		renderer:      fmt.Sprintf("%.8x", sha256.Sum256([]byte(renderer))),
 	}
 }
 
 const notByCommitMark = "rehearse-keeps-this-render"
 
-// notByCommit keeps a render out of this cache, whose keys leave settings out. It is a policy for no repository,
-// and shows in the key. NoCache would do too, but walks the whole checkout each time.
+// notByCommit returns a marker that keeps a request's render out of the stock cache, whose keys leave out some
+// settings. The marker is a signature policy that matches no repository. It shows in the key, where Get and Set look
+// for it. NoCache would have the same effect, but makes the repo-server walk the whole checkout each time.
 func notByCommit() *v1alpha1.SourceIntegrity {
 	policy := &v1alpha1.SourceIntegrityGitPolicy{
 		Repos: []v1alpha1.SourceIntegrityGitPolicyRepo{{URL: notByCommitMark}},
@@ -49,7 +50,7 @@ func notByCommit() *v1alpha1.SourceIntegrity {
 
 func isRefs(key string) bool { return strings.HasPrefix(key, "git-refs|") }
 
-func (c *stockCache) shared(key string) string {
+func (c *stockCache) redisKey(key string) string {
 	if isRefs(key) {
 		return "stock|" + key
 	}
@@ -61,12 +62,12 @@ func (c *stockCache) Get(key string, into any) error {
 		return cacheutil.ErrCacheMiss
 	}
 
-	packed, answered := c.redis.Get(context.Background(), c.shared(key))
+	compressed, answered := c.redis.Get(context.Background(), c.redisKey(key))
 	if !answered {
 		return c.InMemoryCache.Get(key, into)
 	}
 
-	text, err := s2.Decode(nil, packed)
+	text, err := s2.Decode(nil, compressed)
 	if err != nil || json.Unmarshal(text, into) != nil {
 		return cacheutil.ErrCacheMiss
 	}
@@ -78,8 +79,7 @@ func (c *stockCache) Set(item *cacheutil.Item) error {
 		return nil
 	}
 
-	local := *item
-	life := &local.CacheActionOpts.Expiration
+	ttl := item.CacheActionOpts.Expiration
 	if c.redis != nil {
 		text, err := json.Marshal(item.Object)
 		if err != nil {
@@ -90,23 +90,27 @@ func (c *stockCache) Set(item *cacheutil.Item) error {
 		if item.CacheActionOpts.DisableOverwrite {
 			set = c.redis.Add
 		}
-		if set(context.Background(), c.shared(item.Key), s2.Encode(nil, text), cmp.Or(*life, 24*time.Hour)) {
+
+		answered := set(context.Background(), c.redisKey(item.Key), s2.Encode(nil, text), cmp.Or(ttl, 24*time.Hour))
+		if answered {
 			return nil
 		}
 
 		if isRefs(item.Key) {
-			*life = time.Second // no other replica can replace them here
+			ttl = time.Second // no other replica can update refs that are in this one's memory
 		}
 	}
 
-	*life = min(*life, time.Hour) // memory has no other bound
+	local := *item
+	local.CacheActionOpts.Expiration = min(ttl, time.Hour) // only expiry limits the memory that is used
 	return c.InMemoryCache.Set(&local)
 }
 
 func (c *stockCache) Delete(key string) error {
-	c.redis.Delete(context.Background(), c.shared(key))
+	c.redis.Delete(context.Background(), c.redisKey(key))
 	return c.InMemoryCache.Delete(key)
 }
 
-// Rename would carry a render over to another commit, on the word of an annotation.
+// Rename always misses. The repo-server calls it to carry a render over to another commit, trusting only the
+// manifest-generate-paths annotation.
 func (c *stockCache) Rename(string, string, time.Duration) error { return cacheutil.ErrCacheMiss }

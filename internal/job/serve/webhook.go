@@ -17,17 +17,19 @@ import (
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 )
 
-// webhooks holds the secrets. A host without one is refused.
+// webhooks holds the webhook secret of each git host. A webhook from a host without a secret is refused.
 type webhooks struct{ github, gitlab string }
 
 // mostPayload is GitHub's own limit.
-const mostPayload = 25 << 20
+const maxPayload = 25 << 20
 
-// handler calls pushed with a repository's addresses. That does not block.
+// handler calls pushed with the addresses of the repository that was pushed to. pushed must not block.
 func (h webhooks) handler(pushed func(urls []string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		r.Body = http.MaxBytesReader(w, r.Body, mostPayload)
-		switch urls, err := h.parse(r); {
+		r.Body = http.MaxBytesReader(w, r.Body, maxPayload)
+		urls, err := h.parse(r)
+
+		switch {
 		case errors.Is(err, github.ErrEventNotFound), errors.Is(err, gitlab.ErrEventNotFound):
 			fmt.Fprintln(w, "It is no push, so nothing is done.")
 		case err != nil:
@@ -39,6 +41,7 @@ func (h webhooks) handler(pushed func(urls []string)) http.HandlerFunc {
 	}
 }
 
+// parse verifies a webhook, and returns the addresses of the repository that it is about.
 func (h webhooks) parse(r *http.Request) (urls []string, err error) {
 	var payload any
 	switch {
@@ -49,11 +52,8 @@ func (h webhooks) parse(r *http.Request) (urls []string, err error) {
 		hook, _ := gitlab.New(gitlab.Options.Secret(h.gitlab))
 		payload, err = hook.Parse(r, gitlab.PushEvents, gitlab.TagEvents)
 	default:
-		err = fmt.Errorf(
-			"it is not from GitHub with %s set, nor from GitLab with %s set",
-			GitHubVariable,
-			GitLabVariable,
-		)
+		err = fmt.Errorf("it is not from GitHub with %s set, nor from GitLab with %s set",
+			GitHubVariable, GitLabVariable)
 	}
 
 	switch p := payload.(type) {
@@ -67,22 +67,24 @@ func (h webhooks) parse(r *http.Request) (urls []string, err error) {
 	return urls, err
 }
 
-// recent holds each source's last request. A webhook only picks among these, so it cannot make us dial elsewhere.
+// recent holds the last request for each source. A webhook only picks among these requests, so it cannot make the
+// server connect to any other address.
 type recent struct {
 	mu       sync.Mutex
-	requests map[string]asked
+	requests map[string]recentRequest
 	// warming lets one push be worked on at a time.
 	warming sync.Mutex
 }
 
-type asked struct {
+type recentRequest struct {
 	request *apiclient.ManifestRequest
 	at      time.Time
 }
 
-// forgetAfter is far longer than Argo CD leaves an Application alone.
+// forgetAfter is far longer than the interval at which Argo CD reconciles an Application.
 const forgetAfter = time.Hour
 
+// note remembers a request, unless it is for a fixed commit, which no push can change.
 func (r *recent) note(q *apiclient.ManifestRequest) {
 	if git.IsCommitSHA(q.Revision) {
 		return
@@ -91,65 +93,74 @@ func (r *recent) note(q *apiclient.ManifestRequest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.requests == nil {
-		r.requests = map[string]asked{}
+		r.requests = map[string]recentRequest{}
 	}
 
 	key := fmt.Sprintf("%q", []string{q.AppName, q.Repo.Repo, q.ApplicationSource.Path, q.ApplicationSource.Chart})
+
+	// Drop old requests whenever a new one would take the map to a multiple of a thousand.
 	if _, known := r.requests[key]; !known && len(r.requests)%1000 == 999 {
 		r.forget()
 	}
 
-	r.requests[key] = asked{own(q), time.Now()}
+	r.requests[key] = recentRequest{cloneRequest(q), time.Now()}
 }
 
+// forget drops the requests that are older than forgetAfter. The caller holds r.mu.
 func (r *recent) forget() {
-	maps.DeleteFunc(r.requests, func(_ string, a asked) bool { return time.Since(a.at) > forgetAfter })
+	maps.DeleteFunc(r.requests, func(_ string, a recentRequest) bool { return time.Since(a.at) > forgetAfter })
 }
 
-// reading lists the requests that read a repository.
+// reading returns copies of the requests whose render reads the repository with these addresses.
 func (r *recent) reading(urls []string) (all []*apiclient.ManifestRequest) {
-	same := func(url string) bool {
-		return slices.ContainsFunc(
-			urls,
-			func(pushed string) bool { return fetch.Identity(pushed) == fetch.Identity(url) },
-		)
+	isPushed := func(url string) bool {
+		sameRepo := func(pushed string) bool { return fetch.Identity(pushed) == fetch.Identity(url) }
+		return slices.ContainsFunc(urls, sameRepo)
 	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.forget()
-	for _, a := range r.requests {
-		reads := same(a.request.Repo.Repo)
-		for _, target := range a.request.RefSources {
-			reads = reads || same(target.Repo.Repo)
+
+	for _, entry := range r.requests {
+		q := entry.request
+		reads := isPushed(q.Repo.Repo)
+		for _, target := range q.RefSources {
+			reads = reads || isPushed(target.Repo.Repo)
 		}
-		if wanted := a.request.ApplicationSource; reads &&
-			(wanted.Path != "" || wanted.Chart != "" || !a.request.HasMultipleSources) {
-			all = append(all, own(a.request))
+
+		if reads && !isRefOnly(q) {
+			all = append(all, cloneRequest(q))
 		}
 	}
+
 	return all
 }
 
-// warm fetches a pushed repository, and renders what the push has changed.
+// warm fetches a pushed repository in the background, and renders what the push has changed.
 func (s *service) warm(urls []string) {
 	go func() {
 		s.recent.warming.Lock()
 		defer s.recent.warming.Unlock()
+
 		requests := s.recent.reading(urls)
 		resolved := map[string]bool{}
 		for _, q := range requests {
-			// The first to name a repository asks it where its branches are now.
-			named := fmt.Sprint(q.Repo.Repo, len(q.RefSources) > 0)
+			// Only the first request for a repository has to ask it where its branches are now.
+			repoKey := fmt.Sprint(q.Repo.Repo, len(q.RefSources) > 0)
 			q.NoCache = false
-			q.NoRevisionCache = !resolved[named] || q.ApplicationSource.IsHelm()
-			resolved[named] = true
-			if _, uncached := s.plan(s.ctx, q); uncached != nil {
-				continue
+			q.NoRevisionCache = !resolved[repoKey] || q.ApplicationSource.IsHelm()
+			resolved[repoKey] = true
+
+			if _, err := s.plan(s.ctx, q); err != nil {
+				continue // the render cannot be cached
 			}
 
+			// An error is dropped here. Argo CD gets it when it asks for the same render.
 			q.NoRevisionCache = false
-			if _, result, _ := s.generate(s.ctx, q); result == miss { // Argo CD is told of an error when it asks
-				s.answers.WithLabelValues(string(miss)).Inc()
+			_, result, _ := s.generate(s.ctx, q)
+			if result == miss {
+				s.requestsTotal.WithLabelValues(string(miss)).Inc()
 			}
 		}
 
