@@ -11,10 +11,10 @@ import (
 // ArtifactType is the media type of a published render's config, which is its index.
 const ArtifactType = "application/vnd.rehearse.render.v1+json"
 
-// Artifact is the render without its Secrets. The layer holds nothing but objects, at its top, where Argo CD and Flux
-// look.
+// Artifact packs the render, without its Secrets, as an OCI artifact. The layer holds nothing but the objects' files,
+// at its top level, which is where Argo CD and Flux look for them.
 func (b *Bundle) Artifact() (*oci.Artifact, error) {
-	config, err := b.sealed()
+	config, err := b.marshalWithDigest()
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (b *Bundle) Artifact() (*oci.Artifact, error) {
 	return content.Pack()
 }
 
-// IndexOf reads the index of a published render. place names that in messages.
+// IndexOf reads the index of a published render. place names the artifact in messages.
 func IndexOf(store oci.Store, place string, stored []byte) (*Index, error) {
 	described, err := oci.Describe(stored)
 	if err != nil {

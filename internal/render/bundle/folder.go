@@ -6,35 +6,37 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/sys/oci"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// secretSums holds the digests of the Secrets' files. It is as private as they are, as a short value could be guessed
-// from them.
+// secretSums is the file with the digests of the Secrets' files. It is kept as private as the Secrets, because a short
+// value could be guessed from its digest.
 const secretSums = SecretsDir + "/.sha256"
 
-// IsFolder reports whether a folder holds a render, of ours or with the same two folders.
+// IsFolder reports whether a folder holds a render: one that rehearse wrote, or another with the same layout.
 func IsFolder(dir string) bool {
-	has := func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil }
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	}
+
 	index, _ := readIndex(dir)
 	return !has("Chart.yaml") && (index != nil || has(ManifestsDir))
 }
 
-// readIndex returns nil if there is none.
+// readIndex returns nil if the folder has no index.
 func readIndex(dir string) (*Index, error) {
 	path := filepath.Join(dir, IndexFile)
 	if _, err := os.Stat(path); err != nil {
-		return nil, nil //nolint:nilerr // so there is none
+		return nil, nil //nolint:nilerr // a folder without an index is no error
 	}
+
 	text, err := userfile.Read(path)
 	if err != nil {
 		return nil, err
@@ -42,46 +44,12 @@ func readIndex(dir string) (*Index, error) {
 	return parseIndex(path, text)
 }
 
-func parseIndex(place string, text []byte) (*Index, error) {
-	index := &Index{}
-	if err := yaml.Unmarshal(
-		userfile.EscapeJSON(text),
-		index,
-	); err != nil || index.Kind != Kind ||
-		index.APIVersion != userfile.APIVersion {
-		return nil, oci.Damage{Place: place, Problem: "it is no index that `rehearse render` wrote"}
-	}
-
-	index.changed = index.IndexSHA256 != sealOf(text) || userfile.HasAppendix(text)
-	for _, file := range index.files() {
-		if !isObjectFile(file) {
-			return nil, oci.Damage{Place: place, Problem: fmt.Sprintf("its file %q escapes the render's folders", file)}
-		}
-	}
-	return index, nil
-}
-
-// files lists the objects' files in the order of the render.
-func (i *Index) files() (all []string) {
-	for _, entry := range i.Objects {
-		all = append(all, entry.File)
-	}
-	for _, secret := range slices.Backward(i.Secrets) {
-		all = slices.Insert(all, min(max(secret.After, 0), len(all)), secret.File)
-	}
-	return all
-}
-
-func isObjectFile(file string) bool {
-	dir, name := path.Split(file)
-	return (dir == ManifestsDir+"/" || dir == SecretsDir+"/") && filepath.IsLocal(name)
-}
-
-// Strays lists what lies in manifests/ beside the objects' files. rehearse ships none of it, but another tool may.
+// Strays reports whatever lies in manifests/ beside the objects' files. rehearse ships none of it, but another tool
+// may.
 func Strays(dir string) (damage []error) {
 	err := fs.WalkDir(os.DirFS(dir), ManifestsDir, func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil || entry.IsDir() || slices.Contains([]string{".DS_Store", "Thumbs.db"}, entry.Name()):
+		case err != nil || entry.IsDir() || slices.Contains(desktopFiles, entry.Name()):
 		case !entry.Type().IsRegular():
 			damage = append(damage, oci.Damage{Place: dir + "/" + name, Problem: "it is a link, and a render has none"})
 		case !manifest.IsFileName(name):
@@ -96,9 +64,13 @@ func Strays(dir string) (damage []error) {
 	return damage
 }
 
+// desktopFiles are the files that macOS and Windows leave in a folder that someone has looked at.
+var desktopFiles = []string{".DS_Store", "Thumbs.db"}
+
 const notInIndex = "it is not in the index, and a new render would leave it there: move it away"
 
-// Read takes a folder as it is, and lists how that differs from what its index says. Secrets may be missing.
+// Read loads a folder as it is, and lists as damage each way in which it differs from its index. Missing Secrets are
+// not damage.
 func Read(dir string) (b *Bundle, damage []error, err error) {
 	if !IsFolder(dir) {
 		return nil, nil, fmt.Errorf("%s holds no render. Make one with `rehearse render CHART --out %[1]s`", dir)
@@ -118,18 +90,9 @@ func Read(dir string) (b *Bundle, damage []error, err error) {
 		damage = append(damage, oci.Damage{Place: filepath.Join(dir, IndexFile), Problem: "it is missing"})
 	}
 
-	texts := map[string]string{}
-	for _, folder := range []string{ManifestsDir, SecretsDir} {
-		if err := fs.WalkDir(os.DirFS(dir), folder, func(name string, entry fs.DirEntry, err error) error {
-			if errors.Is(err, fs.ErrNotExist) || (err == nil && (entry.IsDir() || !manifest.IsFileName(name))) {
-				return nil
-			}
-			text, err := userfile.Read(filepath.Join(dir, name)) // git may have changed its line endings
-			texts[name] = string(text)
-			return err
-		}); err != nil {
-			return nil, nil, err
-		}
+	texts, err := readObjectFiles(dir)
+	if err != nil {
+		return nil, nil, err
 	}
 
 	sums, _ := userfile.Read(filepath.Join(dir, secretSums))
@@ -137,11 +100,36 @@ func Read(dir string) (b *Bundle, damage []error, err error) {
 	return b, append(damage, more...), nil
 }
 
-// assemble parses a render's files, and checks them against its index.
+// readObjectFiles returns the text of each manifest in manifests/ and secrets/, by its path in the render's folder.
+func readObjectFiles(dir string) (map[string]string, error) {
+	texts := map[string]string{}
+	read := func(name string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err == nil && (entry.IsDir() || !manifest.IsFileName(name)) {
+			return nil
+		}
+
+		text, err := userfile.Read(filepath.Join(dir, name)) // git may have changed the file's line endings
+		texts[name] = string(text)
+		return err
+	}
+
+	for _, folder := range []string{ManifestsDir, SecretsDir} {
+		if err := fs.WalkDir(os.DirFS(dir), folder, read); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
+}
+
+// assemble parses a render's files, and checks them against its index. sums is the text of the secretSums file.
 func assemble(place string, index *Index, texts map[string]string, sums string) (b *Bundle, damage []error) {
 	report := func(file, problem string) {
 		damage = append(damage, oci.Damage{Place: place + "/" + file, Problem: problem})
 	}
+
 	for _, entry := range index.Objects {
 		if text, there := texts[entry.File]; !there {
 			report(entry.File, "it is missing")
@@ -150,18 +138,20 @@ func assemble(place string, index *Index, texts map[string]string, sums string) 
 		}
 	}
 
-	b = (&Bundle{Index: *index})
+	b = &Bundle{Index: *index}
 	if index.changed {
 		report(IndexFile, "it has changed since it was written: indexSHA256 is not its digest")
 	}
 
+	hasIndex := index.Kind != "" // Read makes up an index without a kind for a folder that has none
 	listed := index.files()
 	isListed := setOf(listed)
 	hasSum := setOf(strings.Split(sums, "\n"))
 	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(texts)), func(file string) bool { return isListed[file] })
+
 	for i, file := range slices.Concat(listed, unlisted) {
 		text, there := texts[file]
-		if i >= len(listed) && index.Kind != "" {
+		if i >= len(listed) && hasIndex {
 			report(file, notInIndex)
 		} else if there && strings.HasPrefix(file, SecretsDir) && !hasSum[sum(text)+"  "+file] {
 			report(file, "it does not have the digest that "+secretSums+" gives")
@@ -174,18 +164,18 @@ func assemble(place string, index *Index, texts map[string]string, sums string) 
 		}
 	}
 
-	if len(damage) == 0 && index.Kind != "" && len(b.Withheld()) == 0 &&
-		Digest(b.Namespace, b.Manifests) != index.SHA256 {
+	isComplete := len(damage) == 0 && hasIndex && len(b.Withheld()) == 0
+	if isComplete && Digest(b.Namespace, b.Manifests) != index.SHA256 {
 		report(IndexFile, "its sha256 is not that of the render")
 	}
 
 	return b, damage
 }
 
-// Unreadable is damage that leaves no object.
+// Unreadable is the damage of a file that cannot be parsed, so that its object is lost.
 type Unreadable struct{ error }
 
-// ReadIntact is Read for a caller that ships the render.
+// ReadIntact is Read for a caller that ships the render. Any damage is an error.
 func ReadIntact(dir string) (*Bundle, error) {
 	b, damage, err := Read(dir)
 	if len(damage) > 0 {

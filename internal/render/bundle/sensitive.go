@@ -8,15 +8,16 @@ import (
 	"github.com/rehearse/rehearse/internal/model/redact"
 )
 
-// Sensitive says that an object holds a secret text, which only the values or the Secrets could tell. The digest
-// is of a text that the object has itself. It does tell that the text is secret, even if it stands there by chance.
+// Sensitive records that an object holds a secret text. Only the values or the Secrets could reveal that the text is
+// secret, and a published render has neither. The digest is of a text that the object itself contains, so it leaks no
+// new text. It does reveal that the text is secret, even where the object contains it by chance.
 type Sensitive struct {
 	In     object.Ref `json:"in"`
 	Length int        `json:"length"`
 	SHA256 string     `json:"sha256"`
 }
 
-// NoteSensitive has the index remember where the objects hold what is known to be secret.
+// NoteSensitive records in the index which objects hold a text that the redactor knows to be secret.
 func (b *Bundle) NoteSensitive(secrets *redact.Redactor) {
 	for _, m := range b.Manifests {
 		if m.Key().IsSecret() || m.Key().IsCRD() {
@@ -26,6 +27,7 @@ func (b *Bundle) NoteSensitive(secrets *redact.Redactor) {
 		var found []string
 		eachText(m, func(text string) { found = append(found, secrets.In(text)...) })
 		slices.Sort(found)
+
 		for _, text := range slices.Compact(found) {
 			b.Sensitive = append(b.Sensitive, Sensitive{In: m.Ref(), Length: len(text), SHA256: sum(text)})
 		}
@@ -47,8 +49,13 @@ func (b *Bundle) Teach(secrets *redact.Redactor) {
 	}
 }
 
+// find returns the part of a text that has the recorded length and digest, if there is one.
 func (s Sensitive) find(text string) []redact.Credential {
-	for start := 0; s.Length > 0 && start+s.Length <= len(text); start++ {
+	if s.Length <= 0 {
+		return nil
+	}
+
+	for start := 0; start+s.Length <= len(text); start++ {
 		if part := text[start : start+s.Length]; sum(part) == s.SHA256 {
 			return []redact.Credential{{Value: part}}
 		}

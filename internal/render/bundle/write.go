@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,15 +18,16 @@ import (
 const (
 	ignoreFile = SecretsDir + "/.gitignore"
 
-	// journalFile lists the files that an unfinished render may have written, which no index knows.
+	// journalFile lists the files that an unfinished render may have written. No index lists them yet.
 	journalFile   = ".rendering"
 	journalHeader = "# rehearse render has not finished here. Run it again.\n"
 )
 
+// sumLines matches the whole text of a secretSums file that rehearse wrote.
 var sumLines = regexp.MustCompile(`^([0-9a-f]{64}  ` + SecretsDir + `/.*\n)*$`)
 
 // Write puts the render into a folder, and removes those files of earlier renders that this one lacks.
-// It replaces no file that is not rehearse's.
+// It never replaces a file that rehearse did not write.
 func (b *Bundle) Write(dir string) (removed []string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("%w. Give a folder that you can write", err)
@@ -72,14 +72,17 @@ func earlierFiles(dir string) ([]string, error) {
 		return nil, fmt.Errorf("%w. Render into another folder", err)
 	}
 
-	files := cmp.Or(index, &Index{}).files()
+	var files []string
+	if index != nil {
+		files = index.files()
+	}
 
 	path := filepath.Join(dir, journalFile)
 	if err := userfile.CheckReplaceable(path, startsWith(journalHeader)); err != nil {
 		return nil, err
 	}
 
-	journal, _ := userfile.Read(path) // there is mostly none
+	journal, _ := userfile.Read(path) // usually there is no journal
 	for file := range strings.FieldsSeq(string(journal)) {
 		text, err := userfile.Read(filepath.Join(dir, file))
 		if isObjectFile(file) && err == nil && startsWith(header)(text) {
@@ -93,6 +96,7 @@ func startsWith(prefix string) func([]byte) bool {
 	return func(text []byte) bool { return bytes.HasPrefix(text, []byte(prefix)) }
 }
 
+// checkReplaceable fails if writing the render would replace a file that rehearse did not write.
 func (b *Bundle) checkReplaceable(dir string, earlier map[string]bool) error {
 	for _, m := range b.Manifests {
 		if earlier[m.File] {
@@ -107,7 +111,8 @@ func (b *Bundle) checkReplaceable(dir string, earlier map[string]bool) error {
 		return nil
 	}
 
-	if path := filepath.Join(dir, ignoreFile); userfile.CheckReplaceable(path, ignoresAll) != nil {
+	path := filepath.Join(dir, ignoreFile)
+	if userfile.CheckReplaceable(path, ignoresAll) != nil {
 		return fmt.Errorf("%s is not rehearse's, and may let git take the Secrets beside it. "+
 			"Leave only the line * in it, or render into another folder", path)
 	}
@@ -150,13 +155,16 @@ func (b *Bundle) writeObjects(dir string) error {
 	if sums != nil {
 		return userfile.WriteWhole(path, sums, 0o600)
 	}
-	if isOurs := userfile.CheckReplaceable(path, sumLines.Match) == nil; isOurs {
+
+	// This render has no Secrets, so the digests that an earlier render left are stale.
+	isOurs := userfile.CheckReplaceable(path, sumLines.Match) == nil
+	if isOurs {
 		return userfile.Remove(path)
 	}
-
 	return nil
 }
 
+// prepareSecrets creates the Secrets' folder, with a .gitignore that keeps its files out of git.
 func prepareSecrets(dir string) error {
 	if err := os.MkdirAll(filepath.Join(dir, SecretsDir), 0o700); err != nil {
 		return err
@@ -169,6 +177,7 @@ func prepareSecrets(dir string) error {
 	return userfile.WriteWhole(path, []byte("*\n"), 0o600)
 }
 
+// removeStale removes the files of earlier renders that this render lacks, and any half-written files.
 func (b *Bundle) removeStale(dir string, earlier []string) (removed []string, err error) {
 	kept := setOf(b.files())
 	for _, file := range earlier {
@@ -191,12 +200,12 @@ func (b *Bundle) removeStale(dir string, earlier []string) (removed []string, er
 }
 
 func (b *Bundle) writeIndex(dir string) error {
-	sealed, err := b.sealed()
+	index, err := b.marshalWithDigest()
 	if err != nil {
 		return err
 	}
 
-	text, err := userfile.YAML(json.RawMessage(sealed))
+	text, err := userfile.YAML(json.RawMessage(index))
 	if err != nil {
 		return err
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/limit"
 )
 
-// growth says, for each template function that could take all memory in one call, how much a call would add to its
-// arguments. What grows step by step meets the limit of the whole render.
-var growth = map[string]func(args arguments) float64{
+// resultSizes lists the template functions that could take all memory in one call. Each has an estimate of how much
+// a call would add to its arguments. Growth over many calls is caught by the limit on the whole render instead.
+var resultSizes = map[string]func(args arguments) float64{
 	"until":     func(a arguments) float64 { return a.number(0) },
 	"untilStep": func(a arguments) float64 { return steps(a.number(0), a.number(1), a.number(2)) },
 	"seq":       seqLength,
@@ -49,33 +49,32 @@ var stockFuncs = sync.OnceValue(func() template.FuncMap {
 	return funcs
 })
 
-// Bounded adds to funcs the template functions that could take all memory in one call, with a check before that.
+// Bounded returns a copy of funcs in which each template function that could take all memory in one call first checks
+// the size of its result.
 func Bounded(funcs template.FuncMap) template.FuncMap {
 	all := template.FuncMap{}
 	maps.Copy(all, funcs)
 
-	for name, grows := range growth {
+	for name, resultSize := range resultSizes {
 		inner, replaced := funcs[name]
 		if !replaced {
 			inner = stockFuncs()[name]
 		}
-		all[name] = checked(name, reflect.ValueOf(inner), grows)
+		all[name] = withSizeCheck(name, reflect.ValueOf(inner), resultSize)
 	}
 	return all
 }
 
-// checked keeps a function's type, by which a template converts its arguments.
-func checked(name string, inner reflect.Value, grows func(arguments) float64) any {
+// withSizeCheck wraps a function and keeps its type, because a template converts the arguments by that type.
+func withSizeCheck(name string, inner reflect.Value, resultSize func(arguments) float64) any {
 	return reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
-		if math.Abs(grows(args)) > limit.Items {
-			// A template turns this into its error.
-			panic(
-				limit.Error{
-					What:   "the result of " + name,
-					Limit:  fmt.Sprint(limit.Items, " items"),
-					Remedy: "Give it a smaller number",
-				},
-			)
+		if math.Abs(resultSize(args)) > limit.Items {
+			// text/template recovers the panic, and returns it as the template's error.
+			panic(limit.Error{
+				What:   "the result of " + name,
+				Limit:  fmt.Sprint(limit.Items, " items"),
+				Remedy: "Give it a smaller number",
+			})
 		}
 
 		if inner.Type().IsVariadic() {
@@ -122,9 +121,9 @@ func indentation(a arguments) float64 { return a.number(0) * float64(1+strings.C
 
 var verb = regexp.MustCompile(`%[-+# 0]*(\[\d+\])?(\*|\d*)\.?(\*|\d*)`)
 
-// padding counts the widths of a format, and each argument that it uses again.
+// padding adds up the widths in a printf format, and the size of each argument that the format reuses by its index.
 func padding(a arguments) (total float64) {
-	const mostWidth = 1e6 // fmt's own
+	const maxWidth = 1e6 // the limit in package fmt
 	if !strings.ContainsAny(a.text(0), "[*0123456789") {
 		return 0
 	}
@@ -143,16 +142,17 @@ func padding(a arguments) (total float64) {
 		for _, width := range match[2:] {
 			n, _ := strconv.ParseFloat(width, 64)
 			if width == "*" {
-				n = mostWidth / 100
+				n = maxWidth / 100
 			}
-			total += min(n, mostWidth)
+			total += min(n, maxWidth)
 		}
 	}
 
 	return total
 }
 
-// replacements counts the matches only if the worst case is too much.
+// replacements estimates what a regular expression's replacements add. To save time, it counts the matches only if
+// the worst case exceeds the limit.
 func replacements(a arguments) float64 {
 	each := a.length(2) - 1
 	if worst := (a.length(1) + 1) * each; worst <= limit.Items {
@@ -163,5 +163,8 @@ func replacements(a arguments) float64 {
 	if err != nil {
 		return 0
 	}
-	return float64(len(pattern.FindAllStringIndex(a.text(1), int(limit.Items/each)+1))) * each
+
+	enoughToExceed := int(limit.Items/each) + 1
+	matches := pattern.FindAllStringIndex(a.text(1), enoughToExceed)
+	return float64(len(matches)) * each
 }

@@ -1,4 +1,4 @@
-// Package chart finds, loads and renders Helm charts by Helm's own code. It never talks to a cluster,
+// Package chart finds, loads and renders Helm charts with Helm's own code. It never talks to a cluster,
 // and it leaves the user's Helm state as it is.
 package chart
 
@@ -30,13 +30,15 @@ type Chart struct {
 	SHA256 string
 
 	files []*archive.BufferedFile
-	// aliases maps a subchart's folder as Helm names it in a render to the one in the chart.
+	// aliases maps a subchart's folder, as Helm names it in a render, to its folder in the chart.
 	aliases map[string]string
-	text    func() string
+	// text returns what templateText collects. It is computed on first use.
+	text func() string
 	// defaults holds the values of the chart and of each subchart.
 	defaults []Values
 }
 
+// open loads the chart from a local folder or archive.
 func open(source Source, location string) (*Chart, error) {
 	ref := source.Ref
 	info, err := os.Stat(location)
@@ -46,11 +48,8 @@ func open(source Source, location string) (*Chart, error) {
 
 	loaded, err := loader.Load(location)
 	if err != nil {
-		return nil, fmt.Errorf(
-			"%s is no chart that Helm can load: %w. Give a folder with a Chart.yaml, or a .tgz from `helm package`",
-			ref,
-			err,
-		)
+		return nil, fmt.Errorf("%s is no chart that Helm can load: %w. "+
+			"Give a folder with a Chart.yaml, or a .tgz from `helm package`", ref, err)
 	}
 	if loaded.Metadata.Type == "library" && !source.AnyChart {
 		return nil, fmt.Errorf("%s is a library chart, which cannot be installed. Rehearse a chart that uses it", ref)
@@ -59,6 +58,24 @@ func open(source Source, location string) (*Chart, error) {
 		return nil, fmt.Errorf("%s: %w. Run `helm dependency build %s`", ref, err, ref)
 	}
 
+	c := newChart(ref, loaded)
+	if !info.IsDir() {
+		data, err := os.ReadFile(location)
+		c.SHA256 = fmt.Sprintf("%x", sha256.Sum256(data))
+		return c, err
+	}
+
+	c.files = withoutReceipts(c.files)
+	c.SHA256 = folderDigest(withoutRenders(c.files))
+
+	if source.AnyChart {
+		return c, nil
+	}
+	return c, c.checkLinks(location)
+}
+
+// newChart fills in everything but the digest.
+func newChart(ref string, loaded *helmchart.Chart) *Chart {
 	c := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Ref: ref, aliases: map[string]string{"": ""}}
 	c.defaults = defaultsOf(loaded)
 	c.noteAliases(loaded, "")
@@ -71,29 +88,20 @@ func open(source Source, location string) (*Chart, error) {
 	for _, file := range loaded.Raw {
 		c.files = append(c.files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
 	}
-
 	slices.SortStableFunc(c.files, func(a, b *archive.BufferedFile) int { return strings.Compare(a.Name, b.Name) })
-	if !info.IsDir() {
-		data, err := os.ReadFile(location)
-		c.SHA256 = fmt.Sprintf("%x", sha256.Sum256(data))
-		return c, err
-	}
 
-	c.files = withoutReceipts(c.files)
-	digest := sha256.New()
-	for _, file := range withoutRenders(c.files) {
-		fmt.Fprintf(digest, "%x  %s\n", sha256.Sum256(file.Data), file.Name)
-	}
-
-	c.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
-	if source.AnyChart {
-		return c, nil
-	}
-
-	return c, c.checkLinks(location)
+	return c
 }
 
-// Credentials lists those among the default values of the chart and its subcharts.
+func folderDigest(files []*archive.BufferedFile) string {
+	digest := sha256.New()
+	for _, file := range files {
+		fmt.Fprintf(digest, "%x  %s\n", sha256.Sum256(file.Data), file.Name)
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil))
+}
+
+// Credentials lists the credentials among the default values of the chart and its subcharts.
 func (c *Chart) Credentials() (all []redact.Credential) {
 	for _, values := range c.defaults {
 		all = append(all, redact.Defaults(values)...)
@@ -101,7 +109,7 @@ func (c *Chart) Credentials() (all []redact.Credential) {
 	return all
 }
 
-// CredentialsIn is Credentials for a folder. It reads what it can, as a render says what is wrong there.
+// CredentialsIn is Credentials for a folder. It ignores errors, because rendering the folder reports them.
 func CredentialsIn(dir string) []redact.Credential {
 	loaded, err := loader.Load(dir)
 	if err != nil {
@@ -118,6 +126,7 @@ func defaultsOf(c *helmchart.Chart) []Values {
 	return all
 }
 
+// noteAliases fills c.aliases for the subcharts of parent. rendered is the folder of parent in a render.
 func (c *Chart) noteAliases(parent *helmchart.Chart, rendered string) {
 	for _, subchart := range parent.Dependencies() {
 		names := []string{subchart.Name()}
@@ -128,8 +137,9 @@ func (c *Chart) noteAliases(parent *helmchart.Chart, rendered string) {
 		}
 
 		for _, name := range names {
-			c.aliases[rendered+"charts/"+name+"/"] = c.aliases[rendered] + "charts/" + subchart.Name() + "/"
-			c.noteAliases(subchart, rendered+"charts/"+name+"/")
+			dir := rendered + "charts/" + name + "/"
+			c.aliases[dir] = c.aliases[rendered] + "charts/" + subchart.Name() + "/"
+			c.noteAliases(subchart, dir)
 		}
 	}
 }
@@ -165,11 +175,11 @@ func (c *Chart) checkLinks(dir string) error {
 		if err != nil {
 			return err
 		}
-		if inside, err := filepath.Rel(root, target); err != nil || !filepath.IsLocal(inside) {
-			return fmt.Errorf(
-				"%s is a link to a place outside the chart. Copy the file in, or rehearse the archive from `helm package`",
-				filepath.Join(c.Ref, file.Name),
-			)
+
+		inside, err := filepath.Rel(root, target)
+		if err != nil || !filepath.IsLocal(inside) {
+			return fmt.Errorf("%s is a link to a place outside the chart. "+
+				"Copy the file in, or rehearse the archive from `helm package`", filepath.Join(c.Ref, file.Name))
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	helmcmd "helm.sh/helm/v4/pkg/cmd"
 )
 
-// HelmMain is the helm command.
+// HelmMain runs the helm command line, and returns its exit code.
 func HelmMain(args []string) int {
 	ActAsHelm()
 	command, err := helmcmd.NewRootCmd(os.Stdout, args, helmcmd.SetupLogging)

@@ -57,12 +57,11 @@ func Offline(apiVersions []string) manifest.Conditions {
 
 // Template renders as `helm template --include-crds` does. funcs replace template functions, and may be nil.
 func (r *Release) Template(
-	ctx context.Context,
-	apiVersions []string,
-	funcs template.FuncMap,
+	ctx context.Context, apiVersions []string, funcs template.FuncMap,
 ) ([]manifest.Manifest, error) {
 	ctx, done := limit.Render(ctx)
 	defer done()
+
 	return userfile.Interruptible(ctx, func() ([]manifest.Manifest, error) {
 		loaded, err := r.Chart.Helm()
 		if err != nil {
@@ -71,6 +70,7 @@ func (r *Release) Template(
 
 		config := action.NewConfiguration()
 		config.CustomTemplateFuncs = Bounded(funcs)
+
 		install := action.NewInstall(config)
 		install.DryRunStrategy = action.DryRunClient
 		install.Replace = true
@@ -78,7 +78,8 @@ func (r *Release) Template(
 		install.Namespace = r.Namespace
 		install.APIVersions = apiVersions
 		install.SkipSchemaValidation = r.SkipSchemaValidation
-		if install.KubeVersion, err = common.ParseKubeVersion(r.KubeVersion); err != nil {
+		install.KubeVersion, err = common.ParseKubeVersion(r.KubeVersion)
+		if err != nil {
 			return nil, err
 		}
 
@@ -90,7 +91,7 @@ func (r *Release) Template(
 	})
 }
 
-// Manifests lists what a release of Helm's holds, in the order of `helm template`: crds/, objects, hooks.
+// Manifests lists what a Helm release holds, in the order of `helm template`: crds/, objects, hooks.
 func Manifests(release *releasev1.Release) ([]manifest.Manifest, error) {
 	type source struct{ file, text string }
 	var sources []source
@@ -98,7 +99,7 @@ func Manifests(release *releasev1.Release) ([]manifest.Manifest, error) {
 		sources = append(sources, source{crd.Filename, string(crd.File.Data)})
 	}
 
-	var file string
+	var file string // a document without a Source comment comes from the same file as the one before it
 	for _, document := range manifest.Split(release.Manifest) {
 		text := document.Text
 		if rest, named := strings.CutPrefix(text, "\n# Source: "); named {

@@ -12,18 +12,18 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// --out may lie inside a chart's folder. What rehearse writes there must not make the next run's chart another.
+// --out may lie inside a chart's folder. The files that rehearse writes there must not change the chart that the next
+// run sees.
 
 var (
-	// receiptFile matches, after a receipt's folder, the files that belong to it.
-	receiptFile = regexp.MustCompile(
-		`^(.*/)?(receipt\.yaml|inputs\.sha256|artifacts/([a-z-]+-[0-9a-f]{12}\.yaml|no-receipt\.txt|earlier-receipt\.txt))$`,
-	)
+	// receiptFile matches the files of a receipt. As in renderFile, the first group is the folder.
+	receiptFile = regexp.MustCompile(`^(.*/)?(receipt\.yaml|inputs\.sha256|` +
+		`artifacts/([a-z-]+-[0-9a-f]{12}\.yaml|no-receipt\.txt|earlier-receipt\.txt))$`)
 	renderFile = regexp.MustCompile(`^(.*/)?(index\.yaml|\.rendering|manifests/[^/]+|secrets/[^/]+)$`)
 	resultKind = regexp.MustCompile(`(?m)^kind: (\w+Receipt|Suite\w*|Render)\r?$`)
 )
 
-// kindOf is the kind of a file of results, or "".
+// kindOf returns the kind of a result file that rehearse wrote, or "" for any other file.
 func kindOf(file *archive.BufferedFile) string {
 	if !bytes.HasPrefix(file.Data, []byte("apiVersion: "+userfile.APIVersion)) || isDelivered(file.Name) {
 		return ""
@@ -44,22 +44,26 @@ func withoutReceipts(files []*archive.BufferedFile) []*archive.BufferedFile {
 	folders := map[string]bool{}
 	for _, file := range files {
 		isUnfinished := strings.HasSuffix(file.Name, "artifacts/no-receipt.txt")
-		if match := receiptFile.FindStringSubmatch(file.Name); match != nil && (isUnfinished || kindOf(file) != "") {
+		match := receiptFile.FindStringSubmatch(file.Name)
+		if match != nil && (isUnfinished || kindOf(file) != "") {
 			folders[match[1]] = true
 		}
 	}
 
 	return slices.DeleteFunc(files, func(file *archive.BufferedFile) bool {
 		match := receiptFile.FindStringSubmatch(file.Name)
-		return (match != nil && folders[match[1]]) || strings.HasPrefix(kindOf(file), "Suite")
+		belongsToReceipt := match != nil && folders[match[1]]
+		return belongsToReceipt || strings.HasPrefix(kindOf(file), "Suite")
 	})
 }
 
-// withoutRenders is for the chart's digest alone, as a template may well read a render that the chart holds.
+// withoutRenders drops the files of earlier renders. It is used only for the chart's digest. The chart keeps the files,
+// because a template may read a render that the chart holds.
 func withoutRenders(files []*archive.BufferedFile) []*archive.BufferedFile {
 	folders := map[string]bool{}
 	for _, file := range files {
-		if folder, name := path.Split(file.Name); name == ".rendering" || kindOf(file) == "Render" {
+		folder, name := path.Split(file.Name)
+		if name == ".rendering" || kindOf(file) == "Render" {
 			folders[folder] = true
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 )
 
-// merge is Helm's MergeValues. It reads --set-file by read, and its errors quote no value, as any may be a password.
+// merge is Helm's MergeValues with two differences. It calls read for the files of --set-file, and its errors quote no
+// value, because any value may be a password.
 func merge(flags ValueFlags, read func(path string) ([]byte, error)) (Values, error) {
 	for _, text := range flags.JSONValues {
 		if _, err := (&ValueFlags{JSONValues: []string{text}}).MergeValues(nil); err != nil {
@@ -23,17 +24,18 @@ func merge(flags ValueFlags, read func(path string) ([]byte, error)) (Values, er
 		)
 	}
 
-	var unread error
+	// An error in reading a file is kept apart from parse errors. It holds no value, so it may be shown.
+	var readErr error
 	fromFile := func(text string, into Values) error {
 		return strvals.ParseIntoFile(text, into, func(path []rune) (any, error) {
 			var data []byte
-			data, unread = read(string(path))
-			return string(data), unread
+			data, readErr = read(string(path))
+			return string(data), readErr
 		})
 	}
 
 	const remedy = `Write values as Helm takes them, such as --set a.b=c. A comma in a value needs \, or --set-literal`
-	for _, flag := range []struct {
+	setFlags := []struct {
 		name  string
 		texts []string
 		parse func(string, Values) error
@@ -42,11 +44,13 @@ func merge(flags ValueFlags, read func(path string) ([]byte, error)) (Values, er
 		{"--set-string", flags.StringValues, strvals.ParseIntoString},
 		{"--set-file", flags.FileValues, fromFile},
 		{"--set-literal", flags.LiteralValues, strvals.ParseLiteralInto},
-	} {
+	}
+
+	for _, flag := range setFlags {
 		for _, text := range flag.texts {
 			err := flag.parse(text, merged)
-			if unread != nil {
-				return nil, fmt.Errorf("--set-file: %w", unread)
+			if readErr != nil {
+				return nil, fmt.Errorf("--set-file: %w", readErr)
 			}
 			if err != nil {
 				return nil, malformed(flag.name, text, remedy)
@@ -59,6 +63,7 @@ func merge(flags ValueFlags, read func(path string) ([]byte, error)) (Values, er
 
 var firstKey = regexp.MustCompile(`^[\w.\[\]\\/-]+=`)
 
+// malformed is the error for a flag that cannot be parsed. It quotes only the first key, and no value.
 func malformed(flag, text, remedy string) error {
 	return fmt.Errorf("%s %s… cannot be read. %s", flag, firstKey.FindString(text), remedy)
 }

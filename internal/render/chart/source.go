@@ -20,7 +20,7 @@ import (
 	"helm.sh/helm/v4/pkg/repo/v1"
 	"oras.land/oras-go/v2/registry/remote/retry"
 
-	ownregistry "github.com/rehearse/rehearse/internal/sys/oci"
+	"github.com/rehearse/rehearse/internal/sys/oci"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -33,8 +33,8 @@ type Source struct {
 	PlainHTTP                 bool
 	PassCredentials           bool
 	Devel                     bool
-	// AnyChart takes a chart that could not be installed as it is, and follows its links, for a caller that sees to
-	// both.
+	// AnyChart accepts a library chart, a chart with missing dependencies, and links that lead out of the chart. It is
+	// for a caller that deals with those itself.
 	AnyChart bool
 }
 
@@ -43,33 +43,34 @@ var userSettings = sync.OnceValue(cli.New)
 
 // Load fetches the chart with the user's Helm credentials, and keeps downloads under scratch.
 func Load(ctx context.Context, source Source, scratch string) (*Chart, error) {
-	if _, err := os.Stat(source.Ref); source.Repo == "" && !strings.Contains(source.Ref, "://") {
-		if err == nil {
-			return userfile.Interruptible(
-				ctx,
-				func() (*Chart, error) { return open(source, source.Ref) },
-			) // it may be a pipe
+	mayBeLocal := source.Repo == "" && !strings.Contains(source.Ref, "://")
+	if mayBeLocal {
+		if _, err := os.Stat(source.Ref); err == nil {
+			// The path may be a pipe, on which a read can block forever.
+			return userfile.Interruptible(ctx, func() (*Chart, error) { return open(source, source.Ref) })
 		}
-		if strings.Count(source.Ref, "/") != 1 || filepath.IsAbs(source.Ref) || strings.HasPrefix(source.Ref, ".") ||
-			strings.HasSuffix(source.Ref, ".tgz") {
-			return nil, fmt.Errorf(
-				"the chart %s does not exist. Give a folder, a .tgz, an oci:// reference, or a name with --repo",
-				source.Ref,
-			)
+		if looksLikePath(source.Ref) {
+			return nil, fmt.Errorf("the chart %s does not exist. "+
+				"Give a folder, a .tgz, an oci:// reference, or a name with --repo", source.Ref)
 		}
 	}
 
 	location, err := userfile.Interruptible(ctx, func() (string, error) { return source.download(scratch) })
 	if err != nil {
-		return nil, fmt.Errorf(
-			"cannot fetch the chart %s: %w. Check the name, --version and your credentials; a registry without TLS needs --plain-http",
-			source.Ref,
-			err,
-		)
+		return nil, fmt.Errorf("cannot fetch the chart %s: %w. "+
+			"Check the name, --version and your credentials; a registry without TLS needs --plain-http",
+			source.Ref, err)
 	}
 	return open(source, location)
 }
 
+// looksLikePath reports whether a reference cannot be Helm's repo/name.
+func looksLikePath(ref string) bool {
+	return strings.Count(ref, "/") != 1 || filepath.IsAbs(ref) || strings.HasPrefix(ref, ".") ||
+		strings.HasSuffix(ref, ".tgz")
+}
+
+// download fetches the chart into scratch, and returns its path.
 func (s Source) download(scratch string) (string, error) {
 	settings := cli.New()
 	settings.RepositoryCache = userSettings().RepositoryCache
@@ -85,8 +86,8 @@ func (s Source) download(scratch string) (string, error) {
 
 	s.useStoredLogin(settings)
 	if s.Repo != "" {
-		// Helm would look for the login again, in a cached index of each repository that it knows, and fail without
-		// one.
+		// Hide the user's repositories. Helm would look for the login again in the cached index of each of them, and
+		// would fail if an index is not cached.
 		settings.RepositoryConfig = filepath.Join(scratch, "no-repositories.yaml")
 	}
 
@@ -119,7 +120,7 @@ func (s Source) download(scratch string) (string, error) {
 // Logins is the file in which Helm keeps the user's logins to registries.
 func Logins() string { return userSettings().RegistryConfig }
 
-// storedRepositories are those of `helm repo add`.
+// storedRepositories lists the repositories that the user has added with `helm repo add`.
 func storedRepositories(settings *cli.EnvSettings) []*repo.Entry {
 	stored, err := repo.LoadFile(settings.RepositoryConfig)
 	if err != nil {
@@ -128,7 +129,7 @@ func storedRepositories(settings *cli.EnvSettings) []*repo.Entry {
 	return stored.Repositories
 }
 
-// RepositoryURL is the address that the user has given a name, or "".
+// RepositoryURL returns the URL of the repository that the user has added under a name, or "".
 func RepositoryURL(name string) string {
 	for _, entry := range storedRepositories(userSettings()) {
 		if entry.Name == name {
@@ -138,20 +139,23 @@ func RepositoryURL(name string) string {
 	return ""
 }
 
-// useStoredLogin gives a repository that is named by its URL the login which Helm uses only when it is named by its
-// name.
+// useStoredLogin applies the stored login of a repository that is given by its URL. Helm itself uses that login only
+// when the repository is given by its name.
 func (s *Source) useStoredLogin(settings *cli.EnvSettings) {
 	for _, entry := range storedRepositories(settings) {
-		if s.Repo != "" && s.Username+s.Password == "" &&
-			strings.TrimRight(entry.URL, "/") == strings.TrimRight(s.Repo, "/") {
-			s.Username = entry.Username
-			s.Password = entry.Password
-			s.PassCredentials = s.PassCredentials || entry.PassCredentialsAll
-			s.CAFile = cmp.Or(s.CAFile, entry.CAFile)
-			s.CertFile = cmp.Or(s.CertFile, entry.CertFile)
-			s.KeyFile = cmp.Or(s.KeyFile, entry.KeyFile)
-			s.InsecureSkipTLSVerify = s.InsecureSkipTLSVerify || entry.InsecureSkipTLSVerify
+		isSameRepo := s.Repo != "" && strings.TrimRight(entry.URL, "/") == strings.TrimRight(s.Repo, "/")
+		hasLogin := s.Username != "" || s.Password != ""
+		if !isSameRepo || hasLogin {
+			continue
 		}
+
+		s.Username = entry.Username
+		s.Password = entry.Password
+		s.PassCredentials = s.PassCredentials || entry.PassCredentialsAll
+		s.CAFile = cmp.Or(s.CAFile, entry.CAFile)
+		s.CertFile = cmp.Or(s.CertFile, entry.CertFile)
+		s.KeyFile = cmp.Or(s.KeyFile, entry.KeyFile)
+		s.InsecureSkipTLSVerify = s.InsecureSkipTLSVerify || entry.InsecureSkipTLSVerify
 	}
 }
 
@@ -175,9 +179,11 @@ func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, err
 	}
 
 	options := []registry.ClientOption{
-		registry.ClientOptEnableCache(true), registry.ClientOptWriter(io.Discard),
-		registry.ClientOptCredentialsFile(settings.RegistryConfig), s.login(),
-		registry.ClientOptHTTPClient(&http.Client{Transport: retry.NewTransport(ownregistry.Transport(security))}),
+		registry.ClientOptEnableCache(true),
+		registry.ClientOptWriter(io.Discard),
+		registry.ClientOptCredentialsFile(settings.RegistryConfig),
+		s.login(),
+		registry.ClientOptHTTPClient(&http.Client{Transport: retry.NewTransport(oci.Transport(security))}),
 	}
 
 	if s.PlainHTTP {
@@ -187,8 +193,8 @@ func (s Source) registryClient(settings *cli.EnvSettings) (*registry.Client, err
 	return registry.NewClient(options...)
 }
 
-// login offers --username and --password as Helm does: to the host that the user has named, unless they may be passed
-// on.
+// login offers --username and --password as Helm does: only to the host that the user has named, or to every host
+// with --pass-credentials.
 func (s Source) login() registry.ClientOption {
 	if s.PassCredentials {
 		return registry.ClientOptBasicAuthAllHosts(s.Username, s.Password)

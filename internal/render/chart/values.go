@@ -20,7 +20,7 @@ import (
 // Values are a chart's values. They have no schema that we know, so they stay untyped.
 type Values = map[string]any
 
-// ValueFlags are Helm's -f, --set and their kin.
+// ValueFlags are Helm's -f, --set and related flags.
 type ValueFlags = values.Options
 
 // ValuesFile is one -f argument.
@@ -33,15 +33,18 @@ type ValuesFile struct {
 // ReadValues merges the flags as Helm does, and also returns each file on its own.
 func ReadValues(ctx context.Context, flags ValueFlags, scratch string) (Values, []ValuesFile, error) {
 	getters := getter.All(userSettings())
-	var files []ValuesFile
 	paths := flags.ValueFiles
 	flags.ValueFiles = nil
+
+	var files []ValuesFile
 	for _, path := range paths {
 		data, err := readFlagFile(ctx, path, getters)
 		if err != nil {
 			return nil, nil, err
 		}
-		if data, err = userfile.Text(data); err != nil {
+
+		data, err = userfile.Text(data)
+		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", path, err)
 		}
 
@@ -49,16 +52,18 @@ func ReadValues(ctx context.Context, flags ValueFlags, scratch string) (Values, 
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w. A values file must be YAML with keys at its top", path, err)
 		}
-
 		files = append(files, ValuesFile{Path: path, Text: data, Values: parsed})
-		// Helm merges files only by their paths, and standard input can be read only once.
+
+		// Helm gets a copy, because it merges files only by their paths, and standard input can be read only once.
 		dir, err := os.MkdirTemp(scratch, "values-")
 		if err != nil {
 			return nil, nil, err
 		}
 		defer os.RemoveAll(dir)
-		flags.ValueFiles = append(flags.ValueFiles, filepath.Join(dir, "values.yaml"))
-		if err := os.WriteFile(filepath.Join(dir, "values.yaml"), data, 0o600); err != nil {
+
+		copyPath := filepath.Join(dir, "values.yaml")
+		flags.ValueFiles = append(flags.ValueFiles, copyPath)
+		if err := os.WriteFile(copyPath, data, 0o600); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -87,10 +92,8 @@ func readFlagFile(ctx context.Context, path string, getters getter.Providers) ([
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 
-	body, err := userfile.Interruptible(
-		ctx,
-		func() (*bytes.Buffer, error) { return source.Get(path, getter.WithURL(path)) },
-	)
+	fetch := func() (*bytes.Buffer, error) { return source.Get(path, getter.WithURL(path)) }
+	body, err := userfile.Interruptible(ctx, fetch)
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch %s: %w", path, err)
 	}
@@ -105,6 +108,8 @@ func CopyValues(v Values) Values {
 
 // SetPath is the path to a value as --set takes it.
 func SetPath(path object.Path) string {
+	escaper := strings.NewReplacer(`\`, `\\`, ".", `\.`, ",", `\,`, "=", `\=`, "[", `\[`)
+
 	var text strings.Builder
 	for i, step := range path {
 		if step.Field == "" {
@@ -114,7 +119,7 @@ func SetPath(path object.Path) string {
 		if i > 0 {
 			text.WriteByte('.')
 		}
-		text.WriteString(strings.NewReplacer(`\`, `\\`, ".", `\.`, ",", `\,`, "=", `\=`, "[", `\[`).Replace(step.Field))
+		text.WriteString(escaper.Replace(step.Field))
 	}
 	return text.String()
 }

@@ -18,14 +18,18 @@ import (
 // about the object's name.
 func (l *Lab) Generated(conditions manifest.Conditions, key object.Key, path object.Path) []string {
 	base := l.run(trial{Conditions: conditions})
+
 	var functions []string
 	for _, name := range slices.Sorted(maps.Keys(base.called)) {
 		if !base.called[name] || name == manifest.Lookup {
 			continue
 		}
+
 		varied := l.run(trial{Conditions: conditions, vary: name})
-		if varied.err == nil &&
-			(l.renamed(base, varied, key) || (len(path) > 0 && l.changed(base, varied, key, path))) {
+		if varied.err != nil {
+			continue
+		}
+		if l.renamed(base, varied, key) || (len(path) > 0 && l.changed(base, varied, key, path)) {
 			functions = append(functions, name)
 		}
 	}
@@ -43,10 +47,10 @@ func (l *Lab) Differs(from, to manifest.Conditions, key object.Key, path object.
 	}
 
 	var factors []manifest.Factor
-	if !slices.Equal(from.APIVersions, to.APIVersions) &&
-		matters(func(c *manifest.Conditions) { c.APIVersions = to.APIVersions }) {
+	swapAPIVersions := func(c *manifest.Conditions) { c.APIVersions = to.APIVersions }
+	if !slices.Equal(from.APIVersions, to.APIVersions) && matters(swapAPIVersions) {
 		factor := manifest.Factor{Name: manifest.Capabilities}
-		for _, version := range l.probed(from.APIVersions, to.APIVersions) {
+		for _, version := range l.mentionedAPIVersions(from.APIVersions, to.APIVersions) {
 			if matters(func(c *manifest.Conditions) { c.APIVersions = toggle(c.APIVersions, version) }) {
 				factor.APIVersions = append(factor.APIVersions, version)
 			}
@@ -60,8 +64,10 @@ func (l *Lab) Differs(from, to manifest.Conditions, key object.Key, path object.
 	if from.IsUpgrade != to.IsUpgrade && matters(func(c *manifest.Conditions) { c.IsUpgrade = to.IsUpgrade }) {
 		factors = append(factors, manifest.Factor{Name: manifest.IsUpgrade})
 	}
-	if from.Cluster != to.Cluster && (base.called[manifest.Lookup] || base.err != nil) &&
-		matters(func(c *manifest.Conditions) { c.Cluster = to.Cluster }) {
+
+	// A render that failed may have stopped before it reached its lookup.
+	mayLookUp := base.called[manifest.Lookup] || base.err != nil
+	if from.Cluster != to.Cluster && mayLookUp && matters(func(c *manifest.Conditions) { c.Cluster = to.Cluster }) {
 		factors = append(factors, manifest.Factor{Name: manifest.Lookup})
 	}
 
@@ -70,9 +76,12 @@ func (l *Lab) Differs(from, to manifest.Conditions, key object.Key, path object.
 
 // DiffersPinned reports whether a field would differ between two conditions even if nothing were generated anew.
 func (l *Lab) DiffersPinned(a, b manifest.Conditions, key object.Key, path object.Path) bool {
-	return l.changed(l.run(trial{Conditions: a, vary: pinned}), l.run(trial{Conditions: b, vary: pinned}), key, path)
+	pinnedA := l.run(trial{Conditions: a, vary: pinned})
+	pinnedB := l.run(trial{Conditions: b, vary: pinned})
+	return l.changed(pinnedA, pinnedB, key, path)
 }
 
+// changed reports whether a field differs between two outcomes. An empty path or key means what it does in Differs.
 func (l *Lab) changed(a, b *outcome, key object.Key, path object.Path) bool {
 	if a.err != nil || b.err != nil {
 		return key == object.Key{} && (a.err == nil) != (b.err == nil)
@@ -86,10 +95,9 @@ func (l *Lab) changed(a, b *outcome, key object.Key, path object.Path) bool {
 	if !hasA || !hasB || len(path) == 0 || inA.Object == inB.Object {
 		return hasA != hasB
 	}
-	return slices.ContainsFunc(
-		compare.Diff(inA.Object, inB.Object),
-		func(change compare.Change) bool { return change.Path.Overlaps(path) },
-	)
+
+	touchesField := func(change compare.Change) bool { return change.Path.Overlaps(path) }
+	return slices.ContainsFunc(compare.Diff(inA.Object, inB.Object), touchesField)
 }
 
 // renamed reports whether key fits an object whose name differs between two renders.
@@ -102,9 +110,11 @@ func (l *Lab) renamed(a, b *outcome, key object.Key) bool {
 		if _, kept := b.objects()[old]; kept || old.GroupKind() != key.GroupKind() {
 			continue
 		}
+
 		for fresh, after := range b.objects() {
-			if _, known := a.objects()[fresh]; !known && after.File == before.File && fresh.Kind == key.Kind &&
-				strings.HasPrefix(key.Name, stem(old.Name, fresh.Name)) {
+			_, known := a.objects()[fresh]
+			replacesOld := !known && after.File == before.File && fresh.Kind == key.Kind
+			if replacesOld && strings.HasPrefix(key.Name, commonPrefix(old.Name, fresh.Name)) {
 				return true
 			}
 		}
@@ -112,10 +122,13 @@ func (l *Lab) renamed(a, b *outcome, key object.Key) bool {
 	return false
 }
 
-// stem is the words that two names start with alike.
-func stem(a, b string) string {
+// commonPrefix returns the whole words that both names start with. A word ends with a dash or a dot.
+func commonPrefix(a, b string) string {
 	end := 0
-	for i := 0; i < min(len(a), len(b)) && a[i] == b[i]; i++ {
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] {
+			break
+		}
 		if a[i] == '-' || a[i] == '.' {
 			end = i + 1
 		}
@@ -123,8 +136,8 @@ func stem(a, b string) string {
 	return a[:end]
 }
 
-// probed lists the API versions that only one side has and that a template spells out.
-func (l *Lab) probed(a, b []string) []string {
+// mentionedAPIVersions lists the API versions that are in only one of the two lists and that a template quotes.
+func (l *Lab) mentionedAPIVersions(a, b []string) []string {
 	loaded, err := l.release.Chart.Helm()
 	if err != nil {
 		return nil
@@ -132,13 +145,15 @@ func (l *Lab) probed(a, b []string) []string {
 
 	var text strings.Builder
 	eachTemplate(loaded, func(_ *helmchart.Chart, _ string, data *[]byte) { text.Write(*data) })
+
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 	return slices.DeleteFunc(all, func(version string) bool {
-		return slices.Contains(a, version) == slices.Contains(b, version) ||
-			!strings.Contains(text.String(), `"`+version+`"`)
+		inBoth := slices.Contains(a, version) == slices.Contains(b, version)
+		return inBoth || !strings.Contains(text.String(), `"`+version+`"`)
 	})
 }
 
+// toggle returns a copy of the list with the version removed if it was there, and added if it was not.
 func toggle(versions []string, version string) []string {
 	if slices.Contains(versions, version) {
 		return slices.DeleteFunc(slices.Clone(versions), func(v string) bool { return v == version })
@@ -159,27 +174,33 @@ func eachTemplate(c *helmchart.Chart, visit func(owner *helmchart.Chart, file st
 
 var apiVersionInText = regexp.MustCompile(`"((?:[a-z0-9.-]+/)?v\d\w*(?:/\w+)?)"`)
 
-// everyAPI is the conditions with each API version added that a template which reads .Capabilities spells out.
+// everyAPI adds to the conditions each API version that is quoted in a template that reads .Capabilities.
 func (l *Lab) everyAPI(offline manifest.Conditions) manifest.Conditions {
 	served := offline
 	served.APIVersions = slices.Clone(offline.APIVersions)
-	if loaded, err := l.release.Chart.Helm(); err == nil {
-		eachTemplate(loaded, func(_ *helmchart.Chart, _ string, data *[]byte) {
-			if !bytes.Contains(*data, []byte("apabilities")) {
-				return
-			}
-			for _, match := range apiVersionInText.FindAllSubmatch(*data, -1) {
-				if version := string(match[1]); !slices.Contains(served.APIVersions, version) {
-					served.APIVersions = append(served.APIVersions, version)
-				}
-			}
-		})
+
+	loaded, err := l.release.Chart.Helm()
+	if err != nil {
+		return served
 	}
+
+	eachTemplate(loaded, func(_ *helmchart.Chart, _ string, data *[]byte) {
+		// The first letter is left out so that a helper named "capabilities" matches too.
+		if !bytes.Contains(*data, []byte("apabilities")) {
+			return
+		}
+
+		for _, match := range apiVersionInText.FindAllSubmatch(*data, -1) {
+			if version := string(match[1]); !slices.Contains(served.APIVersions, version) {
+				served.APIVersions = append(served.APIVersions, version)
+			}
+		}
+	})
 	return served
 }
 
-// WithEveryAPI is the render on a cluster that serves all that the chart asks for. It is nil if the chart asks for
-// nothing more.
+// WithEveryAPI renders the chart as on a cluster that serves every API that the chart asks about. It returns nil if
+// the offline conditions already have them all.
 func (l *Lab) WithEveryAPI(offline manifest.Conditions) []manifest.Manifest {
 	served := l.everyAPI(offline)
 	if len(served.APIVersions) == len(offline.APIVersions) {
@@ -192,8 +213,9 @@ func (l *Lab) WithEveryAPI(offline manifest.Conditions) []manifest.Manifest {
 func (l *Lab) MayRenderOnCluster(offline manifest.Conditions) bool {
 	base := l.run(trial{Conditions: offline})
 	if base.err == nil {
-		return false // it is the values schema, the Kubernetes version or the YAML that fails
+		return false // the templates run, so what fails is the values schema, the Kubernetes version or the YAML
 	}
+
 	other := l.run(trial{Conditions: l.everyAPI(offline)})
 	return base.called[manifest.Lookup] || other.err == nil || other.err.Error() != base.err.Error()
 }

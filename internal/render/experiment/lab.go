@@ -1,6 +1,6 @@
 // Package experiment finds out why renders differ, and where a field comes from, by rendering a chart again
-// with one input changed at a time. It reads no template for meaning: one that merely contains lookup
-// or randAlphaNum proves nothing.
+// with one input changed at a time. It never infers behaviour from a template's text, because a
+// template that merely contains lookup or randAlphaNum proves nothing.
 package experiment
 
 import (
@@ -25,9 +25,9 @@ import (
 
 // Lab runs experiments on one release, and remembers their outcomes.
 type Lab struct {
-	ctx     context.Context // experiments are asked for by pure code, which has none
-	release *chart.Release
-	tape    *tape
+	ctx      context.Context // kept here because the callers are pure code, which has no context
+	release  *chart.Release
+	recorder *recorder
 
 	mu       sync.Mutex
 	outcomes map[string]func() *outcome
@@ -36,12 +36,12 @@ type Lab struct {
 	marked []string
 }
 
-// NewLab runs nothing yet.
+// NewLab returns a lab for the release. It renders nothing until it is asked a question.
 func NewLab(ctx context.Context, release *chart.Release) *Lab {
 	return &Lab{
 		ctx:      ctx,
 		release:  release,
-		tape:     newTape(),
+		recorder: newRecorder(),
 		outcomes: map[string]func() *outcome{},
 		parsed:   map[string][]manifest.Manifest{},
 	}
@@ -52,7 +52,8 @@ type trial struct {
 	manifest.Conditions
 	// vary is the one template function that gives new results.
 	vary string
-	// label sets trials apart that change the values or the chart.
+	// label identifies a trial that changes the values or the chart. It stands for the two functions below in the
+	// cache key.
 	label  string
 	values func(chart.Values)
 	edit   func(*helmchart.Chart)
@@ -68,16 +69,11 @@ type outcome struct {
 	objects func() map[object.Key]manifest.Manifest
 }
 
+// run returns the outcome of a trial. Each trial is rendered only once, however many callers ask for it.
 func (l *Lab) run(t trial) *outcome {
-	id := fmt.Sprintf(
-		"%s|%d|%t|%p|%s|%s",
-		strings.Join(t.APIVersions, ","),
-		t.Revision,
-		t.IsUpgrade,
-		t.Cluster,
-		t.vary,
-		t.label,
-	)
+	apiVersions := strings.Join(t.APIVersions, ",")
+	id := fmt.Sprintf("%s|%d|%t|%p|%s|%s", apiVersions, t.Revision, t.IsUpgrade, t.Cluster, t.vary, t.label)
+
 	l.mu.Lock()
 	if l.outcomes[id] == nil {
 		l.outcomes[id] = sync.OnceValue(func() *outcome {
@@ -90,9 +86,9 @@ func (l *Lab) run(t trial) *outcome {
 			return o
 		})
 	}
-
 	result := l.outcomes[id]
 	l.mu.Unlock()
+
 	return result()
 }
 
@@ -118,9 +114,9 @@ func (l *Lab) render(t trial) (*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-
 	capabilities.KubeVersion = *version
 	capabilities.APIVersions = t.APIVersions
+
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, common.ReleaseOptions{
 		Name:      l.release.Name,
 		Namespace: l.release.Namespace,
@@ -137,7 +133,7 @@ func (l *Lab) render(t trial) (*outcome, error) {
 		o.values = chart.CopyValues(merged)
 	}
 
-	funcs := l.tape.play(t.vary, o.called)
+	funcs := l.recorder.templateFuncs(t.vary, o.called)
 	funcs[manifest.Lookup] = func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 		o.called[manifest.Lookup] = true
 		if t.Cluster == nil {
@@ -155,12 +151,13 @@ func (l *Lab) render(t trial) (*outcome, error) {
 func (l *Lab) parse(files map[string]string) map[object.Key]manifest.Manifest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+
 	objects := map[object.Key]manifest.Manifest{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		id := name + "\n" + files[name]
 		if _, known := l.parsed[id]; !known {
 			_, inChart, _ := strings.Cut(name, "/")
-			l.parsed[id], _ = manifest.Parse(inChart, files[name]) // what does not parse is absent
+			l.parsed[id], _ = manifest.Parse(inChart, files[name]) // an object that does not parse counts as absent
 			for i, m := range l.parsed[id] {
 				l.parsed[id][i].Object = object.AsStored(m.Object)
 			}
@@ -173,13 +170,18 @@ func (l *Lab) parse(files map[string]string) map[object.Key]manifest.Manifest {
 	return objects
 }
 
-// find returns the rendered object that becomes the live one with that key.
+// find returns the rendered object that becomes the live object with the key. A template may leave the namespace out,
+// or give the release's namespace to an object that has none.
 func (l *Lab) find(o *outcome, key object.Key) (manifest.Manifest, bool) {
-	for _, namespace := range []string{key.Namespace, "", l.release.Namespace} {
+	namespaces := []string{key.Namespace}
+	if key.Namespace == "" || key.Namespace == l.release.Namespace {
+		namespaces = append(namespaces, "", l.release.Namespace)
+	}
+
+	for _, namespace := range namespaces {
 		written := key
 		written.Namespace = namespace
-		if m, ok := o.objects()[written]; ok &&
-			(namespace == key.Namespace || key.Namespace == "" || key.Namespace == l.release.Namespace) {
+		if m, ok := o.objects()[written]; ok {
 			return m, true
 		}
 	}

@@ -3,7 +3,6 @@ package kustomize
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -20,91 +19,93 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// Names are those that a kustomization's file may have.
+// Names lists the file names that a kustomization may have.
 var Names = konfig.RecognizedKustomizationFileNames()
 
-// Remote is an address outside the files that a kustomization loads from.
+// Remote is the error for a kustomization that would load something from a remote address.
 type Remote struct{ File, Address string }
 
 func (r Remote) Error() string { return fmt.Sprintf("%s loads %s, which is remote", r.File, r.Address) }
 
-// building admits one build at a time, as Kustomize keeps its schemas in globals.
-var building sync.Mutex
+// buildLock admits one build at a time, as Kustomize keeps its schemas in globals.
+var buildLock sync.Mutex
 
 // Build is `kustomize build` without plugins or Helm. anywhere is --load-restrictor LoadRestrictionsNone.
 // It fetches nothing: if a kustomization would, the error is a Remote.
 func Build(files filesys.FileSystem, dir string, anywhere bool) ([]byte, error) {
-	building.Lock()
-	defer building.Unlock()
+	buildLock.Lock()
+	defer buildLock.Unlock()
+
 	options := krusty.MakeDefaultOptions()
-	guard := &guarded{FileSystem: files}
 	options.Reorder = krusty.ReorderOptionUnspecified
 	if anywhere {
 		options.LoadRestrictions = kustomizetypes.LoadRestrictionsNone
 	}
 
-	built, err := krusty.MakeKustomizer(options).Run(guard, dir)
-	if guard.remote != nil {
-		return nil, *guard.remote
-	} else if err != nil {
+	offline := &offlineFS{FileSystem: files}
+	built, err := krusty.MakeKustomizer(options).Run(offline, dir)
+	if offline.remote != nil {
+		return nil, *offline.remote
+	}
+	if err != nil {
 		return nil, err
 	}
 	return built.AsYaml()
 }
 
-// guarded keeps from Kustomize each file that would make it dial.
-type guarded struct {
+// offlineFS refuses to give Kustomize any file that would make it use the network, and remembers the refusal.
+type offlineFS struct {
 	filesys.FileSystem
 	remote *Remote
 }
 
-// remote matches what Kustomize takes for a URL or a git repository. It goes by the start alone.
+// remote matches what Kustomize takes for a URL or a git repository. Only the start of the text decides.
 var remote = regexp.MustCompile(`(?i)^([^=\s]+=)?(git::|(https?|ssh|file)://|github\.com[/:]|[a-z][a-z0-9-]*@)`)
 
-// loading lists the keys, in a kustomization and in the configuration of a built-in plugin, under which stand files to
-// load.
-var loading = []string{
-	"resources",
-	"bases",
-	"components",
-	"crds",
-	"configurations",
-	"generators",
-	"transformers",
-	"validators",
-	"patchesStrategicMerge",
-	"patches",
-	"path",
-	"paths",
-	"files",
-	"envs",
-	"env",
-	"targetFilePath",
+// pathKeys lists the keys whose values name files to load, in a kustomization or in a built-in plugin's configuration.
+var pathKeys = []string{
+	"resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators",
+	"patchesStrategicMerge", "patches", "path", "paths", "files", "envs", "env", "targetFilePath",
 }
 
-func (g *guarded) ReadFile(name string) ([]byte, error) {
-	data, err := g.FileSystem.ReadFile(name)
-	if err == nil && (slices.Contains(Names, filepath.Base(name)) || bytes.Contains(data, []byte("builtin"))) {
-		if address := remoteIn(string(data), slices.Contains(Names, filepath.Base(name))); address != "" {
-			g.remote = &Remote{File: strings.TrimPrefix(name, "/"), Address: address}
-			return nil, g.remote
-		}
+func (o *offlineFS) ReadFile(name string) ([]byte, error) {
+	data, err := o.FileSystem.ReadFile(name)
+	if err != nil {
+		return data, err
 	}
-	return data, err
+
+	isKustomization := slices.Contains(Names, filepath.Base(name))
+	mayConfigurePlugin := bytes.Contains(data, []byte("builtin"))
+	if !isKustomization && !mayConfigurePlugin {
+		return data, nil
+	}
+
+	if address := remoteIn(string(data), isKustomization); address != "" {
+		o.remote = &Remote{File: strings.TrimPrefix(name, "/"), Address: address}
+		return nil, o.remote
+	}
+	return data, nil
 }
 
+// remoteIn returns a remote address that a kustomization or a built-in plugin's configuration would load, or "".
 func remoteIn(text string, isKustomization bool) (address string) {
-	documents, _ := manifest.Parse("", text) // Kustomize says what is wrong with it
+	documents, _ := manifest.Parse("", text) // Kustomize reports a text that does not parse
 	for _, document := range documents {
 		if !isKustomization && document.Object.GetAPIVersion() != "builtin" {
 			continue
 		}
 
 		object.Walk(document.Object.Object, func(at object.Path, value any) bool {
-			if word, _ := value.(string); slices.Contains(loading, at.Last()) && remote.MatchString(word) {
-				address = word
-			} else if slices.Contains(loading, at.Last()) && strings.Contains(word, "builtin") && strings.Contains(word, ":") {
-				address = cmp.Or(address, remoteIn(word, false))
+			if !slices.Contains(pathKeys, at.Last()) {
+				return true
+			}
+
+			entry, _ := value.(string)
+			isInlinePlugin := strings.Contains(entry, "builtin") && strings.Contains(entry, ":")
+			if remote.MatchString(entry) {
+				address = entry
+			} else if isInlinePlugin && address == "" {
+				address = remoteIn(entry, false)
 			}
 			return true
 		})

@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -46,6 +44,7 @@ type part struct {
 	Requires      []requirement `json:"externalRequires"`
 }
 
+// functions are what ConfigHub's installer would run on a render. rehearse supports none of them.
 type functions struct {
 	Transformers []chain `json:"transformers"`
 	Validators   []chain `json:"validators"`
@@ -57,35 +56,19 @@ type chain struct {
 	} `json:"invocations"`
 }
 
-type input struct {
-	Name     string   `json:"name"`
-	Type     string   `json:"type"`
-	Default  any      `json:"default"`
-	Required bool     `json:"required"`
-	Options  []string `json:"options"`
-	When     string   `json:"whenExternalRequire"`
-}
-
-// understood lists the keys of spec that are read, and described those that change nothing in a render.
 var (
-	understood = []string{
-		"bases",
-		"components",
-		"inputs",
-		"externalRequires",
-		"collector",
-		"transformers",
-		"validators",
+	// supportedKeys lists the keys of spec that rehearse reads.
+	supportedKeys = []string{
+		"bases", "components", "inputs", "externalRequires", "collector", "transformers", "validators",
 	}
-	described = []string{"provides", "clusterSingleton", "conflicts", "replaces", "bundleExamples"}
+	// descriptiveKeys lists the keys of spec that change nothing in a render.
+	descriptiveKeys = []string{"provides", "clusterSingleton", "conflicts", "replaces", "bundleExamples"}
 )
 
+// selectInstaller is Select for an installer.yaml.
 func selectInstaller(file string, text []byte, choice Choice) (*Selection, error) {
-	var p installer
-	var keys struct {
-		Spec map[string]json.RawMessage `json:"spec"`
-	}
-	if err := cmp.Or(yaml.Unmarshal(text, &p), yaml.Unmarshal(text, &keys)); err != nil {
+	p, rawSpec, err := parseInstaller(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w. Correct the YAML", file, err)
 	}
 
@@ -99,13 +82,8 @@ func selectInstaller(file string, text []byte, choice Choice) (*Selection, error
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 
-	s := &Selection{
-		Base: Base{Name: base.Name},
-		Record: receipt.PackageInput{
-			Name:    p.Metadata.Name,
-			Version: cmp.Or(p.InstallerMetadata.Version, p.Metadata.Version),
-		},
-	}
+	s := p.newSelection(base, components)
+
 	unsupported := p.Spec.names()
 	required := p.Spec.Requires
 	for _, chosen := range append([]part{base}, components...) {
@@ -113,35 +91,17 @@ func selectInstaller(file string, text []byte, choice Choice) (*Selection, error
 		required = append(required, chosen.Requires...)
 	}
 
-	for _, component := range components {
-		s.Record.Components = append(s.Record.Components, component.Name)
-	}
-
-	for key, value := range keys.Spec {
-		if empty := slices.Contains(
-			[]string{"null", "[]", "{}"},
-			string(value),
-		); slices.Contains(described, key) &&
-			!empty {
-			s.Requires.Notes = append(s.Requires.Notes, "the package's "+key+" was not checked")
-		} else if !slices.Contains(understood, key) &&
-			!empty {
-			unsupported = append(unsupported, "spec."+key)
-		}
-	}
+	notes, unknownKeys := checkSpecKeys(rawSpec)
+	s.Requires.Notes = notes
+	unsupported = append(unsupported, unknownKeys...)
 
 	for _, r := range required {
 		if err := r.addTo(&s.Requires); err != nil {
 			unsupported = append(unsupported, err.Error())
 		}
 	}
-
 	if len(unsupported) > 0 {
-		return nil, fmt.Errorf(
-			"%s uses what rehearse does not support: %s. Take that out of a copy, or give the out/ folder of `cub installer setup` in its place",
-			file,
-			strings.Join(slices.Compact(slices.Sorted(slices.Values(unsupported))), ", "),
-		)
+		return nil, unsupportedError(file, unsupported)
 	}
 
 	slices.Sort(s.Requires.Notes)
@@ -149,32 +109,87 @@ func selectInstaller(file string, text []byte, choice Choice) (*Selection, error
 		s.Requires.Notes = append(s.Requires.Notes, "the package's collector was not run")
 	}
 
-	s.Record.Inputs, err = p.answer(choice.Inputs, required)
-	if err == nil {
-		s.Objects, s.Record.SHA256, err = build(file, base, components)
-	}
+	s.Record.Inputs, err = p.resolveInputs(choice.Inputs, required)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 
+	s.Objects, s.Record.SHA256, err = build(file, base, components)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
 	return s, nil
 }
 
+// parseInstaller also returns every key of spec, including those that the installer type lacks.
+func parseInstaller(text []byte) (*installer, map[string]json.RawMessage, error) {
+	var p installer
+	if err := yaml.Unmarshal(text, &p); err != nil {
+		return nil, nil, err
+	}
+
+	var raw struct {
+		Spec map[string]json.RawMessage `json:"spec"`
+	}
+	if err := yaml.Unmarshal(text, &raw); err != nil {
+		return nil, nil, err
+	}
+	return &p, raw.Spec, nil
+}
+
+func (p *installer) newSelection(base part, components []part) *Selection {
+	record := receipt.PackageInput{
+		Name:    p.Metadata.Name,
+		Version: cmp.Or(p.InstallerMetadata.Version, p.Metadata.Version),
+	}
+	for _, component := range components {
+		record.Components = append(record.Components, component.Name)
+	}
+	return &Selection{Base: Base{Name: base.Name}, Record: record}
+}
+
+// checkSpecKeys returns a note for each descriptive key, and the keys that rehearse does not know. An empty key counts
+// as absent.
+func checkSpecKeys(spec map[string]json.RawMessage) (notes, unknown []string) {
+	for key, value := range spec {
+		isEmpty := slices.Contains([]string{"null", "[]", "{}"}, string(value))
+		if isEmpty {
+			continue
+		}
+
+		if slices.Contains(descriptiveKeys, key) {
+			notes = append(notes, "the package's "+key+" was not checked")
+		} else if !slices.Contains(supportedKeys, key) {
+			unknown = append(unknown, "spec."+key)
+		}
+	}
+	return notes, unknown
+}
+
+func unsupportedError(file string, features []string) error {
+	features = slices.Compact(slices.Sorted(slices.Values(features)))
+	return fmt.Errorf("%s uses what rehearse does not support: %s. "+
+		"Take that out of a copy, or give the out/ folder of `cub installer setup` in its place",
+		file, strings.Join(features, ", "))
+}
+
+// names describes each function for a message.
 func (f functions) names() (all []string) {
-	for sort, chains := range map[string][]chain{"transformer": f.Transformers, "validator": f.Validators} {
+	for kind, chains := range map[string][]chain{"transformer": f.Transformers, "validator": f.Validators} {
 		for _, c := range chains {
 			for _, invocation := range c.Invocations {
-				all = append(all, "the "+sort+" function "+invocation.Name)
+				all = append(all, "the "+kind+" function "+invocation.Name)
 			}
 		}
 	}
 	return all
 }
 
-// pickComponents returns those that are asked for, or else the default ones, with all that they require.
+// pickComponents returns the wanted components, or the default ones if none is wanted, with all that they require.
 func (p *installer) pickComponents(base string, wanted []string) (picked []part, _ error) {
-	var names []string
 	fits := func(c part) bool { return len(c.ValidForBases) == 0 || slices.Contains(c.ValidForBases, base) }
+
+	var names []string
 	asked := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return name == "none" })
 	for _, c := range p.Spec.Components {
 		names = append(names, c.Name)
@@ -183,6 +198,7 @@ func (p *installer) pickComponents(base string, wanted []string) (picked []part,
 		}
 	}
 
+	// The list grows as the loop runs: the first mention of a component adds the components that it requires.
 	for i := 0; i < len(asked); i++ {
 		j := slices.Index(names, asked[i])
 		if j < 0 {
@@ -193,71 +209,22 @@ func (p *installer) pickComponents(base string, wanted []string) (picked []part,
 		}
 	}
 
+	isAsked := func(name string) bool { return slices.Contains(asked, name) }
 	for _, c := range p.Spec.Components {
-		if !slices.Contains(asked, c.Name) {
+		if !isAsked(c.Name) {
 			continue
 		}
 		if !fits(c) {
-			return nil, fmt.Errorf(
-				"the component %s is only for the bases %s. Choose one with --base",
-				c.Name,
-				strings.Join(c.ValidForBases, ", "),
-			)
+			return nil, fmt.Errorf("the component %s is only for the bases %s. Choose one with --base",
+				c.Name, strings.Join(c.ValidForBases, ", "))
 		}
-		if i := slices.IndexFunc(
-			c.Conflicts,
-			func(other string) bool { return slices.Contains(asked, other) },
-		); i >= 0 {
-			return nil, fmt.Errorf(
-				"the components %s and %s conflict. Choose one with --component",
-				c.Name,
-				c.Conflicts[i],
-			)
+		if i := slices.IndexFunc(c.Conflicts, isAsked); i >= 0 {
+			return nil, fmt.Errorf("the components %s and %s conflict. Choose one with --component",
+				c.Name, c.Conflicts[i])
 		}
 
 		picked = append(picked, c)
 	}
 
 	return picked, nil
-}
-
-// answer checks the inputs, and returns them with their defaults.
-func (p *installer) answer(given map[string]string, required []requirement) (map[string]string, error) {
-	answers := map[string]string{}
-	var names []string
-	for _, in := range p.Spec.Inputs {
-		value, has := given[in.Name]
-		names = append(names, in.Name)
-		if !has && in.Default != nil {
-			value = fmt.Sprint(in.Default)
-			has = true
-			if number, is := in.Default.(float64); is {
-				value = strconv.FormatFloat(number, 'f', -1, 64)
-			}
-		}
-
-		_, noNumber := strconv.Atoi(value)
-		_, noTruth := strconv.ParseBool(value)
-		switch {
-		case !has && in.Required && (in.When == "" || slices.ContainsFunc(required, func(r requirement) bool { return r.Kind == in.When })):
-			return nil, fmt.Errorf("the input %s is required. Give --input %[1]s=VALUE", in.Name)
-		case !has:
-		case (in.Type == "int" && noNumber != nil) || (in.Type == "bool" && noTruth != nil):
-			return nil, fmt.Errorf("the input %s must be of the type %s", in.Name, in.Type)
-		case in.Type == "enum" && !slices.Contains(in.Options, value):
-			return nil, fmt.Errorf("the input %s cannot be %q. %s", in.Name, value, userfile.Suggest(value, in.Options))
-		case redact.IsCredential(in.Name):
-			answers[in.Name] = redact.Mask
-		default:
-			answers[in.Name] = value
-		}
-	}
-
-	for name := range given {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("there is no input %q. %s", name, userfile.Suggest(name, names))
-		}
-	}
-
-	return answers, nil
 }

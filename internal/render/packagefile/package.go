@@ -18,7 +18,7 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// The names of the two sorts of file.
+// The file names of the two kinds of package.
 const (
 	FileName      = "package.yaml"
 	InstallerName = "installer.yaml"
@@ -32,7 +32,7 @@ type Package struct {
 	Bases           []Base `yaml:"bases"`
 }
 
-// Pin is a chart by its digest: that of its archive, or of a folder's file names and contents.
+// Pin identifies a chart by the digest of its archive or, for a folder, of its file names and contents.
 type Pin struct {
 	Ref     string `yaml:"ref"`
 	Repo    string `yaml:"repo,omitempty"`
@@ -40,7 +40,7 @@ type Pin struct {
 	SHA256  string `yaml:"sha256"`
 }
 
-// Base is one way to install the chart. Its keys mean what the flags of their names do.
+// Base is one way to install the chart. Each key means the same as the flag of that name.
 type Base struct {
 	Name        string              `yaml:"name"`
 	Default     bool                `yaml:"default,omitempty"`
@@ -62,7 +62,7 @@ type Choice struct {
 // IsZero reports whether nothing is picked.
 func (c Choice) IsZero() bool { return c.Base == "" && len(c.Components)+len(c.Inputs) == 0 }
 
-// Selection is a package with the choice made. Its paths count from the working directory.
+// Selection is a package with the choice made. Its paths are relative to the working directory.
 type Selection struct {
 	Base
 	Record receipt.PackageInput
@@ -99,7 +99,6 @@ func Select(file string, choice Choice) (s *Selection, err error) {
 	} else {
 		s, err = selectOwn(file, text, choice)
 	}
-
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +108,7 @@ func Select(file string, choice Choice) (s *Selection, err error) {
 	return s, nil
 }
 
+// selectOwn is Select for a package.yaml.
 func selectOwn(file string, text []byte, choice Choice) (*Selection, error) {
 	documents, err := userfile.DecodeText[Package](file, text, "Package")
 	switch {
@@ -127,15 +127,12 @@ func selectOwn(file string, text []byte, choice Choice) (*Selection, error) {
 		return nil, err
 	}
 	if base.Hooks != "" && !slices.Contains(manifest.HookPolicies, base.Hooks) {
-		return nil, fmt.Errorf(
-			"%s: the base %s has hooks: %s. Choose from: install, all, none",
-			file,
-			base.Name,
-			base.Hooks,
-		)
+		return nil, fmt.Errorf("%s: the base %s has hooks: %s. Choose from: install, all, none",
+			file, base.Name, base.Hooks)
 	}
 
 	s := &Selection{Base: base, Chart: p.Chart, Record: receipt.PackageInput{Name: p.Name, SHA256: receipt.Digest(p)}}
+
 	resolve := func(path string) string {
 		if filepath.IsAbs(path) || strings.Contains(path, "://") || slices.Contains(facts.BuiltinNames, path) {
 			return path
@@ -149,27 +146,27 @@ func selectOwn(file string, text []byte, choice Choice) (*Selection, error) {
 		}
 	}
 
-	if local := resolve(
-		p.Chart.Ref,
-	); p.Chart.Repo == "" &&
-		(userfile.Exists(local) || strings.Count(p.Chart.Ref, "/") != 1 || strings.HasPrefix(p.Chart.Ref, ".")) {
+	// A reference of the form repo/name names a chart in a Helm repository, unless such a path exists.
+	local := resolve(p.Chart.Ref)
+	looksLikePath := strings.Count(p.Chart.Ref, "/") != 1 || strings.HasPrefix(p.Chart.Ref, ".")
+	if p.Chart.Repo == "" && (userfile.Exists(local) || looksLikePath) {
 		s.Chart.Ref = local
 	}
 
 	return s, nil
 }
 
+// pickBase returns the wanted base. If none is wanted, it returns the default base or the only one.
 func pickBase[T any](
-	file string,
-	bases []T,
-	wanted string,
-	describe func(T) (name string, isDefault bool),
+	file string, bases []T, wanted string, describe func(T) (name string, isDefault bool),
 ) (none T, _ error) {
 	var names []string
 	for _, base := range bases {
 		name, isDefault := describe(base)
 		names = append(names, name)
-		if name == wanted || (wanted == "" && (isDefault || len(bases) == 1)) {
+
+		isImplied := wanted == "" && (isDefault || len(bases) == 1)
+		if name == wanted || isImplied {
 			return base, nil
 		}
 	}
@@ -189,47 +186,41 @@ func (s *Selection) Check(digest string) error {
 	case digest:
 		return nil
 	case "":
-		return fmt.Errorf(
-			"%s does not pin its chart. If %s is the right one, add \"sha256: %s\" under chart",
-			s.Record.Path,
-			s.Chart.Ref,
-			digest,
-		)
+		return fmt.Errorf("%s does not pin its chart. If %s is the right one, add \"sha256: %s\" under chart",
+			s.Record.Path, s.Chart.Ref, digest)
 	default:
-		return fmt.Errorf(
-			"%s pins its chart to the digest %s, and %s has %s. Get the pinned chart, or change the pin if this one is meant",
-			s.Record.Path,
-			pinned,
-			s.Chart.Ref,
-			digest,
-		)
+		return fmt.Errorf("%s pins its chart to the digest %s, and %s has %s. "+
+			"Get the pinned chart, or change the pin if this one is meant",
+			s.Record.Path, pinned, s.Chart.Ref, digest)
 	}
 }
 
-// RecipeOf finds the recipe that helm-expt keeps for a package, and the latest revision of a base under that.
-// known is the recipe if a Variant has named it. Either may be empty.
+// RecipeOf finds the recipe that helm-expt keeps for a package, and the latest revision of a base under that recipe.
+// known is the recipe if a Variant has named it. Either result may be empty.
 func RecipeOf(file, known, base string) (recipe, revision string) {
 	recipe = known
 	if recipe == "" && file != "" {
-		before, after, found := strings.Cut("/"+filepath.ToSlash(filepath.Dir(file)), "/packages/")
-		if twin := filepath.Join(
-			strings.TrimPrefix(before, "/"),
-			"recipes",
-			after,
-			"recipe.yaml",
-		); found &&
-			userfile.Exists(twin) {
-			recipe = twin
-		}
+		recipe = findRecipe(file)
+	}
+	if recipe == "" {
+		return "", ""
 	}
 
-	if revisions, _ := filepath.Glob(
-		filepath.Join(filepath.Dir(recipe), "revisions", base, "r*", "variant-revision.yaml"),
-	); recipe != "" &&
-		len(revisions) > 0 {
-		revision = revisions[len(revisions)-1]
+	revisions, _ := filepath.Glob(filepath.Join(filepath.Dir(recipe), "revisions", base, "r*", "variant-revision.yaml"))
+	if len(revisions) == 0 {
+		return recipe, ""
 	}
-	return recipe, revision
+	return recipe, revisions[len(revisions)-1]
+}
+
+// findRecipe returns recipes/NAME/recipe.yaml for a package in packages/NAME, or "" if there is no such file.
+func findRecipe(file string) string {
+	root, name, found := strings.Cut("/"+filepath.ToSlash(filepath.Dir(file)), "/packages/")
+	recipe := filepath.Join(strings.TrimPrefix(root, "/"), "recipes", name, "recipe.yaml")
+	if !found || !userfile.Exists(recipe) {
+		return ""
+	}
+	return recipe
 }
 
 // Bases names a package's bases, as far as its file can be read.
@@ -241,8 +232,10 @@ func Bases(file string) (names []string) {
 		listed
 		Spec listed `json:"spec"`
 	}
+
 	text, _ := userfile.Read(file)
 	_ = yaml.Unmarshal(text, &either)
+
 	for _, base := range slices.Concat(either.Bases, either.Spec.Bases) {
 		names = append(names, base.Name)
 	}

@@ -3,7 +3,6 @@ package packagefile
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,7 +19,7 @@ type requirement struct {
 	Capability string `json:"capability"`
 }
 
-// A ClusterFeature says what it is only in its name.
+// A ClusterFeature describes itself only in the free text of its name. These patterns match the known forms.
 var (
 	namespaceFeature = regexp.MustCompile(`^Namespace (\S+)$`)
 	secretFeature    = regexp.MustCompile(`^Secret (?:(\S+)/)?(\S+)(?: keys? (.+))?$`)
@@ -28,7 +27,7 @@ var (
 	nodesFeature     = regexp.MustCompile(`^minimum schedulable nodes (\d+)$`)
 )
 
-// addTo turns a requirement into facts. The error names one that cannot be.
+// addTo adds a requirement to the facts. If facts cannot express the requirement, the error describes it.
 func (r requirement) addTo(f *facts.Facts) error {
 	feature := func(pattern *regexp.Regexp) []string {
 		if r.Kind != "ClusterFeature" {
@@ -41,25 +40,13 @@ func (r requirement) addTo(f *facts.Facts) error {
 	secret := feature(secretFeature)
 	crd := feature(crdFeature)
 	nodes := feature(nodesFeature)
-	class := func(apiVersion string, fields map[string]any) {
-		maps.Copy(
-			fields,
-			map[string]any{"apiVersion": apiVersion, "kind": r.Kind, "metadata": map[string]any{"name": r.Name}},
-		)
-		f.Extra = append(f.Extra, &object.Object{Object: fields})
-	}
+
 	switch {
 	case namespace != nil:
 		f.Namespaces = append(f.Namespaces, namespace[1])
 	case secret != nil:
-		f.Secrets = append(
-			f.Secrets,
-			facts.NewSecret(
-				cmp.Or(secret[1], r.Namespace, "default"),
-				secret[2],
-				strings.Fields(strings.ReplaceAll(secret[3], ",", " ")),
-			),
-		)
+		keys := strings.Fields(strings.ReplaceAll(secret[3], ",", " "))
+		f.Secrets = append(f.Secrets, facts.NewSecret(cmp.Or(secret[1], r.Namespace, "default"), secret[2], keys))
 	case nodes != nil:
 		f.MinimumNodes, _ = strconv.Atoi(nodes[1])
 	case crd != nil:
@@ -69,14 +56,15 @@ func (r requirement) addTo(f *facts.Facts) error {
 	case r.Kind == "StorageClass" && r.Name != "":
 		f.StorageClasses = append(f.StorageClasses, facts.StorageClass{Name: r.Name})
 	case r.Kind == "RuntimeClass" && r.Name != "":
-		class("node.k8s.io/v1", map[string]any{"handler": "stand-in"})
-	case r.Kind == "WebhookCertProvider" && strings.Contains(cmp.Or(r.Name, "cert-manager"), "cert-manager"):
-		f.NamedCRDs = append(
-			f.NamedCRDs,
-			"certificates.cert-manager.io",
-			"issuers.cert-manager.io",
-			"clusterissuers.cert-manager.io",
-		)
+		f.Extra = append(f.Extra, &object.Object{Object: map[string]any{
+			"apiVersion": "node.k8s.io/v1",
+			"kind":       r.Kind,
+			"metadata":   map[string]any{"name": r.Name},
+			"handler":    "stand-in",
+		}})
+	case r.Kind == "WebhookCertProvider" && (r.Name == "" || strings.Contains(r.Name, "cert-manager")):
+		f.NamedCRDs = append(f.NamedCRDs,
+			"certificates.cert-manager.io", "issuers.cert-manager.io", "clusterissuers.cert-manager.io")
 	default:
 		return fmt.Errorf("the requirement %s %q", r.Kind, cmp.Or(r.Name, r.Capability))
 	}

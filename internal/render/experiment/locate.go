@@ -16,8 +16,8 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// Helm keeps no source map. So a copy of the chart gets a mark in each line that starts like YAML, saying
-// which line it is, and the copy is rendered. A line is trusted only if the object, less its marks, is the real one.
+// Helm keeps no source map. So in a copy of the chart, each line that starts like YAML gets a mark with its file and
+// line number, and the copy is rendered. A mark is trusted only if the object, without its marks, equals the real one.
 var (
 	keyLine  = regexp.MustCompile(`^\s*(?:- )?["']?([\w./-]+)["']?(?::\s|:$| ?=)`)
 	itemLine = regexp.MustCompile(`^\s*- ["']?([A-Za-z/-][\w./-]*)`)
@@ -33,27 +33,26 @@ type Place struct {
 // Locate finds the template line that wrote a field, or the nearest field around it. If text is not empty,
 // it is the part of the field's value to look for.
 func (l *Lab) Locate(conditions manifest.Conditions, key object.Key, path object.Path, text string) Place {
-	real, rendered := l.find(l.run(trial{Conditions: conditions}), key)
+	actual, rendered := l.find(l.run(trial{Conditions: conditions}), key)
 	if !rendered {
 		return Place{}
 	}
 
 	// Marks break a chart that reads its helpers' output as data. Then only the object's own file is marked.
-	for _, only := range []string{"", real.File} {
-		marked := l.run(
-			trial{
-				Conditions: conditions,
-				label:      "marks in " + only,
-				edit:       func(c *helmchart.Chart) { l.markTemplates(c, only) },
-			},
-		)
+	for _, only := range []string{"", actual.File} {
+		marked := l.run(trial{
+			Conditions: conditions,
+			label:      "marks in " + only,
+			edit:       func(c *helmchart.Chart) { l.markTemplates(c, only) },
+		})
+
 		for name, content := range marked.files {
-			if _, file, _ := strings.Cut(name, "/"); file != real.File {
+			if _, file, _ := strings.Cut(name, "/"); file != actual.File {
 				continue
 			}
 
 			for _, document := range slices.Backward(manifest.Split(content)) {
-				if found := markAt(document.Text, real, path, text); found != nil {
+				if found := markAt(document.Text, actual, path, text); found != nil {
 					file, _ := strconv.Atoi(found[1])
 					line, _ := strconv.Atoi(found[2])
 					return Place{File: l.markedFile(file), Line: line}
@@ -61,37 +60,52 @@ func (l *Lab) Locate(conditions manifest.Conditions, key object.Key, path object
 			}
 		}
 	}
-	return Place{File: real.File}
+	return Place{File: actual.File}
 }
 
+// markTemplates marks the lines of the template named only, or of every template if only is empty.
 func (l *Lab) markTemplates(c *helmchart.Chart, only string) {
 	eachTemplate(c, func(_ *helmchart.Chart, file string, data *[]byte) {
 		if only != "" && file != only {
 			return
 		}
 
-		l.mu.Lock()
-		l.marked = append(l.marked, file)
-		id := len(l.marked) - 1
-		l.mu.Unlock()
+		id := l.addMarkedFile(file)
+		*data = []byte(markLines(string(*data), id))
+	})
+}
 
-		lines := strings.Split(string(*data), "\n")
-		inAction := false
-		for i, line := range lines {
-			at := keyLine.FindStringSubmatchIndex(line)
-			if at == nil {
-				at = itemLine.FindStringSubmatchIndex(line)
-			}
-			if at != nil && !inAction {
-				lines[i] = fmt.Sprintf("%s_Zq%dL%dqZ_%s", line[:at[3]], id, i+1, line[at[3]:])
-			}
-			if opens, closes := strings.LastIndex(line, "{{"), strings.LastIndex(line, "}}"); opens != closes {
-				inAction = opens > closes
-			}
+// markLines puts a mark after the first word of each line that starts like YAML and is not inside a template action.
+func markLines(template string, fileID int) string {
+	lines := strings.Split(template, "\n")
+	inAction := false
+	for i, line := range lines {
+		match := keyLine.FindStringSubmatchIndex(line)
+		if match == nil {
+			match = itemLine.FindStringSubmatchIndex(line)
+		}
+		if match != nil && !inAction {
+			wordEnd := match[3]
+			lines[i] = fmt.Sprintf("%s_Zq%dL%dqZ_%s", line[:wordEnd], fileID, i+1, line[wordEnd:])
 		}
 
-		*data = []byte(strings.Join(lines, "\n"))
-	})
+		lastOpen := strings.LastIndex(line, "{{")
+		lastClose := strings.LastIndex(line, "}}")
+		if lastOpen != lastClose { // they are equal only if the line has neither
+			inAction = lastOpen > lastClose
+		}
+	}
+
+	return strings.Join(lines, "\n")
+}
+
+// addMarkedFile returns the number by which marks refer to a file.
+func (l *Lab) addMarkedFile(file string) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.marked = append(l.marked, file)
+	return len(l.marked) - 1
 }
 
 func (l *Lab) markedFile(id int) string {
@@ -100,30 +114,37 @@ func (l *Lab) markedFile(id int) string {
 	return l.marked[id]
 }
 
-// markAt returns the parts of the mark nearest to the path, if the marked document holds the real object.
-func markAt(document string, real manifest.Manifest, path object.Path, text string) []string {
+// markAt returns the submatches of the mark nearest to the path, if the marked document holds the real object.
+func markAt(document string, actual manifest.Manifest, path object.Path, text string) []string {
 	clean, err := manifest.Parse("", mark.ReplaceAllString(document, ""))
 	var root yaml.Node
 	if err != nil || yaml.Unmarshal([]byte(document), &root) != nil {
 		return nil
 	}
 
-	i := slices.IndexFunc(clean, func(m manifest.Manifest) bool { return m.Key() == real.Key() })
-	if i < 0 || !sameButChecksums(object.AsStored(clean[i].Object), real.Object) {
+	i := slices.IndexFunc(clean, func(m manifest.Manifest) bool { return m.Key() == actual.Key() })
+	if i < 0 || !sameButChecksums(object.AsStored(clean[i].Object), actual.Object) {
 		return nil
 	}
+
+	// The path is into the stored object. Translate it to the document as the template wrote it.
 	if len(path) == 0 {
 		path = object.Fields("kind")
 	}
-	if real.Key().IsSecret() && path.Under("data") && path.Get(clean[i].Object.Object) == nil {
+	if actual.Key().IsSecret() && path.Under("data") && path.Get(clean[i].Object.Object) == nil {
 		path = object.Fields("stringData").Join(path[1:])
 	}
 	if clean[i].InList {
 		path = object.Fields("items").Item(i, "").Join(path)
 	}
 
+	return nearestMark(root.Content[0], path, text)
+}
+
+// nearestMark follows a path down from a node, and returns the submatches of the last mark on the way. If a marked
+// line of the field's value contains text, the mark of that line wins.
+func nearestMark(node *yaml.Node, path object.Path, text string) []string {
 	var nearest []string
-	node := root.Content[0]
 	for _, step := range path {
 		label, inner := child(node, step)
 		if inner == nil {
@@ -154,7 +175,11 @@ func child(node *yaml.Node, step object.Step) (label string, inner *yaml.Node) {
 		return inner.Value, inner
 	}
 
-	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+	if node.Kind != yaml.MappingNode {
+		return "", nil
+	}
+
+	for i := 0; i+1 < len(node.Content); i += 2 {
 		if mark.ReplaceAllString(node.Content[i].Value, "") == step.Field {
 			label = node.Content[i].Value
 			inner = node.Content[i+1]
@@ -165,7 +190,7 @@ func child(node *yaml.Node, step object.Step) (label string, inner *yaml.Node) {
 
 var digest = regexp.MustCompile(`^[0-9a-f]{32,128}$`)
 
-// sameButChecksums overlooks digests, which change when the text that they sum is marked.
+// sameButChecksums compares two objects and ignores digests, which change when the text that they cover is marked.
 func sameButChecksums(a, b *object.Object) bool {
 	blank := func(_ object.Path, text string) string { return digest.ReplaceAllString(text, "") }
 	return reflect.DeepEqual(object.MapStrings(a.Object, blank), object.MapStrings(b.Object, blank))
@@ -178,6 +203,7 @@ func (l *Lab) Trace(conditions manifest.Conditions, f *finding.Finding, source *
 		source.File = place.File
 		source.Line = place.Line
 	}
+
 	if source.Value == "" && !key.IsSecret() {
 		source.Value = l.Controls(conditions, key, f.Path, f.Text)
 	}

@@ -13,10 +13,11 @@ import (
 // capabilities matches each way in which a template gets at .Capabilities, with the member that it asks for.
 var capabilities = regexp.MustCompile(`Capabilities(\.APIVersions\.Has\b|\.KubeVersion|\.HelmVersion)?`)
 
-// MaySee lists those API versions that the chart could ask .Capabilities about: the ones whose group it or the
-// values spell out, or all if it does more than ask by name.
+// MaySee lists the API versions that the chart could ask .Capabilities about: those whose group appears in its
+// templates or in the values. If the chart does more with .Capabilities than ask by name, it may see all versions.
 func (c *Chart) MaySee(versions []string, values string) []string {
 	text := c.text() + values
+
 	asks := false
 	for _, match := range capabilities.FindAllStringSubmatch(text, -1) {
 		if match[1] == "" {
@@ -25,25 +26,28 @@ func (c *Chart) MaySee(versions []string, values string) []string {
 		asks = asks || strings.HasSuffix(match[1], "Has")
 	}
 
-	spelt := map[string]bool{}
+	mentioned := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(versions), func(version string) bool {
 		group, _, _ := strings.Cut(version, "/")
-		if _, known := spelt[group]; !known {
-			spelt[group] = asks && strings.Contains(text, group)
+		if _, known := mentioned[group]; !known {
+			mentioned[group] = asks && strings.Contains(text, group)
 		}
-		return !spelt[group]
+		return !mentioned[group]
 	})
 }
 
-// templateText is all that may run as a template in a chart and its subcharts.
+// templateText collects everything that may run as a template in a chart and its subcharts. That includes other files
+// and the values, which a template can pass to tpl.
 func templateText(c *helmchart.Chart, into *strings.Builder) {
 	for _, file := range slices.Concat(c.Templates, c.Files) {
-		if bytes.Contains(file.Data, []byte("{{")) {
-			// A comment that speaks of .Capabilities reads nothing.
-			for _, action := range actions.FindAll(file.Data, -1) {
-				if !comment.Match(action) {
-					into.Write(action)
-				}
+		if !bytes.Contains(file.Data, []byte("{{")) {
+			continue
+		}
+
+		for _, action := range actions.FindAll(file.Data, -1) {
+			// A comment that mentions .Capabilities does not read it.
+			if !comment.Match(action) {
+				into.Write(action)
 			}
 		}
 	}
@@ -55,6 +59,7 @@ func templateText(c *helmchart.Chart, into *strings.Builder) {
 }
 
 var (
+	// actions matches each {{ … }}. A }} inside a comment or a quoted string does not end the action.
 	actions = regexp.MustCompile("(?s)\\{\\{(?:-? ?/\\*.*?\\*/ ?-?|(?:\"(?:[^\"\\\\\\n]|\\\\.)*\"|`[^`]*`|.)*?)\\}\\}")
 	comment = regexp.MustCompile(`^\{\{-? ?/\*`)
 )
