@@ -12,12 +12,11 @@ func Backends(s *snapshot.Snapshot) []delivery.Assumption {
 	assume := func(o *object.Object, message string) {
 		all = append(all, delivery.Assumption{Object: object.RefOf(o), Message: message})
 	}
+
 	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
 		for _, o := range s.List("admissionregistration.k8s.io", kind) {
-			assume(
-				o,
-				"never called; taken to admit everything unchanged while its Service has a ready pod, or if it has a URL",
-			)
+			assume(o, "never called; "+
+				"taken to admit everything unchanged while its Service has a ready pod, or if it has a URL")
 		}
 	}
 
@@ -29,10 +28,8 @@ func Backends(s *snapshot.Snapshot) []delivery.Assumption {
 
 	for _, o := range s.List("apiextensions.k8s.io", "CustomResourceDefinition") {
 		if object.String(o, "spec", "conversion", "strategy") == "Webhook" {
-			assume(
-				o,
-				"its conversion webhook is never called; taken to change only the version while its Service has a ready pod",
-			)
+			assume(o, "its conversion webhook is never called; "+
+				"taken to change only the version while its Service has a ready pod")
 		}
 	}
 	return all

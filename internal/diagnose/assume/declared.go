@@ -29,47 +29,67 @@ type declarer struct {
 var certificateKeys = []string{"tls.crt", "tls.key", "ca.crt"}
 
 var declarers = []declarer{
-	{"cert-manager.io", "Certificate", func(o *object.Object) []Declaration {
-		keys := certificateKeys
-		if object.Has(o, "spec", "keystores") || object.Has(o, "spec", "additionalOutputFormats") {
-			keys = nil
-		}
-		return secret(o, object.String(o, "spec", "secretName"), keys)
-	}},
-	{"networking.k8s.io", "Ingress", func(o *object.Object) (all []Declaration) {
-		marks := o.GetAnnotations()
-		if marks["cert-manager.io/issuer"] == "" && marks["cert-manager.io/cluster-issuer"] == "" &&
-			marks["kubernetes.io/tls-acme"] != "true" {
-			return nil
-		}
-		for _, name := range stringsUnder(object.List(o, "spec", "tls"), "secretName") {
-			all = append(all, secret(o, name, certificateKeys)...)
-		}
-		return all
-	}},
-	{"external-secrets.io", "ExternalSecret", func(o *object.Object) []Declaration {
-		keys := stringsUnder(object.List(o, "spec", "data"), "secretKey")
-		if object.Has(o, "spec", "dataFrom") || object.Has(o, "spec", "target", "template") {
-			keys = nil
-		}
-		return secret(o, nameOr(o, "spec", "target", "name"), keys)
-	}},
-	{"bitnami.com", "SealedSecret", func(o *object.Object) []Declaration {
-		keys := slices.Sorted(maps.Keys(object.Map(o, "spec", "encryptedData")))
-		return secret(o, o.GetName(), slices.AppendSeq(keys, maps.Keys(object.Map(o, "spec", "template", "data"))))
-	}},
-	{"secrets-store.csi.x-k8s.io", "SecretProviderClass", func(o *object.Object) (all []Declaration) {
-		for _, name := range stringsUnder(object.List(o, "spec", "secretObjects"), "secretName") {
-			all = append(all, secret(o, name, nil)...)
-		}
-		return all
-	}},
-	{"secrets.hashicorp.com", "VaultStaticSecret", func(o *object.Object) []Declaration {
-		return secret(o, object.String(o, "spec", "destination", "name"), nil)
-	}},
-	{"trust.cert-manager.io", "Bundle", func(o *object.Object) []Declaration {
-		return []Declaration{{By: object.RefOf(o), Object: object.Core("ConfigMap", "", o.GetName())}}
-	}},
+	{"cert-manager.io", "Certificate", declaredByCertificate},
+	{"networking.k8s.io", "Ingress", declaredByIngress},
+	{"external-secrets.io", "ExternalSecret", declaredByExternalSecret},
+	{"bitnami.com", "SealedSecret", declaredBySealedSecret},
+	{"secrets-store.csi.x-k8s.io", "SecretProviderClass", declaredBySecretProviderClass},
+	{"secrets.hashicorp.com", "VaultStaticSecret", declaredByVaultStaticSecret},
+	{"trust.cert-manager.io", "Bundle", declaredByTrustBundle},
+}
+
+func declaredByCertificate(o *object.Object) []Declaration {
+	keys := certificateKeys
+	if object.Has(o, "spec", "keystores") || object.Has(o, "spec", "additionalOutputFormats") {
+		keys = nil
+	}
+	return secret(o, object.String(o, "spec", "secretName"), keys)
+}
+
+// declaredByIngress lists the TLS Secrets of an Ingress whose annotations ask cert-manager to issue them.
+func declaredByIngress(o *object.Object) (all []Declaration) {
+	annotations := o.GetAnnotations()
+	usesCertManager := annotations["cert-manager.io/issuer"] != "" ||
+		annotations["cert-manager.io/cluster-issuer"] != "" ||
+		annotations["kubernetes.io/tls-acme"] == "true"
+	if !usesCertManager {
+		return nil
+	}
+
+	for _, name := range stringsUnder(object.List(o, "spec", "tls"), "secretName") {
+		all = append(all, secret(o, name, certificateKeys)...)
+	}
+	return all
+}
+
+func declaredByExternalSecret(o *object.Object) []Declaration {
+	keys := stringsUnder(object.List(o, "spec", "data"), "secretKey")
+	if object.Has(o, "spec", "dataFrom") || object.Has(o, "spec", "target", "template") {
+		keys = nil
+	}
+	return secret(o, fieldOrOwnName(o, "spec", "target", "name"), keys)
+}
+
+func declaredBySealedSecret(o *object.Object) []Declaration {
+	keys := slices.Sorted(maps.Keys(object.Map(o, "spec", "encryptedData")))
+	keys = slices.AppendSeq(keys, maps.Keys(object.Map(o, "spec", "template", "data")))
+	return secret(o, o.GetName(), keys)
+}
+
+func declaredBySecretProviderClass(o *object.Object) (all []Declaration) {
+	for _, name := range stringsUnder(object.List(o, "spec", "secretObjects"), "secretName") {
+		all = append(all, secret(o, name, nil)...)
+	}
+	return all
+}
+
+func declaredByVaultStaticSecret(o *object.Object) []Declaration {
+	return secret(o, object.String(o, "spec", "destination", "name"), nil)
+}
+
+// declaredByTrustBundle leaves the ConfigMap's namespace empty, which matches every namespace.
+func declaredByTrustBundle(o *object.Object) []Declaration {
+	return []Declaration{{By: object.RefOf(o), Object: object.Core("ConfigMap", "", o.GetName())}}
 }
 
 // knownOperators are images whose pods may create any Secret, but create only those that are declared or
@@ -81,9 +101,14 @@ var knownOperators = []string{
 
 // KnownOperator reports whether the pod runs an operator whose Secrets are all accounted for.
 func KnownOperator(actor workload.Actor) bool {
-	return slices.ContainsFunc(actor.Images, func(image string) bool {
-		return slices.ContainsFunc(knownOperators, func(name string) bool { return strings.Contains(image, name) })
-	})
+	for _, image := range actor.Images {
+		for _, name := range knownOperators {
+			if strings.Contains(image, name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Declared finds the resource in a cluster that promises the object.
@@ -101,8 +126,9 @@ func Declared(s *snapshot.Snapshot, key object.Key) (Declaration, bool) {
 // Declares reports whether one resource promises the object.
 func Declares(o *object.Object, key object.Key) (Declaration, bool) {
 	for _, declaration := range Declarations(o) {
-		if promised := declaration.Object; promised.Kind == key.Kind && promised.Name == key.Name &&
-			(promised.Namespace == "" || promised.Namespace == key.Namespace) {
+		promised := declaration.Object
+		inNamespace := promised.Namespace == "" || promised.Namespace == key.Namespace
+		if promised.Kind == key.Kind && promised.Name == key.Name && inNamespace {
 			return declaration, true
 		}
 	}
@@ -142,7 +168,7 @@ func secret(o *object.Object, name string, keys []string) []Declaration {
 	return []Declaration{{By: object.RefOf(o), Object: object.Core("Secret", o.GetNamespace(), name), Keys: keys}}
 }
 
-func nameOr(o *object.Object, fields ...string) string {
+func fieldOrOwnName(o *object.Object, fields ...string) string {
 	if name := object.String(o, fields...); name != "" {
 		return name
 	}

@@ -1,5 +1,5 @@
-// Package assume decides what containers would have done, from evidence alone: what a started pod may do
-// and was told, and what known resources declare. It is pure; a leg carries its plans out.
+// Package assume decides what containers would have done, from evidence alone: what a started pod is permitted to do,
+// which objects it names, and what known resources declare. It is pure: it only plans, and a leg carries the plans out.
 package assume
 
 import (
@@ -38,21 +38,14 @@ func Plan(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 
 // planConfig makes the Secrets and ConfigMaps, or fills in the keys, that pods wait for.
 func planConfig(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
-	wanted := map[object.Key][]string{}
-	for _, w := range s.Workloads() {
-		for _, need := range workload.TemplateOf(w).Needs() {
-			if !need.Optional && need.Object.Kind != "PersistentVolumeClaim" &&
-				(!s.Has(need.Object) || len(MissingKeys(s.Get(need.Object), need.Keys)) > 0) {
-				wanted[need.Object] = append(wanted[need.Object], need.Keys...)
-			}
-		}
-	}
+	wanted := missingConfig(s)
 
 	var plan []StandIn
 	for _, key := range slices.SortedFunc(maps.Keys(wanted), object.Key.Compare) {
 		keys := wanted[key]
 		existing := s.Get(key)
-		if item, rendered := record.Item(key); existing == nil && rendered && item.Delivered() {
+		item, rendered := record.Item(key)
+		if existing == nil && rendered && item.Delivered() {
 			continue // the chart brings it
 		}
 
@@ -62,19 +55,39 @@ func planConfig(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 			if declared.Keys != nil {
 				keys = declared.Keys
 			}
-		} else if actor, ok := writer(s, key, existing); ok {
+		} else if actor, ok := findWriter(s, key, existing); ok {
 			why = fmt.Sprintf("%s may write it, and names it", actor.Owner)
+		} else {
+			continue
 		}
 
 		if existing != nil {
 			keys = MissingKeys(existing, keys)
 		}
-		if why != "" && (existing == nil || len(keys) > 0) {
-			plan = append(plan, config(key, keys, existing, why))
+		if existing == nil || len(keys) > 0 {
+			plan = append(plan, configStandIn(key, keys, existing, why))
 		}
 	}
 
 	return plan
+}
+
+// missingConfig maps each required Secret or ConfigMap that is absent or lacks a key to the keys that pods need of it.
+func missingConfig(s *snapshot.Snapshot) map[object.Key][]string {
+	wanted := map[object.Key][]string{}
+	for _, w := range s.Workloads() {
+		for _, need := range workload.TemplateOf(w).Needs() {
+			if need.Optional || need.Object.Kind == "PersistentVolumeClaim" {
+				continue
+			}
+
+			isMet := s.Has(need.Object) && len(MissingKeys(s.Get(need.Object), need.Keys)) == 0
+			if !isMet {
+				wanted[need.Object] = append(wanted[need.Object], need.Keys...)
+			}
+		}
+	}
+	return wanted
 }
 
 // MissingKeys returns those of the keys that a Secret or ConfigMap lacks.
@@ -86,20 +99,29 @@ func MissingKeys(o *object.Object, keys []string) []string {
 	})
 }
 
-// writer finds a started pod that would have created the object, or filled it in.
-func writer(s *snapshot.Snapshot, key object.Key, existing *object.Object) (workload.Actor, bool) {
+// findWriter finds a started pod that would have created the object, or filled it in.
+func findWriter(s *snapshot.Snapshot, key object.Key, existing *object.Object) (workload.Actor, bool) {
 	access := s.Access(key)
-	for _, actor := range s.Actors {
+	wouldWrite := func(actor workload.Actor) bool {
 		if existing == nil || IsStandIn(existing) {
-			if WouldCreate(actor, access) {
-				return actor, true
-			}
-		} else if len(object.Entries(existing)) == 0 && actor.May(access, "update", "patch") && actor.Names(access) {
-			// Only an empty object is a placeholder. In any other a missing key is more likely a slip.
+			return WouldCreate(actor, access)
+		}
+
+		// Only an empty object is a placeholder. In any other object, a missing key is more likely a mistake.
+		isPlaceholder := len(object.Entries(existing)) == 0
+		return isPlaceholder && mayUpdate(actor, access) && actor.Names(access)
+	}
+
+	for _, actor := range s.Actors {
+		if wouldWrite(actor) {
 			return actor, true
 		}
 	}
 	return workload.Actor{}, false
+}
+
+func mayUpdate(actor workload.Actor, access workload.Access) bool {
+	return actor.May(access, "update", "patch")
 }
 
 // WouldCreate reports whether a pod may create the object and names it.
@@ -110,9 +132,10 @@ func WouldCreate(actor workload.Actor, access workload.Access) bool {
 // IsStandIn reports whether rehearse made the object.
 func IsStandIn(o *object.Object) bool { return object.Has(o, "metadata", "annotations", Mark) }
 
-func config(key object.Key, keys []string, existing *object.Object, why string) StandIn {
+// configStandIn gives made-up values to the keys of a Secret or ConfigMap.
+func configStandIn(key object.Key, keys []string, existing *object.Object, why string) StandIn {
 	ref := object.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
-	patch := named(ref)
+
 	data := map[string]any{}
 	for _, name := range keys {
 		data[name] = "stand-in"
@@ -121,7 +144,9 @@ func config(key object.Key, keys []string, existing *object.Object, why string) 
 		}
 	}
 
+	patch := emptyPatch(ref)
 	patch.Object["data"] = data
+
 	done := "filled in"
 	if existing == nil || IsStandIn(existing) {
 		done = "created"
@@ -133,55 +158,66 @@ func config(key object.Key, keys []string, existing *object.Object, why string) 
 	}
 }
 
+// planOperators marks as healthy the custom resources that wait for an operator, if there is evidence of one.
 func planOperators(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 	var plan []StandIn
 	for _, key := range slices.SortedFunc(maps.Keys(s.AwaitsOperator), object.Key.Compare) {
 		var why string
-		if actor, ok := reporter(s, key); ok {
+		if actor, ok := findStatusWriter(s, key); ok {
 			why = fmt.Sprintf("%s is ready and may update it", actor.Owner)
-		} else if slices.ContainsFunc(record.Baseline.List("apiextensions.k8s.io", "CustomResourceDefinition"), func(crd *object.Object) bool {
-			return manifest.DefinedKind(crd) == key.GroupKind()
-		}) {
+		} else if baselineDefines(record, key) {
 			why = "the facts have its CRD, and so presumably its operator"
 		} else {
 			continue
 		}
 
 		ref := object.RefOf(s.Get(key))
-		patch := named(ref)
+		patch := emptyPatch(ref)
 		patch.SetAnnotations(map[string]string{HealthyMark: "true"})
-		plan = append(
-			plan,
-			StandIn{Patch: patch, Assumption: delivery.Assumption{Object: ref, Message: "taken as healthy: " + why}},
-		)
+
+		assumption := delivery.Assumption{Object: ref, Message: "taken as healthy: " + why}
+		plan = append(plan, StandIn{Patch: patch, Assumption: assumption})
 	}
 	return plan
 }
 
-// reporter finds a running pod that may write the object's status, preferring one whose permission names the resource.
-func reporter(s *snapshot.Snapshot, key object.Key) (found workload.Actor, ok bool) {
+// baselineDefines reports whether the cluster had the CRD of an object before the delivery.
+func baselineDefines(record *delivery.Record, key object.Key) bool {
+	crds := record.Baseline.List("apiextensions.k8s.io", "CustomResourceDefinition")
+	definesKind := func(crd *object.Object) bool { return manifest.DefinedKind(crd) == key.GroupKind() }
+	return slices.ContainsFunc(crds, definesKind)
+}
+
+// findStatusWriter finds a running pod that may write the object's status. It prefers a pod whose permission names the
+// resource. A pod that may update everything counts only for a custom resource, and only if there is no other.
+func findStatusWriter(s *snapshot.Snapshot, key object.Key) (fallback workload.Actor, hasFallback bool) {
 	access := s.Access(key)
 	status := access
 	status.Resource += "/status"
+
+	// Only a wildcard permission covers a resource that does not exist.
+	anything := workload.Access{Group: "anything.invalid", Resource: "anything", Namespace: key.Namespace}
+	isCustom := s.Kinds[key.GroupKind()].Custom
+
 	for _, actor := range s.Actors {
-		if !actor.Running ||
-			(!actor.May(status, "update", "patch") && (!s.Kinds[key.GroupKind()].Custom || !actor.May(access, "update", "patch"))) {
+		if !actor.Running {
 			continue
 		}
-		if !actor.May(
-			workload.Access{Group: "anything.invalid", Resource: "anything", Namespace: key.Namespace},
-			"update",
-			"patch",
-		) {
-			return actor, true
+
+		mayWriteStatus := mayUpdate(actor, status) || (isCustom && mayUpdate(actor, access))
+		if !mayWriteStatus {
+			continue
 		}
 
-		if !ok && s.Kinds[key.GroupKind()].Custom {
-			found = actor
-			ok = true
+		if !mayUpdate(actor, anything) {
+			return actor, true
+		}
+		if isCustom && !hasFallback {
+			fallback = actor
+			hasFallback = true
 		}
 	}
-	return found, ok
+	return fallback, hasFallback
 }
 
 // planAddresses gives an address to an Ingress whose class came with a controller of its own.
@@ -189,31 +225,31 @@ func planAddresses(s *snapshot.Snapshot) []StandIn {
 	var plan []StandIn
 	for _, ingress := range s.List("networking.k8s.io", "Ingress") {
 		key := object.KeyOf(ingress)
-		if s.Unready(key) == "" || ingress.GetDeletionTimestamp() != nil ||
-			!s.Has(object.Key{Group: key.Group, Kind: "IngressClass", Name: IngressClass(ingress)}) {
+		isWaiting := s.Unready(key) != "" && ingress.GetDeletionTimestamp() == nil
+		class := object.Key{Group: key.Group, Kind: "IngressClass", Name: IngressClass(ingress)}
+		if !isWaiting || !s.Has(class) {
 			continue
 		}
 
-		if actor, ok := reporter(s, key); ok {
-			patch := named(object.RefOf(ingress))
-			patch.Object["status"] = map[string]any{
-				"loadBalancer": map[string]any{"ingress": []any{map[string]any{"ip": "127.0.0.2"}}},
-			}
-			plan = append(plan, StandIn{Patch: patch, Status: true, Assumption: delivery.Assumption{
-				Object: object.RefOf(
-					ingress,
-				),
-				Message: fmt.Sprintf(
-					"taken to get an address: its class exists, and %s is ready and may give one",
-					actor.Owner,
-				),
-			}})
+		if controller, ok := findStatusWriter(s, key); ok {
+			plan = append(plan, addressStandIn(object.RefOf(ingress), controller))
 		}
 	}
 	return plan
 }
 
-// IngressClass is the class that an Ingress names, in either way.
+func addressStandIn(ingress object.Ref, controller workload.Actor) StandIn {
+	patch := emptyPatch(ingress)
+	patch.Object["status"] = map[string]any{
+		"loadBalancer": map[string]any{"ingress": []any{map[string]any{"ip": "127.0.0.2"}}},
+	}
+
+	message := fmt.Sprintf("taken to get an address: its class exists, and %s is ready and may give one",
+		controller.Owner)
+	return StandIn{Patch: patch, Status: true, Assumption: delivery.Assumption{Object: ingress, Message: message}}
+}
+
+// IngressClass is the class that an Ingress names, in its spec or in the older annotation.
 func IngressClass(ingress *object.Object) string {
 	if class := object.String(ingress, "spec", "ingressClassName"); class != "" {
 		return class
@@ -221,7 +257,8 @@ func IngressClass(ingress *object.Object) string {
 	return object.String(ingress, "metadata", "annotations", "kubernetes.io/ingress.class")
 }
 
-func named(ref object.Ref) *object.Object {
+// emptyPatch returns a patch that names an object and changes nothing yet.
+func emptyPatch(ref object.Ref) *object.Object {
 	o := &object.Object{}
 	o.SetAPIVersion(ref.APIVersion)
 	o.SetKind(ref.Kind)

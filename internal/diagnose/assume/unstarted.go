@@ -11,8 +11,8 @@ import (
 	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
-// IfStarted is the actor that a rendered workload would be if all of its render were delivered and its
-// pods started. The API server cannot be asked about roles that it never got, so they are read here.
+// IfStarted returns the actor that a rendered workload would be if its whole render were delivered and its pods had
+// started. The API server cannot be asked about roles that it never received, so this function reads the roles itself.
 func IfStarted(template *workload.Template, record *delivery.Record, s *snapshot.Snapshot) workload.Actor {
 	find := func(key object.Key) *object.Object {
 		if item, ok := record.Item(key); ok {
@@ -23,27 +23,22 @@ func IfStarted(template *workload.Template, record *delivery.Record, s *snapshot
 
 	var bindings []*object.Object
 	for _, item := range record.Items {
-		if key := item.Key(); key.Is(rbacv1.GroupName, "RoleBinding") ||
-			key.Is(rbacv1.GroupName, "ClusterRoleBinding") {
+		key := item.Key()
+		if key.Is(rbacv1.GroupName, "RoleBinding") || key.Is(rbacv1.GroupName, "ClusterRoleBinding") {
 			bindings = append(bindings, item.Object)
 		}
 	}
 	return actorOf(template, bindings, find)
 }
 
-// OnCluster is the actor that a workload is by the roles that a cluster holds.
+// OnCluster returns the actor that a workload is, given the roles and bindings in a cluster.
 func OnCluster(template *workload.Template, s *snapshot.Snapshot) workload.Actor {
-	return actorOf(
-		template,
-		slices.Concat(s.List(rbacv1.GroupName, "RoleBinding"), s.List(rbacv1.GroupName, "ClusterRoleBinding")),
-		s.Get,
-	)
+	bindings := slices.Concat(s.List(rbacv1.GroupName, "RoleBinding"), s.List(rbacv1.GroupName, "ClusterRoleBinding"))
+	return actorOf(template, bindings, s.Get)
 }
 
 func actorOf(
-	template *workload.Template,
-	bindings []*object.Object,
-	find func(object.Key) *object.Object,
+	template *workload.Template, bindings []*object.Object, find func(object.Key) *object.Object,
 ) workload.Actor {
 	actor := workload.NewActor(template, func(key object.Key) (map[string]string, bool) {
 		if o := find(key); o != nil {
@@ -56,9 +51,8 @@ func actorOf(
 	for _, o := range bindings {
 		binding := object.As[rbacv1.RoleBinding](o)
 		if role := find(RoleOf(binding)); role != nil && binds(binding, template) {
-			actor.Rules[binding.Namespace] = append(
-				actor.Rules[binding.Namespace],
-				object.As[rbacv1.Role](role).Rules...)
+			rules := object.As[rbacv1.Role](role).Rules
+			actor.Rules[binding.Namespace] = append(actor.Rules[binding.Namespace], rules...)
 		}
 	}
 	return actor
@@ -73,13 +67,15 @@ func RoleOf(binding *rbacv1.RoleBinding) object.Key {
 	return key
 }
 
+// binds reports whether a binding names the workload's ServiceAccount.
 func binds(binding *rbacv1.RoleBinding, template *workload.Template) bool {
 	for _, subject := range binding.Subjects {
 		if subject.Namespace == "" {
 			subject.Namespace = binding.Namespace
 		}
-		if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == template.Namespace &&
-			subject.Name == template.ServiceAccount() {
+
+		isServiceAccount := subject.Kind == rbacv1.ServiceAccountKind
+		if isServiceAccount && subject.Namespace == template.Namespace && subject.Name == template.ServiceAccount() {
 			return true
 		}
 	}

@@ -28,18 +28,14 @@ func paths(changes []Change) (all []string) {
 
 func TestListsAreMatchedByTheSchemasKeys(t *testing.T) {
 	service := func(ports string) *object.Object {
-		return parse(
-			t,
-			`{apiVersion: v1, kind: Service, metadata: {managedFields: [{fieldsV1: {"f:spec": {"f:ports": {'k:{"port":53,"protocol":"TCP"}': {}}}}}]},
-			spec: {ports: [`+ports+`]}}`,
-		)
+		const managedFields = `[{fieldsV1: {"f:spec": {"f:ports": {'k:{"port":53,"protocol":"TCP"}': {}}}}}]`
+		return parse(t, `{apiVersion: v1, kind: Service, metadata: {managedFields: `+managedFields+`},
+			spec: {ports: [`+ports+`]}}`)
 	}
-	got := paths(
-		Diff(
-			service("{port: 53, protocol: TCP, name: a}, {port: 53, protocol: UDP}"),
-			service("{port: 53, protocol: UDP}, {port: 53, protocol: TCP, name: b}"),
-		),
-	)
+	a := service("{port: 53, protocol: TCP, name: a}, {port: 53, protocol: UDP}")
+	b := service("{port: 53, protocol: UDP}, {port: 53, protocol: TCP, name: b}")
+
+	got := paths(Diff(a, b))
 	if want := []string{"spec.ports[port=53,protocol=TCP].name"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -53,7 +49,12 @@ func TestNormalizationsCoverOnlyWhatTheyName(t *testing.T) {
 		{a: "spec: {clusterIP: 127.96.0.2}", b: "spec: {clusterIP: 127.96.0.3}"},
 		{a: "spec: {clusterIP: 127.96.0.2}", b: "spec: {clusterIP: None}", matters: true},
 		{a: "spec: {ports: [{nodePort: 1}]}", b: "spec: {ports: [{nodePort: 2}]}"},
-		{a: "spec: {ports: [{nodePort: 1}]}", b: "spec: {ports: [{nodePort: 2}]}", rendered: "spec: {ports: [{nodePort: 1}]}", matters: true},
+		{
+			a:        "spec: {ports: [{nodePort: 1}]}",
+			b:        "spec: {ports: [{nodePort: 2}]}",
+			rendered: "spec: {ports: [{nodePort: 1}]}",
+			matters:  true,
+		},
 		{a: "metadata: {annotations: {meta.helm.sh/release-name: a}}", b: "metadata: {}"},
 		{a: "metadata: {annotations: {meta.helm.sh/release-name: a, mine: b}}", b: "metadata: {}", matters: true},
 		{a: "spec: {selector: {app.kubernetes.io/managed-by: Helm}}", b: "spec: {}", matters: true},
@@ -61,12 +62,10 @@ func TestNormalizationsCoverOnlyWhatTheyName(t *testing.T) {
 		{a: "spec: {list: []}", b: "spec: {}"},
 	} {
 		service := func(fields string) *object.Object { return parse(t, "apiVersion: v1\nkind: Service\n"+fields) }
-		if changes, used := Meaningful(
-			service(c.a),
-			service(c.b),
-			service(c.rendered),
-		); (len(changes) > 0) != c.matters ||
-			(!c.matters && len(used) == 0) {
+
+		changes, used := Meaningful(service(c.a), service(c.b), service(c.rendered))
+		differs := len(changes) > 0
+		if differs != c.matters || (!c.matters && len(used) == 0) {
 			t.Errorf("%s against %s: changes %v, normalized by %v", c.a, c.b, paths(changes), used)
 		}
 	}
@@ -89,15 +88,21 @@ func TestAnyChangedLeafIsFound(t *testing.T) {
 	for range 300 {
 		a := &object.Object{Object: map[string]any{"spec": map[string]any{"x": tree(4)}}}
 		var leaves []string
-		object.MapStrings(
-			a.Object,
-			func(path object.Path, text string) string { leaves = append(leaves, path.String()); return text },
-		)
+		object.MapStrings(a.Object, func(path object.Path, text string) string {
+			leaves = append(leaves, path.String())
+			return text
+		})
 		slices.Sort(leaves)
+
 		target := leaves[random.IntN(len(leaves))]
-		b := &object.Object{Object: object.MapStrings(a.Object, func(path object.Path, text string) string {
-			return map[bool]string{true: "changed", false: text}[path.String() == target]
-		}).(map[string]any)}
+		changeTarget := func(path object.Path, text string) string {
+			if path.String() == target {
+				return "changed"
+			}
+			return text
+		}
+		b := &object.Object{Object: object.MapStrings(a.Object, changeTarget).(map[string]any)}
+
 		if changes, _ := Meaningful(a, b); !slices.Equal(paths(changes), []string{target}) {
 			t.Fatalf("changed %s, found %v", target, paths(changes))
 		}

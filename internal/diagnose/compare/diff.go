@@ -35,11 +35,13 @@ func Paths(changes []Change) []object.Path {
 	return paths
 }
 
-// Diff lists the fields in which two objects differ. It matches list items by the keys of the API
-// server's schema, which the objects' managed fields spell out; without any, by position.
+// Diff lists the fields in which two objects differ. It matches list items by the keys of the API server's schema,
+// which it reads from the objects' managed fields. The items of a list without such keys are matched by position.
 func Diff(a, b *object.Object) []Change {
+	entries := slices.Concat(object.List(a, "metadata", "managedFields"), object.List(b, "metadata", "managedFields"))
+
 	var hints fieldSets
-	for _, entry := range slices.Concat(object.List(a, "metadata", "managedFields"), object.List(b, "metadata", "managedFields")) {
+	for _, entry := range entries {
 		if set, ok := object.Fields("fieldsV1").Get(entry).(map[string]any); ok {
 			hints = append(hints, set)
 		}
@@ -55,13 +57,15 @@ func diff(changes []Change, path object.Path, a, b any, hints fieldSets) []Chang
 		return append(changes, Change{path, a, b})
 	}
 
+	oneSided := a == nil || b == nil
+
+	// A map that one side lacks is compared field by field too. The exceptions are a list item and an empty map, which
+	// have a meaning as a whole.
 	mapA, isMapA := a.(map[string]any)
 	mapB, isMapB := b.(map[string]any)
-	// A map that one side lacks is taken apart too, unless it is an item or empty and so has a meaning as a whole.
-	if (isMapA && isMapB) || ((a == nil || b == nil) && len(mapA)+len(mapB) > 0 && path[len(path)-1].Field != "") {
-		names := slices.AppendSeq(slices.Collect(maps.Keys(mapA)), maps.Keys(mapB))
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
+	isOneSidedMap := oneSided && len(mapA)+len(mapB) > 0 && path[len(path)-1].Field != ""
+	if (isMapA && isMapB) || isOneSidedMap {
+		for _, name := range fieldNames(mapA, mapB) {
 			changes = diff(changes, path.Field(name), mapA[name], mapB[name], hints.field(name))
 		}
 		return changes
@@ -69,10 +73,27 @@ func diff(changes []Change, path object.Path, a, b any, hints fieldSets) []Chang
 
 	listA, isListA := a.([]any)
 	listB, isListB := b.([]any)
-	if (isListA && isListB) || ((a == nil || b == nil) && len(listA)+len(listB) > 0) {
+	isOneSidedList := oneSided && len(listA)+len(listB) > 0
+	if (isListA && isListB) || isOneSidedList {
 		return diffLists(changes, path, listA, listB, hints)
 	}
+
 	return append(changes, Change{path, a, b})
+}
+
+// fieldNames lists the keys of both maps, sorted and without duplicates.
+func fieldNames(a, b map[string]any) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// itemWithID returns the item that has an ID, or nil. ids is the result of identify for the items.
+func itemWithID(items []any, ids []string, id string) any {
+	if i := slices.Index(ids, id); i >= 0 {
+		return items[i]
+	}
+	return nil
 }
 
 func diffLists(changes []Change, path object.Path, a, b []any, hints fieldSets) []Change {
@@ -88,11 +109,7 @@ func diffLists(changes []Change, path object.Path, a, b []any, hints fieldSets) 
 	}
 
 	for i, id := range idsA {
-		var other any
-		if j := slices.Index(idsB, id); j >= 0 {
-			other = b[j]
-		}
-		changes = diff(changes, path.Item(i, id), a[i], other, inner)
+		changes = diff(changes, path.Item(i, id), a[i], itemWithID(b, idsB, id), inner)
 	}
 
 	for j, id := range idsB {
@@ -103,7 +120,7 @@ func diffLists(changes []Change, path object.Path, a, b []any, hints fieldSets) 
 	return changes
 }
 
-// identify names each item by its keys. It returns nil if the list has none, or they are not unique.
+// identify gives each item an ID made of its keys' values. It returns nil if there are no keys, or two IDs are equal.
 func identify(items []any, keys []string) []string {
 	if len(keys) == 0 {
 		return nil
@@ -115,6 +132,7 @@ func identify(items []any, keys []string) []string {
 		for i, key := range keys {
 			parts[i] = fmt.Sprintf("%s=%v", key, object.Fields(key).Get(item))
 		}
+
 		id := strings.Join(parts, ",")
 		if slices.Contains(ids, id) {
 			return nil
@@ -127,6 +145,7 @@ func identify(items []any, keys []string) []string {
 // fieldSets are the parts of several managers' field sets that lie at one path.
 type fieldSets []map[string]any
 
+// field returns the field sets one field further down.
 func (sets fieldSets) field(name string) (inner fieldSets) {
 	for _, set := range sets {
 		if child, ok := set["f:"+name].(map[string]any); ok {
@@ -136,13 +155,20 @@ func (sets fieldSets) field(name string) (inner fieldSets) {
 	return inner
 }
 
+// items returns the keys that identify a list's items, and the field sets of all the items together.
 func (sets fieldSets) items() (keys []string, inner fieldSets) {
 	for _, set := range sets {
 		for name, child := range set {
-			var key map[string]any
-			if text, keyed := strings.CutPrefix(name, "k:"); !keyed || json.Unmarshal([]byte(text), &key) != nil {
+			text, isKeyed := strings.CutPrefix(name, "k:")
+			if !isKeyed {
 				continue
 			}
+
+			var key map[string]any
+			if err := json.Unmarshal([]byte(text), &key); err != nil {
+				continue
+			}
+
 			keys = slices.AppendSeq(keys, maps.Keys(key))
 			if fields, ok := child.(map[string]any); ok {
 				inner = append(inner, fields)

@@ -36,11 +36,11 @@ func Legs(a, b *delivery.Record, generated IsGenerated) Pair {
 	pair := Pair{A: a, B: b}
 	keys := slices.Concat(a.Keys(delivery.Ordinary), b.Keys(delivery.Ordinary))
 	slices.SortFunc(keys, object.Key.Compare)
+
 	for _, key := range slices.Compact(keys) {
 		itemA, inA := a.Item(key)
 		itemB, inB := b.Item(key)
-		if (inA && itemA.Role != delivery.Ordinary && itemA.Role != delivery.Ignored) ||
-			(inB && itemB.Role != delivery.Ordinary && itemB.Role != delivery.Ignored) {
+		if (inA && !isCompared(itemA.Role)) || (inB && !isCompared(itemB.Role)) {
 			continue
 		}
 
@@ -49,10 +49,12 @@ func Legs(a, b *delivery.Record, generated IsGenerated) Pair {
 		liveB := b.After.Get(key)
 		hasA := inA && liveA != nil
 		hasB := inB && liveB != nil
+
 		switch {
 		case hasA && hasB:
 			pair.compare(liveA, liveB, generated, itemA.Object, itemB.Object)
 		case !hasA && !hasB:
+			// Neither cluster holds the object, so the two agree.
 		case (!inB && generated(a, key, nil)) || (!inA && generated(b, key, nil)):
 			pair.Normalizations = append(pair.Normalizations, Generated)
 		case hasA:
@@ -67,23 +69,30 @@ func Legs(a, b *delivery.Record, generated IsGenerated) Pair {
 	return pair
 }
 
+func isCompared(role delivery.Role) bool {
+	return role == delivery.Ordinary || role == delivery.Ignored
+}
+
+// compare records how an object that both clusters hold differs.
 func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*object.Object) {
 	p.Compared++
 	changes, used := Meaningful(a, b, rendered...)
 	p.Normalizations = append(p.Normalizations, used...)
+
+	key := object.KeyOf(a)
 	changes = slices.DeleteFunc(changes, func(change Change) bool {
-		if p.A.Live && Unasked(change.Path, slices.Concat(rendered, p.renderedBefore(object.KeyOf(a)))...) {
+		if p.A.Live && Unasked(change.Path, slices.Concat(rendered, p.renderedBefore(key))...) {
 			p.Normalizations = append(p.Normalizations, atRunTime)
 			return true
 		}
 
-		// A generated value is there in both legs. One that only one leg has is a real difference.
-		is := change.A != nil && change.B != nil &&
-			(generated(p.A, object.KeyOf(a), change.Path) || generated(p.B, object.KeyOf(a), change.Path))
-		if is {
+		// A generated value is present in both legs. A value that only one leg has is a real difference.
+		inBoth := change.A != nil && change.B != nil
+		if inBoth && (generated(p.A, key, change.Path) || generated(p.B, key, change.Path)) {
 			p.Normalizations = append(p.Normalizations, Generated)
+			return true
 		}
-		return is
+		return false
 	})
 
 	if len(changes) > 0 {
@@ -91,8 +100,8 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 	}
 }
 
-// renderedBefore is the object in the phase before. A field that an installer has failed to remove is no container's
-// doing.
+// renderedBefore returns the object as each leg rendered it in the previous phase. A field that was rendered then, and
+// that an installer has failed to remove, must not be taken for one that a container wrote.
 func (p *Pair) renderedBefore(key object.Key) (all []*object.Object) {
 	for _, earlier := range []*delivery.Record{p.A.Previous, p.B.Previous} {
 		if earlier != nil && earlier.Brings(key) {

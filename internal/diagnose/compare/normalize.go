@@ -22,100 +22,84 @@ type subject struct {
 	unasked bool
 }
 
+// normalizer is a normalization, and the test for the differences that it covers.
 type normalizer struct {
-	Normalization
-	covers func(subject) bool
+	name, why string
+	covers    func(subject) bool
 }
 
+// normalizers are tried in order, and the first that covers a difference is reported.
 var normalizers = []normalizer{
-	{Normalization{"server-metadata", "the API server gives each object its own UID, versions, times and field owners"},
-		func(s subject) bool {
-			return len(s.Path) > 1 && s.Path.Under("metadata") &&
-				slices.Contains(
-					[]string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"},
-					s.Path[1].Field,
-				)
-		}},
-	{Normalization{"status", "controllers write it; readiness is judged apart"},
-		func(s subject) bool { return s.Path.Under("status") }},
 	{
-		Normalization{
-			"helm-ownership",
-			"Helm marks what it owns, and labels a namespace that it creates; no workload reads the marks",
-		},
-		func(s subject) bool {
-			return s.annotation("meta.helm.sh/") ||
-				(s.key.IsNamespace() && s.unasked && s.Path.Under("metadata", "labels", "name")) ||
-				(s.Path.Under("metadata", "labels", "app.kubernetes.io/managed-by") && (s.A == "Helm" || s.B == "Helm"))
-		},
-	},
-	{Normalization{"argocd-tracking", "Argo CD marks what it owns; no workload reads the mark"},
-		func(s subject) bool {
-			return s.annotation("argocd.argoproj.io/tracking-id") ||
-				(s.key.IsNamespace() && s.unasked && s.annotation("argocd.argoproj.io/"))
-		}},
-	{Normalization{"last-applied", "client-side apply keeps its own copy of the object in an annotation"},
-		func(s subject) bool { return s.annotation("kubectl.kubernetes.io/last-applied-configuration") }},
-	{Normalization{"rollout-counter", "controllers count rollouts in an annotation"},
-		func(s subject) bool {
-			return s.annotation("deployment.kubernetes.io/revision") ||
-				s.annotation("deprecated.daemonset.template.generation")
-		}},
-	{
-		Normalization{
-			"allocated-address",
-			"each cluster allocates a Service's addresses and node ports, unless the chart names them",
-		},
-		func(s subject) bool {
-			return s.key.Is("", "Service") && s.unasked && s.A != nil && s.B != nil && s.A != "None" && s.B != "None" &&
-				slices.Contains([]string{"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"}, s.Path.Last())
-		},
-	},
-	{Normalization{"volume-binding", "each cluster binds a claim to a volume of its own"},
-		func(s subject) bool {
-			return strings.HasPrefix(s.key.Kind, "PersistentVolume") && s.unasked &&
-				(s.Path.Under("spec", "volumeName") || s.Path.Under("spec", "claimRef") ||
-					s.annotation("pv.kubernetes.io/") || s.annotation("volume.kubernetes.io/") || s.annotation("volume.beta.kubernetes.io/"))
-		}},
-	{Normalization{"job-identity", "the API server labels a Job and its pods with the Job's UID"},
-		func(s subject) bool {
-			return s.key.Is("batch", "Job") && strings.HasSuffix(s.Path.Last(), "controller-uid")
-		}},
-	{
-		Normalization{
-			"defaulted-labels",
-			"a Job or ReplicationController without labels gets its pods', but under Helm it always has one",
-		},
-		func(s subject) bool {
-			return (s.key.Is("batch", "Job") || s.key.Is("", "ReplicationController")) && s.unasked &&
-				s.Path.Under("metadata", "labels")
-		},
+		name:   "server-metadata",
+		why:    "the API server gives each object its own UID, versions, times and field owners",
+		covers: isServerMetadata,
 	},
 	{
-		Normalization{
-			"pod-placement",
-			"the scheduler picks a bare pod's node, and admission names its token volume at random",
-		},
-		func(s subject) bool {
-			return s.key.Is("", "Pod") && s.unasked &&
-				(s.Path.Under("spec", "nodeName") || s.Path.Under("spec", "volumes") ||
-					strings.Contains(s.Path.String(), "volumeMounts") || strings.HasPrefix(s.Path.Last(), "topology.kubernetes.io/"))
-		},
+		name:   "status",
+		why:    "controllers write it; readiness is judged apart",
+		covers: func(s subject) bool { return s.Path.Under("status") },
 	},
-	{Normalization{"service-account-token", "each cluster signs a token Secret with its own key"},
-		func(s subject) bool {
-			return s.key.IsSecret() && s.unasked &&
-				object.String(s.live, "type") == "kubernetes.io/service-account-token"
-		}},
-	{Normalization{"empty-is-absent", "an empty list, or empty labels or annotations, mean the same as none"},
-		func(s subject) bool {
-			fields, isMap := s.Either().(map[string]any)
-			items, isList := s.Either().([]any)
-			return (s.A == nil || s.B == nil) &&
-				((isList && len(items) == 0) || (isMap && len(fields) == 0 && (s.Path.Last() == "labels" || s.Path.Last() == "annotations")))
-		}},
-	{Normalization{"stand-in", "rehearse marks a resource that it takes as healthy"},
-		func(s subject) bool { return s.annotation("rehearse.invalid/") }},
+	{
+		name:   "helm-ownership",
+		why:    "Helm marks what it owns, and labels a namespace that it creates; no workload reads the marks",
+		covers: isHelmOwnership,
+	},
+	{
+		name:   "argocd-tracking",
+		why:    "Argo CD marks what it owns; no workload reads the mark",
+		covers: isArgoCDTracking,
+	},
+	{
+		name:   "last-applied",
+		why:    "client-side apply keeps its own copy of the object in an annotation",
+		covers: func(s subject) bool { return s.annotation("kubectl.kubernetes.io/last-applied-configuration") },
+	},
+	{
+		name:   "rollout-counter",
+		why:    "controllers count rollouts in an annotation",
+		covers: isRolloutCounter,
+	},
+	{
+		name:   "allocated-address",
+		why:    "each cluster allocates a Service's addresses and node ports, unless the chart names them",
+		covers: isAllocatedAddress,
+	},
+	{
+		name:   "volume-binding",
+		why:    "each cluster binds a claim to a volume of its own",
+		covers: isVolumeBinding,
+	},
+	{
+		name:   "job-identity",
+		why:    "the API server labels a Job and its pods with the Job's UID",
+		covers: isJobIdentity,
+	},
+	{
+		name:   "defaulted-labels",
+		why:    "a Job or ReplicationController without labels gets its pods', but under Helm it always has one",
+		covers: isDefaultedLabel,
+	},
+	{
+		name:   "pod-placement",
+		why:    "the scheduler picks a bare pod's node, and admission names its token volume at random",
+		covers: isPodPlacement,
+	},
+	{
+		name:   "service-account-token",
+		why:    "each cluster signs a token Secret with its own key",
+		covers: isServiceAccountToken,
+	},
+	{
+		name:   "empty-is-absent",
+		why:    "an empty list, or empty labels or annotations, mean the same as none",
+		covers: isEmptyAgainstAbsent,
+	},
+	{
+		name:   "stand-in",
+		why:    "rehearse marks a resource that it takes as healthy",
+		covers: func(s subject) bool { return s.annotation("rehearse.invalid/") },
+	},
 }
 
 // Generated is the normalization for values that a template makes anew at each render.
@@ -124,12 +108,96 @@ var Generated = Normalization{
 	"a random value, a certificate or a time differs between any two installs; the resync phase judges it",
 }
 
-// atRunTime is the normalization for a real cluster.
+// atRunTime is the normalization for fields that something running on a real cluster has written.
 var atRunTime = Normalization{
 	"written-at-run-time",
 	"no render sets the field, so a container or a webhook has, and each does so in its own time",
 }
 
+func isServerMetadata(s subject) bool {
+	fields := []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"}
+	return len(s.Path) > 1 && s.Path.Under("metadata") && slices.Contains(fields, s.Path[1].Field)
+}
+
+func isHelmOwnership(s subject) bool {
+	isNamespaceLabel := s.key.IsNamespace() && s.unasked && s.Path.Under("metadata", "labels", "name")
+	isManagedBy := s.Path.Under("metadata", "labels", "app.kubernetes.io/managed-by")
+	namesHelm := s.A == "Helm" || s.B == "Helm"
+	return s.annotation("meta.helm.sh/") || isNamespaceLabel || (isManagedBy && namesHelm)
+}
+
+func isArgoCDTracking(s subject) bool {
+	isNamespaceAnnotation := s.key.IsNamespace() && s.unasked && s.annotation("argocd.argoproj.io/")
+	return s.annotation("argocd.argoproj.io/tracking-id") || isNamespaceAnnotation
+}
+
+func isRolloutCounter(s subject) bool {
+	return s.annotation("deployment.kubernetes.io/revision") || s.annotation("deprecated.daemonset.template.generation")
+}
+
+func isAllocatedAddress(s subject) bool {
+	if !s.key.Is("", "Service") || !s.unasked {
+		return false
+	}
+
+	inBoth := s.A != nil && s.B != nil
+	isHeadless := s.A == "None" || s.B == "None"
+	fields := []string{"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"}
+	return inBoth && !isHeadless && slices.Contains(fields, s.Path.Last())
+}
+
+func isVolumeBinding(s subject) bool {
+	if !strings.HasPrefix(s.key.Kind, "PersistentVolume") || !s.unasked {
+		return false
+	}
+
+	return s.Path.Under("spec", "volumeName") ||
+		s.Path.Under("spec", "claimRef") ||
+		s.annotation("pv.kubernetes.io/") ||
+		s.annotation("volume.kubernetes.io/") ||
+		s.annotation("volume.beta.kubernetes.io/")
+}
+
+func isJobIdentity(s subject) bool {
+	return s.key.Is("batch", "Job") && strings.HasSuffix(s.Path.Last(), "controller-uid")
+}
+
+func isDefaultedLabel(s subject) bool {
+	inheritsPodLabels := s.key.Is("batch", "Job") || s.key.Is("", "ReplicationController")
+	return inheritsPodLabels && s.unasked && s.Path.Under("metadata", "labels")
+}
+
+func isPodPlacement(s subject) bool {
+	if !s.key.Is("", "Pod") || !s.unasked {
+		return false
+	}
+
+	return s.Path.Under("spec", "nodeName") ||
+		s.Path.Under("spec", "volumes") ||
+		strings.Contains(s.Path.String(), "volumeMounts") ||
+		strings.HasPrefix(s.Path.Last(), "topology.kubernetes.io/")
+}
+
+func isServiceAccountToken(s subject) bool {
+	return s.key.IsSecret() && s.unasked && object.String(s.live, "type") == "kubernetes.io/service-account-token"
+}
+
+func isEmptyAgainstAbsent(s subject) bool {
+	if s.A != nil && s.B != nil {
+		return false
+	}
+
+	switch value := s.Either().(type) {
+	case []any:
+		return len(value) == 0
+	case map[string]any:
+		// Another empty map, such as emptyDir: {}, has a meaning.
+		return len(value) == 0 && (s.Path.Last() == "labels" || s.Path.Last() == "annotations")
+	}
+	return false
+}
+
+// annotation reports whether the difference is in one of the object's annotations whose name has the prefix.
 func (s subject) annotation(prefix string) bool {
 	return len(s.Path) == 3 && s.Path.Under("metadata", "annotations") && strings.HasPrefix(s.Path[2].Field, prefix)
 }
@@ -139,8 +207,9 @@ func (s subject) annotation(prefix string) bool {
 func Meaningful(a, b *object.Object, rendered ...*object.Object) (changes []Change, used []Normalization) {
 	for _, change := range Diff(a, b) {
 		s := subject{Change: change, key: object.KeyOf(a), live: a, unasked: Unasked(change.Path, rendered...)}
-		if i := slices.IndexFunc(normalizers, func(n normalizer) bool { return n.covers(s) }); i >= 0 {
-			used = append(used, normalizers[i].Normalization)
+		covers := func(n normalizer) bool { return n.covers(s) }
+		if i := slices.IndexFunc(normalizers, covers); i >= 0 {
+			used = append(used, Normalization{Name: normalizers[i].name, Why: normalizers[i].why})
 		} else {
 			changes = append(changes, change)
 		}
@@ -150,8 +219,9 @@ func Meaningful(a, b *object.Object, rendered ...*object.Object) (changes []Chan
 
 // Unasked reports whether none of the manifests sets a field.
 func Unasked(path object.Path, rendered ...*object.Object) bool {
-	return !slices.ContainsFunc(rendered, func(o *object.Object) bool {
+	setsField := func(o *object.Object) bool {
 		value := path.Get(o.Object)
 		return value != nil && value != "" && value != int64(0)
-	})
+	}
+	return !slices.ContainsFunc(rendered, setsField)
 }

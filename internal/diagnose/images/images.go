@@ -1,4 +1,5 @@
-// Package images asks registries whether they have the images that a delivery names.
+// Package images asks registries whether they have the images that a delivery names. It reads only manifests
+// and image configurations, never layers.
 package images
 
 import (
@@ -34,55 +35,32 @@ type use struct {
 	platforms []string
 }
 
-// Check has a finding for each image that is missing, lacks a platform, or could not be asked for.
+// Check returns a finding for each image that is missing, lacks a platform, or could not be looked up.
 func Check(ctx context.Context, access oci.Access, records []*delivery.Record) (found []finding.Finding) {
 	uses := usesIn(records)
-	answers := map[string]func() ([]string, error){}
-	var asking errgroup.Group
-	asking.SetLimit(8)
-	for _, u := range uses {
-		if answers[u.image] == nil {
-			answer := sync.OnceValues(func() ([]string, error) { return platformsOf(ctx, access, u.image) })
-			answers[u.image] = answer
-			asking.Go(func() error { _, err := answer(); return err })
-		}
-	}
 
-	_ = asking.Wait() // each answer has its own error
+	// Each image is looked up once, however many containers use it.
+	lookups := map[string]func() ([]string, error){}
+	var group errgroup.Group
+	group.SetLimit(8)
 	for _, u := range uses {
-		offered, err := answers[u.image]()
-		lacking := slices.DeleteFunc(
-			slices.Clone(u.platforms),
-			func(platform string) bool { return slices.Contains(offered, platform) },
-		)
-		refusal, _ := errors.AsType[*transport.Error](err)
-		var f finding.Finding
-		switch {
-		case errors.Is(err, &name.ErrBadName{}) || (refusal != nil && refusal.StatusCode == http.StatusNotFound):
-			f = finding.MissingImage.At(
-				u.record,
-				u.owner,
-				fmt.Sprintf("%s names the image %s, which does not exist.", u.owner, u.image),
-			)
-		case err != nil:
-			f = finding.UncheckedImage.At(
-				u.record,
-				u.owner,
-				fmt.Sprintf("The image %s of %s could not be checked: %v.", u.image, u.owner, err),
-			)
-		case len(lacking) > 0:
-			f = finding.MissingImage.At(
-				u.record,
-				u.owner,
-				fmt.Sprintf(
-					"%s may run on %s, and its image %s is only for %v.",
-					u.owner,
-					lacking[0],
-					u.image,
-					offered,
-				),
-			)
-		default:
+		if lookups[u.image] != nil {
+			continue
+		}
+
+		lookup := sync.OnceValues(func() ([]string, error) { return platformsOf(ctx, access, u.image) })
+		lookups[u.image] = lookup
+		group.Go(func() error {
+			_, err := lookup()
+			return err
+		})
+	}
+	_ = group.Wait() // each lookup keeps its own error
+
+	for _, u := range uses {
+		offered, err := lookups[u.image]()
+		f, isProblem := u.judge(offered, err)
+		if !isProblem {
 			continue
 		}
 
@@ -95,6 +73,36 @@ func Check(ctx context.Context, access oci.Access, records []*delivery.Record) (
 	return found
 }
 
+// judge turns the result of looking up the image into a finding, if there is a problem.
+func (u use) judge(offered []string, err error) (_ finding.Finding, isProblem bool) {
+	if isMissing(err) {
+		message := fmt.Sprintf("%s names the image %s, which does not exist.", u.owner, u.image)
+		return finding.MissingImage.At(u.record, u.owner, message), true
+	}
+	if err != nil {
+		message := fmt.Sprintf("The image %s of %s could not be checked: %v.", u.image, u.owner, err)
+		return finding.UncheckedImage.At(u.record, u.owner, message), true
+	}
+
+	for _, platform := range u.platforms {
+		if !slices.Contains(offered, platform) {
+			message := fmt.Sprintf("%s may run on %s, and its image %s is only for %v.",
+				u.owner, platform, u.image, offered)
+			return finding.MissingImage.At(u.record, u.owner, message), true
+		}
+	}
+	return finding.Finding{}, false
+}
+
+// isMissing reports whether an error means that the image does not exist: its name is invalid, or the registry
+// answered 404.
+func isMissing(err error) bool {
+	refusal, _ := errors.AsType[*transport.Error](err)
+	isNotFound := refusal != nil && refusal.StatusCode == http.StatusNotFound
+	return errors.Is(err, &name.ErrBadName{}) || isNotFound
+}
+
+// usesIn lists the images that the nodes would pull for the delivered workloads.
 func usesIn(records []*delivery.Record) (uses []use) {
 	for _, record := range records {
 		for _, item := range record.Items {
@@ -103,34 +111,40 @@ func usesIn(records []*delivery.Record) (uses []use) {
 				continue
 			}
 
-			var platforms []string
-			wanted := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec})
-			for _, o := range record.After.List("", "Node") {
-				node := object.As[corev1.Node](o)
-				open := node.Name == template.Spec.NodeName ||
-					(template.Spec.NodeName == "" && template.Tolerates(node, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute))
-				if fits, _ := wanted.Match(node); fits && open {
-					platforms = append(
-						platforms,
-						o.GetLabels()[corev1.LabelOSStable]+"/"+o.GetLabels()[corev1.LabelArchStable],
-					)
-				}
-			}
-
-			for i, containers := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
-				for j, c := range containers {
+			platforms := nodePlatforms(template, record.After.List("", "Node"))
+			add := func(field string, containers []corev1.Container) {
+				for i, c := range containers {
 					if c.ImagePullPolicy != corev1.PullNever {
-						path := template.Path.Field("spec", []string{"initContainers", "containers"}[i]).
-							Item(j, c.Name).
-							Field("image")
+						path := template.Path.Field("spec", field).Item(i, c.Name).Field("image")
 						uses = append(uses, use{record, template.Owner, path, c.Image, platforms})
 					}
 				}
 			}
+
+			add("initContainers", template.Spec.InitContainers)
+			add("containers", template.Spec.Containers)
 		}
 	}
 
 	return uses
+}
+
+// nodePlatforms lists the platform, as os/architecture, of each node that a workload's pods may run on.
+func nodePlatforms(template *workload.Template, nodes []*object.Object) (platforms []string) {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec})
+	for _, o := range nodes {
+		node := object.As[corev1.Node](o)
+		isNamed := node.Name == template.Spec.NodeName
+		isSchedulable := template.Spec.NodeName == "" &&
+			template.Tolerates(node, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute)
+		matchesAffinity, _ := affinity.Match(node)
+
+		if matchesAffinity && (isNamed || isSchedulable) {
+			labels := o.GetLabels()
+			platforms = append(platforms, labels[corev1.LabelOSStable]+"/"+labels[corev1.LabelArchStable])
+		}
+	}
+	return platforms
 }
 
 // platformsOf lists an image's platforms, as os/architecture.
@@ -146,11 +160,12 @@ func platformsOf(ctx context.Context, access oci.Access, image string) (all []st
 	}
 
 	if !described.MediaType.IsIndex() {
-		var config *v1.ConfigFile
 		single, err := described.Image()
-		if err == nil {
-			config, err = single.ConfigFile()
+		if err != nil {
+			return nil, err
 		}
+
+		config, err := single.ConfigFile()
 		if err != nil {
 			return nil, err
 		}
@@ -163,6 +178,7 @@ func platformsOf(ctx context.Context, access oci.Access, image string) (all []st
 	}
 
 	for _, m := range index.Manifests {
+		// BuildKit lists attestations in the index under the platform unknown/unknown.
 		if m.Platform != nil && m.Platform.OS != "unknown" {
 			all = append(all, m.Platform.OS+"/"+m.Platform.Architecture)
 		}

@@ -12,15 +12,15 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// Settings say how a suite runs a chart. Their keys mean what the flags of their names do.
+// Settings say how a suite runs a chart. Each key means the same as the flag of that name.
 type Settings struct {
 	Namespace string         `yaml:"namespace,omitempty"`
 	Legs      []delivery.Leg `yaml:"legs,omitempty"`
 	Facts     []string       `yaml:"facts,omitempty"`
 }
 
-// ReadSettings returns those for a chart, or without a name those for all, with paths that count from the working
-// directory. Without a file there are none.
+// ReadSettings returns the settings for a chart. If chart is empty, it merges the settings of all charts. The paths in
+// the result are relative to the working directory. If file is empty, there are no settings.
 func ReadSettings(file, chart string) (all Settings, _ error) {
 	if file == "" {
 		return all, nil
@@ -34,25 +34,8 @@ func ReadSettings(file, chart string) (all Settings, _ error) {
 		}
 
 		for _, layer := range layers {
-			all.Namespace = cmp.Or(layer.Namespace, all.Namespace)
-			if len(layer.Legs) > 0 {
-				all.Legs = slices.DeleteFunc(
-					slices.Clone(delivery.Legs),
-					func(leg delivery.Leg) bool { return !slices.Contains(layer.Legs, leg) },
-				)
-			}
-			if i := slices.IndexFunc(
-				layer.Legs,
-				func(leg delivery.Leg) bool { return !slices.Contains(delivery.Legs, leg) },
-			); i >= 0 {
-				return all, fmt.Errorf("%s names the leg %q. Choose from: %v", file, layer.Legs[i], delivery.Legs)
-			}
-
-			for _, name := range layer.Facts {
-				if !filepath.IsAbs(name) && !slices.Contains(facts.BuiltinNames, name) {
-					name = filepath.Join(filepath.Dir(file), name)
-				}
-				all.Facts = append(all.Facts, name)
+			if err := all.merge(layer, file); err != nil {
+				return all, err
 			}
 		}
 	}
@@ -60,7 +43,31 @@ func ReadSettings(file, chart string) (all Settings, _ error) {
 	return all, err
 }
 
-// Charts lists those that have settings of their own in a file. Reading the settings says what is wrong with it.
+// merge applies one layer of a file's settings. Its namespace and legs replace earlier ones, and its facts are added.
+func (s *Settings) merge(layer Settings, file string) error {
+	s.Namespace = cmp.Or(layer.Namespace, s.Namespace)
+
+	if len(layer.Legs) > 0 {
+		// The legs keep their standard order, whatever the order in the file.
+		isUnlisted := func(leg delivery.Leg) bool { return !slices.Contains(layer.Legs, leg) }
+		s.Legs = slices.DeleteFunc(slices.Clone(delivery.Legs), isUnlisted)
+	}
+	for _, leg := range layer.Legs {
+		if !slices.Contains(delivery.Legs, leg) {
+			return fmt.Errorf("%s names the leg %q. Choose from: %v", file, leg, delivery.Legs)
+		}
+	}
+
+	for _, name := range layer.Facts {
+		if !filepath.IsAbs(name) && !slices.Contains(facts.BuiltinNames, name) {
+			name = filepath.Join(filepath.Dir(file), name)
+		}
+		s.Facts = append(s.Facts, name)
+	}
+	return nil
+}
+
+// Charts lists the charts that have settings of their own in a file. It ignores errors, which ReadSettings reports.
 func Charts(file string) (names []string) {
 	documents, _ := userfile.Decode[Config](file, "Config")
 	for _, document := range documents {

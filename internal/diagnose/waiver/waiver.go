@@ -1,4 +1,5 @@
-// Package waiver reads the waivers in .rehearse.yaml, and applies them to findings.
+// Package waiver reads the waivers and the suite settings in .rehearse.yaml, and applies the waivers to findings. It
+// does not know how findings are made.
 package waiver
 
 import (
@@ -21,22 +22,22 @@ import (
 // FileName is the name of the file that is looked for.
 const FileName = ".rehearse.yaml"
 
-// Config is the file.
+// Config is the content of .rehearse.yaml.
 type Config struct {
 	userfile.Header `yaml:",inline"`
 	Waivers         []Waiver `yaml:"waivers,omitempty"`
-	// Settings are for every chart of a suite, and Charts for those of a name.
+	// Settings apply to every chart of a suite. Charts holds further settings by chart name.
 	Settings `yaml:",inline"`
 	Charts   map[string]Settings `yaml:"charts,omitempty"`
 }
 
-// Waiver keeps findings out of the result. What it leaves out matches anything.
+// Waiver keeps findings out of the result. A field that is left empty matches anything.
 type Waiver struct {
 	Rule   finding.RuleID `yaml:"rule"`
 	Reason string         `yaml:"reason"`
-	// Chart is a chart's name, for a file that several share.
+	// Chart is a chart's name, for a file that several charts share.
 	Chart string `yaml:"chart,omitempty"`
-	// Application is the name of one in a walk, and may hold * and ?.
+	// Application is the name of an Argo CD Application in a walk, and may hold * and ?.
 	Application string         `yaml:"application,omitempty"`
 	Object      Object         `yaml:"object,omitempty"`
 	Legs        []delivery.Leg `yaml:"legs,omitempty"`
@@ -81,7 +82,8 @@ func Read(file string) ([]Waiver, error) {
 
 var ruleKey = regexp.MustCompile(`(?m)^[^#\n]*?\brule"?\s*:`)
 
-// placeOf is the line with a waiver's rule, if each waiver has a line of its own for that.
+// placeOf returns file:line for the rule key of the waiver at an index. It relies on each waiver having that key on a
+// line of its own, and returns only the file if there are too few such lines.
 func placeOf(file string, waiver int) string {
 	text, _ := userfile.Read(file)
 	if found := ruleKey.FindAllIndex(text, -1); waiver < len(found) {
@@ -90,6 +92,7 @@ func placeOf(file string, waiver int) string {
 	return file
 }
 
+// problem says what is wrong with a waiver, or returns "".
 func (w Waiver) problem() string {
 	if _, err := finding.Lookup(string(w.Rule)); err != nil {
 		return "names no rule: " + err.Error()
@@ -116,8 +119,11 @@ func (w Waiver) problem() string {
 // A finding is waived only if every object and every leg or Application that it hits is. chart is empty for a walk.
 func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding.Finding {
 	waivers = slices.DeleteFunc(slices.Clone(waivers), func(w Waiver) bool {
-		return (w.Chart != "" && w.Chart != chart) || (w.Application != "" && chart != "")
+		isForOtherChart := w.Chart != "" && w.Chart != chart
+		needsWalk := w.Application != "" && chart != ""
+		return isForOtherChart || needsWalk
 	})
+
 	used := make([]bool, len(waivers))
 	for i, f := range findings {
 		hit := []object.Ref{{}}
@@ -126,77 +132,112 @@ func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding
 		}
 
 		var reasons []string
-		whole := true
+		allCovered := true
 		for _, ref := range hit {
 			j := slices.IndexFunc(waivers, func(w Waiver) bool { return w.covers(f, ref) })
 			if j < 0 {
-				whole = false
+				allCovered = false
 				continue
 			}
+
 			used[j] = true
 			if !slices.Contains(reasons, waivers[j].Reason) {
 				reasons = append(reasons, waivers[j].Reason)
 			}
 		}
 
-		if whole {
+		if allCovered {
 			findings[i].Waived = strings.Join(reasons, "; ")
 		}
 	}
 
 	for i, w := range waivers {
 		if !used[i] {
-			findings = append(
-				findings,
-				finding.Finding{
-					Rule:     finding.UnusedWaiver.ID,
-					Severity: finding.Note,
-					Phase:    delivery.Install,
-					Legs:     []delivery.Leg{},
-					Message: fmt.Sprintf(
-						"The waiver of %s (%s) matches no finding.",
-						w.Rule,
-						w.Reason,
-					),
-					Fix: finding.UnusedWaiver.Remedy,
-				},
-			)
+			findings = append(findings, w.unusedNote())
 		}
 	}
 
 	return findings
 }
 
-func (w Waiver) covers(f finding.Finding, ref object.Ref) bool {
-	fits := func(pattern, value string) bool {
-		matched, _ := path.Match(pattern, value)
-		return pattern == "" || matched
+func (w Waiver) unusedNote() finding.Finding {
+	return finding.Finding{
+		Rule:     finding.UnusedWaiver.ID,
+		Severity: finding.Note,
+		Phase:    delivery.Install,
+		Legs:     []delivery.Leg{},
+		Message:  fmt.Sprintf("The waiver of %s (%s) matches no finding.", w.Rule, w.Reason),
+		Fix:      finding.UnusedWaiver.Remedy,
 	}
-	return w.Rule == f.Rule && fits(w.Object.Kind, ref.Kind) && fits(w.Object.Namespace, ref.Namespace) &&
-		fits(w.Object.Name, ref.Name) &&
-		(w.Application == "" || (len(f.Applications) > 0 && !slices.ContainsFunc(f.Applications, func(name string) bool { return !fits(w.Application, name) }))) &&
-		(len(w.Legs) == 0 || !slices.ContainsFunc(f.Legs, func(leg delivery.Leg) bool { return !slices.Contains(w.Legs, leg) }))
 }
 
-// Old marks the findings that an earlier revision had too, in at least those objects and legs.
-func Old(findings, known []finding.Finding, revision string) []finding.Finding {
-	hit := func(f finding.Finding) (all []string) {
-		for _, ref := range append(slices.Clone(f.Affected), *cmp.Or(f.Object, &object.Ref{})) {
-			all = append(all, ref.Key().String())
-		}
-		for _, leg := range f.Legs {
-			all = append(all, string(leg))
-		}
-		return all
+// covers reports whether the waiver applies to a finding for one of the objects that the finding hits.
+func (w Waiver) covers(f finding.Finding, ref object.Ref) bool {
+	coversLegs := len(w.Legs) == 0 || containsAll(w.Legs, f.Legs)
+	return w.Rule == f.Rule && w.Object.matches(ref) && w.coversApplications(f.Applications) && coversLegs
+}
+
+// coversApplications is false for a waiver that names an Application and a finding that hits none.
+func (w Waiver) coversApplications(names []string) bool {
+	if w.Application == "" {
+		return true
 	}
 
+	for _, name := range names {
+		if !matchesPattern(w.Application, name) {
+			return false
+		}
+	}
+	return len(names) > 0
+}
+
+func (o Object) matches(ref object.Ref) bool {
+	return matchesPattern(o.Kind, ref.Kind) && matchesPattern(o.Namespace, ref.Namespace) &&
+		matchesPattern(o.Name, ref.Name)
+}
+
+// matchesPattern is true for any value if the pattern is empty.
+func matchesPattern(pattern, value string) bool {
+	matched, _ := path.Match(pattern, value)
+	return pattern == "" || matched
+}
+
+func containsAll[T comparable](set, items []T) bool {
+	for _, item := range items {
+		if !slices.Contains(set, item) {
+			return false
+		}
+	}
+	return true
+}
+
+// Old waives the findings that an earlier revision had too, in at least the same objects and legs.
+func Old(findings, known []finding.Finding, revision string) []finding.Finding {
 	for i, f := range findings {
-		if f.Severity != finding.Note && slices.ContainsFunc(known, func(old finding.Finding) bool {
-			return f.Repeats(old) && old.Phase == f.Phase &&
-				!slices.ContainsFunc(hit(f), func(one string) bool { return !slices.Contains(hit(old), one) })
-		}) {
+		isSame := func(old finding.Finding) bool {
+			return f.Repeats(old) && old.Phase == f.Phase && containsAll(objectsAndLegs(old), objectsAndLegs(f))
+		}
+		if f.Severity != finding.Note && slices.ContainsFunc(known, isSame) {
 			findings[i].Waived = cmp.Or(f.Waived, revision+" has it too")
 		}
 	}
 	return findings
+}
+
+// objectsAndLegs names everything that a finding hits.
+func objectsAndLegs(f finding.Finding) (all []string) {
+	for _, ref := range f.Affected {
+		all = append(all, ref.Key().String())
+	}
+
+	var own object.Ref
+	if f.Object != nil {
+		own = *f.Object
+	}
+	all = append(all, own.Key().String())
+
+	for _, leg := range f.Legs {
+		all = append(all, string(leg))
+	}
+	return all
 }
