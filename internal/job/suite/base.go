@@ -15,117 +15,140 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// What is here rehearses a changed chart as it was.
+// This file rehearses a changed chart as it was at the base revision.
 
-// then is where a path's content was at the revision, or the path itself if it was nowhere.
-func (s *revision) then(path string) string {
-	if inside, is := s.repo.Rel(path); is && path != "" && userfile.Exists(filepath.Join(s.root, inside)) {
-		return filepath.Join(s.root, inside)
+// pathAtBase returns where the export of the base revision holds a path. If the base did not have the path, it
+// returns the path unchanged.
+func (b *baseRevision) pathAtBase(path string) string {
+	inside, inRepo := b.repo.Rel(path)
+	if !inRepo || path == "" {
+		return path
+	}
+
+	if exported := filepath.Join(b.root, inside); userfile.Exists(exported) {
+		return exported
 	}
 	return path
 }
 
-// earlier is a job as it was, or has no path. note says why it cannot be upgraded from.
-func (s *revision) earlier(job Job) (was Job, note string) {
-	was.Path = s.then(job.Path)
-	was.Base = job.Base
-	if was.Path == job.Path {
-		was.Path = s.movedFrom(job.Path)
+// jobAtBase returns a job as it was at the base revision. The result has no Path if the chart is new.
+// A note that is not empty says why no upgrade can start from the result.
+func (b *baseRevision) jobAtBase(job Job) (baseJob Job, note string) {
+	baseJob.Path = b.pathAtBase(job.Path)
+	baseJob.Base = job.Base
+	if baseJob.Path == job.Path {
+		baseJob.Path = b.movedFrom(job.Path)
 	}
 
 	switch {
-	case was.Path == "":
-		return was, "no upgrade: it is new"
-	case packagefile.Find(was.Path) != "":
-		return was, "no upgrade: it is a package"
+	case baseJob.Path == "":
+		return baseJob, "no upgrade: it is new"
+	case packagefile.Find(baseJob.Path) != "":
+		return baseJob, "no upgrade: it is a package"
 	case job.Values == "":
-		return was, ""
+		return baseJob, ""
 	}
 
-	was.Values = filepath.Join(was.Path, "ci", filepath.Base(job.Values))
-	if userfile.Exists(was.Values) {
-		return was, ""
+	baseJob.Values = filepath.Join(baseJob.Path, "ci", filepath.Base(job.Values))
+	if userfile.Exists(baseJob.Values) {
+		return baseJob, ""
 	}
 
-	for _, old := range jobsOf(was.Path, true) {
+	// The values file may only have been renamed.
+	for _, old := range jobsOf(baseJob.Path, true) {
 		if old.Values != "" && digestOf(old.Values) == digestOf(job.Values) {
 			return old, ""
 		}
 	}
 
-	// What these values bring is new, whatever the chart would have done with them.
-	return Job{Path: was.Path}, "no upgrade: its values file is new"
+	// A finding that the new values cause is new, even if the old chart would have had it with the same values.
+	return Job{Path: baseJob.Path}, "no upgrade: its values file is new"
 }
 
-// movedFrom finds the one chart of the same name whose folder is gone.
-func (s *revision) movedFrom(path string) string {
+// movedFrom finds the chart of the base revision that has the same name, and whose folder is gone.
+// It returns "" unless there is exactly one.
+func (b *baseRevision) movedFrom(path string) string {
 	name := fetch.ChartName(path)
-	jobs, _ := find([]string{s.root}, nil) // there may have been none
-	jobs = slices.DeleteFunc(jobs, func(old Job) bool {
-		inside, _ := filepath.Rel(s.root, old.Path)
-		return name == "" || fetch.ChartName(old.Path) != name ||
-			userfile.Exists(filepath.Join(s.repo.Dir, inside, "Chart.yaml"))
-	})
-	if len(jobs) == 0 || slices.ContainsFunc(jobs, func(old Job) bool { return old.Path != jobs[0].Path }) {
-		return ""
+	jobs, _ := find([]string{b.root}, nil) // The base may have had no charts.
+
+	found := ""
+	for _, old := range jobs {
+		if name == "" || fetch.ChartName(old.Path) != name {
+			continue
+		}
+		inside, _ := filepath.Rel(b.root, old.Path)
+		if userfile.Exists(filepath.Join(b.repo.Dir, inside, "Chart.yaml")) {
+			continue
+		}
+
+		if found != "" && found != old.Path {
+			return ""
+		}
+		found = old.Path
 	}
-	return jobs[0].Path
+	return found
 }
 
-// startFromBase rehearses a job of then, with the settings and facts of then, and gives its findings to the request.
-// If it upgrades, it does so to itself, and the request becomes an upgrade from it.
+// startFromBase rehearses a job of the base revision, and adds its findings to head as known ones.
+// If upgrades is true, the base is rehearsed with an upgrade to itself, and head becomes an upgrade from the base.
 func (r *suiteRun) startFromBase(ctx context.Context, job Job, upgrades bool, head *run.Request, scratch string) error {
-	earlier := *r
-	shared := ""
-	if !userfile.Exists(filepath.Join(job.Path, waiver.FileName)) {
-		shared = r.since.then(waiver.FileName)
-	}
-
-	earlier.Facts = nil
-	earlier.Config = cmp.Or(r.since.then(r.Config), shared)
-	if !userfile.Exists(earlier.Config) {
-		earlier.Config = ""
-	}
-
-	for _, layer := range r.Facts {
-		then := r.since.then(layer)
-		if slices.Contains(facts.BuiltinNames, layer) {
-			then = layer
-		}
-		earlier.Facts = append(earlier.Facts, then)
-	}
-
-	base, err := earlier.prepare(ctx, job, scratch)
+	base, err := r.withBaseSettings(job).prepare(ctx, job, scratch)
 	if err != nil {
 		return err
 	}
 
 	base.Artifacts = false
 	base.KnownAt = r.ChangedSince
-	upgradeFromBase := func(q *run.Request) {
-		if upgrades {
-			q.From = base.Chart
-			q.FromValues = base.Values.ValueFiles
-			q.Phases = slices.DeleteFunc(
-				slices.Clone(delivery.Phases),
-				func(phase delivery.Phase) bool { return phase != delivery.Upgrade && !slices.Contains(r.Phases, phase) },
-			)
-		}
+	if upgrades {
+		r.upgradeFrom(base.Request, base.Request)
 	}
-
-	upgradeFromBase(base.Request)
 	outcome, err := r.rehearse(ctx, base.Request)
-	if err == nil {
-		upgradeFromBase(head)
-		// No one command repeats this, so the receipt offers none to rerun.
-		head.Known = outcome.Spec.Findings
-		head.KnownAt = r.ChangedSince
-		head.Command.Args = []string{
-			"suite",
-			"--changed-since=" + r.since.commit,
-			head.Command.Args[len(head.Command.Args)-1],
-		}
+	if err != nil {
+		return err
 	}
 
-	return err
+	if upgrades {
+		r.upgradeFrom(base.Request, head)
+	}
+	head.Known = outcome.Spec.Findings
+	head.KnownAt = r.ChangedSince
+
+	// No single `rehearse chart` command repeats both runs, so the receipt offers none to rerun.
+	path := head.Command.Args[len(head.Command.Args)-1]
+	head.Command.Args = []string{"suite", "--changed-since=" + r.since.commit, path}
+	return nil
+}
+
+// withBaseSettings returns a copy of the run that has the settings file and the facts of the base revision.
+func (r *suiteRun) withBaseSettings(job Job) *suiteRun {
+	atBase := *r
+
+	sharedConfig := ""
+	if !userfile.Exists(filepath.Join(job.Path, waiver.FileName)) {
+		sharedConfig = r.since.pathAtBase(waiver.FileName)
+	}
+	atBase.Config = cmp.Or(r.since.pathAtBase(r.Config), sharedConfig)
+	if !userfile.Exists(atBase.Config) {
+		atBase.Config = ""
+	}
+
+	atBase.Facts = nil
+	for _, layer := range r.Facts {
+		if !slices.Contains(facts.BuiltinNames, layer) {
+			layer = r.since.pathAtBase(layer)
+		}
+		atBase.Facts = append(atBase.Facts, layer)
+	}
+	return &atBase
+}
+
+// upgradeFrom makes a request start from the chart and values of base, and adds the upgrade to the suite's phases.
+func (r *suiteRun) upgradeFrom(base, request *run.Request) {
+	request.From = base.Chart
+	request.FromValues = base.Values.ValueFiles
+
+	unwanted := func(phase delivery.Phase) bool {
+		return phase != delivery.Upgrade && !slices.Contains(r.Phases, phase)
+	}
+	request.Phases = slices.DeleteFunc(slices.Clone(delivery.Phases), unwanted)
 }

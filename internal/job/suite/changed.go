@@ -19,23 +19,31 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/git"
 )
 
-// revision is the one that charts are compared with.
-type revision struct {
+// baseRevision is the git revision that the working tree's charts are compared with.
+type baseRevision struct {
 	repo   *git.Repo
 	commit string
-	// root holds its files, and trees are its own and the working tree's.
-	root    string
-	trees   [2]*git.Tree
-	objects *git.Objects
+	// root is the folder that the revision's files are exported to.
+	root string
+	// baseTree is the revision's own tree, and headTree is the working tree.
+	baseTree, headTree *git.Tree
+	objects            *git.Objects
 }
 
-func (r *suiteRun) openRevision(ctx context.Context) (since *revision, err error) {
-	since = &revision{repo: git.Around(r.Paths[0]), root: filepath.Join(r.supply.Dir(), "base")}
+// baseCommit is the commit of the base revision, or "" if the suite has none.
+func (r *suiteRun) baseCommit() string {
+	if r.since == nil {
+		return ""
+	}
+	return r.since.commit
+}
+
+// openBase resolves the base revision and exports its files. The caller closes its objects.
+func (r *suiteRun) openBase(ctx context.Context) (since *baseRevision, err error) {
+	since = &baseRevision{repo: git.Around(r.Paths[0]), root: filepath.Join(r.supply.Dir(), "base")}
 	if since.repo == nil {
-		return nil, fmt.Errorf(
-			"%s is in no git repository, so no change can be told. Leave out --changed and --changed-since",
-			r.Paths[0],
-		)
+		return nil, fmt.Errorf("%s is in no git repository, so no change can be told. "+
+			"Leave out --changed and --changed-since", r.Paths[0])
 	}
 
 	if r.ChangedSince != "" {
@@ -44,32 +52,34 @@ func (r *suiteRun) openRevision(ctx context.Context) (since *revision, err error
 		r.ChangedSince = cmp.Or(r.ct.Remote, "origin") + "/" + cmp.Or(r.ct.TargetBranch, "main")
 		since.commit, err = since.repo.ForkPoint(ctx, r.ChangedSince)
 	}
-
 	if err != nil {
 		return nil, err
 	}
 
-	frozen, now, err := since.repo.Freeze(ctx, r.supply.Dir())
+	frozen, workingTree, err := since.repo.Freeze(ctx, r.supply.Dir())
 	if err != nil {
 		return nil, err
 	}
 
 	since.objects = frozen.Objects(ctx)
-	for i, id := range []string{since.commit, now} {
-		if since.trees[i], err = since.objects.Tree(id); err != nil {
-			return nil, err
-		}
+	if since.baseTree, err = since.objects.Tree(since.commit); err != nil {
+		return nil, err
+	}
+	if since.headTree, err = since.objects.Tree(workingTree); err != nil {
+		return nil, err
 	}
 
 	return since, since.repo.Export(ctx, since.commit, since.root)
 }
 
-// reads lists the files and folders that a job is given, and those that these name.
-func (r *suiteRun) reads(job Job) ([]string, error) {
+// inputPaths lists the files and folders that a job is given, and those that they refer to.
+// With an error, it still lists those that it found.
+func (r *suiteRun) inputPaths(job Job) ([]string, error) {
 	config := cmp.Or(r.Config, waiver.Find(job.Path))
 	settings, err := waiver.ReadSettings(config, "")
 	paths := []string{job.Path, cmp.Or(config, waiver.FileName)}
 	layers := slices.Concat(settings.Facts, r.Facts)
+
 	if file := packagefile.Find(job.Path); file != "" && err == nil {
 		var selection *packagefile.Selection
 		selection, err = packagefile.Select(file, packagefile.Choice{Base: job.Base})
@@ -79,41 +89,42 @@ func (r *suiteRun) reads(job Job) ([]string, error) {
 		}
 	}
 
-	named, unread := facts.Files(layers)
-	return slices.Concat(
-			paths,
-			named,
-			slices.Sorted(maps.Values(fetch.LocalDependencies(job.Path))),
-		), cmp.Or(
-			err,
-			unread,
-		)
+	factsFiles, factsErr := facts.Files(layers)
+	dependencies := slices.Sorted(maps.Values(fetch.LocalDependencies(job.Path)))
+	return slices.Concat(paths, factsFiles, dependencies), cmp.Or(err, factsErr)
 }
 
-// changed reports whether anything differs that a job reads. What cannot be told has changed.
+// changed reports whether any input of a job differs from the base revision. An input that cannot be compared
+// counts as changed.
 func (r *suiteRun) changed(job Job) bool {
-	paths, err := r.reads(job)
+	paths, err := r.inputPaths(job)
 	if err != nil {
 		return true
 	}
 
-	dir, inRepo := r.since.repo.Rel(job.Path)
-	var places []string
+	var inputs []string
 	for _, path := range paths {
-		if inside, is := r.since.repo.Rel(path); is && path != "" {
-			places = append(places, inside)
+		if inside, inRepo := r.since.repo.Rel(path); inRepo && path != "" {
+			inputs = append(inputs, inside)
 		}
 	}
 
-	// Its file:// dependencies and the ends of its links.
-	for _, in := range renderkey.Of(&apiclient.ManifestRequest{Repo: &v1alpha1.Repository{}, ApplicationSource: &v1alpha1.ApplicationSource{Path: dir, Helm: &v1alpha1.ApplicationSourceHelm{}}},
-		map[string]renderkey.Origin{"": {Tree: r.since.trees[1]}}).Inputs {
-		places = append(places, in.Path)
+	// Tracing the chart's render adds its file:// dependencies and the targets of its symbolic links.
+	chartDir, inRepo := r.since.repo.Rel(job.Path)
+	request := &apiclient.ManifestRequest{
+		Repo:              &v1alpha1.Repository{},
+		ApplicationSource: &v1alpha1.ApplicationSource{Path: chartDir, Helm: &v1alpha1.ApplicationSourceHelm{}},
+	}
+	trace := renderkey.Of(request, map[string]renderkey.Origin{"": {Tree: r.since.headTree}})
+	for _, in := range trace.Inputs {
+		inputs = append(inputs, in.Path)
 	}
 
-	return !inRepo || slices.ContainsFunc(places, func(place string) bool {
-		_, before, unknown := r.since.trees[0].Resolve(place, nil)
-		_, after, err := r.since.trees[1].Resolve(place, nil)
-		return before.ID != after.ID || unknown != nil || err != nil || (place == dir && after.Kind == git.Absent)
-	})
+	differs := func(path string) bool {
+		_, before, baseErr := r.since.baseTree.Resolve(path, nil)
+		_, after, headErr := r.since.headTree.Resolve(path, nil)
+		unknownToGit := path == chartDir && after.Kind == git.Absent
+		return before.ID != after.ID || baseErr != nil || headErr != nil || unknownToGit
+	}
+	return !inRepo || slices.ContainsFunc(inputs, differs)
 }

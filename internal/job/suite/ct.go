@@ -14,7 +14,8 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// chartTesting is the part of chart-testing's ct.yaml that a suite takes. Its paths count from the working directory.
+// chartTesting is the part of chart-testing's ct.yaml that a suite uses. Its paths are relative to the working
+// directory.
 type chartTesting struct {
 	ChartDirs    list   `json:"chart-dirs"`
 	Excluded     list   `json:"excluded-charts"`
@@ -22,11 +23,14 @@ type chartTesting struct {
 	Remote       string `json:"remote"`
 	TargetBranch string `json:"target-branch"`
 
-	file    string
+	file string
+	// ignored lists the file's keys that are not among usedKeys.
 	ignored []string
 }
 
-// list may also be written as one text with commas.
+var usedKeys = []string{"chart-dirs", "excluded-charts", "chart-repos", "remote", "target-branch"}
+
+// list is a list of strings that may also be written as one string, separated by commas or spaces.
 type list []string
 
 func (l *list) UnmarshalJSON(data []byte) error {
@@ -38,14 +42,21 @@ func (l *list) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]string)(l))
 }
 
-// readChartTesting reads the file, or else the first that chart-testing would find here, if there is one.
-func readChartTesting(file string) (ct chartTesting, _ error) {
+// findChartTesting returns the first file that chart-testing would find in the working directory, or "".
+func findChartTesting() string {
 	for _, name := range []string{"ct.yaml", "ct.yml", ".ct/ct.yaml"} {
 		if _, err := os.Stat(name); err == nil {
-			file = cmp.Or(file, name)
+			return name
 		}
 	}
+	return ""
+}
 
+// readChartTesting reads the given file, or else the one that chart-testing would find. There need not be one.
+func readChartTesting(file string) (ct chartTesting, _ error) {
+	if file == "" {
+		file = findChartTesting()
+	}
 	ct.file = file
 	if file == "" {
 		return ct, nil
@@ -61,16 +72,18 @@ func readChartTesting(file string) (ct chartTesting, _ error) {
 		return ct, fmt.Errorf("%s: %w. Correct the YAML", file, err)
 	}
 
-	ct.ignored = slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool {
-		return slices.Contains([]string{"chart-dirs", "excluded-charts", "chart-repos", "remote", "target-branch"}, key)
-	})
-	if i := slices.IndexFunc(ct.Repos, func(repo string) bool { return !strings.Contains(repo, "=") }); i >= 0 {
-		return ct, fmt.Errorf("%s: chart-repos[%d] has no name. Write it as NAME=URL", file, i)
-	}
+	isUsed := func(key string) bool { return slices.Contains(usedKeys, key) }
+	ct.ignored = slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), isUsed)
 
+	for i, repo := range ct.Repos {
+		if !strings.Contains(repo, "=") {
+			return ct, fmt.Errorf("%s: chart-repos[%d] has no name. Write it as NAME=URL", file, i)
+		}
+	}
 	return ct, nil
 }
 
+// aliases maps the name of each chart repository to its URL.
 func (ct chartTesting) aliases() map[string]string {
 	urls := map[string]string{}
 	for _, repo := range ct.Repos {

@@ -1,5 +1,6 @@
-// Package suite rehearses many charts, each with each of its values files, and keeps one receipt a run.
-// It prints nothing but progress.
+// Package suite rehearses many charts, each with each of its values files, and keeps one receipt for each run.
+// It finds the charts, splits them into shards, skips those that have not changed, and gathers the shards' results.
+// It leaves the rehearsal of one chart to job/run, and prints nothing but progress.
 package suite
 
 import (
@@ -21,52 +22,18 @@ import (
 
 // Job is one run of a suite.
 type Job struct {
-	// Name is unique, and fit to be a folder's.
+	// Name is unique in the suite, and safe to use as a folder's name.
 	Name string
-	// Path is a chart or a package. Base and Values are each a further choice, or empty.
+	// Path is a chart or a package. Base selects a package's base, and Values a chart's values file. Both may be empty.
 	Path, Base, Values string
 }
 
-// find lists the jobs under some paths, by name. A chart with files ci/*-values.yaml has one for each, as under
-// chart-testing.
+// find lists the jobs under some paths, sorted by name. A chart with files ci/*-values.yaml has one job for each
+// file, as in chart-testing.
 func find(paths, excluded []string) ([]Job, error) {
 	byPath := map[string][]Job{}
 	for _, root := range paths {
-		if _, err := os.Stat(root); err != nil {
-			return nil, fmt.Errorf("%s does not exist. Check the path", root)
-		}
-
-		slash := ""
-		if userfile.IsDir(root) {
-			slash = "/"
-		}
-
-		top := root + slash // so that a link to a folder is followed
-		if err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-
-			var skip error
-			if entry.IsDir() {
-				skip = fs.SkipDir
-			}
-
-			isTop := path == top
-			path = filepath.Clean(path)
-			if !isTop && strings.HasPrefix(entry.Name(), ".") {
-				return skip
-			}
-
-			jobs := jobsOf(path, isTop)
-			if jobs == nil {
-				return nil
-			}
-			if absolute, _ := filepath.Abs(path); !slices.Contains(excluded, filepath.Base(absolute)) {
-				byPath[absolute] = jobs
-			}
-			return skip
-		}); err != nil {
+		if err := collectJobs(root, excluded, byPath); err != nil {
 			return nil, err
 		}
 	}
@@ -75,12 +42,9 @@ func find(paths, excluded []string) ([]Job, error) {
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		all = append(all, byPath[path]...)
 	}
-
 	if len(all) == 0 {
-		return nil, fmt.Errorf(
-			"there is no chart or package in %s. Give the folders that hold them",
-			strings.Join(paths, ", "),
-		)
+		return nil, fmt.Errorf("there is no chart or package in %s. Give the folders that hold them",
+			strings.Join(paths, ", "))
 	}
 
 	nameAll(all)
@@ -88,20 +52,70 @@ func find(paths, excluded []string) ([]Job, error) {
 	return all, nil
 }
 
+// collectJobs adds the jobs under root to byPath, by the absolute path of their chart or package.
+// It does not look inside charts, packages or hidden folders.
+func collectJobs(root string, excluded []string, byPath map[string][]Job) error {
+	if _, err := os.Stat(root); err != nil {
+		return fmt.Errorf("%s does not exist. Check the path", root)
+	}
+	if userfile.IsDir(root) {
+		root += "/" // The slash makes WalkDir follow a symbolic link to a folder.
+	}
+
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+
+		isRoot := path == root
+		if !isRoot && strings.HasPrefix(entry.Name(), ".") {
+			return skipEntry(entry)
+		}
+
+		path = filepath.Clean(path)
+		jobs := jobsOf(path, isRoot)
+		if jobs == nil {
+			return nil
+		}
+
+		absolute, _ := filepath.Abs(path)
+		if !slices.Contains(excluded, filepath.Base(absolute)) {
+			byPath[absolute] = jobs
+		}
+		return skipEntry(entry)
+	})
+}
+
+// skipEntry is what a walk returns to go on after an entry. For a file, fs.SkipDir would skip its siblings too.
+func skipEntry(entry fs.DirEntry) error {
+	if entry.IsDir() {
+		return fs.SkipDir
+	}
+	return nil
+}
+
+// jobsOf lists the jobs of the chart or package at a path, or returns nil if there is neither.
+// A package's file, unlike its folder, counts only if the user named it.
 func jobsOf(path string, named bool) (jobs []Job) {
 	if _, err := os.Stat(filepath.Join(path, "Chart.yaml")); err == nil {
 		files, _ := fs.Glob(os.DirFS(path), "ci/*-values.yaml")
 		for _, file := range files {
 			jobs = append(jobs, Job{Path: path, Values: filepath.Join(path, file)})
 		}
-		return append(jobs, Job{Path: path})[:max(len(jobs), 1)]
+		if len(jobs) == 0 {
+			return []Job{{Path: path}}
+		}
+		return jobs
 	}
 
 	if file := packagefile.Find(path); file != "" && (named || userfile.IsDir(path)) {
 		for _, base := range packagefile.Bases(file) {
 			jobs = append(jobs, Job{Path: path, Base: base})
 		}
-		return append(jobs, Job{Path: path})[:max(len(jobs), 1)] // its run says what is wrong with it
+		if len(jobs) == 0 {
+			return []Job{{Path: path}} // The job's run reports what is wrong with the package.
+		}
+		return jobs
 	}
 
 	if strings.HasSuffix(path, ".tgz") && !userfile.IsDir(path) {
@@ -112,47 +126,61 @@ func jobsOf(path string, named bool) (jobs []Job) {
 
 var unsafeInName = regexp.MustCompile(`[^\pL\pN._+-]+`)
 
-// nameAll names each job by as many of its folders as tell it from the others.
+// nameAll names each job after its folder, and after as many parent folders as it takes to make the name unique.
+// Names that differ only in case count as the same.
 func nameAll(jobs []Job) {
 	depths := make([]int, len(jobs))
 	for {
-		taken := map[string]int{}
+		uses := map[string]int{}
 		for i := range jobs {
-			absolute, _ := filepath.Abs(jobs[i].Path)
-			parts := strings.Split(strings.TrimSuffix(absolute, ".tgz"), "/")
-			name := strings.Join(parts[max(1, len(parts)-1-depths[i]):], "-")
-			if choice := cmp.Or(
-				jobs[i].Base,
-				strings.TrimSuffix(filepath.Base("/"+jobs[i].Values), "-values.yaml"),
-			); choice != "/" {
-				name += "--" + choice
-			}
-			if depths[i] > len(parts) {
-				name += fmt.Sprint("-", i)
-			}
-
-			jobs[i].Name = strings.TrimLeft(unsafeInName.ReplaceAllString(name, "-"), ".")
-			taken[strings.ToLower(jobs[i].Name)]++
+			jobs[i].Name = nameOf(jobs[i], depths[i], i)
+			uses[strings.ToLower(jobs[i].Name)]++
 		}
-
-		if len(taken) == len(jobs) {
+		if len(uses) == len(jobs) {
 			return
 		}
 
 		for i := range jobs {
-			if taken[strings.ToLower(jobs[i].Name)] > 1 {
+			if uses[strings.ToLower(jobs[i].Name)] > 1 {
 				depths[i]++
 			}
 		}
 	}
 }
 
-// unknownCharts lists the names with settings that no job has, if all jobs' names can be told.
+// nameOf builds a name from a job's folder, depth parent folders, and its base or values file.
+// Once the parent folders are used up, the job's position in the suite makes the name unique.
+func nameOf(job Job, depth, position int) string {
+	absolute, _ := filepath.Abs(job.Path)
+	parts := strings.Split(strings.TrimSuffix(absolute, ".tgz"), "/")
+	name := strings.Join(parts[max(1, len(parts)-1-depth):], "-")
+
+	// valuesName is "/" for a job without a values file.
+	valuesName := strings.TrimSuffix(filepath.Base("/"+job.Values), "-values.yaml")
+	if choice := cmp.Or(job.Base, valuesName); choice != "/" {
+		name += "--" + choice
+	}
+	if depth > len(parts) {
+		name += fmt.Sprint("-", position)
+	}
+
+	return strings.TrimLeft(unsafeInName.ReplaceAllString(name, "-"), ".")
+}
+
+// unknownCharts lists the charts that have settings in the config file, and that no job rehearses.
+// It lists none if the name of any job's chart cannot be read.
 func unknownCharts(config string, jobs []Job) []string {
 	names := waiver.Charts(config)
-	for i := 0; i < len(jobs) && len(names) > 0; i++ {
-		own := fetch.ChartName(jobs[i].Path)
-		names = slices.DeleteFunc(names, func(name string) bool { return own == "" || name == own })
+	for _, job := range jobs {
+		if len(names) == 0 {
+			break
+		}
+
+		chartName := fetch.ChartName(job.Path)
+		if chartName == "" {
+			return nil
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return name == chartName })
 	}
 	return names
 }

@@ -16,7 +16,7 @@ import (
 
 func (s Shard) indexIn(dir string) string { return filepath.Join(dir, s.name()+".yaml") }
 
-// unfinishedIndex has no result, so that no report takes the shard for done.
+// unfinishedIndex returns an index without a result, so that no report takes the shard for finished.
 func (s Shard) unfinishedIndex() *receipt.Suite {
 	return &receipt.Suite{
 		APIVersion: userfile.APIVersion, Kind: receipt.SuiteKind,
@@ -37,19 +37,21 @@ func indexesIn(dir string) (files []string, err error) {
 }
 
 func readIndex(file string) (*receipt.Suite, error) {
-	index := &receipt.Suite{}
+	damaged := fmt.Errorf("%s is damaged. Run that shard again", file)
 	text, err := userfile.Read(file)
-	if err == nil {
-		err = yaml.Unmarshal(text, index)
+	if err != nil {
+		return nil, damaged
 	}
 
+	index := &receipt.Suite{}
+	err = yaml.Unmarshal(text, index)
 	if err != nil || index.Kind != receipt.SuiteKind || userfile.HasAppendix(text) {
-		return nil, fmt.Errorf("%s is damaged. Run that shard again", file)
+		return nil, damaged
 	}
 	return index, nil
 }
 
-// isIndex also knows one that is damaged, or was cut off within its first line.
+// isIndex reports whether a text is an index, even one that is damaged or was cut off within its first line.
 func isIndex(text []byte) bool {
 	start := []byte("apiVersion: " + userfile.APIVersion)
 	return bytes.Contains(text, start) || bytes.HasPrefix(start, text)
@@ -68,7 +70,7 @@ func writeIndex(file string, index *receipt.Suite) error {
 }
 
 // Withdraw keeps what an earlier suite left in a folder from being taken for the results of a new run.
-// shard is as --shard has it. If that names no shard, any may have been meant.
+// shard is the value of --shard. If it is invalid, any shard may have been meant, so all are withdrawn.
 func Withdraw(dir, shard string) error {
 	files, err := indexesIn(dir)
 	if len(files) == 0 {
@@ -80,7 +82,7 @@ func Withdraw(dir, shard string) error {
 	}
 
 	for _, file := range files {
-		if index, unreadable := readIndex(file); unreadable == nil {
+		if index, readErr := readIndex(file); readErr == nil {
 			err = errors.Join(err, Shard{index.Shard, index.Shards}.begin(dir))
 		}
 	}
@@ -89,12 +91,12 @@ func Withdraw(dir, shard string) error {
 
 // begin marks the shard as unfinished, and sets its earlier receipts aside until their inputs prove unchanged.
 func (s Shard) begin(dir string) error {
-	earlier, unreadable := readIndex(s.indexIn(dir))
+	earlier, readErr := readIndex(s.indexIn(dir))
 	err := writeIndex(s.indexIn(dir), s.unfinishedIndex())
 
-	if unreadable == nil {
+	if readErr == nil {
 		for _, entry := range earlier.Runs {
-			// Of a file that is not ours, its run says what is wrong.
+			// If the folder holds a file that rehearse did not write, the job's run reports that.
 			_ = receipt.SetAside(filepath.Join(dir, filepath.Base(entry.Name)))
 		}
 	}

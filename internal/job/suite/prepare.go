@@ -27,132 +27,158 @@ import (
 // prepared is a job that is ready to run.
 type prepared struct {
 	*run.Request
-	// key is the digest of all that decides its result, and is empty if that cannot be known beforehand.
+	// key is the digest of everything that decides the job's result. It is empty if that cannot be known beforehand.
 	key     string
 	library bool
 }
 
+// loadedJob is what has been read of a job's chart or package.
+type loadedJob struct {
+	name string
+	// ref is the job's path, or a copy of the chart if its dependencies had to be built.
+	ref     string
+	library bool
+	// keyParts is what the chart or package adds to the job's key.
+	keyParts []any
+}
+
 func (r *suiteRun) prepare(ctx context.Context, job Job, scratch string) (p prepared, err error) {
-	var name string
-	var deciding []any
-	ref := job.Path
+	var loaded loadedJob
 	if file := packagefile.Find(job.Path); file != "" {
-		selection, err := packagefile.Select(file, packagefile.Choice{Base: job.Base})
-		if err != nil {
-			return p, err
-		}
-
-		// The pin is checked only in a run, so a local chart counts by its content.
-		ref := scratch
-		if userfile.Exists(selection.Chart.Ref) {
-			ref = selection.Chart.Ref
-		}
-
-		local, _ := chart.Load(ctx, chart.Source{Ref: ref}, scratch)
-		name = selection.Record.Name
-		deciding = []any{
-			selection.Record,
-			digestOf(selection.Values...),
-			factsKey(selection.Facts),
-			cmp.Or(local, &chart.Chart{}).SHA256,
-		}
+		loaded, err = loadPackage(ctx, job, file, scratch)
 	} else {
-		if ref, err = fetch.NewFetcher(ctx, fetch.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch).
-			Completed(ctx, job.Path); err != nil {
-			return p, fmt.Errorf("%s: its dependencies cannot be built: %w", job.Path, err)
-		}
-
-		loaded, err := chart.Load(ctx, chart.Source{Ref: ref, AnyChart: true}, scratch)
-		if err != nil {
-			return p, err
-		}
-
-		whole, err := loaded.Helm()
-		if err != nil {
-			return p, err
-		}
-
-		name = loaded.Name
-		deciding = []any{loaded.SHA256}
-		p.library = whole.Metadata.Type == "library"
+		loaded, err = r.loadChart(ctx, job, scratch)
 	}
-
-	if p.Request, err = r.request(job, name); err != nil {
+	if err != nil {
 		return p, err
 	}
 
-	p.Chart.Ref = ref
-	deciding = append(
-		deciding,
-		buildinfo.Build(),
-		p.Command.Args,
-		digestOf(job.Values, p.Config),
-		factsKey(p.Facts),
-		cmp.Or(r.since, &revision{}).commit,
-	)
-	if r.IsRepeatable() &&
-		!slices.ContainsFunc(deciding, func(part any) bool { text, _ := part.(string); return text == unknowable }) {
-		p.key = receipt.Digest(deciding)
+	p.library = loaded.library
+	if p.Request, err = r.request(job, loaded.name); err != nil {
+		return p, err
 	}
-	if ref != job.Path {
-		p.Command.Args = []string{"suite", job.Path} // `chart` builds no dependency, and so cannot repeat this
+	p.Chart.Ref = loaded.ref
+
+	keyParts := slices.Concat(loaded.keyParts, []any{
+		buildinfo.Build(), p.Command.Args, digestOf(job.Values, p.Config), factsKey(p.Facts), r.baseCommit(),
+	})
+	if r.IsRepeatable() && !slices.ContainsFunc(keyParts, isUnknowable) {
+		p.key = receipt.Digest(keyParts)
 	}
 
+	// `rehearse chart` builds no dependencies, so it cannot repeat a run that needed them built.
+	if loaded.ref != job.Path {
+		p.Command.Args = []string{"suite", job.Path}
+	}
 	return p, nil
 }
 
-// request is the job as `rehearse chart` would take it. name is that of its chart or package.
+func loadPackage(ctx context.Context, job Job, file, scratch string) (loadedJob, error) {
+	selection, err := packagefile.Select(file, packagefile.Choice{Base: job.Base})
+	if err != nil {
+		return loadedJob{}, err
+	}
+
+	// Only a run checks the package's pin, so the content of a local chart goes into the key.
+	// For a remote chart the scratch folder is loaded, which holds no chart.
+	localRef := scratch
+	if userfile.Exists(selection.Chart.Ref) {
+		localRef = selection.Chart.Ref
+	}
+	localDigest := ""
+	if local, _ := chart.Load(ctx, chart.Source{Ref: localRef}, scratch); local != nil {
+		localDigest = local.SHA256
+	}
+
+	return loadedJob{
+		name:     selection.Record.Name,
+		ref:      job.Path,
+		keyParts: []any{selection.Record, digestOf(selection.Values...), factsKey(selection.Facts), localDigest},
+	}, nil
+}
+
+func (r *suiteRun) loadChart(ctx context.Context, job Job, scratch string) (loadedJob, error) {
+	fetcher := fetch.NewFetcher(ctx, fetch.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch)
+	ref, err := fetcher.Completed(ctx, job.Path)
+	if err != nil {
+		return loadedJob{}, fmt.Errorf("%s: its dependencies cannot be built: %w", job.Path, err)
+	}
+
+	loaded, err := chart.Load(ctx, chart.Source{Ref: ref, AnyChart: true}, scratch)
+	if err != nil {
+		return loadedJob{}, err
+	}
+	helmChart, err := loaded.Helm()
+	if err != nil {
+		return loadedJob{}, err
+	}
+
+	return loadedJob{
+		name:     loaded.Name,
+		ref:      ref,
+		library:  helmChart.Metadata.Type == "library",
+		keyParts: []any{loaded.SHA256},
+	}, nil
+}
+
+// request returns the job as `rehearse chart` would take it. name is the name of the job's chart or package.
 func (r *suiteRun) request(job Job, name string) (*run.Request, error) {
 	config := cmp.Or(r.Config, waiver.Find(job.Path))
-	own, err := waiver.ReadSettings(config, name)
+	settings, err := waiver.ReadSettings(config, name)
 	if err != nil {
 		return nil, err
 	}
 
 	q := &run.Request{
-		Target: r.Target,
-		Choice: packagefile.Choice{Base: job.Base},
-		Namespace: cmp.Or(
-			r.Namespace,
-			own.Namespace,
-		),
+		Target:     r.Target,
+		Choice:     packagefile.Choice{Base: job.Base},
+		Namespace:  cmp.Or(r.Namespace, settings.Namespace),
 		Legs:       r.Legs,
 		Phases:     r.Phases,
 		Config:     config,
 		ServerSide: true,
 		Artifacts:  true,
 	}
-	q.Facts = slices.Concat(own.Facts, r.Facts)
+	q.Facts = slices.Concat(settings.Facts, r.Facts)
 	q.Chart.PlainHTTP = r.PlainHTTP
 	if q.Legs == nil {
-		q.Legs = own.Legs
+		q.Legs = settings.Legs
 	}
 	if job.Values != "" {
 		q.Values.ValueFiles = []string{job.Values}
 	}
 
-	q.Command = &receipt.Command{Args: []string{"chart"}}
+	q.Command = &receipt.Command{Args: r.chartArgs(job, q)}
+	return q, nil
+}
+
+// chartArgs returns the arguments of the `rehearse chart` command that repeats a job. The job's path comes last.
+func (r *suiteRun) chartArgs(job Job, q *run.Request) []string {
+	args := []string{"chart"}
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			if value != "" {
-				q.Command.Args = append(q.Command.Args, "--"+flag+"="+value)
+				args = append(args, "--"+flag+"="+value)
 			}
 		}
 	}
 
-	listed := func(values any) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",") }
 	add("namespace", q.Namespace)
 	add("values", job.Values)
 	add("facts", q.Facts...)
 	add("base", job.Base)
-	add("legs", listed(q.Legs))
-	add("phases", listed(q.Phases))
-	add("config", config)
-	q.Command.Args = slices.Concat(q.Command.Args, r.targetFlags(), []string{job.Path})
-	return q, nil
+	add("legs", commaSeparated(q.Legs))
+	add("phases", commaSeparated(q.Phases))
+	add("config", q.Config)
+	return slices.Concat(args, r.targetFlags(), []string{job.Path})
 }
 
-// targetFlags spell the target, but for its facts.
+func commaSeparated[T any](values []T) string {
+	spaced := strings.Trim(fmt.Sprint(values), "[]")
+	return strings.ReplaceAll(spaced, " ", ",")
+}
+
+// targetFlags returns the flags that describe the target cluster, except for --facts.
 func (r *suiteRun) targetFlags() (flags []string) {
 	add := func(given bool, name string, value any) {
 		if given {
@@ -170,21 +196,29 @@ func (r *suiteRun) targetFlags() (flags []string) {
 	return flags
 }
 
+// unknowable takes the place of a digest that cannot be computed. A job with such a part has no key.
 const unknowable = "unknowable"
 
+func isUnknowable(keyPart any) bool {
+	text, _ := keyPart.(string)
+	return text == unknowable
+}
+
+// digestOf returns the digest of some files' contents. An empty name counts as a file without content.
 func digestOf(files ...string) string {
 	var contents [][]byte
 	for _, file := range files {
 		content, err := os.ReadFile(file)
-		contents = append(contents, content)
 		if err != nil && file != "" {
 			return unknowable
 		}
+		contents = append(contents, content)
 	}
 	return receipt.Digest(contents)
 }
 
-// factsKey cannot know facts that install charts, which may be remote.
+// factsKey returns the digest of some layers of facts. It is unknowable for facts that install charts, because
+// those charts may be remote.
 func factsKey(names []string) string {
 	all, layers, err := facts.Load(names)
 	if err != nil || len(all.Charts)+len(all.ByLeg) > 0 {
@@ -196,39 +230,30 @@ func factsKey(names []string) string {
 		return unknowable
 	}
 
-	deciding := []any{layers}
+	keyParts := []any{layers}
 	for _, m := range manifests {
-		deciding = append(deciding, m.Object, filepath.Base(m.File))
+		keyParts = append(keyParts, m.Object, filepath.Base(m.File))
 	}
-	return receipt.Digest(deciding)
+	return receipt.Digest(keyParts)
 }
 
-// tryRender has another process render first. Nothing can stop a template that never ends, and the suite must go on.
+// tryRender renders the chart in a child process, and fails if that exceeds a limit. A template that never ends
+// cannot be stopped inside this process, and the suite must go on. Other render errors are left to the run.
 func (r *suiteRun) tryRender(ctx context.Context, job Job, q *run.Request, scratch string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 
-	args := []string{
-		"render",
-		"--out",
-		filepath.Join(scratch, "trial"),
-		"--values=" + job.Values,
-		"--base=" + job.Base,
-		"--",
-		q.Chart.Ref,
-	}
+	out := filepath.Join(scratch, "trial")
+	args := []string{"render", "--out", out, "--values=" + job.Values, "--base=" + job.Base, "--", q.Chart.Ref}
 	trial := exec.CommandContext(ctx, self, args...)
 	trial.Env = append(os.Environ(), "TMPDIR="+scratch)
-	if said, err := trial.CombinedOutput(); err != nil && bytes.Contains(said, []byte(limit.Words)) {
-		return errors.New(
-			strings.ReplaceAll(
-				strings.TrimSpace(strings.TrimPrefix(string(said), "rehearse: ")),
-				q.Chart.Ref,
-				job.Path,
-			),
-		)
+
+	output, err := trial.CombinedOutput()
+	if err != nil && bytes.Contains(output, []byte(limit.Words)) {
+		message := strings.TrimSpace(strings.TrimPrefix(string(output), "rehearse: "))
+		return errors.New(strings.ReplaceAll(message, q.Chart.Ref, job.Path))
 	}
 	return nil
 }
