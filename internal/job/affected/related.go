@@ -8,131 +8,190 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// offer is something on one cluster that Applications may have in common: an API group, or a name in a namespace.
-// It goes by spelling alone, so it may relate too many and thus cost time, but not too few.
-type offer struct{ server, namespace, name string }
+// dependency is something on one cluster that one Application provides and another may need, such as an API group
+// or a name in a namespace. Dependencies match by spelling alone. That may relate too many Applications, which only
+// costs time, but not too few.
+type dependency struct{ server, scope, name string }
 
-// anyNamespace is that of a cluster-scoped name, and groups that of API groups.
-const anyNamespace, groups = "", "/"
+// A dependency's scope is a namespace, or one of these.
+const (
+	// clusterScope holds the names of cluster-scoped objects.
+	clusterScope = ""
+	// apiGroups holds the names of API groups.
+	apiGroups = "/"
+	// createdNamespaces holds the namespaces that are created through CreateNamespace=true.
+	createdNamespaces = "made"
+)
 
-// Related returns the IDs of some Applications, of those that use what these bring at either revision, of all
-// that any of them needs, and of their parents.
-func Related(surveys []*Survey, changed []string) map[string]bool {
-	givers := map[offer][]string{}
-	takers := map[offer][]string{}
-	offers := map[string][]offer{}
-	needs := map[string][]offer{}
+// implicitKinds apply to a whole namespace or cluster, without any object naming them.
+var implicitKinds = []string{"ResourceQuota", "LimitRange", "StorageClass", "IngressClass", "PersistentVolume"}
+
+// maxNameLength is the length of the longest name that a Kubernetes object can have.
+const maxNameLength = 253
+
+// dependencyGraph links the IDs of Applications with their dependencies, in both directions.
+type dependencyGraph struct {
+	providers, consumers map[dependency][]string
+	provides, needs      map[string][]dependency
+}
+
+func newDependencyGraph(surveys []*Survey) *dependencyGraph {
+	g := &dependencyGraph{
+		providers: map[dependency][]string{},
+		consumers: map[dependency][]string{},
+		provides:  map[string][]dependency{},
+		needs:     map[string][]dependency{},
+	}
+
 	for _, v := range surveys {
 		for id, app := range v.Apps {
-			gives, takes := app.dealings()
-			for o := range gives {
-				givers[o] = append(givers[o], id)
-				offers[id] = append(offers[id], o)
+			own := app.dependencies()
+			for d := range own.provides {
+				g.providers[d] = append(g.providers[d], id)
+				g.provides[id] = append(g.provides[id], d)
 			}
-			for o := range takes {
-				takers[o] = append(takers[o], id)
-				needs[id] = append(needs[id], o)
+			for d := range own.needs {
+				g.consumers[d] = append(g.consumers[d], id)
+				g.needs[id] = append(g.needs[id], d)
 			}
 		}
 	}
+	return g
+}
+
+// Related returns the IDs of the changed Applications, of those that use what the changed ones provide at either
+// revision, of all Applications that any of these needs, and of their parents.
+func Related(surveys []*Survey, changed []string) map[string]bool {
+	g := newDependencyGraph(surveys)
 
 	queue := slices.Clone(changed)
-	taken := map[string]bool{}
 	for _, id := range changed {
-		for _, o := range offers[id] {
-			queue = append(queue, takers[o]...)
+		for _, d := range g.provides[id] {
+			queue = append(queue, g.consumers[d]...)
 		}
 	}
 
-	// A webhook or a CRD may be served by what has changed.
-	for _, user := range slices.Compact(slices.Sorted(slices.Values(queue))) {
-		for _, o := range offers[user] {
-			if o.namespace == groups {
-				queue = append(queue, takers[o]...)
+	// What has changed may serve another Application's webhook or CRD, so the users of that API group count too.
+	for _, id := range sortedSet(queue) {
+		for _, d := range g.provides[id] {
+			if d.scope == apiGroups {
+				queue = append(queue, g.consumers[d]...)
 			}
 		}
 	}
 
-	for ; len(queue) > 0; queue = queue[1:] {
-		if id := queue[0]; !taken[id] {
-			taken[id] = true
-			for _, o := range needs[id] {
-				queue = append(queue, givers[o]...)
-				delete(givers, o)
-			}
+	related := map[string]bool{}
+	for len(queue) > 0 {
+		id := queue[0]
+		queue = queue[1:]
+		if related[id] {
+			continue
+		}
+		related[id] = true
 
-			for _, v := range surveys {
-				if app := v.Apps[id]; app != nil && app.Parent != nil {
-					queue = append(queue, app.Parent.ID())
-				}
+		for _, d := range g.needs[id] {
+			queue = append(queue, g.providers[d]...)
+			delete(g.providers, d) // They need not be queued again.
+		}
+		for _, v := range surveys {
+			if app := v.Apps[id]; app != nil && app.Parent != nil {
+				queue = append(queue, app.Parent.ID())
 			}
 		}
 	}
 
-	return taken
+	return related
 }
 
-func (a *App) dealings() (gives, takes map[offer]bool) {
-	gives = map[offer]bool{}
-	takes = map[offer]bool{}
-	server := a.Cluster.Server
-	home := a.Spec.Destination.Namespace
-	creates := a.Spec.SyncPolicy != nil && a.Spec.SyncPolicy.SyncOptions.HasOption("CreateNamespace=true")
-	// One that makes its own namespace needs nobody for it, unless that is an object with settings.
-	takes[offer{server, anyNamespace, home}], takes[offer{server, groups, "*"}] = true, true
-	if creates {
-		gives[offer{server, "made", home}] = true
+// appDependencies is what one Application provides and needs on its cluster.
+type appDependencies struct {
+	server          string
+	provides, needs map[dependency]bool
+}
+
+func (d *appDependencies) provide(scope, name string) {
+	d.provides[dependency{d.server, scope, name}] = true
+}
+
+func (d *appDependencies) need(scope, name string) {
+	d.needs[dependency{d.server, scope, name}] = true
+}
+
+func (a *App) dependencies() *appDependencies {
+	d := &appDependencies{server: a.Cluster.Server, provides: map[dependency]bool{}, needs: map[dependency]bool{}}
+	destination := a.Spec.Destination.Namespace
+	createsNamespace := a.Spec.SyncPolicy != nil && a.Spec.SyncPolicy.SyncOptions.HasOption("CreateNamespace=true")
+
+	// An Application that creates its own namespace needs no other for that, unless another one has the Namespace as
+	// an object, which may carry settings.
+	d.need(clusterScope, destination)
+	d.need(apiGroups, "*")
+	if createsNamespace {
+		d.provide(createdNamespaces, destination)
 	}
 
-	for _, m := range manifest.PlaceOffline(a.Manifests(), home) {
+	for _, m := range manifest.PlaceOffline(a.Manifests(), destination) {
 		key := m.Key()
 		if key.Group == "argoproj.io" && strings.HasPrefix(key.Kind, "App") {
-			continue // a parent does not need its children
-		}
-		if key.Namespace != "" && (key.Namespace != home || !creates) {
-			takes[offer{server, "made", key.Namespace}] = true
+			continue // A parent does not need its children.
 		}
 
-		gives[offer{server, key.Namespace, key.Name}] = true
-		takes[offer{server, groups, key.Group}] = true
-		for _, group := range groupsServed(m.Object) {
-			gives[offer{server, groups, group}] = true
+		inCreatedNamespace := createsNamespace && key.Namespace == destination
+		if key.Namespace != "" && !inCreatedNamespace {
+			d.need(createdNamespaces, key.Namespace)
 		}
-
-		// These hold for a whole namespace or cluster, without being named.
-		if slices.Contains(
-			[]string{"ResourceQuota", "LimitRange", "StorageClass", "IngressClass", "PersistentVolume"},
-			key.Kind,
-		) {
-			gives[offer{server, key.Namespace, "every " + key.Kind}] = true
-		}
-
-		for _, kind := range unnamedNeeds(m.Object) {
-			takes[offer{server, key.Namespace, "every " + kind}], takes[offer{server, anyNamespace, "every " + kind}] = true, true
-		}
-
-		object.Walk(m.Object.Object, func(at object.Path, value any) bool {
-			if word, is := value.(string); is && word != "" && len(word) < 254 && !at.Under("metadata", "labels") {
-				takes[offer{server, key.Namespace, word}], takes[offer{server, anyNamespace, word}] = true, true
-				// An operator may make what a custom resource names.
-				if strings.Contains(key.Group, ".") && !strings.HasSuffix(key.Group, ".k8s.io") &&
-					strings.HasSuffix(strings.ToLower(at.Last()), "name") {
-					gives[offer{server, key.Namespace, word}] = true
-				}
-			}
-
-			if namespace, is := object.Fields("namespace").Get(value).(string); is {
-				name, _ := object.Fields("name").Get(value).(string)
-				takes[offer{server, namespace, name}] = true
-			}
-			return !key.IsCRD() || !at.Under("spec", "versions")
-		})
+		d.addObject(key, m.Object)
+		d.addReferences(key, m.Object)
 	}
 
-	return gives, takes
+	return d
 }
 
-func unnamedNeeds(o *object.Object) []string {
+// addObject records what an object provides and needs through its name and its kind.
+func (d *appDependencies) addObject(key object.Key, o *object.Object) {
+	d.provide(key.Namespace, key.Name)
+	d.need(apiGroups, key.Group)
+	for _, group := range groupsServed(o) {
+		d.provide(apiGroups, group)
+	}
+
+	if slices.Contains(implicitKinds, key.Kind) {
+		d.provide(key.Namespace, "every "+key.Kind)
+	}
+	for _, kind := range implicitNeeds(o) {
+		d.need(key.Namespace, "every "+kind)
+		d.need(clusterScope, "every "+kind)
+	}
+}
+
+// addReferences records each string in an object that may be the name of another object.
+func (d *appDependencies) addReferences(key object.Key, o *object.Object) {
+	isCustomResource := strings.Contains(key.Group, ".") && !strings.HasSuffix(key.Group, ".k8s.io")
+
+	object.Walk(o.Object, func(at object.Path, value any) bool {
+		text, _ := value.(string)
+		mayBeName := text != "" && len(text) <= maxNameLength && !at.Under("metadata", "labels")
+		if mayBeName {
+			d.need(key.Namespace, text)
+			d.need(clusterScope, text)
+			// An operator may create the object that a custom resource names.
+			if isCustomResource && strings.HasSuffix(strings.ToLower(at.Last()), "name") {
+				d.provide(key.Namespace, text)
+			}
+		}
+
+		if namespace, ok := object.Fields("namespace").Get(value).(string); ok {
+			name, _ := object.Fields("name").Get(value).(string)
+			d.need(namespace, name)
+		}
+
+		inSchema := key.IsCRD() && at.Under("spec", "versions")
+		return !inSchema
+	})
+}
+
+// implicitNeeds lists those of the implicitKinds that may apply to an object.
+func implicitNeeds(o *object.Object) []string {
 	kinds := []string{"ResourceQuota", "LimitRange"}
 	if object.KeyOf(o).Kind == "Ingress" {
 		return append(kinds, "IngressClass")
@@ -149,12 +208,13 @@ func unnamedNeeds(o *object.Object) []string {
 
 // groupsServed lists the API groups that a CRD or an APIService adds, or that a webhook or a policy intercepts.
 func groupsServed(o *object.Object) (all []string) {
-	switch key := object.KeyOf(o); {
+	key := object.KeyOf(o)
+	switch {
 	case key.IsCRD(), key.Kind == "APIService":
 		return []string{object.String(o, "spec", "group")}
 	case key.Group == "admissionregistration.k8s.io":
 		object.Walk(o.Object, func(at object.Path, value any) bool {
-			if group, is := value.(string); is && at.Last() == "apiGroups" {
+			if group, ok := value.(string); ok && at.Last() == "apiGroups" {
 				all = append(all, group)
 			}
 			return true

@@ -29,29 +29,31 @@ type App struct {
 	Sources []*Source
 }
 
-// Source is one of its sources: what that reads, and what it renders.
+// Source is one source of an Application, with what it reads and what it renders.
 type Source struct {
 	*renderkey.Trace
 	*sourceRender
 	Spec v1alpha1.ApplicationSource
-	// Origins are as inputs.Of takes them.
+	// Origins is in the form that renderkey.Of takes: "" is this source, and "$NAME" is the source with that ref.
 	Origins map[string]renderkey.Origin
-	// key is that of the render, and local the same without the cluster's API versions.
-	key, local  string
-	apiVersions []string
+	// key is the render's cache key, and inputsKey is the same without the cluster's API versions.
+	// Both are empty if the inputs do not decide the render.
+	key, inputsKey string
+	apiVersions    []string
 }
 
-// sourceRender is the outcome for one key. The cache holds those that succeeded.
+// sourceRender is the outcome of rendering one source. The cache holds only the outcomes that succeeded.
 type sourceRender struct {
 	Manifests []string
-	// Credentials are those in its values files.
+	// Credentials are those that were found in the source's values files.
 	Credentials []redact.Credential `json:",omitempty"`
-	// failure is why Argo CD cannot render it, and unfetched why it could not be tried.
+	// failure says why Argo CD cannot render the source. unfetched says why its files could not be fetched.
 	failure, unfetched string
-	// structure is the objects that bear on other Applications: Argo CD's own, and CRDs.
+	// structure holds the rendered objects that affect other Applications: Argo CD's own objects, and CRDs.
 	structure []*object.Object
 }
 
+// structural lists the rendered objects that affect other Applications.
 func (a *App) structural() (all []*object.Object) {
 	for _, s := range a.Sources {
 		all = append(all, s.structure...)
@@ -63,7 +65,7 @@ func (a *App) seesCluster() bool {
 	return slices.ContainsFunc(a.Sources, func(s *Source) bool { return s.SeesCluster })
 }
 
-// Manifests is the render, as far as there is one.
+// Manifests returns the objects of all sources that could be rendered.
 func (a *App) Manifests() (all []manifest.Manifest) {
 	for _, s := range a.Sources {
 		all = append(all, leg.Rendered(argo.Render{Manifests: s.Manifests})...)
@@ -71,126 +73,119 @@ func (a *App) Manifests() (all []manifest.Manifest) {
 	return all
 }
 
-// origin says where a source's files are in this revision.
+// origin says where a source's files are at this revision. It resolves each address only once.
 func (v *Survey) origin(ctx context.Context, address fetch.Address) (renderkey.Origin, error) {
-	return once(
-		&v.origins,
-		fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision}),
-		func() (renderkey.Origin, error) {
-			fetcher := v.Version.Fetcher
-			if replacement := fetcher.ReplacementOf(address); replacement != nil {
-				if inside, is := fetcher.Repo.Rel(replacement.Path); is && address.Chart == "" {
-					if _, e, _ := v.files.Resolve(inside, nil); e.Kind == git.Folder {
-						return renderkey.Origin{Tree: v.files.Under(e)}, nil
-					}
-				}
-
-				copied, err := fetcher.Fetch(ctx, address)
-				if err != nil {
-					return renderkey.Origin{}, err
-				}
-				return renderkey.Origin{Pin: replacement.Use + " with the digest " + copied.SHA256}, nil
-			}
-
-			if atHand, _ := fetcher.AtHand(address); atHand {
-				commit, err := fetcher.Pinned(ctx, address.TargetRevision)
-				if commit == "" || err != nil {
-					return renderkey.Origin{Tree: v.files}, err
-				}
-				tree, err := v.objects.Tree(commit)
-				return renderkey.Origin{Tree: tree}, err
-			}
-
-			if revision := address.TargetRevision; argogit.IsCommitSHA(revision) ||
-				strings.HasPrefix(revision, "sha256:") ||
-				renderkey.IsVersion(revision) {
-				return renderkey.Origin{Pin: address.String()}, nil
-			}
-
-			return renderkey.Origin{}, nil
-		},
-	)
+	key := fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision})
+	return once(&v.origins, key, func() (renderkey.Origin, error) { return v.resolveOrigin(ctx, address) })
 }
 
-// AtHand reports whether a tree is the revision itself, and not a pinned commit or a replacement.
+func (v *Survey) resolveOrigin(ctx context.Context, address fetch.Address) (renderkey.Origin, error) {
+	fetcher := v.Version.Fetcher
+	if replacement := fetcher.ReplacementOf(address); replacement != nil {
+		if inside, inRepo := fetcher.Repo.Rel(replacement.Path); inRepo && address.Chart == "" {
+			if _, entry, _ := v.files.Resolve(inside, nil); entry.Kind == git.Folder {
+				return renderkey.Origin{Tree: v.files.Under(entry)}, nil
+			}
+		}
+
+		copied, err := fetcher.Fetch(ctx, address)
+		if err != nil {
+			return renderkey.Origin{}, err
+		}
+		return renderkey.Origin{Pin: replacement.Use + " with the digest " + copied.SHA256}, nil
+	}
+
+	if isThisRepo, _ := fetcher.AtHand(address); isThisRepo {
+		commit, err := fetcher.Pinned(ctx, address.TargetRevision)
+		if commit == "" || err != nil {
+			return renderkey.Origin{Tree: v.files}, err
+		}
+		tree, err := v.objects.Tree(commit)
+		return renderkey.Origin{Tree: tree}, err
+	}
+
+	if isImmutable(address.TargetRevision) {
+		return renderkey.Origin{Pin: address.String()}, nil
+	}
+	return renderkey.Origin{}, nil
+}
+
+// isImmutable reports whether a target revision is a commit, a digest or an exact version.
+func isImmutable(revision string) bool {
+	return argogit.IsCommitSHA(revision) || strings.HasPrefix(revision, "sha256:") || renderkey.IsVersion(revision)
+}
+
+// sourceOrigins returns the Origins of the source with the index own.
+func (v *Survey) sourceOrigins(
+	ctx context.Context, sources v1alpha1.ApplicationSources, own int,
+) (map[string]renderkey.Origin, error) {
+	origins := map[string]renderkey.Origin{}
+	for i, source := range sources {
+		origin, err := v.origin(ctx, apps.AddressOf(source))
+		if err != nil {
+			return nil, err
+		}
+
+		origins["$"+source.Ref] = origin
+		if i == own {
+			origins[""] = origin
+		}
+	}
+	return origins, nil
+}
+
+// AtHand reports whether an origin is the surveyed revision itself, and not a pinned commit or a replacement.
 func (v *Survey) AtHand(origin renderkey.Origin) bool {
 	return origin.Tree != nil && origin.Tree.Top == v.files.Top
 }
 
-func (s *Surveyor) app(ctx context.Context, v *Survey, n *apps.Node, brought []string) (*App, error) {
+// renderApp traces and renders each source of an Application. crdVersions are the API versions that the set's own
+// CRDs add to the Application's cluster.
+func (s *Surveyor) renderApp(ctx context.Context, v *Survey, n *apps.Node, crdVersions []string) (*App, error) {
 	app := &App{Node: n}
 	sources := n.Spec.GetSources()
 	if n.Spec.SourceHydrator != nil {
-		app.Sources = []*Source{
-			{
-				Trace:        &renderkey.Trace{Unknown: "it is rendered by " + n.Foreign(), Incomplete: true},
-				sourceRender: &sourceRender{},
-			},
-		}
+		trace := &renderkey.Trace{Unknown: "it is rendered by " + n.Foreign(), Incomplete: true}
+		app.Sources = []*Source{{Trace: trace, sourceRender: &sourceRender{}}}
 		return app, nil
 	}
 
-	s.learning.Lock()
+	s.mu.Lock()
 	apps.LearnValues(s.Secrets, sources)
-	s.learning.Unlock()
-	at, err := s.target(n.Cluster)
+	s.mu.Unlock()
+
+	cluster, err := s.target(n.Cluster)
 	if err != nil {
 		return nil, err
 	}
 
-	refs, invalid := render.Refs(ctx, sources)
+	refs, refsErr := render.Refs(ctx, sources)
 	for i, spec := range sources {
 		q := *s.settings
-		q.AppName = n.InstanceName(v.home)
+		q.AppName = n.InstanceName(v.argoNamespace)
 		q.Namespace = n.Spec.Destination.Namespace
 		q.ProjectName = n.Spec.GetProject()
 		q.HasMultipleSources = n.Spec.HasMultipleSources()
 		q.ApplicationSource = &sources[i]
 		q.Repo = &v1alpha1.Repository{Repo: spec.RepoURL}
 		q.RefSources = refs
-		q.KubeVersion = at.kubeVersion
-		one := &Source{Spec: spec, Origins: map[string]renderkey.Origin{}, sourceRender: &sourceRender{}}
-		for j, other := range sources {
-			origin, err := v.origin(ctx, apps.AddressOf(other))
-			if err != nil {
-				return nil, err
-			}
-			one.Origins["$"+other.Ref] = origin
-			if i == j {
-				one.Origins[""] = origin
-			}
-		}
+		q.KubeVersion = cluster.kubeVersion
 
-		// The name that Argo CD uses depends on its own namespace, which is a guess.
-		one.Trace = renderkey.Of(&q, one.Origins)
-		if n.Namespace != argo.Namespace {
-			otherwise := q
-			name := n.InstanceName(argo.Namespace)
-			if q.AppName != n.Name {
-				name = n.Name
-			}
-			otherwise.AppName = name
-			one.Inputs = append(one.Inputs, renderkey.Of(&otherwise, one.Origins).Inputs...)
+		source := &Source{Spec: spec, sourceRender: &sourceRender{}}
+		if source.Origins, err = v.sourceOrigins(ctx, sources, i); err != nil {
+			return nil, err
 		}
-
-		one.local = one.Key(&q, "affected")
-		if one.SeesCluster {
-			served, err := at.apiVersions()
-			if err != nil {
-				return nil, err
-			}
-			one.apiVersions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(served, brought))))
-			q.ApiVersions = one.apiVersions
-			one.key = one.Key(&q, "affected")
-		} else {
-			one.key = one.local
+		source.Trace = traceSource(n, &q, source.Origins)
+		if err := source.setKeys(&q, cluster, crdVersions); err != nil {
+			return nil, err
 		}
+		app.Sources = append(app.Sources, source)
 
-		app.Sources = append(app.Sources, one)
-		if invalid != nil {
-			one.failure = invalid.Error()
-		} else if spec.Plugin == nil && (spec.Path != "" || spec.Chart != "" || !q.HasMultipleSources) {
-			if one.sourceRender, err = s.render(ctx, v, n, i, &q, one.key); err != nil {
+		onlyRef := q.HasMultipleSources && spec.Path == "" && spec.Chart == ""
+		if refsErr != nil {
+			source.failure = refsErr.Error()
+		} else if spec.Plugin == nil && !onlyRef {
+			if source.sourceRender, err = s.render(ctx, v, n, i, &q, source.key); err != nil {
 				return nil, err
 			}
 		}
@@ -199,50 +194,87 @@ func (s *Surveyor) app(ctx context.Context, v *Survey, n *apps.Node, brought []s
 	return app, nil
 }
 
-// render takes a render from this run, from the cache, or from Argo CD's code.
-func (s *Surveyor) render(
-	ctx context.Context,
-	v *Survey,
-	n *apps.Node,
-	own int,
-	q *apiclient.ManifestRequest,
-	key string,
-) (*sourceRender, error) {
-	inRun := key
-	if key == "" {
-		inRun = fmt.Sprintf("%p %s %d %v %v", v, n.ID(), own, n.Spec.GetSources(), q.ApiVersions)
+// traceSource finds what a source reads. The name that Argo CD gives an Application depends on Argo CD's own
+// namespace, which is a guess. So the trace also includes what the source would read under its other name.
+func traceSource(n *apps.Node, q *apiclient.ManifestRequest, origins map[string]renderkey.Origin) *renderkey.Trace {
+	trace := renderkey.Of(q, origins)
+	if n.Namespace == argo.Namespace {
+		return trace
 	}
 
-	return once(&s.once, inRun, func() (r *sourceRender, err error) {
-		r = (&sourceRender{})
-		if key == "" || !s.cache.Get(ctx, key, r) {
-			if r, err = s.renderAnew(ctx, v, n, own, q); err != nil {
+	renamed := *q
+	renamed.AppName = n.Name
+	if q.AppName == n.Name {
+		renamed.AppName = n.InstanceName(argo.Namespace)
+	}
+	trace.Inputs = append(trace.Inputs, renderkey.Of(&renamed, origins).Inputs...)
+	return trace
+}
+
+// setKeys computes the source's keys. If the cluster's API versions may matter, it also puts them into the request.
+func (s *Source) setKeys(q *apiclient.ManifestRequest, cluster *target, crdVersions []string) error {
+	s.inputsKey = s.Key(q, "affected")
+	if !s.SeesCluster {
+		s.key = s.inputsKey
+		return nil
+	}
+
+	served, err := cluster.apiVersions()
+	if err != nil {
+		return err
+	}
+	s.apiVersions = sortedSet(slices.Concat(served, crdVersions))
+	q.ApiVersions = s.apiVersions
+	s.key = s.Key(q, "affected")
+	return nil
+}
+
+// render takes the render of the source with the index own from this run, from the cache, or from Argo CD's code.
+func (s *Surveyor) render(
+	ctx context.Context, v *Survey, n *apps.Node, own int, q *apiclient.ManifestRequest, key string,
+) (*sourceRender, error) {
+	// A render without a cache key is shared only within one survey.
+	onceKey := key
+	if key == "" {
+		onceKey = fmt.Sprintf("%p %s %d %v %v", v, n.ID(), own, n.Spec.GetSources(), q.ApiVersions)
+	}
+
+	return once(&s.once, onceKey, func() (r *sourceRender, err error) {
+		r = &sourceRender{}
+		cached := key != "" && s.cache.Get(ctx, key, r)
+		if !cached {
+			if r, err = s.renderUncached(ctx, v, n, own, q); err != nil {
 				return nil, err
 			}
-			if key != "" && r.failure+r.unfetched == "" {
+			if key != "" && r.failure == "" && r.unfetched == "" {
 				s.cache.Put(ctx, key, r)
 			}
 		}
 
-		s.learning.Lock()
+		s.mu.Lock()
 		s.Secrets.LearnCredentials(r.Credentials)
-		s.learning.Unlock()
+		s.mu.Unlock()
+
 		for _, text := range r.Manifests {
-			if strings.Contains(text, `"CustomResourceDefinition"`) || strings.Contains(text, apps.APIVersion) ||
-				strings.Contains(text, "argocd.argoproj.io/secret-type") {
-				r.structure = append(r.structure, leg.Rendered(argo.Render{Manifests: []string{text}})[0].Object)
+			if mayBeStructural(text) {
+				parsed := leg.Rendered(argo.Render{Manifests: []string{text}})
+				r.structure = append(r.structure, parsed[0].Object)
 			}
 		}
 		return r, nil
 	})
 }
 
-func (s *Surveyor) renderAnew(
-	ctx context.Context,
-	v *Survey,
-	n *apps.Node,
-	own int,
-	q *apiclient.ManifestRequest,
+// mayBeStructural reports, without parsing a manifest, whether it may be a CRD or one of Argo CD's own objects.
+func mayBeStructural(text string) bool {
+	return strings.Contains(text, `"CustomResourceDefinition"`) ||
+		strings.Contains(text, apps.APIVersion) ||
+		strings.Contains(text, "argocd.argoproj.io/secret-type")
+}
+
+// renderUncached fetches an Application's sources, and renders one of them with Argo CD's code.
+func (s *Surveyor) renderUncached(
+	ctx context.Context, v *Survey, n *apps.Node, own int, q *apiclient.ManifestRequest,
 ) (*sourceRender, error) {
 	locals, err := v.Version.Locals(ctx, n.Application)
 	if err != nil {
@@ -255,17 +287,15 @@ func (s *Surveyor) renderAnew(
 	}
 
 	s.rendered.Add(1)
-	made, err := render.RenderCall.Do(ctx, renderer, render.Job{Request: q, Sources: locals, Own: own})
-	if strings.Contains(made.Error, limit.Words) {
-		return nil, fmt.Errorf(
-			"Application %s: %s",
-			n.Application.Name,
-			made.Error,
-		) //nolint:staticcheck // a kind's name
+	result, err := render.RenderCall.Do(ctx, renderer, render.Job{Request: q, Sources: locals, Own: own})
+	if strings.Contains(result.Error, limit.Words) {
+		//nolint:staticcheck // The message starts with the name of a kind.
+		return nil, fmt.Errorf("Application %s: %s", n.Application.Name, result.Error)
 	}
+
 	return &sourceRender{
-		Manifests:   made.Manifests,
+		Manifests:   result.Manifests,
 		Credentials: apps.CredentialsOnDisk(locals),
-		failure:     made.Error,
+		failure:     result.Error,
 	}, err
 }

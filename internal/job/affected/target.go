@@ -15,71 +15,77 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// target is what a render may know of a destination.
+// target is what a render may know of a destination cluster.
 type target struct {
 	kubeVersion string
+	// apiVersions is lazy, because it may have to start a control plane.
 	apiVersions func() ([]string, error)
 }
 
-// target reads a destination's facts. Its API versions come from a real cluster with those, once, and then from the
-// cache.
+// target returns the target for a destination cluster. It reads each cluster's facts only once.
 func (s *Surveyor) target(c apps.Cluster) (*target, error) {
-	ctx := s.ctx
-	return once(&s.once, fmt.Sprintf("target %q %q %q", c.Name, c.Server, c.Facts), func() (*target, error) {
-		s.learning.Lock()
-		defer s.learning.Unlock()
-		setup, err := run.ReadSetup(
-			ctx,
-			run.Target{Facts: slices.Concat(s.Facts, c.Facts), KubeVersion: s.KubeVersion},
-			s.supply.Dir(),
-			s.Secrets,
-			c.Name,
-			c.Server,
-		)
-		if err != nil {
-			return nil, err
-		}
-
-		setup = setup.For(delivery.ArgoCD, nil)
-		deciding := []any{"API versions", renderkey.Tools(), setup.KubeVersion, setup.Facts.CRDs}
-		for _, m := range setup.Manifests {
-			deciding = append(deciding, m.Object)
-		}
-
-		for _, there := range setup.Releases {
-			deciding = append(deciding, there.Release.Chart.SHA256, there.Release.Values)
-		}
-
-		key := receipt.Digest(deciding)
-		return &target{setup.KubeVersion, sync.OnceValues(func() ([]string, error) {
-			served, err := once(&s.once, key, func() (served []string, err error) {
-				if !s.cache.Get(ctx, key, &served) {
-					served, err = s.discover(ctx, setup)
-					if err == nil {
-						s.cache.Put(ctx, key, served)
-					}
-				}
-				return served, err
-			})
-
-			if c.IsInCluster() {
-				own := apps.APIVersion
-				served = slices.Concat(
-					served,
-					[]string{own, own + "/Application", own + "/ApplicationSet", own + "/AppProject"},
-				)
-			}
-			return served, err
-		})}, nil
-	})
+	key := fmt.Sprintf("target %q %q %q", c.Name, c.Server, c.Facts)
+	return once(&s.once, key, func() (*target, error) { return s.readTarget(c) })
 }
 
+func (s *Surveyor) readTarget(c apps.Cluster) (*target, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	described := run.Target{Facts: slices.Concat(s.Facts, c.Facts), KubeVersion: s.KubeVersion}
+	setup, err := run.ReadSetup(s.ctx, described, s.supply.Dir(), s.Secrets, c.Name, c.Server)
+	if err != nil {
+		return nil, err
+	}
+	setup = setup.For(delivery.ArgoCD, nil)
+	key := apiVersionsKey(setup)
+
+	apiVersions := func() ([]string, error) {
+		served, err := once(&s.once, key, func() ([]string, error) { return s.cachedAPIVersions(s.ctx, key, setup) })
+		if c.IsInCluster() {
+			// The cluster that Argo CD runs in also serves Argo CD's own kinds.
+			argo := apps.APIVersion
+			argoKinds := []string{argo, argo + "/Application", argo + "/ApplicationSet", argo + "/AppProject"}
+			served = slices.Concat(served, argoKinds)
+		}
+		return served, err
+	}
+	return &target{kubeVersion: setup.KubeVersion, apiVersions: sync.OnceValues(apiVersions)}, nil
+}
+
+// apiVersionsKey is the digest of everything that decides which API versions a cluster serves.
+func apiVersionsKey(setup *leg.Setup) string {
+	parts := []any{"API versions", renderkey.Tools(), setup.KubeVersion, setup.Facts.CRDs}
+	for _, m := range setup.Manifests {
+		parts = append(parts, m.Object)
+	}
+	for _, installed := range setup.Releases {
+		parts = append(parts, installed.Release.Chart.SHA256, installed.Release.Values)
+	}
+	return receipt.Digest(parts)
+}
+
+// cachedAPIVersions takes a cluster's API versions from the cache, or else discovers and caches them.
+func (s *Surveyor) cachedAPIVersions(ctx context.Context, key string, setup *leg.Setup) (served []string, err error) {
+	if s.cache.Get(ctx, key, &served) {
+		return served, nil
+	}
+
+	if served, err = s.discover(ctx, setup); err != nil {
+		return served, err
+	}
+	s.cache.Put(ctx, key, served)
+	return served, nil
+}
+
+// discover starts a control plane, applies the facts to it, and asks it for its API versions.
 func (s *Surveyor) discover(ctx context.Context, setup *leg.Setup) ([]string, error) {
 	running, err := s.supply.Cluster(ctx, setup.KubeVersion)
 	if err != nil {
 		return nil, err
 	}
 	defer running.Stop()
+
 	if err := leg.OnEmbedded(running, leg.Limits{}).SetUp(ctx, setup); err != nil {
 		return nil, err
 	}
