@@ -1,5 +1,6 @@
-// Package paths derives each Application's manifest-generate-paths from what it reads, audits the present
-// ones by Argo CD's own matching, and writes them into the user's files.
+// Package paths derives each Application's manifest-generate-paths annotation from the files that its render reads.
+// It audits the present annotations with Argo CD's own matching, and writes the derived ones into the user's files.
+// It leaves rendering to job/affected, and prints nothing.
 package paths
 
 import (
@@ -24,16 +25,20 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// Annotation is the key.
+// Annotation is the key of the manifest-generate-paths annotation.
 const Annotation = v1alpha1.AnnotationKeyManifestGeneratePaths
 
-// Audit judges the Applications of the working tree and, if asked, mends their files.
+// globCharacters make a path a pattern.
+const globCharacters = "*?["
+
+// Audit judges the annotations of the working tree's Applications. With write, it also corrects them in their files.
 func Audit(ctx context.Context, supply *run.Supply, request affected.Request, write bool) (*receipt.Paths, error) {
 	surveyor, err := affected.NewSurveyor(ctx, supply, request)
 	if err != nil {
 		return nil, err
 	}
 	defer surveyor.Close()
+
 	survey, err := surveyor.WorkingTree(ctx)
 	if err != nil {
 		return nil, surveyor.Masked(err)
@@ -50,14 +55,15 @@ func Audit(ctx context.Context, supply *run.Supply, request affected.Request, wr
 		Result:     finding.Pass,
 		Notes:      surveyor.Notes(),
 	}
-	var apps []*affected.App
+	var applications []*affected.App
 	for _, id := range slices.Sorted(maps.Keys(survey.Apps)) {
-		apps = append(apps, survey.Apps[id])
-		outcome.Applications = append(outcome.Applications, judge(survey, survey.Apps[id], files))
+		app := survey.Apps[id]
+		applications = append(applications, app)
+		outcome.Applications = append(outcome.Applications, judge(survey, app, files))
 	}
 
 	if write {
-		notes, err := writeAll(survey.Version.Set, apps, outcome.Applications)
+		notes, err := writeAll(survey.Version.Set, applications, outcome.Applications)
 		outcome.Notes = append(outcome.Notes, notes...)
 		if err != nil {
 			return nil, err
@@ -75,66 +81,48 @@ func Audit(ctx context.Context, supply *run.Supply, request affected.Request, wr
 	return outcome, nil
 }
 
-// judge takes the repository's files in order.
+// coverage is how an Application's present annotation compares with what its sources read.
+type coverage struct {
+	// patterns are the present annotation's paths, as Argo CD resolves them for the sources that render something.
+	patterns []string
+	// needed are the paths that an annotation must list.
+	needed []string
+	// missed are the inputs whose change the present annotation would not notice.
+	missed []string
+	// unknown says why no annotation can be derived, if none can.
+	unknown string
+	// usesRevision is true if a render depends on the commit itself, so that any annotation is too narrow.
+	usesRevision bool
+}
+
+// judge compares an Application's present annotation with the derived one. files is all of the repository, sorted.
 func judge(survey *affected.Survey, app *affected.App, files []string) receipt.PathsApplication {
+	c := coverageOf(survey, app, files)
 	a := receipt.PathsApplication{
 		Name:      app.Name,
 		Namespace: app.Namespace,
 		File:      app.File,
 		Present:   app.Annotations[Annotation],
 		Fit:       receipt.Fits,
+		Reason:    c.unknown,
+		Files:     c.missed,
 	}
-	var covers, matches []string
-	always := false
-	for _, s := range app.Sources {
-		patterns := apppath.GetSourceRefreshPaths(app.Application.Application, s.Spec)
-		if s.Spec.Path != "" || s.Spec.Chart != "" || len(app.Sources) == 1 {
-			matches = append(matches, patterns...)
-		}
-
-		if origin := s.Origins[""]; s.Incomplete {
-			a.Reason = s.Unknown
-			always = always || strings.Contains(s.Unknown, renderkey.RevisionVariable)
-		} else if origin.Tree == nil && origin.Pin == "" && apps.AddressOf(s.Spec).IsGit() {
-			a.Reason = cmp.Or(a.Reason, "one of its sources is in another repository")
-		}
-
-		for _, in := range s.Inputs {
-			if in.Implicit || !survey.AtHand(s.Origins[in.Ref]) {
-				continue
-			}
-			covers = append(covers, cover(in))
-			a.Files = append(
-				a.Files,
-				slices.DeleteFunc(
-					witnesses(in, files),
-					func(file string) bool { return apppath.AppFilesHaveChanged(patterns, []string{file}) },
-				)...)
-		}
-
-		if len(s.Inputs) > 0 && survey.AtHand(s.Origins[""]) {
-			covers = append(covers, path.Clean("./"+s.Spec.Path))
-		}
+	if c.unknown == "" {
+		a.Derived = annotationValue(c.needed, app.Spec.GetSources())
 	}
 
-	covers = outermost(covers)
-	if a.Reason == "" {
-		a.Derived = spell(covers, app.Spec.GetSources())
-	}
-
-	a.Files = slices.Compact(slices.Sorted(slices.Values(a.Files)))
 	switch {
-	case len(matches) == 0 && a.Derived == "":
+	case len(c.patterns) == 0 && a.Derived == "":
 		a.Fit = receipt.Needless
 		a.Reason = cmp.Or(a.Reason, "it reads nothing that a commit here can change")
-	case len(matches) == 0:
+	case len(c.patterns) == 0:
 		a.Fit = receipt.Missing
-	case len(a.Files) > 0 || always:
+	case len(c.missed) > 0 || c.usesRevision:
 		a.Fit = receipt.TooNarrow
-	case a.Reason != "":
+	case c.unknown != "":
 		a.Fit = receipt.Unknown
 	default:
-		a.Files = inVain(matches, covers, files)
+		a.Files = needlessMatches(c.patterns, c.needed, files)
 		if len(a.Files) > 0 && a.Derived != "" {
 			a.Fit = receipt.TooWide
 		}
@@ -143,42 +131,92 @@ func judge(survey *affected.Survey, app *affected.App, files []string) receipt.P
 	return a
 }
 
-// cover is the path to list for an input. A base counts with its folder, so that it may gain files.
-func cover(in renderkey.Input) string {
+func coverageOf(survey *affected.Survey, app *affected.App, files []string) (c coverage) {
+	for _, s := range app.Sources {
+		patterns := apppath.GetSourceRefreshPaths(app.Application.Application, s.Spec)
+		renders := s.Spec.Path != "" || s.Spec.Chart != "" || len(app.Sources) == 1
+		if renders {
+			c.patterns = append(c.patterns, patterns...)
+		}
+
+		origin := s.Origins[""]
+		if s.Incomplete {
+			c.unknown = s.Unknown
+			c.usesRevision = c.usesRevision || strings.Contains(s.Unknown, renderkey.RevisionVariable)
+		} else if origin.Tree == nil && origin.Pin == "" && apps.AddressOf(s.Spec).IsGit() {
+			c.unknown = cmp.Or(c.unknown, "one of its sources is in another repository")
+		}
+
+		for _, in := range s.Inputs {
+			if in.Implicit || !survey.AtHand(s.Origins[in.Ref]) {
+				continue
+			}
+
+			c.needed = append(c.needed, pathToList(in))
+			for _, file := range filesToNotice(in, files) {
+				if !apppath.AppFilesHaveChanged(patterns, []string{file}) {
+					c.missed = append(c.missed, file)
+				}
+			}
+		}
+
+		if len(s.Inputs) > 0 && survey.AtHand(origin) {
+			c.needed = append(c.needed, path.Clean("./"+s.Spec.Path))
+		}
+	}
+
+	c.needed = outermost(c.needed)
+	c.missed = sortedSet(c.missed)
+	return c
+}
+
+// pathToList returns the path that an annotation lists for an input. For a kustomization that is its folder, so
+// that files may be added to it.
+func pathToList(in renderkey.Input) string {
 	name := in.Path
 	if slices.Contains(kustomize.Names, path.Base(name)) {
 		name = path.Dir(name)
 	}
-	for strings.Contains(name, ";") || name != strings.TrimSpace(name) || (in.Kind == git.Absent && strings.ContainsAny(name, "*?[")) {
+
+	// Argo CD splits the annotation at semicolons and trims each path. A path that this would break, or that is a
+	// pattern, is replaced by a folder above it.
+	unlistable := func(name string) bool {
+		isPattern := in.Kind == git.Absent && strings.ContainsAny(name, globCharacters)
+		return strings.Contains(name, ";") || name != strings.TrimSpace(name) || isPattern
+	}
+	for unlistable(name) {
 		name = path.Dir(name)
 	}
 	return name
 }
 
-// witnesses are files whose change an annotation must notice for an input, with one that a folder may gain.
-func witnesses(in renderkey.Input, files []string) []string {
+// filesToNotice lists the files whose change an annotation must notice for an input. For a folder, that includes
+// examples of files that may be added to it.
+func filesToNotice(in renderkey.Input, files []string) []string {
 	switch {
-	case in.Kind == git.Absent && strings.ContainsAny(in.Path, "*?["):
-		return nil // it is a pattern, which stands beside its matches
+	case in.Kind == git.Absent && strings.ContainsAny(in.Path, globCharacters):
+		return nil // The input is a pattern, and its matches are inputs of their own.
 	case in.Kind != git.Folder:
 		return []string{in.Path}
-	case in.ID == "":
-		var gained []string
+	case in.ID == "": // The folder is only listed, and is not read as a whole.
+		var examples []string
 		for _, name := range in.Gains {
-			gained = append(gained, path.Join(in.Path, name))
+			examples = append(examples, path.Join(in.Path, name))
 		}
-		return gained
+		return examples
 	}
-	return append(under(in.Path, files), path.Join(in.Path, renderkey.NewFile))
+	return append(filesUnder(in.Path, files), path.Join(in.Path, renderkey.NewFile))
 }
 
-func under(dir string, files []string) []string {
+// filesUnder returns a copy of those of some sorted files that lie under a folder.
+func filesUnder(dir string, files []string) []string {
 	dir = path.Clean("./" + dir)
 	if dir == "." {
 		return slices.Clone(files)
 	}
+
 	from, _ := slices.BinarySearch(files, dir+"/")
-	to, _ := slices.BinarySearch(files, dir+"0") // the character after the slash
+	to, _ := slices.BinarySearch(files, dir+"0") // "0" is the character after the slash.
 	return slices.Clone(files[from:to])
 }
 
@@ -186,17 +224,25 @@ func within(name, dir string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
-func outermost(paths []string) []string {
-	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
-	return slices.DeleteFunc(slices.Clone(paths), func(name string) bool {
-		return slices.ContainsFunc(paths, func(dir string) bool { return dir != name && within(name, dir) })
-	})
+// sortedSet returns a sorted copy without duplicates.
+func sortedSet(items []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
 
-// spell writes paths from the repository's top, as a relative one would count from each source's folder.
-func spell(covers []string, sources v1alpha1.ApplicationSources) string {
+// outermost sorts some paths, and drops each one that lies within another.
+func outermost(paths []string) []string {
+	paths = sortedSet(paths)
+	isNested := func(name string) bool {
+		return slices.ContainsFunc(paths, func(dir string) bool { return dir != name && within(name, dir) })
+	}
+	return slices.DeleteFunc(slices.Clone(paths), isNested)
+}
+
+// annotationValue joins paths into an annotation. They start at the repository's root, because Argo CD resolves a
+// relative path against each source's folder. Only the folder of a single source is written as ".".
+func annotationValue(paths []string, sources v1alpha1.ApplicationSources) string {
 	var items []string
-	for _, name := range covers {
+	for _, name := range paths {
 		if len(sources) == 1 && name == path.Clean("./"+sources[0].Path) {
 			items = slices.Insert(items, 0, ".")
 		} else {
@@ -206,23 +252,28 @@ func spell(covers []string, sources v1alpha1.ApplicationSources) string {
 	return strings.Join(items, ";")
 }
 
-// inVain lists the files that patterns match and that lie outside all covers.
-func inVain(patterns, covers, files []string) (extra []string) {
-	for _, pattern := range patterns {
-		plain := pattern
-		for strings.ContainsAny(plain, `*?[\`) {
-			plain = path.Dir(plain)
-		}
-
-		candidates := under(plain, files)
-		if _, is := slices.BinarySearch(files, plain); is {
-			candidates = []string{plain}
-		}
-
-		extra = append(extra, slices.DeleteFunc(candidates, func(file string) bool {
-			return slices.ContainsFunc(covers, func(dir string) bool { return within(file, dir) }) ||
-				!apppath.AppFilesHaveChanged([]string{pattern}, []string{file})
-		})...)
+// needlessMatches lists the files that the patterns match, and that lie outside all needed paths.
+func needlessMatches(patterns, needed, files []string) (needless []string) {
+	isNeeded := func(file string) bool {
+		return slices.ContainsFunc(needed, func(dir string) bool { return within(file, dir) })
 	}
-	return slices.Compact(slices.Sorted(slices.Values(extra)))
+
+	for _, pattern := range patterns {
+		// A pattern can match only at or under its longest prefix without special characters.
+		prefix := pattern
+		for strings.ContainsAny(prefix, globCharacters+`\`) {
+			prefix = path.Dir(prefix)
+		}
+		candidates := filesUnder(prefix, files)
+		if _, isFile := slices.BinarySearch(files, prefix); isFile {
+			candidates = []string{prefix}
+		}
+
+		for _, file := range candidates {
+			if !isNeeded(file) && apppath.AppFilesHaveChanged([]string{pattern}, []string{file}) {
+				needless = append(needless, file)
+			}
+		}
+	}
+	return sortedSet(needless)
 }
