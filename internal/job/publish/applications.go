@@ -17,53 +17,49 @@ import (
 
 const applicationMark = "# Written by rehearse publish, which may replace it.\n"
 
-// applications are the child that syncs a ref, and the root that creates the child. The child is published beside
-// the render for the root to read, so that applying the root once is all that a cluster needs.
+// applications are two Argo CD Applications: the child syncs a ref, and the root creates the child. The child is
+// published beside the render, where the root reads it. So a cluster only needs the root to be applied once.
 type applications struct {
 	root, child oci.File
-	tag         string
+	// tag is the tag that the child is published under.
+	tag string
 }
 
-// planApplications writes nothing, and refuses a folder in which a file of the user's would be replaced.
+// planApplications prepares the two files without writing them. It fails if one would replace a user's own file.
 func (r *Repository) planApplications(b *bundle.Bundle, dir string) (*applications, error) {
 	if r.Ref.Layout {
-		return nil, fmt.Errorf(
-			"Argo CD cannot read the layout %s. Publish to a registry, or leave --applications out",
-			r.Ref.Repository,
-		) //nolint:staticcheck // a name
+		//nolint:staticcheck // The message starts with a name.
+		return nil, fmt.Errorf("Argo CD cannot read the layout %s. Publish to a registry, or leave --applications out",
+			r.Ref.Repository)
 	}
 
 	source := func(version string) *v1alpha1.ApplicationSource {
 		return &v1alpha1.ApplicationSource{RepoURL: r.Ref.At("").String(), TargetRevision: version, Path: "."}
 	}
 	tag := r.Ref.Version + "-application"
-	child, noChild := leg.Portable(
-		leg.Child(
-			b.Release,
-			source(r.Ref.Version),
-			v1alpha1.KubernetesInternalAPIServerAddr,
-			b.Namespace,
-			leg.DefaultApplication(),
-		),
-	)
-	root, noRoot := leg.Portable(leg.Root(b.Release+"-root", source(tag)))
+	server := v1alpha1.KubernetesInternalAPIServerAddr
+	childApp := leg.Child(b.Release, source(r.Ref.Version), server, b.Namespace, leg.DefaultApplication())
+	child, childErr := leg.Portable(childApp)
+	root, rootErr := leg.Portable(leg.Root(b.Release+"-root", source(tag)))
 
 	a := &applications{
 		root:  oci.File{Name: filepath.Join(dir, b.Release+"-root.yaml"), Data: root},
 		child: oci.File{Name: filepath.Join(dir, b.Release+".yaml"), Data: child},
 		tag:   tag,
 	}
-	return a, errors.Join(noChild, noRoot, checkReplaceable(a.root), checkReplaceable(a.child))
+	return a, errors.Join(childErr, rootErr, checkReplaceable(a.root), checkReplaceable(a.child))
 }
 
-// checkReplaceable also knows a file without the mark, as older releases wrote it.
+// checkReplaceable accepts a file with the mark. It also accepts the same content without the mark, which is how
+// older releases wrote it.
 func checkReplaceable(file oci.File) error {
 	return userfile.CheckReplaceable(file.Name, func(text []byte) bool {
 		return bytes.HasPrefix(text, []byte(applicationMark)) || bytes.Equal(text, file.Data)
 	})
 }
 
-func (r *Repository) deliverBy(a *applications) (written []string, err error) {
+// publishApplications publishes the child, and writes the files of both Applications.
+func (r *Repository) publishApplications(a *applications) (written []string, err error) {
 	artifact, err := oci.Content{Files: []oci.File{{Name: "application.yaml", Data: a.child.Data}}}.Pack()
 	if err != nil {
 		return nil, err

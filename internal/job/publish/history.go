@@ -1,18 +1,12 @@
 package publish
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/diagnose/compare"
 	"github.com/rehearse/rehearse/internal/model/finding"
-	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
-	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/render/bundle"
 	"github.com/rehearse/rehearse/internal/sys/oci"
 )
@@ -24,15 +18,15 @@ type Revision struct {
 	Current  bool          `json:"current"`
 	Origin   bundle.Origin `json:"origin"`
 	Objects  int           `json:"objects"`
-	// Tags are those that are known to have had it.
+	// Tags lists the tags that are known to have pointed to the revision.
 	Tags []string `json:"tags,omitempty"`
-	// Changed names the objects that differ from what its tag had before. SameAs is the first revision with this
-	// content, if that is another.
+	// Changed names the objects that differ from the previous revision of the same tag. SameAs is the first revision
+	// with the same content, if that is an earlier one.
 	Changed []string `json:"changed"`
 	SameAs  int      `json:"sameAs,omitempty"`
-	// Receipts are the results of those that are attached.
+	// Receipts holds the result of each attached receipt.
 	Receipts []finding.Result `json:"receipts,omitempty"`
-	// LostReceipts counts those that the registry has removed.
+	// LostReceipts counts the attached receipts that the registry has removed.
 	LostReceipts int `json:"lostReceipts,omitempty"`
 
 	index *bundle.Index
@@ -61,14 +55,12 @@ func (r *Repository) History() (*History, error) {
 			return nil, err
 		}
 
-		if i := slices.IndexFunc(
-			history.Revisions,
-			func(earlier Revision) bool { return earlier.Digest == revision.Digest },
-		); i >= 0 {
+		sameContent := func(earlier Revision) bool { return earlier.Digest == revision.Digest }
+		if i := slices.IndexFunc(history.Revisions, sameContent); i >= 0 {
 			revision.SameAs = history.Revisions[i].Revision
 		}
 
-		revision.Changed = changed(history.before(revision, r.Ref.Version), revision.index)
+		revision.Changed = changedObjects(history.previousIndex(revision, r.Ref.Version), revision.index)
 		history.Revisions = append(history.Revisions, revision)
 	}
 	return history, nil
@@ -85,8 +77,15 @@ func (r *Repository) describe(l *lineage, number int) (Revision, error) {
 		return Revision{}, err
 	}
 
-	revision := Revision{Revision: number, Digest: oci.Digest(manifest), Current: number == l.current,
-		Origin: index.Origin, Objects: len(index.Objects), Tags: l.hadBy(number), index: index}
+	revision := Revision{
+		Revision: number,
+		Digest:   oci.Digest(manifest),
+		Current:  number == l.current,
+		Origin:   index.Origin,
+		Objects:  len(index.Objects),
+		Tags:     l.tagsThatHad(number),
+		index:    index,
+	}
 
 	attached, err := r.attached(l.listing, manifest)
 	for _, a := range attached {
@@ -99,24 +98,25 @@ func (r *Repository) describe(l *lineage, number int) (Revision, error) {
 	return revision, err
 }
 
-// before is the index of the last revision so far that had the same tag: own, if the new one had that.
-func (h *History) before(next Revision, own string) *bundle.Index {
-	if len(next.Tags) > 0 && !slices.Contains(next.Tags, own) {
-		own = next.Tags[0]
+// previousIndex returns the index of the last revision so far that shares a tag with next. It goes by the given tag
+// if next had it, and else by next's first tag. If next has no known tag, any revision counts.
+func (h *History) previousIndex(next Revision, tag string) *bundle.Index {
+	if len(next.Tags) > 0 && !slices.Contains(next.Tags, tag) {
+		tag = next.Tags[0]
 	}
 
-	found := &bundle.Index{}
-	for _, earlier := range h.Revisions {
-		if len(next.Tags) == 0 || slices.Contains(earlier.Tags, own) {
-			found = earlier.index
+	for _, earlier := range slices.Backward(h.Revisions) {
+		if len(next.Tags) == 0 || slices.Contains(earlier.Tags, tag) {
+			return earlier.index
 		}
 	}
-	return found
+	return &bundle.Index{}
 }
 
-func changed(from, to *bundle.Index) []string {
+func changedObjects(from, to *bundle.Index) []string {
 	before := contentsOf(from)
 	now := contentsOf(to)
+
 	names := []string{}
 	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(now)) {
 		if before[key] != now[key] {
@@ -128,6 +128,7 @@ func changed(from, to *bundle.Index) []string {
 	return slices.Compact(names)
 }
 
+// contentsOf maps each object to its digest, and each Secret to its type and keys.
 func contentsOf(index *bundle.Index) map[object.Key]string {
 	contents := map[object.Key]string{}
 	for _, entry := range index.Objects {
@@ -137,90 +138,4 @@ func contentsOf(index *bundle.Index) map[object.Key]string {
 		contents[secret.Key()] = fmt.Sprint(secret.Type, secret.Keys)
 	}
 	return contents
-}
-
-// Difference is how two renders differ.
-type Difference struct {
-	From    string                 `json:"from"`
-	To      string                 `json:"to"`
-	Objects []compare.ObjectChange `json:"objects"`
-	// Note says what was taken on trust.
-	Note string `json:"note,omitempty"`
-}
-
-var bareRevision = regexp.MustCompile(`^r?[1-9]\d*$`)
-
-// Diff compares two renders. The arguments are a ref and up to two of its revisions, or two of folders and refs.
-func Diff(ctx context.Context, args []string, plainHTTP bool) (*Difference, error) {
-	var sides [2]*bundle.Bundle
-	var names [2]string
-	var note string
-	places := []string{args[0], args[len(args)-1]}
-	versions := []string{"", ""}
-	if len(args) != 2 || (bareRevision.MatchString(args[1]) && !bundle.IsFolder(args[0])) {
-		places[1] = args[0]
-		copy(versions, args[1:])
-	}
-
-	for i, place := range places {
-		names[i] = place
-		if bundle.IsFolder(place) {
-			if len(args) != 2 {
-				return nil, fmt.Errorf(
-					"%s is a render's folder, which has no revisions. Give one other folder or reference to compare it with",
-					place,
-				)
-			}
-			var err error
-			if sides[i], err = bundle.ReadWhole(place); err != nil {
-				return nil, err
-			}
-			continue
-		}
-
-		r, err := Open(ctx, place, plainHTTP)
-		if err == nil && len(args) == 1 && i == 0 {
-			versions[0], note, err = r.Previous()
-		}
-		if err == nil {
-			sides[i], err = r.Pull(versions[i])
-		}
-		if err != nil {
-			return nil, err
-		}
-
-		names[i] = r.Ref.At(cmp.Or(versions[i], r.Ref.Version)).String()
-	}
-
-	secrets := redact.New()
-	for _, side := range sides {
-		side.Teach(secrets)
-	}
-
-	// Where one side has no Secrets, only their keys can be compared.
-	if len(sides[0].Withheld())+len(sides[1].Withheld()) > 0 {
-		for _, side := range sides {
-			side.Manifests = slices.DeleteFunc(
-				side.Manifests,
-				func(m manifest.Manifest) bool { return m.Key().IsSecret() },
-			)
-		}
-	}
-
-	changes := compare.Renders(sides[0].Whole(), sides[1].Whole(), secrets)
-	maskExposed(changes, slices.Concat(sides[0].Exposed, sides[1].Exposed))
-	return &Difference{From: names[0], To: names[1], Objects: changes, Note: note}, nil
-}
-
-// maskExposed hides every text in an object that is known to hold a credential. Which one that is may not be known any
-// more.
-func maskExposed(changes []compare.ObjectChange, exposed []bundle.Exposure) {
-	mask := func(value any) any {
-		return object.MapStrings(value, func(object.Path, string) string { return redact.Mask })
-	}
-	for _, change := range changes {
-		for i := 0; i < len(change.Fields) && slices.ContainsFunc(exposed, func(e bundle.Exposure) bool { return e.In.Key() == change.Object.Key() }); i++ {
-			change.Fields[i].From, change.Fields[i].To = mask(change.Fields[i].From), mask(change.Fields[i].To)
-		}
-	}
 }

@@ -9,19 +9,20 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
-// lineage is the history of the ref's own tag. Revisions are numbered across all tags of a repository, and a publish
-// may be cut off before its tag moves, so the numbers alone say nothing of what a tag had.
+// lineage is the history of the ref's own tag. The revision numbers alone do not tell that history: they are shared
+// by all tags of a repository, and a publish may be interrupted before it moves its tag.
 type lineage struct {
 	*listing
 	repository *Repository
-	own        []move
-	// at is the manifest that the tag points to, or nil. current is its revision, or 0.
-	at      []byte
-	current int
+	// ownMoves are the recorded moves of the ref's tag, oldest first.
+	ownMoves []move
+	// manifest is the one that the tag points to, or nil. current is that manifest's revision, or 0.
+	manifest []byte
+	current  int
 }
 
 func (r *Repository) lineage() (*lineage, error) {
-	at, err := r.intactManifest(r.Ref.Version)
+	manifest, err := r.intactManifest(r.Ref.Version)
 	if err != nil {
 		return nil, err
 	}
@@ -31,22 +32,23 @@ func (r *Repository) lineage() (*lineage, error) {
 		return nil, err
 	}
 
-	l := &lineage{listing: listed, repository: r, own: listed.moves[fitted(r.Ref.Version)], at: at}
-	if at == nil {
+	l := &lineage{listing: listed, repository: r, ownMoves: listed.moves[shortenTag(r.Ref.Version)], manifest: manifest}
+	if manifest == nil {
 		return l, nil
 	}
 
-	// The last move may not be noted: its publish was cut off just then, or another tool made it.
+	// The last recorded move is tried first, and then every revision. The tag's latest move is not recorded if its
+	// publish was interrupted just then, or if another tool made it.
 	candidates := slices.Clone(l.revisions)
-	if len(l.own) > 0 {
-		candidates = append(candidates, l.own[len(l.own)-1].revision)
+	if len(l.ownMoves) > 0 {
+		candidates = append(candidates, l.ownMoves[len(l.ownMoves)-1].revision)
 	}
 
-	l.current, err = l.last(candidates, func(manifest []byte) bool { return bytes.Equal(manifest, at) })
+	l.current, err = l.findLast(candidates, func(other []byte) bool { return bytes.Equal(other, manifest) })
 	return l, err
 }
 
-// intactManifest is nil for one that is missing or damaged.
+// intactManifest returns a version's manifest, or nil if it is missing or damaged.
 func (r *Repository) intactManifest(version string) ([]byte, error) {
 	manifest, err := r.Store.Manifest(version)
 	if isDamage(err) {
@@ -56,53 +58,68 @@ func (r *Repository) intactManifest(version string) ([]byte, error) {
 }
 
 func isDamage(err error) bool {
-	_, is := errors.AsType[oci.Damage](err)
-	return is
+	_, ok := errors.AsType[oci.Damage](err)
+	return ok
 }
 
-// last returns the last of some revisions whose manifest fits, or 0. That of a lost revision is nil.
-func (l *lineage) last(revisions []int, fits func(manifest []byte) bool) (int, error) {
+// findLast returns the last of some revisions whose manifest matches, or 0. A lost revision's manifest is nil.
+func (l *lineage) findLast(revisions []int, matches func(manifest []byte) bool) (int, error) {
 	for _, number := range slices.Backward(revisions) {
 		manifest, err := l.repository.intactManifest(tagOf(number))
 		if err != nil {
 			return 0, err
 		}
-		if fits(manifest) {
+		if matches(manifest) {
 			return number, nil
 		}
 	}
 	return 0, nil
 }
 
-// had lists the revisions that the tag is known to have had, oldest first.
-func (l *lineage) had() (revisions []int) {
-	for _, m := range l.own {
+// ownRevisions lists the revisions that the tag is known to have had, oldest first.
+func (l *lineage) ownRevisions() (revisions []int) {
+	for _, m := range l.ownMoves {
 		revisions = append(revisions, m.revision)
 	}
-	if l.current > 0 && (len(revisions) == 0 || revisions[len(revisions)-1] != l.current) {
+
+	if l.currentIsUnrecorded() {
 		revisions = append(revisions, l.current)
 	}
 	return revisions
 }
 
-// previous is the last other content that the tag had. note is not empty if that is only likely.
+// currentIsUnrecorded reports whether the tag points to a revision that is not that of its last recorded move.
+func (l *lineage) currentIsUnrecorded() bool {
+	if l.current <= 0 {
+		return false
+	}
+	return len(l.ownMoves) == 0 || l.ownMoves[len(l.ownMoves)-1].revision != l.current
+}
+
+// previous returns the tag's last revision whose content differs from the current one.
+// If that revision is only a likely guess, note says so.
 func (l *lineage) previous() (version, note string, err error) {
 	ref := l.repository.Ref
-	had := l.had()
-	differs := func(manifest []byte) bool { return !bytes.Equal(manifest, l.at) }
+	own := l.ownRevisions()
+	differs := func(manifest []byte) bool { return !bytes.Equal(manifest, l.manifest) }
 
-	number, err := l.last(had, differs)
+	number, err := l.findLast(own, differs)
 	if err != nil || number > 0 {
 		return tagOf(number), "", err
 	}
 
-	// A ref that names a revision has no tag to go by.
+	// The tag may have had an older revision from before moves were recorded. A ref that names a revision has no tag
+	// to go by, so for such a ref every older revision counts.
 	isRevision := isReserved(ref.Version)
-	older := slices.DeleteFunc(slices.Clone(l.revisions), func(n int) bool {
-		return len(had) == 0 || n >= had[0] || (l.isTracked(n) && !isRevision)
-	})
-	number, err = l.last(older, differs)
+	var older []int
+	for _, n := range l.revisions {
+		isOlder := len(own) > 0 && n < own[0]
+		if isOlder && (isRevision || !l.isTracked(n)) {
+			older = append(older, n)
+		}
+	}
 
+	number, err = l.findLast(older, differs)
 	switch {
 	case err != nil:
 		return "", "", err
@@ -113,41 +130,35 @@ func (l *lineage) previous() (version, note string, err error) {
 	case len(l.followed) > 1:
 		return "", "", fmt.Errorf(
 			"%s: an older release of rehearse published the earlier revisions, and did not note which tag had each. "+
-				"Name the revision that you mean; `rehearse history %[1]s` lists them",
-			ref,
-		)
+				"Name the revision that you mean; `rehearse history %[1]s` lists them", ref)
 	}
 
-	return tagOf(
-			number,
-		), fmt.Sprintf(
-			"Revision %d is from an older release of rehearse, which did not note whether the tag had it. "+
-				"It was taken as the repository has no other tag.",
-			number,
-		), nil
+	note = fmt.Sprintf("Revision %d is from an older release of rehearse, which did not note whether the tag had it. "+
+		"It was taken as the repository has no other tag.", number)
+	return tagOf(number), note, nil
 }
 
-// checkHad refuses content that the tag is known never to have had.
-func (l *lineage) checkHad(version string, manifest []byte) error {
+// checkTagHad refuses content that the tag is known never to have had.
+func (l *lineage) checkTagHad(version string, manifest []byte) error {
 	untracked := slices.DeleteFunc(slices.Clone(l.revisions), l.isTracked)
-	number, err := l.last(
-		append(untracked, l.had()...),
-		func(other []byte) bool { return bytes.Equal(other, manifest) },
-	)
-	if err == nil && number == 0 {
-		err = fmt.Errorf(
-			"%s never had %s. `rehearse history %[1]s` shows which tag had each revision. If you mean it, add --any-revision",
-			l.repository.Ref,
-			version,
-		)
+	candidates := slices.Concat(untracked, l.ownRevisions())
+	number, err := l.findLast(candidates, func(other []byte) bool { return bytes.Equal(other, manifest) })
+	if err != nil {
+		return err
 	}
-	return err
+
+	if number == 0 {
+		return fmt.Errorf("%s never had %s. `rehearse history %[1]s` shows which tag had each revision. "+
+			"If you mean it, add --any-revision", l.repository.Ref, version)
+	}
+	return nil
 }
 
-// moveTo points the tag to a revision. A move is noted only once it is made, so first the one before is, if it was not.
+// moveTo points the tag to a revision. A move is recorded only after it is made, so the previous move may have no
+// record yet. In that case the previous move is recorded first.
 func (l *lineage) moveTo(revision int, manifest []byte) error {
-	if len(l.had()) > len(l.own) {
-		if err := l.note(l.current, l.at); err != nil {
+	if l.currentIsUnrecorded() {
+		if err := l.recordMove(l.current, l.manifest); err != nil {
 			return err
 		}
 	}
@@ -155,19 +166,19 @@ func (l *lineage) moveTo(revision int, manifest []byte) error {
 	if err := l.repository.Store.Tag(manifest, l.repository.Ref.Version); err != nil {
 		return err
 	}
-	if err := l.note(revision, manifest); err != nil {
+	if err := l.recordMove(revision, manifest); err != nil {
 		return fmt.Errorf("%s is now revision %d, but: %w", l.repository.Ref, revision, err)
 	}
 	return nil
 }
 
-func (l *lineage) note(revision int, manifest []byte) error {
+func (l *lineage) recordMove(revision int, manifest []byte) error {
 	next := move{step: 1, revision: revision}
-	if len(l.own) > 0 {
-		next.step += l.own[len(l.own)-1].step
+	if len(l.ownMoves) > 0 {
+		next.step += l.ownMoves[len(l.ownMoves)-1].step
 	}
 
-	l.own = append(l.own, next)
+	l.ownMoves = append(l.ownMoves, next)
 	return l.repository.Store.Tag(manifest, next.tagFor(l.repository.Ref.Version))
 }
 

@@ -1,5 +1,6 @@
-// Package publish keeps numbered revisions of a render in an OCI repository. Revision N is the tag rN, which
-// is written once. Then the tag that consumers follow moves, and a further tag notes that it did.
+// Package publish keeps numbered revisions of a render in an OCI repository, and lists, compares, verifies and rolls
+// back those revisions. Revision N is the tag rN, which is written once. After that the tag that consumers follow is
+// moved, and a further tag records the move. The package keeps no state outside the repository.
 package publish
 
 import (
@@ -24,11 +25,11 @@ const DefaultTag = "latest"
 type Repository struct {
 	Ref   oci.Ref
 	Store oci.Store
-	// reopen logs in anew.
+	// reopen returns a new Store, which logs in again.
 	reopen func() (oci.Store, error)
 }
 
-// Open reads nothing yet.
+// Open returns the repository that a ref names. It reads nothing from the repository yet.
 func Open(ctx context.Context, text string, plainHTTP bool) (*Repository, error) {
 	ref, err := oci.ParseRef(text)
 	if err != nil {
@@ -43,9 +44,9 @@ func Open(ctx context.Context, text string, plainHTTP bool) (*Repository, error)
 	return r, err
 }
 
-// addRevision gives a stored manifest the next number. A registry cannot create a tag only if it is new, so a
-// publisher first claims the number under a tag of its own, and takes it only if it then sees no other claim.
-// Of two that race, at least one sees the other and tries a higher number.
+// addRevision gives a stored manifest the next revision number. A registry has no atomic way to create a tag only if
+// it is new. So a publisher first claims the number with a tag of its own, and takes the number only if it then sees
+// no other claim. Of two publishers that race, at least one sees the other's claim and tries a higher number.
 func (r *Repository) addRevision(manifest []byte) (int, error) {
 	own := short(oci.Digest(manifest))
 	isContested := func(listed *listing, number int) bool {
@@ -66,6 +67,7 @@ func (r *Repository) addRevision(manifest []byte) (int, error) {
 		if err := r.Store.Tag(manifest, fmt.Sprintf("claim-r%d-%s", number, own)); err != nil {
 			return 0, err
 		}
+
 		if listed, err = r.list(); err != nil {
 			return 0, err
 		}
@@ -76,12 +78,11 @@ func (r *Repository) addRevision(manifest []byte) (int, error) {
 		time.Sleep(rand.N(time.Duration(attempt+1) * 50 * time.Millisecond))
 	}
 
-	return 0, fmt.Errorf(
-		"%s: no revision number could be claimed. Others publish at the same time, or the registry is slow to list its tags. Try again",
-		r.Ref,
-	)
+	return 0, fmt.Errorf("%s: no revision number could be claimed. "+
+		"Others publish at the same time, or the registry is slow to list its tags. Try again", r.Ref)
 }
 
+// takeNumber writes a revision's tag. Before that, it marks the first revision from which moves are recorded.
 func (r *Repository) takeNumber(listed *listing, number int, manifest []byte) error {
 	if !listed.isTracked(number) {
 		if err := r.Store.Tag(manifest, "tracked-from-"+tagOf(number)); err != nil {
@@ -91,24 +92,25 @@ func (r *Repository) takeNumber(listed *listing, number int, manifest []byte) er
 	return r.Store.Tag(manifest, tagOf(number))
 }
 
-// store makes sure that an artifact is whole in the repository, and gives it a tag unless that is empty.
+// store makes sure that the repository has an intact copy of an artifact, and tags it unless tag is empty.
 func (r *Repository) store(artifact *oci.Artifact, tag string) error {
 	if tag != "" {
-		there, err := r.intactManifest(tag)
-		if err != nil || (bytes.Equal(there, artifact.Manifest) && r.checkWhole(there) == nil) {
+		tagged, err := r.intactManifest(tag)
+		if err != nil {
 			return err
+		}
+		alreadyStored := bytes.Equal(tagged, artifact.Manifest) && r.checkBlobs(tagged) == nil
+		if alreadyStored {
+			return nil
 		}
 	}
 
 	if err := r.Store.Push(artifact); err != nil {
 		return err
 	}
-	if err := r.checkWhole(artifact.Manifest); err != nil {
-		return fmt.Errorf(
-			"%s: %w. The registry takes no new copy of what it thinks it has. Delete that there, and publish again",
-			r.Ref,
-			err,
-		)
+	if err := r.checkBlobs(artifact.Manifest); err != nil {
+		return fmt.Errorf("%s: %w. The registry takes no new copy of what it thinks it has. "+
+			"Delete that there, and publish again", r.Ref, err)
 	}
 
 	if tag == "" {
@@ -117,8 +119,8 @@ func (r *Repository) store(artifact *oci.Artifact, tag string) error {
 	return r.Store.Tag(artifact.Manifest, tag)
 }
 
-// checkWhole reads every blob of a stored artifact.
-func (r *Repository) checkWhole(manifest []byte) error {
+// checkBlobs reads every blob of a stored artifact, and fails if one is missing or damaged.
+func (r *Repository) checkBlobs(manifest []byte) error {
 	described, err := oci.Describe(manifest)
 	if err != nil {
 		return err
@@ -132,19 +134,17 @@ func (r *Repository) checkWhole(manifest []byte) error {
 	return nil
 }
 
-// Resolve returns the manifest of a revision, a tag or a digest; without one, that of the ref.
+// Resolve returns the manifest of a revision, a tag or a digest. An empty version means the ref's own.
 func (r *Repository) Resolve(version string) (oci.Ref, []byte, error) {
 	if _, err := strconv.Atoi(version); err == nil {
 		version = "r" + version
 	}
 	ref := r.Ref.At(cmp.Or(version, r.Ref.Version))
+
 	manifest, err := r.Store.Manifest(ref.Version)
 	if err == nil && manifest == nil {
-		err = fmt.Errorf(
-			"%s does not exist. Check the name; `rehearse history %s` lists the revisions",
-			ref,
-			ref.At(""),
-		)
+		err = fmt.Errorf("%s does not exist. Check the name; `rehearse history %s` lists the revisions",
+			ref, ref.At(""))
 	}
 	return ref, manifest, err
 }
