@@ -1,6 +1,7 @@
 // Command rehearse plays a Helm chart's delivery on a throwaway Kubernetes control plane.
 //
-// The one binary is also each of its own children: a cluster, Argo CD, and the helm and kustomize that Argo CD runs.
+// The same binary also runs as each of its child processes: a cluster, Argo CD, and the helm and kustomize that
+// Argo CD calls. This package only picks which of those a process is.
 package main
 
 import (
@@ -21,6 +22,7 @@ import (
 
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
+// run picks the program by the name that the binary was called under, or else by the child role in its arguments.
 func run(name string, args []string) int {
 	switch name {
 	case "helm":
@@ -36,11 +38,16 @@ func run(name string, args []string) int {
 		argo.Role:     argocd.Run,
 		render.Role:   render.Run,
 	}
-	if len(args) == 2 && args[0] == child.Marker && roles[args[1]] != nil {
-		defer child.Profile(args[1])()
-		fmt.Fprintln(os.Stderr, roles[args[1]](context.Background()))
+	isChild := len(args) == 2 && args[0] == child.Marker
+	if isChild && roles[args[1]] != nil {
+		role := args[1]
+		defer child.Profile(role)()
+
+		err := roles[role](context.Background())
+		fmt.Fprintln(os.Stderr, err)
 		return 2
 	}
+
 	defer child.Profile("rehearse")()
 	return cli.Main(args)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -26,10 +25,8 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
   rehearse chart ./mychart --watch`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return fmt.Errorf(
-					"chart takes one chart, and got %d arguments. Try `rehearse chart ./mychart`; the release's name goes in --release",
-					len(args),
-				)
+				return fmt.Errorf("chart takes one chart, and got %d arguments. "+
+					"Try `rehearse chart ./mychart`; the release's name goes in --release", len(args))
 			}
 			return nil
 		},
@@ -38,50 +35,32 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 	flags := newChartFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request, err := flags.request(command, args[0])
-		if err == nil {
-			err = flags.prepare(request.Facts)
-		}
 		if err != nil {
+			return err
+		}
+		if err := flags.prepare(request.Facts); err != nil {
 			return err
 		}
 
 		return withSupply(command, func(supply *run.Supply) error {
-			once := func(ctx context.Context) error { return rehearse(ctx, command, supply, request, &flags.output) }
-			if flags.stream {
-				return watch(command, supply, request, once)
+			runOnce := func(ctx context.Context) error {
+				return runChart(ctx, command, supply, request, &flags.output)
 			}
-			return once(command.Context())
+			if flags.watching {
+				return watchChart(command, supply, request, runOnce)
+			}
+			return runOnce(command.Context())
 		})
 	}
 
 	return command
 }
 
-func withSupply(command *cobra.Command, use func(*run.Supply) error) error {
-	supply, err := run.NewSupply()
-	if err != nil {
-		return err
-	}
-
-	supply.Say = func(text string) { fmt.Fprintln(command.ErrOrStderr(), report.Printable(text)) }
-	err = use(supply)
-	if closeErr := supply.Close(); closeErr != nil {
-		if _, isVerdict := errors.AsType[verdict](err); isVerdict {
-			return closeErr
-		}
-		return errors.Join(err, closeErr)
-	}
-	return err
-}
-
-func rehearse(
-	ctx context.Context,
-	command *cobra.Command,
-	supply *run.Supply,
-	request *run.Request,
-	results *output,
+// runChart rehearses the chart once, stores the results and prints them.
+func runChart(
+	ctx context.Context, command *cobra.Command, supply *run.Supply, request *run.Request, results *output,
 ) error {
-	// Under --watch, the run before has left one.
+	// Under --watch, the previous run has left its receipt in the folder.
 	if results.out != "" {
 		if err := receipt.Withdraw(results.out); err != nil {
 			return err
@@ -91,29 +70,29 @@ func rehearse(
 	board := newBoard(command)
 	outcome, err := run.Chart(ctx, supply, request, board)
 	board.Close()
-	if err == nil {
-		err = results.store(outcome.Chart, outcome.Spec.Artifacts, outcome.Lacks)
-	}
 	if err != nil {
 		return err
 	}
-	return results.conclude(
-		command,
-		outcome.Spec.Result,
-		outcome.Chart,
-		func(style report.Style) string { return report.Text(outcome.Chart, style) },
-	)
+
+	if err := results.store(outcome.Chart, outcome.Spec.Artifacts, outcome.Lacks); err != nil {
+		return err
+	}
+	return results.conclude(command, outcome.Spec.Result, outcome.Chart, func(style report.Style) string {
+		return report.Text(outcome.Chart, style)
+	})
 }
 
-// watch goes on past every verdict and error: the next save may mend it.
-func watch(command *cobra.Command, supply *run.Supply, request *run.Request, once func(context.Context) error) error {
+// watchChart calls runOnce again whenever an input is saved. No verdict or error ends it, because the next save may
+// fix the problem.
+func watchChart(
+	command *cobra.Command, supply *run.Supply, request *run.Request, runOnce func(context.Context) error,
+) error {
 	stderr := command.ErrOrStderr()
 	return run.Watch(command.Context(), supply, request, run.Watcher{
 		Rehearse: func(ctx context.Context) {
-			if err := once(ctx); err != nil && ctx.Err() == nil {
-				if _, isVerdict := errors.AsType[verdict](err); !isVerdict {
-					printError(stderr, err)
-				}
+			err := runOnce(ctx)
+			if err != nil && ctx.Err() == nil && !isVerdict(err) {
+				printError(stderr, err)
 			}
 		},
 		Warm: func() { fmt.Fprintln(stderr, "\nWatching for changes. Ctrl-C ends.") },

@@ -13,10 +13,11 @@ import (
 	"github.com/rehearse/rehearse/internal/model/manifest"
 )
 
-// chartFlags are those of `rehearse chart`.
+// chartFlags holds the flags of `rehearse chart`. `rehearse render` uses a part of them.
 type chartFlags struct {
 	run.Request
 	output
+	// inputs are the NAME=VALUE pairs of --input.
 	inputs []string
 }
 
@@ -25,132 +26,110 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 		Request: run.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}},
 	}
 	f.renderFlags(command)
+
 	flags := command.Flags()
 	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
 	flags.StringVar(&f.With, "chart", "", "for an installer's package, the `CHART` of the helm and argocd legs")
 	someOf(command, &f.Legs, "legs", "the ways to deliver", delivery.Legs)
 	someOf(command, &f.Phases, "phases", "what to play; install always is", delivery.Phases)
+
 	flags.StringVar(&f.From.Ref, "from", "", "the older `CHART` to upgrade from; adds the upgrade phase")
-	flags.StringVar(
-		&f.From.Version,
-		"from-version",
-		"",
-		"the `version` of --from; alone, an older version of the same chart",
-	)
-	flags.StringSliceVar(
-		&f.FromValues,
-		"from-values",
-		nil,
-		"values `FILE` of the older chart (default: the same values)",
-	)
+	flags.StringVar(&f.From.Version, "from-version", "",
+		"the `version` of --from; alone, an older version of the same chart")
+	flags.StringSliceVar(&f.FromValues, "from-values", nil,
+		"values `FILE` of the older chart (default: the same values)")
+
 	flags.StringArrayVar(&f.SyncOptions, "sync-option", nil, "a sync option `K=V` for the argocd leg; repeatable")
-	flags.StringVar(
-		&f.Application,
-		"application",
-		"",
-		"take the argocd leg's options from the Application in this `FILE`",
-	)
-	flags.StringVar(
-		&f.Config,
-		"config",
-		"",
-		"the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)",
-	)
-	playFlags(command, &f.Target, 10*time.Minute)
+	flags.StringVar(&f.Application, "application", "",
+		"take the argocd leg's options from the Application in this `FILE`")
+
+	flags.StringVar(&f.Config, "config", "",
+		"the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
+	clusterFlags(command, &f.Target, 10*time.Minute)
 	f.receiptFlags(command)
-	flags.BoolVar(&f.stream, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
+	flags.BoolVar(&f.watching, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
 	return f
 }
 
-// renderFlags are those that decide what is rendered.
+// renderFlags adds the flags that decide what is rendered.
 func (f *chartFlags) renderFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	f.Hooks = manifest.InstallHooks
 	f.helmFlags(command)
 	targetFlags(command, &f.Target)
+
+	f.Hooks = manifest.InstallHooks
 	oneOf(command, &f.Hooks, "hooks", "", "which hooks the render of apply and oci keeps", manifest.HookPolicies...)
-	flags.StringSliceVarP(
-		&f.APIVersions,
-		"api-versions",
-		"a",
-		nil,
-		"API `versions` for .Capabilities in the render of apply and oci",
-	)
+	flags.StringSliceVarP(&f.APIVersions, "api-versions", "a", nil,
+		"API `versions` for .Capabilities in the render of apply and oci")
+
 	flags.StringVar(&f.Base, "base", "", "the `NAME` of a package's base (default: its default one)")
-	flags.StringSliceVar(
-		&f.Components,
-		"component",
-		nil,
-		"the `NAME` of an installer's component, or none; repeatable (default: its default ones)",
-	)
+	flags.StringSliceVar(&f.Components, "component", nil,
+		"the `NAME` of an installer's component, or none; repeatable (default: its default ones)")
 	flags.StringArrayVar(&f.inputs, "input", nil, "an installer's input, as `NAME=VALUE`; repeatable")
 }
 
-// helmFlags are those of `helm install`, under Helm's names.
+// helmFlags adds the flags of `helm install`, under Helm's names.
 func (f *chartFlags) helmFlags(command *cobra.Command) {
 	flags := command.Flags()
-	source := &f.Chart
-	values := &f.Values
 	flags.StringVarP(&f.Namespace, "namespace", "n", "default", "the release's namespace")
 	flags.StringVar(&f.Release, "release", "", "the release's `NAME` (default: the chart's)")
+
+	values := &f.Values
 	flags.StringSliceVarP(&values.ValueFiles, "values", "f", nil, "a values `FILE` or URL; repeatable")
 	flags.StringArrayVar(&values.Values, "set", nil, "set values, as `a.b=c`")
 	flags.StringArrayVar(&values.StringValues, "set-string", nil, "set values that stay text, as `a.b=c`")
 	flags.StringArrayVar(&values.FileValues, "set-file", nil, "set values from files, as `a.b=PATH`")
 	flags.StringArrayVar(&values.JSONValues, "set-json", nil, "set values from JSON, as `a.b=JSON`")
 	flags.StringArrayVar(&values.LiteralValues, "set-literal", nil, "set one value to literal text, as `a.b=c`")
-	flags.BoolVar(
-		&f.SkipSchemaValidation,
-		"skip-schema-validation",
-		false,
-		"do not check the values against the chart's schema",
-	)
+	flags.BoolVar(&f.SkipSchemaValidation, "skip-schema-validation", false,
+		"do not check the values against the chart's schema")
+
+	source := &f.Chart
 	flags.StringVar(&source.Version, "version", "", "the chart's version or version range (default: the latest)")
 	flags.BoolVar(&source.Devel, "devel", false, "consider development versions too")
 	flags.StringVar(&source.Repo, "repo", "", "the `URL` of the chart's repository")
 	flags.StringVar(&source.Username, "username", "", "for the repository or registry")
 	flags.StringVar(&source.Password, "password", "", "for the repository or registry")
-	flags.BoolVar(
-		&source.PassCredentials,
-		"pass-credentials",
-		false,
-		"send the credentials to every host that the repository names",
-	)
+	flags.BoolVar(&source.PassCredentials, "pass-credentials", false,
+		"send the credentials to every host that the repository names")
+
 	flags.StringVar(&source.CAFile, "ca-file", "", "trust the certificates in this `FILE`")
 	flags.StringVar(&source.CertFile, "cert-file", "", "the client certificate's `FILE`")
 	flags.StringVar(&source.KeyFile, "key-file", "", "the client key's `FILE`")
-	flags.BoolVar(
-		&source.InsecureSkipTLSVerify,
-		"insecure-skip-tls-verify",
-		false,
-		"do not check the server's certificate",
-	)
+	flags.BoolVar(&source.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false,
+		"do not check the server's certificate")
 	flags.BoolVar(&source.PlainHTTP, "plain-http", false, "talk to the registry without TLS")
 }
 
-// request completes the flags, and refuses those that do not go together.
+// request turns the parsed flags into a request for the chart at ref. It refuses flags that do not go together.
 func (f *chartFlags) request(command *cobra.Command, ref string) (*run.Request, error) {
 	r := &f.Request
-	r.Command = f.recorded(command, []string{ref})
+	r.Command = f.recordedCommand(command, []string{ref})
+	r.Chart.Ref = ref
+	r.Artifacts = f.out != ""
+
 	r.Inputs = map[string]string{}
 	for _, input := range f.inputs {
 		name, value, _ := strings.Cut(input, "=")
 		r.Inputs[name] = value
 	}
 
-	// What the user has not given, a package or a folder may.
-	for name, unset := range map[string]func(){"namespace": func() { r.Namespace = "" }, "hooks": func() { r.Hooks = "" }, "legs": func() { r.Legs = nil }} {
-		if !command.Flags().Changed(name) {
-			unset()
-		}
+	// A package or a rendered folder may supply these settings, so the flags' defaults must not override them.
+	flags := command.Flags()
+	if !flags.Changed("namespace") {
+		r.Namespace = ""
+	}
+	if !flags.Changed("hooks") {
+		r.Hooks = ""
+	}
+	if !flags.Changed("legs") {
+		r.Legs = nil
 	}
 
-	r.Chart.Ref = ref
-	r.Artifacts = f.out != ""
 	if from := r.From; from.Ref != "" || from.Version != "" {
-		// The older chart is reached with the same credentials, and in the same repository unless it is a path or a
-		// URL.
+		// The older chart is fetched with the same credentials. It comes from the same repository too, unless
+		// --from names another path or URL.
 		r.From = r.Chart
 		r.From.Version = from.Version
 		if from.Ref != "" && from.Ref != ref {
@@ -159,12 +138,15 @@ func (f *chartFlags) request(command *cobra.Command, ref string) (*run.Request, 
 		}
 		r.Phases = append(r.Phases, delivery.Upgrade)
 	}
-
 	r.Phases = inOrder(delivery.Phases, append(r.Phases, delivery.Install))
-	switch {
-	case r.From.Ref == "" && (slices.Contains(r.Phases, delivery.Upgrade) || r.FromValues != nil):
+
+	wantsUpgrade := slices.Contains(r.Phases, delivery.Upgrade) || r.FromValues != nil
+	if wantsUpgrade && r.From.Ref == "" {
 		return nil, errors.New("an upgrade needs the chart to start from. Add --from CHART")
-	case slices.Contains(r.Phases, delivery.Takeover) && slices.Equal(r.Legs, []delivery.Leg{delivery.Helm}):
+	}
+
+	onlyHelm := slices.Equal(r.Legs, []delivery.Leg{delivery.Helm})
+	if onlyHelm && slices.Contains(r.Phases, delivery.Takeover) {
 		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add apply, oci or argocd to --legs")
 	}
 

@@ -28,11 +28,12 @@ func (c choice[T]) Set(word string) error {
 	return nil
 }
 
-// choices is a flag that takes several of a few words. They end up in the order of allowed.
+// choices is a flag that takes several of a few words. The value ends up in the order of allowed.
 type choices[T ~string] struct {
 	value   *[]T
 	allowed []T
-	given   bool
+	// given is true once the flag has been used. Its first use replaces the default, and later ones add to the value.
+	given bool
 }
 
 func (c *choices[T]) String() string { return strings.Join(words(*c.value), ",") }
@@ -47,13 +48,14 @@ func (c *choices[T]) Set(list string) error {
 	picked := *c.value
 	for word := range strings.SplitSeq(list, ",") {
 		var one T
-		if err := (choice[T]{&one, c.allowed}).Set(strings.TrimSpace(word)); err != nil {
+		single := choice[T]{value: &one, allowed: c.allowed}
+		if err := single.Set(strings.TrimSpace(word)); err != nil {
 			return err
 		}
 		picked = append(picked, one)
 	}
 
-	*c.value = slices.DeleteFunc(slices.Clone(c.allowed), func(word T) bool { return !slices.Contains(picked, word) })
+	*c.value = inOrder(c.allowed, picked)
 	return nil
 }
 
@@ -65,35 +67,54 @@ func words[T ~string](all []T) []string {
 	return texts
 }
 
+// inOrder returns the members of all that are in asked, each once and in the order of all.
+func inOrder[T comparable](all, asked []T) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !slices.Contains(asked, one) })
+}
+
+// oneOf adds a flag that takes one of the allowed words, with shell completion.
 func oneOf[T ~string](command *cobra.Command, value *T, name, short, usage string, allowed ...T) {
 	command.Flags().VarP(choice[T]{value, allowed}, name, short, usage)
 	complete(command, name, words(allowed), cobra.ShellCompDirectiveNoFileComp)
 }
 
+// someOf adds a flag that takes a comma-separated list of the allowed words, with shell completion.
 func someOf[T ~string](command *cobra.Command, value *[]T, name, usage string, allowed []T) {
-	command.Flags().
-		Var(&choices[T]{value: value, allowed: allowed}, name, usage+": "+strings.Join(words(allowed), ", "))
+	usage += ": " + strings.Join(words(allowed), ", ")
+	command.Flags().Var(&choices[T]{value: value, allowed: allowed}, name, usage)
 	complete(command, name, words(allowed), cobra.ShellCompDirectiveNoFileComp)
 }
 
+// complete registers the shell completions of a flag.
 func complete(command *cobra.Command, flag string, with []string, directive cobra.ShellCompDirective) {
 	if err := command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(with, directive)); err != nil {
 		panic(err) // the flag was defined just before
 	}
 }
 
-func explainFlag(command *cobra.Command, err error) error {
-	if wrong, unknown := strings.CutPrefix(err.Error(), "unknown flag: "); unknown {
+func plainHTTPFlag(command *cobra.Command, value *bool) {
+	command.Flags().BoolVar(value, "plain-http", false, "talk to registries without TLS; one on loopback needs no flag")
+}
+
+// explainFlagError adds help to a flag error: the nearest known flag if there is one, or else a pointer to --help.
+func explainFlagError(command *cobra.Command, err error) error {
+	if wrong, isUnknown := strings.CutPrefix(err.Error(), "unknown flag: "); isUnknown {
 		var known []string
 		command.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
-		if nearest, near := userfile.Nearest(wrong, known); near {
+		if nearest, found := userfile.Nearest(wrong, known); found {
 			return fmt.Errorf("%w. Did you mean %s?", err, nearest)
 		}
 	}
 	return fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath())
 }
 
-// inOrder is those of all that are asked for, each once.
-func inOrder[T comparable](all, asked []T) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !slices.Contains(asked, one) })
+// argsBetween accepts from least to most arguments. Its error says what the command takes, and shows an example.
+func argsBetween(least, most int, takes, example string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("%s takes %s, and got %d arguments. Try `%s %s`",
+				command.Name(), takes, len(args), command.CommandPath(), example)
+		}
+		return nil
+	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// twoMeanings lists the flags that take one sort of thing here and another there, each because a tool that users know
-// calls it so.
+// twoMeanings lists the flags that may take different things in different commands, each with the reason. Mostly, a
+// tool that users know has a flag of the same name.
 var twoMeanings = map[string]string{
 	"base":   "a package's base, as in Kustomize; a revision, as in a pull request",
 	"repo":   "a chart repository, as in Helm; a checkout, as in git",
@@ -27,7 +27,10 @@ func TestAFlagTakesTheSameInEveryCommand(t *testing.T) {
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			what, _ := pflag.UnquoteUsage(flag)
 			what += " -" + flag.Shorthand
-			if earlier, known := takes[flag.Name]; known && earlier != what && twoMeanings[flag.Name] == "" {
+
+			earlier, seen := takes[flag.Name]
+			mayDiffer := twoMeanings[flag.Name] != ""
+			if seen && earlier != what && !mayDiffer {
 				t.Errorf("--%s takes %s in %s, and %s elsewhere", flag.Name, what, command.Name(), earlier)
 			}
 			takes[flag.Name] = what
@@ -35,6 +38,7 @@ func TestAFlagTakesTheSameInEveryCommand(t *testing.T) {
 	}
 }
 
+// shownCommand matches a rehearse command in a code block or in backticks, and captures its arguments.
 var shownCommand = regexp.MustCompile("(?m)(?:^[ $]*|`)rehearse ([a-z]+(?: [^`#>|&\n]*)?)")
 
 func TestCommandsInTheDocsParse(t *testing.T) {
@@ -58,8 +62,13 @@ func TestCommandsInTheDocsParse(t *testing.T) {
 		if err == nil && !slices.Contains(args, "--help") {
 			err = command.ParseFlags(args)
 		}
-		// Prose may name a flag without its value.
-		if err != nil && !strings.Contains(err.Error(), "needs an argument") && match[1] != "completion" {
+		if err == nil {
+			continue
+		}
+
+		// Prose may name a flag without its value, and cobra adds the completion command only when it executes.
+		lacksValue := strings.Contains(err.Error(), "needs an argument")
+		if !lacksValue && match[1] != "completion" {
 			t.Errorf("rehearse %s: %v", match[1], err)
 		}
 	}

@@ -14,63 +14,59 @@ import (
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/report"
-	"github.com/rehearse/rehearse/internal/sys/progress"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// output is the flags of a command that ends in a verdict.
+// output holds the flags that say how a command prints, stores and judges its result.
 type output struct {
-	format, out, suggest string
-	failOn               finding.Result
-	// stream is true if one receipt may follow another.
-	stream bool
-	// earlier is the suggestion that this run takes among its facts, and so must keep.
-	earlier []byte
+	format string
+	// out is the folder of --out, and suggestFile the file of --suggest-facts.
+	out         string
+	suggestFile string
+	failOn      finding.Result
+	// watching is true under --watch, where one receipt may follow another.
+	watching bool
+	// earlierSuggestion is the content of suggestFile if this run also takes that file as facts. The new suggestion
+	// must then keep that content.
+	earlierSuggestion []byte
 }
 
+// formatFlag adds --output, with text, json, yaml and any more formats.
+func (o *output) formatFlag(command *cobra.Command, more ...string) {
+	o.format = "text"
+	formats := append([]string{"text", "json", "yaml"}, more...)
+	oneOf(command, &o.format, "output", "o", "json and yaml print the data and nothing else", formats...)
+}
+
+// verdictFlags adds the flags of a command that ends in a verdict.
 func (o *output) verdictFlags(command *cobra.Command) {
 	o.failOn = finding.ResultWatch
-	oneOf(
-		command,
-		&o.failOn,
-		"fail-on",
-		"",
-		"the mildest result that does not exit 0",
-		finding.ResultWatch,
-		finding.ResultBlocked,
-	)
+	oneOf(command, &o.failOn, "fail-on", "", "the mildest result that does not exit 0",
+		finding.ResultWatch, finding.ResultBlocked)
 	o.formatFlag(command)
 }
 
-func (o *output) formatFlag(command *cobra.Command, more ...string) {
-	o.format = "text"
-	oneOf(
-		command,
-		&o.format,
-		"output",
-		"o",
-		"json and yaml print the data and nothing else",
-		append([]string{"text", "json", "yaml"}, more...)...)
-}
-
+// receiptFlags adds the flags of a command that ends in a verdict and can store a receipt.
 func (o *output) receiptFlags(command *cobra.Command) {
 	o.verdictFlags(command)
-	command.Flags().StringVar(&o.out, "out", "", "write receipt.yaml and its artifacts into this `DIR`")
-	command.Flags().
-		StringVar(&o.suggest, "suggest-facts", "", "write the facts that are needed and missing to this `FILE`, for a further --facts")
+
+	flags := command.Flags()
+	flags.StringVar(&o.out, "out", "", "write receipt.yaml and its artifacts into this `DIR`")
+	flags.StringVar(&o.suggestFile, "suggest-facts", "",
+		"write the facts that are needed and missing to this `FILE`, for a further --facts")
 }
 
-// prepare makes sure, before a run, that its results can be written.
-func (o *output) prepare(layers []string) error {
-	if o.suggest != "" {
-		if err := facts.CheckSuggestion(o.suggest); err != nil {
+// prepare makes sure, before a run, that its results can be written. factsLayers are the values of --facts.
+func (o *output) prepare(factsLayers []string) error {
+	if o.suggestFile != "" {
+		if err := facts.CheckSuggestion(o.suggestFile); err != nil {
 			return fmt.Errorf("--suggest-facts: %w", err)
 		}
-		if slices.ContainsFunc(
-			layers,
-			func(layer string) bool { return filepath.Clean(layer) == filepath.Clean(o.suggest) },
-		) {
-			o.earlier, _ = userfile.Read(o.suggest) // reading the facts says what is wrong with it
+
+		isSuggestFile := func(layer string) bool { return filepath.Clean(layer) == filepath.Clean(o.suggestFile) }
+		if slices.ContainsFunc(factsLayers, isSuggestFile) {
+			// If the file cannot be read, loading the facts reports that.
+			o.earlierSuggestion, _ = userfile.Read(o.suggestFile)
 		}
 	}
 
@@ -80,20 +76,24 @@ func (o *output) prepare(layers []string) error {
 	return nil
 }
 
-// store writes a run's files.
-func (o *output) store(whole any, artifacts []receipt.Artifact, lacks ...*facts.Facts) (err error) {
+// store writes the files that the flags ask for: the receipt with its artifacts, and the facts that the run lacked.
+func (o *output) store(whole any, artifacts []receipt.Artifact, lacks ...*facts.Facts) error {
 	if o.out != "" {
-		err = receipt.Write(o.out, whole, artifacts)
+		if err := receipt.Write(o.out, whole, artifacts); err != nil {
+			return err
+		}
 	}
-	if err == nil && o.suggest != "" {
-		err = facts.WriteSuggestion(o.suggest, o.earlier, lacks)
+
+	if o.suggestFile != "" {
+		return facts.WriteSuggestion(o.suggestFile, o.earlierSuggestion, lacks)
 	}
-	return err
+	return nil
 }
 
-// print shows data in the chosen format.
+// print writes data to stdout in the chosen format. asText makes every format but JSON and YAML.
 func (o *output) print(command *cobra.Command, data any, asText func(report.Style) string) (err error) {
-	redact.Within(data) // before a table cuts a URL short
+	// Mask credentials first: once a table has cut a URL short, the masking writer may not recognise it.
+	redact.Within(data)
 
 	var text []byte
 	switch o.format {
@@ -102,59 +102,56 @@ func (o *output) print(command *cobra.Command, data any, asText func(report.Styl
 		text = append(userfile.EscapeJSON(text), '\n')
 	case "yaml":
 		text, err = userfile.YAML(data)
-		if o.stream {
+		if o.watching {
 			text = append([]byte("---\n"), text...)
 		}
 	default:
 		text = []byte(asText(styleOf(command.OutOrStdout())))
 	}
-
-	if err == nil {
-		_, err = command.OutOrStdout().Write(text)
+	if err != nil {
+		return err
 	}
+
+	_, err = command.OutOrStdout().Write(text)
 	return err
 }
 
-// conclude prints a result, and returns it on its way to becoming an exit code.
+// conclude prints data. It returns the result as a verdict, unless the result calls for exit code 0.
 func (o *output) conclude(
-	command *cobra.Command,
-	result finding.Result,
-	data any,
-	asText func(report.Style) string,
+	command *cobra.Command, result finding.Result, data any, asText func(report.Style) string,
 ) error {
-	if err := o.print(
-		command,
-		data,
-		asText,
-	); err != nil || result == finding.Pass ||
-		(result == finding.ResultWatch && o.failOn == finding.ResultBlocked) {
+	if err := o.print(command, data, asText); err != nil {
 		return err
 	}
-	return verdict(result)
-}
 
-func newBoard(command *cobra.Command) *progress.Board {
-	_, redraws := terminal(command.ErrOrStderr())
-	return progress.NewBoard(command.ErrOrStderr(), redraws)
+	tolerated := result == finding.ResultWatch && o.failOn == finding.ResultBlocked
+	if result == finding.Pass || tolerated {
+		return nil
+	}
+	return verdict(result)
 }
 
 // notRecorded lists the flags that change nothing in a result, or that are credentials.
 var notRecorded = []string{"out", "output", "suggest-facts", "fail-on", "watch", "username", "password"}
 
-// recorded is the command line as a receipt keeps it, before secrets are masked.
-func (o *output) recorded(command *cobra.Command, args []string) *receipt.Command {
+// recordedCommand returns the command line as a receipt keeps it. Secret values are masked later.
+func (o *output) recordedCommand(command *cobra.Command, args []string) *receipt.Command {
 	line := &receipt.Command{Args: []string{command.Name()}}
 	command.Flags().Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if several, is := flag.Value.(pflag.SliceValue); is {
-			values = several.GetSlice()
+		if slices.Contains(notRecorded, flag.Name) {
+			return
 		}
-		for i := 0; i < len(values) && !slices.Contains(notRecorded, flag.Name); i++ {
-			line.Args = append(line.Args, "--"+flag.Name+"="+values[i])
+
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			line.Args = append(line.Args, "--"+flag.Name+"="+value)
 		}
 	})
-
 	line.Args = append(line.Args, args...)
+
 	if o.out != "" {
 		line.StoredIn(o.out)
 	}

@@ -1,4 +1,5 @@
 // Package cli is the command line. A command parses its flags, calls one function and prints what that returns.
+// The package knows nothing of how a chart is rendered, delivered or diagnosed.
 package cli
 
 import (
@@ -12,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
+	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt/report"
@@ -22,33 +23,42 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// verdict is a result other than pass on its way to becoming an exit code.
+// verdict carries a result other than pass up to exitCode, as an error.
 type verdict finding.Result
 
 func (v verdict) Error() string { return string(v) }
 
+func isVerdict(err error) bool {
+	_, found := errors.AsType[verdict](err)
+	return found
+}
+
 // Main runs a command and returns its exit code.
 func Main(args []string) int {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200) // a run is short, and its cores are scarcer than its memory
+		debug.SetGCPercent(200) // a run is short, and CPU time is scarcer than memory
 	}
-
 	chart.Silence()
 	chart.ActAsHelm()
+
 	// A closed pipe must be an error like any other, so that the run still cleans up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx := userfile.Interrupted()
-	// Kubernetes has put flags of its own there, which cobra would give to every command.
+
+	// Kubernetes packages register flags in the global flag set, and cobra would add those to every command.
 	pflag.CommandLine = pflag.NewFlagSet("rehearse", pflag.ContinueOnError)
+
 	root := newRoot()
 	root.SetArgs(args)
 	root.SetOut(redact.NewWriter(os.Stdout, args, false))
 	root.SetErr(redact.NewWriter(os.Stderr, args, true))
 
 	withdrawEarlier(root, args)
-	return exitCode(root.ExecuteContext(ctx), root.ErrOrStderr())
+	err := root.ExecuteContext(ctx)
+	return exitCode(err, root.ErrOrStderr())
 }
 
+// exitCode maps what a command returned to the exit code. It prints the error if that code is 2.
 func exitCode(err error, stderr io.Writer) int {
 	switch {
 	case err == nil:
@@ -82,7 +92,7 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 		SilenceErrors: true,
 	}
 
-	root.SetFlagErrorFunc(explainFlag)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newChart(),
 		newWalk(),
@@ -107,23 +117,22 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 	return root
 }
 
-func terminal(w io.Writer) (fd int, is bool) {
-	if masking, is := w.(*redact.Writer); is {
-		w = masking.Writer
+// withSupply calls use with a new supply, and closes the supply afterwards. A failure to close replaces a verdict, so
+// that the exit code says that rehearse could not do its job.
+func withSupply(command *cobra.Command, use func(*run.Supply) error) error {
+	supply, err := run.NewSupply()
+	if err != nil {
+		return err
 	}
+	supply.Say = func(text string) { fmt.Fprintln(command.ErrOrStderr(), report.Printable(text)) }
 
-	file, isFile := w.(*os.File)
-	if !isFile {
-		return 0, false
+	err = use(supply)
+	closeErr := supply.Close()
+	switch {
+	case closeErr == nil:
+		return err
+	case isVerdict(err):
+		return closeErr
 	}
-	return int(file.Fd()), term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-}
-
-func styleOf(w io.Writer) report.Style {
-	fd, is := terminal(w)
-	if !is {
-		return report.Style{}
-	}
-	width, _, _ := term.GetSize(fd)
-	return report.Style{Color: os.Getenv("NO_COLOR") == "", Width: min(width, 120)}
+	return errors.Join(err, closeErr)
 }

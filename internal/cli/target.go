@@ -14,90 +14,71 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 )
 
-// targetFlags describe a cluster.
+// targetFlags adds the flags that describe the target cluster: its facts and its Kubernetes version.
 func targetFlags(command *cobra.Command, target *run.Target) {
+	oldest := buildinfo.KubeMinors[0]
 	newest := buildinfo.KubeMinors[len(buildinfo.KubeMinors)-1]
-	command.Flags().StringArrayVar(&target.Facts, "facts", nil,
-		"what the cluster has: a `FILE`, or "+strings.Join(facts.BuiltinNames, ", ")+
-			"; repeatable, each laid over the last")
-	command.Flags().
-		StringVar(&target.KubeVersion, "kube-version", newest, "the Kubernetes `version` of the cluster and of every render, "+buildinfo.KubeMinors[0]+" to "+newest)
+	builtin := strings.Join(facts.BuiltinNames, ", ")
+
+	flags := command.Flags()
+	flags.StringArrayVar(&target.Facts, "facts", nil,
+		"what the cluster has: a `FILE`, or "+builtin+"; repeatable, each laid over the last")
+	flags.StringVar(&target.KubeVersion, "kube-version", newest,
+		"the Kubernetes `version` of the cluster and of every render, "+oldest+" to "+newest)
+
 	complete(command, "facts", facts.BuiltinNames, cobra.ShellCompDirectiveDefault)
 	complete(command, "kube-version", buildinfo.KubeMinors, cobra.ShellCompDirectiveNoFileComp)
 }
 
-// playFlags say where a delivery is played, and what is checked there.
-func playFlags(command *cobra.Command, target *run.Target, timeout time.Duration) {
-	flags := command.Flags()
+// clusterFlags adds the flags that say on which cluster a delivery runs, and what is checked there. It sets the
+// command's PreRunE to validate them.
+func clusterFlags(command *cobra.Command, target *run.Target, defaultTimeout time.Duration) {
 	target.Cluster = run.Embedded
-	oneOf(
-		command,
-		&target.Cluster,
-		"cluster",
-		"",
-		"where to deliver; containers run on kind and on an existing cluster",
-		run.Embedded,
-		run.Kind,
-		run.Existing,
-	)
+	oneOf(command, &target.Cluster, "cluster", "",
+		"where to deliver; containers run on kind and on an existing cluster", run.Embedded, run.Kind, run.Existing)
 	kubeconfigFlags(command, &target.Context)
-	flags.BoolVar(
-		&target.CheckImages,
-		"check-images",
-		false,
-		"ask each image's registry whether it has the image for the nodes' platform",
-	)
-	flags.StringVar(
-		&target.Checks.Exec,
-		"exec",
-		"",
-		"run this shell `COMMAND` once the objects are delivered, with KUBECONFIG set",
-	)
-	if command.Name() != "walk" {
-		flags.BoolVar(
-			&target.Checks.HelmTest,
-			"helm-test",
-			false,
-			"on a real cluster, run the chart's tests in the helm leg",
-		)
-	}
 
-	flags.DurationVar(
-		&target.Checks.Soak,
-		"soak",
-		0,
-		"on a real cluster, watch for restarts for this long after readiness",
-	)
-	flags.DurationVar(
-		&target.Timeout,
-		"timeout",
-		timeout,
-		"the last resort, for a run, or on a real cluster for each phase; both end by themselves once all is ready or a cause is known",
-	)
-	command.PreRunE = func(command *cobra.Command, _ []string) error { return checkPlay(command, target) }
+	flags := command.Flags()
+	flags.BoolVar(&target.CheckImages, "check-images", false,
+		"ask each image's registry whether it has the image for the nodes' platform")
+	flags.StringVar(&target.Checks.Exec, "exec", "",
+		"run this shell `COMMAND` once the objects are delivered, with KUBECONFIG set")
+	if command.Name() != "walk" { // a walk has no helm leg
+		flags.BoolVar(&target.Checks.HelmTest, "helm-test", false,
+			"on a real cluster, run the chart's tests in the helm leg")
+	}
+	flags.DurationVar(&target.Checks.Soak, "soak", 0,
+		"on a real cluster, watch for restarts for this long after readiness")
+	flags.DurationVar(&target.Timeout, "timeout", defaultTimeout,
+		"the last resort, for a run, or on a real cluster for each phase; "+
+			"both end by themselves once all is ready or a cause is known")
+
+	command.PreRunE = func(command *cobra.Command, _ []string) error { return checkClusterFlags(command, target) }
 }
 
-func checkPlay(command *cobra.Command, t *run.Target) error {
-	existing := t.Cluster == run.Existing
+func checkClusterFlags(command *cobra.Command, target *run.Target) error {
+	existing := target.Cluster == run.Existing
+	namesCluster := target.Context != read.Context{}
+	needsContainers := target.Checks.HelmTest || target.Checks.Soak != 0
+
 	switch {
-	case existing && t.Context.Name == "":
-		return noContext("--cluster existing")
-	case !existing && t.Context != (read.Context{}):
-		return errors.New(
-			"--context and --kubeconfig name an existing cluster. Add --cluster existing, or leave them out",
-		)
+	case existing && target.Context.Name == "":
+		return missingContextError("--cluster existing")
+	case !existing && namesCluster:
+		return errors.New("--context and --kubeconfig name an existing cluster. " +
+			"Add --cluster existing, or leave them out")
 	case existing && command.Flags().Changed("kube-version"):
 		return errors.New("an existing cluster has its own version. Leave --kube-version out")
-	case !t.IsReal() && (t.Checks.HelmTest || t.Checks.Soak != 0):
-		return errors.New(
-			"--helm-test and --soak need containers, and none runs on the embedded cluster. Add --cluster kind, or --cluster existing",
-		)
-	case t.Checks.Soak < 0:
-		return fmt.Errorf("--soak %s is negative. Give a duration such as 2m", t.Checks.Soak)
-	case command.Flags().Changed("exec") && strings.TrimSpace(t.Checks.Exec) == "":
+	case !target.IsReal() && needsContainers:
+		return errors.New("--helm-test and --soak need containers, and none runs on the embedded cluster. " +
+			"Add --cluster kind, or --cluster existing")
+	case target.Checks.Soak < 0:
+		return fmt.Errorf("--soak %s is negative. Give a duration such as 2m", target.Checks.Soak)
+	case command.Flags().Changed("exec") && strings.TrimSpace(target.Checks.Exec) == "":
 		return errors.New("--exec has no command. Give one, or leave the flag out")
 	}
-	return checkTimeout(t.Timeout)
+
+	return checkTimeout(target.Timeout)
 }
 
 func checkTimeout(timeout time.Duration) error {
@@ -108,25 +89,25 @@ func checkTimeout(timeout time.Duration) error {
 }
 
 func kubeconfigFlags(command *cobra.Command, c *read.Context) {
-	command.Flags().StringVar(&c.Name, "context", "", "the `NAME` of the kubeconfig's context; there is no default")
-	command.Flags().
-		StringVar(&c.Kubeconfig, "kubeconfig", "", "the kubeconfig's `FILE` (default: KUBECONFIG, else ~/.kube/config)")
+	flags := command.Flags()
+	flags.StringVar(&c.Name, "context", "", "the `NAME` of the kubeconfig's context; there is no default")
+	flags.StringVar(&c.Kubeconfig, "kubeconfig", "",
+		"the kubeconfig's `FILE` (default: KUBECONFIG, else ~/.kube/config)")
 }
 
-// contextFlags are for a command that needs a live cluster.
+// contextFlags adds the flags of a command that needs a live cluster. It sets the command's PreRunE to require
+// --context.
 func contextFlags(command *cobra.Command, c *read.Context) {
 	kubeconfigFlags(command, c)
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		if c.Name == "" {
-			return noContext(command.Name())
+			return missingContextError(command.Name())
 		}
 		return nil
 	}
 }
 
-func noContext(what string) error {
-	return fmt.Errorf(
-		"%s needs --context NAME: it never guesses a cluster. `kubectl config get-contexts` lists them",
-		what,
-	)
+func missingContextError(neededBy string) error {
+	return fmt.Errorf("%s needs --context NAME: it never guesses a cluster. "+
+		"`kubectl config get-contexts` lists them", neededBy)
 }

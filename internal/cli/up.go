@@ -15,6 +15,7 @@ import (
 func newUp() *cobra.Command {
 	var target run.Target
 	var file string
+
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Keep an embedded cluster running, and print its kubeconfig",
@@ -25,46 +26,51 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if _, err := os.Lstat(file); err == nil {
-				return fmt.Errorf(
-					"--kubeconfig %s exists, and rehearse overwrites no kubeconfig. Name a new file",
-					file,
-				)
+				return fmt.Errorf("--kubeconfig %s exists, and rehearse overwrites no kubeconfig. "+
+					"Name a new file", file)
 			}
 
 			return withSupply(command, func(supply *run.Supply) error {
-				written := false
-				defer func() {
-					if written {
-						_ = os.Remove(file)
-					}
-				}()
-
-				return run.Up(command.Context(), supply, target, func(kubeconfig []byte, path string) (err error) {
-					if file == "" {
-						_, err = command.OutOrStdout().Write(kubeconfig)
-					} else {
-						err = userfile.WriteNew(file, kubeconfig, 0o600)
-						path = file
-						written = err == nil
-					}
-
-					if err == nil {
-						fmt.Fprintf(
-							command.ErrOrStderr(),
-							"The cluster is up; no container runs on it. Ctrl-C ends it.\n  export KUBECONFIG=%q\n",
-							path,
-						)
-					}
-					return err
-				}, func(a delivery.Assumption) {
-					fmt.Fprintln(command.ErrOrStderr(), report.Printable(fmt.Sprintf("%s: %s.", a.Object, a.Message)))
-				})
+				return runUp(command, supply, target, file)
 			})
 		},
 	}
 
 	targetFlags(command, &target)
-	command.Flags().
-		StringVar(&file, "kubeconfig", "", "write the kubeconfig to this new `FILE` instead of printing it; it is removed at the end")
+	command.Flags().StringVar(&file, "kubeconfig", "",
+		"write the kubeconfig to this new `FILE` instead of printing it; it is removed at the end")
 	return command
+}
+
+// runUp keeps a cluster running until the command is interrupted. It writes the kubeconfig to file and removes that
+// file at the end. If file is empty, it prints the kubeconfig.
+func runUp(command *cobra.Command, supply *run.Supply, target run.Target, file string) error {
+	written := false
+	defer func() {
+		if written {
+			_ = os.Remove(file)
+		}
+	}()
+
+	onReady := func(kubeconfig []byte, path string) (err error) {
+		if file == "" {
+			_, err = command.OutOrStdout().Write(kubeconfig)
+		} else {
+			err = userfile.WriteNew(file, kubeconfig, 0o600)
+			path = file
+			written = err == nil
+		}
+		if err != nil {
+			return err
+		}
+
+		fmt.Fprintf(command.ErrOrStderr(),
+			"The cluster is up; no container runs on it. Ctrl-C ends it.\n  export KUBECONFIG=%q\n", path)
+		return nil
+	}
+	onAssumption := func(a delivery.Assumption) {
+		fmt.Fprintln(command.ErrOrStderr(), report.Printable(fmt.Sprintf("%s: %s.", a.Object, a.Message)))
+	}
+
+	return run.Up(command.Context(), supply, target, onReady, onAssumption)
 }

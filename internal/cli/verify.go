@@ -11,15 +11,19 @@ import (
 func newVerify() *cobra.Command {
 	var request publish.AuditRequest
 	var results output
+
 	command := &cobra.Command{
 		Use:   "verify RECEIPT|DIR|REF",
 		Short: "Check a receipt or a render for damage",
-		Long: `Check a receipt's schema, every artifact's digest, and that its result follows from its evidence; or check a
+		Long: "Check a receipt's schema, every artifact's digest, " +
+			`and that its result follows from its evidence; or check a
 render, in a folder or published, and the receipts attached to it. Exit code 1 names what is wrong.
 
 Digests show damage, not forgery. To prove who made an artifact, sign it with cosign.`,
-		Example: "  rehearse verify result\n  rehearse verify result --rerun\n  rehearse verify oci://registry.example/team/shop",
-		Args:    exactly("a receipt, a render's folder or a reference", "result/receipt.yaml", 1, 1),
+		Example: `  rehearse verify result
+  rehearse verify result --rerun
+  rehearse verify oci://registry.example/team/shop`,
+		Args: argsBetween(1, 1, "a receipt, a render's folder or a reference", "result/receipt.yaml"),
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Target = args[0]
 			request.Progress = command.ErrOrStderr()
@@ -39,8 +43,8 @@ Digests show damage, not forgery. To prove who made an artifact, sign it with co
 		},
 	}
 
-	command.Flags().
-		BoolVar(&request.Rerun, "rerun", false, "also repeat the run from its recorded inputs, and say what differs")
+	command.Flags().BoolVar(&request.Rerun, "rerun", false,
+		"also repeat the run from its recorded inputs, and say what differs")
 	plainHTTPFlag(command, &request.PlainHTTP)
 	results.formatFlag(command)
 	return command

@@ -17,10 +17,12 @@ import (
 func newWalk() *cobra.Command {
 	request := walk.Request{Order: walk.Waves, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
 	var results output
+
 	command := &cobra.Command{
 		Use:   "walk PATH...",
 		Short: "Sync a set of Argo CD Applications wave by wave, and name every cause",
-		Long: `Have the real Argo CD sync a set of Applications, wave by wave, on an untouched cluster for each destination.
+		Long: "Have the real Argo CD sync a set of Applications, wave by wave, " +
+			`on an untouched cluster for each destination.
 
 PATH is a file or a folder with Applications, ApplicationSets and AppProjects, or - for standard input.
 A source in the repository at hand comes from the working tree.`,
@@ -31,16 +33,15 @@ A source in the repository at hand comes from the working tree.`,
   rehearse walk apps/ --changed-since origin/main`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 && request.ChangedSince == "" {
-				return errors.New(
-					"walk takes the files or folders that hold the Applications. Try `rehearse walk apps/`",
-				)
+				return errors.New("walk takes the files or folders that hold the Applications. " +
+					"Try `rehearse walk apps/`")
 			}
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Paths = args
 			request.Artifacts = results.out != ""
-			request.Command = results.recorded(command, args)
+			request.Command = results.recordedCommand(command, args)
 			if err := completeWalk(&request); err != nil {
 				return err
 			}
@@ -49,115 +50,93 @@ A source in the repository at hand comes from the working tree.`,
 			}
 
 			return withSupply(command, func(supply *run.Supply) error {
-				board := newBoard(command)
-				outcome, err := walk.Walk(command.Context(), supply, &request, board)
-				board.Close()
-				if err == nil {
-					err = results.store(outcome.Walk, outcome.Spec.Artifacts, outcome.Lacks...)
-				}
-				if err != nil {
-					return err
-				}
-				return results.conclude(
-					command,
-					outcome.Spec.Result,
-					outcome.Walk,
-					func(style report.Style) string { return report.Walk(outcome.Walk, style) },
-				)
+				return runWalk(command, supply, &request, &results)
 			})
 		},
 	}
 
-	flags := command.Flags()
-	flags.SortFlags = false
-	targetFlags(command, &request.Target)
-	setFlags(command, &request.Input)
-	flags.StringSliceVar(
-		&request.Destinations,
-		"destination",
-		nil,
-		"walk only the cluster of this `NAME` or server; repeatable",
-	)
-	oneOf(
-		command,
-		&request.Order,
-		"order",
-		"",
-		"hold each wave until the one before is healthy, or apply all at once",
-		walk.Waves,
-		walk.Together,
-	)
-	someOf(command, &request.Phases, "phases", "what to play; install always is", walk.Phases)
-	flags.StringVar(
-		&request.From,
-		"from",
-		"",
-		"the older set, as a `PATH` or a git revision; adds upgrade and rollback",
-	)
-	flags.StringVar(
-		&request.ChangedSince,
-		"changed-since",
-		"",
-		"upgrade from this git `REV`ision, only what differs from it; only new findings count",
-	)
-	cacheFlags(command, &request.Cache)
-	flags.StringVar(
-		&request.Config,
-		"config",
-		"",
-		"the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)",
-	)
-	playFlags(command, &request.Target, 30*time.Minute)
+	walkFlags(command, &request)
 	results.receiptFlags(command)
 	return command
 }
 
-// setFlags say where a set's sources and settings are.
-func setFlags(command *cobra.Command, in *apps.Input) {
+func walkFlags(command *cobra.Command, request *walk.Request) {
 	flags := command.Flags()
-	flags.StringVar(
-		&in.Repo,
-		"repo",
-		"",
-		"the `DIR` of the repository at hand (default: the one that holds the paths, or this folder)",
-	)
-	flags.StringArrayVar(
-		&in.RepoURLs,
-		"repo-url",
-		nil,
-		"a `URL` of that repository which its remotes do not have; repeatable",
-	)
+	flags.SortFlags = false
+	targetFlags(command, &request.Target)
+	applicationSourceFlags(command, &request.Input)
+
+	flags.StringSliceVar(&request.Destinations, "destination", nil,
+		"walk only the cluster of this `NAME` or server; repeatable")
+	oneOf(command, &request.Order, "order", "",
+		"hold each wave until the one before is healthy, or apply all at once", walk.Waves, walk.Together)
+	someOf(command, &request.Phases, "phases", "what to play; install always is", walk.Phases)
+
+	flags.StringVar(&request.From, "from", "",
+		"the older set, as a `PATH` or a git revision; adds upgrade and rollback")
+	flags.StringVar(&request.ChangedSince, "changed-since", "",
+		"upgrade from this git `REV`ision, only what differs from it; only new findings count")
+
+	cacheFlags(command, &request.Cache)
+	flags.StringVar(&request.Config, "config", "",
+		"the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)")
+	clusterFlags(command, &request.Target, 30*time.Minute)
+}
+
+// applicationSourceFlags adds the flags that say where the Applications' sources and Argo CD's settings are.
+func applicationSourceFlags(command *cobra.Command, in *apps.Input) {
+	flags := command.Flags()
+	flags.StringVar(&in.Repo, "repo", "",
+		"the `DIR` of the repository at hand (default: the one that holds the paths, or this folder)")
+	flags.StringArrayVar(&in.RepoURLs, "repo-url", nil,
+		"a `URL` of that repository which its remotes do not have; repeatable")
 	flags.StringVar(&in.Sources, "sources", "", "replace sources with the local copies that this `FILE` lists")
 	flags.BoolVar(&in.Offline, "offline", false, "fetch nothing")
 	plainHTTPFlag(command, &in.PlainHTTP)
-	flags.StringVar(
-		&in.Clusters,
-		"clusters",
-		"",
-		"the `FILE` that lists Argo CD's clusters, with their labels and facts",
-	)
+
+	flags.StringVar(&in.Clusters, "clusters", "",
+		"the `FILE` that lists Argo CD's clusters, with their labels and facts")
 	flags.StringVar(&in.Settings, "argocd-cm", "", "the `FILE` with Argo CD's settings")
 }
 
+// completeWalk adds the phases that other flags imply, and refuses flags that do not go together.
 func completeWalk(r *walk.Request) error {
 	if r.Offline && r.CheckImages {
 		return errors.New("--check-images asks registries, and --offline dials nothing. Leave one out")
 	}
 
-	asked := append(r.Phases, delivery.Install)
-	if r.ChangedSince != "" {
-		if r.From != "" || slices.Contains(asked, delivery.Rollback) || slices.Contains(asked, delivery.Uninstall) {
-			return errors.New(
-				"--changed-since plays only the upgrade from its revision, the resync and the install. Leave out --from, rollback and uninstall",
-			)
+	phases := append(r.Phases, delivery.Install)
+	wants := func(phase delivery.Phase) bool { return slices.Contains(phases, phase) }
+	switch {
+	case r.ChangedSince != "":
+		if r.From != "" || wants(delivery.Rollback) || wants(delivery.Uninstall) {
+			return errors.New("--changed-since plays only the upgrade from its revision, the resync and the install. " +
+				"Leave out --from, rollback and uninstall")
 		}
-		asked = append(asked, delivery.Upgrade)
-	} else if r.From != "" {
-		asked = append(asked, delivery.Upgrade, delivery.Rollback)
-	} else if slices.Contains(asked, delivery.Upgrade) || slices.Contains(asked, delivery.Rollback) {
+		phases = append(phases, delivery.Upgrade)
+	case r.From != "":
+		phases = append(phases, delivery.Upgrade, delivery.Rollback)
+	case wants(delivery.Upgrade) || wants(delivery.Rollback):
 		return errors.New("an upgrade needs the set to start from. Add --from PATH, or --from with a git revision")
 	}
 
-	r.Phases = inOrder(walk.Phases, asked)
+	r.Phases = inOrder(walk.Phases, phases)
 	return nil
+}
+
+// runWalk syncs the Applications, stores the results and prints them.
+func runWalk(command *cobra.Command, supply *run.Supply, request *walk.Request, results *output) error {
+	board := newBoard(command)
+	outcome, err := walk.Walk(command.Context(), supply, request, board)
+	board.Close()
+	if err != nil {
+		return err
+	}
+
+	if err := results.store(outcome.Walk, outcome.Spec.Artifacts, outcome.Lacks...); err != nil {
+		return err
+	}
+	return results.conclude(command, outcome.Spec.Result, outcome.Walk, func(style report.Style) string {
+		return report.Walk(outcome.Walk, style)
+	})
 }

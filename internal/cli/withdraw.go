@@ -11,8 +11,9 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// withdrawEarlier takes an earlier run's results out of --out. It goes before cobra, which ends a run at the
-// first wrong flag. A run that gets as far as writing tries again, and says why it fails.
+// withdrawEarlier removes an earlier run's results from the --out folder, so that they are never taken for this
+// run's. It must run before cobra parses the flags, because cobra gives up at the first wrong flag. Errors are ignored
+// here: a run that gets as far as writing tries again, and reports the error then.
 func withdrawEarlier(root *cobra.Command, args []string) {
 	command, rest, err := root.Find(args)
 	if err != nil {
@@ -32,7 +33,7 @@ func withdrawEarlier(root *cobra.Command, args []string) {
 	}
 }
 
-// peekFlags gives each flag's last value. It sets none, and passes over unknown flags and wrong values.
+// peekFlags returns the last value given for each flag. It sets no flag, and ignores unknown flags and wrong values.
 func peekFlags(command *cobra.Command, args []string) (given map[string]string, wantsHelp bool) {
 	flags := pflag.NewFlagSet(command.Name(), pflag.ContinueOnError)
 	flags.AddFlagSet(command.Flags())
