@@ -9,17 +9,17 @@ import (
 type Affected struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	// Result is blocked if an Application does not render, and did or did not exist at the base.
+	// Result is blocked if the change keeps an Application from rendering: one that rendered at the base, or a new one.
 	Result       finding.Result        `json:"result"`
 	Base         string                `json:"base"`
 	Head         string                `json:"head"`
 	Applications []AffectedApplication `json:"applications"`
-	// Rendered counts the sources that were rendered, as the cache lacked them.
+	// Rendered counts the sources that had to be rendered, because they were not in the cache.
 	Rendered int      `json:"rendered"`
 	Notes    []string `json:"notes,omitempty"`
 }
 
-// Change is what became of an Application.
+// Change is what happened to an Application between the base and the head.
 type Change string
 
 // The changes.
@@ -37,9 +37,9 @@ type AffectedApplication struct {
 	Affected  bool   `json:"affected"`
 	Change    Change `json:"change"`
 	Reason    string `json:"reason"`
-	// Files are those that it reads and that differ.
+	// Files are the changed files that the Application reads.
 	Files []string `json:"files,omitempty"`
-	// Error is why it does not render at the head.
+	// Error is why the Application does not render at the head.
 	Error string                 `json:"error,omitempty"`
 	Diff  []compare.ObjectChange `json:"diff,omitempty"`
 }
@@ -53,7 +53,7 @@ type Paths struct {
 	Notes        []string           `json:"notes,omitempty"`
 }
 
-// Fit says how an annotation fits what its Application reads.
+// Fit says how well a manifest-generate-paths annotation matches the files that its Application reads.
 type Fit string
 
 // The fits.
@@ -62,7 +62,8 @@ const (
 	Missing   Fit = "missing"
 	TooNarrow Fit = "too-narrow"
 	TooWide   Fit = "too-wide"
-	// Unknown is an annotation that cannot be judged, and Needless the absence of one that cannot be derived.
+	// Unknown means that the annotation cannot be judged. Needless means that there is no annotation, and that none can
+	// be derived.
 	Unknown  Fit = "unknown"
 	Needless Fit = "none"
 )
@@ -76,7 +77,7 @@ type PathsApplication struct {
 	Present   string `json:"present"`
 	Derived   string `json:"derived"`
 	Reason    string `json:"reason,omitempty"`
-	// Files are those that the annotation misses, or else those that it matches in vain.
+	// Files are the files that the annotation misses or, if it misses none, those that it matches needlessly.
 	Files   []string `json:"files,omitempty"`
 	Written bool     `json:"written,omitempty"`
 }

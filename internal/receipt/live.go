@@ -2,7 +2,7 @@ package receipt
 
 import "github.com/rehearse/rehearse/internal/model/finding"
 
-// The kinds of what the commands for a live cluster print.
+// The kinds of the reports that the commands for a live cluster print.
 const (
 	StatusKind = "StatusReport"
 	ApplyKind  = "ApplyReport"
@@ -16,7 +16,7 @@ type Status struct {
 	Spec       StatusSpec `json:"spec"`
 }
 
-// StatusSpec is the Applications of one context.
+// StatusSpec holds the Applications of one kubeconfig context.
 type StatusSpec struct {
 	Result       finding.Result    `json:"result"`
 	Context      string            `json:"context"`
@@ -33,14 +33,14 @@ type Apply struct {
 	Spec       ApplySpec `json:"spec"`
 }
 
-// ApplySpec is one render on one context.
+// ApplySpec is the outcome of applying one render to one kubeconfig context.
 type ApplySpec struct {
 	Result       finding.Result `json:"result"`
 	Context      string         `json:"context"`
 	Source       string         `json:"source"`
 	RenderSHA256 string         `json:"renderSHA256"`
 	DryRun       bool           `json:"dryRun"`
-	// Applied is false if nothing was written.
+	// Applied is false if nothing was written to the cluster.
 	Applied     bool              `json:"applied"`
 	ObjectCount int               `json:"objectCount"`
 	Findings    []finding.Finding `json:"findings"`

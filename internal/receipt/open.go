@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"sigs.k8s.io/yaml"
 
@@ -14,12 +13,15 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// Stored is a receipt as it was found, and the files beside it.
+// Stored is the text of a stored receipt, with access to the files beside it.
 type Stored struct {
-	// Place names it in messages, and Dir is its folder if it is on disk.
-	Place, Dir string
-	Text       []byte
-	File       func(path string) ([]byte, error)
+	// Place names the receipt in messages.
+	Place string
+	// Dir is the receipt's folder, or "" if the receipt is not on disk.
+	Dir  string
+	Text []byte
+	// File reads a file, given its path relative to the receipt.
+	File func(path string) ([]byte, error)
 }
 
 // Open reads a receipt, given its file or its folder.
@@ -30,10 +32,8 @@ func Open(path string) (*Stored, error) {
 
 	dir := filepath.Dir(path)
 	if !userfile.Exists(path) && IsUnfinished(dir) {
-		return nil, fmt.Errorf(
-			"%s holds no receipt: the last run into it failed or has not finished. Run it again",
-			dir,
-		)
+		return nil, fmt.Errorf("%s holds no receipt: the last run into it failed or has not finished. "+
+			"Run it again", dir)
 	}
 
 	data, err := userfile.ReadBytes(path)
@@ -41,21 +41,26 @@ func Open(path string) (*Stored, error) {
 		return nil, err
 	}
 
-	return &Stored{Place: path, Dir: dir, Text: asWritten(data), File: func(name string) ([]byte, error) {
-		file, err := os.OpenInRoot(dir, name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-
-		data, err := io.ReadAll(io.LimitReader(file, oci.MaxUnpacked))
-		return asWritten(data), err
-	}}, nil
+	readFile := func(name string) ([]byte, error) { return readInside(dir, name) }
+	return &Stored{Place: path, Dir: dir, Text: normalizeText(data), File: readFile}, nil
 }
 
-// asWritten undoes what git or an editor does to line endings and encodings. Our files hold no bare CR,
-// as YAML escapes it.
-func asWritten(data []byte) []byte {
+// readInside reads a file that a receipt names. A receipt may come from anyone, so the name cannot lead out of dir,
+// and the size is limited.
+func readInside(dir, name string) ([]byte, error) {
+	file, err := os.OpenInRoot(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	data, err := io.ReadAll(io.LimitReader(file, oci.MaxUnpacked))
+	return normalizeText(data), err
+}
+
+// normalizeText undoes what git or an editor does to line endings and encodings. This restores what rehearse wrote,
+// because its files hold no bare CR: YAML escapes that character.
+func normalizeText(data []byte) []byte {
 	text, err := userfile.Text(data)
 	if err != nil {
 		return data
@@ -63,19 +68,22 @@ func asWritten(data []byte) []byte {
 	return text
 }
 
-// InFiles is the receipt among an artifact's files.
+// InFiles returns the receipt among the files of an OCI artifact.
 func InFiles(place string, files []oci.File) *Stored {
-	s := &Stored{Place: place, File: func(name string) ([]byte, error) {
-		if i := slices.IndexFunc(files, func(file oci.File) bool { return file.Name == name }); i >= 0 {
-			return asWritten(files[i].Data), nil
+	readFile := func(name string) ([]byte, error) {
+		for _, file := range files {
+			if file.Name == name {
+				return normalizeText(file.Data), nil
+			}
 		}
 		return nil, fs.ErrNotExist
-	}}
-	s.Text, _ = s.File(FileName) // an empty one does not verify
-	return s
+	}
+
+	text, _ := readFile(FileName) // a missing receipt reads as empty, and then fails verification
+	return &Stored{Place: place, Text: text, File: readFile}
 }
 
-// Kind is empty if the text is no YAML.
+// Kind returns the receipt's kind, or "" if the text is not YAML.
 func (s *Stored) Kind() string {
 	var header struct {
 		Kind string `json:"kind"`
@@ -84,7 +92,7 @@ func (s *Stored) Kind() string {
 	return header.Kind
 }
 
-// Decode passes over the fields that a later release has added.
+// Decode unmarshals the receipt. It ignores unknown fields, which a later release may have added.
 func (s *Stored) Decode(into any) error {
 	if err := yaml.Unmarshal(s.Text, into); err != nil {
 		return fmt.Errorf("%s is no receipt: %w", s.Place, err)

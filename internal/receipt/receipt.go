@@ -1,5 +1,6 @@
-// Package receipt is the record of a run, as it is printed and stored. Every later release must read
-// what an earlier one wrote, so fields are added here and never renamed or removed.
+// Package receipt is the record of a run: its types, its digests, and the folder that stores it. It does not know how a
+// run is played or shown. Every later release must read what an earlier one wrote, so fields are added here and never
+// renamed or removed.
 package receipt
 
 import (
@@ -14,7 +15,7 @@ import (
 // ChartKind is the kind of the receipt of `rehearse chart`.
 const ChartKind = "ChartReceipt"
 
-// Embedded is the sort of cluster on which no container runs.
+// Embedded is the value of Cluster for the embedded control plane, on which no container runs.
 const Embedded = "embedded"
 
 // Chart is the receipt of one chart's rehearsal.
@@ -29,18 +30,18 @@ type Chart struct {
 type Metadata struct {
 	Name      string    `json:"name"`
 	CreatedAt time.Time `json:"createdAt"`
-	// SpecSHA256 is the digest of the spec, which shows damage anywhere in it.
+	// SpecSHA256 is the digest of the spec. It reveals damage anywhere in the spec.
 	SpecSHA256 string `json:"specSHA256,omitempty"`
 }
 
-// Command is how a run was asked for, with secret values masked.
+// Command is the command line of a run, with secret values masked.
 type Command struct {
 	Args []string `json:"args"`
-	// Dir is its working directory, from the folder that the receipt was written to.
+	// Dir is the run's working directory, relative to the folder that the receipt was written to.
 	Dir string `json:"dir,omitempty"`
 }
 
-// PackageInput is a package, and what was chosen of it.
+// PackageInput is a package, with the base, components and inputs that were chosen.
 type PackageInput struct {
 	Path       string            `json:"path,omitempty"`
 	Name       string            `json:"name,omitempty"`
@@ -49,8 +50,8 @@ type PackageInput struct {
 	Base       string            `json:"base"`
 	Components []string          `json:"components,omitempty"`
 	Inputs     map[string]string `json:"inputs,omitempty"`
-	// Recipe and Revision are the files that ConfigHub's helm-expt keeps for the base, where a Variant or the package
-	// leads to them.
+	// Recipe and Revision are the files that ConfigHub's helm-expt keeps for the base. They are set if a Variant or the
+	// package refers to them.
 	Recipe   string `json:"recipe,omitempty"`
 	Revision string `json:"revision,omitempty"`
 }
@@ -60,7 +61,7 @@ type ChartSpec struct {
 	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
 	// Cluster is the sort of cluster that the legs ran on.
 	Cluster string `json:"cluster"`
-	// Context names one that existed.
+	// Context is the kubeconfig context, if the legs ran on an existing cluster.
 	Context     string                     `json:"context,omitempty"`
 	Versions    Versions                   `json:"versions"`
 	Inputs      Inputs                     `json:"inputs"`
@@ -76,11 +77,11 @@ type ChartSpec struct {
 	OperationTimings   []Timing              `json:"operationTimings"`
 	Seconds            float64               `json:"seconds"`
 	Artifacts          []Artifact            `json:"artifacts,omitempty"`
-	// HeaderSHA256 is the digest of all outside the spec, such as the name and the date. Older receipts lack it.
+	// HeaderSHA256 is the digest of everything outside the spec, such as the name and the date. Older receipts lack it.
 	HeaderSHA256 string `json:"headerSHA256,omitempty"`
 }
 
-// Versions are those of the programs that took part.
+// Versions are the versions of the programs that took part.
 type Versions struct {
 	Rehearse   string `json:"rehearse"`
 	Kubernetes string `json:"kubernetes"`
@@ -88,15 +89,15 @@ type Versions struct {
 	ArgoCD     string `json:"argocd"`
 }
 
-// Inputs are all that the result depends on.
+// Inputs are everything that the result depends on.
 type Inputs struct {
 	Chart     ChartInput    `json:"chart"`
 	Release   string        `json:"release"`
 	Namespace string        `json:"namespace"`
 	Package   *PackageInput `json:"package,omitempty"`
-	// RenderSHA256 names the render that the apply and oci legs delivered, as its index does.
+	// RenderSHA256 is the digest of the render that the apply and oci legs delivered, as the render's index gives it.
 	RenderSHA256 string `json:"renderSHA256,omitempty"`
-	// ValuesSHA256 is the digest of the merged values, with those that are secret masked.
+	// ValuesSHA256 is the digest of the merged values, with secret values masked.
 	ValuesSHA256 string           `json:"valuesSHA256"`
 	ValuesFiles  []File           `json:"valuesFiles,omitempty"`
 	From         *ChartInput      `json:"from,omitempty"`
@@ -112,7 +113,7 @@ type Inputs struct {
 	Waivers      *File            `json:"waivers,omitempty"`
 }
 
-// ChartInput is a chart by its digest.
+// ChartInput identifies a chart and the digest of its content.
 type ChartInput struct {
 	Ref     string `json:"ref"`
 	Name    string `json:"name"`
@@ -120,13 +121,13 @@ type ChartInput struct {
 	SHA256  string `json:"sha256"`
 }
 
-// File is an input by the digest of what it says, so that saving it otherwise changes nothing.
+// File identifies an input file. The digest is of the file's meaning, so saving it in another layout changes nothing.
 type File struct {
 	Name   string `json:"name"`
 	SHA256 string `json:"sha256"`
 }
 
-// LegResult is one leg's outcome. But for Result and Phases, it describes the install.
+// LegResult is one leg's outcome. All fields except Result and Phases describe the install.
 type LegResult struct {
 	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
 	// ObjectCount counts the release's objects without hooks.
@@ -155,7 +156,8 @@ type Comparison struct {
 	Legs  []delivery.Leg `json:"legs"`
 	Phase delivery.Phase `json:"phase"`
 	Agree bool           `json:"agree"`
-	// Compared counts the objects that both hold. Missing ones are in the first leg alone, extra ones in the second.
+	// Compared counts the objects that both clusters hold. Missing objects are only in the first leg's cluster, and
+	// Extra objects only in the second's.
 	Compared       int                     `json:"compared"`
 	Missing        []object.Ref            `json:"missing"`
 	Extra          []object.Ref            `json:"extra"`
@@ -188,7 +190,7 @@ type Artifact struct {
 	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree"`
 	Leg    delivery.Leg   `json:"leg"`
 	Phase  delivery.Phase `json:"phase"`
-	// In a walk, objects and events are those of a Destination, and the rest those of an Application.
+	// In a walk, objects and events belong to a Destination, and the other kinds of artifact to an Application.
 	Destination string `json:"destination,omitempty"`
 	Application string `json:"application,omitempty"`
 	// Content is written to Path.

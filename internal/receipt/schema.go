@@ -6,12 +6,9 @@ import (
 	"github.com/invopop/jsonschema"
 )
 
-// Schema is the JSON Schema of a receipt's type. Later releases add fields, and an older schema should not refuse their
-// receipts.
+// Schema returns the JSON Schema of a receipt's type. It allows unknown fields, so that an older schema accepts the
+// receipts of later releases.
 func Schema(of any) ([]byte, error) {
-	return json.MarshalIndent(
-		(&jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true}).Reflect(of),
-		"",
-		"  ",
-	)
+	reflector := &jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true}
+	return json.MarshalIndent(reflector.Reflect(of), "", "  ")
 }

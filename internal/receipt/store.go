@@ -2,13 +2,11 @@ package receipt
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -19,9 +17,11 @@ const FileName = "receipt.yaml"
 
 const artifactDir = "artifacts"
 
+// artifactName matches the file names that NewArtifact gives.
 var artifactName = regexp.MustCompile(`^[a-z-]+-(objects|events|argocd-status|argocd-tree)-[0-9a-f]{12}\.yaml$`)
 
-// NewArtifact names content by its digest, so that writing one run's files never spoils an earlier receipt's.
+// NewArtifact returns an artifact whose path includes the digest of its content. Writing one run's artifacts therefore
+// never overwrites those of an earlier receipt.
 func NewArtifact(kind string, leg delivery.Leg, phase delivery.Phase, content []byte) Artifact {
 	digest := fmt.Sprintf("%x", sha256.Sum256(content))
 	return Artifact{
@@ -40,21 +40,22 @@ func Prepare(dir string) error {
 		return unwritable(dir, err)
 	}
 
-	unlock, err := claim(dir)
+	unlock, err := lockFolder(dir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 
-	err = errors.Join(markUnfinished(dir), userfile.Remove(filepath.Join(dir, FileName)))
-	if err != nil {
+	markErr := markUnfinished(dir)
+	removeErr := userfile.Remove(filepath.Join(dir, FileName))
+	if err := errors.Join(markErr, removeErr); err != nil {
 		return unwritable(dir, err)
 	}
 	return userfile.Remove(filepath.Join(dir, asideFile))
 }
 
-// claim locks a folder, unless it has a file of the user's in the receipt's place.
-func claim(dir string) (unlock func(), err error) {
+// lockFolder locks a receipt's folder. It fails if the folder has a receipt.yaml that rehearse did not write.
+func lockFolder(dir string) (unlock func(), err error) {
 	unlock, err = userfile.LockIfAble(dir)
 	if err != nil {
 		return nil, err
@@ -71,16 +72,16 @@ func unwritable(dir string, err error) error {
 	return fmt.Errorf("--out %s: %w. Give a folder that you can write", dir, err)
 }
 
-// Write stores the artifacts, then the receipt, and then removes the artifacts of an earlier one.
-// Whenever it is cut off, the folder holds a whole receipt or none.
+// Write stores the artifacts, then the receipt, and then removes the artifacts of an earlier receipt.
+// Wherever it is interrupted, the folder holds either a complete receipt or none.
 func Write(dir string, whole any, artifacts []Artifact) error {
 	text, err := userfile.YAML(whole)
 	if err != nil {
 		return err
 	}
 
-	// Another run that writes here would take this one's artifacts for an earlier receipt's.
-	unlock, err := claim(dir)
+	// Without the lock, another run that writes here would remove this run's artifacts as stale.
+	unlock, err := lockFolder(dir)
 	if err != nil {
 		return err
 	}
@@ -95,38 +96,41 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 	if err := userfile.WriteWhole(filepath.Join(dir, FileName), text, 0o644); err != nil {
 		return err
 	}
-	return removeEarlier(dir, artifacts)
+	return removeStale(dir, artifacts)
 }
 
-func removeEarlier(dir string, kept []Artifact) error {
+// removeStale removes the unfinished marker, partly written files, and every artifact that is not among kept.
+func removeStale(dir string, kept []Artifact) error {
+	isKept := map[string]bool{}
+	for _, artifact := range kept {
+		isKept[artifact.Path] = true
+	}
+
 	entries, err := os.ReadDir(filepath.Join(dir, artifactDir))
 	for _, entry := range entries {
 		path := artifactDir + "/" + entry.Name()
-		isKept := slices.ContainsFunc(kept, func(a Artifact) bool { return a.Path == path })
-		if path == unfinishedFile || (artifactName.MatchString(entry.Name()) && !isKept) {
+		isStaleArtifact := artifactName.MatchString(entry.Name()) && !isKept[path]
+		if path == unfinishedFile || isStaleArtifact {
 			err = errors.Join(err, userfile.Remove(filepath.Join(dir, path)))
 		}
 	}
+
 	return errors.Join(err, userfile.RemovePartial(filepath.Join(dir, artifactDir)))
 }
 
-// IsFolder reports whether receipts are written into the folder.
+// IsFolder reports whether dir is a folder that receipts are written into: it has an artifacts folder, and is not a
+// chart.
 func IsFolder(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, artifactDir))
-	_, isChart := os.Stat(filepath.Join(dir, "Chart.yaml"))
-	return err == nil && info.IsDir() && isChart != nil
+	hasArtifacts := err == nil && info.IsDir()
+
+	_, err = os.Stat(filepath.Join(dir, "Chart.yaml"))
+	isChart := err == nil
+
+	return hasArtifacts && !isChart
 }
 
-// Digest is the SHA-256 of what a value says.
-func Digest(value any) string {
-	sum := sha256.New()
-	if err := json.NewEncoder(sum).Encode(value); err != nil {
-		fmt.Fprint(sum, value) // values may hold what JSON cannot, such as .inf
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
-// StoredIn notes the way from a receipt's folder to the working directory.
+// StoredIn records the working directory as a path relative to dir, the receipt's folder.
 func (c *Command) StoredIn(dir string) {
 	from, _ := filepath.Abs(dir)
 	here, _ := os.Getwd()

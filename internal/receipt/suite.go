@@ -13,7 +13,8 @@ import (
 // SuiteKind is the kind of a shard's index.
 const SuiteKind = "Suite"
 
-// Suite is the index of one shard, beside the folders of its receipts. Fields are added and never changed.
+// Suite is the index of one shard. It is stored beside the folders of the shard's receipts. Fields may be added, but
+// never changed.
 type Suite struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -22,16 +23,16 @@ type Suite struct {
 	Shard        int            `json:"shard"`
 	Shards       int            `json:"shards"`
 	ChangedSince string         `json:"changedSince,omitempty"`
-	// InputsSHA256 is the same in the shards of one suite.
+	// InputsSHA256 is the same in all shards of one suite.
 	InputsSHA256 string `json:"inputsSHA256,omitempty"`
 	// Planned names the runs of every shard.
 	Planned []string   `json:"planned"`
 	Runs    []SuiteRun `json:"runs"`
 }
 
-// SuiteRun is one run. It has a result, an error, or the reason why it was skipped.
+// SuiteRun is one run of a suite. It has a result, an error, or the reason why it was skipped.
 type SuiteRun struct {
-	// Name is also that of its receipt's folder.
+	// Name is also the name of the folder that holds the run's receipt.
 	Name    string         `json:"name"`
 	Path    string         `json:"path,omitempty"`
 	Base    string         `json:"base,omitempty"`
@@ -39,18 +40,18 @@ type SuiteRun struct {
 	Result  finding.Result `json:"result,omitempty"`
 	Error   string         `json:"error,omitempty"`
 	Skipped string         `json:"skipped,omitempty"`
-	// Note says why a run of a change had no upgrade.
+	// Note says why a run under --changed-since had no upgrade.
 	Note string `json:"note,omitempty"`
 	// Dependencies are the folders of the chart's file:// dependencies, by name.
 	Dependencies map[string]string `json:"dependencies,omitempty"`
-	// Reused is true if the receipt is that of an earlier run with the same inputs.
+	// Reused is true if the receipt comes from an earlier run with the same inputs.
 	Reused bool `json:"reused,omitempty"`
 }
 
 // Failed is the result of a suite in which some run could not be done.
 const Failed finding.Result = "error"
 
-// Outcome is its result, "error" or "skipped".
+// Outcome returns the run's result, "error" or "skipped".
 func (r SuiteRun) Outcome() string {
 	if r.Skipped != "" {
 		return "skipped"
@@ -58,17 +59,18 @@ func (r SuiteRun) Outcome() string {
 	return string(cmp.Or(r.Result, Failed))
 }
 
-// SuiteResult is the worst of the runs'.
+// SuiteResult returns the worst result of the runs.
 func SuiteResult(runs []SuiteRun) finding.Result {
 	for _, result := range []finding.Result{Failed, finding.ResultBlocked, finding.ResultWatch} {
-		if slices.ContainsFunc(runs, func(r SuiteRun) bool { return r.Outcome() == string(result) }) {
+		hasResult := func(r SuiteRun) bool { return r.Outcome() == string(result) }
+		if slices.ContainsFunc(runs, hasResult) {
 			return result
 		}
 	}
 	return finding.Pass
 }
 
-// Run is one run as a report shows it. It has a chart's receipt, a walk's, or none.
+// Run is one run as a report shows it. It has a chart's receipt, a walk's receipt, or neither.
 type Run struct {
 	SuiteRun
 	InSuite      bool   `json:"-"`
@@ -79,7 +81,7 @@ type Run struct {
 	Trees map[string][]delivery.ArgoNode `json:"-"`
 }
 
-// Describe completes a run from its receipt, and from the artifacts beside that as far as they are there.
+// Describe fills in a run's fields from its receipt, and from those of the receipt's artifacts that can be read.
 func (r *Run) Describe(stored *Stored) {
 	var artifacts []Artifact
 	if r.Chart != nil {
@@ -94,25 +96,32 @@ func (r *Run) Describe(stored *Stored) {
 		artifacts = r.Walk.Spec.Artifacts
 	}
 
-	r.Trees = map[string][]delivery.ArgoNode{}
-	for _, artifact := range artifacts {
-		var tree []delivery.ArgoNode
-		if name := cmp.Or(
-			artifact.Application,
-			string(artifact.Leg),
-		); artifact.Kind == "argocd-tree" &&
-			r.Trees[name] == nil {
-			if text, err := stored.File(
-				artifact.Path,
-			); err == nil && yaml.Unmarshal(text, &tree) == nil &&
-				len(tree) > 0 {
-				r.Trees[name] = tree
-			}
-		}
-	}
+	r.Trees = readTrees(stored, artifacts)
 }
 
-// Findings are those of either sort of receipt.
+// readTrees returns the first resource tree of each leg or Application that can be read and is not empty.
+func readTrees(stored *Stored, artifacts []Artifact) map[string][]delivery.ArgoNode {
+	trees := map[string][]delivery.ArgoNode{}
+	for _, artifact := range artifacts {
+		name := cmp.Or(artifact.Application, string(artifact.Leg))
+		if artifact.Kind != "argocd-tree" || trees[name] != nil {
+			continue
+		}
+
+		text, err := stored.File(artifact.Path)
+		if err != nil {
+			continue
+		}
+
+		var tree []delivery.ArgoNode
+		if err := yaml.Unmarshal(text, &tree); err == nil && len(tree) > 0 {
+			trees[name] = tree
+		}
+	}
+	return trees
+}
+
+// Findings returns the findings of the run's receipt, whether that is a chart's or a walk's.
 func (r Run) Findings() []finding.Finding {
 	switch {
 	case r.Chart != nil:

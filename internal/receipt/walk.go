@@ -38,18 +38,18 @@ type WalkSpec struct {
 	OperationTimings []Timing              `json:"operationTimings"`
 	Seconds          float64               `json:"seconds"`
 	Artifacts        []Artifact            `json:"artifacts,omitempty"`
-	// HeaderSHA256 is as in a chart's receipt.
+	// HeaderSHA256 is the digest of everything outside the spec, as in a chart's receipt.
 	HeaderSHA256 string `json:"headerSHA256,omitempty"`
 }
 
-// WalkInputs are all that a walk's result depends on, beside each destination's facts.
+// WalkInputs are everything that a walk's result depends on, except each destination's facts.
 type WalkInputs struct {
 	Paths   []string      `json:"paths"`
 	Files   []File        `json:"files"`
 	Sources []SourceInput `json:"sources"`
-	// From is the older set of an upgrade: a path or a commit.
+	// From is the set of Applications that an upgrade starts from: a path or a commit.
 	From string `json:"from,omitempty"`
-	// ChangedSince is the revision as it was given, if only a change was walked.
+	// ChangedSince is the revision of --changed-since, as the user gave it.
 	ChangedSince   string           `json:"changedSince,omitempty"`
 	FromFiles      []File           `json:"fromFiles,omitempty"`
 	FromSources    []SourceInput    `json:"fromSources,omitempty"`
@@ -61,7 +61,7 @@ type WalkInputs struct {
 	Waivers        *File            `json:"waivers,omitempty"`
 }
 
-// SourceInput is a source, and the copy that stood for it.
+// SourceInput is an Application's source, and the copy of it that the walk used.
 type SourceInput struct {
 	RepoURL        string `json:"repoURL"`
 	Chart          string `json:"chart,omitempty"`
@@ -81,7 +81,7 @@ type Destination struct {
 	FactsCharts []ChartInput `json:"factsCharts,omitempty"`
 }
 
-// Application is one Application's outcome. In a walk, all but Result, Cause and Phases describe the install.
+// Application is one Application's outcome. In a walk, all fields except Result, Cause and Phases describe the install.
 type Application struct {
 	Name           string `json:"name"`
 	Namespace      string `json:"namespace"`
@@ -93,26 +93,25 @@ type Application struct {
 	Destination          string              `json:"destination"`
 	DestinationNamespace string              `json:"destinationNamespace,omitempty"`
 	Sources              []ApplicationSource `json:"sources"`
-	// Step counts the groups in which Applications started. Those that share one synced at the same time.
+	// Step numbers the groups in which Applications started. Applications with the same Step synced at the same time.
 	Step        int            `json:"step,omitempty"`
 	Sync        string         `json:"sync"`
 	Health      string         `json:"health"`
 	Operation   string         `json:"operation,omitempty"`
 	ObjectCount int            `json:"objectCount"`
 	Result      finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
-	// Cause is the message of its worst finding, and Rule that finding's rule.
+	// Rule and Cause are the rule and the message of the Application's worst finding.
 	Rule   finding.RuleID `json:"rule,omitempty"`
 	Cause  string         `json:"cause,omitempty"`
 	Phases []PhaseResult  `json:"phases,omitempty"`
 }
 
-// Judge sets the result and the cause from the findings that hit the Application.
+// Judge sets the result and the cause from the findings that affect the Application.
 func (a *Application) Judge(findings []finding.Finding) {
 	a.Result = finding.Verdict(findings)
-	if i := slices.IndexFunc(
-		findings,
-		func(f finding.Finding) bool { return string(f.Severity) == string(a.Result) && f.Waived == "" },
-	); i >= 0 {
+
+	decidesResult := func(f finding.Finding) bool { return string(f.Severity) == string(a.Result) && f.Waived == "" }
+	if i := slices.IndexFunc(findings, decidesResult); i >= 0 {
 		a.Rule = findings[i].Rule
 		a.Cause = findings[i].Message
 	}

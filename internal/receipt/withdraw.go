@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// unfinishedFile stands in for the receipt of a run that has none, so that a report on many folders
-	// cannot overlook that run.
+	// unfinishedFile marks a folder whose last run left no receipt, so that a report on many folders cannot overlook
+	// that run.
 	unfinishedFile = artifactDir + "/no-receipt.txt"
 	unfinishedText = "The last run of rehearse into this folder has not ended with a receipt.\n"
 
@@ -23,7 +23,8 @@ const (
 
 var kindLine = regexp.MustCompile(`(?m)^\s*"?kind"?: "?(` + ChartKind + `|` + WalkKind + `)"?,?$`)
 
-// isReceipt also knows one that is damaged, or was cut off within its first lines.
+// isReceipt reports whether rehearse wrote the text. It also recognises a receipt that is damaged, or that was cut off
+// within its first lines.
 func isReceipt(text []byte) bool {
 	start := "apiVersion: " + userfile.APIVersion + "\nkind: "
 	return kindLine.Match(text) ||
@@ -31,34 +32,36 @@ func isReceipt(text []byte) bool {
 		bytes.HasPrefix([]byte(start+WalkKind), text)
 }
 
+// checkReplaceable fails if the folder has a receipt.yaml that rehearse did not write.
 func checkReplaceable(dir string) error {
 	return userfile.CheckReplaceable(filepath.Join(dir, FileName), isReceipt)
 }
 
-// Withdraw removes a folder's receipt before a new run, so that it is never taken for that run's.
-// It does nothing to a folder that has none.
+// Withdraw removes a folder's receipt before a new run, so that it is never taken for that run's receipt. It does
+// nothing to a folder without a receipt.
 func Withdraw(dir string) error { return withdraw(dir, userfile.Remove) }
 
-// SetAside is Withdraw for a receipt that Restore may bring back.
+// SetAside is like Withdraw, but keeps the receipt under another name so that Restore can bring it back.
 func SetAside(dir string) error {
 	return withdraw(dir, func(path string) error { return os.Rename(path, filepath.Join(dir, asideFile)) })
 }
 
-func withdraw(dir string, takeAway func(path string) error) error {
+func withdraw(dir string, remove func(path string) error) error {
 	path := filepath.Join(dir, FileName)
 	if !userfile.Exists(path) {
 		return nil
 	}
 
-	unlock, err := claim(dir)
+	unlock, err := lockFolder(dir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 
-	// The receipt goes even if a full disk has no room for the mark.
-	notMarked := markUnfinished(dir)
-	return errors.Join(takeAway(path), notMarked)
+	// Remove the receipt even if a full disk has no room for the marker.
+	markErr := markUnfinished(dir)
+	removeErr := remove(path)
+	return errors.Join(removeErr, markErr)
 }
 
 // Restore brings back the receipt that was set aside, if there is one.

@@ -19,6 +19,7 @@ import (
 //go:embed report.html
 var layout string
 
+// htmlPage is the data of the template.
 type htmlPage struct {
 	Result        finding.Result
 	Counts, Where string
@@ -31,7 +32,8 @@ type htmlRun struct {
 	Seconds     float64
 	Comparisons []receipt.Comparison
 	Waves       []wave
-	Forests     map[string][]branch
+	// Forests holds the roots of each of Argo CD's resource trees, by leg or by Application.
+	Forests     map[string][]treeNode
 	Timings     []receipt.Timing
 	Assumptions []delivery.Assumption
 	NotCovered  []string
@@ -42,28 +44,21 @@ type wave struct {
 	Applications []receipt.Application
 }
 
-type branch struct {
+type treeNode struct {
 	delivery.ArgoNode
-	Children []branch
+	Children []treeNode
 }
 
-// HTML is one page that loads nothing and runs no script.
+// HTML writes the runs as one page that loads nothing and runs no script.
 func HTML(runs []receipt.Run) (string, error) {
-	page := htmlPage{}
+	page := htmlPage{Where: report.Where(runs), Legs: playedLegs(runs)}
 	page.Result, page.Counts = report.Summary(runs)
-	page.Where = report.Where(runs)
-	page.Legs = slices.DeleteFunc(slices.Clone(delivery.Legs), func(leg delivery.Leg) bool {
-		return !slices.ContainsFunc(
-			runs,
-			func(r receipt.Run) bool { return r.Chart != nil && r.Chart.Spec.Legs[leg].Result != "" },
-		)
-	})
 	for _, r := range runs {
-		page.Runs = append(page.Runs, describe(r))
+		page.Runs = append(page.Runs, htmlRunOf(r))
 	}
 
-	parsed, err := template.New("").Funcs(template.FuncMap{"place": report.Place, "join": strings.Join, "shown": shown,
-		"percent": func(part, whole float64) float64 { return min(100, 100*part/max(whole, 0.001)) }}).Parse(layout)
+	funcs := template.FuncMap{"place": report.Place, "join": strings.Join, "shown": formatValue, "percent": percent}
+	parsed, err := template.New("").Funcs(funcs).Parse(layout)
 	if err != nil {
 		return "", err
 	}
@@ -73,64 +68,110 @@ func HTML(runs []receipt.Run) (string, error) {
 	return report.Printable(text.String()), err
 }
 
-func describe(r receipt.Run) htmlRun {
-	shown := htmlRun{Run: r, Seconds: seconds(r), Forests: map[string][]branch{}}
-	if r.Chart != nil {
+// playedLegs returns the legs that have a result in any of the runs.
+func playedLegs(runs []receipt.Run) (legs []delivery.Leg) {
+	for _, leg := range delivery.Legs {
+		playedIn := func(r receipt.Run) bool { return r.Chart != nil && r.Chart.Spec.Legs[leg].Result != "" }
+		if slices.ContainsFunc(runs, playedIn) {
+			legs = append(legs, leg)
+		}
+	}
+	return legs
+}
+
+func htmlRunOf(r receipt.Run) htmlRun {
+	view := htmlRun{Run: r, Seconds: seconds(r), Forests: map[string][]treeNode{}}
+
+	switch {
+	case r.Chart != nil:
 		spec := r.Chart.Spec
-		shown.Timings = spec.OperationTimings
-		shown.Assumptions = spec.Assumptions
-		shown.NotCovered = spec.NotCovered
-		for _, name := range slices.Sorted(maps.Keys(spec.SemanticComparison)) {
-			if c := spec.SemanticComparison[name]; len(c.Differing)+len(c.Missing)+len(c.Extra) > 0 &&
-				len(c.Legs) == 2 {
-				shown.Comparisons = append(shown.Comparisons, c)
-			}
-		}
-	} else if r.Walk != nil {
+		view.Timings = spec.OperationTimings
+		view.Assumptions = spec.Assumptions
+		view.NotCovered = spec.NotCovered
+		view.Comparisons = withDifferences(spec.SemanticComparison)
+	case r.Walk != nil:
 		spec := r.Walk.Spec
-		shown.Timings = spec.OperationTimings
-		shown.Assumptions = spec.Assumptions
-		shown.NotCovered = spec.NotCovered
-		for _, app := range slices.SortedStableFunc(slices.Values(spec.Applications), func(a, b receipt.Application) int { return cmp.Compare(a.Wave, b.Wave) }) {
-			if len(shown.Waves) == 0 || shown.Waves[len(shown.Waves)-1].Number != app.Wave {
-				shown.Waves = append(shown.Waves, wave{Number: app.Wave})
-			}
-			last := &shown.Waves[len(shown.Waves)-1]
-			last.Applications = append(last.Applications, app)
-		}
+		view.Timings = spec.OperationTimings
+		view.Assumptions = spec.Assumptions
+		view.NotCovered = spec.NotCovered
+		view.Waves = groupByWave(spec.Applications)
 	}
 
 	for name, nodes := range r.Trees {
-		children := map[object.Key][]delivery.ArgoNode{}
-		for _, node := range nodes {
-			var parent object.Key
-			if len(node.Parents) > 0 &&
-				slices.ContainsFunc(nodes, func(n delivery.ArgoNode) bool { return n.Key() == node.Parents[0].Key() }) {
-				parent = node.Parents[0].Key()
-			}
-			children[parent] = append(children[parent], node)
-		}
-		shown.Forests[name] = grow(children, object.Key{})
+		view.Forests[name] = buildTrees(nodes)
 	}
-
-	return shown
+	return view
 }
 
-func grow(children map[object.Key][]delivery.ArgoNode, parent object.Key) (all []branch) {
+// withDifferences returns the comparisons of two legs that list a difference, in the order of their names.
+func withDifferences(byName map[string]receipt.Comparison) (comparisons []receipt.Comparison) {
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		c := byName[name]
+		differs := len(c.Differing)+len(c.Missing)+len(c.Extra) > 0
+		if differs && len(c.Legs) == 2 {
+			comparisons = append(comparisons, c)
+		}
+	}
+	return comparisons
+}
+
+func groupByWave(apps []receipt.Application) (waves []wave) {
+	byWave := func(a, b receipt.Application) int { return cmp.Compare(a.Wave, b.Wave) }
+	for _, app := range slices.SortedStableFunc(slices.Values(apps), byWave) {
+		if len(waves) == 0 || waves[len(waves)-1].Number != app.Wave {
+			waves = append(waves, wave{Number: app.Wave})
+		}
+		last := &waves[len(waves)-1]
+		last.Applications = append(last.Applications, app)
+	}
+	return waves
+}
+
+// buildTrees puts each node under its first parent. A node whose first parent is not among the nodes is a root.
+func buildTrees(nodes []delivery.ArgoNode) []treeNode {
+	present := map[object.Key]bool{}
+	for _, node := range nodes {
+		present[node.Key()] = true
+	}
+
+	var noParent object.Key
+	children := map[object.Key][]delivery.ArgoNode{}
+	for _, node := range nodes {
+		parent := noParent
+		if len(node.Parents) > 0 && present[node.Parents[0].Key()] {
+			parent = node.Parents[0].Key()
+		}
+		children[parent] = append(children[parent], node)
+	}
+
+	return subtrees(children, noParent)
+}
+
+// subtrees returns the trees under parent. It deletes each entry of children that it uses, so a cycle cannot make it
+// recurse for ever.
+func subtrees(children map[object.Key][]delivery.ArgoNode, parent object.Key) (trees []treeNode) {
 	own := children[parent]
 	delete(children, parent)
+
 	for _, node := range own {
-		all = append(all, branch{node, grow(children, node.Key())})
+		trees = append(trees, treeNode{ArgoNode: node, Children: subtrees(children, node.Key())})
 	}
-	return all
+	return trees
 }
 
-func shown(value any) string {
-	if text, is := value.(string); is {
-		return text
-	} else if value == nil {
+// formatValue returns a string as it is, and any other value of a field as indented JSON.
+func formatValue(value any) string {
+	if value == nil {
 		return "(absent)"
 	}
-	text, _ := json.MarshalIndent(value, "", "  ") // it was read from JSON
+	if text, isText := value.(string); isText {
+		return text
+	}
+
+	text, _ := json.MarshalIndent(value, "", "  ") // the value was decoded from JSON, so it encodes
 	return string(text)
+}
+
+func percent(part, whole float64) float64 {
+	return min(100, 100*part/max(whole, 0.001))
 }

@@ -1,4 +1,5 @@
-// Package export writes runs in the forms that other programs read: JUnit, SARIF and HTML.
+// Package export writes runs in the formats that other programs read: JUnit, SARIF and HTML.
+// It knows runs only by their receipts, and never reaches a cluster.
 package export
 
 import (
@@ -6,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -20,7 +20,7 @@ type junitSuites struct {
 	Suites  []junitSuite `xml:"testsuite"`
 }
 
-// junitSuite has all that both Ant's schema and Jenkins' ask for.
+// junitSuite has every field that Ant's schema or Jenkins' schema requires.
 type junitSuite struct {
 	ID         int             `xml:"id,attr"`
 	Package    string          `xml:"package,attr"`
@@ -58,76 +58,83 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
-// JUnit has a suite for each run, and in that a case for each leg or Application. Whatever is no pass fails.
+// JUnit writes a test suite for each run, with a test case for each leg or Application. Every result other than pass
+// is a failure.
 func JUnit(runs []receipt.Run) (string, error) {
 	var all junitSuites
 	for i, r := range runs {
-		suite := junitSuite{
-			ID:        i,
-			Name:      r.Name,
-			Package:   "rehearse",
-			Hostname:  "localhost",
-			Timestamp: ended(r).Format("2006-01-02T15:04:05"),
-			Time:      fmt.Sprintf("%.3f", seconds(r)),
-		}
-		add := func(name string, findings []finding.Finding) {
-			one := junitCase{Name: name, Class: r.Name}
-			findings = report.Deciding(findings)
-			if len(findings) > 0 {
-				one.Failure = &junitProblem{Type: string(finding.Verdict(findings)), Message: findings[0].Message}
-				for _, f := range findings {
-					one.Failure.Text += strings.Join(
-						[]string{string(f.Rule) + ": " + f.Message, report.Place(f.Source), "fix: " + f.Fix, "\n"},
-						"\n",
-					)
-				}
-				suite.Failures++
-			}
-
-			suite.Cases = append(suite.Cases, one)
-		}
-
-		switch {
-		case r.Error != "":
-			suite.Errors = 1
-			suite.Cases = []junitCase{
-				{Name: "run", Class: r.Name, Error: &junitProblem{Type: "error", Message: r.Error}},
-			}
-		case r.Skipped != "":
-			suite.Skipped = 1
-			suite.Cases = []junitCase{{Name: "run", Class: r.Name, Skipped: &r.Skipped}}
-		case r.Chart != nil:
-			for _, leg := range delivery.Legs {
-				if _, played := r.Chart.Spec.Legs[leg]; played {
-					add(
-						string(leg),
-						slices.DeleteFunc(
-							slices.Clone(r.Findings()),
-							func(f finding.Finding) bool { return !slices.Contains(f.Legs, leg) },
-						),
-					)
-				}
-			}
-		default:
-			for _, app := range r.Walk.Spec.Applications {
-				add(app.Name, finding.Hitting(r.Findings(), app.Name))
-			}
-		}
-
-		// A finding may belong to no leg and no Application.
-		if len(suite.Cases) == 0 || (suite.Failures == 0 && len(report.Deciding(r.Findings())) > 0) {
-			add("run", r.Findings())
-		}
-
-		suite.Tests = len(suite.Cases)
-		suite.Properties = []junitProperty{{"findings", strconv.Itoa(len(r.Findings()))}}
-		all.Suites = append(all.Suites, suite)
+		all.Suites = append(all.Suites, junitSuiteOf(i, r))
 	}
 
 	text, err := xml.MarshalIndent(all, "", "  ")
 	return xml.Header + string(text) + "\n", err
 }
 
+func junitSuiteOf(id int, r receipt.Run) junitSuite {
+	suite := junitSuite{
+		ID:        id,
+		Name:      r.Name,
+		Package:   "rehearse",
+		Hostname:  "localhost",
+		Timestamp: createdAt(r).Format("2006-01-02T15:04:05"),
+		Time:      fmt.Sprintf("%.3f", seconds(r)),
+	}
+
+	switch {
+	case r.Error != "":
+		suite.Errors = 1
+		suite.Cases = []junitCase{{Name: "run", Class: r.Name, Error: &junitProblem{Type: "error", Message: r.Error}}}
+	case r.Skipped != "":
+		suite.Skipped = 1
+		suite.Cases = []junitCase{{Name: "run", Class: r.Name, Skipped: &r.Skipped}}
+	case r.Chart != nil:
+		for _, leg := range delivery.Legs {
+			if _, played := r.Chart.Spec.Legs[leg]; played {
+				suite.addCase(string(leg), findingsNaming(leg, r.Findings()))
+			}
+		}
+	default:
+		for _, app := range r.Walk.Spec.Applications {
+			suite.addCase(app.Name, finding.Hitting(r.Findings(), app.Name))
+		}
+	}
+
+	// A finding may belong to no leg and no Application. A case for the whole run then shows the failure.
+	failureIsHidden := suite.Failures == 0 && len(report.Deciding(r.Findings())) > 0
+	if len(suite.Cases) == 0 || failureIsHidden {
+		suite.addCase("run", r.Findings())
+	}
+
+	suite.Tests = len(suite.Cases)
+	suite.Properties = []junitProperty{{"findings", strconv.Itoa(len(r.Findings()))}}
+	return suite
+}
+
+// addCase adds a test case, which fails if any of the findings counts toward the result.
+func (s *junitSuite) addCase(name string, findings []finding.Finding) {
+	testCase := junitCase{Name: name, Class: s.Name}
+	if deciding := report.Deciding(findings); len(deciding) > 0 {
+		testCase.Failure = junitFailure(deciding)
+		s.Failures++
+	}
+	s.Cases = append(s.Cases, testCase)
+}
+
+func junitFailure(findings []finding.Finding) *junitProblem {
+	failure := &junitProblem{Type: string(finding.Verdict(findings)), Message: findings[0].Message}
+	for _, f := range findings {
+		failure.Text += fmt.Sprintf("%s: %s\n%s\nfix: %s\n\n", string(f.Rule), f.Message, report.Place(f.Source), f.Fix)
+	}
+	return failure
+}
+
+// findingsNaming returns the findings that list the leg.
+func findingsNaming(leg delivery.Leg, findings []finding.Finding) []finding.Finding {
+	lacksLeg := func(f finding.Finding) bool { return !slices.Contains(f.Legs, leg) }
+	return slices.DeleteFunc(slices.Clone(findings), lacksLeg)
+}
+
+// seconds is how long a run took, or 0 for a run without a receipt.
 func seconds(r receipt.Run) float64 {
 	switch {
 	case r.Chart != nil:
@@ -138,8 +145,8 @@ func seconds(r receipt.Run) float64 {
 	return 0
 }
 
-// ended is now for a run without a receipt.
-func ended(r receipt.Run) time.Time {
+// createdAt is the date of a run's receipt, or the current time for a run without one.
+func createdAt(r receipt.Run) time.Time {
 	switch {
 	case r.Chart != nil:
 		return r.Chart.Metadata.CreatedAt

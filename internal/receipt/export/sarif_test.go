@@ -17,19 +17,29 @@ func TestSARIFFitsGitHub(t *testing.T) {
 	chart.Spec.Findings[0].Waived = "made by hand"
 
 	text, err := SARIF([]receipt.Run{{Chart: chart}})
+	if err != nil {
+		t.Fatal(err)
+	}
+
 	var log sarifLog
-	if err != nil || json.Unmarshal([]byte(text), &log) != nil || len(log.Runs[0].Results) != len(finding.Rules) {
+	if err := json.Unmarshal([]byte(text), &log); err != nil {
 		t.Fatalf("%v:\n%s", err, text)
+	}
+	if len(log.Runs[0].Results) != len(finding.Rules) {
+		t.Fatalf("want a result for each of %d rules:\n%s", len(finding.Rules), text)
 	}
 
 	for _, rule := range log.Runs[0].Tool.Driver.Rules {
-		if rule.Title.Text == "" || rule.Help.Text == "" || len(rule.Description.Text) > longestDescription {
+		if rule.Title.Text == "" || rule.Help.Text == "" || len(rule.Description.Text) > maxDescriptionLength {
 			t.Errorf("GitHub refuses the rule %+v", rule)
 		}
 	}
 
 	for i, result := range log.Runs[0].Results {
-		if isWaived := i == 0; (result.Level == "note") != isWaived || result.Locations[0].Physical.Region.Line < 1 {
+		isWaived := i == 0
+		isNote := result.Level == "note"
+		hasLine := result.Locations[0].Physical.Region.Line >= 1
+		if isNote != isWaived || !hasLine {
 			t.Errorf("GitHub misreads the result %+v", result)
 		}
 	}

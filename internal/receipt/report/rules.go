@@ -9,6 +9,7 @@ import (
 // Rules lists every rule by topic.
 func Rules(style Style) string {
 	p := &page{Style: style}
+
 	topic := ""
 	for _, rule := range finding.Rules {
 		if rule.Topic != topic {

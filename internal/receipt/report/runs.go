@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"html"
 	"slices"
 	"strings"
 
@@ -11,38 +10,36 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// Deciding are the findings that count toward a result.
+// Deciding returns the findings that count toward a result: those that are neither notes nor waived.
 func Deciding(findings []finding.Finding) []finding.Finding {
-	return slices.DeleteFunc(
-		slices.Clone(findings),
-		func(f finding.Finding) bool { return f.Severity == finding.Note || f.Waived != "" },
-	)
+	doesNotCount := func(f finding.Finding) bool { return f.Severity == finding.Note || f.Waived != "" }
+	return slices.DeleteFunc(slices.Clone(findings), doesNotCount)
 }
 
-// Summary is the result of some runs, and how many ended in each way.
+// Summary returns the worst result of the runs, and a text that counts them by outcome.
 func Summary(runs []receipt.Run) (result finding.Result, counts string) {
 	var entries []receipt.SuiteRun
-	ended := map[string]int{}
+	byOutcome := map[string]int{}
 	for _, r := range runs {
 		entries = append(entries, r.SuiteRun)
-		ended[r.Outcome()]++
+		byOutcome[r.Outcome()]++
 	}
 
 	var parts []string
 	for _, outcome := range []string{"error", "blocked", "watch", "pass", "skipped"} {
-		if ended[outcome] > 0 {
-			parts = append(parts, fmt.Sprint(ended[outcome], " ", outcome))
+		if byOutcome[outcome] > 0 {
+			parts = append(parts, fmt.Sprint(byOutcome[outcome], " ", outcome))
 		}
 	}
-	return receipt.SuiteResult(
-			entries,
-		), strings.TrimSuffix(
-			Count(len(runs), "run")+": "+strings.Join(parts, ", "),
-			": ",
-		)
+
+	counts = Count(len(runs), "run")
+	if len(parts) > 0 {
+		counts += ": " + strings.Join(parts, ", ")
+	}
+	return receipt.SuiteResult(entries), counts
 }
 
-// Where says on what the runs played.
+// Where says in one sentence on which cluster the runs took place.
 func Where(runs []receipt.Run) string {
 	var places []string
 	for _, r := range runs {
@@ -60,40 +57,13 @@ func Where(runs []receipt.Run) string {
 	return cmp.Or(strings.Join(places, ""), "No container ran.")
 }
 
-// Runs is a line for each run, and then what decides the results.
+// Runs shows a table with a row for each run, then the findings and errors that decide the results.
 func Runs(runs []receipt.Run, style Style) string {
 	rows := [][]string{{"RUN", "RESULT", "WHY"}}
 	p := &page{Style: style}
 	for _, r := range runs {
-		var rules []string
-		for i, f := range Deciding(r.Findings()) {
-			rules = append(rules, string(f.Rule))
-			if i == 0 {
-				p.blank()
-				p.line(0, p.bold(Printable(r.Name)))
-			}
-			p.finding(f)
-		}
-
-		if r.Error != "" {
-			p.blank()
-			p.line(0, p.bold(Printable(r.Name)))
-			p.paragraph(2, "", r.Error)
-		}
-
-		reused := ""
-		if r.Reused {
-			reused = " (reused)"
-		}
-
-		rows = append(
-			rows,
-			[]string{
-				r.Name,
-				r.Outcome() + reused,
-				cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "), r.Note),
-			},
-		)
+		rows = append(rows, runRow(r))
+		p.runProblems(r)
 	}
 
 	result, counts := Summary(runs)
@@ -102,91 +72,39 @@ func Runs(runs []receipt.Run, style Style) string {
 	return Table(rows, style) + p.String()
 }
 
-// comment is Markdown that takes no more parts once it is full.
-type comment struct {
-	strings.Builder
-	left int
-}
-
-func (c *comment) add(format string, args ...any) {
-	if part := fmt.Sprintf(format, args...); c.Len()+len(part) > mostComment {
-		c.left++
-	} else {
-		c.WriteString(part)
-	}
-}
-
-// fold adds text that is shown only on a click.
-func (c *comment) fold(title, text string) {
-	c.add(
-		"\n<details><summary>%s</summary>\n\n<pre>\n%s</pre>\n</details>\n",
-		html.EscapeString(Printable(title)),
-		html.EscapeString(text),
-	)
-}
-
-func (c *comment) end(command string) string {
-	if c.left > 0 {
-		fmt.Fprintf(c, "\n%d more entries do not fit. `rehearse %s` prints them all.\n", c.left, command)
-	}
-	return c.String()
-}
-
-// Markdown is one quiet comment on a pull request: what decides the result, and the rest folded away.
-func Markdown(runs []receipt.Run) string {
-	c := &comment{}
-	result, counts := Summary(runs)
-	c.add("### rehearse: %s\n\n%s. %s\n", result, counts, literal(Where(runs)))
-	var changed []string
-	for _, r := range runs {
-		if r.ChangedSince != "" && r.Walk == nil {
-			changed = append(changed, strings.TrimSuffix(r.Name+" ("+r.Note+")", " ()"))
-		}
-		for i := 0; r.ChangedSince != "" && r.Walk != nil && i < len(r.Walk.Spec.Applications); i++ {
-			changed = append(changed, r.Walk.Spec.Applications[i].Name)
-		}
+func runRow(r receipt.Run) []string {
+	outcome := r.Outcome()
+	if r.Reused {
+		outcome += " (reused)"
 	}
 
-	if len(changed) > 0 {
-		c.add(
-			"\nReached by the change since %s: %s.\n",
-			literal(runs[0].ChangedSince),
-			literal(strings.Join(changed, ", ")),
-		)
+	var rules []string
+	for _, f := range Deciding(r.Findings()) {
+		rules = append(rules, string(f.Rule))
 	}
 
-	for _, r := range runs {
-		deciding := Deciding(r.Findings())
-		if len(deciding) > 0 || r.Error != "" {
-			c.add("\n**%s**: %s\n\n", literal(r.Name), r.Outcome())
-		}
-		if r.Error != "" {
-			c.add("- %s\n", literal(r.Error))
-		}
+	why := cmp.Or(r.Skipped, strings.Join(slices.Compact(rules), ", "), r.Note)
+	return []string{r.Name, outcome, why}
+}
 
+// runProblems writes a run's deciding findings and its error, under the run's name.
+func (p *page) runProblems(r receipt.Run) {
+	if deciding := Deciding(r.Findings()); len(deciding) > 0 {
+		p.blank()
+		p.line(0, p.bold(Printable(r.Name)))
 		for _, f := range deciding {
-			c.add(
-				"- %s **%s** %s\n  - Fix: %s\n",
-				f.Severity,
-				literal(string(f.Rule)),
-				literal(f.Message+" "+Place(f.Source)),
-				literal(f.Fix),
-			)
+			p.finding(f)
 		}
 	}
 
-	table, _, _ := strings.Cut(Runs(runs, Style{}), "\n\n")
-	c.fold("All runs", table+"\n")
-	for _, r := range runs {
-		if findings := r.Findings(); len(findings) > 0 {
-			c.fold(r.Name+": fixes to paste, notes, and findings that are waived or old", One(r, Style{}))
-		}
+	if r.Error != "" {
+		p.blank()
+		p.line(0, p.bold(Printable(r.Name)))
+		p.paragraph(2, "", r.Error)
 	}
-
-	return c.end("report")
 }
 
-// One is a run as its command printed it.
+// One shows a run as the command that made it printed it.
 func One(r receipt.Run, style Style) string {
 	switch {
 	case r.Chart != nil:

@@ -10,15 +10,16 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// sample was written by the first release. Every later one must read all of it.
+// sample returns a receipt that the first release wrote. Every later release must read all of its fields.
 func sample(t *testing.T) *receipt.Chart {
 	t.Helper()
-	var r receipt.Chart
-	text, err := os.ReadFile("../receipt/testdata/chart-receipt-v1.yaml")
-	if err == nil {
-		err = yaml.UnmarshalStrict(text, &r)
-	}
+	text, err := os.ReadFile("../testdata/chart-receipt-v1.yaml")
 	if err != nil {
+		t.Fatal(err)
+	}
+
+	var r receipt.Chart
+	if err := yaml.UnmarshalStrict(text, &r); err != nil {
 		t.Fatal(err)
 	}
 	return &r
@@ -26,7 +27,15 @@ func sample(t *testing.T) *receipt.Chart {
 
 func TestStoredReceiptStillReads(t *testing.T) {
 	text := Text(sample(t), Style{})
-	for _, want := range []string{"BLOCKED", "No container ran", "credential-changes", "templates/secret.yaml:8", "--set-string database.password="} {
+	wanted := []string{
+		"BLOCKED",
+		"No container ran",
+		"credential-changes",
+		"templates/secret.yaml:8",
+		"--set-string database.password=",
+	}
+
+	for _, want := range wanted {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is missing from:\n%s", want, text)
 		}
@@ -37,14 +46,13 @@ func TestOnlyOurOwnColoursReachTheTerminal(t *testing.T) {
 	r := sample(t)
 	r.Spec.Findings[0].Message = "a\x1b[2Jb\rc\u202ed"
 	r.Spec.Inputs.Chart.Name = "\x1b]0;title\a"
+
 	if plain := Text(r, Style{}); strings.ContainsAny(plain, "\x1b\r\a\u202e") {
 		t.Errorf("%q", plain)
 	}
-	if coloured := Text(
-		r,
-		Style{Color: true},
-	); !strings.Contains(coloured, "\x1b[1;31mBLOCKED") ||
-		strings.Contains(coloured, "\x1b[2J") {
+
+	coloured := Text(r, Style{Color: true})
+	if !strings.Contains(coloured, "\x1b[1;31mBLOCKED") || strings.Contains(coloured, "\x1b[2J") {
 		t.Errorf("%q", coloured)
 	}
 }
@@ -59,9 +67,9 @@ func TestLongLinesWrap(t *testing.T) {
 }
 
 func TestAChartGivesNoOrderToARunner(t *testing.T) {
-	if got := Printable(
-		"a::b\n  ::error::boo ##[group] ##vso[task.x]",
-	); got != "a::b\n  :\\:error::boo ##\\[group] ##vso\\[task.x]" {
+	got := Printable("a::b\n  ::error::boo ##[group] ##vso[task.x]")
+	want := "a::b\n  :\\:error::boo ##\\[group] ##vso\\[task.x]"
+	if got != want {
 		t.Error(got)
 	}
 }

@@ -11,126 +11,114 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// Walk is a walk's receipt for a terminal: a row for each Application, the verdict, and the findings with their fixes.
+// Walk shows a walk's receipt on a terminal: a row for each Application, the verdict, and the findings with their
+// fixes.
 func Walk(r *receipt.Walk, style Style) string {
-	page := &page{Style: style}
 	spec := r.Spec
-	order := "; the waves did not order them"
-	if spec.WavesOrdered {
-		order = ""
-	}
+	p := &page{Style: style}
 
-	page.line(0, page.bold(Count(len(spec.Applications), "Application"))+
-		page.dim(
-			fmt.Sprintf(
-				"  on %s, Kubernetes %s%s",
-				Count(len(spec.Destinations), "cluster"),
-				spec.Versions.Kubernetes,
-				order,
-			),
-		))
-	page.applications(spec.Applications, "WAVE", func(a receipt.Application) string { return fmt.Sprint(a.Wave) })
-	page.checks(spec.Checks)
-	page.conclusion(
-		spec.Result,
-		fmt.Sprintf(
-			"%s. %s. %.1fs",
-			tally(spec.Findings, "Every Application became Synced and Healthy"),
-			where(spec.Cluster, spec.Context),
-			spec.Seconds,
-		),
-		spec.Findings,
-		spec.Assumptions,
-	)
-	var replaced []string
-	for _, source := range spec.Inputs.Sources {
-		if source.Use != "" {
-			replaced = append(
-				replaced,
-				fmt.Sprintf(
-					"%s, by %s",
-					strings.Join(strings.Fields(source.RepoURL+" "+source.Chart+" "+source.TargetRevision), " "),
-					source.Use,
-				),
-			)
-		}
+	details := fmt.Sprintf("on %s, Kubernetes %s", Count(len(spec.Destinations), "cluster"), spec.Versions.Kubernetes)
+	if !spec.WavesOrdered {
+		details += "; the waves did not order them"
 	}
+	p.title(Count(len(spec.Applications), "Application"), details)
+	p.applications(spec.Applications, "WAVE", func(app receipt.Application) string { return fmt.Sprint(app.Wave) })
+	p.checks(spec.Checks)
 
-	page.list("Replaced", replaced)
-	page.list("Not covered", spec.NotCovered)
-	return page.String()
+	counts := tally(spec.Findings, "Every Application became Synced and Healthy")
+	summary := fmt.Sprintf("%s. %s. %.1fs", counts, where(spec.Cluster, spec.Context), spec.Seconds)
+	p.conclusion(spec.Result, summary, spec.Findings, spec.Assumptions)
+
+	p.list("Replaced", replacedSources(spec.Inputs.Sources))
+	p.list("Not covered", spec.NotCovered)
+	return p.String()
 }
 
-// Status is a live cluster's Applications for a terminal.
-func Status(r *receipt.Status, style Style) string {
-	page := &page{Style: style}
-	spec := r.Spec
-	page.line(0, page.bold(Count(len(spec.Applications), "Application"))+page.dim("  in the context "+spec.Context))
-	page.applications(spec.Applications, "SOURCE\tREVISION", func(a receipt.Application) string {
-		var sources, revisions []string
-		for _, s := range a.Sources {
-			sources = append(sources, strings.TrimSpace(s.RepoURL+" "+cmp.Or(s.Chart, s.Path)))
-			revisions = append(revisions, shortRevision(cmp.Or(s.Revision, s.TargetRevision)))
+// replacedSources returns a line for each source that a local copy replaced.
+func replacedSources(sources []receipt.SourceInput) (lines []string) {
+	for _, source := range sources {
+		if source.Use == "" {
+			continue
 		}
-		return Printable(strings.Join(sources, ", ")) + "\t" + Printable(strings.Join(revisions, ", "))
-	})
+		words := strings.Fields(source.RepoURL + " " + source.Chart + " " + source.TargetRevision)
+		lines = append(lines, fmt.Sprintf("%s, by %s", strings.Join(words, " "), source.Use))
+	}
+	return lines
+}
 
-	page.conclusion(
-		spec.Result,
-		tally(spec.Findings, "Every Application is Synced and Healthy")+".",
-		spec.Findings,
-		nil,
-	)
-	page.list("Not covered", spec.NotCovered)
-	return page.String()
+// Status shows a live cluster's Applications on a terminal.
+func Status(r *receipt.Status, style Style) string {
+	spec := r.Spec
+	p := &page{Style: style}
+	p.title(Count(len(spec.Applications), "Application"), "in the context "+spec.Context)
+	p.applications(spec.Applications, "SOURCE\tREVISION", sourceCells)
+
+	summary := tally(spec.Findings, "Every Application is Synced and Healthy") + "."
+	p.conclusion(spec.Result, summary, spec.Findings, nil)
+	p.list("Not covered", spec.NotCovered)
+	return p.String()
+}
+
+// sourceCells returns an Application's SOURCE and REVISION cells, with a tab between them.
+func sourceCells(app receipt.Application) string {
+	var sources, revisions []string
+	for _, s := range app.Sources {
+		sources = append(sources, strings.TrimSpace(s.RepoURL+" "+cmp.Or(s.Chart, s.Path)))
+		revisions = append(revisions, shortRevision(cmp.Or(s.Revision, s.TargetRevision)))
+	}
+	return Printable(strings.Join(sources, ", ")) + "\t" + Printable(strings.Join(revisions, ", "))
 }
 
 var longDigest = regexp.MustCompile(`([0-9a-f]{12})[0-9a-f]{28,}$`)
 
+// shortRevision cuts a commit hash or a digest to 12 hex digits.
 func shortRevision(revision string) string { return longDigest.ReplaceAllString(revision, "$1") }
 
-// applications is the table. extra gives the cells of the columns after the name, with tabs between them.
-func (p *page) applications(apps []receipt.Application, heading string, extra func(receipt.Application) string) {
-	several := slices.ContainsFunc(
-		apps,
-		func(a receipt.Application) bool { return a.Destination != apps[0].Destination },
-	)
+// applications writes the table of Applications. extraHeading and extraCells give the columns that follow the name,
+// with tabs between them.
+func (p *page) applications(
+	apps []receipt.Application, extraHeading string, extraCells func(receipt.Application) string,
+) {
+	onAnotherCluster := func(app receipt.Application) bool { return app.Destination != apps[0].Destination }
+	showCluster := slices.ContainsFunc(apps, onAnotherCluster)
+
 	var table strings.Builder
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	row := func(name, cluster, middle, sync, health string) {
-		if several {
+	addRow := func(name, cluster, extra, sync, health string) {
+		if showCluster {
 			name += "\t" + Printable(cluster)
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t\n", name, middle, Printable(sync), Printable(health))
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t\n", name, extra, Printable(sync), Printable(health))
 	}
 
-	row("APPLICATION", "CLUSTER", heading, "SYNC", "HEALTH")
+	addRow("APPLICATION", "CLUSTER", extraHeading, "SYNC", "HEALTH")
 	depth := map[string]int{}
-	for _, a := range apps {
-		if a.Parent != "" {
-			depth[a.Name] = depth[a.Parent] + 1
+	for _, app := range apps {
+		if app.Parent != "" {
+			depth[app.Name] = depth[app.Parent] + 1
 		}
-		row(strings.Repeat("  ", depth[a.Name])+Printable(a.Name), a.Destination, extra(a), a.Sync, a.Health)
+		name := strings.Repeat("  ", depth[app.Name]) + Printable(app.Name)
+		addRow(name, app.Destination, extraCells(app), app.Sync, app.Health)
 	}
+	_ = columns.Flush() // writing to memory cannot fail
 
-	_ = columns.Flush() // into memory
+	// The last two columns are added after the alignment, because tabwriter would count colour codes as text.
 	lines := strings.Split(table.String(), "\n")
 	p.line(2, p.dim(lines[0]+"RESULT   CAUSE"))
-	for i, a := range apps {
-		cause, _, _ := strings.Cut(a.Cause, ". ")
-		if room := max(p.Width-len(lines[i+1])-12, 24); p.Width > 0 && len([]rune(cause)) > room {
-			cause = string([]rune(cause)[:room-1]) + "…"
-		}
-		p.line(2, strings.TrimRight(lines[i+1]+p.verdict(string(a.Result), 8)+" "+Printable(cause), " "))
+	for i, app := range apps {
+		row := lines[i+1]
+		cause := p.shortCause(app.Cause, len(row))
+		p.line(2, strings.TrimRight(row+p.verdict(string(app.Result), 8)+" "+Printable(cause), " "))
 	}
 }
 
-func (p *page) list(heading string, items []string) {
-	if len(items) > 0 {
-		p.blank()
-		p.line(0, p.bold(heading))
+// shortCause returns the first sentence of a cause, cut to fit after a row of rowWidth and its RESULT column.
+func (p *page) shortCause(cause string, rowWidth int) string {
+	sentence, _, _ := strings.Cut(cause, ". ")
+	letters := []rune(sentence)
+	room := max(p.Width-rowWidth-12, 24)
+	if p.Width > 0 && len(letters) > room {
+		return string(letters[:room-1]) + "…"
 	}
-	for _, item := range items {
-		p.paragraph(2, "- ", item)
-	}
+	return sentence
 }

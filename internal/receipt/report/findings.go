@@ -1,0 +1,130 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+)
+
+// conclusion writes the verdict, the findings with their fixes, the notes and the assumptions.
+func (p *page) conclusion(
+	result finding.Result, summary string, findings []finding.Finding, assumptions []delivery.Assumption,
+) {
+	p.blank()
+	p.line(0, p.verdict(strings.ToUpper(string(result)), 0)+"  "+summary)
+
+	var notes []string
+	for _, f := range findings {
+		if f.Severity == finding.Note {
+			notes = append(notes, fmt.Sprintf("%s (%s)", f.Message, f.Rule))
+		} else {
+			p.finding(f)
+		}
+	}
+	p.list("Notes", notes)
+
+	var assumed []string
+	for _, assumption := range assumptions {
+		assumed = append(assumed, fmt.Sprintf("%s: %s.", assumption.Object, assumption.Message))
+	}
+	p.list("Assumed, because no container ran", assumed)
+}
+
+// tally counts the blocked, watch and waived findings. It returns ifNone if there are none.
+func tally(findings []finding.Finding, ifNone string) string {
+	counts := map[string]int{}
+	for _, f := range findings {
+		counts[severityLabel(f)]++
+	}
+
+	var parts []string
+	for _, label := range []string{"blocked", "watch", "waived"} {
+		if counts[label] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[label], label))
+		}
+	}
+
+	if len(parts) == 0 {
+		return ifNone
+	}
+	return "Findings: " + strings.Join(parts, ", ")
+}
+
+// severityLabel is a finding's severity, or "waived".
+func severityLabel(f finding.Finding) string {
+	if f.Waived != "" {
+		return "waived"
+	}
+	return string(f.Severity)
+}
+
+// finding writes one finding with its fix, or with the reason why it is waived.
+func (p *page) finding(f finding.Finding) {
+	p.blank()
+	p.line(0, fmt.Sprintf("%s %s %s", p.verdict(severityLabel(f), 0), p.bold(string(f.Rule)), p.dim("("+scope(f)+")")))
+	p.paragraph(2, "", f.Message)
+	if place := Place(f.Source); place != "" {
+		p.paragraph(2, "at:  ", place)
+	}
+
+	if f.Waived != "" {
+		p.paragraph(2, "why: ", f.Waived)
+		return
+	}
+
+	p.paragraph(2, "fix: ", f.Fix)
+	if f.Paste == nil {
+		return
+	}
+
+	switch {
+	case len(f.Paste.Flags) > 0:
+		p.block("add the flags", shellescape.QuoteCommand(f.Paste.Flags))
+	case f.Paste.Facts != "":
+		p.block("if the cluster has it, save this and add --facts FILE", f.Paste.Facts)
+	case f.Paste.ArgoCDSettings != "":
+		p.block("add this to argocd-cm, or save it and add --argocd-cm FILE", f.Paste.ArgoCDSettings)
+	case len(f.Applications) > 0:
+		p.block("add this to the Application", f.Paste.Application)
+	default:
+		p.block("add this to the Application, or save it and add --application FILE", f.Paste.Application)
+	}
+}
+
+// Place says on one line where in the chart a finding comes from: the file, the line and the value.
+func Place(source *finding.Source) string {
+	if source == nil {
+		return ""
+	}
+
+	place := source.File
+	if source.Line > 0 {
+		place += fmt.Sprintf(":%d", source.Line)
+	}
+	if source.Value != "" {
+		place = strings.TrimPrefix(place+", from the value "+source.Value, ", ")
+	}
+	return place
+}
+
+// scope names the phase of a finding, and the legs or Applications that it affects.
+func scope(f finding.Finding) string {
+	affected := cmp.Or(strings.Join(f.Applications, ", "), joinLegs(f.Legs))
+	if f.Destination != "" && f.Destination != "in-cluster" {
+		affected += " on " + f.Destination
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%s: %s", f.Phase, affected), ": ")
+}
+
+func joinLegs(legs []delivery.Leg) string {
+	names := make([]string, len(legs))
+	for i, leg := range legs {
+		names[i] = string(leg)
+	}
+	return strings.Join(names, ", ")
+}
