@@ -64,11 +64,8 @@ func generate(parent string, objects int) (string, error) {
 	dir := filepath.Join(parent, fmt.Sprint("generated-", objects))
 	return dir, errors.Join(
 		os.MkdirAll(filepath.Join(dir, "templates"), 0o755),
-		os.WriteFile(
-			filepath.Join(dir, "Chart.yaml"),
-			[]byte("apiVersion: v2\nname: generated\nversion: 1.0.0\n"),
-			0o644,
-		),
+		os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte("apiVersion: v2\nname: generated\nversion: 1.0.0\n"),
+			0o644),
 		os.WriteFile(filepath.Join(dir, "templates", "all.yaml"), fmt.Appendf(nil, service, objects/10), 0o644),
 	)
 }
@@ -97,10 +94,7 @@ func generatePlatform(parent string, applications int) ([]string, error) {
 	return []string{set, "--offline", "--sources", sources}, errors.Join(
 		err,
 		os.WriteFile(set, text, 0o644),
-		os.WriteFile(
-			sources,
-			fmt.Appendf(nil, "sources: [{repoURL: https://git.example/platform.git, use: %q}]", chart),
-			0o644,
-		),
+		os.WriteFile(sources,
+			fmt.Appendf(nil, "sources: [{repoURL: https://git.example/platform.git, use: %q}]", chart), 0o644),
 	)
 }

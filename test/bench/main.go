@@ -111,8 +111,7 @@ func (b *bench) measures() ([]measure, error) {
 	podinfo := []string{b.data.Chart("podinfo-6.14.1")}
 	consul := b.data.Consul("kind-three-node", b.data.ConsulSecrets())
 	twoLegs := []string{"--legs", "helm,apply", "--phases", "install"}
-	return slices.Concat(
-		[]measure{{"B", b.stock.boot}},
+	return slices.Concat([]measure{{"B", b.stock.boot}},
 		b.cold("podinfo", finding.Pass, true, podinfo...),
 		b.cold("istiod", finding.ResultBlocked, false, b.data.Chart("istiod-1.30.0")),
 		b.cold("consul", finding.ResultWatch, false, append(slices.Clone(consul), "--legs", "helm,apply,oci")...),
@@ -156,10 +155,8 @@ func (b *bench) coldCommand(name string, want finding.Result, memory bool, comma
 	}}}
 
 	if memory {
-		measures = append(
-			measures,
-			measure{name + " memory", func() (float64, error) { return float64(last.PeakPSS) / 1e9, nil }},
-		)
+		measures = append(measures,
+			measure{name + " memory", func() (float64, error) { return float64(last.PeakPSS) / 1e9, nil }})
 	}
 	return measures
 }

@@ -67,23 +67,19 @@ func newMonorepo(parent string, applications int) (*monorepo, error) {
 			content[source.Path+"/all.yaml"] = fmt.Sprintf(workload, i)
 		}
 
-		spec, err := yaml.Marshal(
-			map[string]v1alpha1.ApplicationSpec{
-				"spec": {
-					Project:     "default",
-					Source:      &source,
-					Destination: v1alpha1.ApplicationDestination{Name: "in-cluster", Namespace: appName(i)},
-				},
+		spec, err := yaml.Marshal(map[string]v1alpha1.ApplicationSpec{
+			"spec": {
+				Project:     "default",
+				Source:      &source,
+				Destination: v1alpha1.ApplicationDestination{Name: "in-cluster", Namespace: appName(i)},
 			},
-		)
+		})
 		if err != nil {
 			return nil, err
 		}
 
 		content["apps/"+appName(i)+".yaml"] = fmt.Sprintf(
-			"apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: %s}\n%s",
-			appName(i),
-			spec,
+			"apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: %s}\n%s", appName(i), spec,
 		)
 		m.sources = append(m.sources, source)
 	}
@@ -104,7 +100,17 @@ func newMonorepo(parent string, applications int) (*monorepo, error) {
 func appName(i int) string { return fmt.Sprint("app-", i) }
 
 func (m *monorepo) git(args ...string) (string, error) {
-	out, err := exec.Command("git", append([]string{"-C", m.dir, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"}, args...)...).
+	out, err := exec.Command("git",
+		append([]string{
+			"-C",
+			m.dir,
+			"-c",
+			"user.name=bench",
+			"-c",
+			"user.email=bench@example.invalid",
+			"-c",
+			"gc.auto=0",
+		}, args...)...).
 		Output()
 	return strings.TrimSpace(string(out)), err
 }
@@ -129,7 +135,8 @@ func (m *monorepo) affected(binary string) (float64, error) {
 		}
 
 		start := time.Now()
-		out, err := exec.Command(binary, "affected", "--repo", m.dir, "--base", m.before, "--head", m.head, "--cache-dir", m.dir+".cache").
+		out, err := exec.Command(binary, "affected", "--repo", m.dir, "--base", m.before, "--head", m.head,
+			"--cache-dir", m.dir+".cache").
 			CombinedOutput()
 		took := time.Since(start).Seconds()
 		if err != nil || !strings.HasPrefix(string(out), fmt.Sprintf("0 of %d Applications", len(m.sources))) {
@@ -152,26 +159,23 @@ func (m *monorepo) askAll(server *reposerver.Server, annotated bool) (float64, e
 		ctx := context.Background()
 		q.NoRevisionCache = i == 0
 		if annotated {
-			if _, err := server.UpdateRevisionForPaths(
-				ctx,
-				&apiclient.UpdateRevisionForPathsRequest{
-					Repo:            q.Repo,
-					Revision:        q.Revision,
-					SyncedRevision:  m.before,
-					NoRevisionCache: q.NoRevisionCache,
-					Paths: []string{
-						fmt.Sprint("services/", i),
-						"chart",
-						"base",
-					},
-					AppLabelKey:       q.AppLabelKey,
-					AppName:           q.AppName,
-					Namespace:         q.Namespace,
-					ApplicationSource: q.ApplicationSource,
-					KubeVersion:       q.KubeVersion,
-					TrackingMethod:    q.TrackingMethod,
+			if _, err := server.UpdateRevisionForPaths(ctx, &apiclient.UpdateRevisionForPathsRequest{
+				Repo:            q.Repo,
+				Revision:        q.Revision,
+				SyncedRevision:  m.before,
+				NoRevisionCache: q.NoRevisionCache,
+				Paths: []string{
+					fmt.Sprint("services/", i),
+					"chart",
+					"base",
 				},
-			); err != nil {
+				AppLabelKey:       q.AppLabelKey,
+				AppName:           q.AppName,
+				Namespace:         q.Namespace,
+				ApplicationSource: q.ApplicationSource,
+				KubeVersion:       q.KubeVersion,
+				TrackingMethod:    q.TrackingMethod,
+			}); err != nil {
 				return err
 			}
 		}

@@ -97,8 +97,9 @@ func (p *plane) startCluster(namespace string) error {
 	}
 
 	for program, args := range map[string][]string{
-		"kube-controller-manager": append(slices.Clone(alone), "--controllers=serviceaccount,deployment,replicaset,statefulset,daemonset,job,persistentvolume-binder,garbagecollector"),
-		"kube-scheduler":          alone, "kwok": kwok,
+		"kube-controller-manager": append(slices.Clone(alone),
+			"--controllers=serviceaccount,deployment,replicaset,statefulset,daemonset,job,persistentvolume-binder,garbagecollector"),
+		"kube-scheduler": alone, "kwok": kwok,
 	} {
 		if err := p.Start(program, args...); err != nil {
 			return err
@@ -108,8 +109,10 @@ func (p *plane) startCluster(namespace string) error {
 	facts := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", namespace)
 	for i := range 3 {
 		facts += fmt.Sprintf(
-			"---\n{apiVersion: v1, kind: Node, metadata: {name: n%d, labels: {kubernetes.io/hostname: n%[1]d, kubernetes.io/os: linux}}}\n"+
-				"---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: v%[1]d}, spec: {capacity: {storage: 1Ti}, accessModes: [ReadWriteOnce], hostPath: {path: /none}}}\n",
+			"---\n{apiVersion: v1, kind: Node, "+
+				"metadata: {name: n%d, labels: {kubernetes.io/hostname: n%[1]d, kubernetes.io/os: linux}}}\n"+
+				"---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: v%[1]d}, "+
+				"spec: {capacity: {storage: 1Ti}, accessModes: [ReadWriteOnce], hostPath: {path: /none}}}\n",
 			i,
 		)
 	}
@@ -119,21 +122,16 @@ func (p *plane) startCluster(namespace string) error {
 }
 
 func (p *plane) helmInstall(r release) error {
-	_, err := p.run(
-		nil,
-		"helm",
-		slices.Concat(
-			[]string{"install", r.name, "-n", r.namespace, "--wait", "--timeout=2m", "--qps=1000", "--burst-limit=1000",
-				"--disable-openapi-validation", "--no-hooks"},
-			r.chart,
-		)...)
+	_, err := p.run(nil, "helm", slices.Concat(
+		[]string{"install", r.name, "-n", r.namespace, "--wait", "--timeout=2m", "--qps=1000", "--burst-limit=1000",
+			"--disable-openapi-validation", "--no-hooks"},
+		r.chart,
+	)...)
 	return err
 }
 
 func (p *plane) kubectlApply(r release) error {
-	render, err := p.run(
-		nil,
-		"helm",
+	render, err := p.run(nil, "helm",
 		slices.Concat([]string{"template", r.name, "-n", r.namespace, "--include-crds", "--no-hooks"}, r.chart)...)
 	if err != nil {
 		return err

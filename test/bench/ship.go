@@ -44,16 +44,12 @@ func (b *bench) ship() (float64, error) {
 	config := filepath.Join(dir, "config.yml")
 	registry := exec.Command("docker-registry", "serve", config)
 	if err := errors.Join(
-		os.WriteFile(
-			config,
-			fmt.Appendf(
-				nil,
-				"version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n",
-				dir,
-				address,
-			),
-			0o600,
-		),
+		os.WriteFile(config, fmt.Appendf(
+			nil,
+			"version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n",
+			dir,
+			address,
+		), 0o600),
 		registry.Start(),
 	); err != nil {
 		return 0, fmt.Errorf("%w. Install Debian's docker-registry", err)

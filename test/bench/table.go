@@ -6,58 +6,34 @@ import "fmt"
 func printTable(median func(name string) float64) {
 	row := func(what, measured, target string, taken, met bool) {
 		if taken {
-			fmt.Printf(
-				"| %s | %s | %s | %s |\n",
-				what,
-				measured,
-				target,
-				map[bool]string{true: "yes", false: "no"}[met],
-			)
+			fmt.Printf("| %s | %s | %s | %s |\n", what, measured, target,
+				map[bool]string{true: "yes", false: "no"}[met])
 		}
 	}
 
 	unit := median("B")
 	inB := func(what, name string, most float64) {
-		row(
-			what,
-			fmt.Sprintf("%.1f s = %.2f B", median(name), median(name)/unit),
-			fmt.Sprintf("at most %g B", most),
-			median(name) > 0,
-			median(name) <= most*unit,
-		)
+		row(what, fmt.Sprintf("%.1f s = %.2f B", median(name), median(name)/unit), fmt.Sprintf("at most %g B", most),
+			median(name) > 0, median(name) <= most*unit)
 	}
 	againstPeer := func(what, name string) {
 		ours := median(name + " two legs")
 		peer := median(name + " peer")
-		row(
-			what+", `--legs helm,apply --phases install`",
-			fmt.Sprintf("%.1f s; the peer %.1f s, %.1f times as long", ours, peer, peer/ours),
-			"at least 2 times",
-			ours > 0,
-			peer >= 2*ours,
-		)
+		row(what+", `--legs helm,apply --phases install`",
+			fmt.Sprintf("%.1f s; the peer %.1f s, %.1f times as long", ours, peer, peer/ours), "at least 2 times",
+			ours > 0, peer >= 2*ours)
 	}
 
 	growth := func(what, few, many, format string) {
 		small := median(few)
 		large := median(many)
-		row(
-			what,
-			fmt.Sprintf(format+" against "+format+", %.1f times", large, small, large/small),
-			"at most 10 times",
-			large > 0,
-			large <= 10*small,
-		)
+		row(what, fmt.Sprintf(format+" against "+format+", %.1f times", large, small, large/small), "at most 10 times",
+			large > 0, large <= 10*small)
 	}
 
 	memory := func(what, name string, most float64) {
-		row(
-			"peak memory, "+what,
-			fmt.Sprintf("%.2f GB (in %.1f s)", median(name+" memory"), median(name)),
-			fmt.Sprintf("at most %g GB", most),
-			median(name) > 0,
-			median(name+" memory") <= most,
-		)
+		row("peak memory, "+what, fmt.Sprintf("%.2f GB (in %.1f s)", median(name+" memory"), median(name)),
+			fmt.Sprintf("at most %g GB", most), median(name) > 0, median(name+" memory") <= most)
 	}
 
 	fmt.Printf("B = %.2f s.\n\n| Run | Median | Target | Met |\n|---|---|---|---|\n", unit)
@@ -76,23 +52,14 @@ func printTable(median func(name string) float64) {
 	growth("`render`, 5,000 objects against 500", "render 500", "render 5000", "%.2f s")
 	ours := median("render 5000")
 	helm := median("render by helm")
-	row(
-		"the same against `helm template`",
-		fmt.Sprintf("%.2f s against %.2f s, %.1f times", ours, helm, ours/helm),
-		"at most 10 times",
-		helm > 0,
-		ours <= 10*helm,
-	)
+	row("the same against `helm template`", fmt.Sprintf("%.2f s against %.2f s, %.1f times", ours, helm, ours/helm),
+		"at most 10 times", helm > 0, ours <= 10*helm)
 	faster := func(what, name string, least float64) {
 		ours := median("monorepo serve")
 		stock := median(name)
-		row(
-			"`serve`, 500 Applications after an unrelated commit, "+what,
+		row("`serve`, 500 Applications after an unrelated commit, "+what,
 			fmt.Sprintf("%.2f s; stock %.2f s, %.1f times as long", ours, stock, stock/ours),
-			fmt.Sprintf("at least %g times", least),
-			ours*stock > 0,
-			stock >= least*ours,
-		)
+			fmt.Sprintf("at least %g times", least), ours*stock > 0, stock >= least*ours)
 	}
 
 	faster("against stock", "monorepo stock", 20)

@@ -40,9 +40,9 @@ func monorepo() files {
 			application("prod", 0),
 			application("plain", 0),
 			sourced("one", "path: charts/app, helm: {valueFiles: [../../service-values/one.yaml]}"),
-			sourced(
-				"two",
-				"path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}",
+			sourced("two",
+				"path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, "+
+					"../../service-values/maybe.yaml], ignoreMissingValueFiles: true}",
 			),
 			sourced("inside", "path: charts/app, helm: {valueFiles: [values-inside.yaml]}"),
 		),
@@ -52,10 +52,7 @@ func monorepo() files {
 // cached runs a command with git, and with a cache that the runs in one folder share.
 func cached(t *testing.T, dir string, args ...string) result {
 	t.Helper()
-	return command(
-		t,
-		dir,
-		append(args, "--offline", "--cache-dir", filepath.Join(dir, ".git", "cache"))...).withGit().
+	return command(t, dir, append(args, "--offline", "--cache-dir", filepath.Join(dir, ".git", "cache"))...).withGit().
 		run()
 }
 
@@ -114,28 +111,15 @@ func TestAffected(t *testing.T) {
 		}
 	}
 
-	save(
-		t,
-		dir,
-		files{
-			"service-values/one.yaml": "size: 10\npassword: second-canary",
-			"apps/new.yaml":           sourced("new", "path: plain"),
-		},
-	)
+	save(t, dir, files{
+		"service-values/one.yaml": "size: 10\npassword: second-canary",
+		"apps/new.yaml":           sourced("new", "path: plain"),
+	})
 	edit(t, dir+"/apps/all.yaml", application("prod", 0), "")
 	status := runGit(t, dir, "status", "--porcelain")
 	for _, format := range []string{"text", "markdown", "json"} {
-		r := cached(
-			t,
-			dir,
-			"affected",
-			"apps",
-			"--base",
-			"HEAD",
-			"--diff",
-			"-o",
-			format,
-		).exits(0, "data.size", "10", "data.password", "it is added", "it is removed")
+		r := cached(t, dir, "affected", "apps", "--base", "HEAD", "--diff", "-o", format).
+			exits(0, "data.size", "10", "data.password", "it is added", "it is removed")
 		if strings.Contains(r.stdout, "canary") || strings.Contains(r.stdout, "Y2FuYXJ5") {
 			t.Errorf("%s shows a password:\n%s", format, r.stdout)
 		}
@@ -154,24 +138,19 @@ func TestAffectedByWhatCannotBeKnown(t *testing.T) {
 		application("remote", 0, platformURL, "https://git.example/other.git"), application("overlay", 0),
 		sourced("pinned", "chart: app, targetRevision: 1.2.3", platformURL, "https://charts.example"))
 	for name, ignored := range map[string]string{"vendored": "# charts\nown-*.tgz", "hidden": "charts/"} {
-		maps.Copy(
-			content,
-			files{
-				name + "/.helmignore":           ignored,
-				name + "/charts/sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0",
-				"apps/" + name + ".yaml":        application(name, 0),
-				name + "/Chart.yaml":            "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: sub, version: 1.x, repository: 'https://charts.example'}]",
-			},
-		)
+		maps.Copy(content, files{
+			name + "/.helmignore":           ignored,
+			name + "/charts/sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0",
+			"apps/" + name + ".yaml":        application(name, 0),
+			name + "/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n" +
+				"dependencies: [{name: sub, version: 1.x, repository: 'https://charts.example'}]",
+		})
 	}
 
 	content["overlay/kustomization.yaml"] = "resources: ['https://git.example/other.git//base?ref=main']"
 	dir := repositoryOf(t, content)
 	commit(t, dir, files{"README.md": "other"})
-	lastCommit(
-		t,
-		dir,
-	).exits(0, "config management plugin mine", "ARGOCD_APP_REVISION", "not pinned").
+	lastCommit(t, dir).exits(0, "config management plugin mine", "ARGOCD_APP_REVISION", "not pinned").
 		affects("hidden", "overlay", "plugin", "remote", "revision")
 }
 
@@ -183,15 +162,12 @@ func TestAffectedThroughParentsGeneratorsAndCRDs(t *testing.T) {
 		"child/c.yaml":              configMap("c", "a: b"),
 		"asks/templates/all.yaml":   configMap("c", `has: "{{ .Capabilities.APIVersions.Has "example.com/v1" }}"`),
 		"teams/red/c.yaml":          configMap("c", "a: b"),
-		"set.yaml": document(
-			"argoproj.io/v1alpha1",
-			"ApplicationSet",
-			"teams",
-			"spec:",
+		"set.yaml": document("argoproj.io/v1alpha1", "ApplicationSet", "teams", "spec:",
 			"  generators: [{git: {repoURL: "+platformURL+", revision: HEAD, directories: [{path: teams/*}]}}]",
 			"  template:",
 			"    metadata: {name: '{{path.basename}}'}",
-			"    spec: {project: default, source: {repoURL: "+platformURL+", path: '{{path}}'}, destination: {name: in-cluster, namespace: teams}}",
+			"    spec: {project: default, source: {repoURL: "+platformURL+", path: '{{path}}'}, "+
+				"destination: {name: in-cluster, namespace: teams}}",
 		),
 	})
 
@@ -239,20 +215,16 @@ func TestPaths(t *testing.T) {
 	t.Parallel()
 	content := monorepo()
 	annotated := func(name, source, paths string) string {
-		return sourced(
-			name,
-			source,
-			"annotations: {",
-			fmt.Sprintf("annotations: {argocd.argoproj.io/manifest-generate-paths: %q, ", paths),
-		)
+		return sourced(name, source, "annotations: {",
+			fmt.Sprintf("annotations: {argocd.argoproj.io/manifest-generate-paths: %q, ", paths))
 	}
 	content["apps/all.yaml"] = "# mine\n" + join(
 		annotated("dev", "path: dev", ".;../base"),
 		annotated("prod", "path: prod", "."),
 		annotated("plain", "path: plain", "/"),
-		sourced(
-			"two",
-			"path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], ignoreMissingValueFiles: true}",
+		sourced("two",
+			"path: charts/app, helm: {valueFiles: [../../service-values/two.yaml, ../../service-values/maybe.yaml], "+
+				"ignoreMissingValueFiles: true}",
 		),
 	)
 	dir := repositoryOf(t, content)
@@ -286,12 +258,8 @@ func TestAffectedInLayoutsThatHideAnInput(t *testing.T) {
 		"argo/base/kustomization.yaml": "resources: [a.yaml]",
 		"argo/base/a.yaml":             application("dev", 0),
 		"argo/prod/kustomization.yaml": "resources: [../base]\npatches: [{path: patch.yaml}]",
-		"argo/prod/patch.yaml": document(
-			"argoproj.io/v1alpha1",
-			"Application",
-			"dev, namespace: argocd",
-			"spec: {source: {path: prod}}",
-		),
+		"argo/prod/patch.yaml": document("argoproj.io/v1alpha1", "Application", "dev, namespace: argocd",
+			"spec: {source: {path: prod}}"),
 		"team.yaml": sourced("a", "path: charts/app", "namespace: argocd", "namespace: team"),
 		"cm.yaml":   "kustomize.buildOptions: ''",
 	})
@@ -301,7 +269,14 @@ func TestAffectedInLayoutsThatHideAnInput(t *testing.T) {
 		change files
 		want   []string
 	}{
-		{files{"prod/kustomization.yaml": "resources: [../base]\nconfigMapGenerator: [{name: l, files: [logo=logo@2x.png]}]", "prod/logo@2x.png": "x"}, []string{"dev"}},
+		{
+			files{
+				"prod/kustomization.yaml": "resources: [../base]\n" +
+					"configMapGenerator: [{name: l, files: [logo=logo@2x.png]}]",
+				"prod/logo@2x.png": "x",
+			},
+			[]string{"dev"},
+		},
 		{files{"dev/dev.env": "A=2"}, nil},
 		{files{"charts/app/.argocd-source-team_a.yaml": "helm: {releaseName: other}"}, []string{"a"}},
 		{files{"cm.yaml": "kustomize.buildOptions: --enable-managedby-label"}, []string{"a", "dev"}},
@@ -310,11 +285,8 @@ func TestAffectedInLayoutsThatHideAnInput(t *testing.T) {
 		lastCommit(t, dir, "--argocd-cm", "cm.yaml").exits(0).affects(step.want...)
 	}
 
-	commit(
-		t,
-		dir,
-		files{"prod/kustomization.yaml": "secretGenerator: [{name: s, literals: [a=first-canary, second-canary]}]"},
-	)
+	commit(t, dir,
+		files{"prod/kustomization.yaml": "secretGenerator: [{name: s, literals: [a=first-canary, second-canary]}]"})
 	if r := lastCommit(t, dir).exits(1, "KEY=VALUE"); strings.Contains(r.stdout, "canary") {
 		t.Errorf("an error shows a Secret's value:\n%s", r.stdout)
 	}

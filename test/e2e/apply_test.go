@@ -12,9 +12,7 @@ func TestApply(t *testing.T) {
 	t.Parallel()
 	dir, admin := liveCluster(t, "apiVersion: rehearse/v1\nkind: Facts")
 	client := kubernetes.NewForConfigOrDie(admin)
-	save(
-		t,
-		dir,
+	save(t, dir,
 		files{"chart/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n", "chart/templates/all.yaml": join(
 			widget("first"), crd("example.com", "Widget"), secret("db", "password: {{ randAlphaNum 20 | quote }}"),
 			deployment("web", mountsSecret(`{{ .Values.secret | default "db" }}`)...))},
@@ -36,16 +34,9 @@ func TestApply(t *testing.T) {
 	succeeds(t, dir, "render", "chart", "-n", "shop", "--out", "second")
 
 	apply("needy").exits(1, "Secret shop/absent")
-	succeeds(
-		t,
-		dir,
-		"render",
+	succeeds(t, dir, "render",
 		filepath.Join(chartOf(t, deployment("web", "runtimeClassName: gvisor", "priorityClassName: urgent")), "chart"),
-		"-n",
-		"shop",
-		"--out",
-		"classy",
-	)
+		"-n", "shop", "--out", "classy")
 	apply("classy").exits(1, "RuntimeClass gvisor", "PriorityClass urgent")
 	apply("first", "--dry-run").exits(0)
 	if _, err := client.CoreV1().Namespaces().Get(t.Context(), "shop", metav1.GetOptions{}); err == nil {

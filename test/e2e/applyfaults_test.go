@@ -60,11 +60,8 @@ func answering(code int, requests string) func(http.ResponseWriter, *http.Reques
 
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(code)
-		fmt.Fprintf(
-			w,
-			`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": "not now"}`,
-			code,
-		)
+		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": "not now"}`,
+			code)
 		return true
 	}
 }
@@ -79,10 +76,8 @@ func TestApplyFollowsJobsToTheirEnd(t *testing.T) {
 	applying(t, dir, "admin", rendered(t, "bad", failing)).run().exits(1, "Job bad/migrate", "deadline")
 
 	unreadable := behindProxy(t, admin, answering(http.StatusForbidden, "GET /jobs"))
-	command(
-		t,
-		dir,
-		append([]string{"apply", rendered(t, "blind", failing), "--timeout", "2s"}, unreadable...)...).run().
+	command(t, dir, append([]string{"apply", rendered(t, "blind", failing), "--timeout", "2s"}, unreadable...)...).
+		run().
 		exits(3, "cannot be read back")
 
 	eventually(t, "the finished Jobs are gone", func() bool {
@@ -93,13 +88,8 @@ func TestApplyFollowsJobsToTheirEnd(t *testing.T) {
 
 func TestDryRunExcusesOnlyWhatTheRenderBrings(t *testing.T) {
 	t.Parallel()
-	lacksSettings := policy(
-		"Validating",
-		"settings",
-		"deployments",
-		`validations: [{expression: "false", message: 'configmap "app" not found'}]`,
-		"",
-	)
+	lacksSettings := policy("Validating", "settings", "deployments",
+		`validations: [{expression: "false", message: 'configmap "app" not found'}]`, "")
 	dir, _ := liveCluster(t, "", needsOwner("services", "required label team not found"), lacksSettings)
 	dryRun := func(documents ...string) result {
 		return applying(t, dir, "admin", rendered(t, "default", documents...), "--dry-run").run()
@@ -108,10 +98,8 @@ func TestDryRunExcusesOnlyWhatTheRenderBrings(t *testing.T) {
 	dryRun(configMap("app", ""), service("app", "app")).exits(1, "label team not found")
 	dryRun(deployment("web")).exits(1, "not found")
 	dryRun(configMap("app", ""), deployment("web")).exits(0)
-	dryRun(
-		document("v1", "ServiceAccount", "own"),
-		document("v1", "Pod", "p", "spec: {serviceAccountName: own, containers: [{name: a, image: a}]}"),
-	).exits(0)
+	dryRun(document("v1", "ServiceAccount", "own"),
+		document("v1", "Pod", "p", "spec: {serviceAccountName: own, containers: [{name: a, image: a}]}")).exits(0)
 }
 
 func TestApplyThatIsCutOffSaysWhatItWrote(t *testing.T) {
@@ -157,19 +145,8 @@ func TestOutageIsNotTheChartsFault(t *testing.T) {
 		try("GET /pods", "status")
 		try("GET /nodes", "facts")
 		for _, leg := range []string{"helm", "apply", "oci"} {
-			try(
-				"POST,PATCH /namespaces/shop/configmaps",
-				"chart",
-				chart,
-				"-n",
-				"shop",
-				"--cluster",
-				"existing",
-				"--legs",
-				leg,
-				"--phases",
-				"install",
-			)
+			try("POST,PATCH /namespaces/shop/configmaps", "chart", chart, "-n", "shop", "--cluster", "existing",
+				"--legs", leg, "--phases", "install")
 		}
 	}
 }

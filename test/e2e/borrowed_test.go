@@ -51,18 +51,10 @@ func borrowedStock(t *testing.T) *borrowed {
 	must(t, err)
 	t.Cleanup(plane.Stop)
 	must(t, plane.StartAPIServer([]string{"--unsafe-no-fsync"}, nil))
-	must(
-		t,
-		plane.Start(
-			"kube-controller-manager",
-			"--kubeconfig=kubeconfig",
-			"--leader-elect=false",
-			"--secure-port=0",
-			"--root-ca-file=cert",
-			"--kube-api-qps=500",
-			"--kube-api-burst=500",
-			"--controllers=*,-node-lifecycle-controller,-pod-garbage-collector-controller",
-		),
+	must(t,
+		plane.Start("kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0",
+			"--root-ca-file=cert", "--kube-api-qps=500", "--kube-api-burst=500",
+			"--controllers=*,-node-lifecycle-controller,-pod-garbage-collector-controller"),
 	)
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(plane.Dir, "kubeconfig"))
 	must(t, err)
@@ -74,13 +66,10 @@ func borrow(t *testing.T, config *rest.Config) *borrowed {
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
 	file := filepath.Join(t.TempDir(), "kubeconfig")
-	must(
-		t,
-		clientcmd.WriteToFile(
-			child.Access{URL: config.Host, CA: config.CAData, Token: config.BearerToken}.Kubeconfig("default"),
-			file,
-		),
-	)
+	must(t, clientcmd.WriteToFile(
+		child.Access{URL: config.Host, CA: config.CAData, Token: config.BearerToken}.Kubeconfig("default"),
+		file,
+	))
 	b := &borrowed{
 		t:      t,
 		config: config,
@@ -93,11 +82,7 @@ func borrow(t *testing.T, config *rest.Config) *borrowed {
 		configMap("theirs", "a: b"),
 		secret("theirs, namespace: theirs", "k: their-canary"),
 		crd("theirs.example", "Thing"),
-		document(
-			"rbac.authorization.k8s.io/v1",
-			"ClusterRole",
-			"theirs",
-		),
+		document("rbac.authorization.k8s.io/v1", "ClusterRole", "theirs"),
 		deployment("theirs", onTestNode),
 		claim("data-taken-0", "storageClassName: '',"),
 	)
@@ -137,7 +122,11 @@ func (b *borrowed) holds() map[object.Key]string {
 		}
 
 		list, err := dynamic.NewForConfigOrDie(b.config).
-			Resource(schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}).
+			Resource(schema.GroupVersionResource{
+				Group:    kind.Group,
+				Version:  info.Versions[0],
+				Resource: info.Resource,
+			}).
 			List(b.t.Context(), metav1.ListOptions{})
 		must(b.t, err)
 		for _, o := range list.Items {
@@ -175,11 +164,8 @@ func (b *borrowed) kubelet(ctx context.Context) {
 			if next := b.statusOf(ctx, pod); pod.DeletionTimestamp != nil {
 				_ = client.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64)})
 			} else if fmt.Sprint(next.Phase, next.ContainerStatuses[0].Ready, next.ContainerStatuses[0].RestartCount) != pod.Status.Message {
-				next.Message = fmt.Sprint(
-					next.Phase,
-					next.ContainerStatuses[0].Ready,
-					next.ContainerStatuses[0].RestartCount,
-				)
+				next.Message = fmt.Sprint(next.Phase, next.ContainerStatuses[0].Ready,
+					next.ContainerStatuses[0].RestartCount)
 				pod.Status = next
 				_, _ = client.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 			}

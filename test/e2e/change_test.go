@@ -46,13 +46,9 @@ func TestAnOldFaultHidesNoNewOne(t *testing.T) {
 	web := deployment("web", mountsSecret("absent")...)
 	old := files{"app/Chart.yaml": appChart, "app/templates/a.yaml": join(widget("unknown"), web)}
 	change(t, old, files{"app/templates/b.yaml": configMap("harmless", "a: b")}).exits(0)
-	r := change(
-		t,
-		old,
+	r := change(t, old,
 		files{"app/templates/a.yaml": join(widget("unknown"), strings.ReplaceAll(web, "app: web", "app: other"))},
-		"--phases",
-		"install",
-	)
+		"--phases", "install")
 	r.exits(1, "immutable-field (upgrade: helm, apply, oci")
 }
 
@@ -62,27 +58,11 @@ func TestAMovedChartIsUpgradedAndANewOneSaysThatItIsNot(t *testing.T) {
 	must(t, os.Rename(filepath.Join(dir, "old"), filepath.Join(dir, "moved")))
 	save(t, dir, files{
 		"moved/templates/a.yaml": strings.ReplaceAll(deployment("web"), "app: web", "app: other"),
-		"fresh/Chart.yaml": strings.Replace(
-			appChart,
-			"app",
-			"fresh",
-			1,
-		),
+		"fresh/Chart.yaml":       strings.Replace(appChart, "app", "fresh", 1),
 		"fresh/templates/a.yaml": configMap("c", "a: b"),
 		".rehearse.yaml":         "charts: {frsh: {namespace: shop}}",
 	})
-	r := command(
-		t,
-		dir,
-		"suite",
-		".",
-		"--changed-since",
-		"HEAD",
-		"--legs",
-		"apply",
-		"--phases",
-		"install",
-	).withGit().
+	r := command(t, dir, "suite", ".", "--changed-since", "HEAD", "--legs", "apply", "--phases", "install").withGit().
 		run()
 	contains(t, r.exits(1, "immutable-field", "no upgrade: it is new").stderr, "is named frsh")
 }
@@ -90,8 +70,7 @@ func TestAMovedChartIsUpgradedAndANewOneSaysThatItIsNot(t *testing.T) {
 func TestAnOutdatedDependencyIsBuiltAnew(t *testing.T) {
 	t.Parallel()
 	needs(t, "helm")
-	dir := write(
-		t,
+	dir := write(t,
 		files{"sub/Chart.yaml": strings.Replace(appChart, "app", "sub", 1), "sub/templates/a.yaml": deployment("web"),
 			"app/Chart.yaml": appChart + "dependencies: [{name: sub, version: 1.0.0, repository: 'file://../sub'}]\n"},
 	)
@@ -100,20 +79,8 @@ func TestAnOutdatedDependencyIsBuiltAnew(t *testing.T) {
 	build.Env = []string{"HOME=" + t.TempDir()}
 	must(t, build.Run())
 	shard := func(part string) result {
-		return command(
-			t,
-			dir,
-			"suite",
-			"app",
-			"--legs",
-			"apply",
-			"--phases",
-			"install",
-			"--out",
-			"out",
-			"--shard",
-			part,
-		).run()
+		return command(t, dir, "suite", "app", "--legs", "apply", "--phases", "install", "--out", "out",
+			"--shard", part).run()
 	}
 	shard("2/2").exits(0)
 	save(t, dir, files{"sub/templates/a.yaml": deployment("web", mountsSecret("absent")...)})
@@ -128,36 +95,14 @@ func TestResultsOutliveAFailedPush(t *testing.T) {
 	t.Parallel()
 	gone := httptest.NewServer(http.NotFoundHandler())
 	defer gone.Close()
-	r := command(
-		t,
-		chartOf(t, deployment("web", mountsSecret("absent")...)),
-		"suite",
-		"chart",
-		"--legs",
-		"apply",
-		"--phases",
-		"install",
-		"--push",
-		"oci://"+gone.Listener.Addr().String()+"/results",
-	).run()
+	r := command(t, chartOf(t, deployment("web", mountsSecret("absent")...)), "suite", "chart", "--legs", "apply",
+		"--phases", "install", "--push", "oci://"+gone.Listener.Addr().String()+"/results").run()
 	contains(t, r.exits(2).stdout, "missing-secret")
 }
 
 func TestACommandThatHangsIsBlocked(t *testing.T) {
 	t.Parallel()
-	command(
-		t,
-		chartOf(t, configMap("c", "a: b")),
-		"chart",
-		"chart",
-		"--legs",
-		"apply",
-		"--phases",
-		"install",
-		"--exec",
-		"/bin/sleep 600",
-		"--timeout",
-		"30s",
-	).run().
+	command(t, chartOf(t, configMap("c", "a: b")), "chart", "chart", "--legs", "apply", "--phases", "install",
+		"--exec", "/bin/sleep 600", "--timeout", "30s").run().
 		exits(1, "exec-fails", "had not ended")
 }

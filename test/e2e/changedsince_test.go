@@ -17,12 +17,10 @@ func walkChange(t *testing.T, dir string, change files) walked {
 
 func TestChangedSince(t *testing.T) {
 	t.Parallel()
-	twoVersions := strings.Replace(
-		crd("example.com", "Widget"),
-		"versions: [",
-		"versions: [{name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }, ",
-		1,
-	)
+	twoVersions := strings.Replace(crd("example.com", "Widget"), "versions: [",
+		"versions: [{name: v1beta1, served: true, storage: false, "+
+			"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }, ",
+		1)
 	start := func() string {
 		return repositoryOf(t, files{
 			"apps/all.yaml": join(
@@ -46,16 +44,10 @@ func TestChangedSince(t *testing.T) {
 
 	dir := start()
 	walkChange(t, dir, files{"README.md": "harmless"}).rows().exits(0)
-	walkChange(
-		t,
-		dir,
-		files{"sick/more.yaml": configMap("more", "a: b")},
-	).exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
-	walkChange(
-		t,
-		dir,
-		files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)},
-	).exits(1, "Deployment sick/more")
+	walkChange(t, dir, files{"sick/more.yaml": configMap("more", "a: b")}).
+		exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
+	walkChange(t, dir, files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)}).
+		exits(1, "Deployment sick/more")
 }
 
 func TestChangesThatRunningPodsHide(t *testing.T) {
@@ -66,20 +58,32 @@ func TestChangesThatRunningPodsHide(t *testing.T) {
 		change files
 		want   *finding.Rule
 	}{
-		"a key goes":       {files{"giver/all.yaml": join(space(""), secret("token, namespace: team", "other: v"))}, finding.MissingKey},
-		"a stricter level": {files{"giver/all.yaml": join(space("pod-security.kubernetes.io/enforce: restricted"), token)}, finding.PodSecurity},
-		"a quota comes":    {files{"giver/quota.yaml": document("v1", "ResourceQuota", "none, namespace: team", "spec: {hard: {pods: '0'} }")}, finding.QuotaExceeded},
-		"a second owner":   {files{"apps/new.yaml": application("new", 2), "new/all.yaml": secret("token, namespace: team", "k: other")}, finding.SharedObject},
+		"a key goes": {
+			files{"giver/all.yaml": join(space(""), secret("token, namespace: team", "other: v"))},
+			finding.MissingKey,
+		},
+		"a stricter level": {
+			files{"giver/all.yaml": join(space("pod-security.kubernetes.io/enforce: restricted"), token)},
+			finding.PodSecurity,
+		},
+		"a quota comes": {
+			files{
+				"giver/quota.yaml": document("v1", "ResourceQuota", "none, namespace: team",
+					"spec: {hard: {pods: '0'} }"),
+			},
+			finding.QuotaExceeded,
+		},
+		"a second owner": {
+			files{"apps/new.yaml": application("new", 2), "new/all.yaml": secret("token, namespace: team", "k: other")},
+			finding.SharedObject,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := repositoryOf(t, files{
-				"apps/all.yaml": join(application("giver", 0), application("user", 1)),
-				"giver/all.yaml": join(
-					space(""),
-					token,
-				),
-				"user/all.yaml": deployment("web, namespace: team", readsKey("token", "k")),
+				"apps/all.yaml":  join(application("giver", 0), application("user", 1)),
+				"giver/all.yaml": join(space(""), token),
+				"user/all.yaml":  deployment("web, namespace: team", readsKey("token", "k")),
 			})
 			walkChange(t, dir, test.change).is(finding.ResultBlocked, test.want)
 		})
@@ -89,21 +93,15 @@ func TestChangesThatRunningPodsHide(t *testing.T) {
 func TestASourceThatIsEmptied(t *testing.T) {
 	t.Parallel()
 	emptied := func(edits ...string) walked {
-		dir := repositoryOf(
-			t,
-			files{
-				"apps/all.yaml": application("web", 0, edits...),
-				"web/README.md": "about",
-				"web/all.yaml":  configMap("web", "a: b"),
-			},
-		)
+		dir := repositoryOf(t, files{
+			"apps/all.yaml": application("web", 0, edits...),
+			"web/README.md": "about",
+			"web/all.yaml":  configMap("web", "a: b"),
+		})
 		return walkChange(t, dir, files{"web/all.yaml": ""})
 	}
 	emptied().is(finding.ResultBlocked, finding.RendersNothing).finding(finding.RendersNothing, "does not prune")
-	emptied(
-		"prune: true",
-		"prune: true, allowEmpty: true",
-	).is(finding.Pass).
+	emptied("prune: true", "prune: true, allowEmpty: true").is(finding.Pass).
 		finding(finding.RendersNothing, "renders no object")
 }
 

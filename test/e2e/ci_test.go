@@ -54,19 +54,9 @@ func TestReportsSuitTheirReaders(t *testing.T) {
 	t.Run("SARIF", func(t *testing.T) { must(t, fits(t, fetched(t, "sarif.json"), contentOf(t, dir)["report.sarif"])) })
 	t.Run("HTML", func(t *testing.T) {
 		browse := func(args ...string) string {
-			args = append(
-				args,
-				"--headless",
-				"--disable-gpu",
-				"--disable-quic",
-				"--no-first-run",
-				"--disable-background-networking",
-				"--disable-component-update",
-				"--disable-sync",
-				"--host-resolver-rules=MAP * ~NOTFOUND",
-				"--user-data-dir="+t.TempDir(),
-				"file://"+dir+"/report.html",
-			)
+			args = append(args, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+				"--disable-background-networking", "--disable-component-update", "--disable-sync",
+				"--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+t.TempDir(), "file://"+dir+"/report.html")
 			if os.Geteuid() == 0 {
 				args = append(args, "--no-sandbox")
 			}
@@ -102,8 +92,10 @@ func fits(t *testing.T, schemaFile, text string) error {
 func TestSchemasOfUsersFiles(t *testing.T) {
 	t.Parallel()
 	for kind, good := range map[string]string{
-		"facts":    "{apiVersion: rehearse/v1, kind: Facts, nodes: [{count: 2, labels: {gpu: true}, allocatable: {cpu: 4} }], secrets: [{namespace: a, name: b, keys: [k]}]}",
-		"config":   "{waivers: [{rule: missing-secret, reason: staged, object: {name: db} }], legs: [helm], charts: {web: {namespace: shop} } }",
+		"facts": "{apiVersion: rehearse/v1, kind: Facts, nodes: [{count: 2, labels: {gpu: true}, " +
+			"allocatable: {cpu: 4} }], secrets: [{namespace: a, name: b, keys: [k]}]}",
+		"config": "{waivers: [{rule: missing-secret, reason: staged, object: {name: db} }], legs: [helm], " +
+			"charts: {web: {namespace: shop} } }",
 		"package":  "{name: shop, chart: {ref: ./chart, sha256: abc}, bases: [{name: prod, hooks: none}]}",
 		"sources":  "{sources: [{repoURL: x, use: ., chart: name}]}",
 		"clusters": "{clusters: [{name: prod, labels: {env: prod} }]}",
@@ -122,34 +114,25 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 	action, err := os.ReadFile("../../action.yml")
 	must(t, err)
 	// In a repository, actionlint also holds a workflow against the action that it uses.
-	dir := repositoryOf(
-		t,
-		files{
-			"action.yml":                    string(action),
-			".github/workflows/matrix.yaml": own["github-matrix.yaml"],
-			".github/workflows/action.yaml": strings.ReplaceAll(
-				own["github-action.yaml"],
-				"rehearse/rehearse@main",
-				"./",
-			),
-		},
-	)
+	dir := repositoryOf(t, files{
+		"action.yml":                    string(action),
+		".github/workflows/matrix.yaml": own["github-matrix.yaml"],
+		".github/workflows/action.yaml": strings.ReplaceAll(own["github-action.yaml"],
+			"rehearse/rehearse@main", "./"),
+	})
 	outside(t, dir, "actionlint")
 }
 
 func TestActionFailsOnBlocked(t *testing.T) {
 	t.Parallel()
 	script, _ := filepath.Abs("../../deploy/action/run.sh")
-	dir := write(
-		t,
-		files{
-			"my chart/templates/all.yaml": join(
-				deployment("web", mountsSecret("{{ .Values.secret }}")...),
-				secret("there", "k: v"),
-				`{{ if .Values.odd }}`+"\n"+service("web", "nothing")+"\n{{ end }}",
-			),
-		},
-	)
+	dir := write(t, files{
+		"my chart/templates/all.yaml": join(
+			deployment("web", mountsSecret("{{ .Values.secret }}")...),
+			secret("there", "k: v"),
+			`{{ if .Values.odd }}`+"\n"+service("web", "nothing")+"\n{{ end }}",
+		),
+	})
 	for _, c := range []struct {
 		set, failOn, result string
 		code                int
@@ -158,21 +141,11 @@ func TestActionFailsOnBlocked(t *testing.T) {
 		out := t.TempDir()
 		p.Path = script
 		p.Args = []string{script}
-		p.Env = append(
-			p.Env,
-			"PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"),
-			"COMMAND=chart",
-			"ARGS='my chart' --legs apply --phases install\n--set "+c.set,
-			"FAIL_ON="+c.failOn,
-			"OUT=out",
-			"GITHUB_OUTPUT="+out+"/output",
-			"GITHUB_STEP_SUMMARY="+out+"/summary",
-		)
+		p.Env = append(p.Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "COMMAND=chart",
+			"ARGS='my chart' --legs apply --phases install\n--set "+c.set, "FAIL_ON="+c.failOn, "OUT=out",
+			"GITHUB_OUTPUT="+out+"/output", "GITHUB_STEP_SUMMARY="+out+"/summary")
 		p.run().exits(c.code)
-		if written := contentOf(
-			t,
-			out,
-		); written["output"] != "result="+c.result+"\n" ||
+		if written := contentOf(t, out); written["output"] != "result="+c.result+"\n" ||
 			strings.Contains(written["summary"], "rehearse: "+c.result) == (c.code == 2) {
 			t.Errorf("%+v: %v", c, written)
 		}

@@ -36,27 +36,18 @@ func startController(t *testing.T, repoServer apiclient.Clientset) versioned.Int
 	logrus.SetOutput(io.Discard)
 	own := "namespace: argocd, labels: {app.kubernetes.io/part-of: argocd}"
 	schemaless := strings.NewReplacer("name: v1,", "name: v1alpha1,", "subresources: {status: {} },", "")
-	_, config := liveCluster(
-		t,
-		"apiVersion: rehearse/v1\nkind: Facts\nnamespaces: [argocd]",
-		schemaless.Replace(crd("argoproj.io", "Application")),
-		schemaless.Replace(crd("argoproj.io", "AppProject")),
-		configMap(
-			"argocd-cm, "+own,
-			"cluster.inClusterEnabled: 'false'",
-		),
-		secret("argocd-secret, "+own, "server.secretkey: key"),
-	)
+	_, config := liveCluster(t, "apiVersion: rehearse/v1\nkind: Facts\nnamespaces: [argocd]",
+		schemaless.Replace(crd("argoproj.io", "Application")), schemaless.Replace(crd("argoproj.io", "AppProject")),
+		configMap("argocd-cm, "+own, "cluster.inClusterEnabled: 'false'"),
+		secret("argocd-secret, "+own, "server.secretkey: key"))
 	config.QPS = -1
 	core := kubernetes.NewForConfigOrDie(config)
 	apps := versioned.NewForConfigOrDie(config)
 	ctx := t.Context()
-	access, err := json.Marshal(
-		v1alpha1.ClusterConfig{
-			BearerToken:     config.BearerToken,
-			TLSClientConfig: v1alpha1.TLSClientConfig{CAData: config.CAData},
-		},
-	)
+	access, err := json.Marshal(v1alpha1.ClusterConfig{
+		BearerToken:     config.BearerToken,
+		TLSClientConfig: v1alpha1.TLSClientConfig{CAData: config.CAData},
+	})
 	must(t, err)
 	_, err = core.CoreV1().Secrets("argocd").Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
@@ -75,43 +66,11 @@ func startController(t *testing.T, repoServer apiclient.Clientset) versioned.Int
 		Create(ctx, argo.OpenProject("default"), metav1.CreateOptions{})
 	must(t, err)
 	manager := settings.NewSettingsManager(ctx, core, "argocd")
-	c, err := controller.NewApplicationController(
-		"argocd",
-		manager,
-		core,
-		apps,
-		repoServer,
-		nil,
-		appstate.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), time.Hour),
-		kubeutil.NewKubectl(),
-		time.Hour,
-		0,
-		0,
-		time.Hour,
-		nil,
-		0,
-		0,
-		0,
-		0,
-		nil,
-		nil,
-		nil,
-		4,
-		true,
-		sharding.NewClusterSharding(
-			db.NewDB("argocd", manager, core),
-			0,
-			1,
-			common.DefaultShardingAlgorithm,
-		),
-		nil,
-		nil,
-		false,
-		false,
-		normalizers.IgnoreNormalizerOpts{},
-		nil,
-		false,
-	)
+	c, err := controller.NewApplicationController("argocd", manager, core, apps, repoServer, nil,
+		appstate.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), time.Hour), kubeutil.NewKubectl(),
+		time.Hour, 0, 0, time.Hour, nil, 0, 0, 0, 0, nil, nil, nil, 4, true,
+		sharding.NewClusterSharding(db.NewDB("argocd", manager, core), 0, 1, common.DefaultShardingAlgorithm), nil, nil,
+		false, false, normalizers.IgnoreNormalizerOpts{}, nil, false)
 	must(t, err)
 	c.GetMetricsServer().Addr, c.GetMetricsServer().Handler = "127.0.0.1:0", http.NotFoundHandler()
 	go c.Run(ctx, 4, 1, 0)

@@ -32,12 +32,8 @@ func TestCorpusHistories(t *testing.T) {
 				}
 			}
 
-			h := newHistory(
-				t,
-				uint64(seed),
-				pool,
-				map[string]string{"app": "{path: chart, helm: {valueFiles: [../values.yaml]}}"},
-			)
+			h := newHistory(t, uint64(seed), pool,
+				map[string]string{"app": "{path: chart, helm: {valueFiles: [../values.yaml]}}"})
 			h.start()
 			for _, name := range []string{"README.md", "chart/other.txt", "values.yaml"} {
 				h.write(name)

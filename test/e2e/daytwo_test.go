@@ -67,13 +67,10 @@ func TestKeptClaimIsPrunedByArgoCD(t *testing.T) {
 
 func TestRollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
 	t.Parallel()
-	dir := write(
-		t,
-		files{
-			"old/templates/all.yaml":   configMap("c", "a: old"),
-			"chart/templates/all.yaml": configMap("c", "a: new") + "\nimmutable: true",
-		},
-	)
+	dir := write(t, files{
+		"old/templates/all.yaml":   configMap("c", "a: old"),
+		"chart/templates/all.yaml": configMap("c", "a: new") + "\nimmutable: true",
+	})
 	r := rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultBlocked, finding.ImmutableField)
 	if phase := r.Findings[0].Phase; phase != delivery.Rollback {
 		t.Errorf("found at %s", phase)
@@ -82,38 +79,20 @@ func TestRollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
 
 func TestTakeoverMeetsHelmsFieldOwnership(t *testing.T) {
 	t.Parallel()
-	r := rehearse(
-		t,
-		chartOf(t, secret("login", "password: hunter2hunter2")),
-		"chart",
-		"--phases",
-		"takeover",
-		"--legs",
-		"apply",
-	).is(finding.ResultBlocked, finding.FieldConflict)
+	r := rehearse(t, chartOf(t, secret("login", "password: hunter2hunter2")), "chart", "--phases", "takeover",
+		"--legs", "apply").is(finding.ResultBlocked, finding.FieldConflict)
 	r.finding(finding.FieldConflict, `"helm"`, "never stores stringData")
 }
 
 func TestUpgradeFromWhatDoesNotInstall(t *testing.T) {
 	t.Parallel()
-	dir := write(
-		t,
-		files{
-			"old/templates/all.yaml":   deployment("web", "serviceAccountName: {{ .Values.account }}"),
-			"old/values.yaml":          "account: ghost",
-			"chart/templates/all.yaml": deployment("web"),
-			"before.yaml":              "account: default",
-		},
-	)
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"--from",
-		"old",
-		"--legs",
-		"helm",
-	).is(finding.ResultWatch, finding.BaseFails).
+	dir := write(t, files{
+		"old/templates/all.yaml":   deployment("web", "serviceAccountName: {{ .Values.account }}"),
+		"old/values.yaml":          "account: ghost",
+		"chart/templates/all.yaml": deployment("web"),
+		"before.yaml":              "account: default",
+	})
+	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, finding.BaseFails).
 		finding(finding.BaseFails, "ghost")
 	rehearse(t, dir, "chart", "--from", "old", "--from-values", "before.yaml", "--legs", "helm").is(finding.Pass)
 }
@@ -124,9 +103,13 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 		chart string
 		rule  *finding.Rule
 	}{
-		"autoscaler": {join(workload("Deployment", "web", "replicas: 1,", requestsCPU), autoscaler("web", 2)), finding.AutoscalerOwnsReplicas},
+		"autoscaler": {
+			join(workload("Deployment", "web", "replicas: 1,", requestsCPU), autoscaler("web", 2)),
+			finding.AutoscalerOwnsReplicas,
+		},
 		"aggregated": {document("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "rules: []",
-			`aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`), finding.AggregatedRules},
+			`aggregationRule: {clusterRoleSelectors: `+
+				`[{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`), finding.AggregatedRules},
 		"rewritten": {document("v1", "LimitRange", "empty", "spec: {limits: []}"), finding.NeverInSync},
 		"random":    {configMap("c", "nonce: {{ randAlpha 9 }}"), finding.ChangesAgain},
 	} {
@@ -141,37 +124,21 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 
 func TestJobWithTTL(t *testing.T) {
 	t.Parallel()
-	r := rehearse(
-		t,
-		chartOf(t, job("once", "ttlSecondsAfterFinished: 0,")),
-		"chart",
-	).is(finding.ResultWatch, finding.JobReruns)
+	r := rehearse(t, chartOf(t, job("once", "ttlSecondsAfterFinished: 0,")), "chart").
+		is(finding.ResultWatch, finding.JobReruns)
 	wantLegs(t, r.Findings[0], delivery.OCI, delivery.ArgoCD)
 }
 
 func TestOptionsOfTheUsersApplication(t *testing.T) {
 	t.Parallel()
 	application := func(options string) string {
-		return document(
-			"argoproj.io/v1alpha1",
-			"Application",
-			"mine",
-			"spec: {syncPolicy: {automated: {}, syncOptions: ["+options+"]} }",
-		)
+		return document("argoproj.io/v1alpha1", "Application", "mine",
+			"spec: {syncPolicy: {automated: {}, syncOptions: ["+options+"]} }")
 	}
 	dir := write(t, files{"chart/templates/all.yaml": configMap("big", `a: {{ repeat 300000 "x" }}`),
 		"bare.yaml": application(""), "good.yaml": application("CreateNamespace=true, ServerSideApply=true")})
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"--legs",
-		"argocd",
-		"-n",
-		"shop",
-		"--application",
-		"bare.yaml",
-	).is(finding.ResultBlocked, finding.MissingNamespace)
+	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "bare.yaml").
+		is(finding.ResultBlocked, finding.MissingNamespace)
 	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "good.yaml").is(finding.Pass)
 }
 
@@ -189,8 +156,9 @@ func TestWaivers(t *testing.T) {
 			deployment("a", mountsSecret("gone")...),
 			deployment("b", mountsSecret("gone")...),
 		),
-		"chart/.rehearse.yaml": "waivers:\n- {rule: missing-secret, reason: made by hand}\n- {rule: hook-order, reason: long fixed}",
-		"narrow.yaml":          "waivers: [{rule: missing-secret, object: {name: a}, reason: only a}]",
+		"chart/.rehearse.yaml": "waivers:\n- {rule: missing-secret, reason: made by hand}\n" +
+			"- {rule: hook-order, reason: long fixed}",
+		"narrow.yaml": "waivers: [{rule: missing-secret, object: {name: a}, reason: only a}]",
 	})
 
 	r := rehearse(t, dir, "chart", "--legs", "apply").is(finding.Pass, finding.MissingSecret)
@@ -200,30 +168,16 @@ func TestWaivers(t *testing.T) {
 	}
 
 	r.finding(finding.UnusedWaiver, "hook-order", "long fixed")
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"--legs",
-		"apply",
-		"--config",
-		"narrow.yaml",
-	).is(finding.ResultBlocked, finding.MissingSecret)
+	rehearse(t, dir, "chart", "--legs", "apply", "--config", "narrow.yaml").
+		is(finding.ResultBlocked, finding.MissingSecret)
 }
 
 func TestWhatHelmWouldWaitForInVain(t *testing.T) {
 	t.Parallel()
-	r := rehearse(
-		t,
-		chartOf(
-			t,
-			job("paused", "suspend: true,"),
-			document("v1", "Pod", hook("endless", "pre-install"), "spec: {containers: [{name: a, image: a}]}"),
-		),
-		"chart",
-		"--legs",
-		"helm",
-	).is(finding.ResultBlocked, finding.Unhealthy, finding.Unhealthy)
+	r := rehearse(t, chartOf(t,
+		job("paused", "suspend: true,"),
+		document("v1", "Pod", hook("endless", "pre-install"), "spec: {containers: [{name: a, image: a}]}"),
+	), "chart", "--legs", "helm").is(finding.ResultBlocked, finding.Unhealthy, finding.Unhealthy)
 	r.finding(finding.Unhealthy, "endless", "restartPolicy")
 	r.finding(finding.Unhealthy, "paused", "suspend")
 
@@ -231,42 +185,22 @@ func TestWhatHelmWouldWaitForInVain(t *testing.T) {
 		return workload("DaemonSet", "agent", "updateStrategy: {type: OnDelete},", "container.args: ["+arg+"]")
 	}
 	dir := write(t, files{"old/templates/all.yaml": agent("old"), "chart/templates/all.yaml": agent("new")})
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"--from",
-		"old",
-		"--legs",
-		"helm",
-	).is(finding.ResultWatch, finding.Unhealthy).
+	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, finding.Unhealthy).
 		finding(finding.Unhealthy, "OnDelete")
 }
 
 func TestObjectThatBecomesAHook(t *testing.T) {
 	t.Parallel()
 	// The old chart's dead Service is back after the rollback, and is no fault of the new one.
-	dir := write(
-		t,
-		files{
-			"old/templates/all.yaml": join(configMap("settings", "a: b"), deployment("web"), service("web", "wep")),
-			"chart/templates/all.yaml": join(
-				configMap(hook("settings", "pre-install,pre-upgrade"), "a: b"),
-				deployment("web"),
-			),
-		},
-	)
-	r := rehearse(
-		t,
-		dir,
-		"chart",
-		"--from",
-		"old",
-		"--phases",
-		"uninstall",
-		"--legs",
-		"helm",
-	).is(finding.ResultBlocked, finding.KeptObjectLost, finding.LeftBehind)
+	dir := write(t, files{
+		"old/templates/all.yaml": join(configMap("settings", "a: b"), deployment("web"), service("web", "wep")),
+		"chart/templates/all.yaml": join(
+			configMap(hook("settings", "pre-install,pre-upgrade"), "a: b"),
+			deployment("web"),
+		),
+	})
+	r := rehearse(t, dir, "chart", "--from", "old", "--phases", "uninstall", "--legs", "helm").
+		is(finding.ResultBlocked, finding.KeptObjectLost, finding.LeftBehind)
 	r.finding(finding.KeptObjectLost, "settings has become a hook")
 	r.finding(finding.LeftBehind, "settings", "delete-policy")
 }

@@ -17,19 +17,14 @@ import (
 )
 
 func testPod(name string) string {
-	return document(
-		"v1",
-		"Pod",
-		hook(name, "test"),
-		"spec: {restartPolicy: Never, "+onTestNode+", containers: [{name: main, image: example.invalid/"+name+":1}]}",
-	)
+	return document("v1", "Pod", hook(name, "test"),
+		"spec: {restartPolicy: Never, "+onTestNode+", containers: [{name: main, image: example.invalid/"+name+":1}]}")
 }
 
 func statefulSet(name string, podFields ...string) string {
-	return workload(
-		"StatefulSet",
-		name,
-		"serviceName: "+name+", volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }],",
+	return workload("StatefulSet", name,
+		"serviceName: "+name+", volumeClaimTemplates: [{metadata: {name: data}, "+
+			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }],",
 		podFields...)
 }
 
@@ -37,18 +32,12 @@ func statefulSet(name string, podFields ...string) string {
 func spread(t *testing.T) string {
 	t.Helper()
 	return write(t, files{"chart/crds/crd.yaml": crd("example.com", "Widget"), "chart/templates/all.yaml": join(
-		deployment(
-			"web",
-			onTestNode,
-		),
+		deployment("web", onTestNode),
 		statefulSet("db", onTestNode),
 		service("web", "web"),
 		secret("token", "k: v"),
 		widget("one"),
-		configMap(
-			"visitor, namespace: theirs",
-			"a: b",
-		),
+		configMap("visitor, namespace: theirs", "a: b"),
 		document("rbac.authorization.k8s.io/v1", "ClusterRole", "ours"),
 		job(hook("migrate", "pre-install"), "", onTestNode),
 		testPod("passing"),
@@ -71,9 +60,7 @@ func TestExistingClusterIsLeftAsItWas(t *testing.T) {
 			}
 
 			succeeds(t, dir, "verify", "out")
-			if stored := fmt.Sprint(
-				contentOf(t, dir+"/out"),
-			); strings.Contains(stored, "example.invalid/theirs") ||
+			if stored := fmt.Sprint(contentOf(t, dir+"/out")); strings.Contains(stored, "example.invalid/theirs") ||
 				strings.Contains(stored, "no container ran") {
 				t.Error("the receipt holds someone else's objects, or says that no container ran")
 			}
@@ -99,12 +86,8 @@ func TestExistingClusterIsLeftAsItWas(t *testing.T) {
 				t.Fatal("the killed run has left nothing")
 			}
 
-			contains(
-				t,
-				b.chart(dir, "--legs", "apply", "--phases", "install").run().verdict().is(finding.Pass).stderr,
-				"holds the Lease",
-				"an earlier run has left",
-			)
+			contains(t, b.chart(dir, "--legs", "apply", "--phases", "install").run().verdict().is(finding.Pass).stderr,
+				"holds the Lease", "an earlier run has left")
 			b.isAs(before)
 		})
 	}
@@ -114,20 +97,15 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	t.Parallel()
 	b := borrowedUp(t)
 	b.put(strings.NewReplacer("name: v1,", "name: v1alpha1,").Replace(crd("argoproj.io", "Application")))
-	b.put(
-		document(
-			"v1",
-			"PersistentVolume",
-			"free",
-			"spec: {storageClassName: local, capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} }",
-		),
-	)
+	b.put(document("v1", "PersistentVolume", "free",
+		"spec: {storageClassName: local, capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce], "+
+			"hostPath: {path: /data} }",
+	))
 	eventually(t, "their volume is available", func() bool {
 		free, err := b.client.CoreV1().PersistentVolumes().Get(t.Context(), "free", metav1.GetOptions{})
 		return err == nil && free.Status.Phase == corev1.VolumeAvailable
 	})
-	dir := chartOf(
-		t,
+	dir := chartOf(t,
 		claim("greedy", "storageClassName: local,"),
 		configMap("theirs", "a: ours"),
 		configMap("fine", "a: b"),
@@ -150,21 +128,11 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	b.isAs(before)
 
 	// A namespace of a killed run's stays if someone has moved in since.
-	p := b.chart(
-		chartOf(t, configMap("ours", "a: b")),
-		"-n",
-		"shop",
-		"--legs",
-		"apply",
-		"--exec",
-		"echo >started; /bin/sleep 600",
-	)
+	p := b.chart(chartOf(t, configMap("ours", "a: b")), "-n", "shop", "--legs", "apply",
+		"--exec", "echo >started; /bin/sleep 600")
 	must(t, p.Start())
-	eventually(
-		t,
-		"the command runs",
-		func() bool { _, err := os.Stat(filepath.Join(p.Dir, "started")); return err == nil },
-	)
+	eventually(t, "the command runs",
+		func() bool { _, err := os.Stat(filepath.Join(p.Dir, "started")); return err == nil })
 	b.chart(dir, "--timeout", "1s").run().refused("still holds the Lease")
 	must(t, p.Process.Kill())
 	p.finish()
@@ -189,50 +157,26 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 	}
 	before := b.holds()
 	run(deployment("unpullable", onTestNode), "--legs", "apply").is(finding.ResultBlocked, finding.ImagePull)
-	run(
-		deployment("sealed", onTestNode),
-		"--legs",
-		"helm",
-		"--exec",
-		"kubectl create configmap unsealed",
-	).is(finding.Pass)
+	run(deployment("sealed", onTestNode), "--legs", "helm", "--exec", "kubectl create configmap unsealed").
+		is(finding.Pass)
 	b.chart(chartOf(t, deployment("sealed", onTestNode)), "--legs", "apply", "--timeout", "3s").
 		run().
 		exits(3, "is not ready")
-	run(
-		join(deployment("leaky", onTestNode), testPod("failing"), testPod("passing")),
-		"--legs",
-		"helm",
-		"--helm-test",
-		"--soak",
-		"1m",
-		"--exec",
-		"kubectl create configmap loaded",
-	).
+	run(join(deployment("leaky", onTestNode), testPod("failing"), testPod("passing")), "--legs", "helm", "--helm-test",
+		"--soak", "1m", "--exec", "kubectl create configmap loaded").
 		is(finding.ResultBlocked, finding.Restarts, finding.TestFails).
 		finding(finding.TestFails, "Pod shop/failing", "code 7")
-	run(
-		configMap("c", "a: b"),
-		"--legs",
-		"apply",
-		"--exec",
-		"kubectl delete configmap theirs -n default",
-	).is(finding.ResultBlocked, finding.ExecFails).
+	run(configMap("c", "a: b"), "--legs", "apply", "--exec", "kubectl delete configmap theirs -n default").
+		is(finding.ResultBlocked, finding.ExecFails).
 		finding(finding.ExecFails, "only what it has created")
 	b.isAs(before)
 
 	// The command plays a pod of the release here, which does not go through rehearse.
 	asPod := "kubectl --kubeconfig " + b.flags[3] + " -n shop create secret generic "
-	run(
-		join(
-			account("maker", createsSecrets),
-			deployment("maker", onTestNode, "serviceAccountName: maker", "container.args: [--secret=named]"),
-		),
-		"--legs",
-		"apply",
-		"--exec",
-		asPod+"named && "+asPod+"unexplained",
-	).is(finding.ResultWatch, finding.NotClean).
+	run(join(
+		account("maker", createsSecrets),
+		deployment("maker", onTestNode, "serviceAccountName: maker", "container.args: [--secret=named]"),
+	), "--legs", "apply", "--exec", asPod+"named && "+asPod+"unexplained").is(finding.ResultWatch, finding.NotClean).
 		finding(finding.NotClean, "Secret shop/unexplained")
 	must(t, b.client.CoreV1().Secrets("shop").Delete(t.Context(), "unexplained", metav1.DeleteOptions{}))
 	b.isAs(before)
@@ -243,20 +187,14 @@ func TestWalkAndSuiteOnAnExistingCluster(t *testing.T) {
 	b := borrowedUp(t)
 	before := b.holds()
 	dir := platformOf(t, needy(2, 1))
-	if w := walk(
-		t,
-		dir,
-		append(b.flags, "apps", "--exec", "true", "--soak", "1s")...); w.is(finding.Pass).code == 0 &&
+	if w := walk(t, dir, append(b.flags, "apps", "--exec", "true", "--soak", "1s")...); w.is(finding.Pass).code == 0 &&
 		len(w.spec.Checks) != 2 {
 		t.Errorf("the checks are %+v", w.spec.Checks)
 	}
 
 	walk(t, dir, append(b.flags, "root.yaml", "--phases", "install")...).finding(finding.WavesIgnored)
 	b.isAs(before)
-	command(
-		t,
-		write(t, catalogue()),
-		append([]string{"suite", "charts/needy", "-o", "json"}, b.flags...)...).run().
+	command(t, write(t, catalogue()), append([]string{"suite", "charts/needy", "-o", "json"}, b.flags...)...).run().
 		exits(0).
 		ran("needy pass")
 	b.isAs(before)
@@ -265,20 +203,11 @@ func TestWalkAndSuiteOnAnExistingCluster(t *testing.T) {
 func TestExecOnTheEmbeddedCluster(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, secret("token", "k: exec-canary-1"), deployment("web"))
-	r := rehearse(
-		t,
-		dir,
-		"chart",
-		"--legs",
-		"helm,oci",
-		"--exec",
+	r := rehearse(t, dir, "chart", "--legs", "helm,oci", "--exec",
 		`test -s "$KUBECONFIG" && echo "$REHEARSE_LEG has exec-canary-1"; /bin/sleep 600 & test $REHEARSE_LEG = helm`,
 	)
-	wantLegs(
-		t,
-		r.is(finding.ResultBlocked, finding.ExecFails).finding(finding.ExecFails, "code 1", "oci has (secret)"),
-		delivery.OCI,
-	)
+	wantLegs(t, r.is(finding.ResultBlocked, finding.ExecFails).finding(finding.ExecFails, "code 1", "oci has (secret)"),
+		delivery.OCI)
 	if len(r.Checks) != 2 || *r.Checks[0].ExitCode != 0 || strings.Contains(r.stdout, "exec-canary") {
 		t.Errorf("%s", r.stdout)
 	}
@@ -288,23 +217,12 @@ func TestExecOnTheEmbeddedCluster(t *testing.T) {
 	}
 
 	needs(t, "kubectl")
-	dir = write(
-		t,
-		files{
-			"chart/templates/all.yaml": deployment("web", mountsSecret("late")...),
-			"late.yaml":                secret("late", "k: v"),
-		},
-	)
-	command(
-		t,
-		dir,
-		"chart",
-		"chart",
-		"-o",
-		"json",
-		"--exec",
-		"kubectl apply -f late.yaml && kubectl rollout status deployment/web",
-	).withGit().
+	dir = write(t, files{
+		"chart/templates/all.yaml": deployment("web", mountsSecret("late")...),
+		"late.yaml":                secret("late", "k: v"),
+	})
+	command(t, dir, "chart", "chart", "-o", "json",
+		"--exec", "kubectl apply -f late.yaml && kubectl rollout status deployment/web").withGit().
 		run().
 		verdict().
 		is(finding.Pass)
@@ -315,12 +233,11 @@ func TestKindUpToItsProvider(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web"))
 	withDocker := func(script string) result {
-		must(
-			t,
-			os.WriteFile(
-				filepath.Join(dir, "docker"),
+		must(t,
+			os.WriteFile(filepath.Join(dir, "docker"),
 				[]byte(
-					"#!/bin/sh\necho \"$*\" >>"+dir+"/calls\n[ \"$1\" = -v ] && echo 'Docker version 28' && exit\n"+script,
+					"#!/bin/sh\necho \"$*\" >>"+dir+"/calls\n[ \"$1\" = -v ] && echo 'Docker version 28' && exit\n"+
+						script,
 				),
 				0o755,
 			),
@@ -335,11 +252,11 @@ func TestKindUpToItsProvider(t *testing.T) {
 	}
 
 	command(t, dir, "chart", "chart", "--cluster", "kind").run().refused("needs Docker", "embedded")
+	withDocker("echo 'Cannot connect to the Docker daemon'; exit 1").
+		refused("Cannot connect to the Docker daemon", "Start it")
 	withDocker(
-		"echo 'Cannot connect to the Docker daemon'; exit 1",
-	).refused("Cannot connect to the Docker daemon", "Start it")
-	withDocker(
-		`case "$1 $2" in run*) echo 'no room for a container'; exit 1;; 'network ls') echo abc;; 'network inspect') echo '[{"Id": "abc"}]';; info*) echo '{}';; esac`,
+		`case "$1 $2" in run*) echo 'no room for a container'; exit 1;; 'network ls') echo abc;; ` +
+			`'network inspect') echo '[{"Id": "abc"}]';; info*) echo '{}';; esac`,
 	).refused("no room for a container")
 	calls := contentOf(t, dir)["calls"]
 	contains(t, calls, "io.x-k8s.kind.role=control-plane", "-worker3", "kindest/node:v1.37.", "--publish=127.0.0.1:")

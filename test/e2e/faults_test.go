@@ -21,18 +21,8 @@ import (
 // faulty is a run that must be blocked, so that a pass is never right.
 func faulty(t *testing.T) *process {
 	t.Helper()
-	return command(
-		t,
-		chartOf(t, deployment("web", mountsSecret("gone")...), configMap("c", "a: b")),
-		"chart",
-		"chart",
-		"-o",
-		"json",
-		"--legs",
-		"helm,argocd",
-		"--out",
-		"out",
-	)
+	return command(t, chartOf(t, deployment("web", mountsSecret("gone")...), configMap("c", "a: b")), "chart", "chart",
+		"-o", "json", "--legs", "helm,argocd", "--out", "out")
 }
 
 // survives requires the right verdict or none, and a whole receipt or none. It reports whether there was a verdict.
@@ -110,7 +100,8 @@ func TestFullDisk(t *testing.T) {
 	verdicts := 0
 	for _, full := range []struct{ folder, size string }{{"$TMPDIR", "4k"}, {"$TMPDIR", "9m"}, {"$TMPDIR", "18m"}, {"$TMPDIR", "26m"}, {"$TMPDIR", "200m"}, {"out", "16k"}} {
 		p := faulty(t).withGit()
-		script := `mkdir -p out; mount -t tmpfs -o size=` + full.size + ` none "` + full.folder + `" && "$@"; code=$?; test $code = 1 -o ! -e out/receipt.yaml -a -z "$(ls "$TMPDIR")" || exit 9; exit $code`
+		script := `mkdir -p out; mount -t tmpfs -o size=` + full.size + ` none "` + full.folder +
+			`" && "$@"; code=$?; test $code = 1 -o ! -e out/receipt.yaml -a -z "$(ls "$TMPDIR")" || exit 9; exit $code`
 		p.Path = unshare
 		p.Args = append([]string{"unshare", "--mount", "--map-root-user", "sh", "-c", script, "sh"}, p.Args...)
 		must(t, p.Start())

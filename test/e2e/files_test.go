@@ -102,20 +102,8 @@ func TestOutInsideTheChartAndALinkedTemporaryFolder(t *testing.T) {
 	dir := chartOf(t, configMap("c", `a: "x\Ny"`))
 	digests := map[string]bool{}
 	for range 2 {
-		p := command(
-			t,
-			dir,
-			"chart",
-			"chart",
-			"--legs",
-			"helm,argocd,oci",
-			"--phases",
-			"install",
-			"--out",
-			"chart/out",
-			"-o",
-			"json",
-		)
+		p := command(t, dir, "chart", "chart", "--legs", "helm,argocd,oci", "--phases", "install", "--out", "chart/out",
+			"-o", "json")
 		link := filepath.Join(t.TempDir(), "link")
 		must(t, os.Symlink(p.tmp, link))
 		p.Env = append(p.Env, "TMPDIR="+link)
@@ -174,15 +162,11 @@ func TestPrintedFlagsSurviveAShell(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/values.yaml": `config: {"a;b.password": ""}`,
-		"chart/templates/all.yaml": secret(
-			"s",
-			`password: {{ index .Values.config "a;b.password" | default (randAlphaNum 16) | quote }}`,
-		),
+		"chart/templates/all.yaml": secret("s",
+			`password: {{ index .Values.config "a;b.password" | default (randAlphaNum 16) | quote }}`),
 	})
-	_, after, _ := strings.Cut(
-		command(t, dir, "chart", "chart", "--legs", "apply").run().exits(1).stdout,
-		"add the flags",
-	)
+	_, after, _ := strings.Cut(command(t, dir, "chart", "chart", "--legs", "apply").run().exits(1).stdout,
+		"add the flags")
 	flags := strings.Split(after, "\n")[1]
 
 	p := command(t, dir)
@@ -200,14 +184,6 @@ func TestSchemaThatHelmRefusesDoesNotPass(t *testing.T) {
 		"chart/values.schema.json": `{"properties": {"port": {"$ref": "port.json"}}}`,
 	})
 	command(t, dir, "chart", "chart").run().refused("port.json", "--skip-schema-validation")
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"--skip-schema-validation",
-		"--legs",
-		"helm,argocd",
-		"--phases",
-		"install",
-	).is(finding.Pass)
+	rehearse(t, dir, "chart", "--skip-schema-validation", "--legs", "helm,argocd", "--phases", "install").
+		is(finding.Pass)
 }

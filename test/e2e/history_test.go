@@ -58,7 +58,8 @@ func newHistory(t *testing.T, seed uint64, pool files, sources map[string]string
 		app := sourced(name, strings.TrimSuffix(text[1:], "}"))
 		h.sources[name] = source
 		if strings.Contains(text, "$values") {
-			app = strings.NewReplacer("source: {", "sources: [{repoURL: "+platformURL+", ref: values}, {", "\n  destination", "]\n  destination").
+			app = strings.NewReplacer("source: {", "sources: [{repoURL: "+platformURL+", ref: values}, {",
+				"\n  destination", "]\n  destination").
 				Replace(app)
 		}
 		apps = append(apps, app)
@@ -102,23 +103,32 @@ func (h *history) change() string {
 		}
 	}
 
-	what := []string{"edit", "edit", "edit", "edit through links", "edit through links", "mend", "mend", "delete", "rename", "move out", "mode", "link", "link folder", "force-push"}[h.random.IntN(14)]
+	what := []string{
+		"edit",
+		"edit",
+		"edit",
+		"edit through links",
+		"edit through links",
+		"mend",
+		"mend",
+		"delete",
+		"rename",
+		"move out",
+		"mode",
+		"link",
+		"link folder",
+		"force-push",
+	}[h.random.IntN(14)]
 	switch what {
 	case "edit":
 		h.write(name)
 	case "edit through links":
 		for _, name := range names {
-			if end, err := filepath.EvalSymlinks(
-				filepath.Join(h.dir, name),
-			); err == nil &&
+			if end, err := filepath.EvalSymlinks(filepath.Join(h.dir, name)); err == nil &&
 				strings.Contains(end, "anderswo") {
-				must(
-					h.t,
-					os.WriteFile(
-						end,
-						[]byte(strings.ReplaceAll(h.pool[name], "§", strconv.Itoa(h.random.IntN(1e6)))),
-						0o644,
-					),
+				must(h.t,
+					os.WriteFile(end, []byte(strings.ReplaceAll(h.pool[name], "§", strconv.Itoa(h.random.IntN(1e6)))),
+						0o644),
 				)
 			}
 		}
@@ -181,21 +191,8 @@ func (h *history) check(changes string) {
 	must(h.t, group.Wait())
 	var reported receipt.Affected
 	if h.before != "" {
-		command(
-			h.t,
-			h.dir,
-			"affected",
-			"apps",
-			"--offline",
-			"--cache-dir",
-			h.dir+"/.git/cache",
-			"--base",
-			h.before,
-			"--head",
-			revision,
-			"-o",
-			"json",
-		).withGit().
+		command(h.t, h.dir, "affected", "apps", "--offline", "--cache-dir", h.dir+"/.git/cache", "--base", h.before,
+			"--head", revision, "-o", "json").withGit().
 			run().
 			decode(&reported)
 	}
@@ -212,13 +209,8 @@ func (h *history) check(changes string) {
 			h.t.Errorf("after %s, %s is\n%.2000s\nand fresh\n%.2000s", changes, name, cached[i], fresh[i])
 		}
 		if h.before != "" && fresh[i] != h.last[name] && !reported.Applications[i].Affected {
-			h.t.Errorf(
-				"after %s, %s is not affected, and went from\n%.2000s\nto\n%.2000s",
-				changes,
-				name,
-				h.last[name],
-				fresh[i],
-			)
+			h.t.Errorf("after %s, %s is not affected, and went from\n%.2000s\nto\n%.2000s", changes, name, h.last[name],
+				fresh[i])
 		}
 	}
 
@@ -246,10 +238,8 @@ func TestRandomHistories(t *testing.T) {
 		) + "dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]\n",
 		"charts/app/values.yaml":     "base: '§'",
 		"charts/app/values-dev.yaml": "dev: '§'",
-		"charts/app/templates/c.yaml": configMap(
-			"c",
-			"values: {{ toJson .Values | quote }}, lib: {{ include \"lib\" . }}",
-		),
+		"charts/app/templates/c.yaml": configMap("c",
+			"values: {{ toJson .Values | quote }}, lib: {{ include \"lib\" . }}"),
 		"charts/app/crds/c.yaml":             configMap("crd", "v: '§'"),
 		"charts/app/.argocd-source-ref.yaml": "helm: {parameters: [{name: over, value: '§'}]}",
 		"charts/lib/Chart.yaml":              chartFile("lib"),
@@ -260,29 +250,33 @@ func TestRandomHistories(t *testing.T) {
 		"values/a.yaml":                      "a: '§'",
 		"values/naïve.yaml":                  "b: '§'",
 		"values/many/1.yaml":                 "c: '§'",
-		"base/kustomization.yaml":            "resources: [c.yaml]\nconfigMapGenerator: [{name: g, files: [key=data.txt], envs: [e.env]}]",
-		"base/c.yaml":                        configMap("c", "v: '§'"),
-		"base/data.txt":                      "§",
-		"base/e.env":                         "A=§",
-		"overlay/kustomization.yml":          "resources: [../base]\npatches: [{path: p.yaml}]\ntransformers: [t.yaml]",
-		"overlay/p.yaml":                     configMap("c", "p: '§'"),
-		"overlay/t.yaml":                     document("builtin", "PatchTransformer", "t", "path: sub/q.yaml"),
-		"overlay/sub/q.yaml":                 configMap("c", "q: '§'"),
-		"part/kustomization.yaml":            "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nnameSuffix: -s§",
-		"plain/a.yaml":                       configMap("a", "v: '§'"),
-		"plain/deep/ö.yml":                   configMap("b", "v: '§'"),
-		"plain/deep/skip.yaml":               configMap("skip", "v: '§'"),
-		"jsonnet/main.jsonnet":               "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: 'j'}, data: {l: import 'l.libsonnet'}}",
-		"jsonnet/l.libsonnet":                "'near §'",
-		"vendor/l.libsonnet":                 "'far §' + importstr '../README.md'",
+		"base/kustomization.yaml": "resources: [c.yaml]\n" +
+			"configMapGenerator: [{name: g, files: [key=data.txt], envs: [e.env]}]",
+		"base/c.yaml":               configMap("c", "v: '§'"),
+		"base/data.txt":             "§",
+		"base/e.env":                "A=§",
+		"overlay/kustomization.yml": "resources: [../base]\npatches: [{path: p.yaml}]\ntransformers: [t.yaml]",
+		"overlay/p.yaml":            configMap("c", "p: '§'"),
+		"overlay/t.yaml":            document("builtin", "PatchTransformer", "t", "path: sub/q.yaml"),
+		"overlay/sub/q.yaml":        configMap("c", "q: '§'"),
+		"part/kustomization.yaml":   "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nnameSuffix: -s§",
+		"plain/a.yaml":              configMap("a", "v: '§'"),
+		"plain/deep/ö.yml":          configMap("b", "v: '§'"),
+		"plain/deep/skip.yaml":      configMap("skip", "v: '§'"),
+		"jsonnet/main.jsonnet": "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: 'j'}, " +
+			"data: {l: import 'l.libsonnet'}}",
+		"jsonnet/l.libsonnet": "'near §'",
+		"vendor/l.libsonnet":  "'far §' + importstr '../README.md'",
 	}
 
 	seeds, _ := strconv.Atoi(os.Getenv("REHEARSE_SEEDS"))
 	for seed := range cmp.Or(seeds, 1) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := newHistory(t, uint64(seed), pool, map[string]string{
-				"helm":    "{path: charts/app, helm: {valueFiles: [values-dev.yaml, ../../values/naïve.yaml, '/values/many/*.yaml'], ignoreMissingValueFiles: true}}",
-				"ref":     "{path: charts/app, helm: {valueFiles: [$values/values/a.yaml], fileParameters: [{name: f, path: ../../base/data.txt}]}}",
+				"helm": "{path: charts/app, helm: {valueFiles: [values-dev.yaml, ../../values/naïve.yaml, " +
+					"'/values/many/*.yaml'], ignoreMissingValueFiles: true}}",
+				"ref": "{path: charts/app, helm: {valueFiles: [$values/values/a.yaml], " +
+					"fileParameters: [{name: f, path: ../../base/data.txt}]}}",
 				"files":   "{path: charts/files}",
 				"overlay": "{path: overlay, kustomize: {components: [../part], ignoreMissingComponents: true}}",
 				"flat":    "{path: plain}",
@@ -299,12 +293,8 @@ func TestRandomHistories(t *testing.T) {
 				h.check(h.change() + ", " + h.change() + ", " + h.change())
 			}
 
-			t.Logf(
-				"%d hits, %d misses, %d bypasses",
-				h.served.count("hit"),
-				h.served.count("miss"),
-				h.served.count("bypass"),
-			)
+			t.Logf("%d hits, %d misses, %d bypasses", h.served.count("hit"), h.served.count("miss"),
+				h.served.count("bypass"))
 			if h.served.count("hit") == 0 || len(h.unsteady) > 0 {
 				t.Errorf("no answer came from the cache, or these differ from the start: %v", h.unsteady)
 			}

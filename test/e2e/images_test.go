@@ -32,10 +32,8 @@ func TestCheckImages(t *testing.T) {
 
 	var pods []string
 	for _, tag := range []string{"one", "many", "arm", "absent"} {
-		pods = append(
-			pods,
-			document("v1", "Pod", tag, "spec:", "  containers:", "  - name: c", "    image: "+host+"/web:"+tag),
-		)
+		pods = append(pods,
+			document("v1", "Pod", tag, "spec:", "  containers:", "  - name: c", "    image: "+host+"/web:"+tag))
 	}
 
 	dir := chartOf(t, pods...)

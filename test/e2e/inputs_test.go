@@ -23,12 +23,10 @@ import (
 func TestBadInputIsRefusedBeforeAnyCluster(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
-		"chart/templates/all.yaml": configMap(
-			"c",
-			"a: b",
-		),
-		"needy/templates/all.yaml":  `{{ required "give a token" .Values.token }}`,
-		"parent/Chart.yaml":         "apiVersion: v2\nname: p\nversion: 1.0.0\ndependencies: [{name: absent, version: 1.0.0}]",
+		"chart/templates/all.yaml": configMap("c", "a: b"),
+		"needy/templates/all.yaml": `{{ required "give a token" .Values.token }}`,
+		"parent/Chart.yaml": "apiVersion: v2\nname: p\nversion: 1.0.0\n" +
+			"dependencies: [{name: absent, version: 1.0.0}]",
 		"broken.yaml":               "a: [",
 		"typo.yaml":                 "apiVersion: rehearse/v1\nkind: Facts\nstorageClases: []",
 		"other.yaml":                "kind: Pod\napiVersion: v1",
@@ -77,12 +75,9 @@ func TestBadInputIsRefusedBeforeAnyCluster(t *testing.T) {
 
 func TestChartThatNoLegCanRender(t *testing.T) {
 	t.Parallel()
-	r := command(
-		t,
-		chartOf(t, `{{ if not (lookup "v1" "Namespace" "" "absent") }}{{ fail "create it first" }}{{ end }}`),
-		"chart",
-		"chart",
-	).run()
+	r := command(t,
+		chartOf(t, `{{ if not (lookup "v1" "Namespace" "" "absent") }}{{ fail "create it first" }}{{ end }}`), "chart",
+		"chart").run()
 	contains(t, r.stderr, "create it first")
 	if r.code != 2 {
 		t.Errorf("exit code %d", r.code)
@@ -92,16 +87,15 @@ func TestChartThatNoLegCanRender(t *testing.T) {
 func TestFactsBringReleasesAndManifests(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
-		"site/base/templates/all.yaml": join(
-			secret("shared", "k: {{ .Values.v }}"),
-			deployment("base"),
-		),
-		"site/base/crds/w.yaml": crd("example.com", "Widget"),
-		"site/values.yaml":      "v: given",
-		"site/more.yaml":        configMap("settings, namespace: shop", "a: b"),
-		"site/facts.yaml":       "namespaces: [shop]\nmanifests: [more.yaml]\ncharts: [{chart: base, release: base, namespace: shop, values: [values.yaml]}]",
-		"site/nodes.yaml":       "nodes: [{count: 2, labels: {fast: true}}]\nsecrets: [{namespace: shop, name: tls, keys: [tls.crt]}]",
-		"site/bad.yaml":         "manifests: [more.yaml]",
+		"site/base/templates/all.yaml": join(secret("shared", "k: {{ .Values.v }}"), deployment("base")),
+		"site/base/crds/w.yaml":        crd("example.com", "Widget"),
+		"site/values.yaml":             "v: given",
+		"site/more.yaml":               configMap("settings, namespace: shop", "a: b"),
+		"site/facts.yaml": "namespaces: [shop]\nmanifests: [more.yaml]\n" +
+			"charts: [{chart: base, release: base, namespace: shop, values: [values.yaml]}]",
+		"site/nodes.yaml": "nodes: [{count: 2, labels: {fast: true}}]\n" +
+			"secrets: [{namespace: shop, name: tls, keys: [tls.crt]}]",
+		"site/bad.yaml": "manifests: [more.yaml]",
 		"chart/templates/all.yaml": join(
 			document("example.com/v1", "Widget", "w"),
 			deployment("a", readsKey("shared", "k"), `nodeSelector: {fast: "true"}`),
@@ -110,32 +104,14 @@ func TestFactsBringReleasesAndManifests(t *testing.T) {
 		"clash/templates/all.yaml": configMap("settings", "a: c"),
 	})
 
-	r := rehearse(
-		t,
-		dir,
-		"chart",
-		"-n",
-		"shop",
-		"--facts",
-		"site/facts.yaml",
-		"--facts",
-		"site/nodes.yaml",
-	).is(finding.Pass)
+	r := rehearse(t, dir, "chart", "-n", "shop", "--facts", "site/facts.yaml", "--facts", "site/nodes.yaml").
+		is(finding.Pass)
 	if len(r.Inputs.FactsCharts) != 1 || len(r.Inputs.Facts) != 3 {
 		t.Errorf("%+v", r.Inputs)
 	}
 
-	rehearse(
-		t,
-		dir,
-		"clash",
-		"-n",
-		"shop",
-		"--facts",
-		"site/facts.yaml",
-		"--legs",
-		"helm",
-	).is(finding.ResultBlocked, finding.AlreadyExists)
+	rehearse(t, dir, "clash", "-n", "shop", "--facts", "site/facts.yaml", "--legs", "helm").
+		is(finding.ResultBlocked, finding.AlreadyExists)
 	refused := command(t, dir, "chart", "chart", "--facts", "site/bad.yaml", "--legs", "helm").run()
 	contains(t, refused.stderr, "more.yaml", `namespaces "shop" not found`)
 	if refused.code != 2 {
@@ -166,30 +142,31 @@ func TestChartsFromArchiveRegistryAndRepository(t *testing.T) {
 	}))
 	defer server.Close()
 	host := server.Listener.Addr().String()
-	pusher, err := helmregistry.NewClient(
-		helmregistry.ClientOptPlainHTTP(),
+	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(),
 		helmregistry.ClientOptBasicAuthForHost(host, "me", "sesame"),
-		helmregistry.ClientOptCredentialsFile(filepath.Join(t.TempDir(), "none.json")),
-	)
+		helmregistry.ClientOptCredentialsFile(filepath.Join(t.TempDir(), "none.json")))
 	must(t, err)
 	_, err = pusher.Push(archive, host+"/charts/app:1.2.3")
 	must(t, err)
 
 	dir := write(t, files{
 		"app.tgz": string(archive),
-		"login.json": fmt.Sprintf(
-			`{"auths": {%q: {"auth": %q}}}`,
-			host,
-			base64.StdEncoding.EncodeToString([]byte("me:sesame")),
-		),
+		"login.json": fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host,
+			base64.StdEncoding.EncodeToString([]byte("me:sesame"))),
 	})
 	oci := []string{"oci://" + host + "/charts/app", "--plain-http", "--version", "1.x"}
 	for name, source := range map[string][]string{
-		"archive": {"app.tgz"}, "registry": oci, "repository": {"app", "--repo", server.URL, "--username", "me", "--password", "sesame"},
+		"archive": {"app.tgz"}, "registry": oci, "repository": {
+			"app",
+			"--repo",
+			server.URL,
+			"--username",
+			"me",
+			"--password",
+			"sesame",
+		},
 	} {
-		p := command(
-			t,
-			dir,
+		p := command(t, dir,
 			append([]string{"chart", "-o", "json", "--legs", "argocd", "--phases", "install"}, source...)...)
 		p.Env = append(p.Env, "HELM_REGISTRY_CONFIG="+filepath.Join(dir, "login.json"))
 		if got := p.run().

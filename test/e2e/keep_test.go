@@ -39,32 +39,21 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 	const own = "password: {{ quote $p }}"
 
 	t.Run("a password", func(t *testing.T) {
-		keep(
-			t,
-			rendered(
-				t,
-				"a",
-				draw+secret("db", own+`, url: "pg://u:{{ $p }}@db"`),
-				configMap("c", `login: "old {{ $p }}", sum: {{ sha256sum $p | quote }}`),
-			),
+		keep(t,
+			rendered(t, "a", draw+secret("db", own+`, url: "pg://u:{{ $p }}@db"`),
+				configMap("c", `login: "old {{ $p }}", sum: {{ sha256sum $p | quote }}`)),
 		).exits(0)
 		password := valueOf("a", "db", "password")
 		before, err := client.CoreV1().ConfigMaps("a").Get(t.Context(), "c", metav1.GetOptions{})
 		must(t, err)
 
-		keep(
-			t,
-			rendered(
-				t,
-				"a",
-				draw+secret(
-					"db",
-					own+`, url: "pg://u:{{ $p }}@db", added: "pg://u:{{ $p }}@replica", other: {{ randAlphaNum 20 | quote }}`,
+		keep(t,
+			rendered(t, "a",
+				draw+secret("db",
+					own+`, url: "pg://u:{{ $p }}@db", added: "pg://u:{{ $p }}@replica", `+
+						`other: {{ randAlphaNum 20 | quote }}`,
 				),
-				secret(
-					"new",
-					"copy: {{ quote $p }}, wrapped: {{ b64enc $p | quote }}",
-				),
+				secret("new", "copy: {{ quote $p }}, wrapped: {{ b64enc $p | quote }}"),
 				configMap("c", `login: "new {{ $p }}", sum: {{ sha256sum $p | quote }}`),
 			),
 		).exits(0)
@@ -93,10 +82,8 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 	t.Run("what cannot be told", func(t *testing.T) {
 		keep(t, rendered(t, "b", draw+secret("db", own))).exits(0)
 		for _, derived := range []string{`htpasswd "u" $p`, `sha256sum $p`, `printf "u:%s" $p | b64enc`, `trunc 8 $p`} {
-			keep(
-				t,
-				rendered(t, "b", draw+secret("db", own+", derived: {{ "+derived+" | quote }}")),
-			).exits(1, "derived", "credential-changes")
+			keep(t, rendered(t, "b", draw+secret("db", own+", derived: {{ "+derived+" | quote }}"))).
+				exits(1, "derived", "credential-changes")
 		}
 	})
 
@@ -111,15 +98,7 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 			must(t, err)
 			return string(
 				live.Webhooks[0].ClientConfig.CABundle,
-			) + valueOf(
-				"c",
-				"hook",
-				"tls.crt",
-			) + valueOf(
-				"c",
-				"hook",
-				"tls.key",
-			)
+			) + valueOf("c", "hook", "tls.crt") + valueOf("c", "hook", "tls.key")
 		}
 
 		keep(t, rendered(t, "c", documents...)).exits(0)

@@ -31,18 +31,13 @@ func TestLimits(t *testing.T) {
 	}
 
 	deep := strings.Repeat("{a: ", 2000) + "1" + strings.Repeat(" }", 2000)
-	bomb, err := oci.Archive(
-		[]oci.File{
-			{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")},
-			{Name: "app/zeros", Data: make([]byte, 320<<20)},
-		},
-	)
+	bomb, err := oci.Archive([]oci.File{
+		{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")},
+		{Name: "app/zeros", Data: make([]byte, 320<<20)},
+	})
 	must(t, err)
 	dir := write(t, files{
-		"chart/templates/all.yaml": configMap(
-			"c",
-			"a: b",
-		),
+		"chart/templates/all.yaml":   configMap("c", "a: b"),
 		"laughs.yaml":                laughs,
 		"deep.yaml":                  deep,
 		"bomb.tgz":                   string(bomb),
@@ -52,21 +47,15 @@ func TestLimits(t *testing.T) {
 		"deep/templates/all.yaml":    configMap("c", "") + "\nspec: " + deep,
 		"objects/templates/all.yaml": "{{ range until 10001 }}\n---\n" + configMap("c{{ . }}", "") + "\n{{ end }}",
 		"pods/templates/all.yaml":    workload("Deployment", "web", "replicas: 100000,"),
-		"seen/templates/all.yaml": workload(
-			"Deployment",
-			"web",
-			`replicas: {{ if lookup "v1" "Namespace" "" "default" }}100000{{ else }}1{{ end }},`,
-		),
+		"seen/templates/all.yaml": workload("Deployment", "web",
+			`replicas: {{ if lookup "v1" "Namespace" "" "default" }}100000{{ else }}1{{ end }},`),
 		"list/templates/all.yaml":   "{{ until 100000000000 }}",
 		"text/templates/all.yaml":   `{{ repeat 100000000000 "x" }}`,
 		"memory/templates/all.yaml": fillsMemory,
 		"indent/templates/all.yaml": `{{ indent 20000000000 "x" }}`,
 		"bytes/templates/all.yaml":  `{{ randBytes 20000000000 }}`,
-		"daemons/templates/all.yaml": "{{ range until 12 }}\n---\n" + workload(
-			"DaemonSet",
-			"d{{ . }}",
-			"",
-		) + "\n{{ end }}",
+		"daemons/templates/all.yaml": "{{ range until 12 }}\n---\n" + workload("DaemonSet", "d{{ . }}",
+			"") + "\n{{ end }}",
 		"many.yaml":                 "nodes: [{count: 500}]",
 		"itself/templates/all.yaml": `{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`,
 	})
@@ -82,27 +71,13 @@ func TestLimits(t *testing.T) {
 		})
 	}
 
-	capped(
-		t,
-		dir,
-		"suite",
-		"memory",
-		"chart",
-		"--legs",
-		"apply",
-		"-o",
-		"json",
-	).exits(2, "GiB of memory").
+	capped(t, dir, "suite", "memory", "chart", "--legs", "apply", "-o", "json").exits(2, "GiB of memory").
 		ran("chart pass, memory error")
 	for name, word := range map[string]string{"memory": "GiB of memory", "pods": "asks for 100000"} {
-		save(
-			t,
-			dir,
-			files{
-				"apps/all.yaml": application(name, 0),
-				"sources.yaml":  "sources: [{repoURL: " + platformURL + ", use: .}]",
-			},
-		)
+		save(t, dir, files{
+			"apps/all.yaml": application(name, 0),
+			"sources.yaml":  "sources: [{repoURL: " + platformURL + ", use: .}]",
+		})
 		capped(t, dir, "walk", "apps", "--offline", "--sources", "sources.yaml").refused(word)
 	}
 

@@ -24,33 +24,19 @@ import (
 func liveCluster(t *testing.T, facts string, objects ...string) (dir string, admin *rest.Config) {
 	t.Helper()
 	binding := func(who, role string) string {
-		return document(
-			"rbac.authorization.k8s.io/v1",
-			"ClusterRoleBinding",
-			who+"-"+role,
+		return document("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", who+"-"+role,
 			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "+role+"}",
-			"subjects: [{kind: User, name: "+who+"}]",
-		)
+			"subjects: [{kind: User, name: "+who+"}]")
 	}
 	role := func(name, groups string) string {
-		return document(
-			"rbac.authorization.k8s.io/v1",
-			"ClusterRole",
-			name,
-			"rules: [{apiGroups: ["+groups+"], resources: ['*'], verbs: [get, list]}]",
-		)
+		return document("rbac.authorization.k8s.io/v1", "ClusterRole", name,
+			"rules: [{apiGroups: ["+groups+"], resources: ['*'], verbs: [get, list]}]")
 	}
 	dir = write(t, files{
 		"facts.yaml": facts + "\nmanifests: [all.yaml]\n",
 		"all.yaml": join(
-			append(
-				objects,
-				role("all", "'*'"),
-				role("apps", "argoproj.io"),
-				binding("reader", "all"),
-				binding("viewer", "view"),
-				binding("viewer", "apps"),
-			)...),
+			append(objects, role("all", "'*'"), role("apps", "argoproj.io"), binding("reader", "all"),
+				binding("viewer", "view"), binding("viewer", "apps"))...),
 	})
 	admin = up(t, dir, "--facts", "facts.yaml")
 	config := clientcmdapi.NewConfig()
@@ -105,14 +91,13 @@ func TestStatus(t *testing.T) {
 			key = "absent"
 		}
 
-		objects = append(
-			objects,
+		objects = append(objects,
 			deployment(name, readsKey(key, "k"), "container.resources: {limits: {memory: 40Mi} }"),
 			application(name, 0, "namespace: "+name, "namespace: default")+
 				fmt.Sprintf(
-					"\nstatus: {sync: {status: Synced, revision: abc123}, health: {status: %s}, resources: [{group: apps, version: v1, kind: Deployment, namespace: default, name: %s, status: Synced}]}",
-					health,
-					name,
+					"\nstatus: {sync: {status: Synced, revision: abc123}, health: {status: %s}, resources: "+
+						"[{group: apps, version: v1, kind: Deployment, namespace: default, name: %s, status: Synced}]}",
+					health, name,
 				),
 		)
 	}
@@ -159,7 +144,8 @@ func TestStatus(t *testing.T) {
 		r.Result = report.Spec.Result
 		r.Findings = report.Spec.Findings
 		r.consistent().
-			is(finding.ResultBlocked, finding.ImagePull, finding.CrashLoop, finding.OutOfMemory, finding.ProbeFails, finding.MissingSecret)
+			is(finding.ResultBlocked, finding.ImagePull, finding.CrashLoop, finding.OutOfMemory, finding.ProbeFails,
+				finding.MissingSecret)
 		r.finding(finding.ImagePull, "example.invalid/pull:1", "manifest unknown")
 		r.finding(finding.OutOfMemory, "40Mi")
 		r.finding(finding.ProbeFails, "Liveness probe failed")
@@ -186,51 +172,27 @@ func ended(reason string, code int32) corev1.ContainerState {
 
 func TestFactsOfALiveCluster(t *testing.T) {
 	t.Parallel()
-	dir, _ := liveCluster(
-		t,
+	dir, _ := liveCluster(t,
 		"nodes: [{labels: {pool: a} }]\nstorageClasses: [{name: fast}]\ningressClasses: []\nnamespaces: [shop]",
-		crd("example.com", "Widget"),
-		secret("token, namespace: shop", "k: canary-value"),
-	)
+		crd("example.com", "Widget"), secret("token, namespace: shop", "k: canary-value"))
 	r := command(t, dir, "facts", "--kubeconfig", "kubeconfig", "--context", "reader").run()
 	if r.code != 0 || strings.Contains(r.stdout, "canary") || strings.Contains(r.stdout, "Y2FuYXJ5") {
 		t.Fatalf("exit code %d:\n%s%s", r.code, r.stdout, r.stderr)
 	}
 
-	save(
-		t,
-		dir,
-		files{
-			"live.yaml":        r.stdout,
-			"chart/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0}",
-			"chart/templates/all.yaml": join(
-				deployment(
-					"web",
-					readsKey("token", "k"),
-					"nodeSelector: {pool: a}",
-				),
-				claim("data", "storageClassName: fast,"),
-				widget("one"),
-				service("web", "web"),
-				ingress("web", "web", ""),
-			),
-		},
-	)
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"-n",
-		"shop",
-		"--facts",
-		"live.yaml",
-		"--legs",
-		"apply",
-	).is(finding.ResultWatch, finding.NoIngressAddress)
-	contains(
-		t,
-		command(t, dir, "facts", "--kubeconfig", "kubeconfig", "--context", "viewer").run().stderr,
-		"Node",
-		"Secret",
-	)
+	save(t, dir, files{
+		"live.yaml":        r.stdout,
+		"chart/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0}",
+		"chart/templates/all.yaml": join(
+			deployment("web", readsKey("token", "k"), "nodeSelector: {pool: a}"),
+			claim("data", "storageClassName: fast,"),
+			widget("one"),
+			service("web", "web"),
+			ingress("web", "web", ""),
+		),
+	})
+	rehearse(t, dir, "chart", "-n", "shop", "--facts", "live.yaml", "--legs", "apply").
+		is(finding.ResultWatch, finding.NoIngressAddress)
+	contains(t, command(t, dir, "facts", "--kubeconfig", "kubeconfig", "--context", "viewer").run().stderr, "Node",
+		"Secret")
 }

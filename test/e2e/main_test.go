@@ -192,10 +192,8 @@ func (r result) consistent() result {
 
 // serious returns the findings that are no notes.
 func (r result) serious() []finding.Finding {
-	return slices.DeleteFunc(
-		slices.Clone(r.Findings),
-		func(f finding.Finding) bool { return f.Severity == finding.Note },
-	)
+	return slices.DeleteFunc(slices.Clone(r.Findings),
+		func(f finding.Finding) bool { return f.Severity == finding.Note })
 }
 
 // is requires the result, and exactly these rules among the findings that are no notes.

@@ -32,10 +32,9 @@ var places = []string{
 func TestEveryCommandMasksEveryPlace(t *testing.T) {
 	t.Parallel()
 	values := strings.Join(places, "\n")
-	copies := configMap(
-		"all",
-		"all: {{ toJson .Values | quote }}, own: {{ .Values.adminPassword }}, sub: {{ .Values.sub.password }}, pin: {{ .Values.pinPassword }}",
-	)
+	copies := configMap("all",
+		"all: {{ toJson .Values | quote }}, own: {{ .Values.adminPassword }}, sub: {{ .Values.sub.password }}, "+
+			"pin: {{ .Values.pinPassword }}")
 	content := files{
 		"values.yaml":                values + "\npinPassword: Canary",
 		"other.yaml":                 strings.ReplaceAll(values, "Canary", "Canary0") + "\npinPassword: Canary0",

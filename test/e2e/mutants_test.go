@@ -13,24 +13,16 @@ import (
 // A seeded handful. `make mutants` breaks real charts in hundreds of ways.
 func TestMutantsAreCaught(t *testing.T) {
 	t.Parallel()
-	manifests, err := manifest.Parse(
-		"",
-		join(
-			account("web", `{apiGroups: [""], resources: [pods], verbs: [get]}`),
-			secret("token", "k: v"),
-			configMap("settings", "app.conf: x, other: z"),
-			deployment(
-				"web",
-				"serviceAccountName: web",
-				readsKey("token", "k"),
-				requestsCPU,
-				"volumes: [{name: v, configMap: {name: settings} }]",
-				"container.volumeMounts: [{name: v, mountPath: /app.conf, subPath: app.conf}]",
-			),
-			service("web", "web"),
-			ingress("web", "web", ""),
-		),
-	)
+	manifests, err := manifest.Parse("", join(
+		account("web", `{apiGroups: [""], resources: [pods], verbs: [get]}`),
+		secret("token", "k: v"),
+		configMap("settings", "app.conf: x, other: z"),
+		deployment("web", "serviceAccountName: web", readsKey("token", "k"), requestsCPU,
+			"volumes: [{name: v, configMap: {name: settings} }]",
+			"container.volumeMounts: [{name: v, mountPath: /app.conf, subPath: app.conf}]"),
+		service("web", "web"),
+		ingress("web", "web", ""),
+	))
 	must(t, err)
 	var objects []*object.Object
 	for _, m := range manifest.PlaceOffline(manifests, "default") {

@@ -20,38 +20,23 @@ func pod(name string, extra ...string) string {
 			spec = append(spec, field)
 		}
 	}
-	return fmt.Sprintf(
-		"{metadata: {labels: {app: %s} }, spec: { %s } }",
-		name,
-		fields(append(spec, "containers: [{ "+fields(container)+" }]")),
-	)
+	return fmt.Sprintf("{metadata: {labels: {app: %s} }, spec: { %s } }", name,
+		fields(append(spec, "containers: [{ "+fields(container)+" }]")))
 }
 
 // document has metadata "name" or, with more fields, "name, labels: …".
 func document(apiVersion, kind, metadata string, body ...string) string {
-	return fmt.Sprintf(
-		"apiVersion: %s\nkind: %s\nmetadata: {name: %s }\n%s",
-		apiVersion,
-		kind,
-		metadata,
-		strings.Join(body, "\n"),
-	)
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s }\n%s", apiVersion, kind, metadata,
+		strings.Join(body, "\n"))
 }
 
 func nameIn(metadata string) string { return strings.Split(metadata, ",")[0] }
 
 func workload(kind, metadata, spec string, podFields ...string) string {
 	name := nameIn(metadata)
-	return document(
-		"apps/v1",
-		kind,
-		metadata,
-		fmt.Sprintf(
-			"spec: { %s selector: {matchLabels: {app: %s} }, template: %s }",
-			spec,
-			name,
-			pod(name, podFields...),
-		),
+	return document("apps/v1", kind, metadata,
+		fmt.Sprintf("spec: { %s selector: {matchLabels: {app: %s} }, template: %s }", spec, name,
+			pod(name, podFields...)),
 	)
 }
 
@@ -60,25 +45,15 @@ func deployment(metadata string, podFields ...string) string {
 }
 
 func job(metadata, spec string, podFields ...string) string {
-	return document(
-		"batch/v1",
-		"Job",
-		metadata,
-		fmt.Sprintf(
-			"spec: { %s template: %s }",
-			spec,
-			pod(nameIn(metadata), append(podFields, "restartPolicy: Never")...),
-		),
+	return document("batch/v1", "Job", metadata,
+		fmt.Sprintf("spec: { %s template: %s }", spec,
+			pod(nameIn(metadata), append(podFields, "restartPolicy: Never")...)),
 	)
 }
 
 func service(name, app string, spec ...string) string {
-	return document(
-		"v1",
-		"Service",
-		name,
-		fmt.Sprintf("spec: {selector: {app: %s}, ports: [{port: 443}], %s}", app, fields(spec)),
-	)
+	return document("v1", "Service", name,
+		fmt.Sprintf("spec: {selector: {app: %s}, ports: [{port: 443}], %s}", app, fields(spec)))
 }
 
 func configMap(metadata, data string) string {
@@ -90,34 +65,20 @@ func secret(metadata, data string) string {
 }
 
 func claim(name, spec string) string {
-	return document(
-		"v1",
-		"PersistentVolumeClaim",
-		name,
-		"spec: { "+spec+" accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } }",
-	)
+	return document("v1", "PersistentVolumeClaim", name,
+		"spec: { "+spec+" accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } }")
 }
 
 func ingress(metadata, backend, spec string) string {
-	return document(
-		"networking.k8s.io/v1",
-		"Ingress",
-		metadata,
-		"spec: { "+spec+" defaultBackend: {service: {name: "+backend+", port: {number: 443} } } }",
-	)
+	return document("networking.k8s.io/v1", "Ingress", metadata,
+		"spec: { "+spec+" defaultBackend: {service: {name: "+backend+", port: {number: 443} } } }")
 }
 
 func autoscaler(target string, minimum int) string {
-	return document(
-		"autoscaling/v2",
-		"HorizontalPodAutoscaler",
-		target,
-		fmt.Sprintf(
-			"spec: {minReplicas: %d, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %s} }",
-			minimum,
-			target,
-		),
-	)
+	return document("autoscaling/v2", "HorizontalPodAutoscaler", target, fmt.Sprintf(
+		"spec: {minReplicas: %d, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %s} }",
+		minimum, target,
+	))
 }
 
 const requestsCPU = "container.resources: {requests: {cpu: 10m} }"
@@ -131,13 +92,9 @@ func account(metadata, rule string) string {
 	name := nameIn(metadata)
 	return join(document("v1", "ServiceAccount", metadata),
 		document("rbac.authorization.k8s.io/v1", "Role", metadata, "rules: ["+rule+"]"),
-		document(
-			"rbac.authorization.k8s.io/v1",
-			"RoleBinding",
-			metadata,
+		document("rbac.authorization.k8s.io/v1", "RoleBinding", metadata,
 			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "+name+"}",
-			"subjects: [{kind: ServiceAccount, name: "+name+"}]",
-		))
+			"subjects: [{kind: ServiceAccount, name: "+name+"}]"))
 }
 
 const createsSecrets = `{apiGroups: [""], resources: [secrets], verbs: [create]}`
@@ -155,7 +112,8 @@ func readsKey(secret, key string) string {
 func crd(group, kind string, extra ...string) string {
 	plural := strings.ToLower(kind) + "s"
 	return document("apiextensions.k8s.io/v1", "CustomResourceDefinition", plural+"."+group, fmt.Sprintf(
-		"spec: {group: %s, scope: Namespaced, names: {kind: %s, plural: %s}, versions: [{name: v1, served: true, storage: true, subresources: {status: {} },"+
+		"spec: {group: %s, scope: Namespaced, names: {kind: %s, plural: %s}, "+
+			"versions: [{name: v1, served: true, storage: true, subresources: {status: {} },"+
 			" schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }], %s}",
 		group,
 		kind,
@@ -166,7 +124,8 @@ func crd(group, kind string, extra ...string) string {
 
 func webhook(name, clientConfig, resource string) string {
 	return document("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name, fmt.Sprintf(
-		`webhooks: [{name: %s.example.com, admissionReviewVersions: [v1], sideEffects: None, failurePolicy: Fail, clientConfig: %s,`+
+		`webhooks: [{name: %s.example.com, admissionReviewVersions: [v1], sideEffects: None, failurePolicy: Fail, `+
+			`clientConfig: %s,`+
 			` rules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: [%s]}]}]`,
 		name,
 		clientConfig,

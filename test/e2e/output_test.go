@@ -46,16 +46,8 @@ func TestReceiptAndArtifacts(t *testing.T) {
 	contains(t, contents["apply install events"], "FailedMount", `secret "gone" not found`)
 	contains(t, contents["oci install argocd-status"], "health: Progressing")
 	contains(t, contents["argocd install argocd-tree"], "kind: ReplicaSet")
-	contains(
-		t,
-		fmt.Sprint(spec.Versions, spec.NotCovered, spec.OperationTimings, spec.Legs),
-		"v1.37.",
-		"v4.",
-		"v3.",
-		"no container ran",
-		"start cluster",
-		"sha256:",
-	)
+	contains(t, fmt.Sprint(spec.Versions, spec.NotCovered, spec.OperationTimings, spec.Legs), "v1.37.", "v4.", "v3.",
+		"no container ran", "start cluster", "sha256:")
 
 	command(t, dir, "chart", "chart", "--legs", "helm", "--out", "out").run()
 	if left, _ := os.ReadDir(filepath.Join(dir, "out", "artifacts")); len(left) != 2 {
@@ -66,24 +58,19 @@ func TestReceiptAndArtifacts(t *testing.T) {
 func TestSecretValuesAppearNowhere(t *testing.T) {
 	t.Parallel()
 	const canary, other = "canary-7f3a9c11", "other-5d2e8b40"
-	dir := write(
-		t,
-		files{
-			"facts.yaml": "manifests: [there.yaml]",
-			"there.yaml": secret("there", "k: "+other),
-			"chart/templates/all.yaml": join(
-				secret(
-					"plain",
-					"a: {{ .Values.x }}, b: 'url://{{ .Values.x }}@host', c: GENERATED{{ randAlphaNum 12 }}",
-				),
-				secret("differs", `a: {{ .Values.x }}{{ .Capabilities.APIVersions.Has "v1/Pod" }}`),
-				document("v1", "Secret", "quoted", "stringData: {a: [{{ .Values.x }}]}"),
-				deployment("web", "container.env: [{name: A, value: {{ .Values.x }} }]"),
-				configMap("labelled, labels: {a: '{{ .Values.x }} !'}", ""),
-				configMap("copied", `a: {{ dig "data" "k" "none" (lookup "v1" "Secret" "default" "there") }}`),
-			),
-		},
-	)
+	dir := write(t, files{
+		"facts.yaml": "manifests: [there.yaml]",
+		"there.yaml": secret("there", "k: "+other),
+		"chart/templates/all.yaml": join(
+			secret("plain",
+				"a: {{ .Values.x }}, b: 'url://{{ .Values.x }}@host', c: GENERATED{{ randAlphaNum 12 }}"),
+			secret("differs", `a: {{ .Values.x }}{{ .Capabilities.APIVersions.Has "v1/Pod" }}`),
+			document("v1", "Secret", "quoted", "stringData: {a: [{{ .Values.x }}]}"),
+			deployment("web", "container.env: [{name: A, value: {{ .Values.x }} }]"),
+			configMap("labelled, labels: {a: '{{ .Values.x }} !'}", ""),
+			configMap("copied", `a: {{ dig "data" "k" "none" (lookup "v1" "Secret" "default" "there") }}`),
+		),
+	})
 
 	r := command(t, dir, "chart", "chart", "--set", "x="+canary, "--facts", "facts.yaml", "--out", "out").run()
 	contains(t, r.stdout, "labelled", "quoted", "differs", "copied", "(secret)")
@@ -112,11 +99,7 @@ func TestDigestsDoNotGiveAShortSecretAway(t *testing.T) {
 	}
 	if a, b, c := digests(
 		"pin=12,size=s",
-	), digests(
-		"pin=34,size=s",
-	), digests(
-		"pin=12,size=m",
-	); a != b || a[:64] == c[:64] ||
+	), digests("pin=34,size=s"), digests("pin=12,size=m"); a != b || a[:64] == c[:64] ||
 		a[65:] == c[65:] {
 		t.Errorf("digests:\n%s\n%s\n%s", a, b, c)
 	}

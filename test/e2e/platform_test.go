@@ -94,12 +94,11 @@ func (p *process) withGit() *process {
 
 func runGit(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	command := exec.CommandContext(
-		t.Context(),
-		"git",
+	command := exec.CommandContext(t.Context(), "git",
 		append(
 			[]string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "init.defaultBranch=main"},
-			args...)...)
+			args...)...,
+	)
 	command.Dir = dir
 	command.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1")
 	out, err := command.CombinedOutput()

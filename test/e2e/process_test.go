@@ -19,16 +19,8 @@ func midRun(t *testing.T) *process {
 	if runtime.GOOS != "linux" {
 		lacks(t, "/proc")
 	}
-	p := command(
-		t,
-		chartOf(t, `{{ range until 40 }}`+"\n---\n"+deployment("web-{{ . }}")+"\n{{ end }}"),
-		"chart",
-		"chart",
-		"--legs",
-		"oci",
-		"--out",
-		"out",
-	)
+	p := command(t, chartOf(t, `{{ range until 40 }}`+"\n---\n"+deployment("web-{{ . }}")+"\n{{ end }}"), "chart",
+		"chart", "--legs", "oci", "--out", "out")
 	must(t, p.Start())
 	eventually(t, "Argo CD has started", func() bool { return strings.Contains(p.stderr.String(), "wait for Argo CD") })
 	return p
@@ -40,9 +32,7 @@ func TestInterruptLeavesNothing(t *testing.T) {
 		p := midRun(t)
 		must(t, p.Process.Signal(signal))
 		r := p.finish()
-		if _, err := os.Stat(
-			filepath.Join(p.Dir, "out", "receipt.yaml"),
-		); err == nil || r.stdout != "" ||
+		if _, err := os.Stat(filepath.Join(p.Dir, "out", "receipt.yaml")); err == nil || r.stdout != "" ||
 			(r.code != 2 && signal != syscall.SIGKILL) {
 			t.Errorf("%s: exit code %d, receipt: %v\n%s", signal, r.code, err, r.stdout)
 		}
@@ -54,10 +44,8 @@ func TestDeathOfAChildIsNoVerdict(t *testing.T) {
 	for _, role := range []string{"cluster", "argocd"} {
 		p := midRun(t)
 		children := proctree.Under(p.tmp)
-		i := slices.IndexFunc(
-			children,
-			func(c proctree.Process) bool { return strings.Contains(c.Args, "__child "+role) },
-		)
+		i := slices.IndexFunc(children,
+			func(c proctree.Process) bool { return strings.Contains(c.Args, "__child "+role) })
 		must(t, syscall.Kill(children[i].PID, syscall.SIGKILL))
 		r := p.finish()
 		contains(t, r.stderr, "the embedded "+role+" ended")

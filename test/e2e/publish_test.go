@@ -95,9 +95,7 @@ func TestArgoSyncsWhatIsPublishedBehindAPassword(t *testing.T) {
 		return p.run()
 	}
 	loggedIn(command(t, dir, "publish", "out", ref, "--applications", "apps")).exits(0)
-	loggedIn(
-		walkCommand(t, dir, "apps/app-root.yaml", "--phases", "install"),
-	).walked().
+	loggedIn(walkCommand(t, dir, "apps/app-root.yaml", "--phases", "install")).walked().
 		rows("app-root 0 Synced Healthy pass", "app 0 Synced Healthy pass")
 }
 
@@ -205,31 +203,14 @@ func TestRerunAndReport(t *testing.T) {
 	t.Parallel()
 	dir := shop(t)
 	save(t, dir, files{"v.yaml": "colour: red"})
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"-f",
-		"v.yaml",
-		"--legs",
-		"helm,apply",
-		"--phases",
-		"install",
-		"--out",
-		"result",
-	).is(finding.Pass)
+	rehearse(t, dir, "chart", "-f", "v.yaml", "--legs", "helm,apply", "--phases", "install", "--out", "result").
+		is(finding.Pass)
 	succeeds(t, dir, "verify", "result", "--rerun")
 	save(t, dir, files{"v.yaml": "colour: blue"})
 	command(t, dir, "verify", "result", "--rerun").run().exits(1, "v.yaml")
 
-	parity := succeeds(
-		t,
-		dir,
-		"report",
-		"result",
-		"--as",
-		"confighub",
-	).exits(0, "kind: LiveHelmConfigHubParityReceipt", "simulated")
+	parity := succeeds(t, dir, "report", "result", "--as", "confighub").
+		exits(0, "kind: LiveHelmConfigHubParityReceipt", "simulated")
 	save(t, dir, files{"parity.yaml": parity.stdout})
 	succeeds(t, dir, "report", "parity.yaml").exits(0, "PASS")
 }

@@ -56,14 +56,10 @@ func edit(t *testing.T, file, old, replacement string) {
 // shop is a chart with a value, an optional object and a Secret.
 func shop(t *testing.T) string {
 	t.Helper()
-	return chartOf(
-		t,
+	return chartOf(t,
 		deployment("web", mountsSecret("db")...),
 		configMap("settings", `colour: {{ .Values.colour | default "red" }}`),
-		secret(
-			"db",
-			`password: {{ .Values.password | default "canary-password" }}`,
-		),
+		secret("db", `password: {{ .Values.password | default "canary-password" }}`),
 		"{{ if not .Values.lean }}\n"+configMap("extra", "a: b")+"\n{{ end }}",
 	)
 }
@@ -108,17 +104,8 @@ func TestCanonicalizedRenderStaysInSync(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, document("v1", "LimitRange", "none", "spec: {limits: []}"), deployment("web"))
 	succeeds(t, dir, "render", "chart", "-n", "plain", "--out", "plain")
-	succeeds(
-		t,
-		dir,
-		"render",
-		"chart",
-		"-n",
-		"canon",
-		"--out",
-		"canon",
-		"--canonicalize",
-	).exits(0, "LimitRange canon/none", "spec.limits")
+	succeeds(t, dir, "render", "chart", "-n", "canon", "--out", "canon", "--canonicalize").
+		exits(0, "LimitRange canon/none", "spec.limits")
 	save(t, dir, files{
 		"sources.yaml": "sources: [{repoURL: " + platformURL + ", use: .}]",
 		"apps.yaml": join(
@@ -134,18 +121,15 @@ func TestPackage(t *testing.T) {
 	dir := write(t, files{
 		"pkg/app/templates/all.yaml": deployment("web", mountsSecret("{{ .Values.secret }}")...),
 		"pkg/prod.yaml":              "secret: there",
-		"pkg/facts.yaml":             "apiVersion: rehearse/v1\nkind: Facts\nsecrets: [{namespace: shop, name: there, keys: [k]}]\n",
+		"pkg/facts.yaml": "apiVersion: rehearse/v1\nkind: Facts\n" +
+			"secrets: [{namespace: shop, name: there, keys: [k]}]\n",
 		"pkg/package.yaml": "apiVersion: rehearse/v1\nkind: Package\nname: shop\nchart:\n  ref: app\n" +
 			"bases: [{name: prod, namespace: shop, values: [prod.yaml], facts: [facts.yaml]}, {name: dev}]\n",
 	})
 
 	unpinned := command(t, dir, "render", "pkg", "--base", "prod", "--out", "out").run().exits(2, "does not pin")
-	edit(
-		t,
-		dir+"/pkg/package.yaml",
-		"ref: app",
-		"ref: app\n  "+regexp.MustCompile(`sha256: \w+`).FindString(unpinned.stderr),
-	)
+	edit(t, dir+"/pkg/package.yaml", "ref: app",
+		"ref: app\n  "+regexp.MustCompile(`sha256: \w+`).FindString(unpinned.stderr))
 	command(t, dir, "chart", "pkg", "--base", "prd").run().refused(`no base "prd"`, "prod")
 	r := rehearse(t, dir, "pkg", "--base", "prod", "--legs", "helm,apply", "--phases", "install").is(finding.Pass)
 	if p := r.Inputs.Package; p == nil || p.Name != "shop" || p.Base != "prod" {
@@ -173,10 +157,11 @@ spec:
   components: [{name: more, path: components/more}]
   collector: {command: /bin/sh, args: [-c, "> ran"]}
 `,
-		"pkg/bases/default/kustomization.yaml":   "resources: [web.yaml]",
-		"pkg/bases/default/web.yaml":             deployment("web, namespace: shop", mountsSecret("db")...),
-		"pkg/components/more/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources: [more.yaml]",
-		"pkg/components/more/more.yaml":          configMap("more, namespace: shop", "a: b"),
+		"pkg/bases/default/kustomization.yaml": "resources: [web.yaml]",
+		"pkg/bases/default/web.yaml":           deployment("web, namespace: shop", mountsSecret("db")...),
+		"pkg/components/more/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n" +
+			"resources: [more.yaml]",
+		"pkg/components/more/more.yaml": configMap("more, namespace: shop", "a: b"),
 	})
 
 	r := rehearse(t, dir, "pkg", "--component", "more", "--phases", "install").is(finding.Pass)
@@ -190,11 +175,7 @@ spec:
 	}
 
 	command(t, dir, "chart", "pkg", "--legs", "helm").run().refused("--chart")
-	edit(
-		t,
-		dir+"/pkg/installer.yaml",
-		"  collector:",
-		"  transformers: [{invocations: [{name: set-image}]}]\n  collector:",
-	)
+	edit(t, dir+"/pkg/installer.yaml", "  collector:",
+		"  transformers: [{invocations: [{name: set-image}]}]\n  collector:")
 	command(t, dir, "chart", "pkg").run().refused("transformer function set-image")
 }

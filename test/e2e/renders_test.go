@@ -9,11 +9,10 @@ import (
 
 func TestLegsDifferByOneField(t *testing.T) {
 	t.Parallel()
-	dir := chartOf(
-		t,
-		deployment(
-			"web",
-			`container.env: [{name: A, value: a}, {name: B, value: {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" | quote }} }]`,
+	dir := chartOf(t,
+		deployment("web",
+			`container.env: [{name: A, value: a}, `+
+				`{name: B, value: {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" | quote }} }]`,
 		),
 	)
 	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, finding.LegsDiffer)
@@ -27,26 +26,19 @@ func TestLegsDifferByOneField(t *testing.T) {
 
 func TestObjectThatOnlyHelmRenders(t *testing.T) {
 	t.Parallel()
-	r := rehearse(
-		t,
-		chartOf(
-			t,
-			deployment("web"),
-			`{{ if lookup "v1" "Namespace" "" "kube-system" }}`+"\n"+configMap("seen", "a: b")+"\n{{ end }}",
-		),
-		"chart",
-	).
+	r := rehearse(t, chartOf(t,
+		deployment("web"),
+		`{{ if lookup "v1" "Namespace" "" "kube-system" }}`+"\n"+configMap("seen", "a: b")+"\n{{ end }}",
+	), "chart").
 		is(finding.ResultBlocked, finding.LegsDiffer)
 	r.finding(finding.LegsDiffer, "ConfigMap default/seen", "lookup")
 }
 
 func TestFunctionsThatChangeNothingAreNoFinding(t *testing.T) {
 	t.Parallel()
-	rehearse(
-		t,
+	rehearse(t,
 		chartOf(t, `{{ $_ := lookup "v1" "Secret" "default" "x" }}{{ $_ := randAlphaNum 5 }}{{ $_ := now }}`+"\n"+
-			configMap(
-				"c",
+			configMap("c",
 				`sorted: {{ dict "a" 1 "b" 2 | keys | sortAlpha | join "" }}`,
 			), job(hook("test-{{ randAlpha 4 | lower }}", "test"), "")),
 		"chart",
@@ -57,15 +49,11 @@ func TestPasswordKeptOnlyByLookup(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/values.yaml": "auth: {password: '', user: app}\nunrelated: {token: ''}",
-		"chart/templates/secret.yaml": `{{ $kept := dig "data" "password" "" (lookup "v1" "Secret" .Release.Namespace "login") | b64dec }}` + "\n" +
-			secret(
-				"login",
-				"password: {{ coalesce .Values.auth.password $kept (randAlphaNum 16) | quote }}",
-			),
-		"chart/templates/web.yaml": deployment(
-			"web",
-			`container.env: [{name: SUM, value: {{ include "app/templates/secret.yaml" . | sha256sum | quote }} }]`,
-		),
+		"chart/templates/secret.yaml": `{{ $kept := dig "data" "password" "" (lookup "v1" "Secret" ` +
+			`.Release.Namespace "login") | b64dec }}` + "\n" +
+			secret("login", "password: {{ coalesce .Values.auth.password $kept (randAlphaNum 16) | quote }}"),
+		"chart/templates/web.yaml": deployment("web",
+			`container.env: [{name: SUM, value: {{ include "app/templates/secret.yaml" . | sha256sum | quote }} }]`),
 	})
 
 	r := rehearse(t, dir, "chart")
@@ -81,19 +69,13 @@ func TestPasswordKeptOnlyByLookup(t *testing.T) {
 
 func TestEachReasonToChangeIsNamed(t *testing.T) {
 	t.Parallel()
-	r := rehearse(t, chartOf(
-		t,
-		configMap(
-			"dated",
-			`day: {{ now | date "2006-01-02" | quote }}`,
-		),
+	r := rehearse(t, chartOf(t,
+		configMap("dated", `day: {{ now | date "2006-01-02" | quote }}`),
 		configMap("upgraded", `is: {{ .Release.IsUpgrade | quote }}`),
-		configMap(
-			"unordered",
-			`all: {{ dict "a" 1 "b" 2 | keys | join "" }}`,
-		),
+		configMap("unordered", `all: {{ dict "a" 1 "b" 2 | keys | join "" }}`),
 		deployment("rolling", `container.args: [{{ uuidv4 | quote }}]`),
-	), "chart", "--legs", "helm,apply").is(finding.ResultWatch, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain)
+	), "chart", "--legs", "helm,apply").
+		is(finding.ResultWatch, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain)
 	wantLegs(t, r.finding(finding.ChangesAgain, "dated", "calls now"), delivery.Helm, delivery.Apply)
 	wantLegs(t, r.finding(finding.ChangesAgain, "upgraded", ".Release.IsUpgrade"), delivery.Helm)
 	r.finding(finding.ChangesAgain, "unordered", "calls keys")
@@ -107,22 +89,11 @@ func TestWhatOnlyTheInstallRenders(t *testing.T) {
 		deployment("keeper", "serviceAccountName: keeper"),
 		account("keeper", `{apiGroups: [""], resources: [configmaps], verbs: [update]}`),
 	)
-	rehearse(
-		t,
-		chartOf(t, handed, keeper),
-		"chart",
-		"--legs",
-		"helm",
-	).is(finding.Pass).
+	rehearse(t, chartOf(t, handed, keeper), "chart", "--legs", "helm").is(finding.Pass).
 		finding(finding.ChangesAgain, "keeper")
 
-	r := rehearse(
-		t,
-		chartOf(t, handed, "{{ if .Release.IsInstall }}\n"+secret("once", "a: b")+"\n{{ end }}"),
-		"chart",
-		"--legs",
-		"helm",
-	).
+	r := rehearse(t, chartOf(t, handed, "{{ if .Release.IsInstall }}\n"+secret("once", "a: b")+"\n{{ end }}"), "chart",
+		"--legs", "helm").
 		is(finding.ResultBlocked, finding.ChangesAgain, finding.ChangesAgain)
 	r.finding(finding.ChangesAgain, "Secret default/once is deleted", "IsInstall")
 }
@@ -135,29 +106,12 @@ func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
 		"text":              "a,b",
 		"chart/values.yaml": "dropped: default",
 		"chart/templates/all.yaml": `{{ $seen := printf "%v|%v|%T|%T|%v|%v|%v" .Values.name .Values.big (index .Values.list 0).m .Values.zip .Values.file .Values.json.k .Values.dropped }}
-{{ if ne $seen "zweite Größe|8388608|int64|string|a,b|true|<nil>" }}{{ fail $seen }}{{ end }}` + "\n" + configMap(
-			"c",
-			"release: {{ .Release.Name }}",
-		),
+{{ if ne $seen "zweite Größe|8388608|int64|string|a,b|true|<nil>" }}{{ fail $seen }}{{ end }}` + "\n" + configMap("c",
+			"release: {{ .Release.Name }}"),
 	})
 
-	r := rehearse(
-		t,
-		dir,
-		"chart",
-		"--release",
-		"mine",
-		"-f",
-		"a.yaml,b.yaml",
-		"--set",
-		"big=8388608,list[0].m=2",
-		"--set-string",
-		"zip=01234",
-		"--set-file",
-		"file=text",
-		"--set-json",
-		`json={"k":true}`,
-	).is(finding.Pass)
+	r := rehearse(t, dir, "chart", "--release", "mine", "-f", "a.yaml,b.yaml", "--set", "big=8388608,list[0].m=2",
+		"--set-string", "zip=01234", "--set-file", "file=text", "--set-json", `json={"k":true}`).is(finding.Pass)
 	if r.Inputs.Release != "mine" || len(r.Inputs.ValuesFiles) != 2 {
 		t.Errorf("%+v", r.Inputs)
 	}
@@ -165,8 +119,7 @@ func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
 
 func TestYAMLChangesAValue(t *testing.T) {
 	t.Parallel()
-	dir := write(
-		t,
+	dir := write(t,
 		files{"chart/values.yaml": "mode: 'Off'\nsettings: {a: b}", "chart/templates/all.yaml": `apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -194,7 +147,8 @@ data:
 func TestSourceLinesReachHelpersAndSubcharts(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
-		"chart/Chart.yaml":            "apiVersion: v2\nname: top\nversion: 1.0.0\ndependencies: [{name: app, alias: db, version: 1.0.0}]",
+		"chart/Chart.yaml": "apiVersion: v2\nname: top\nversion: 1.0.0\n" +
+			"dependencies: [{name: app, alias: db, version: 1.0.0}]",
 		"chart/values.yaml":           "db: {account: ghost}\nother: ghost",
 		"chart/charts/app/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0",
 		"chart/charts/app/templates/_pod.tpl": `{{- define "pod" -}}
@@ -216,7 +170,8 @@ spec:
 `,
 	})
 
-	f := rehearse(t, dir, "chart", "--legs", "argocd").is(finding.ResultBlocked, finding.MissingServiceAccount).Findings[0]
+	f := rehearse(t, dir, "chart", "--legs", "argocd").
+		is(finding.ResultBlocked, finding.MissingServiceAccount).Findings[0]
 	if got, want := place(f), "charts/app/templates/_pod.tpl:5 (db.account)"; got != want {
 		t.Errorf("at %s, want %s", got, want)
 	}
@@ -227,39 +182,25 @@ func TestFaultsThatEveryLegSharesInSilence(t *testing.T) {
 	dir := write(t, files{
 		"chart/values.yaml": "tag: 1.10\ncountry: NO\nenabled: yes\nratio: 0.50\nquoted: 'Off'\nheap: 1048576",
 		"chart/templates/all.yaml": join(
-			configMap(
-				"a",
-				"image: 'app:{{ .Values.tag }}', country: {{ .Values.country | quote }}, ratio: '{{ .Values.ratio }}', q: {{ .Values.quoted | quote }}",
+			configMap("a",
+				"image: 'app:{{ .Values.tag }}', country: {{ .Values.country | quote }}, "+
+					"ratio: '{{ .Values.ratio }}', q: {{ .Values.quoted | quote }}",
 			),
-			"{{ if .Values.enabled }}\n"+configMap(
-				"b",
-				"on: push, opts: '-Xmx{{ .Values.heap }}', host: {{ .Values.unset | toString | quote }}",
-			)+"\n{{ end }}",
-			configMap(
-				"first",
-				"a: b",
-			)+"\n"+configMap(
-				"second",
-				"a: c",
-			),
+			"{{ if .Values.enabled }}\n"+configMap("b",
+				"on: push, opts: '-Xmx{{ .Values.heap }}', host: {{ .Values.unset | toString | quote }}")+"\n{{ end }}",
+			configMap("first", "a: b")+"\n"+configMap("second", "a: c"),
 			configMap(hook("never", "post-instal"), "a: b"),
-			job(
-				"farewell, annotations: {argocd.argoproj.io/hook: PostDelete}",
-				"",
-			),
+			job("farewell, annotations: {argocd.argoproj.io/hook: PostDelete}", ""),
 			claim(hook("data", "pre-install,pre-upgrade"), ""),
 			workload("Deployment", "two", "replicas: 2,", mounts("persistentVolumeClaim: {claimName: data}")...),
 		),
 	})
 
-	r := rehearse(
-		t,
-		dir,
-		"chart",
-		"--legs",
+	r := rehearse(t, dir, "chart", "--legs",
 		"helm",
 	).is(finding.ResultBlocked, finding.SpellingChanged, finding.SpellingChanged, finding.SpellingChanged,
-		finding.ExponentNumber, finding.WrongType, finding.DuplicateYAMLKey, finding.UnknownHook, finding.HookAsObject, finding.HookRecreated, finding.SharedClaim)
+		finding.ExponentNumber, finding.WrongType, finding.DuplicateYAMLKey, finding.UnknownHook, finding.HookAsObject,
+		finding.HookRecreated, finding.SharedClaim)
 	r.finding(finding.SpellingChanged, "gets 1.1 ", "1.10")
 	r.finding(finding.SpellingChanged, "gets false", "NO")
 	r.finding(finding.SpellingChanged, "key on")
@@ -269,28 +210,19 @@ func TestFaultsThatEveryLegSharesInSilence(t *testing.T) {
 
 func TestPasswordInAnInstallHook(t *testing.T) {
 	t.Parallel()
-	r := rehearse(
-		t,
-		chartOf(
-			t,
-			secret(hook("login", "pre-install"), "password: {{ randAlphaNum 9 | quote }}"),
-			deployment("web", readsKey("login", "password")),
-		),
-		"chart",
-	).
+	r := rehearse(t, chartOf(t,
+		secret(hook("login", "pre-install"), "password: {{ randAlphaNum 9 | quote }}"),
+		deployment("web", readsKey("login", "password")),
+	), "chart").
 		is(finding.ResultBlocked, finding.CredentialChanges)
 	wantLegs(t, r.Findings[0], delivery.Apply, delivery.OCI, delivery.ArgoCD)
 }
 
 func TestMountedClaimThatAResyncDeletes(t *testing.T) {
 	t.Parallel()
-	rehearse(t, chartOf(
-		t,
+	rehearse(t, chartOf(t,
 		deployment("web", mounts("persistentVolumeClaim: {claimName: data}")...),
-		`{{ if not (lookup "v1" "PersistentVolumeClaim" "default" "data") }}`+"\n"+claim(
-			"data",
-			"",
-		)+"\n{{ end }}",
+		`{{ if not (lookup "v1" "PersistentVolumeClaim" "default" "data") }}`+"\n"+claim("data", "")+"\n{{ end }}",
 	), "chart", "--legs", "helm").
 		is(finding.ResultBlocked, finding.ChangesAgain).finding(finding.ChangesAgain, "data is deleted", "lookup")
 }

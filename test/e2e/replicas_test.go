@@ -111,17 +111,11 @@ func TestServeFetchesNoSchema(t *testing.T) {
 	}))
 	defer web.Close()
 
-	dir := repositoryOf(
-		t,
-		files{
-			"web/templates/a.yaml":   configMap("c", ""),
-			"web/values.schema.json": `{"$ref": "` + web.URL + `/a.json"}`,
-		},
-	)
-	if _, err := serve(
-		t,
-		nil,
-	).GenerateManifest(t.Context(), requestFor("web", dir, "web")); err == nil ||
+	dir := repositoryOf(t, files{
+		"web/templates/a.yaml":   configMap("c", ""),
+		"web/values.schema.json": `{"$ref": "` + web.URL + `/a.json"}`,
+	})
+	if _, err := serve(t, nil).GenerateManifest(t.Context(), requestFor("web", dir, "web")); err == nil ||
 		calls.Load() > 0 {
 		t.Errorf("after %d calls: %v", calls.Load(), err)
 	}
@@ -164,9 +158,13 @@ func TestKeysCountWhatARenderReads(t *testing.T) {
 		"value files joined by a comma": {files{"c/templates/a.yaml": chart(".Values.a"), "c/base.yaml": "a: base"},
 			v1alpha1.ApplicationSourceHelm{ValueFiles: []string{"base.yaml,prod.yaml"}}, "c/prod.yaml"},
 		"a template in a parameter": {files{"c/templates/a.yaml": chart("tpl .Values.a .")},
-			v1alpha1.ApplicationSourceHelm{Parameters: []v1alpha1.HelmParameter{{Name: "a", Value: `\{\{ .Files.Get "motd.txt" \}\}`}}}, "c/motd.txt"},
+			v1alpha1.ApplicationSourceHelm{
+				Parameters: []v1alpha1.HelmParameter{{Name: "a", Value: `\{\{ .Files.Get "motd.txt" \}\}`}},
+			},
+			"c/motd.txt"},
 		"a template in Chart.yaml": {files{"c/templates/a.yaml": chart("tpl .Chart.Description ."),
-			"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0, description: '" + reads + "'}"}, v1alpha1.ApplicationSourceHelm{}, "c/motd.txt"},
+			"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0, description: '" + reads + "'}"}, v1alpha1.ApplicationSourceHelm{},
+			"c/motd.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.content[c.changed] = "a: before"
@@ -187,13 +185,8 @@ func TestKeysCountWhatARenderReads(t *testing.T) {
 		}
 		base := t.TempDir() + "/my base"
 		must(t, os.Rename(repositoryOf(t, generates("before")), base))
-		dir, s := repositoryOf(
-			t,
-			files{"k/kustomization.yaml": "resources: ['file://" + base + "//k?ref=HEAD']"},
-		), serve(
-			t,
-			nil,
-		)
+		dir, s := repositoryOf(t,
+			files{"k/kustomization.yaml": "resources: ['file://" + base + "//k?ref=HEAD']"}), serve(t, nil)
 
 		contains(t, s.ask(requestFor("k", dir, "k")).Manifests[0], "before")
 		commit(t, base, generates("after"))

@@ -27,9 +27,12 @@ func savings(t *testing.T) map[string]func(string) string {
 	}
 
 	return map[string]func(string) string{
-		"CRLF and a byte-order mark": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
-		"UTF-16LE":                   utf16(unicode.LittleEndian),
-		"UTF-16BE":                   utf16(unicode.BigEndian),
+		"CRLF and a byte-order mark": func(text string) string {
+			return "\ufeff" + strings.ReplaceAll(text, "\n",
+				"\r\n")
+		},
+		"UTF-16LE": utf16(unicode.LittleEndian),
+		"UTF-16BE": utf16(unicode.BigEndian),
 		"empty documents": func(text string) string {
 			return "# Größe ☕\n---\n---\n# nothing\n--- # this one\n" + text + "\n...\n---\n"
 		},
@@ -50,20 +53,23 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 	t.Parallel()
 	// Each file changes the outcome, so none can go unread.
 	clean := files{
-		"wërte.yml":    "web: {secret: täken, name: db}\n",
-		"facts.yml":    "apiVersion: rehearse/v1\nkind: Facts\ningressClasses: []\nsecrets: [{namespace: shop, name: db, keys: [k]}]\nmanifests: [there.yml]\nnodes:\n  - labels: {pool: a}\n",
-		"there.yml":    "kind: List\napiVersion: v1\nitems:\n  - apiVersion: v1\n    kind: ConfigMap\n    metadata: {name: there, namespace: shop}\n",
-		"waivers.yml":  "waivers:\n  - rule: no-ingress-address\n    reason: größe\n    object: {kind: Ingress}\n",
-		"options.yml":  "spec:\n  syncPolicy: {syncOptions: [CreateNamespace=true, ServerSideApply=true]}\n",
-		"package.yaml": "name: shop\nchart: {ref: chärt, sha256: DIGEST}\nbases: [{name: prod, namespace: shop, values: [wërte.yml], facts: [facts.yml]}]\n",
+		"wërte.yml": "web: {secret: täken, name: db}\n",
+		"facts.yml": "apiVersion: rehearse/v1\nkind: Facts\ningressClasses: []\n" +
+			"secrets: [{namespace: shop, name: db, keys: [k]}]\nmanifests: [there.yml]\nnodes:\n" +
+			"  - labels: {pool: a}\n",
+		"there.yml": "kind: List\napiVersion: v1\nitems:\n  - apiVersion: v1\n    kind: ConfigMap\n" +
+			"    metadata: {name: there, namespace: shop}\n",
+		"waivers.yml": "waivers:\n  - rule: no-ingress-address\n    reason: größe\n    object: {kind: Ingress}\n",
+		"options.yml": "spec:\n  syncPolicy: {syncOptions: [CreateNamespace=true, ServerSideApply=true]}\n",
+		"package.yaml": "name: shop\nchart: {ref: chärt, sha256: DIGEST}\n" +
+			"bases: [{name: prod, namespace: shop, values: [wërte.yml], facts: [facts.yml]}]\n",
 		"apps/one.yml": application("one", 1, "path: one", "path: plain") + "\n",
 		"apps/list.yml": "apiVersion: v1\nkind: List\nitems:\n  - " + strings.ReplaceAll(
-			application("two", 2, "path: two", "path: plain"),
-			"\n",
-			"\n    ",
+			application("two", 2, "path: two", "path: plain"), "\n", "\n    ",
 		) + "\n",
-		"sources.yml":  "sources:\n  - {repoURL: " + platformURL + ", use: .}\n",
-		"clusters.yml": "clusters:\n  - name: in-cluster\n    server: https://kubernetes.default.svc\n    labels: {env: prod}\n",
+		"sources.yml": "sources:\n  - {repoURL: " + platformURL + ", use: .}\n",
+		"clusters.yml": "clusters:\n  - name: in-cluster\n    server: https://kubernetes.default.svc\n" +
+			"    labels: {env: prod}\n",
 	}
 
 	fixed := files{
@@ -72,16 +78,14 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 			configMap("c", "a: {{ .Values.web.secret }}"),
 			service("web", "web"),
 			ingress("web", "web", ""),
-			deployment(
-				"web",
-				append(
-					mounts("configMap: {name: there}"),
-					readsKey("{{ .Values.web.name }}", "k"),
-					"nodeSelector: {pool: a}",
-				)...),
+			deployment("web",
+				append(mounts("configMap: {name: there}"), readsKey("{{ .Values.web.name }}", "k"),
+					"nodeSelector: {pool: a}")...,
+			),
 		),
 	}
-	digest := regexp.MustCompile(`"sha256": "(\w+)"`).FindStringSubmatch(succeeds(t, write(t, fixed), "render", "chärt", "--set", "web.name=db", "--out", "r", "-o", "json").stdout)[1]
+	digest := regexp.MustCompile(`"sha256": "(\w+)"`).FindStringSubmatch(succeeds(t, write(t, fixed), "render",
+		"chärt", "--set", "web.name=db", "--out", "r", "-o", "json").stdout)[1]
 	clean["package.yaml"] = strings.Replace(clean["package.yaml"], "DIGEST", digest, 1)
 
 	outcome := func(t *testing.T, saved func(string) string) string {
@@ -96,30 +100,14 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 		}
 
 		dir := write(t, content) + "/mein ördner"
-		r := rehearse(
-			t,
-			dir,
-			".",
-			"--legs",
-			"argocd",
-			"--phases",
-			"install",
-			"--config",
-			"waivers.yml",
-			"--application",
-			"options.yml",
-		).is(finding.Pass, finding.NoIngressAddress)
+		r := rehearse(t, dir, ".", "--legs", "argocd", "--phases", "install", "--config", "waivers.yml",
+			"--application", "options.yml").is(finding.Pass, finding.NoIngressAddress)
 		var apps []string
 		for _, app := range walkCommand(t, dir, "apps", "--offline", "--sources", "sources.yml", "--clusters", "clusters.yml", "--phases", "install").run().walked().spec.Applications {
 			apps = append(apps, fmt.Sprint(app.Name, app.Wave, app.Result))
 		}
-		return fmt.Sprint(
-			r.Inputs.ValuesSHA256,
-			r.Inputs.SyncOptions,
-			r.Legs["argocd"].ManifestSHA256,
-			r.serious()[0].Waived,
-			apps,
-		)
+		return fmt.Sprint(r.Inputs.ValuesSHA256, r.Inputs.SyncOptions, r.Legs["argocd"].ManifestSHA256,
+			r.serious()[0].Waived, apps)
 	}
 
 	want := outcome(t, func(text string) string { return text })
@@ -159,14 +147,14 @@ func TestMisspeltKeysGetTheirLineAndTheRightName(t *testing.T) {
 func TestValuesMeanWhatTheyMeanToHelm(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
-		"chart/templates/a.yaml": configMap(
-			"c",
-			`all: {{ printf "%#v" .Values | sha256sum }}, json: {{ toJson .Values | b64enc }}`,
-		),
+		"chart/templates/a.yaml": configMap("c",
+			`all: {{ printf "%#v" .Values | sha256sum }}, json: {{ toJson .Values | b64enc }}`),
 		"chart/values.yaml": "gone: {a: 1}\nkept: {a: 1, b: 2}\nlist: [1, 2]",
-		"a.yaml":            "gone: null\nkept: {b: null, c: 010}\nbig: 12345678901234567890\nwords: [yes, No, ~, 1e3, 0x1f, 1_000, '1.10', 2001-01-01]\nbase: &b {x: 1}\nmore: {<<: *b, y: 2}\n---\nsecond: {y: y}\nkept: {d: 4}",
-		"b.json":            `{"list": [3], "text": "\u00e4"}`,
-		"file.txt":          "line\r\n",
+		"a.yaml": "gone: null\nkept: {b: null, c: 010}\nbig: 12345678901234567890\n" +
+			"words: [yes, No, ~, 1e3, 0x1f, 1_000, '1.10', 2001-01-01]\nbase: &b {x: 1}\nmore: {<<: *b, y: 2}\n---\n" +
+			"second: {y: y}\nkept: {d: 4}",
+		"b.json":   `{"list": [3], "text": "\u00e4"}`,
+		"file.txt": "line\r\n",
 	})
 
 	flags := []string{
@@ -186,7 +174,8 @@ func TestValuesMeanWhatTheyMeanToHelm(t *testing.T) {
 		"l=a,b",
 	}
 	digests := regexp.MustCompile(`all: "?(\w+)`)
-	want := digests.FindStringSubmatch(outside(t, dir, "helm", append([]string{"template", "app", "chart"}, flags...)...))[1]
+	want := digests.FindStringSubmatch(outside(t, dir, "helm",
+		append([]string{"template", "app", "chart"}, flags...)...))[1]
 	succeeds(t, dir, append([]string{"render", "chart", "--out", "rendered"}, flags...)...)
 	contains(t, fmt.Sprint(contentOf(t, dir+"/rendered")), want)
 	rehearse(t, dir, append([]string{"chart", "--phases", "install"}, flags...)...).is(finding.Pass)

@@ -43,50 +43,36 @@ func noCanary(t *testing.T, where, text string) {
 	}
 }
 
-const canaryValues = `{password: "Amp&Canary'123", clientSecret: Canary-client, api-key: Canary-api, pinToken: 48151623, url: "postgres://u:Canary-url@db/x", plain: Canary-plain}`
+const canaryValues = `{password: "Amp&Canary'123", clientSecret: Canary-client, api-key: Canary-api, ` +
+	`pinToken: 48151623, url: "postgres://u:Canary-url@db/x", plain: Canary-plain}`
 
 func TestCanariesInEveryOutput(t *testing.T) {
 	t.Parallel()
-	repeats := configMap(
-		"repeats",
-		`a: {{ toJson .Values | quote }}, b: {{ printf "admin1:%s" .Values.password | b64enc }}, c: {{ .Values.dbPassword }}, d: {{ dig "data" "k" "" (lookup "v1" "Secret" "default" "there") | quote }}`,
-	)
-	dir := write(
-		t,
-		files{
-			"values.yaml":       canaryValues,
-			"facts.yaml":        "manifests: [there.yaml]",
-			"there.yaml":        secret("there", "k: Canary-of-the-facts"),
-			"chart/values.yaml": "dbPassword: Canary-default",
-			"chart/templates/all.yaml": join(
-				secret("own", "a: {{ .Values.plain }}, token: Canary{{ randAlphaNum 12 }}"),
-				"{{ if .Values.repeat }}\n"+repeats+"\n---\n"+configMap(
-					`refused, labels: {a: {{ .Values.password | quote }} }`,
-					"",
-				)+"\n{{ end }}",
-				deployment("web", readsKey("own", "a")),
-			),
-			"strict/templates/a.yaml":   "",
-			"strict/values.schema.json": `{"additionalProperties": {"pattern": "^$", "maximum": 5}}`,
-		},
-	)
+	repeats := configMap("repeats",
+		`a: {{ toJson .Values | quote }}, b: {{ printf "admin1:%s" .Values.password | b64enc }}, `+
+			`c: {{ .Values.dbPassword }}, d: {{ dig "data" "k" "" (lookup "v1" "Secret" "default" "there") | quote }}`)
+	dir := write(t, files{
+		"values.yaml":       canaryValues,
+		"facts.yaml":        "manifests: [there.yaml]",
+		"there.yaml":        secret("there", "k: Canary-of-the-facts"),
+		"chart/values.yaml": "dbPassword: Canary-default",
+		"chart/templates/all.yaml": join(
+			secret("own", "a: {{ .Values.plain }}, token: Canary{{ randAlphaNum 12 }}"),
+			"{{ if .Values.repeat }}\n"+repeats+"\n---\n"+configMap(
+				`refused, labels: {a: {{ .Values.password | quote }} }`,
+				"",
+			)+"\n{{ end }}",
+			deployment("web", readsKey("own", "a")),
+		),
+		"strict/templates/a.yaml":   "",
+		"strict/values.schema.json": `{"additionalProperties": {"pattern": "^$", "maximum": 5}}`,
+	})
 	check := func(code int, args ...string) {
 		r := command(t, dir, args...).run().exits(code)
 		noCanary(t, fmt.Sprint(args), r.stdout+r.stderr)
 	}
-	check(
-		1,
-		"chart",
-		"chart",
-		"-f",
-		"values.yaml",
-		"--set",
-		"repeat=true,other.api-key=Canary-flag",
-		"--facts",
-		"facts.yaml",
-		"--out",
-		"out",
-	)
+	check(1, "chart", "chart", "-f", "values.yaml", "--set", "repeat=true,other.api-key=Canary-flag",
+		"--facts", "facts.yaml", "--out", "out")
 	for _, as := range []string{"text", "json", "markdown", "junit", "sarif", "html", "confighub"} {
 		check(0, "report", "out", "--as", as)
 	}
@@ -111,21 +97,17 @@ func TestCanariesInEveryOutput(t *testing.T) {
 
 func TestCanariesInASet(t *testing.T) {
 	t.Parallel()
-	helm := "path: web, helm: {valueFiles: [prod.yaml], parameters: [{name: db.password, value: 'Comma,Canary'}, {name: other, value: Canary-other}]}"
-	dir := repositoryOf(
-		t,
-		files{
-			"apps/all.yaml": application("web", 0, "path: web", helm),
-			"web/prod.yaml": "password: Canary-old",
-			"web/templates/all.yaml": join(
-				secret("s", "a: {{ .Values.other }}"),
-				configMap(
-					"c",
-					"a: {{ .Values.password }}, b: '{{ .Values.db.password }}', c: '{{ len .Values.db.password }}'",
-				),
-			),
-		},
-	)
+	helm := "path: web, helm: {valueFiles: [prod.yaml], parameters: [{name: db.password, value: 'Comma,Canary'}, " +
+		"{name: other, value: Canary-other}]}"
+	dir := repositoryOf(t, files{
+		"apps/all.yaml": application("web", 0, "path: web", helm),
+		"web/prod.yaml": "password: Canary-old",
+		"web/templates/all.yaml": join(
+			secret("s", "a: {{ .Values.other }}"),
+			configMap("c",
+				"a: {{ .Values.password }}, b: '{{ .Values.db.password }}', c: '{{ len .Values.db.password }}'"),
+		),
+	})
 	for _, change := range []files{{"web/prod.yaml": "password: Canary-new"}, {"web/templates/fails.yaml": `{{ fail (printf "bad: %s" .Values.password) }}`}} {
 		save(t, dir, change)
 		r := command(t, dir, "affected", "--base", "HEAD", "--diff", "-o", "markdown").withGit().run()
@@ -148,9 +130,7 @@ func listeners(processes []proctree.Process) (addresses []string) {
 		for _, descriptor := range descriptors {
 			target, _ := os.Readlink(descriptor)
 			for line := range strings.Lines(tables) {
-				if fields := strings.Fields(
-					line,
-				); len(fields) > 9 && fields[3] == "0A" &&
+				if fields := strings.Fields(line); len(fields) > 9 && fields[3] == "0A" &&
 					target == "socket:["+fields[9]+"]" {
 					addresses = append(addresses, fields[1])
 				}
@@ -174,18 +154,8 @@ func TestAnotherLocalUserGetsNothing(t *testing.T) {
 		lacks(t, "/proc")
 	}
 
-	p := command(
-		t,
-		chartOf(t, secret("s", "pin: '{{ .Values.pin }}'")),
-		"chart",
-		"chart",
-		"--legs",
-		"argocd",
-		"--set",
-		"pin=48151623",
-		"--exec",
-		"echo >started; while ! test -e go-on; do /bin/sleep 0.1; done",
-	)
+	p := command(t, chartOf(t, secret("s", "pin: '{{ .Values.pin }}'")), "chart", "chart", "--legs", "argocd",
+		"--set", "pin=48151623", "--exec", "echo >started; while ! test -e go-on; do /bin/sleep 0.1; done")
 	home := files{
 		".kube/config":                   "apiVersion: v1\nkind: Config\n",
 		".config/helm/repositories.yaml": "repositories: []\n",
@@ -221,9 +191,7 @@ func TestAnotherLocalUserGetsNothing(t *testing.T) {
 
 		for _, url := range []string{"https://%s/api/v1/secrets", "https://%s/rehearse/render", "http://%s/v2/_catalog", "http://%s/v2/argocd/manifests/latest", "http://%s/metrics"} {
 			if response, err := stranger.Get(fmt.Sprintf(url, fmt.Sprint("127.0.0.1:", port))); err == nil {
-				if body, _ := io.ReadAll(
-					response.Body,
-				); response.Body.Close() == nil &&
+				if body, _ := io.ReadAll(response.Body); response.Body.Close() == nil &&
 					response.StatusCode < http.StatusBadRequest {
 					t.Errorf("%s answers: %.200s", response.Request.URL, body)
 				}
@@ -251,51 +219,36 @@ func TestChartReachesNothingOutside(t *testing.T) {
 	var calls atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
 	defer server.Close()
-	dir := write(
-		t,
-		files{
-			"outside.json":         `{"not": {}}`,
-			"private":              "Canary-outside",
-			"sources.yaml":         "sources: [{repoURL: " + platformURL + ", use: set}]",
-			"apps.yaml":            application("web", 0),
-			"lib/Chart.yaml":       "{apiVersion: v2, name: lib, version: 1.0.0}",
-			"lib/templates/a.yaml": configMap("c", `a: {{ .Files.Get "f" }}`),
-			"app/Chart.yaml":       "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]}",
-		},
-	)
-	save(
-		t,
-		dir,
-		files{
-			"set/web/Chart.yaml":          "{apiVersion: v2, name: web, version: 1.0.0}",
-			"set/web/values.yaml":         "a: text",
-			"set/web/.argocd-source.yaml": "helm: {skipSchemaValidation: false}",
-			"set/web/templates/a.yaml": configMap(
-				"c",
-				`a: "{{ if getHostByName "localhost" }}{{ fail "a name was looked up" }}{{ end }}"`,
-			),
-			"set/web/values.schema.json": fmt.Sprintf(
-				`{"default": 1e999, "allOf": [{"$ref": "%s/a.json"}, {"$ref": "file://%s/outside.json"}], "properties": {"a": {"oneOf": [{"$ref": "%[1]s/b.json"}, {"type": "string"}]}}}`,
-				server.URL,
-				dir,
-			),
-		},
-	)
+	dir := write(t, files{
+		"outside.json":         `{"not": {}}`,
+		"private":              "Canary-outside",
+		"sources.yaml":         "sources: [{repoURL: " + platformURL + ", use: set}]",
+		"apps.yaml":            application("web", 0),
+		"lib/Chart.yaml":       "{apiVersion: v2, name: lib, version: 1.0.0}",
+		"lib/templates/a.yaml": configMap("c", `a: {{ .Files.Get "f" }}`),
+		"app/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0, " +
+			"dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]}",
+	})
+	save(t, dir, files{
+		"set/web/Chart.yaml":          "{apiVersion: v2, name: web, version: 1.0.0}",
+		"set/web/values.yaml":         "a: text",
+		"set/web/.argocd-source.yaml": "helm: {skipSchemaValidation: false}",
+		"set/web/templates/a.yaml": configMap("c",
+			`a: "{{ if getHostByName "localhost" }}{{ fail "a name was looked up" }}{{ end }}"`),
+		"set/web/values.schema.json": fmt.Sprintf(
+			`{"default": 1e999, "allOf": [{"$ref": "%s/a.json"}, {"$ref": "file://%s/outside.json"}], `+
+				`"properties": {"a": {"oneOf": [{"$ref": "%[1]s/b.json"}, {"type": "string"}]}}}`,
+			server.URL, dir,
+		),
+	})
 	command(t, dir, "chart", "set/web").run().refused(server.URL)
 	walk(t, dir, "apps.yaml", "--phases", "install").is(finding.ResultBlocked, finding.RenderFails)
 
 	must(t, os.Remove(dir+"/set/web/values.schema.json"))
 	rehearse(t, dir, "set/web", "--phases", "install").is(finding.Pass)
 	save(t, dir, files{"set/web/.argocd-source.yaml": "helm: {valueFiles: ['" + server.URL + "/v.yaml']}"})
-	rehearse(
-		t,
-		dir,
-		"set/web",
-		"--phases",
-		"install",
-		"--legs",
-		"helm,argocd",
-	).is(finding.ResultBlocked, finding.RenderFails)
+	rehearse(t, dir, "set/web", "--phases", "install", "--legs", "helm,argocd").
+		is(finding.ResultBlocked, finding.RenderFails)
 	if calls.Load() > 0 {
 		t.Errorf("the chart has made us dial %d times", calls.Load())
 	}

@@ -37,14 +37,8 @@ func serve(t *testing.T, variables []string, args ...string) *served {
 	tmp, err := os.MkdirTemp("", "s") // a socket's path must be short
 	must(t, err)
 	command := exec.Command(binary, append([]string{"serve"}, args...)...)
-	command.Env = append(
-		variables,
-		"HOME="+t.TempDir(),
-		"TMPDIR="+tmp,
-		"PATH="+os.Getenv("PATH"),
-		"REHEARSE_GITHUB_SECRET="+hookSecret,
-		"REHEARSE_GITLAB_SECRET="+hookSecret,
-	)
+	command.Env = append(variables, "HOME="+t.TempDir(), "TMPDIR="+tmp, "PATH="+os.Getenv("PATH"),
+		"REHEARSE_GITHUB_SECRET="+hookSecret, "REHEARSE_GITLAB_SECRET="+hookSecret)
 	server, err := reposerver.Serve(command)
 	must(t, err)
 	t.Cleanup(func() {
@@ -100,15 +94,8 @@ func (s *served) push(url, secret string) int {
 	body := fmt.Sprintf(`{"ref": "refs/heads/main", "repository": {"clone_url": %q}}`, url)
 	signer := hmac.New(sha256.New, []byte(secret))
 	signer.Write([]byte(body))
-	status, _ := s.call(
-		"POST",
-		"/api/webhook",
-		body,
-		"X-GitHub-Event",
-		"push",
-		"X-Hub-Signature-256",
-		fmt.Sprintf("sha256=%x", signer.Sum(nil)),
-	)
+	status, _ := s.call("POST", "/api/webhook", body, "X-GitHub-Event", "push", "X-Hub-Signature-256",
+		fmt.Sprintf("sha256=%x", signer.Sum(nil)))
 	return status
 }
 
@@ -132,15 +119,9 @@ func TestServeTakesWebhooksOnlyWithTheirSecret(t *testing.T) {
 	s.rendered("plain")
 	commit(t, dir, files{"plain/c.yaml": configMap("c", "a: c")})
 	gitLab := func(token string) int {
-		status, _ := s.call(
-			"POST",
-			"/api/webhook",
-			fmt.Sprintf(`{"object_kind": "push", "project": {"git_http_url": "file://%s"}}`, dir),
-			"X-Gitlab-Event",
-			"Push Hook",
-			"X-Gitlab-Token",
-			token,
-		)
+		status, _ := s.call("POST", "/api/webhook",
+			fmt.Sprintf(`{"object_kind": "push", "project": {"git_http_url": "file://%s"}}`, dir), "X-Gitlab-Event",
+			"Push Hook", "X-Gitlab-Token", token)
 		return status
 	}
 	unsigned, _ := s.call("POST", "/api/webhook", "{}")
@@ -151,10 +132,7 @@ func TestServeTakesWebhooksOnlyWithTheirSecret(t *testing.T) {
 		unsigned,
 		healthy,
 		gitLab(hookSecret),
-	}; !slices.Equal(
-		got,
-		[]int{401, 401, 401, 200, 202},
-	) {
+	}; !slices.Equal(got, []int{401, 401, 401, 200, 202}) {
 		t.Errorf("the statuses are %v", got)
 	}
 
@@ -196,10 +174,8 @@ func TestServeChecksEachCommitsSignature(t *testing.T) {
 	t.Cleanup(func() { _, _ = exec.Command("gpgconf", "--homedir", ring, "--kill", "all").Run(), os.RemoveAll(ring) })
 	gpg("--passphrase", "", "--quick-generate-key", "test@example.invalid", "ed25519", "sign")
 	id := regexp.MustCompile(`(?m)^pub:(?:[^:]*:){3}(\w+)`).FindStringSubmatch(gpg("--with-colons", "--list-keys"))[1]
-	tools := write(
-		t,
-		files{"keys/" + id: gpg("--armor", "--export"), "gpg": "#!/bin/sh\nexec gpg --homedir " + ring + ` "$@"`},
-	)
+	tools := write(t,
+		files{"keys/" + id: gpg("--armor", "--export"), "gpg": "#!/bin/sh\nexec gpg --homedir " + ring + ` "$@"`})
 	must(t, os.Chmod(tools+"/gpg", 0o700))
 
 	dir := repositoryOf(t, monorepo())
@@ -233,18 +209,8 @@ func startRedis(t *testing.T) (*exec.Cmd, string) {
 	t.Helper()
 	needs(t, "redis-server")
 	address := freeAddress(t)
-	redis := exec.CommandContext(
-		t.Context(),
-		"redis-server",
-		"--bind",
-		"127.0.0.1",
-		"--port",
-		strings.Split(address, ":")[1],
-		"--save",
-		"",
-		"--requirepass",
-		password,
-	)
+	redis := exec.CommandContext(t.Context(), "redis-server", "--bind", "127.0.0.1",
+		"--port", strings.Split(address, ":")[1], "--save", "", "--requirepass", password)
 	redis.Dir = t.TempDir()
 	must(t, redis.Start())
 	awaitListener(t, address)
@@ -289,16 +255,13 @@ func TestServeTrustsNeitherAnnotationsNorTheCacheByCommit(t *testing.T) {
 	q := reposerver.Request("prod", v1alpha1.ApplicationSource{RepoURL: "file://" + dir, Path: "prod"})
 	before := s.ask(q).Revision
 	commit(t, dir, files{"base/c.yaml": configMap("c", "a: after")})
-	update, err := s.UpdateRevisionForPaths(
-		t.Context(),
-		&apiclient.UpdateRevisionForPathsRequest{
-			Repo:            q.Repo,
-			Revision:        "HEAD",
-			SyncedRevision:  before,
-			Paths:           []string{"prod"},
-			NoRevisionCache: true,
-		},
-	)
+	update, err := s.UpdateRevisionForPaths(t.Context(), &apiclient.UpdateRevisionForPathsRequest{
+		Repo:            q.Repo,
+		Revision:        "HEAD",
+		SyncedRevision:  before,
+		Paths:           []string{"prod"},
+		NoRevisionCache: true,
+	})
 	must(t, err)
 	if !update.Changes {
 		t.Error("a narrow annotation hid the change")
@@ -316,12 +279,8 @@ func TestServeOnLoopbackRefusesOtherUsers(t *testing.T) {
 	}
 
 	s := serve(t, nil)
-	client := exec.Command(
-		"bash",
-		"-c",
-		`exec 3<>"/dev/tcp/$0" && read -rt 60 <&3`,
-		strings.Replace(s.Address, ":", "/", 1),
-	)
+	client := exec.Command("bash", "-c", `exec 3<>"/dev/tcp/$0" && read -rt 60 <&3`,
+		strings.Replace(s.Address, ":", "/", 1))
 	client.Dir = "/"
 	client.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	if err := client.Run(); client.ProcessState.ExitCode() != 1 {

@@ -59,11 +59,8 @@ func gitServer(t *testing.T, root string) http.Handler {
 }
 
 func dockerLogin(host string) string {
-	return fmt.Sprintf(
-		`{"auths": {%q: {"auth": %q}}}`,
-		host,
-		base64.StdEncoding.EncodeToString([]byte(user+":"+password)),
-	)
+	return fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host,
+		base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 }
 
 func TestPrivateSources(t *testing.T) {
@@ -74,7 +71,8 @@ func TestPrivateSources(t *testing.T) {
 	must(t, err)
 	charts := guarded(t, http.FileServer(http.Dir(write(t, files{
 		"app-1.2.0.tgz": string(archive),
-		"index.yaml":    "{apiVersion: v1, entries: {app: [{apiVersion: v2, name: app, version: 1.2.0, urls: [app-1.2.0.tgz]}]} }",
+		"index.yaml": "{apiVersion: v1, " +
+			"entries: {app: [{apiVersion: v2, name: app, version: 1.2.0, urls: [app-1.2.0.tgz]}]} }",
 	}))))
 
 	images := guarded(t, ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0))))
@@ -91,16 +89,14 @@ func TestPrivateSources(t *testing.T) {
 		must(t, remote.Write(reference, artifact, remote.WithAuth(&authn.Basic{Username: user, Password: password})))
 	}
 
-	remoteDir := repositoryOf(
-		t,
-		files{
-			"values/app.yaml":         "name: from-git",
-			"base/kustomization.yaml": "resources: [all.yaml]",
-			"base/all.yaml":           configMap("base", ""),
-			"umbrella/Chart.yaml":     "{apiVersion: v2, name: umbrella, version: 1.0.0, dependencies: [{name: app, version: 1.x, repository: 'http://" + charts + "'}]}",
-			"umbrella/values.yaml":    "app: {name: nested}",
-		},
-	)
+	remoteDir := repositoryOf(t, files{
+		"values/app.yaml":         "name: from-git",
+		"base/kustomization.yaml": "resources: [all.yaml]",
+		"base/all.yaml":           configMap("base", ""),
+		"umbrella/Chart.yaml": "{apiVersion: v2, name: umbrella, version: 1.0.0, " +
+			"dependencies: [{name: app, version: 1.x, repository: 'http://" + charts + "'}]}",
+		"umbrella/values.yaml": "app: {name: nested}",
+	})
 	runGit(t, remoteDir, "tag", "v1.0.0")
 	gitHost := guarded(t, gitServer(t, filepath.Dir(remoteDir)))
 	gitURL := "http://" + gitHost + "/" + filepath.Base(remoteDir) + "/.git"
@@ -108,39 +104,31 @@ func TestPrivateSources(t *testing.T) {
 		return application(name, 0, fmt.Sprintf("source: {repoURL: %s, path: %s}", platformURL, name), source)
 	}
 	dir := write(t, files{"apps.yaml": join(
-		from(
-			"two",
-			"sources: [{repoURL: 'http://"+charts+"', chart: app, targetRevision: 1.*, helm: {valueFiles: [$values/values/app.yaml]} }, {repoURL: '"+gitURL+"', ref: values}]",
+		from("two",
+			"sources: [{repoURL: 'http://"+charts+"', chart: app, targetRevision: 1.*, "+
+				"helm: {valueFiles: [$values/values/app.yaml]} }, {repoURL: '"+gitURL+"', ref: values}]",
 		),
-		from(
-			"oci-chart",
-			"source: {repoURL: '"+images+"/charts', chart: app, targetRevision: ^1.0.0, helm: {valuesObject: {name: x} } }",
+		from("oci-chart",
+			"source: {repoURL: '"+images+"/charts', chart: app, targetRevision: ^1.0.0, "+
+				"helm: {valuesObject: {name: x} } }",
 		),
 		from("artifact", "source: {repoURL: 'oci://"+images+"/plain', path: deep, targetRevision: v1}"),
-		from(
-			"prefixed",
-			"source: {repoURL: '"+gitURL+"', path: base, targetRevision: v1.*, kustomize: {namePrefix: my-} }",
-		),
+		from("prefixed",
+			"source: {repoURL: '"+gitURL+"', path: base, targetRevision: v1.*, kustomize: {namePrefix: my-} }"),
 		from("unprefixed", "source: {repoURL: '"+gitURL+"', path: base, targetRevision: main}"),
 		from("umbrella", "source: {repoURL: '"+gitURL+"', path: umbrella}"),
 	)})
 
-	walkCommand(
-		t,
-		dir,
-		"apps.yaml",
-	).withGit().
+	walkCommand(t, dir, "apps.yaml").withGit().
 		run().
-		refused("Application two", "Application oci-chart", "Application artifact", "Application prefixed", "credentials")
+		refused("Application two", "Application oci-chart", "Application artifact", "Application prefixed",
+			"credentials")
 
 	p := walkCommand(t, dir, "apps.yaml", "--out", "out").withGit()
 	save(t, p.home, files{
 		".docker/config.json": dockerLogin(images),
 		".config/helm/repositories.yaml": fmt.Sprintf(
-			"repositories: [{name: mine, url: 'http://%s', username: %s, password: %s}]",
-			charts,
-			user,
-			password,
+			"repositories: [{name: mine, url: 'http://%s', username: %s, password: %s}]", charts, user, password,
 		),
 		".gitconfig":       "[credential]\nhelper = store\n",
 		".git-credentials": fmt.Sprintf("http://%s:%s@%s\n", user, password, gitHost),
@@ -149,16 +137,8 @@ func TestPrivateSources(t *testing.T) {
 	w.is(finding.Pass)
 	objects, err := os.ReadFile(filepath.Join(dir, "out", w.spec.Artifacts[0].Path))
 	must(t, err)
-	contains(
-		t,
-		string(objects),
-		"name: from-git\n",
-		"name: x\n",
-		"name: plain\n",
-		"name: my-base\n",
-		"name: base\n",
-		"name: nested\n",
-	)
+	contains(t, string(objects), "name: from-git\n", "name: x\n", "name: plain\n", "name: my-base\n", "name: base\n",
+		"name: nested\n")
 	if strings.Contains(w.stdout+w.stderr, password) {
 		t.Error("the password is shown")
 	}
@@ -177,10 +157,7 @@ func TestOfflineDialsNothing(t *testing.T) {
 		),
 		"base/kustomization.yaml":   "resources: ['" + server.URL + "/all.yaml']",
 		"values/templates/all.yaml": configMap("values", ""),
-		"schema/templates/all.yaml": configMap(
-			"schema",
-			"",
-		),
+		"schema/templates/all.yaml": configMap("schema", ""),
 		"schema/values.schema.json": `{"$ref": "` + server.URL + `/schema.json"}`,
 	}), "apps.yaml")
 

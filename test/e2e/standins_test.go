@@ -22,18 +22,41 @@ func TestSecretThatAPodWouldCreate(t *testing.T) {
 		args        []string
 		want        finding.Result
 	}{
-		"may create it and names it":       {rule: createsSecrets, maker: maker("container.args: [--secret=made]"), want: finding.Pass},
-		"names it in mounted settings":     {rule: createsSecrets, maker: join(maker(mounts("configMap: {name: c}")...), configMap("c", "conf: 'write: made'")), want: finding.Pass},
-		"may create it, but names another": {rule: createsSecrets, maker: maker("container.args: [--secret=made-not, /etc/made]"), want: finding.ResultWatch},
-		"the user's values name it":        {rule: createsSecrets, maker: maker(), args: []string{"--set", "existing=made"}, want: finding.ResultBlocked},
-		"names it, but may only read":      {rule: `{apiGroups: [""], resources: [secrets], verbs: [get]}`, maker: maker("container.args: [--secret=made]"), want: finding.ResultBlocked},
-		"needs it itself":                  {rule: createsSecrets, maker: maker("container.args: [--secret=made]", readsKey("made", "token")), want: finding.ResultBlocked},
+		"may create it and names it": {
+			rule:  createsSecrets,
+			maker: maker("container.args: [--secret=made]"),
+			want:  finding.Pass,
+		},
+		"names it in mounted settings": {
+			rule:  createsSecrets,
+			maker: join(maker(mounts("configMap: {name: c}")...), configMap("c", "conf: 'write: made'")),
+			want:  finding.Pass,
+		},
+		"may create it, but names another": {
+			rule:  createsSecrets,
+			maker: maker("container.args: [--secret=made-not, /etc/made]"),
+			want:  finding.ResultWatch,
+		},
+		"the user's values name it": {
+			rule:  createsSecrets,
+			maker: maker(),
+			args:  []string{"--set", "existing=made"},
+			want:  finding.ResultBlocked,
+		},
+		"names it, but may only read": {
+			rule:  `{apiGroups: [""], resources: [secrets], verbs: [get]}`,
+			maker: maker("container.args: [--secret=made]"),
+			want:  finding.ResultBlocked,
+		},
+		"needs it itself": {
+			rule:  createsSecrets,
+			maker: maker("container.args: [--secret=made]", readsKey("made", "token")),
+			want:  finding.ResultBlocked,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rehearse(
-				t,
-				chartOf(t, reader, account("maker", c.rule), c.maker),
+			r := rehearse(t, chartOf(t, reader, account("maker", c.rule), c.maker),
 				append(c.args, "chart", "--legs", "helm", "--phases", "install")...)
 			if c.want == finding.Pass {
 				r.is(finding.Pass).assumes("Secret", "made")
@@ -47,33 +70,21 @@ func TestSecretThatAPodWouldCreate(t *testing.T) {
 func TestSecretThatAHookCreates(t *testing.T) {
 	t.Parallel()
 	early := func(name string) string {
-		return name + `, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: "before-hook-creation,hook-succeeded"}`
+		return name + `, annotations: {helm.sh/hook: pre-install, ` +
+			`helm.sh/hook-delete-policy: "before-hook-creation,hook-succeeded"}`
 	}
-	dir := chartOf(
-		t,
+	dir := chartOf(t,
 		deployment("cache", readsKey("auth", "password")),
 		job(early("init"), "", "serviceAccountName: init"),
-		account(
-			early("init"),
-			createsSecrets+`, {apiGroups: [""], resources: [secrets], resourceNames: [auth], verbs: [get]}`,
-		),
+		account(early("init"),
+			createsSecrets+`, {apiGroups: [""], resources: [secrets], resourceNames: [auth], verbs: [get]}`),
 	)
 
-	r := rehearse(
-		t,
-		dir,
-		"chart",
-		"--legs",
-		"helm,apply",
-		"--hooks",
-		"none",
-	).is(finding.ResultBlocked, finding.NeedsDroppedHook)
+	r := rehearse(t, dir, "chart", "--legs", "helm,apply", "--hooks", "none").
+		is(finding.ResultBlocked, finding.NeedsDroppedHook)
 	f := r.finding(finding.NeedsDroppedHook, "Secret default/auth", "Job default/init")
 	wantLegs(t, f, delivery.Apply)
-	rehearse(
-		t,
-		dir,
-		slices.Concat([]string{"chart", "--hooks", "none"}, pasted(t, f))...).is(finding.Pass).
+	rehearse(t, dir, slices.Concat([]string{"chart", "--hooks", "none"}, pasted(t, f))...).is(finding.Pass).
 		assumes("Secret", "auth")
 }
 
@@ -99,38 +110,24 @@ func TestDeclaredSecretsAndOperators(t *testing.T) {
 
 	r := rehearse(t, dir, "chart", "--facts", "facts.yaml").is(finding.Pass)
 	r.assumes("Secret", "web-tls")
-	rehearse(
-		t,
-		dir,
-		"typo",
-		"--facts",
-		"facts.yaml",
-		"--legs",
-		"apply",
-	).is(finding.ResultBlocked, finding.MissingSecret)
+	rehearse(t, dir, "typo", "--facts", "facts.yaml", "--legs", "apply").
+		is(finding.ResultBlocked, finding.MissingSecret)
 	rehearse(t, dir, "alone", "--legs", "helm,oci").is(finding.ResultWatch, finding.NoOperator)
 	rehearse(t, dir, "operated", "--legs", "helm,oci").is(finding.Pass).assumes("Certificate", "web")
 }
 
 func TestReferencesInsideCustomResources(t *testing.T) {
 	t.Parallel()
-	dir := write(
-		t,
-		files{"chart/crds/store.yaml": crd("example.com", "Store"), "chart/templates/all.yaml": document(
-			"example.com/v1",
-			"Store",
-			"s",
-			"spec: {storage: {claim: {storageClassName: gp9} }, login: {secretKeyRef: {name: login, key: user} }, nodeSelector: {pool: big},"+
-				" spare: {enabled: false, storageClassName: unused} }",
-		)},
-	)
-	r := rehearse(
-		t,
-		dir,
-		"chart",
-		"--legs",
-		"helm",
-	).is(finding.ResultBlocked, finding.MissingStorageClass, finding.MissingSecret, finding.NoMatchingNode)
+	dir := write(t, files{"chart/crds/store.yaml": crd("example.com", "Store"), "chart/templates/all.yaml": document(
+		"example.com/v1",
+		"Store",
+		"s",
+		"spec: {storage: {claim: {storageClassName: gp9} }, login: {secretKeyRef: {name: login, key: user} }, "+
+			"nodeSelector: {pool: big},"+
+			" spare: {enabled: false, storageClassName: unused} }",
+	)})
+	r := rehearse(t, dir, "chart", "--legs", "helm").
+		is(finding.ResultBlocked, finding.MissingStorageClass, finding.MissingSecret, finding.NoMatchingNode)
 	rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "helm")...).is(finding.Pass)
 }
 
@@ -142,50 +139,28 @@ func TestObjectMeetsItsOwnWebhook(t *testing.T) {
 		webhook("guard", "{service: {name: guard, namespace: default}, caBundle: Cg==}", "widgets"),
 	)
 	chart := func(widget string) string {
-		return write(
-			t,
-			files{
-				"chart/crds/widget.yaml":   crd("example.com", "Widget"),
-				"chart/templates/all.yaml": join(guard, document("example.com/v1", "Widget", widget)),
-			},
-		)
+		return write(t, files{
+			"chart/crds/widget.yaml":   crd("example.com", "Widget"),
+			"chart/templates/all.yaml": join(guard, document("example.com/v1", "Widget", widget)),
+		})
 	}
 	r := rehearse(t, chart("early"), "chart", "--legs", "helm,apply").is(finding.ResultBlocked, finding.WebhookNotReady)
 	wantLegs(t, r.finding(finding.WebhookNotReady, "early", "guard.example.com"), delivery.Helm, delivery.Apply)
-	rehearse(
-		t,
-		chart(hook("late", "post-install")),
-		"chart",
-		"--legs",
-		"helm,argocd",
-	).is(finding.Pass).
+	rehearse(t, chart(hook("late", "post-install")), "chart", "--legs", "helm,argocd").is(finding.Pass).
 		assumes("ValidatingWebhookConfiguration", "guard")
 }
 
 func TestAggregatedAPI(t *testing.T) {
 	t.Parallel()
-	api := document(
-		"apiregistration.k8s.io/v1",
-		"APIService",
-		"v1beta1.metrics.k8s.io",
-		"spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versionPriority: 100, service: {name: api, namespace: default} }",
-	)
-	rehearse(
-		t,
-		chartOf(t, api, deployment("api", requestsCPU), service("api", "api"), autoscaler("api", 1)),
-		"chart",
-		"--facts",
-		"kind",
-	).
+	api := document("apiregistration.k8s.io/v1", "APIService", "v1beta1.metrics.k8s.io",
+		"spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versionPriority: 100, "+
+			"service: {name: api, namespace: default} }")
+	rehearse(t, chartOf(t, api, deployment("api", requestsCPU), service("api", "api"), autoscaler("api", 1)), "chart",
+		"--facts", "kind").
 		is(finding.Pass).
 		assumes("APIService", "v1beta1.metrics.k8s.io")
-	rehearse(
-		t,
-		chartOf(t, api, deployment("api"), service("api", "other")),
-		"chart",
-		"--legs",
-		"helm",
-	).is(finding.ResultBlocked, finding.SelectsNothing)
+	rehearse(t, chartOf(t, api, deployment("api"), service("api", "other")), "chart", "--legs", "helm").
+		is(finding.ResultBlocked, finding.SelectsNothing)
 }
 
 func TestChartCannotMakeUsDial(t *testing.T) {
@@ -203,27 +178,21 @@ func TestChartCannotMakeUsDial(t *testing.T) {
 
 	port := listener.Addr().(*net.TCPAddr).Port
 	dir := write(t, files{
-		"chart/values.schema.json": fmt.Sprintf(
-			`{"properties": {"a": {"$ref": "http://127.0.0.1:%d/schema.json"}}}`,
-			port,
-		),
+		"chart/values.schema.json": fmt.Sprintf(`{"properties": {"a": {"$ref": "http://127.0.0.1:%d/schema.json"}}}`,
+			port),
 		"chart/templates/all.yaml": join(
 			webhook("url", fmt.Sprintf("{url: 'https://127.0.0.1:%d/'}", port), "configmaps"),
 			document("v1", "Service", "out", "spec: {type: ExternalName, externalName: localhost}"),
 			document("apiregistration.k8s.io/v1", "APIService", "v1.example.com", fmt.Sprintf(
-				"spec: {group: example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {name: out, namespace: default, port: %d} }",
+				"spec: {group: example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, "+
+					"insecureSkipTLSVerify: true, service: {name: out, namespace: default, port: %d} }",
 				port,
 			)),
 			configMap(hook("after", "post-install"), `host: {{ getHostByName "localhost" | quote }}`)),
 	})
 
 	command(t, dir, "chart", "chart", "--set", "a=1").run().refused("schema.json")
-	rehearse(
-		t,
-		dir,
-		"chart",
-		"--skip-schema-validation",
-	).is(finding.Pass).
+	rehearse(t, dir, "chart", "--skip-schema-validation").is(finding.Pass).
 		assumes("ValidatingWebhookConfiguration", "url")
 	if calls.Load() != 0 {
 		t.Errorf("the chart's address got %d calls", calls.Load())

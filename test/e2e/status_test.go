@@ -23,15 +23,16 @@ func TestStatusDoubtsSyncedAndHealthy(t *testing.T) {
 	}
 	manages := func(kind, name string) string {
 		return fmt.Sprintf(
-			"resources: [{group: apps, version: v1, kind: %s, namespace: default, name: %s, status: Synced}]",
-			kind,
+			"resources: [{group: apps, version: v1, kind: %s, namespace: default, name: %s, status: Synced}]", kind,
 			name,
 		)
 	}
 	failed := func(hook, revision string) string {
 		return fmt.Sprintf(
-			"operationState: {phase: Failed, operation: {}, startedAt: '2020-01-01T00:00:00Z', syncResult: {revision: %s, resources: [{group: batch,"+
-				" version: v1, kind: Job, namespace: default, name: smoke, hookType: %s, hookPhase: Failed, message: backoff limit}]} }",
+			"operationState: {phase: Failed, operation: {}, startedAt: '2020-01-01T00:00:00Z', "+
+				"syncResult: {revision: %s, resources: [{group: batch,"+
+				" version: v1, kind: Job, namespace: default, name: smoke, hookType: %s, hookPhase: Failed, "+
+				"message: backoff limit}]} }",
 			revision,
 			hook,
 		)
@@ -66,22 +67,18 @@ func TestStatusDoubtsSyncedAndHealthy(t *testing.T) {
 	for name, c := range cases {
 		metadata := name + ", namespace: argocd"
 		if set, isOwned := strings.CutPrefix(name, "of-"); isOwned {
-			metadata += ", ownerReferences: [{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, name: " + set + ", uid: '1'}]"
+			metadata += ", ownerReferences: [{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, name: " + set +
+				", uid: '1'}]"
 		}
-		objects = append(objects, document(
-			"argoproj.io/v1alpha1",
-			"Application",
-			metadata,
-			"spec: {source: {repoURL: 'https://u:Canary-url@git.example/a.git?token=Canary-query'}, destination: {name: in-cluster, namespace: default} }",
-			"status: {sync: {status: Synced, revision: new}, health: {status: Healthy}, "+c.status+" }",
-		))
+		objects = append(objects, document("argoproj.io/v1alpha1", "Application", metadata,
+			"spec: {source: {repoURL: 'https://u:Canary-url@git.example/a.git?token=Canary-query'}, "+
+				"destination: {name: in-cluster, namespace: default} }",
+			"status: {sync: {status: Synced, revision: new}, health: {status: Healthy}, "+c.status+" }"))
 	}
 
 	dir, _ := liveCluster(t, "namespaces: [argocd]", objects...)
 	status := func(args ...string) result {
-		r := command(
-			t,
-			dir,
+		r := command(t, dir,
 			append([]string{"status", "--kubeconfig", "kubeconfig", "--context", "reader"}, args...)...).run()
 		noCanary(t, "status", r.stdout+r.stderr)
 		return r

@@ -17,10 +17,12 @@ import (
 // settings.
 func catalogue() files {
 	return files{
-		"ct.yaml":               "chart-dirs: [charts]\nexcluded-charts: old\nhelm-extra-args: --timeout 600s\n",
-		".rehearse.yaml":        "legs: [apply]\ncharts:\n  needy: {namespace: shop, facts: [facts.yaml]}\n",
-		"facts.yaml":            "apiVersion: rehearse/v1\nkind: Facts\nsecrets: [{namespace: shop, name: db, keys: [k]}]\n",
-		"charts/web/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\ndependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]\n",
+		"ct.yaml":        "chart-dirs: [charts]\nexcluded-charts: old\nhelm-extra-args: --timeout 600s\n",
+		".rehearse.yaml": "legs: [apply]\ncharts:\n  needy: {namespace: shop, facts: [facts.yaml]}\n",
+		"facts.yaml": "apiVersion: rehearse/v1\nkind: Facts\n" +
+			"secrets: [{namespace: shop, name: db, keys: [k]}]\n",
+		"charts/web/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n" +
+			"dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]\n",
 		"charts/web/templates/all.yaml": join(
 			secret("there", "k: v"),
 			deployment("web", mountsSecret(`{{ include "secret" . }}`)...),
@@ -75,14 +77,10 @@ func TestSuiteResumesAndReports(t *testing.T) {
 		t.Error("the user's charts were changed")
 	}
 
-	save(
-		t,
-		dir,
-		files{
-			"charts/lib/templates/_more.tpl": "{{/* an edit of a dependency */}}",
-			"charts/web/ci/good-values.yaml": "",
-		},
-	)
+	save(t, dir, files{
+		"charts/lib/templates/_more.tpl": "{{/* an edit of a dependency */}}",
+		"charts/web/ci/good-values.yaml": "",
+	})
 	command(t, dir, args...).run().ran("broken error, lib skipped, needy pass reused, web--bad blocked")
 	succeeds(t, dir, "verify", "results").exits(0, "needy", "web--bad")
 
@@ -120,19 +118,8 @@ func TestShardsMergeIntoTheWhole(t *testing.T) {
 	dir := write(t, catalogue())
 	ref := serveRegistry(t, func() bool { return false })
 	for i, shard := range []string{"1/3", "3", "3/3"} {
-		p := command(
-			t,
-			dir,
-			"suite",
-			"--shard",
-			shard,
-			"--phases",
-			"install",
-			"--out",
-			fmt.Sprint("results/", i),
-			"--push",
-			ref,
-		)
+		p := command(t, dir, "suite", "--shard", shard, "--phases", "install", "--out", fmt.Sprint("results/", i),
+			"--push", ref)
 		p.Env = append(p.Env, "JOB_COMPLETION_INDEX=1")
 		p.run()
 		if i == 1 {
@@ -160,30 +147,18 @@ func TestSuiteOfAChange(t *testing.T) {
 		return command(t, dir, "suite", "--changed-since", "HEAD", "--phases", "install", "-o", "json").withGit().run()
 	}
 	since(files{"README.md": "harmless"}).exits(0).ran("")
-	since(
-		files{"facts.yaml": "apiVersion: rehearse/v1\nkind: Facts\n"},
-	).exits(2).
+	since(files{"facts.yaml": "apiVersion: rehearse/v1\nkind: Facts\n"}).exits(2).
 		ran("broken error, lib skipped, needy blocked, web--bad pass")
 	since(files{
 		"facts.yaml":                     content["facts.yaml"],
 		"charts/lib/templates/_more.tpl": "{{/* harmless */}}",
-		"charts/needy/templates/a.yaml": strings.ReplaceAll(
-			content["charts/needy/templates/a.yaml"],
-			"app: web",
-			"app: other",
-		),
+		"charts/needy/templates/a.yaml": strings.ReplaceAll(content["charts/needy/templates/a.yaml"], "app: web",
+			"app: other"),
 	}).exits(1).ran("lib skipped, needy blocked, web--bad pass")
 }
 
 func TestIndexedJobPassesARehearsal(t *testing.T) {
 	t.Parallel()
-	rehearse(
-		t,
-		chartOf(t, contentOf(t, "../../deploy/ci")["indexed-job.yaml"]),
-		"chart",
-		"--legs",
-		"apply",
-		"--phases",
-		"install",
-	).is(finding.Pass)
+	rehearse(t, chartOf(t, contentOf(t, "../../deploy/ci")["indexed-job.yaml"]), "chart", "--legs", "apply",
+		"--phases", "install").is(finding.Pass)
 }

@@ -32,16 +32,8 @@ func TestEachTagGoesByItsOwnHistory(t *testing.T) {
 		command(t, dir, "rollback", staging).run().refused("no earlier revision")
 
 		succeeds(t, dir, "publish", "blue", prod)
-		if changes := succeeds(
-			t,
-			dir,
-			"diff",
-			prod,
-		).exits(0, "red", "blue").
-			stdout; strings.Contains(
-			changes,
-			"green",
-		) {
+		if changes := succeeds(t, dir, "diff", prod).exits(0, "red", "blue").
+			stdout; strings.Contains(changes, "green") {
 			t.Errorf("prod is compared with staging:\n%s", changes)
 		}
 
@@ -110,17 +102,10 @@ func TestHistorySurvivesGarbageCollection(t *testing.T) {
 	address := freeAddress(t)
 	data := t.TempDir()
 	dir, ref := coloured(t, "red", "blue"), "oci://"+address+"/team/shop"
-	save(
-		t,
-		dir,
-		files{
-			"registry.yaml": fmt.Sprintf(
-				"{version: 0.1, storage: {filesystem: {rootdirectory: %q}}, http: {addr: %q}}",
-				data,
-				address,
-			),
-		},
-	)
+	save(t, dir, files{
+		"registry.yaml": fmt.Sprintf("{version: 0.1, storage: {filesystem: {rootdirectory: %q}}, http: {addr: %q}}",
+			data, address),
+	})
 
 	registry := exec.CommandContext(t.Context(), "docker-registry", "serve", dir+"/registry.yaml")
 	must(t, registry.Start())
@@ -163,7 +148,10 @@ func TestPublishingAgainRepairsOrFails(t *testing.T) {
 	must(t, err)
 
 	for i, blob := range blobs {
-		for j, damage := range []func(string) error{os.Remove, func(path string) error { return os.WriteFile(path, []byte("x"), 0o644) }} {
+		for j, damage := range []func(string) error{os.Remove, func(path string) error {
+			return os.WriteFile(path,
+				[]byte("x"), 0o644)
+		}} {
 			ref := fmt.Sprintf("./layout-%d-%d", i, j)
 			must(t, os.CopyFS(filepath.Join(dir, ref), os.DirFS(dir+"/whole")))
 			must(t, damage(filepath.Join(dir, ref, "blobs/sha256", filepath.Base(blob))))

@@ -30,11 +30,8 @@ func up(t *testing.T, dir string, args ...string) *rest.Config {
 		}
 	})
 
-	eventually(
-		t,
-		"the cluster is up",
-		func() bool { return strings.Contains(p.stderr.String(), "\n") && p.stdout.String() != "" },
-	)
+	eventually(t, "the cluster is up",
+		func() bool { return strings.Contains(p.stderr.String(), "\n") && p.stdout.String() != "" })
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(p.stdout.String()))
 	must(t, err)
 	return config
@@ -93,16 +90,11 @@ func TestManyWatchesMayEndAtOnce(t *testing.T) {
 		cancel()
 	}
 
-	events, err := maps.Watch(
-		t.Context(),
-		metav1.ListOptions{FieldSelector: "metadata.name=later", TimeoutSeconds: new(int64(60))},
-	)
+	events, err := maps.Watch(t.Context(),
+		metav1.ListOptions{FieldSelector: "metadata.name=later", TimeoutSeconds: new(int64(60))})
 	must(t, err)
-	_, err = maps.Create(
-		t.Context(),
-		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "later"}},
-		metav1.CreateOptions{},
-	)
+	_, err = maps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "later"}},
+		metav1.CreateOptions{})
 	must(t, err)
 	if (<-events.ResultChan()).Object == nil {
 		t.Error("watches no longer get events")
@@ -118,8 +110,7 @@ func TestPodStartsOnceItsClaimIsBound(t *testing.T) {
 	must(t, err)
 	b.put(
 		claim("data", "storageClassName: '',"),
-		deployment(
-			"db",
+		deployment("db",
 			append(mounts("persistentVolumeClaim: {claimName: data}"), "nodeName: "+nodes.Items[0].Name)...),
 	)
 	podIs := func(phase corev1.PodPhase) func() bool {
@@ -132,12 +123,8 @@ func TestPodStartsOnceItsClaimIsBound(t *testing.T) {
 
 	eventually(t, "the pod waits for its claim", podIs(corev1.PodPending))
 	b.put(
-		document(
-			"v1",
-			"PersistentVolume",
-			"disk",
-			"spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} }",
-		),
+		document("v1", "PersistentVolume", "disk",
+			"spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} }"),
 	)
 	eventually(t, "the pod runs", podIs(corev1.PodRunning))
 }

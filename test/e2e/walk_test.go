@@ -14,15 +14,8 @@ func TestExamplePlatform(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("../../examples/platform")))
-	w := walk(
-		t,
-		dir,
-		"apps",
-		"--phases",
-		"resync,uninstall",
-		"--out",
-		"out",
-	).rows("operators 1 Synced Healthy pass", "shop 2 Synced Healthy pass")
+	w := walk(t, dir, "apps", "--phases", "resync,uninstall", "--out", "out").
+		rows("operators 1 Synced Healthy pass", "shop 2 Synced Healthy pass")
 	w.is(finding.Pass).assumes("Secret", "shop-database")
 	w.assumes("Secret", "shop-tls")
 	if in := w.spec.Inputs.Sources; !w.spec.WavesOrdered || len(in) != 1 || in[0].Origin != "replaced" ||
@@ -35,14 +28,10 @@ func TestExamplePlatform(t *testing.T) {
 
 	text, err := os.ReadFile(filepath.Join(dir, "shop/deployment.yaml"))
 	must(t, err)
-	save(
-		t,
-		dir,
-		files{
-			"shop/deployment.yaml": strings.NewReplacer("shop-database", "shop-databse", "shop-tls", "shop-tsl").
-				Replace(string(text)),
-		},
-	)
+	save(t, dir, files{
+		"shop/deployment.yaml": strings.NewReplacer("shop-database", "shop-databse", "shop-tls", "shop-tsl").
+			Replace(string(text)),
+	})
 	w = walk(t, dir, "apps").rows("operators 1 Synced Healthy pass", "shop 2 Synced Progressing blocked")
 	f := w.is(finding.ResultBlocked, finding.MissingSecret, finding.MissingSecret).
 		finding(finding.MissingSecret, "shop-databse does not exist", "one called shop-database")
@@ -67,7 +56,8 @@ func needy(first, second int) files {
 func TestWhatALaterWaveBrings(t *testing.T) {
 	t.Parallel()
 	w := walk(t, platformOf(t, needy(1, 2)), "apps").
-		rows("key 1 Synced Progressing blocked", "kind 1 OutOfSync Missing blocked", "room 1 OutOfSync Missing blocked", "giver 2 Synced Healthy pass")
+		rows("key 1 Synced Progressing blocked", "kind 1 OutOfSync Missing blocked",
+			"room 1 OutOfSync Missing blocked", "giver 2 Synced Healthy pass")
 	w.is(finding.ResultBlocked, finding.WaveOrder, finding.WaveOrder, finding.WaveOrder)
 	for _, need := range []string{"example.com/v1 Widget", "Secret default/token", "namespace giver"} {
 		w.finding(finding.WaveOrder, need, "giver brings it in wave 2")
@@ -81,34 +71,23 @@ func TestWavesThatNothingWaitsFor(t *testing.T) {
 	for _, args := range [][]string{{"apps", "--order", "together"}, {"root.yaml"}} {
 		w := walk(t, dir, args...)
 		f := w.is(finding.ResultWatch, finding.WavesIgnored).
-			finding(finding.WavesIgnored, "kind needs the CRD of Widget.example.com from giver", "room needs the namespace giver")
+			finding(finding.WavesIgnored, "kind needs the CRD of Widget.example.com from giver",
+				"room needs the namespace giver")
 		if w.spec.WavesOrdered || len(w.spec.Races) != 3 {
 			t.Errorf("%v: ordered %t, races %+v", args, w.spec.WavesOrdered, w.spec.Races)
 		}
 
 		if len(args) == 1 {
 			// The whole folder holds the children too, and they are still the parent's.
-			w = walk(
-				t,
-				dir,
-				append(
-					pasted(t, f),
-					".",
-					"--phases",
-					"uninstall",
-				)...).rows("root 0 Synced Healthy pass", "giver 1 Synced Healthy pass",
-				"key 2 Synced Healthy pass", "kind 2 Synced Healthy pass", "room 2 Synced Healthy pass")
+			w = walk(t, dir, append(pasted(t, f), ".", "--phases", "uninstall")...).
+				rows("root 0 Synced Healthy pass", "giver 1 Synced Healthy pass",
+					"key 2 Synced Healthy pass", "kind 2 Synced Healthy pass", "room 2 Synced Healthy pass")
 			if apps := w.spec.Applications; !w.spec.WavesOrdered || apps[1].Step >= apps[2].Step ||
 				apps[1].Parent != "root" {
 				t.Errorf("the parent did not wait: %+v", apps)
 			}
-			walk(
-				t,
-				platformOf(t, needy(1, 2)),
-				append(
-					pasted(t, f),
-					"root.yaml",
-				)...).is(finding.ResultBlocked, finding.WaveOrder, finding.WaveOrder, finding.WaveOrder)
+			walk(t, platformOf(t, needy(1, 2)), append(pasted(t, f), "root.yaml")...).
+				is(finding.ResultBlocked, finding.WaveOrder, finding.WaveOrder, finding.WaveOrder)
 		}
 	}
 }
@@ -124,17 +103,9 @@ func TestWebhooksAcrossApplications(t *testing.T) {
 		})
 	}
 
-	walk(
-		t,
-		set(1, 3),
-		"apps",
-	).is(finding.ResultBlocked, finding.WaveOrder).
+	walk(t, set(1, 3), "apps").is(finding.ResultBlocked, finding.WaveOrder).
 		finding(finding.WaveOrder, "Service server/hook", "server brings it in wave 3")
-	walk(
-		t,
-		set(2, 1),
-		"apps",
-	).is(finding.ResultWatch, finding.ApplicationRace).
+	walk(t, set(2, 1), "apps").is(finding.ResultWatch, finding.ApplicationRace).
 		finding(finding.ApplicationRace, "user needs the webhook guard.example.com from guard")
 }
 
@@ -149,20 +120,17 @@ func TestOwnersAndProjects(t *testing.T) {
 			application("wide", 0, inTeam...),
 			application("away", 0, inTeam...),
 			application("lost", 0, "project: default", "project: taem"),
-			application(
-				"other",
-				0,
+			application("other", 0,
 				append(inTeam, platformURL, "https://git.example/other.git", "namespace: other", "namespace: fine")...),
 			application("plugin", 0, "path: plugin", "path: plugin, plugin: {name: sops}"),
-			document(
-				"argoproj.io/v1alpha1",
-				"AppProject",
-				"team",
+			document("argoproj.io/v1alpha1", "AppProject", "team",
 				"spec: {sourceRepos: ["+platformURL+"], destinations: ["+
-					"{server: 'https://kubernetes.*', namespace: fine}, {name: in-cluster, namespace: wide}, {server: 'https://prod.example', namespace: away}]}",
+					"{server: 'https://kubernetes.*', namespace: fine}, {name: in-cluster, namespace: wide}, "+
+					"{server: 'https://prod.example', namespace: away}]}",
 			),
 		),
-		"sources.yaml":   "sources: [{repoURL: " + platformURL + ", use: .}, {repoURL: https://git.example/other, use: .}]",
+		"sources.yaml": "sources: [{repoURL: " + platformURL + ", use: .}, " +
+			"{repoURL: https://git.example/other, use: .}]",
 		"a/all.yaml":     configMap("shared, namespace: default", "owner: a"),
 		"b/all.yaml":     configMap("shared, namespace: default", "owner: b"),
 		"fine/all.yaml":  configMap("fine", ""),
@@ -193,12 +161,7 @@ func TestCycleOfParents(t *testing.T) {
 	t.Parallel()
 	home := func(name string) string { return application(name, 0, "namespace: "+name, "namespace: argocd") }
 	dir := platformOf(t, files{"one/app.yaml": home("two"), "two/app.yaml": home("one"), "self/app.yaml": home("self")})
-	walk(
-		t,
-		dir,
-		"two",
-		"self",
-	).is(finding.ResultBlocked, finding.ParentCycle).
+	walk(t, dir, "two", "self").is(finding.ResultBlocked, finding.ParentCycle).
 		finding(finding.ParentCycle, "one → two → one")
 }
 
@@ -230,38 +193,29 @@ func TestDestinationsHaveTheirOwnFacts(t *testing.T) {
 	t.Parallel()
 	dir := platformOf(t, files{
 		"fleet.yaml": fleet,
-		"clusters.yaml": "kind: Clusters\nclusters:\n- {name: dev, server: https://dev.example, labels: {fleet: 'yes'}, facts: [small.yaml]}\n" +
-			"- {name: prod, server: https://prod.example, labels: {fleet: 'yes'}, facts: [small.yaml]}\n- {name: lab}\n",
+		"clusters.yaml": "kind: Clusters\nclusters:\n" +
+			"- {name: dev, server: https://dev.example, labels: {fleet: 'yes'}, facts: [small.yaml]}\n" +
+			"- {name: prod, server: https://prod.example, labels: {fleet: 'yes'}, facts: [small.yaml]}\n" +
+			"- {name: lab}\n",
 		"small.yaml":                      "storageClasses: [{name: small}]",
 		"tiers/eu/prod.yaml":              "{name: prod, class: large}",
 		"services/web/templates/all.yaml": claim("data", "storageClassName: {{ .Values.class }},"),
 	})
 
 	args := []string{"fleet.yaml", "--clusters", "clusters.yaml", "--phases", "install"}
-	w := walk(
-		t,
-		dir,
-		append(
-			args,
-			"--suggest-facts",
-			"needed.yaml",
-		)...).rows("web-dev 0 Synced Healthy pass", "web-hub 0 Synced Progressing blocked", "web-prod 0 Synced Progressing blocked")
-	if f := w.finding(
-		finding.MissingStorageClass,
-		"large",
-	); f.Destination != "prod" ||
+	w := walk(t, dir,
+		append(args, "--suggest-facts", "needed.yaml")...,
+	).rows("web-dev 0 Synced Healthy pass", "web-hub 0 Synced Progressing blocked",
+		"web-prod 0 Synced Progressing blocked")
+	if f := w.finding(finding.MissingStorageClass, "large"); f.Destination != "prod" ||
 		place(f) != "services/web/templates/all.yaml:4 (class)" {
 		t.Errorf("on %s at %s", f.Destination, place(f))
 	}
 
 	walk(t, dir, append(args, "--facts", "needed.yaml")...).is(finding.Pass)
-	contains(
-		t,
-		fmt.Sprint(
-			walk(t, dir, append(args, "--destination", "dev")...).rows("web-dev 0 Synced Healthy pass").spec.NotCovered,
-		),
-		"web-hub, web-prod",
-	)
+	contains(t, fmt.Sprint(
+		walk(t, dir, append(args, "--destination", "dev")...).rows("web-dev 0 Synced Healthy pass").spec.NotCovered,
+	), "web-hub, web-prod")
 }
 
 func TestSuggestedFactsClearTheirFindings(t *testing.T) {
@@ -296,9 +250,7 @@ func TestDayTwoOfASet(t *testing.T) {
 		"namespace: argocd, finalizers: [resources-finalizer.argocd.argoproj.io]",
 	}
 	dir := repositoryOf(t, files{
-		"root.yaml": parent(
-			"root",
-		),
+		"root.yaml":     parent("root"),
 		"apps/web.yaml": application("web", 0),
 		"apps/old.yaml": application("old", 0, cascading...),
 		"web/all.yaml":  deployment("web"),
@@ -308,15 +260,11 @@ func TestDayTwoOfASet(t *testing.T) {
 	run := func(args ...string) walked {
 		return walkCommand(t, dir, append(args, "root.yaml", "--offline")...).withGit().run().walked()
 	}
-	save(
-		t,
-		dir,
-		files{
-			"web/more.yaml": configMap("more", ""),
-			"apps/new.yaml": application("new", 0),
-			"new/all.yaml":  configMap("new", ""),
-		},
-	)
+	save(t, dir, files{
+		"web/more.yaml": configMap("more", ""),
+		"apps/new.yaml": application("new", 0),
+		"new/all.yaml":  configMap("new", ""),
+	})
 	w := run("--from", "main")
 	w.is(finding.Pass)
 	if w.spec.Inputs.Sources[0].Origin != "working-tree" || w.spec.Applications[3].ObjectCount != 2 ||
@@ -324,17 +272,13 @@ func TestDayTwoOfASet(t *testing.T) {
 		t.Errorf("%+v", w.spec)
 	}
 
-	save(
-		t,
-		dir,
-		files{
-			"web/all.yaml":           strings.ReplaceAll(deployment("web"), "app: web", "app: shop"),
-			"apps/old.yaml":          "",
-			"new/all.yaml":           "",
-			"new/Chart.yaml":         "{apiVersion: v2, name: new, version: 1.0.0}",
-			"new/templates/all.yaml": secret("key", "k: {{ randAlphaNum 20 }}"),
-		},
-	)
+	save(t, dir, files{
+		"web/all.yaml":           strings.ReplaceAll(deployment("web"), "app: web", "app: shop"),
+		"apps/old.yaml":          "",
+		"new/all.yaml":           "",
+		"new/Chart.yaml":         "{apiVersion: v2, name: new, version: 1.0.0}",
+		"new/templates/all.yaml": secret("key", "k: {{ randAlphaNum 20 }}"),
+	})
 	w = run("--from", "main")
 	w.is(finding.ResultBlocked, finding.ImmutableField, finding.CredentialChanges, finding.KeptObjectLost).
 		finding(finding.CredentialChanges, "randAlphaNum")
@@ -345,21 +289,13 @@ func TestDayTwoOfASet(t *testing.T) {
 
 func TestWhatAWalkCannotKnow(t *testing.T) {
 	t.Parallel()
-	dir := repositoryOf(
-		t,
+	dir := repositoryOf(t,
 		files{"web/all.yaml": configMap("web", ""), "away/all.yaml": configMap("away", ""), "apps/all.yaml": join(
-			application(
-				"web",
-				0,
-				"path: web",
-				"path: web, targetRevision: mian",
-			),
+			application("web", 0, "path: web", "path: web, targetRevision: mian"),
 			application("away", 0, "namespace: argocd", "namespace: team"),
-			document(
-				"argoproj.io/v1alpha1",
-				"AppProject",
-				"default, namespace: argocd",
-				"spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: '*'}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}",
+			document("argoproj.io/v1alpha1", "AppProject", "default, namespace: argocd",
+				"spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: '*'}], "+
+					"clusterResourceWhitelist: [{group: '*', kind: '*'}]}",
 			),
 		)},
 	)
@@ -374,13 +310,31 @@ func TestBadSets(t *testing.T) {
 		set   string
 		words []string
 	}{
-		"a misspelt key":       {application("web", 0, "syncPolicy", "syncPolcy"), []string{"apps.yaml:8", "Application web", `"syncPolicy"`}},
-		"no destination":       {application("web", 0, "server: https://kubernetes.default.svc,", ""), []string{"apps.yaml", "web needs exactly one of"}},
-		"a wrong version":      {application("web", 0, "v1alpha1", "v1"), []string{"apps.yaml", "argoproj.io/v1,", "Write argoproj.io/v1alpha1"}},
-		"a name twice":         {join(application("web", 0), application("web", 0, "path: web", "path: other")), []string{"each define the Application web"}},
+		"a misspelt key": {
+			application("web", 0, "syncPolicy", "syncPolcy"),
+			[]string{"apps.yaml:8", "Application web", `"syncPolicy"`},
+		},
+		"no destination": {
+			application("web", 0, "server: https://kubernetes.default.svc,", ""),
+			[]string{"apps.yaml", "web needs exactly one of"},
+		},
+		"a wrong version": {
+			application("web", 0, "v1alpha1", "v1"),
+			[]string{"apps.yaml", "argoproj.io/v1,", "Write argoproj.io/v1alpha1"},
+		},
+		"a name twice": {
+			join(application("web", 0), application("web", 0, "path: web", "path: other")),
+			[]string{"each define the Application web"},
+		},
 		"nothing of Argo CD's": {configMap("web", ""), []string{"no Application"}},
-		"a source elsewhere":   {application("web", 0, platformURL, "https://git.example/far.git"), []string{"Application web", "far.git", "--offline"}},
-		"another generator":    {strings.Replace(fleet, "- list: {elements", "- pullRequest: {}\n    - list: {elements", 1), []string{"ApplicationSet fleet", "pullRequest generator is not supported"}},
+		"a source elsewhere": {
+			application("web", 0, platformURL, "https://git.example/far.git"),
+			[]string{"Application web", "far.git", "--offline"},
+		},
+		"another generator": {
+			strings.Replace(fleet, "- list: {elements", "- pullRequest: {}\n    - list: {elements", 1),
+			[]string{"ApplicationSet fleet", "pullRequest generator is not supported"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

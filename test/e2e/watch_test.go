@@ -61,13 +61,10 @@ func (w *watching) end() {
 
 func TestWatchFollowsChartAndValues(t *testing.T) {
 	t.Parallel()
-	dir := write(
-		t,
-		files{
-			"chart/templates/all.yaml": deployment("web", "serviceAccountName: {{ .Values.account }}"),
-			"values.yaml":              "account: default",
-		},
-	)
+	dir := write(t, files{
+		"chart/templates/all.yaml": deployment("web", "serviceAccountName: {{ .Values.account }}"),
+		"values.yaml":              "account: default",
+	})
 	w := watch(t, dir, "-f", "values.yaml", "--legs", "helm,argocd")
 	w.next().is(finding.Pass)
 	w.save("values.yaml", "account: ghost")
@@ -84,21 +81,14 @@ func TestWatchFollowsChartAndValues(t *testing.T) {
 func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 	t.Parallel()
 	builtin := func(labels string) string {
-		return document(
-			"rbac.authorization.k8s.io/v1",
-			"ClusterRole",
-			"system:heapster, labels: { "+labels+" }, "+strings.TrimPrefix(hook("", "pre-install"), ", "),
-		)
+		return document("rbac.authorization.k8s.io/v1", "ClusterRole",
+			"system:heapster, labels: { "+labels+" }, "+strings.TrimPrefix(hook("", "pre-install"), ", "))
 	}
 	messy := join(
 		crd("example.com", "Widget"),
 		document("rbac.authorization.k8s.io/v1", "ClusterRole", "mine"),
 		claim("data", ""),
-		webhook(
-			"mine",
-			"{url: 'https://webhook.invalid/'}",
-			"limitranges",
-		),
+		webhook("mine", "{url: 'https://webhook.invalid/'}", "limitranges"),
 		configMap("held, finalizers: [example.com/hold]", "a: b"),
 		builtin("touched: here"),
 	)
@@ -117,8 +107,7 @@ func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 		t.Errorf("the legs hold only %d objects between them", len(owners))
 	}
 
-	w.save(
-		"chart/templates/all.yaml",
+	w.save("chart/templates/all.yaml",
 		`{{ if or (.Capabilities.APIVersions.Has "example.com/v1") (lookup "v1" "PersistentVolume" "" "").items
   (dig "metadata" "labels" "touched" "" (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "system:heapster")) }}{{ fail "leftovers" }}{{ end }}`+"\n"+
 			join(

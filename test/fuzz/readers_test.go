@@ -26,8 +26,10 @@ import (
 // A file either reads, and can then be used without a panic, or is refused by its name.
 func FuzzFiles(f *testing.F) {
 	for _, seed := range []string{
-		"nodes: [{count: 2, labels: {a: b}, taints: [{key: k, effect: NoSchedule}], allocatable: {cpu: '2'}}]\nsecrets: [{namespace: a, name: b, keys: [tls.crt]}]\ncrds: [{group: a.b, kind: C, versions: [v1]}]",
-		"waivers: [{rule: no-cause, reason: r, object: {name: '*'}}]\ncharts: {a: {legs: [helm]}}", "name: p\nchart: {ref: c, sha256: d}\nbases: [{name: a, default: true}]",
+		"nodes: [{count: 2, labels: {a: b}, taints: [{key: k, effect: NoSchedule}], allocatable: {cpu: '2'}}]\n" +
+			"secrets: [{namespace: a, name: b, keys: [tls.crt]}]\ncrds: [{group: a.b, kind: C, versions: [v1]}]",
+		"waivers: [{rule: no-cause, reason: r, object: {name: '*'}}]\ncharts: {a: {legs: [helm]}}", "name: p\nchart: " +
+			"{ref: c, sha256: d}\nbases: [{name: a, default: true}]",
 		"kind: Variant\nspec: {targetFacts: {requiredSecrets: [{name: a, keys: [b]}]}}", "\xff\xfek\x00:\x00", "apiVersion: rehearse/v1\nkind: ChartReceipt\nspec: {result: pass}", "kind: Render\nobjects: [{file: ../x}]",
 	} {
 		f.Add([]byte(seed))
@@ -52,10 +54,8 @@ func FuzzFiles(f *testing.F) {
 		})
 
 		named(waiver.FileName, func(path string) error { _, err := waiver.Read(path); return err })
-		named(
-			packagefile.FileName,
-			func(path string) error { _, err := packagefile.Select(path, packagefile.Choice{}); return err },
-		)
+		named(packagefile.FileName,
+			func(path string) error { _, err := packagefile.Select(path, packagefile.Choice{}); return err })
 		named(bundle.IndexFile, func(string) error { _, _, err := bundle.Read(dir); return err })
 		named(receipt.FileName, func(path string) error {
 			stored, err := receipt.Open(path)
@@ -69,8 +69,11 @@ func FuzzFiles(f *testing.F) {
 
 func FuzzManifests(f *testing.F) {
 	f.Add(
-		"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a, annotations: {helm.sh/hook: test}}\nspec: {replicas: 2, template: {spec: {containers: [{name: a, volumeMounts: [{subPathExpr: $(A)}]}]}}}\n---\n" +
-			"{kind: List, items: [{apiVersion: v1, kind: Secret, data: {a: Yg==}, stringData: {b: 1}}, {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {versions: [{name: v1}]}}]}",
+		"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a, annotations: {helm.sh/hook: test}}\n" +
+			"spec: {replicas: 2, " +
+			"template: {spec: {containers: [{name: a, volumeMounts: [{subPathExpr: $(A)}]}]}}}\n---\n" +
+			"{kind: List, items: [{apiVersion: v1, kind: Secret, data: {a: Yg==}, stringData: {b: 1}}, " +
+			"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {versions: [{name: v1}]}}]}",
 	)
 	f.Fuzz(func(t *testing.T, text string) {
 		manifests, _ := manifest.Parse("f", text)

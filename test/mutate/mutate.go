@@ -64,10 +64,8 @@ func references(objects []*object.Object) (all []reference) {
 				kind, _ = around["kind"].(string)
 			}
 
-			to := slices.IndexFunc(
-				objects,
-				func(other *object.Object) bool { return is && other.GetKind() == kind && other.GetName() == value },
-			)
+			to := slices.IndexFunc(objects,
+				func(other *object.Object) bool { return is && other.GetKind() == kind && other.GetName() == value })
 			if to >= 0 && around["optional"] != true {
 				all = append(all, reference{from, to, keysUsed(o, path, around)})
 			}
@@ -145,12 +143,8 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 
 		for _, path := range selectors(o) {
 			key := slices.Sorted(maps.Keys(path.Get(o.Object).(map[string]any)))[0]
-			add(
-				Reselect,
-				index,
-				path.String(),
-				func(o *object.Object) { path.Get(o.Object).(map[string]any)[key] = "other" },
-			)
+			add(Reselect, index, path.String(),
+				func(o *object.Object) { path.Get(o.Object).(map[string]any)[key] = "other" })
 		}
 
 		if fields := changeable(o); len(fields) > 0 {
@@ -167,19 +161,10 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 
 func selectors(o *object.Object) []object.Path {
 	return slices.DeleteFunc([]object.Path{
-		object.Fields(
-			"spec",
-			"selector",
-			"matchLabels",
-		),
+		object.Fields("spec", "selector", "matchLabels"),
 		object.Fields("spec", "selector"),
 		object.Fields("spec", "podSelector", "matchLabels"),
-		object.Fields(
-			"spec",
-			"template",
-			"spec",
-			"nodeSelector",
-		),
+		object.Fields("spec", "template", "spec", "nodeSelector"),
 		object.Fields("spec", "template", "metadata", "labels"),
 	}, func(path object.Path) bool {
 		labels, _ := path.Get(o.Object).(map[string]any)
@@ -220,10 +205,8 @@ func another(value any) any {
 // Sample takes up to n mutants, the sorts in turn.
 func Sample(all []Mutant, n int, random *rand.Rand) (some []Mutant) {
 	all = slices.Clone(all)
-	slices.SortFunc(
-		all,
-		func(a, b Mutant) int { return strings.Compare(fmt.Sprint(a.Sort, a.What), fmt.Sprint(b.Sort, b.What)) },
-	)
+	slices.SortFunc(all,
+		func(a, b Mutant) int { return strings.Compare(fmt.Sprint(a.Sort, a.What), fmt.Sprint(b.Sort, b.What)) })
 	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	for turn := 0; len(some) < n && len(all) > 0; turn++ {
 		if i := slices.IndexFunc(all, func(m Mutant) bool { return m.Sort == Sorts[turn%len(Sorts)] }); i >= 0 {

@@ -77,21 +77,11 @@ func Stock(binary, dir string, setenv func(name, value string)) (*Server, error)
 	defer setenv("TMPDIR", temporary)
 
 	// These are its command's defaults. Without the last, it would not use its cache of refs.
-	cache := repocache.NewCache(
-		cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)),
-		24*time.Hour,
-		3*time.Minute,
-		10*time.Second,
-	)
-	server, err := stock.NewServer(
-		metrics.NewMetricsServer(),
-		cache,
-		nil,
-		repository.RepoServerInitConstants{ParallelismLimit: int64(2 * runtime.GOMAXPROCS(0))},
-		git.NoopCredsStore{},
-		"",
-		false,
-	)
+	cache := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), 24*time.Hour, 3*time.Minute,
+		10*time.Second)
+	server, err := stock.NewServer(metrics.NewMetricsServer(), cache, nil,
+		repository.RepoServerInitConstants{ParallelismLimit: int64(2 * runtime.GOMAXPROCS(0))}, git.NoopCredsStore{},
+		"", false)
 	if err != nil {
 		return nil, err
 	}
