@@ -55,9 +55,8 @@ func newMonorepo(parent string, applications int) (*monorepo, error) {
 		switch i % 3 {
 		case 0:
 			content[source.Path+"/values.yaml"] = fmt.Sprint("replicas: ", i)
-			source.Path, source.Helm = "chart", &v1alpha1.ApplicationSourceHelm{
-				ValueFiles: []string{"../" + source.Path + "/values.yaml"},
-			}
+			source.Helm = &v1alpha1.ApplicationSourceHelm{ValueFiles: []string{"../" + source.Path + "/values.yaml"}}
+			source.Path = "chart"
 		case 1:
 			content[source.Path+"/kustomization.yaml"] = fmt.Sprintf(
 				"resources: [../../base]\nreplicas: [{name: web, count: %d}]",
@@ -85,10 +84,9 @@ func newMonorepo(parent string, applications int) (*monorepo, error) {
 	}
 
 	for name, text := range content {
-		if err := errors.Join(
-			os.MkdirAll(filepath.Dir(filepath.Join(m.dir, name)), 0o755),
-			os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0o644),
-		); err != nil {
+		path := filepath.Join(m.dir, name)
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -100,18 +98,13 @@ func newMonorepo(parent string, applications int) (*monorepo, error) {
 func appName(i int) string { return fmt.Sprint("app-", i) }
 
 func (m *monorepo) git(args ...string) (string, error) {
-	out, err := exec.Command("git",
-		append([]string{
-			"-C",
-			m.dir,
-			"-c",
-			"user.name=bench",
-			"-c",
-			"user.email=bench@example.invalid",
-			"-c",
-			"gc.auto=0",
-		}, args...)...).
-		Output()
+	options := []string{
+		"-C", m.dir,
+		"-c", "user.name=bench",
+		"-c", "user.email=bench@example.invalid",
+		"-c", "gc.auto=0",
+	}
+	out, err := exec.Command("git", append(options, args...)...).Output()
 	return strings.TrimSpace(string(out)), err
 }
 
@@ -136,8 +129,7 @@ func (m *monorepo) affected(binary string) (float64, error) {
 
 		start := time.Now()
 		out, err := exec.Command(binary, "affected", "--repo", m.dir, "--base", m.before, "--head", m.head,
-			"--cache-dir", m.dir+".cache").
-			CombinedOutput()
+			"--cache-dir", m.dir+".cache").CombinedOutput()
 		took := time.Since(start).Seconds()
 		if err != nil || !strings.HasPrefix(string(out), fmt.Sprintf("0 of %d Applications", len(m.sources))) {
 			return 0, fmt.Errorf("affected said (%w): %.500s", err, out)
@@ -145,37 +137,40 @@ func (m *monorepo) affected(binary string) (float64, error) {
 
 		if strings.Contains(string(out), ", 0 rendered") {
 			return took, nil
-		} else if _, warm := os.Stat(m.dir + ".warm"); warm == nil || os.WriteFile(m.dir+".warm", nil, 0o600) != nil {
+		}
+
+		// Only the first run may render. A marker file records that it has happened.
+		marker := m.dir + ".warm"
+		_, err = os.Stat(marker)
+		wasWarm := err == nil
+		if wasWarm || os.WriteFile(marker, nil, 0o600) != nil {
 			return 0, fmt.Errorf("a warm run rendered: %s", out)
 		}
 	}
 }
 
-// askAll makes the controller's calls for each Application, 20 at a time as it does, and returns the seconds.
-// One call asks the git server for the branch, and the others take the repo-server's word.
+// askAll makes the calls of Argo CD's controller for each Application, 20 at a time as the controller does, and
+// returns the seconds. The first call asks the git server for the branch, and the others use the cached revision.
 func (m *monorepo) askAll(server *reposerver.Server, annotated bool) (float64, error) {
 	ask := func(i int) error {
 		q := reposerver.Request(appName(i), m.sources[i])
 		ctx := context.Background()
 		q.NoRevisionCache = i == 0
 		if annotated {
-			if _, err := server.UpdateRevisionForPaths(ctx, &apiclient.UpdateRevisionForPathsRequest{
-				Repo:            q.Repo,
-				Revision:        q.Revision,
-				SyncedRevision:  m.before,
-				NoRevisionCache: q.NoRevisionCache,
-				Paths: []string{
-					fmt.Sprint("services/", i),
-					"chart",
-					"base",
-				},
+			_, err := server.UpdateRevisionForPaths(ctx, &apiclient.UpdateRevisionForPathsRequest{
+				Repo:              q.Repo,
+				Revision:          q.Revision,
+				SyncedRevision:    m.before,
+				NoRevisionCache:   q.NoRevisionCache,
+				Paths:             []string{fmt.Sprint("services/", i), "chart", "base"},
 				AppLabelKey:       q.AppLabelKey,
 				AppName:           q.AppName,
 				Namespace:         q.Namespace,
 				ApplicationSource: q.ApplicationSource,
 				KubeVersion:       q.KubeVersion,
 				TrackingMethod:    q.TrackingMethod,
-			}); err != nil {
+			})
+			if err != nil {
 				return err
 			}
 		}

@@ -17,7 +17,8 @@ import (
 // programs is where the unmodified programs are, and kwok's stages.
 type programs struct{ bin, stages string }
 
-type plane struct {
+// peerCluster is the control plane of one of the peer's legs.
+type peerCluster struct {
 	*stock.Plane
 	stages string
 }
@@ -42,20 +43,22 @@ type release struct {
 
 // peer is the seconds that the fastest script of stock programs takes for the legs helm and apply, side by side.
 // It gets every advantage that a flag can give, and does less: kwok readies any pod, no hook runs, no webhook is
-// called,
-// and nothing is compared.
+// called, and nothing is compared.
 func (s programs) peer(r release) (float64, error) {
 	var legs errgroup.Group
-	var planes []*plane
+	var clusters []*peerCluster
 	start := time.Now()
-	for _, deliver := range []func(*plane, release) error{(*plane).helmInstall, (*plane).kubectlApply} {
+	for _, deliver := range []func(*peerCluster, release) error{
+		(*peerCluster).helmInstall,
+		(*peerCluster).kubectlApply,
+	} {
 		started, err := stock.New(s.bin)
 		if err != nil {
 			return 0, err
 		}
 
-		p := &plane{started, s.stages}
-		planes = append(planes, p)
+		p := &peerCluster{started, s.stages}
+		clusters = append(clusters, p)
 		legs.Go(func() error {
 			if err := p.startCluster(r.namespace); err != nil {
 				return err
@@ -66,21 +69,20 @@ func (s programs) peer(r release) (float64, error) {
 
 	err := legs.Wait()
 	took := time.Since(start)
-	for _, p := range planes {
+	for _, p := range clusters {
 		p.Stop()
 	}
 	return took.Seconds(), err
 }
 
-func (p *plane) startCluster(namespace string) error {
-	if err := p.StartAPIServer(
-		[]string{"--unsafe-no-fsync", "--heartbeat-interval=5", "--election-timeout=25"},
-		[]string{
-			"--enable-priority-and-fairness=false",
-			"--allow-privileged",
-			"--disable-admission-plugins=TaintNodesByCondition,MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
-		},
-	); err != nil {
+func (p *peerCluster) startCluster(namespace string) error {
+	etcdFlags := []string{"--unsafe-no-fsync", "--heartbeat-interval=5", "--election-timeout=25"}
+	apiServerFlags := []string{
+		"--enable-priority-and-fairness=false",
+		"--allow-privileged",
+		"--disable-admission-plugins=TaintNodesByCondition,MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+	}
+	if err := p.StartAPIServer(etcdFlags, apiServerFlags); err != nil {
 		return err
 	}
 
@@ -92,14 +94,21 @@ func (p *plane) startCluster(namespace string) error {
 		"--kube-api-burst=1000",
 	}
 	kwok := []string{"--kubeconfig=kubeconfig", "--manage-all-nodes", "--cidr=127.128.0.1/16", "--node-ip=127.0.0.1"}
-	for _, stage := range []string{"node/fast/node-initialize", "pod/fast/pod-ready", "pod/fast/pod-complete", "pod/fast/pod-delete"} {
+	for _, stage := range []string{
+		"node/fast/node-initialize",
+		"pod/fast/pod-ready",
+		"pod/fast/pod-complete",
+		"pod/fast/pod-delete",
+	} {
 		kwok = append(kwok, "--config="+filepath.Join(p.stages, "kustomize", "stage", stage+".yaml"))
 	}
 
 	for program, args := range map[string][]string{
 		"kube-controller-manager": append(slices.Clone(alone),
-			"--controllers=serviceaccount,deployment,replicaset,statefulset,daemonset,job,persistentvolume-binder,garbagecollector"),
-		"kube-scheduler": alone, "kwok": kwok,
+			"--controllers=serviceaccount,deployment,replicaset,statefulset,daemonset,job,"+
+				"persistentvolume-binder,garbagecollector"),
+		"kube-scheduler": alone,
+		"kwok":           kwok,
 	} {
 		if err := p.Start(program, args...); err != nil {
 			return err
@@ -121,7 +130,7 @@ func (p *plane) startCluster(namespace string) error {
 	return err
 }
 
-func (p *plane) helmInstall(r release) error {
+func (p *peerCluster) helmInstall(r release) error {
 	_, err := p.run(nil, "helm", slices.Concat(
 		[]string{"install", r.name, "-n", r.namespace, "--wait", "--timeout=2m", "--qps=1000", "--burst-limit=1000",
 			"--disable-openapi-validation", "--no-hooks"},
@@ -130,23 +139,15 @@ func (p *plane) helmInstall(r release) error {
 	return err
 }
 
-func (p *plane) kubectlApply(r release) error {
+func (p *peerCluster) kubectlApply(r release) error {
 	render, err := p.run(nil, "helm",
 		slices.Concat([]string{"template", r.name, "-n", r.namespace, "--include-crds", "--no-hooks"}, r.chart)...)
 	if err != nil {
 		return err
 	}
-	if _, err := p.run(
-		render,
-		"kubectl",
-		"apply",
-		"--server-side",
-		"--validate=false",
-		"-n",
-		r.namespace,
-		"-f",
-		"-",
-	); err != nil {
+
+	_, err = p.run(render, "kubectl", "apply", "--server-side", "--validate=false", "-n", r.namespace, "-f", "-")
+	if err != nil {
 		return err
 	}
 
@@ -166,7 +167,7 @@ func (p *plane) kubectlApply(r release) error {
 	return err
 }
 
-func (p *plane) run(stdin []byte, program string, args ...string) ([]byte, error) {
+func (p *peerCluster) run(stdin []byte, program string, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
 	command := p.Command(program, args...)
 	command.Stdin = bytes.NewReader(stdin)

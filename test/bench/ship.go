@@ -43,27 +43,28 @@ func (b *bench) ship() (float64, error) {
 	address := "127.0.0.1:" + stock.FreePort()
 	config := filepath.Join(dir, "config.yml")
 	registry := exec.Command("docker-registry", "serve", config)
-	if err := errors.Join(
-		os.WriteFile(config, fmt.Appendf(
-			nil,
-			"version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n",
-			dir,
-			address,
-		), 0o600),
-		registry.Start(),
-	); err != nil {
+	settings := fmt.Appendf(nil, "version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: %q}\n",
+		dir, address)
+	if err := errors.Join(os.WriteFile(config, settings, 0o600), registry.Start()); err != nil {
 		return 0, fmt.Errorf("%w. Install Debian's docker-registry", err)
 	}
-	defer func() { _, _ = registry.Process.Kill(), registry.Wait() }()
+	defer func() {
+		_ = registry.Process.Kill()
+		_ = registry.Wait()
+	}()
+
 	if err := stock.AwaitOK("http://"+address+"/v2/", nil); err != nil {
 		return 0, err
 	}
 
 	out := filepath.Join(dir, "out")
 	start := time.Now()
-	for _, args := range [][]string{append([]string{"render", "--out", out}, b.data.Consul(b.data.ConsulSecrets())...), {"publish", out, "oci://" + address + "/consul"}} {
-		if said, err := exec.Command(b.binary, args...).CombinedOutput(); err != nil {
-			return 0, fmt.Errorf("%s: %w: %s", args[0], err, said)
+	for _, args := range [][]string{
+		append([]string{"render", "--out", out}, b.data.Consul(b.data.ConsulSecrets())...),
+		{"publish", out, "oci://" + address + "/consul"},
+	} {
+		if output, err := exec.Command(b.binary, args...).CombinedOutput(); err != nil {
+			return 0, fmt.Errorf("%s: %w: %s", args[0], err, output)
 		}
 	}
 	return time.Since(start).Seconds(), nil

@@ -5,10 +5,15 @@ import "fmt"
 // printTable sets each median beside its target. A measure that was not taken is 0, and its row is left out.
 func printTable(median func(name string) float64) {
 	row := func(what, measured, target string, taken, met bool) {
-		if taken {
-			fmt.Printf("| %s | %s | %s | %s |\n", what, measured, target,
-				map[bool]string{true: "yes", false: "no"}[met])
+		if !taken {
+			return
 		}
+
+		answer := "no"
+		if met {
+			answer = "yes"
+		}
+		fmt.Printf("| %s | %s | %s | %s |\n", what, measured, target, answer)
 	}
 
 	unit := median("B")
@@ -50,10 +55,12 @@ func printTable(median func(name string) float64) {
 	growth("`walk`, 100 Applications against 10", "walk 10", "walk 100", "%.1f s")
 	inB("Consul, `render` and `publish`", "ship", 1)
 	growth("`render`, 5,000 objects against 500", "render 500", "render 5000", "%.2f s")
+
 	ours := median("render 5000")
 	helm := median("render by helm")
 	row("the same against `helm template`", fmt.Sprintf("%.2f s against %.2f s, %.1f times", ours, helm, ours/helm),
 		"at most 10 times", helm > 0, ours <= 10*helm)
+
 	faster := func(what, name string, least float64) {
 		ours := median("monorepo serve")
 		stock := median(name)

@@ -30,13 +30,18 @@ func (b *bench) watch(warm bool) (float64, error) {
 		data, err := os.ReadFile(b.data.Chart(name))
 		return errors.Join(err, userfile.WriteWhole(file, data, 0o644))
 	}
+
 	command := exec.Command(b.binary, "chart", file, "--watch", "-o", "json")
 	stdout, _ := command.StdoutPipe()
 	stderr, _ := command.StderrPipe()
 	if err := errors.Join(save(charts[0]), command.Start()); err != nil {
 		return 0, err
 	}
-	defer func() { _, _ = command.Process.Signal(os.Interrupt), command.Wait() }()
+	defer func() {
+		_ = command.Process.Signal(os.Interrupt)
+		_ = command.Wait()
+	}()
+
 	warmed := make(chan struct{}, len(charts))
 	go func() {
 		defer close(warmed)

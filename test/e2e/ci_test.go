@@ -136,7 +136,13 @@ func TestActionFailsOnBlocked(t *testing.T) {
 	for _, c := range []struct {
 		set, failOn, result string
 		code                int
-	}{{"secret=there", "blocked", "pass", 0}, {"secret=gone", "blocked", "blocked", 1}, {"secret=there,odd=1", "blocked", "watch", 0}, {"secret=there,odd=1", "watch", "watch", 3}, {"secret", "blocked", "error", 2}} {
+	}{
+		{"secret=there", "blocked", "pass", 0},
+		{"secret=gone", "blocked", "blocked", 1},
+		{"secret=there,odd=1", "blocked", "watch", 0},
+		{"secret=there,odd=1", "watch", "watch", 3},
+		{"secret", "blocked", "error", 2},
+	} {
 		p := command(t, dir)
 		out := t.TempDir()
 		p.Path = script
@@ -145,8 +151,11 @@ func TestActionFailsOnBlocked(t *testing.T) {
 			"ARGS='my chart' --legs apply --phases install\n--set "+c.set, "FAIL_ON="+c.failOn, "OUT=out",
 			"GITHUB_OUTPUT="+out+"/output", "GITHUB_STEP_SUMMARY="+out+"/summary")
 		p.run().exits(c.code)
-		if written := contentOf(t, out); written["output"] != "result="+c.result+"\n" ||
-			strings.Contains(written["summary"], "rehearse: "+c.result) == (c.code == 2) {
+
+		written := contentOf(t, out)
+		hasSummary := strings.Contains(written["summary"], "rehearse: "+c.result)
+		wantSummary := c.code != 2
+		if written["output"] != "result="+c.result+"\n" || hasSummary != wantSummary {
 			t.Errorf("%+v: %v", c, written)
 		}
 	}

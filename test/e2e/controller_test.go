@@ -72,7 +72,9 @@ func startController(t *testing.T, repoServer apiclient.Clientset) versioned.Int
 		sharding.NewClusterSharding(db.NewDB("argocd", manager, core), 0, 1, common.DefaultShardingAlgorithm), nil, nil,
 		false, false, normalizers.IgnoreNormalizerOpts{}, nil, false)
 	must(t, err)
-	c.GetMetricsServer().Addr, c.GetMetricsServer().Handler = "127.0.0.1:0", http.NotFoundHandler()
+
+	c.GetMetricsServer().Addr = "127.0.0.1:0"
+	c.GetMetricsServer().Handler = http.NotFoundHandler()
 	go c.Run(ctx, 4, 1, 0)
 	return apps
 }

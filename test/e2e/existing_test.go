@@ -46,22 +46,22 @@ func spread(t *testing.T) string {
 
 func TestExistingClusterIsLeftAsItWas(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) *borrowed{"up": borrowedUp, "stock": borrowedStock} {
+	for name, start := range map[string]func(*testing.T) *existingCluster{"up": existingUp, "stock": existingStock} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := start(t)
 			dir := spread(t)
-			before := b.holds()
+			before := b.versions()
 			r := b.chart(dir, "--helm-test", "--out", "out").run().verdict().is(finding.Pass)
-			b.isAs(before)
+			b.unchangedSince(before)
 			if r.Cluster != "existing" || len(r.Legs) != 4 || len(r.Assumptions) > 0 ||
 				r.Checks[0].Outcome != delivery.CheckPassed {
 				t.Errorf("%+v", r.ChartSpec)
 			}
 
 			succeeds(t, dir, "verify", "out")
-			if stored := fmt.Sprint(contentOf(t, dir+"/out")); strings.Contains(stored, "example.invalid/theirs") ||
-				strings.Contains(stored, "no container ran") {
+			stored := fmt.Sprint(contentOf(t, dir+"/out"))
+			if strings.Contains(stored, "example.invalid/theirs") || strings.Contains(stored, "no container ran") {
 				t.Error("the receipt holds someone else's objects, or says that no container ran")
 			}
 
@@ -79,23 +79,23 @@ func TestExistingClusterIsLeftAsItWas(t *testing.T) {
 			}
 
 			cutOff(syscall.SIGINT).refused()
-			b.isAs(before)
+			b.unchangedSince(before)
 
 			cutOff(syscall.SIGKILL)
-			if len(b.holds()) <= len(before) {
+			if len(b.versions()) <= len(before) {
 				t.Fatal("the killed run has left nothing")
 			}
 
 			contains(t, b.chart(dir, "--legs", "apply", "--phases", "install").run().verdict().is(finding.Pass).stderr,
 				"holds the Lease", "an earlier run has left")
-			b.isAs(before)
+			b.unchangedSince(before)
 		})
 	}
 }
 
 func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	t.Parallel()
-	b := borrowedUp(t)
+	b := existingUp(t)
 	b.put(strings.NewReplacer("name: v1,", "name: v1alpha1,").Replace(crd("argoproj.io", "Application")))
 	b.put(document("v1", "PersistentVolume", "free",
 		"spec: {storageClassName: local, capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce], "+
@@ -117,7 +117,7 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 		_, err := b.client.Discovery().ServerResourcesForGroupVersion("argoproj.io/v1alpha1")
 		return err == nil
 	})
-	before := b.holds()
+	before := b.versions()
 	r := b.chart(dir, "--phases", "install").run().verdict()
 	t.Log(r.describe())
 	wantLegs(t, r.finding(finding.AlreadyExists, "ConfigMap default/theirs"), delivery.Legs...)
@@ -125,21 +125,24 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	r.finding(finding.AlreadyExists, "would use PersistentVolumeClaim default/data-taken-0")
 	r.finding(finding.AlreadyExists, "could bind PersistentVolume free")
 	r.finding(finding.AlreadyExists, "own Argo CD")
-	b.isAs(before)
+	b.unchangedSince(before)
 
 	// A namespace of a killed run's stays if someone has moved in since.
 	p := b.chart(chartOf(t, configMap("ours", "a: b")), "-n", "shop", "--legs", "apply",
 		"--exec", "echo >started; /bin/sleep 600")
 	must(t, p.Start())
-	eventually(t, "the command runs",
-		func() bool { _, err := os.Stat(filepath.Join(p.Dir, "started")); return err == nil })
+	eventually(t, "the command runs", func() bool {
+		_, err := os.Stat(filepath.Join(p.Dir, "started"))
+		return err == nil
+	})
 	b.chart(dir, "--timeout", "1s").run().refused("still holds the Lease")
 	must(t, p.Process.Kill())
 	p.finish()
 	b.put(configMap("lodger, namespace: shop", "a: b"))
 	contains(t, b.chart(p.Dir, "--legs", "apply").run().verdict().is(finding.Pass).stderr, "Namespace shop stays")
-	if now := b.holds(); now[object.Core("ConfigMap", "shop", "lodger")] == "" ||
-		now[object.Core("ConfigMap", "shop", "ours")] != "" {
+
+	now := b.versions()
+	if now[object.Core("ConfigMap", "shop", "lodger")] == "" || now[object.Core("ConfigMap", "shop", "ours")] != "" {
 		t.Error("the wrong ConfigMap is left in the namespace")
 	}
 }
@@ -147,7 +150,7 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 func TestWhatOnlyContainersShow(t *testing.T) {
 	t.Parallel()
 	needs(t, "kubectl")
-	b := borrowedUp(t)
+	b := existingUp(t)
 	b.put(document("v1", "Namespace", "shop"))
 	run := func(chart string, args ...string) result {
 		return b.chart(chartOf(t, chart), append(args, "--phases", "install", "-n", "shop")...).
@@ -155,7 +158,7 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 			run().
 			verdict()
 	}
-	before := b.holds()
+	before := b.versions()
 	run(deployment("unpullable", onTestNode), "--legs", "apply").is(finding.ResultBlocked, finding.ImagePull)
 	run(deployment("sealed", onTestNode), "--legs", "helm", "--exec", "kubectl create configmap unsealed").
 		is(finding.Pass)
@@ -169,7 +172,7 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 	run(configMap("c", "a: b"), "--legs", "apply", "--exec", "kubectl delete configmap theirs -n default").
 		is(finding.ResultBlocked, finding.ExecFails).
 		finding(finding.ExecFails, "only what it has created")
-	b.isAs(before)
+	b.unchangedSince(before)
 
 	// The command plays a pod of the release here, which does not go through rehearse.
 	asPod := "kubectl --kubeconfig " + b.flags[3] + " -n shop create secret generic "
@@ -179,25 +182,26 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 	), "--legs", "apply", "--exec", asPod+"named && "+asPod+"unexplained").is(finding.ResultWatch, finding.NotClean).
 		finding(finding.NotClean, "Secret shop/unexplained")
 	must(t, b.client.CoreV1().Secrets("shop").Delete(t.Context(), "unexplained", metav1.DeleteOptions{}))
-	b.isAs(before)
+	b.unchangedSince(before)
 }
 
 func TestWalkAndSuiteOnAnExistingCluster(t *testing.T) {
 	t.Parallel()
-	b := borrowedUp(t)
-	before := b.holds()
+	b := existingUp(t)
+	before := b.versions()
 	dir := platformOf(t, needy(2, 1))
-	if w := walk(t, dir, append(b.flags, "apps", "--exec", "true", "--soak", "1s")...); w.is(finding.Pass).code == 0 &&
-		len(w.spec.Checks) != 2 {
+	w := walk(t, dir, append(b.flags, "apps", "--exec", "true", "--soak", "1s")...)
+	w.is(finding.Pass)
+	if w.code == 0 && len(w.spec.Checks) != 2 {
 		t.Errorf("the checks are %+v", w.spec.Checks)
 	}
 
 	walk(t, dir, append(b.flags, "root.yaml", "--phases", "install")...).finding(finding.WavesIgnored)
-	b.isAs(before)
+	b.unchangedSince(before)
 	command(t, write(t, catalogue()), append([]string{"suite", "charts/needy", "-o", "json"}, b.flags...)...).run().
 		exits(0).
 		ran("needy pass")
-	b.isAs(before)
+	b.unchangedSince(before)
 }
 
 func TestExecOnTheEmbeddedCluster(t *testing.T) {
@@ -212,7 +216,12 @@ func TestExecOnTheEmbeddedCluster(t *testing.T) {
 		t.Errorf("%s", r.stdout)
 	}
 
-	for args, word := range map[string]string{"--soak 1m": "need containers", "--helm-test": "need containers", "--cluster existing": "--context", "--context x": "--cluster existing"} {
+	for args, word := range map[string]string{
+		"--soak 1m":          "need containers",
+		"--helm-test":        "need containers",
+		"--cluster existing": "--context",
+		"--context x":        "--cluster existing",
+	} {
 		command(t, dir, append([]string{"chart", "chart"}, strings.Fields(args)...)...).run().refused(word)
 	}
 
@@ -233,15 +242,11 @@ func TestKindUpToItsProvider(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web"))
 	withDocker := func(script string) result {
-		must(t,
-			os.WriteFile(filepath.Join(dir, "docker"),
-				[]byte(
-					"#!/bin/sh\necho \"$*\" >>"+dir+"/calls\n[ \"$1\" = -v ] && echo 'Docker version 28' && exit\n"+
-						script,
-				),
-				0o755,
-			),
-		)
+		preamble := "#!/bin/sh\n" +
+			"echo \"$*\" >>" + dir + "/calls\n" +
+			"[ \"$1\" = -v ] && echo 'Docker version 28' && exit\n"
+		must(t, os.WriteFile(filepath.Join(dir, "docker"), []byte(preamble+script), 0o755))
+
 		p := command(t, dir, "chart", "chart", "--cluster", "kind", "--facts", "kind-three-node", "--legs", "helm")
 		p.Env = append(p.Env, "PATH="+dir)
 		r := p.run()

@@ -65,12 +65,13 @@ func TestKillsAtRandomMoments(t *testing.T) {
 				time.Sleep(time.Duration(random.Float64() * 0.8 * float64(length)))
 			}
 
-			for pid := p.Process.Pid; p.stdout.String() == "" && !strings.Contains(p.stderr.String(), "rehearse: "); time.Sleep(5 * time.Millisecond) {
+			running := func() bool {
+				return p.stdout.String() == "" && !strings.Contains(p.stderr.String(), "rehearse: ")
+			}
+			isVictim := func(c proctree.Process) bool { return strings.Contains(c.Args, victim) }
+			for pid := p.Process.Pid; running(); time.Sleep(5 * time.Millisecond) {
 				children := proctree.Under(p.tmp)
-				if i := slices.IndexFunc(
-					children,
-					func(c proctree.Process) bool { return strings.Contains(c.Args, victim) },
-				); i >= 0 {
+				if i := slices.IndexFunc(children, isVictim); i >= 0 {
 					pid = children[i].PID
 				} else if victim != "parent" {
 					continue
@@ -98,7 +99,14 @@ func TestFullDisk(t *testing.T) {
 
 	unshare, _ := exec.LookPath("unshare")
 	verdicts := 0
-	for _, full := range []struct{ folder, size string }{{"$TMPDIR", "4k"}, {"$TMPDIR", "9m"}, {"$TMPDIR", "18m"}, {"$TMPDIR", "26m"}, {"$TMPDIR", "200m"}, {"out", "16k"}} {
+	for _, full := range []struct{ folder, size string }{
+		{"$TMPDIR", "4k"},
+		{"$TMPDIR", "9m"},
+		{"$TMPDIR", "18m"},
+		{"$TMPDIR", "26m"},
+		{"$TMPDIR", "200m"},
+		{"out", "16k"},
+	} {
 		p := faulty(t).withGit()
 		script := `mkdir -p out; mount -t tmpfs -o size=` + full.size + ` none "` + full.folder +
 			`" && "$@"; code=$?; test $code = 1 -o ! -e out/receipt.yaml -a -z "$(ls "$TMPDIR")" || exit 9; exit $code`
@@ -131,7 +139,11 @@ func TestOutputThatCannotBeWritten(t *testing.T) {
 
 	dir := chartOf(t, configMap("c", "a: b"))
 	for _, output := range outputs {
-		for _, args := range [][]string{{"chart", "chart", "--legs", "apply"}, {"render", "chart", "--out", "rendered"}, {"explain"}} {
+		for _, args := range [][]string{
+			{"chart", "chart", "--legs", "apply"},
+			{"render", "chart", "--out", "rendered"},
+			{"explain"},
+		} {
 			p := command(t, dir, args...)
 			p.Stdout = output
 			p.run().refused("write")

@@ -77,7 +77,12 @@ func TestReceiptIsNeverTakenForWhatItIsNot(t *testing.T) {
 		}
 	}
 
-	for _, failure := range []string{"chart absent", "chart chart --no-such-flag", "chart chart --set a", "walk absent"} {
+	for _, failure := range []string{
+		"chart absent",
+		"chart chart --no-such-flag",
+		"chart chart --set a",
+		"walk absent",
+	} {
 		out := copyWith(text)
 		command(t, dir, append(strings.Fields(failure), "--out", out)...).run().refused()
 		if contentOf(t, out)["receipt.yaml"] != "" || command(t, dir, "report", out).run().code == 0 {
@@ -124,8 +129,14 @@ func TestOutInsideTheChartAndALinkedTemporaryFolder(t *testing.T) {
 func TestInterruptEndsAWaitForInput(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, configMap("c", ""))
-	for _, args := range []string{"walk - --offline", "chart chart -f -", "render chart -f - --out out", "chart chart --set-file a=-",
-		"status --kubeconfig /dev/stdin --context a", "verify /dev/stdin"} {
+	for _, args := range []string{
+		"walk - --offline",
+		"chart chart -f -",
+		"render chart -f - --out out",
+		"chart chart --set-file a=-",
+		"status --kubeconfig /dev/stdin --context a",
+		"verify /dev/stdin",
+	} {
 		p := command(t, dir, strings.Fields(args)...)
 		input, err := p.StdinPipe()
 		must(t, err)
@@ -144,7 +155,10 @@ func TestInterruptEndsAWaitForALock(t *testing.T) {
 	dir := coloured(t, "red")
 	succeeds(t, dir, "publish", "red", "./layout")
 
-	for folder, args := range map[string]string{"red": "render chart --out red", "layout": "publish red ./layout:other"} {
+	for folder, args := range map[string]string{
+		"red":    "render chart --out red",
+		"layout": "publish red ./layout:other",
+	} {
 		unlock, err := userfile.Lock(filepath.Join(dir, folder))
 		must(t, err)
 		p := command(t, dir, strings.Fields(args)...)

@@ -85,7 +85,13 @@ func (h *history) clear(name string) bool {
 	return os.MkdirAll(filepath.Dir(file), 0o755) == nil && os.RemoveAll(file) == nil
 }
 
-// change makes one, and says which. Some find nothing to change, and so do nothing.
+// changeKinds is what a random change is drawn from. A kind that is listed more often is drawn more often.
+var changeKinds = []string{
+	"edit", "edit", "edit", "edit through links", "edit through links", "mend", "mend",
+	"delete", "rename", "move out", "mode", "link", "link folder", "force-push",
+}
+
+// change makes one random change, and says which. A change that finds nothing to act on does nothing.
 func (h *history) change() string {
 	names := slices.Sorted(maps.Keys(h.pool))
 	name := names[h.random.IntN(len(names))]
@@ -94,42 +100,28 @@ func (h *history) change() string {
 	away := fmt.Sprint("anderswo/größe-", h.random.IntN(1e6))
 	moveAway := func(name string, link bool) {
 		target, _ := filepath.Rel(path.Dir(name), away)
-		if info, err := os.Lstat(
-			filepath.Join(h.dir, name),
-		); err == nil && info.Mode()&os.ModeSymlink == 0 && name != "." && h.clear(away) &&
-			os.Rename(filepath.Join(h.dir, name), filepath.Join(h.dir, away)) == nil &&
-			link {
+		info, err := os.Lstat(filepath.Join(h.dir, name))
+		movable := err == nil && info.Mode()&os.ModeSymlink == 0 && name != "."
+		if !movable || !h.clear(away) {
+			return
+		}
+
+		err = os.Rename(filepath.Join(h.dir, name), filepath.Join(h.dir, away))
+		if err == nil && link {
 			must(h.t, os.Symlink(target, filepath.Join(h.dir, name)))
 		}
 	}
 
-	what := []string{
-		"edit",
-		"edit",
-		"edit",
-		"edit through links",
-		"edit through links",
-		"mend",
-		"mend",
-		"delete",
-		"rename",
-		"move out",
-		"mode",
-		"link",
-		"link folder",
-		"force-push",
-	}[h.random.IntN(14)]
+	what := changeKinds[h.random.IntN(len(changeKinds))]
 	switch what {
 	case "edit":
 		h.write(name)
 	case "edit through links":
 		for _, name := range names {
-			if end, err := filepath.EvalSymlinks(filepath.Join(h.dir, name)); err == nil &&
-				strings.Contains(end, "anderswo") {
-				must(h.t,
-					os.WriteFile(end, []byte(strings.ReplaceAll(h.pool[name], "§", strconv.Itoa(h.random.IntN(1e6)))),
-						0o644),
-				)
+			end, err := filepath.EvalSymlinks(filepath.Join(h.dir, name))
+			if err == nil && strings.Contains(end, "anderswo") {
+				text := strings.ReplaceAll(h.pool[name], "§", strconv.Itoa(h.random.IntN(1e6)))
+				must(h.t, os.WriteFile(end, []byte(text), 0o644))
 			}
 		}
 	case "mend":

@@ -23,8 +23,14 @@ func TestCheckImages(t *testing.T) {
 		return made
 	}
 
-	for tag, content := range map[string]remote.Taggable{"one": image("amd64"), "arm": image("arm64"), "many": mutate.AppendManifests(empty.Index,
-		mutate.IndexAddendum{Add: image("amd64"), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "amd64"}}})} {
+	for tag, content := range map[string]remote.Taggable{
+		"one": image("amd64"),
+		"arm": image("arm64"),
+		"many": mutate.AppendManifests(empty.Index, mutate.IndexAddendum{
+			Add:        image("amd64"),
+			Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "amd64"}},
+		}),
+	} {
 		reference, err := name.ParseReference(host + "/web:" + tag)
 		must(t, err)
 		must(t, remote.Push(reference, content, remote.WithAuth(&authn.Basic{Username: user, Password: password})))

@@ -169,11 +169,9 @@ func TestChartsFromArchiveRegistryAndRepository(t *testing.T) {
 		p := command(t, dir,
 			append([]string{"chart", "-o", "json", "--legs", "argocd", "--phases", "install"}, source...)...)
 		p.Env = append(p.Env, "HELM_REGISTRY_CONFIG="+filepath.Join(dir, "login.json"))
-		if got := p.run().
-			verdict().
-			is(finding.Pass).
-			Inputs.Chart; got.Version != "1.2.3" ||
-			got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(archive)) {
+
+		got := p.run().verdict().is(finding.Pass).Inputs.Chart
+		if got.Version != "1.2.3" || got.SHA256 != fmt.Sprintf("%x", sha256.Sum256(archive)) {
 			t.Errorf("%s: %+v", name, got)
 		}
 		if written, _ := os.ReadDir(p.home); len(written) > 0 {

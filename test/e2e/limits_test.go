@@ -61,10 +61,24 @@ func TestLimits(t *testing.T) {
 	})
 
 	for args, word := range map[string]string{
-		"bomb.tgz": "maximum decompressed size", "chart -f laughs.yaml": "aliasing", "chart --facts manifests.yaml": "aliasing", "laughs": "aliasing", "chart -f deep.yaml": "500 levels", "deep": "500 levels",
-		"chart --facts nodes.yaml": "500", "objects": "10001 objects", "pods": "asks for 100000", "seen --legs helm": "asks for 100000",
-		"indent": "indent", "bytes": "randBytes", "daemons --facts many.yaml": "asks for 500", "chart --set-file a=/dev/zero": "64 MiB",
-		"list": "until", "text": "repeat", "memory": "GiB of memory", "itself": "nested reference",
+		"bomb.tgz":                     "maximum decompressed size",
+		"chart -f laughs.yaml":         "aliasing",
+		"chart --facts manifests.yaml": "aliasing",
+		"laughs":                       "aliasing",
+		"chart -f deep.yaml":           "500 levels",
+		"deep":                         "500 levels",
+		"chart --facts nodes.yaml":     "500",
+		"objects":                      "10001 objects",
+		"pods":                         "asks for 100000",
+		"seen --legs helm":             "asks for 100000",
+		"indent":                       "indent",
+		"bytes":                        "randBytes",
+		"daemons --facts many.yaml":    "asks for 500",
+		"chart --set-file a=/dev/zero": "64 MiB",
+		"list":                         "until",
+		"text":                         "repeat",
+		"memory":                       "GiB of memory",
+		"itself":                       "nested reference",
 	} {
 		t.Run(args, func(t *testing.T) {
 			capped(t, dir, append([]string{"chart"}, strings.Fields(args)...)...).refused(word)

@@ -150,8 +150,11 @@ func TestStatus(t *testing.T) {
 		r.finding(finding.OutOfMemory, "40Mi")
 		r.finding(finding.ProbeFails, "Liveness probe failed")
 		r.finding(finding.MissingSecret, "absent")
-		if fine := report.Spec.Applications[1]; fine.Result != finding.Pass || fine.Sources[0].Revision != "abc123" ||
-			(identity == "viewer") != (len(report.Spec.NotCovered) > 0) {
+
+		fine := report.Spec.Applications[1]
+		hasGaps := len(report.Spec.NotCovered) > 0
+		wantGaps := identity == "viewer"
+		if fine.Result != finding.Pass || fine.Sources[0].Revision != "abc123" || hasGaps != wantGaps {
 			t.Errorf("as the %s: %+v, not covered: %v", identity, fine, report.Spec.NotCovered)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/rehearse/rehearse/test/proctree"
 )
 
+// binary is the rehearse under test: $REHEARSE_BINARY, or else one that is built for this run.
 var binary string
 
 func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
@@ -31,22 +32,27 @@ func buildAndRun(m *testing.M) int {
 	}
 
 	dir, err := os.MkdirTemp("", "e2e-")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		binary = filepath.Join(dir, "rehearse")
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/rehearse")
-		build.Stderr = os.Stderr
-		err = errors.Join(os.Chmod(dir, 0o755), build.Run())
-	}
-
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "building rehearse:", err)
-		return 1
+		return buildFailed(err)
+	}
+	defer os.RemoveAll(dir)
+
+	binary = filepath.Join(dir, "rehearse")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/rehearse")
+	build.Stderr = os.Stderr
+	// One test runs the binary as another user, who must be able to enter the folder.
+	if err := errors.Join(os.Chmod(dir, 0o755), build.Run()); err != nil {
+		return buildFailed(err)
 	}
 	return m.Run()
 }
 
-// lacks skips a test on a machine without something. In CI nothing may be skipped, so there it fails.
+func buildFailed(err error) (exitCode int) {
+	fmt.Fprintln(os.Stderr, "building rehearse:", err)
+	return 1
+}
+
+// lacks skips a test because the machine does not have what it needs. In CI nothing may be skipped, so the test fails.
 func lacks(t *testing.T, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
@@ -55,6 +61,7 @@ func lacks(t *testing.T, what string) {
 	t.Skipf("this machine lacks %s", what)
 }
 
+// needs skips a test unless the program is on the PATH.
 func needs(t *testing.T, program string) {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
@@ -77,7 +84,8 @@ func write(t *testing.T, content files) string {
 
 	for name, text := range content {
 		put(name, text)
-		if root, _, isChart := strings.Cut(name, "/templates/"); isChart && content[root+"/Chart.yaml"] == "" {
+		root, _, isChart := strings.Cut(name, "/templates/")
+		if isChart && content[root+"/Chart.yaml"] == "" {
 			put(root+"/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n")
 		}
 	}
@@ -99,7 +107,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// process is a rehearse that has been started with a home and a temporary folder of its own, and an empty PATH.
+// process is a run of rehearse with a home and a temporary folder of its own, and an empty PATH.
 type process struct {
 	*exec.Cmd
 	t              *testing.T
@@ -107,6 +115,7 @@ type process struct {
 	stdout, stderr syncBuffer
 }
 
+// command prepares a run of rehearse in dir, and does not start it.
 func command(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
 	p := &process{Cmd: exec.CommandContext(t.Context(), binary, args...), t: t, home: t.TempDir(), tmp: t.TempDir()}
@@ -117,12 +126,13 @@ func command(t *testing.T, dir string, args ...string) *process {
 	return p
 }
 
-// finish waits for the end, and fails the test if a process or a file is left.
+// finish waits for the run to end, and fails the test if the run leaves a process or a temporary file behind.
 func (p *process) finish() result {
 	p.t.Helper()
 	if err := p.Wait(); p.ProcessState == nil {
 		p.t.Fatal(err)
 	}
+
 	eventually(p.t, "every process and temporary file is gone", func() bool {
 		left, _ := os.ReadDir(p.tmp)
 		return len(left) == 0 && len(proctree.Under(p.tmp)) == 0
@@ -136,6 +146,7 @@ func (p *process) run() result {
 	return p.finish()
 }
 
+// eventually waits up to two minutes for a condition to hold.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
@@ -145,6 +156,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
+// result is a finished run. Its ChartSpec is empty until a receipt has been decoded.
 type result struct {
 	t              *testing.T
 	code           int
@@ -152,12 +164,13 @@ type result struct {
 	receipt.ChartSpec
 }
 
-// rehearse runs `rehearse chart` to a verdict, and checks what must hold of every one.
+// rehearse runs `rehearse chart` to a verdict, and checks that the verdict is consistent.
 func rehearse(t *testing.T, dir string, args ...string) result {
 	t.Helper()
 	return command(t, dir, slices.Concat([]string{"chart", "-o", "json"}, args)...).run().verdict()
 }
 
+// verdict reads a chart's receipt from stdout, and checks that it is consistent.
 func (r result) verdict() result {
 	r.t.Helper()
 	var whole receipt.Chart
@@ -175,10 +188,12 @@ func (r result) decode(into any) {
 	}
 }
 
-// consistent checks what must hold of every verdict.
+var exitCodeOf = map[finding.Result]int{finding.Pass: 0, finding.ResultBlocked: 1, finding.ResultWatch: 3}
+
+// consistent checks what must hold of every verdict: the exit code fits, and each finding has a cause and a fix.
 func (r result) consistent() result {
 	r.t.Helper()
-	if want := map[finding.Result]int{finding.Pass: 0, finding.ResultBlocked: 1, finding.ResultWatch: 3}[r.Result]; r.code != want {
+	if r.code != exitCodeOf[r.Result] {
 		r.t.Errorf("the result is %s, and the exit code %d", r.Result, r.code)
 	}
 
@@ -190,13 +205,13 @@ func (r result) consistent() result {
 	return r
 }
 
-// serious returns the findings that are no notes.
+// serious returns the findings other than notes.
 func (r result) serious() []finding.Finding {
-	return slices.DeleteFunc(slices.Clone(r.Findings),
-		func(f finding.Finding) bool { return f.Severity == finding.Note })
+	isNote := func(f finding.Finding) bool { return f.Severity == finding.Note }
+	return slices.DeleteFunc(slices.Clone(r.Findings), isNote)
 }
 
-// is requires the result, and exactly these rules among the findings that are no notes.
+// is requires the result, and exactly these rules among the serious findings.
 func (r result) is(want finding.Result, rules ...*finding.Rule) result {
 	r.t.Helper()
 	var got, wanted []finding.RuleID
@@ -216,25 +231,25 @@ func (r result) is(want finding.Result, rules ...*finding.Rule) result {
 	return r
 }
 
-// finding returns the first finding of a rule that holds all the words.
+// finding returns the first finding of a rule whose message holds all the words.
 func (r result) finding(rule *finding.Rule, words ...string) finding.Finding {
 	r.t.Helper()
 	for _, f := range r.Findings {
-		if f.Rule == rule.ID &&
-			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(f.Message, word) }) {
+		isMissing := func(word string) bool { return !strings.Contains(f.Message, word) }
+		if f.Rule == rule.ID && !slices.ContainsFunc(words, isMissing) {
 			return f
 		}
 	}
+
 	r.t.Fatalf("no %s finding holds %q:\n%s", rule.ID, words, r.describe())
 	return finding.Finding{}
 }
 
+// assumes requires an assumption about the object.
 func (r result) assumes(kind, name string) {
 	r.t.Helper()
-	if !slices.ContainsFunc(
-		r.Assumptions,
-		func(a delivery.Assumption) bool { return a.Object.Kind == kind && a.Object.Name == name },
-	) {
+	isAboutObject := func(a delivery.Assumption) bool { return a.Object.Kind == kind && a.Object.Name == name }
+	if !slices.ContainsFunc(r.Assumptions, isAboutObject) {
 		r.t.Errorf("nothing is assumed of %s %s: %+v", kind, name, r.Assumptions)
 	}
 }
@@ -255,7 +270,13 @@ func pasted(t *testing.T, findings ...finding.Finding) (args []string) {
 			t.Fatalf("%s has no fix to paste: %s", f.Rule, f.Fix)
 		}
 		args = append(args, f.Paste.Flags...)
-		for flag, text := range map[string]string{"--facts": f.Paste.Facts, "--application": f.Paste.Application, "--argocd-cm": f.Paste.ArgoCDSettings} {
+
+		fileFlags := map[string]string{
+			"--facts":       f.Paste.Facts,
+			"--application": f.Paste.Application,
+			"--argocd-cm":   f.Paste.ArgoCDSettings,
+		}
+		for flag, text := range fileFlags {
 			if text != "" {
 				args = append(args, flag, filepath.Join(write(t, files{"fix.yaml": text}), "fix.yaml"))
 			}

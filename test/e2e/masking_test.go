@@ -82,9 +82,17 @@ func TestEveryCommandMasksEveryPlace(t *testing.T) {
 
 	const closed = "u:Canary22x@127.0.0.1:1"
 	for _, line := range []string{
-		"chart web --set password=Canary23x,Canary24x", "chart web --set-json password=Canary25x", "chart web --set Canary26x",
-		"chart https://" + closed + "/a.tgz", "chart a --repo http://" + closed, "chart oci://" + closed + "/a", "chart web -f http://" + closed + "/v.yaml",
-		"publish first oci://" + closed + "/a", "history oci://" + closed + "/a", "verify oci://" + closed + "/a", "rollback oci://" + closed + "/a",
+		"chart web --set password=Canary23x,Canary24x",
+		"chart web --set-json password=Canary25x",
+		"chart web --set Canary26x",
+		"chart https://" + closed + "/a.tgz",
+		"chart a --repo http://" + closed,
+		"chart oci://" + closed + "/a",
+		"chart web -f http://" + closed + "/v.yaml",
+		"publish first oci://" + closed + "/a",
+		"history oci://" + closed + "/a",
+		"verify oci://" + closed + "/a",
+		"rollback oci://" + closed + "/a",
 	} {
 		run(2, line)
 	}

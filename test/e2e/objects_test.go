@@ -9,7 +9,7 @@ import (
 
 func fields(all []string) string { return strings.Join(all, ", ") }
 
-// pod is a pod template with one container. Fields that start with "container." go into that.
+// pod is a pod template with one container. Fields that start with "container." go into the container.
 func pod(name string, extra ...string) string {
 	spec := []string{}
 	container := []string{"name: main", "image: example.invalid/" + name + ":1"}
@@ -20,24 +20,25 @@ func pod(name string, extra ...string) string {
 			spec = append(spec, field)
 		}
 	}
-	return fmt.Sprintf("{metadata: {labels: {app: %s} }, spec: { %s } }", name,
-		fields(append(spec, "containers: [{ "+fields(container)+" }]")))
+
+	spec = append(spec, "containers: [{ "+fields(container)+" }]")
+	return fmt.Sprintf("{metadata: {labels: {app: %s} }, spec: { %s } }", name, fields(spec))
 }
 
-// document has metadata "name" or, with more fields, "name, labels: …".
+// document is one object. metadata is its name, which more fields may follow: "web" or "web, labels: {a: b}".
 func document(apiVersion, kind, metadata string, body ...string) string {
-	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s }\n%s", apiVersion, kind, metadata,
-		strings.Join(body, "\n"))
+	header := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s }\n", apiVersion, kind, metadata)
+	return header + strings.Join(body, "\n")
 }
 
 func nameIn(metadata string) string { return strings.Split(metadata, ",")[0] }
 
+// workload is an apps/v1 object. Here and in the builders below, a spec string is empty or ends with a comma.
 func workload(kind, metadata, spec string, podFields ...string) string {
 	name := nameIn(metadata)
+	template := pod(name, podFields...)
 	return document("apps/v1", kind, metadata,
-		fmt.Sprintf("spec: { %s selector: {matchLabels: {app: %s} }, template: %s }", spec, name,
-			pod(name, podFields...)),
-	)
+		fmt.Sprintf("spec: { %s selector: {matchLabels: {app: %s} }, template: %s }", spec, name, template))
 }
 
 func deployment(metadata string, podFields ...string) string {
@@ -45,10 +46,8 @@ func deployment(metadata string, podFields ...string) string {
 }
 
 func job(metadata, spec string, podFields ...string) string {
-	return document("batch/v1", "Job", metadata,
-		fmt.Sprintf("spec: { %s template: %s }", spec,
-			pod(nameIn(metadata), append(podFields, "restartPolicy: Never")...)),
-	)
+	template := pod(nameIn(metadata), append(podFields, "restartPolicy: Never")...)
+	return document("batch/v1", "Job", metadata, fmt.Sprintf("spec: { %s template: %s }", spec, template))
 }
 
 func service(name, app string, spec ...string) string {
@@ -83,6 +82,7 @@ func autoscaler(target string, minimum int) string {
 
 const requestsCPU = "container.resources: {requests: {cpu: 10m} }"
 
+// hook is the metadata of a Helm hook.
 func hook(name, events string) string {
 	return fmt.Sprintf("%s, annotations: {helm.sh/hook: %q}", name, events)
 }
@@ -90,15 +90,18 @@ func hook(name, events string) string {
 // account is a ServiceAccount with one rule in its namespace.
 func account(metadata, rule string) string {
 	name := nameIn(metadata)
-	return join(document("v1", "ServiceAccount", metadata),
+	return join(
+		document("v1", "ServiceAccount", metadata),
 		document("rbac.authorization.k8s.io/v1", "Role", metadata, "rules: ["+rule+"]"),
 		document("rbac.authorization.k8s.io/v1", "RoleBinding", metadata,
 			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "+name+"}",
-			"subjects: [{kind: ServiceAccount, name: "+name+"}]"))
+			"subjects: [{kind: ServiceAccount, name: "+name+"}]"),
+	)
 }
 
 const createsSecrets = `{apiGroups: [""], resources: [secrets], verbs: [create]}`
 
+// mounts returns the pod fields that mount one volume.
 func mounts(source string) []string {
 	return []string{"volumes: [{name: v, " + source + "}]", "container.volumeMounts: [{name: v, mountPath: /v}]"}
 }
@@ -111,24 +114,17 @@ func readsKey(secret, key string) string {
 
 func crd(group, kind string, extra ...string) string {
 	plural := strings.ToLower(kind) + "s"
-	return document("apiextensions.k8s.io/v1", "CustomResourceDefinition", plural+"."+group, fmt.Sprintf(
-		"spec: {group: %s, scope: Namespaced, names: {kind: %s, plural: %s}, "+
-			"versions: [{name: v1, served: true, storage: true, subresources: {status: {} },"+
-			" schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }], %s}",
-		group,
-		kind,
-		plural,
-		fields(extra),
-	))
+	const version = "{name: v1, served: true, storage: true, subresources: {status: {} }, " +
+		"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }"
+	spec := fmt.Sprintf("spec: {group: %s, scope: Namespaced, names: {kind: %s, plural: %s}, versions: [%s], %s}",
+		group, kind, plural, version, fields(extra))
+	return document("apiextensions.k8s.io/v1", "CustomResourceDefinition", plural+"."+group, spec)
 }
 
 func webhook(name, clientConfig, resource string) string {
-	return document("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name, fmt.Sprintf(
-		`webhooks: [{name: %s.example.com, admissionReviewVersions: [v1], sideEffects: None, failurePolicy: Fail, `+
-			`clientConfig: %s,`+
-			` rules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: [%s]}]}]`,
-		name,
-		clientConfig,
-		resource,
-	))
+	const format = `webhooks: [{name: %s.example.com, admissionReviewVersions: [v1], sideEffects: None, ` +
+		`failurePolicy: Fail, clientConfig: %s, ` +
+		`rules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: [%s]}]}]`
+	return document("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name,
+		fmt.Sprintf(format, name, clientConfig, resource))
 }

@@ -97,10 +97,11 @@ func TestDigestsDoNotGiveAShortSecretAway(t *testing.T) {
 		r := rehearse(t, dir, "chart", "--legs", "apply", "--phases", "install", "--set", values)
 		return r.Inputs.ValuesSHA256 + " " + r.Legs["apply"].ManifestSHA256
 	}
-	if a, b, c := digests(
-		"pin=12,size=s",
-	), digests("pin=34,size=s"), digests("pin=12,size=m"); a != b || a[:64] == c[:64] ||
-		a[65:] == c[65:] {
+
+	a := digests("pin=12,size=s")
+	b := digests("pin=34,size=s")
+	c := digests("pin=12,size=m")
+	if a != b || a[:64] == c[:64] || a[65:] == c[65:] {
 		t.Errorf("digests:\n%s\n%s\n%s", a, b, c)
 	}
 }

@@ -14,7 +14,8 @@ import (
 
 const platformURL = "https://git.example/platform.git"
 
-// application syncs the folder of its own name into the namespace of its own name. edits are pairs of old and new text.
+// application is an Argo CD Application whose name is also its folder and its destination namespace.
+// edits are pairs of old and new text to replace in it.
 func application(name string, wave int, edits ...string) string {
 	return strings.NewReplacer(edits...).Replace(document("argoproj.io/v1alpha1", "Application",
 		fmt.Sprintf(`%s, namespace: argocd, annotations: {argocd.argoproj.io/sync-wave: "%d"}`, name, wave),
@@ -24,12 +25,12 @@ func application(name string, wave int, edits ...string) string {
 		"  syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [CreateNamespace=true]}"))
 }
 
-// parent syncs the folder apps.
+// parent is an app of apps: it syncs the folder apps into the namespace argocd.
 func parent(name string) string {
 	return application(name, 0, "path: "+name, "path: apps", "namespace: "+name, "namespace: argocd")
 }
 
-// platformOf makes a folder of the files, which sources.yaml puts in the place of the repository.
+// platformOf makes a folder of the files. Its default sources.yaml uses the folder in place of platformURL.
 func platformOf(t *testing.T, content files) string {
 	t.Helper()
 	if content["sources.yaml"] == "" {
@@ -38,6 +39,7 @@ func platformOf(t *testing.T, content files) string {
 	return write(t, content)
 }
 
+// walked is a finished `rehearse walk` and its receipt.
 type walked struct {
 	result
 	spec receipt.WalkSpec
@@ -64,13 +66,14 @@ func (r result) walked() walked {
 	return walked{r.consistent(), whole.Spec}
 }
 
-// rows requires the table, each row as "name wave sync health result".
+// rows requires exactly these Applications in the receipt, each written as "name wave sync health result".
 func (w walked) rows(want ...string) walked {
 	w.t.Helper()
 	var got []string
 	for _, a := range w.spec.Applications {
 		got = append(got, fmt.Sprint(a.Name, " ", a.Wave, " ", a.Sync, " ", a.Health, " ", a.Result))
 	}
+
 	if !slices.Equal(got, want) {
 		w.t.Errorf("want the rows %q, got %q\n%s", want, got, w.describe())
 	}
@@ -94,13 +97,11 @@ func (p *process) withGit() *process {
 
 func runGit(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "git",
-		append(
-			[]string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "init.defaultBranch=main"},
-			args...)...,
-	)
+	config := []string{"-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "init.defaultBranch=main"}
+	command := exec.CommandContext(t.Context(), "git", slices.Concat(config, args)...)
 	command.Dir = dir
 	command.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1")
+
 	out, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("git %v: %v\n%s", args, err, out)
@@ -131,6 +132,7 @@ func save(t *testing.T, dir string, content files) {
 	}
 }
 
+// commit saves the files, commits everything in the folder, and returns the revision.
 func commit(t *testing.T, dir string, content files) string {
 	t.Helper()
 	save(t, dir, content)

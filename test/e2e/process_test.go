@@ -32,8 +32,11 @@ func TestInterruptLeavesNothing(t *testing.T) {
 		p := midRun(t)
 		must(t, p.Process.Signal(signal))
 		r := p.finish()
-		if _, err := os.Stat(filepath.Join(p.Dir, "out", "receipt.yaml")); err == nil || r.stdout != "" ||
-			(r.code != 2 && signal != syscall.SIGKILL) {
+
+		_, err := os.Stat(filepath.Join(p.Dir, "out", "receipt.yaml"))
+		gaveVerdict := err == nil || r.stdout != ""
+		wrongCode := r.code != 2 && signal != syscall.SIGKILL
+		if gaveVerdict || wrongCode {
 			t.Errorf("%s: exit code %d, receipt: %v\n%s", signal, r.code, err, r.stdout)
 		}
 	}

@@ -76,7 +76,8 @@ func TestRegistryThatMisbehaves(t *testing.T) {
 		return server.Listener.Addr().String() + "/team/shop"
 	}
 
-	dir, paged := chartOf(t, configMap("c", "a: '{{ .Values.a }}'"), deployment("web")), "oci://"+serve("pages")
+	dir := chartOf(t, configMap("c", "a: '{{ .Values.a }}'"), deployment("web"))
+	paged := "oci://" + serve("pages")
 	for _, value := range []string{"1", "2", "3"} {
 		succeeds(t, dir, "render", "chart", "--set", "a="+value, "--out", "rendered")
 		succeeds(t, dir, "publish", "rendered", paged).exits(0, "revision "+value)
@@ -97,7 +98,11 @@ func TestRegistryThatMisbehaves(t *testing.T) {
 	var all []*process
 	for _, fault := range []string{"401", "429", "500", "stalls", "stalls in a body"} {
 		ref := serve(fault)
-		for _, args := range [][]string{{"publish", "rendered", "oci://" + ref}, {"verify", "oci://" + ref}, {"chart", "oci://" + ref, "--version", "1.0.0", "--plain-http"}} {
+		for _, args := range [][]string{
+			{"publish", "rendered", "oci://" + ref},
+			{"verify", "oci://" + ref},
+			{"chart", "oci://" + ref, "--version", "1.0.0", "--plain-http"},
+		} {
 			p := command(t, dir, args...)
 			must(t, p.Start())
 			all = append(all, p)

@@ -152,7 +152,8 @@ spec:
   bases:
   - name: default
     path: bases/default
-    externalRequires: [{kind: ClusterFeature, name: Namespace shop}, {kind: ClusterFeature, name: Secret shop/db key password}]
+    externalRequires: [{kind: ClusterFeature, name: Namespace shop}, ` +
+			`{kind: ClusterFeature, name: Secret shop/db key password}]
   inputs: [{name: size, type: int, default: 1000000}]
   components: [{name: more, path: components/more}]
   collector: {command: /bin/sh, args: [-c, "> ran"]}

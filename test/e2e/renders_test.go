@@ -17,7 +17,8 @@ func TestLegsDifferByOneField(t *testing.T) {
 	)
 	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, finding.LegsDiffer)
 	f := r.finding(finding.LegsDiffer, "containers[name=main].env[name=B].value", ".Capabilities.APIVersions")
-	if pairs := r.SemanticComparison; !pairs["helm-vs-argocd"].Agree || !pairs["apply-vs-oci"].Agree ||
+	pairs := r.SemanticComparison
+	if !pairs["helm-vs-argocd"].Agree || !pairs["apply-vs-oci"].Agree ||
 		len(pairs["helm-vs-apply"].Differing) != 1 {
 		t.Errorf("%+v", pairs)
 	}
@@ -105,7 +106,8 @@ func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
 		"b.yaml":            "\ufeffname: zweite Größe\r\n",
 		"text":              "a,b",
 		"chart/values.yaml": "dropped: default",
-		"chart/templates/all.yaml": `{{ $seen := printf "%v|%v|%T|%T|%v|%v|%v" .Values.name .Values.big (index .Values.list 0).m .Values.zip .Values.file .Values.json.k .Values.dropped }}
+		"chart/templates/all.yaml": `{{ $seen := printf "%v|%v|%T|%T|%v|%v|%v" .Values.name .Values.big ` +
+			`(index .Values.list 0).m .Values.zip .Values.file .Values.json.k .Values.dropped }}
 {{ if ne $seen "zweite Größe|8388608|int64|string|a,b|true|<nil>" }}{{ fail $seen }}{{ end }}` + "\n" + configMap("c",
 			"release: {{ .Release.Name }}"),
 	})

@@ -115,8 +115,8 @@ func TestServeFetchesNoSchema(t *testing.T) {
 		"web/templates/a.yaml":   configMap("c", ""),
 		"web/values.schema.json": `{"$ref": "` + web.URL + `/a.json"}`,
 	})
-	if _, err := serve(t, nil).GenerateManifest(t.Context(), requestFor("web", dir, "web")); err == nil ||
-		calls.Load() > 0 {
+	_, err := serve(t, nil).GenerateManifest(t.Context(), requestFor("web", dir, "web"))
+	if err == nil || calls.Load() > 0 {
 		t.Errorf("after %d calls: %v", calls.Load(), err)
 	}
 }
@@ -155,16 +155,25 @@ func TestKeysCountWhatARenderReads(t *testing.T) {
 		helm    v1alpha1.ApplicationSourceHelm
 		changed string
 	}{
-		"value files joined by a comma": {files{"c/templates/a.yaml": chart(".Values.a"), "c/base.yaml": "a: base"},
-			v1alpha1.ApplicationSourceHelm{ValueFiles: []string{"base.yaml,prod.yaml"}}, "c/prod.yaml"},
-		"a template in a parameter": {files{"c/templates/a.yaml": chart("tpl .Values.a .")},
-			v1alpha1.ApplicationSourceHelm{
+		"value files joined by a comma": {
+			content: files{"c/templates/a.yaml": chart(".Values.a"), "c/base.yaml": "a: base"},
+			helm:    v1alpha1.ApplicationSourceHelm{ValueFiles: []string{"base.yaml,prod.yaml"}},
+			changed: "c/prod.yaml",
+		},
+		"a template in a parameter": {
+			content: files{"c/templates/a.yaml": chart("tpl .Values.a .")},
+			helm: v1alpha1.ApplicationSourceHelm{
 				Parameters: []v1alpha1.HelmParameter{{Name: "a", Value: `\{\{ .Files.Get "motd.txt" \}\}`}},
 			},
-			"c/motd.txt"},
-		"a template in Chart.yaml": {files{"c/templates/a.yaml": chart("tpl .Chart.Description ."),
-			"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0, description: '" + reads + "'}"}, v1alpha1.ApplicationSourceHelm{},
-			"c/motd.txt"},
+			changed: "c/motd.txt",
+		},
+		"a template in Chart.yaml": {
+			content: files{
+				"c/templates/a.yaml": chart("tpl .Chart.Description ."),
+				"c/Chart.yaml":       "{apiVersion: v2, name: c, version: 1.0.0, description: '" + reads + "'}",
+			},
+			changed: "c/motd.txt",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.content[c.changed] = "a: before"
@@ -185,8 +194,8 @@ func TestKeysCountWhatARenderReads(t *testing.T) {
 		}
 		base := t.TempDir() + "/my base"
 		must(t, os.Rename(repositoryOf(t, generates("before")), base))
-		dir, s := repositoryOf(t,
-			files{"k/kustomization.yaml": "resources: ['file://" + base + "//k?ref=HEAD']"}), serve(t, nil)
+		dir := repositoryOf(t, files{"k/kustomization.yaml": "resources: ['file://" + base + "//k?ref=HEAD']"})
+		s := serve(t, nil)
 
 		contains(t, s.ask(requestFor("k", dir, "k")).Manifests[0], "before")
 		commit(t, base, generates("after"))

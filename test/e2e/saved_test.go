@@ -28,8 +28,7 @@ func savings(t *testing.T) map[string]func(string) string {
 
 	return map[string]func(string) string{
 		"CRLF and a byte-order mark": func(text string) string {
-			return "\ufeff" + strings.ReplaceAll(text, "\n",
-				"\r\n")
+			return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
 		},
 		"UTF-16LE": utf16(unicode.LittleEndian),
 		"UTF-16BE": utf16(unicode.BigEndian),
@@ -84,8 +83,8 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 			),
 		),
 	}
-	digest := regexp.MustCompile(`"sha256": "(\w+)"`).FindStringSubmatch(succeeds(t, write(t, fixed), "render",
-		"chärt", "--set", "web.name=db", "--out", "r", "-o", "json").stdout)[1]
+	rendered := succeeds(t, write(t, fixed), "render", "chärt", "--set", "web.name=db", "--out", "r", "-o", "json")
+	digest := regexp.MustCompile(`"sha256": "(\w+)"`).FindStringSubmatch(rendered.stdout)[1]
 	clean["package.yaml"] = strings.Replace(clean["package.yaml"], "DIGEST", digest, 1)
 
 	outcome := func(t *testing.T, saved func(string) string) string {
@@ -102,8 +101,11 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 		dir := write(t, content) + "/mein ördner"
 		r := rehearse(t, dir, ".", "--legs", "argocd", "--phases", "install", "--config", "waivers.yml",
 			"--application", "options.yml").is(finding.Pass, finding.NoIngressAddress)
+		w := walkCommand(t, dir, "apps", "--offline", "--sources", "sources.yml", "--clusters", "clusters.yml",
+			"--phases", "install").run().walked()
+
 		var apps []string
-		for _, app := range walkCommand(t, dir, "apps", "--offline", "--sources", "sources.yml", "--clusters", "clusters.yml", "--phases", "install").run().walked().spec.Applications {
+		for _, app := range w.spec.Applications {
 			apps = append(apps, fmt.Sprint(app.Name, app.Wave, app.Result))
 		}
 		return fmt.Sprint(r.Inputs.ValuesSHA256, r.Inputs.SyncOptions, r.Legs["argocd"].ManifestSHA256,

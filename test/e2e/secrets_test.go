@@ -108,7 +108,10 @@ func TestCanariesInASet(t *testing.T) {
 				"a: {{ .Values.password }}, b: '{{ .Values.db.password }}', c: '{{ len .Values.db.password }}'"),
 		),
 	})
-	for _, change := range []files{{"web/prod.yaml": "password: Canary-new"}, {"web/templates/fails.yaml": `{{ fail (printf "bad: %s" .Values.password) }}`}} {
+	for _, change := range []files{
+		{"web/prod.yaml": "password: Canary-new"},
+		{"web/templates/fails.yaml": `{{ fail (printf "bad: %s" .Values.password) }}`},
+	} {
 		save(t, dir, change)
 		r := command(t, dir, "affected", "--base", "HEAD", "--diff", "-o", "markdown").withGit().run()
 		contains(t, r.stdout, "(secret)")
@@ -130,8 +133,9 @@ func listeners(processes []proctree.Process) (addresses []string) {
 		for _, descriptor := range descriptors {
 			target, _ := os.Readlink(descriptor)
 			for line := range strings.Lines(tables) {
-				if fields := strings.Fields(line); len(fields) > 9 && fields[3] == "0A" &&
-					target == "socket:["+fields[9]+"]" {
+				fields := strings.Fields(line)
+				listens := len(fields) > 9 && fields[3] == "0A" // the TCP state LISTEN
+				if listens && target == "socket:["+fields[9]+"]" {
 					addresses = append(addresses, fields[1])
 				}
 			}
@@ -189,10 +193,17 @@ func TestAnotherLocalUserGetsNothing(t *testing.T) {
 			continue
 		}
 
-		for _, url := range []string{"https://%s/api/v1/secrets", "https://%s/rehearse/render", "http://%s/v2/_catalog", "http://%s/v2/argocd/manifests/latest", "http://%s/metrics"} {
+		for _, url := range []string{
+			"https://%s/api/v1/secrets",
+			"https://%s/rehearse/render",
+			"http://%s/v2/_catalog",
+			"http://%s/v2/argocd/manifests/latest",
+			"http://%s/metrics",
+		} {
 			if response, err := stranger.Get(fmt.Sprintf(url, fmt.Sprint("127.0.0.1:", port))); err == nil {
-				if body, _ := io.ReadAll(response.Body); response.Body.Close() == nil &&
-					response.StatusCode < http.StatusBadRequest {
+				body, _ := io.ReadAll(response.Body)
+				closeErr := response.Body.Close()
+				if closeErr == nil && response.StatusCode < http.StatusBadRequest {
 					t.Errorf("%s answers: %.200s", response.Request.URL, body)
 				}
 			}

@@ -171,7 +171,10 @@ func TestServeChecksEachCommitsSignature(t *testing.T) {
 	}
 
 	needs(t, "gpg")
-	t.Cleanup(func() { _, _ = exec.Command("gpgconf", "--homedir", ring, "--kill", "all").Run(), os.RemoveAll(ring) })
+	t.Cleanup(func() {
+		_ = exec.Command("gpgconf", "--homedir", ring, "--kill", "all").Run()
+		_ = os.RemoveAll(ring)
+	})
 	gpg("--passphrase", "", "--quick-generate-key", "test@example.invalid", "ed25519", "sign")
 	id := regexp.MustCompile(`(?m)^pub:(?:[^:]*:){3}(\w+)`).FindStringSubmatch(gpg("--with-colons", "--list-keys"))[1]
 	tools := write(t,

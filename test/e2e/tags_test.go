@@ -101,7 +101,8 @@ func TestHistorySurvivesGarbageCollection(t *testing.T) {
 	needs(t, "docker-registry")
 	address := freeAddress(t)
 	data := t.TempDir()
-	dir, ref := coloured(t, "red", "blue"), "oci://"+address+"/team/shop"
+	dir := coloured(t, "red", "blue")
+	ref := "oci://" + address + "/team/shop"
 	save(t, dir, files{
 		"registry.yaml": fmt.Sprintf("{version: 0.1, storage: {filesystem: {rootdirectory: %q}}, http: {addr: %q}}",
 			data, address),
@@ -180,7 +181,8 @@ func TestFirstPublishWhereANewRepositoryAnswers401(t *testing.T) {
 	}))
 	defer server.Close()
 
-	dir, ref := coloured(t, "red"), "oci://"+server.Listener.Addr().String()+"/team/shop"
+	dir := coloured(t, "red")
+	ref := "oci://" + server.Listener.Addr().String() + "/team/shop"
 	succeeds(t, dir, "publish", "red", ref, "--applications", "apps").exits(0, "revision 1")
 
 	// An image's config would need an architecture, a system and a root file system.
@@ -212,7 +214,13 @@ func forgetHistory(t *testing.T, layout string) {
 func TestRollbackWhereNoHistoryWasKept(t *testing.T) {
 	t.Parallel()
 	dir := coloured(t, "red", "blue", "green")
-	for _, step := range []string{"red ./one", "blue ./one", "red ./two:prod", "green ./two:staging", "blue ./two:prod"} {
+	for _, step := range []string{
+		"red ./one",
+		"blue ./one",
+		"red ./two:prod",
+		"green ./two:staging",
+		"blue ./two:prod",
+	} {
 		succeeds(t, dir, append([]string{"publish"}, strings.Fields(step)...)...)
 	}
 

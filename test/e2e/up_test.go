@@ -105,7 +105,7 @@ func TestManyWatchesMayEndAtOnce(t *testing.T) {
 func TestPodStartsOnceItsClaimIsBound(t *testing.T) {
 	t.Parallel()
 	config := up(t, ".")
-	b := &borrowed{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}
+	b := &existingCluster{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}
 	nodes, err := b.client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	must(t, err)
 	b.put(

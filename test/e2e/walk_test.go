@@ -18,9 +18,9 @@ func TestExamplePlatform(t *testing.T) {
 		rows("operators 1 Synced Healthy pass", "shop 2 Synced Healthy pass")
 	w.is(finding.Pass).assumes("Secret", "shop-database")
 	w.assumes("Secret", "shop-tls")
-	if in := w.spec.Inputs.Sources; !w.spec.WavesOrdered || len(in) != 1 || in[0].Origin != "replaced" ||
-		in[0].Use != "." ||
-		len(w.spec.Applications[1].Phases) != 3 {
+	sources := w.spec.Inputs.Sources
+	usesFolder := len(sources) == 1 && sources[0].Origin == "replaced" && sources[0].Use == "."
+	if !w.spec.WavesOrdered || !usesFolder || len(w.spec.Applications[1].Phases) != 3 {
 		t.Errorf("%+v", w.spec)
 	}
 
@@ -82,8 +82,8 @@ func TestWavesThatNothingWaitsFor(t *testing.T) {
 			w = walk(t, dir, append(pasted(t, f), ".", "--phases", "uninstall")...).
 				rows("root 0 Synced Healthy pass", "giver 1 Synced Healthy pass",
 					"key 2 Synced Healthy pass", "kind 2 Synced Healthy pass", "room 2 Synced Healthy pass")
-			if apps := w.spec.Applications; !w.spec.WavesOrdered || apps[1].Step >= apps[2].Step ||
-				apps[1].Parent != "root" {
+			apps := w.spec.Applications
+			if !w.spec.WavesOrdered || apps[1].Step >= apps[2].Step || apps[1].Parent != "root" {
 				t.Errorf("the parent did not wait: %+v", apps)
 			}
 			walk(t, platformOf(t, needy(1, 2)), append(pasted(t, f), "root.yaml")...).
@@ -178,13 +178,16 @@ spec:
               mergeKeys: [name]
               generators:
                 - clusters: {selector: {matchLabels: {fleet: "yes"}}}
-                - git: {repoURL: ` + platformURL + `, revision: HEAD, pathParamPrefix: tier, files: [{path: "tiers/*.yaml"}]}
-    - list: {elements: [{name: hub, server: "https://kubernetes.default.svc", path: {basename: web, path: services/web}}]}
+                - git: {repoURL: ` + platformURL + `, revision: HEAD, pathParamPrefix: tier, ` +
+	`files: [{path: "tiers/*.yaml"}]}
+    - list: {elements: [{name: hub, server: "https://kubernetes.default.svc", ` +
+	`path: {basename: web, path: services/web}}]}
   template:
     metadata: {name: "{{ .path.basename }}-{{ .name }}"}
     spec:
       project: default
-      source: {repoURL: ` + platformURL + `, path: "{{ .path.path }}", helm: {releaseName: web, parameters: [{name: class, value: '{{ dig "class" "small" . }}'}]}}
+      source: {repoURL: ` + platformURL + `, path: "{{ .path.path }}", ` +
+	`helm: {releaseName: web, parameters: [{name: class, value: '{{ dig "class" "small" . }}'}]}}
       destination: {server: "{{ .server }}", namespace: default}
       syncPolicy: {automated: {}}
 `
@@ -207,8 +210,8 @@ func TestDestinationsHaveTheirOwnFacts(t *testing.T) {
 		append(args, "--suggest-facts", "needed.yaml")...,
 	).rows("web-dev 0 Synced Healthy pass", "web-hub 0 Synced Progressing blocked",
 		"web-prod 0 Synced Progressing blocked")
-	if f := w.finding(finding.MissingStorageClass, "large"); f.Destination != "prod" ||
-		place(f) != "services/web/templates/all.yaml:4 (class)" {
+	f := w.finding(finding.MissingStorageClass, "large")
+	if f.Destination != "prod" || place(f) != "services/web/templates/all.yaml:4 (class)" {
 		t.Errorf("on %s at %s", f.Destination, place(f))
 	}
 

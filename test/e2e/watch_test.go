@@ -109,7 +109,8 @@ func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 
 	w.save("chart/templates/all.yaml",
 		`{{ if or (.Capabilities.APIVersions.Has "example.com/v1") (lookup "v1" "PersistentVolume" "" "").items
-  (dig "metadata" "labels" "touched" "" (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "system:heapster")) }}{{ fail "leftovers" }}{{ end }}`+"\n"+
+  (dig "metadata" "labels" "touched" "" (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "system:heapster")) }}`+
+			`{{ fail "leftovers" }}{{ end }}`+"\n"+
 			join(
 				configMap("held", "a: other"),
 				claim("data", "volumeMode: Block,"),

@@ -28,9 +28,12 @@ func FuzzFiles(f *testing.F) {
 	for _, seed := range []string{
 		"nodes: [{count: 2, labels: {a: b}, taints: [{key: k, effect: NoSchedule}], allocatable: {cpu: '2'}}]\n" +
 			"secrets: [{namespace: a, name: b, keys: [tls.crt]}]\ncrds: [{group: a.b, kind: C, versions: [v1]}]",
-		"waivers: [{rule: no-cause, reason: r, object: {name: '*'}}]\ncharts: {a: {legs: [helm]}}", "name: p\nchart: " +
-			"{ref: c, sha256: d}\nbases: [{name: a, default: true}]",
-		"kind: Variant\nspec: {targetFacts: {requiredSecrets: [{name: a, keys: [b]}]}}", "\xff\xfek\x00:\x00", "apiVersion: rehearse/v1\nkind: ChartReceipt\nspec: {result: pass}", "kind: Render\nobjects: [{file: ../x}]",
+		"waivers: [{rule: no-cause, reason: r, object: {name: '*'}}]\ncharts: {a: {legs: [helm]}}",
+		"name: p\nchart: {ref: c, sha256: d}\nbases: [{name: a, default: true}]",
+		"kind: Variant\nspec: {targetFacts: {requiredSecrets: [{name: a, keys: [b]}]}}",
+		"\xff\xfek\x00:\x00",
+		"apiVersion: rehearse/v1\nkind: ChartReceipt\nspec: {result: pass}",
+		"kind: Render\nobjects: [{file: ../x}]",
 	} {
 		f.Add([]byte(seed))
 	}

@@ -86,8 +86,9 @@ func keysUsed(o *object.Object, path object.Path, around map[string]any) (keys [
 
 	volume := path[:len(path)-2].Field("name").Get(o.Object)
 	object.Walk(o.Object, func(at object.Path, value any) bool {
-		if name, is := value.(string); is && at.Last() == "subPath" && items == nil &&
-			at[:len(at)-1].Field("name").Get(o.Object) == volume {
+		name, isString := value.(string)
+		isSubPath := isString && at.Last() == "subPath"
+		if isSubPath && items == nil && at[:len(at)-1].Field("name").Get(o.Object) == volume {
 			keys = append(keys, name)
 		}
 		return true
@@ -179,9 +180,15 @@ func selectors(o *object.Object) []object.Path {
 // changeable lists the scalar fields, but for those that name the object and Helm's own mark.
 func changeable(o *object.Object) (paths []object.Path) {
 	object.Walk(o.Object, func(path object.Path, value any) bool {
-		if another(value) != nil && len(path) > 1 && path[len(path)-1].Field != "" && path.Last() != "app.kubernetes.io/managed-by" && !path.Under("status") &&
-			(len(path) > 2 || !path.Under("metadata")) &&
-			(o.GetKind() != "Secret" || !path.Under("data")) {
+		isScalarField := another(value) != nil && len(path) > 1 && path[len(path)-1].Field != ""
+		if !isScalarField {
+			return true
+		}
+
+		isHelmMark := path.Last() == "app.kubernetes.io/managed-by"
+		namesObject := len(path) == 2 && path.Under("metadata")
+		isSecretData := o.GetKind() == "Secret" && path.Under("data")
+		if !isHelmMark && !path.Under("status") && !namesObject && !isSecretData {
 			paths = append(paths, path)
 		}
 		return true

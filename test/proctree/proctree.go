@@ -26,9 +26,9 @@ func Under(dir string) []Process {
 		if err != nil {
 			continue
 		}
-		if environment, _ := os.ReadFile(
-			fmt.Sprintf("/proc/%d/environ", pid),
-		); bytes.Contains(environment, []byte("TMPDIR="+dir)) {
+
+		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		if bytes.Contains(environment, []byte("TMPDIR="+dir)) {
 			args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 			found = append(found, Process{PID: pid, Args: string(bytes.ReplaceAll(args, []byte{0}, []byte{' '}))})
 		}

@@ -56,16 +56,14 @@ func (s *Server) connect() (err error) {
 func Stock(binary, dir string, setenv func(name, value string)) (*Server, error) {
 	logrus.SetOutput(io.Discard)
 	binary, err := filepath.Abs(binary)
-	if err = errors.Join(
+	const verifyWrapper = "#!/bin/sh\ngit verify-commit \"$1\" 2>&1; echo\n"
+	err = errors.Join(
 		err,
 		os.Symlink(binary, filepath.Join(dir, "helm")),
 		os.Symlink(binary, filepath.Join(dir, "kustomize")),
-		os.WriteFile(
-			filepath.Join(dir, "git-verify-wrapper.sh"),
-			[]byte("#!/bin/sh\ngit verify-commit \"$1\" 2>&1; echo\n"),
-			0o700,
-		),
-	); err != nil {
+		os.WriteFile(filepath.Join(dir, "git-verify-wrapper.sh"), []byte(verifyWrapper), 0o700),
+	)
+	if err != nil {
 		return nil, err
 	}
 
@@ -76,7 +74,7 @@ func Stock(binary, dir string, setenv func(name, value string)) (*Server, error)
 	setenv("TMPDIR", dir)
 	defer setenv("TMPDIR", temporary)
 
-	// These are its command's defaults. Without the last, it would not use its cache of refs.
+	// These durations are argocd-repo-server's defaults. Without the last one, it would not use its cache of refs.
 	cache := repocache.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(time.Hour)), 24*time.Hour, 3*time.Minute,
 		10*time.Second)
 	server, err := stock.NewServer(metrics.NewMetricsServer(), cache, nil,
@@ -118,7 +116,8 @@ func Serve(command *exec.Cmd) (*Server, error) {
 			return nil, fmt.Errorf("serve ended (%w): %s", command.Wait(), s.log)
 		}
 		if match := addresses.FindStringSubmatch(lines.Text()); match != nil {
-			s.Address, s.HTTP = match[1], "http://"+match[2]
+			s.Address = match[1]
+			s.HTTP = "http://" + match[2]
 		}
 		s.log = append(s.log, lines.Text())
 	}

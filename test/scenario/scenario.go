@@ -114,7 +114,9 @@ func RunCommand(binary string, sampleMemory bool, name string, args ...string) (
 		_ = command.Wait() // a verdict other than pass is no error here
 		close(ended)
 	}()
-	for tick, running := time.Tick(200*time.Millisecond), true; running; {
+
+	tick := time.Tick(200 * time.Millisecond)
+	for running := true; running; {
 		select {
 		case <-ended:
 			running = false

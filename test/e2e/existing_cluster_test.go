@@ -26,57 +26,68 @@ import (
 	"github.com/rehearse/rehearse/test/stock"
 )
 
-// borrowed is a cluster that holds someone else's objects. The test is the kubelet of its node "test".
-type borrowed struct {
+// existingCluster is a cluster for `--cluster existing` that holds someone else's objects. The test acts as the
+// kubelet of its node "test".
+type existingCluster struct {
 	t      *testing.T
 	config *rest.Config
 	client kubernetes.Interface
-	// flags name it.
+	// flags make rehearse use this cluster.
 	flags []string
 }
 
-// onTestNode pins a pod to that node. Its image's name says what becomes of it.
+// onTestNode pins a pod to the node "test". The name of the pod's image decides its status: see statusOf.
 const onTestNode = "nodeName: test"
 
-func borrowedUp(t *testing.T) *borrowed {
+// existingUp starts the cluster with `rehearse up`.
+func existingUp(t *testing.T) *existingCluster {
 	t.Helper()
-	return borrow(t, up(t, "."))
+	return populate(t, up(t, "."))
 }
 
-func borrowedStock(t *testing.T) *borrowed {
+// existingStock starts the cluster from unmodified Kubernetes programs.
+func existingStock(t *testing.T) *existingCluster {
 	t.Helper()
 	needs(t, "kube-apiserver")
 	program, _ := exec.LookPath("kube-apiserver")
-	plane, err := stock.New(filepath.Dir(program))
+	controlPlane, err := stock.New(filepath.Dir(program))
 	must(t, err)
-	t.Cleanup(plane.Stop)
-	must(t, plane.StartAPIServer([]string{"--unsafe-no-fsync"}, nil))
-	must(t,
-		plane.Start("kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0",
-			"--root-ca-file=cert", "--kube-api-qps=500", "--kube-api-burst=500",
-			"--controllers=*,-node-lifecycle-controller,-pod-garbage-collector-controller"),
-	)
-	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(plane.Dir, "kubeconfig"))
+	t.Cleanup(controlPlane.Stop)
+
+	must(t, controlPlane.StartAPIServer([]string{"--unsafe-no-fsync"}, nil))
+	must(t, controlPlane.Start("kube-controller-manager",
+		"--kubeconfig=kubeconfig",
+		"--leader-elect=false",
+		"--secure-port=0",
+		"--root-ca-file=cert",
+		"--kube-api-qps=500",
+		"--kube-api-burst=500",
+		"--controllers=*,-node-lifecycle-controller,-pod-garbage-collector-controller",
+	))
+
+	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(controlPlane.Dir, "kubeconfig"))
 	must(t, err)
-	return borrow(t, config)
+	return populate(t, config)
 }
 
-func borrow(t *testing.T, config *rest.Config) *borrowed {
+// populate starts the test's kubelet, and fills a running cluster with someone else's objects.
+func populate(t *testing.T, config *rest.Config) *existingCluster {
 	t.Helper()
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
+
 	file := filepath.Join(t.TempDir(), "kubeconfig")
-	must(t, clientcmd.WriteToFile(
-		child.Access{URL: config.Host, CA: config.CAData, Token: config.BearerToken}.Kubeconfig("default"),
-		file,
-	))
-	b := &borrowed{
+	access := child.Access{URL: config.Host, CA: config.CAData, Token: config.BearerToken}
+	must(t, clientcmd.WriteToFile(access.Kubeconfig("default"), file))
+
+	b := &existingCluster{
 		t:      t,
 		config: config,
 		client: kubernetes.NewForConfigOrDie(config),
 		flags:  []string{"--cluster", "existing", "--kubeconfig", file, "--context", "rehearse"},
 	}
 	go b.kubelet(t.Context())
+
 	b.put(
 		document("v1", "Namespace", "theirs"),
 		configMap("theirs", "a: b"),
@@ -94,12 +105,13 @@ func borrow(t *testing.T, config *rest.Config) *borrowed {
 }
 
 // put creates objects as someone else.
-func (b *borrowed) put(documents ...string) {
+func (b *existingCluster) put(documents ...string) {
 	b.t.Helper()
 	manifests, err := manifest.Parse("", join(documents...))
 	must(b.t, err)
 	kinds, err := observe.Served(b.client.Discovery())
 	must(b.t, err)
+
 	for _, m := range manifest.Place(manifests, "default", kinds.Namespaced) {
 		resource := m.Object.GroupVersionKind().GroupVersion().WithResource(kinds[m.Key().GroupKind()].Resource)
 		_, err := dynamic.NewForConfigOrDie(b.config).
@@ -110,25 +122,22 @@ func (b *borrowed) put(documents ...string) {
 	}
 }
 
-// holds is every object's version, but for those that the control plane rewrites by itself.
-func (b *borrowed) holds() map[object.Key]string {
+// versions returns every object's resourceVersion. It leaves out the objects that the control plane keeps rewriting.
+func (b *existingCluster) versions() map[object.Key]string {
 	b.t.Helper()
 	kinds, err := observe.Served(b.client.Discovery())
 	must(b.t, err)
+
 	all := map[object.Key]string{}
 	for kind, info := range kinds {
 		if slices.Contains([]string{"Event", "ComponentStatus"}, kind.Kind) {
 			continue
 		}
 
-		list, err := dynamic.NewForConfigOrDie(b.config).
-			Resource(schema.GroupVersionResource{
-				Group:    kind.Group,
-				Version:  info.Versions[0],
-				Resource: info.Resource,
-			}).
-			List(b.t.Context(), metav1.ListOptions{})
+		resource := schema.GroupVersionResource{Group: kind.Group, Version: info.Versions[0], Resource: info.Resource}
+		list, err := dynamic.NewForConfigOrDie(b.config).Resource(resource).List(b.t.Context(), metav1.ListOptions{})
 		must(b.t, err)
+
 		for _, o := range list.Items {
 			if o.GetKind() != "Lease" || o.GetNamespace() != "kube-system" {
 				all[object.KeyOf(&o)] = o.GetResourceVersion()
@@ -138,11 +147,13 @@ func (b *borrowed) holds() map[object.Key]string {
 	return all
 }
 
-func (b *borrowed) isAs(before map[object.Key]string) {
+// unchangedSince requires that no object was created, changed or deleted since before was taken.
+func (b *existingCluster) unchangedSince(before map[object.Key]string) {
 	b.t.Helper()
-	now := b.holds()
+	now := b.versions()
 	all := maps.Clone(before)
 	maps.Copy(all, now)
+
 	for key := range all {
 		if now[key] != before[key] {
 			b.t.Errorf("%s had the version %q, and has %q", key, before[key], now[key])
@@ -150,36 +161,53 @@ func (b *borrowed) isAs(before map[object.Key]string) {
 	}
 }
 
-func (b *borrowed) chart(dir string, args ...string) *process {
+// chart prepares `rehearse chart` for ./chart on this cluster.
+func (b *existingCluster) chart(dir string, args ...string) *process {
 	return command(b.t, dir, slices.Concat([]string{"chart", "chart", "-o", "json"}, b.flags, args)...)
 }
 
-func (b *borrowed) kubelet(ctx context.Context) {
+// kubelet keeps the pods of the node "test" up to date. It ignores errors, because the next round tries again.
+func (b *existingCluster) kubelet(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		pods, err := b.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=test"})
-		for i := 0; err == nil && i < len(pods.Items); i++ {
-			// What fails is tried again in the next round.
-			pod := &pods.Items[i]
-			client := b.client.CoreV1().Pods(pods.Items[i].Namespace)
-			if next := b.statusOf(ctx, pod); pod.DeletionTimestamp != nil {
-				_ = client.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64)})
-			} else if fmt.Sprint(next.Phase, next.ContainerStatuses[0].Ready, next.ContainerStatuses[0].RestartCount) != pod.Status.Message {
-				next.Message = fmt.Sprint(next.Phase, next.ContainerStatuses[0].Ready,
-					next.ContainerStatuses[0].RestartCount)
-				pod.Status = next
-				_, _ = client.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
-			}
+		if err != nil {
+			continue
+		}
+
+		for i := range pods.Items {
+			b.syncPod(ctx, &pods.Items[i])
 		}
 	}
 }
 
-func (b *borrowed) statusOf(ctx context.Context, pod *corev1.Pod) corev1.PodStatus {
-	image := pod.Spec.Containers[0].Image
-	is := func(name string) bool { return strings.Contains(image, "/"+name) }
-	flag := func(name string, age time.Duration) bool {
-		there, err := b.client.CoreV1().ConfigMaps(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
-		return err == nil && time.Since(there.CreationTimestamp.Time) >= age
+// syncPod finishes a pod's deletion, or writes its status if that has changed.
+func (b *existingCluster) syncPod(ctx context.Context, pod *corev1.Pod) {
+	client := b.client.CoreV1().Pods(pod.Namespace)
+	next := b.statusOf(ctx, pod)
+	if pod.DeletionTimestamp != nil {
+		_ = client.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64)})
+		return
 	}
+
+	// The message sums up the status, so that the next round can tell whether anything has changed.
+	container := next.ContainerStatuses[0]
+	next.Message = fmt.Sprint(next.Phase, container.Ready, container.RestartCount)
+	if next.Message != pod.Status.Message {
+		pod.Status = next
+		_, _ = client.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	}
+}
+
+// statusOf decides a pod's status by the name of its image. A test steers the images "sealed" and "leaky" by
+// creating a ConfigMap.
+func (b *existingCluster) statusOf(ctx context.Context, pod *corev1.Pod) corev1.PodStatus {
+	image := pod.Spec.Containers[0].Image
+	imageIs := func(name string) bool { return strings.Contains(image, "/"+name) }
+	hasConfigMap := func(name string, minAge time.Duration) bool {
+		found, err := b.client.CoreV1().ConfigMaps(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+		return err == nil && time.Since(found.CreationTimestamp.Time) >= minAge
+	}
+
 	phase := corev1.PodRunning
 	container := corev1.ContainerStatus{
 		Name:  "main",
@@ -187,20 +215,22 @@ func (b *borrowed) statusOf(ctx context.Context, pod *corev1.Pod) corev1.PodStat
 		Ready: true,
 		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
 	}
+
 	switch {
-	case is("unpullable"):
+	case imageIs("unpullable"):
 		phase = corev1.PodPending
 		container.Ready = false
 		container.State = corev1.ContainerState{
 			Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "manifest unknown"},
 		}
-	case is("sealed"):
-		container.Ready = flag("unsealed", 0)
-	case is("leaky") && flag("loaded", 10*time.Second):
+	case imageIs("sealed"):
+		container.Ready = hasConfigMap("unsealed", 0)
+	case imageIs("leaky") && hasConfigMap("loaded", 10*time.Second):
 		container.RestartCount = 1
 		container.LastTerminationState = ended("OOMKilled", 137)
 	case pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || time.Since(pod.CreationTimestamp.Time) < 2*time.Second:
-	case is("failing"):
+		// The pod keeps running. One that runs to completion takes two seconds.
+	case imageIs("failing"):
 		phase = corev1.PodFailed
 		container.Ready = false
 		container.State = ended("Error", 7)
