@@ -20,8 +20,8 @@ func TestSoundChartPassesInEveryLeg(t *testing.T) {
 		job("once", "", mounts("persistentVolumeClaim: {claimName: data}")...),
 		job(hook("migrate", "pre-install,pre-upgrade"), "ttlSecondsAfterFinished: 0,"),
 		document("batch/v1", "CronJob", "nightly",
-			`spec: {schedule: "* * * * *", jobTemplate: {spec: {template: `+pod("nightly",
-				"restartPolicy: Never")+" } } }",
+			`spec: {schedule: "* * * * *", jobTemplate: {spec: {template: `+
+				pod("nightly", "restartPolicy: Never")+" } } }",
 		),
 		document("v1", "Pod", "bare", "spec: {containers: [{name: main, image: example.invalid/bare}]}"),
 		service("web", "web", "type: LoadBalancer"),
@@ -192,8 +192,8 @@ func TestReadyObjectsThatLeadNowhere(t *testing.T) {
 			document("rbac.authorization.k8s.io/v1", "RoleBinding", "b",
 				"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: no-role}"),
 			document("batch/v1", "CronJob", "nightly",
-				`spec: {schedule: "0 0 * * *", jobTemplate: {spec: {template: `+pod("nightly", "restartPolicy: Never",
-					readsKey("no-secret", "k"))+" } } }",
+				`spec: {schedule: "0 0 * * *", jobTemplate: {spec: {template: `+
+					pod("nightly", "restartPolicy: Never", readsKey("no-secret", "k"))+" } } }",
 			),
 		),
 		"chart",

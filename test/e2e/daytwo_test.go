@@ -107,9 +107,12 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 			join(workload("Deployment", "web", "replicas: 1,", requestsCPU), autoscaler("web", 2)),
 			finding.AutoscalerOwnsReplicas,
 		},
-		"aggregated": {document("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "rules: []",
-			`aggregationRule: {clusterRoleSelectors: `+
-				`[{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`), finding.AggregatedRules},
+		"aggregated": {
+			document("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "rules: []",
+				`aggregationRule: {clusterRoleSelectors: `+
+					`[{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`),
+			finding.AggregatedRules,
+		},
 		"rewritten": {document("v1", "LimitRange", "empty", "spec: {limits: []}"), finding.NeverInSync},
 		"random":    {configMap("c", "nonce: {{ randAlpha 9 }}"), finding.ChangesAgain},
 	} {
@@ -135,8 +138,11 @@ func TestOptionsOfTheUsersApplication(t *testing.T) {
 		return document("argoproj.io/v1alpha1", "Application", "mine",
 			"spec: {syncPolicy: {automated: {}, syncOptions: ["+options+"]} }")
 	}
-	dir := write(t, files{"chart/templates/all.yaml": configMap("big", `a: {{ repeat 300000 "x" }}`),
-		"bare.yaml": application(""), "good.yaml": application("CreateNamespace=true, ServerSideApply=true")})
+	dir := write(t, files{
+		"chart/templates/all.yaml": configMap("big", `a: {{ repeat 300000 "x" }}`),
+		"bare.yaml":                application(""),
+		"good.yaml":                application("CreateNamespace=true, ServerSideApply=true"),
+	})
 	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "bare.yaml").
 		is(finding.ResultBlocked, finding.MissingNamespace)
 	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "good.yaml").is(finding.Pass)

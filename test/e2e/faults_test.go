@@ -166,7 +166,10 @@ func TestFourRunsAtOnceInAHomeThatCannotBeWritten(t *testing.T) {
 		p.Env = []string{"HOME=" + home, "TMPDIR=" + p.tmp}
 		must(t, p.Start())
 		runs.Go(func() { _ = p.Wait() }) // finish reads how it ended
-		defer func() { runs.Wait(); p.finish().verdict().is(finding.ResultBlocked, finding.MissingSecret) }()
+		defer func() {
+			runs.Wait()
+			p.finish().verdict().is(finding.ResultBlocked, finding.MissingSecret)
+		}()
 	}
 }
 

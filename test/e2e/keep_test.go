@@ -96,9 +96,8 @@ func TestKeepKeepsAllThatDerives(t *testing.T) {
 				ValidatingWebhookConfigurations().
 				Get(t.Context(), "hook", metav1.GetOptions{})
 			must(t, err)
-			return string(
-				live.Webhooks[0].ClientConfig.CABundle,
-			) + valueOf("c", "hook", "tls.crt") + valueOf("c", "hook", "tls.key")
+			caBundle := string(live.Webhooks[0].ClientConfig.CABundle)
+			return caBundle + valueOf("c", "hook", "tls.crt") + valueOf("c", "hook", "tls.key")
 		}
 
 		keep(t, rendered(t, "c", documents...)).exits(0)

@@ -54,8 +54,8 @@ func TestLimits(t *testing.T) {
 		"memory/templates/all.yaml": fillsMemory,
 		"indent/templates/all.yaml": `{{ indent 20000000000 "x" }}`,
 		"bytes/templates/all.yaml":  `{{ randBytes 20000000000 }}`,
-		"daemons/templates/all.yaml": "{{ range until 12 }}\n---\n" + workload("DaemonSet", "d{{ . }}",
-			"") + "\n{{ end }}",
+		"daemons/templates/all.yaml": "{{ range until 12 }}\n---\n" +
+			workload("DaemonSet", "d{{ . }}", "") + "\n{{ end }}",
 		"many.yaml":                 "nodes: [{count: 500}]",
 		"itself/templates/all.yaml": `{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`,
 	})

@@ -50,10 +50,9 @@ func liveCluster(t *testing.T, facts string, objects ...string) (dir string, adm
 	return dir, admin
 }
 
-func TestStatus(t *testing.T) {
-	t.Parallel()
-	// No kubelet runs, so the test says what one would.
-	troubles := map[string]corev1.ContainerStatus{
+// troubledContainers returns, for each Deployment that is to fail, the status of its container.
+func troubledContainers() map[string]corev1.ContainerStatus {
+	return map[string]corev1.ContainerStatus{
 		"pull": {
 			State: corev1.ContainerState{
 				Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "manifest unknown"},
@@ -79,7 +78,11 @@ func TestStatus(t *testing.T) {
 			LastTerminationState: ended("Error", 137),
 		},
 	}
+}
 
+// applicationsWith returns a Deployment and its Application for each trouble. It adds "fine", which is healthy,
+// and "secret", whose Secret is missing.
+func applicationsWith(troubles map[string]corev1.ContainerStatus) []string {
 	objects := []string{argoCRD("Application"), secret("there", "k: canary-value")}
 	for _, name := range append(slices.Collect(maps.Keys(troubles)), "fine", "secret") {
 		health := "Progressing"
@@ -101,40 +104,55 @@ func TestStatus(t *testing.T) {
 				),
 		)
 	}
+	return objects
+}
 
-	dir, admin := liveCluster(t, "namespaces: [argocd]", objects...)
+// reportTrouble writes what a kubelet would about the pod of a Deployment, and waits until the Deployment shows it.
+func reportTrouble(t *testing.T, client kubernetes.Interface, name string, status corev1.ContainerStatus) {
+	t.Helper()
+	pods, err := client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=" + name})
+	must(t, err)
+
+	pod := &pods.Items[0]
+	status.Name = "main"
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
+	_, err = client.CoreV1().Pods("default").UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
+	must(t, err)
+
+	if name == "probe" {
+		_, err = client.CoreV1().
+			Events("default").
+			Create(t.Context(), &corev1.Event{
+				ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+				Type:       "Warning",
+				Reason:     "Unhealthy",
+				Message:    "Liveness probe failed: statuscode: 500",
+				InvolvedObject: corev1.ObjectReference{
+					Kind:      "Pod",
+					Namespace: "default",
+					Name:      pod.Name,
+					UID:       pod.UID,
+				},
+			}, metav1.CreateOptions{})
+		must(t, err)
+	}
+
+	eventually(t, "the Deployment knows", func() bool {
+		d, err := client.AppsV1().Deployments("default").Get(t.Context(), name, metav1.GetOptions{})
+		return err == nil && d.Status.ReadyReplicas == 0
+	})
+}
+
+func TestStatus(t *testing.T) {
+	t.Parallel()
+	troubles := troubledContainers()
+	dir, admin := liveCluster(t, "namespaces: [argocd]", applicationsWith(troubles)...)
 	client := kubernetes.NewForConfigOrDie(admin)
-	for name, status := range troubles {
-		pods, err := client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=" + name})
-		must(t, err)
-		pod := &pods.Items[0]
-		status.Name = "main"
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
-		_, err = client.CoreV1().Pods("default").UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
-		must(t, err)
-		if name == "probe" {
-			_, err = client.CoreV1().
-				Events("default").
-				Create(t.Context(), &corev1.Event{
-					ObjectMeta: metav1.ObjectMeta{Name: "probe"},
-					Type:       "Warning",
-					Reason:     "Unhealthy",
-					Message:    "Liveness probe failed: statuscode: 500",
-					InvolvedObject: corev1.ObjectReference{
-						Kind:      "Pod",
-						Namespace: "default",
-						Name:      pod.Name,
-						UID:       pod.UID,
-					},
-				}, metav1.CreateOptions{})
-			must(t, err)
-		}
 
-		eventually(t, "the Deployment knows", func() bool {
-			d, err := client.AppsV1().Deployments("default").Get(t.Context(), name, metav1.GetOptions{})
-			return err == nil && d.Status.ReadyReplicas == 0
-		})
+	// No kubelet runs, so the test reports what one would.
+	for name, status := range troubles {
+		reportTrouble(t, client, name, status)
 	}
 
 	for _, identity := range []string{"reader", "viewer"} {

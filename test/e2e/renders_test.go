@@ -108,8 +108,8 @@ func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
 		"chart/values.yaml": "dropped: default",
 		"chart/templates/all.yaml": `{{ $seen := printf "%v|%v|%T|%T|%v|%v|%v" .Values.name .Values.big ` +
 			`(index .Values.list 0).m .Values.zip .Values.file .Values.json.k .Values.dropped }}
-{{ if ne $seen "zweite Größe|8388608|int64|string|a,b|true|<nil>" }}{{ fail $seen }}{{ end }}` + "\n" + configMap("c",
-			"release: {{ .Release.Name }}"),
+{{ if ne $seen "zweite Größe|8388608|int64|string|a,b|true|<nil>" }}{{ fail $seen }}{{ end }}` + "\n" +
+			configMap("c", "release: {{ .Release.Name }}"),
 	})
 
 	r := rehearse(t, dir, "chart", "--release", "mine", "-f", "a.yaml,b.yaml", "--set", "big=8388608,list[0].m=2",

@@ -75,8 +75,11 @@ func TestServeCachesRefs(t *testing.T) {
 func TestServeKeepsANeighboursOverrideOut(t *testing.T) {
 	t.Parallel()
 	s := serve(t, nil)
-	dir := repositoryOf(t, files{"k/kustomization.yaml": "resources: [web.yaml]", "k/web.yaml": deployment("web"),
-		"k/.argocd-source-staging.yaml": `kustomize: {images: ["example.invalid/web:untested"]}`})
+	dir := repositoryOf(t, files{
+		"k/kustomization.yaml":          "resources: [web.yaml]",
+		"k/web.yaml":                    deployment("web"),
+		"k/.argocd-source-staging.yaml": `kustomize: {images: ["example.invalid/web:untested"]}`,
+	})
 
 	for round := range 4 {
 		revision := commit(t, dir, files{"k/web.yaml": deployment("web") + fmt.Sprint("\n# ", round)})
@@ -128,8 +131,11 @@ func TestServeTakesStockSettings(t *testing.T) {
 		{Name: "c/templates/a.yaml", Data: []byte(configMap("c", ""))},
 	})
 	must(t, err)
-	web := httptest.NewServer(http.FileServer(http.Dir(write(t, files{"c.tgz": string(archive),
-		"index.yaml": "{apiVersion: v1, entries: {c: [{apiVersion: v2, name: c, version: 1.0.0, urls: [c.tgz]}]}}"}))))
+	chartRepository := write(t, files{
+		"c.tgz":      string(archive),
+		"index.yaml": "{apiVersion: v1, entries: {c: [{apiVersion: v2, name: c, version: 1.0.0, urls: [c.tgz]}]}}",
+	})
+	web := httptest.NewServer(http.FileServer(http.Dir(chartRepository)))
 	defer web.Close()
 
 	for _, lifted := range []bool{false, true} {

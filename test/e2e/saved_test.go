@@ -176,8 +176,8 @@ func TestValuesMeanWhatTheyMeanToHelm(t *testing.T) {
 		"l=a,b",
 	}
 	digests := regexp.MustCompile(`all: "?(\w+)`)
-	want := digests.FindStringSubmatch(outside(t, dir, "helm",
-		append([]string{"template", "app", "chart"}, flags...)...))[1]
+	byHelm := outside(t, dir, "helm", append([]string{"template", "app", "chart"}, flags...)...)
+	want := digests.FindStringSubmatch(byHelm)[1]
 	succeeds(t, dir, append([]string{"render", "chart", "--out", "rendered"}, flags...)...)
 	contains(t, fmt.Sprint(contentOf(t, dir+"/rendered")), want)
 	rehearse(t, dir, append([]string{"chart", "--phases", "install"}, flags...)...).is(finding.Pass)

@@ -33,8 +33,8 @@ func TestSlipsThatNoInstallerSees(t *testing.T) {
 				"valueFrom: {resourceFieldRef: {containerName: other, resource: limits.cpu} } }]",
 		),
 		document("batch/v1", "CronJob", "greedy",
-			"spec: {schedule: '@daily', jobTemplate: {spec: {template: "+pod("greedy", "restartPolicy: Never",
-				"container.resources: {requests: {memory: 9Ti} }")+" } } }",
+			"spec: {schedule: '@daily', jobTemplate: {spec: {template: "+
+				pod("greedy", "restartPolicy: Never", "container.resources: {requests: {memory: 9Ti} }")+" } } }",
 		),
 		secret("pem", "cert: a"),
 		document("networking.k8s.io/v1", "Ingress", "web",

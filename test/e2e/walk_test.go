@@ -206,10 +206,11 @@ func TestDestinationsHaveTheirOwnFacts(t *testing.T) {
 	})
 
 	args := []string{"fleet.yaml", "--clusters", "clusters.yaml", "--phases", "install"}
-	w := walk(t, dir,
-		append(args, "--suggest-facts", "needed.yaml")...,
-	).rows("web-dev 0 Synced Healthy pass", "web-hub 0 Synced Progressing blocked",
-		"web-prod 0 Synced Progressing blocked")
+	w := walk(t, dir, append(args, "--suggest-facts", "needed.yaml")...).rows(
+		"web-dev 0 Synced Healthy pass",
+		"web-hub 0 Synced Progressing blocked",
+		"web-prod 0 Synced Progressing blocked",
+	)
 	f := w.finding(finding.MissingStorageClass, "large")
 	if f.Destination != "prod" || place(f) != "services/web/templates/all.yaml:4 (class)" {
 		t.Errorf("on %s at %s", f.Destination, place(f))

@@ -56,10 +56,18 @@ func FuzzFiles(f *testing.F) {
 			return err
 		})
 
-		named(waiver.FileName, func(path string) error { _, err := waiver.Read(path); return err })
-		named(packagefile.FileName,
-			func(path string) error { _, err := packagefile.Select(path, packagefile.Choice{}); return err })
-		named(bundle.IndexFile, func(string) error { _, _, err := bundle.Read(dir); return err })
+		named(waiver.FileName, func(path string) error {
+			_, err := waiver.Read(path)
+			return err
+		})
+		named(packagefile.FileName, func(path string) error {
+			_, err := packagefile.Select(path, packagefile.Choice{})
+			return err
+		})
+		named(bundle.IndexFile, func(string) error {
+			_, _, err := bundle.Read(dir)
+			return err
+		})
 		named(receipt.FileName, func(path string) error {
 			stored, err := receipt.Open(path)
 			if err == nil && len(verify.Receipt(stored)) == 0 {

@@ -34,8 +34,8 @@ func Write(dir string, objects []*object.Object, mutant *Mutant) (err error) {
 			files["templates/"+name] = []byte(keep("objects/"+name, o))
 		case mutant.Sort == OneLeg:
 			files["templates/"+name] = []byte(
-				`{{ if lookup "v1" "Namespace" "" "default" }}` + keep("objects/helm.yaml",
-					mutant.Changed) + "{{ else }}" + keep("objects/"+name, o) + "{{ end }}",
+				`{{ if lookup "v1" "Namespace" "" "default" }}` + keep("objects/helm.yaml", mutant.Changed) +
+					"{{ else }}" + keep("objects/"+name, o) + "{{ end }}",
 			)
 		case mutant.Changed != nil:
 			files["templates/"+name] = []byte(keep("objects/"+name, mutant.Changed))
