@@ -32,8 +32,8 @@ func newAffected() *cobra.Command {
 					"Add --base REV, such as --base origin/main")
 			}
 
-			return withSupply(command, func(supply *run.Supply) error {
-				outcome, err := affected.Between(command.Context(), supply, request, base, head, withDiff)
+			return withPool(command, func(pool *run.Pool) error {
+				outcome, err := affected.Between(command.Context(), pool, request, base, head, withDiff)
 				if err != nil {
 					return err
 				}
@@ -71,8 +71,8 @@ the present ones by Argo CD's own matching. Exit code 1 means that one is too na
 		Example: "  rehearse paths\n  rehearse paths apps/ --write",
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Paths = args
-			return withSupply(command, func(supply *run.Supply) error {
-				outcome, err := paths.Audit(command.Context(), supply, request, write)
+			return withPool(command, func(pool *run.Pool) error {
+				outcome, err := paths.Audit(command.Context(), pool, request, write)
 				if err != nil {
 					return err
 				}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/report"
@@ -42,12 +43,12 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 			return err
 		}
 
-		return withSupply(command, func(supply *run.Supply) error {
+		return withPool(command, func(pool *run.Pool) error {
 			runOnce := func(ctx context.Context) error {
-				return runChart(ctx, command, supply, request, &flags.output)
+				return runChart(ctx, command, pool, request, &flags.output)
 			}
 			if flags.watching {
-				return watchChart(command, supply, request, runOnce)
+				return watchChart(command, pool, request, runOnce)
 			}
 			return runOnce(command.Context())
 		})
@@ -58,7 +59,7 @@ package.yaml or an installer.yaml, and a DIR is what ` + "`rehearse render`" + `
 
 // runChart rehearses the chart once, stores the results and prints them.
 func runChart(
-	ctx context.Context, command *cobra.Command, supply *run.Supply, request *run.Request, results *output,
+	ctx context.Context, command *cobra.Command, pool *run.Pool, request *chartjob.Request, results *output,
 ) error {
 	// Under --watch, the previous run has left its receipt in the folder.
 	if results.out != "" {
@@ -68,7 +69,7 @@ func runChart(
 	}
 
 	board := newBoard(command)
-	outcome, err := run.Chart(ctx, supply, request, board)
+	outcome, err := chartjob.Rehearse(ctx, pool, request, board)
 	board.Close()
 	if err != nil {
 		return err
@@ -85,10 +86,10 @@ func runChart(
 // watchChart calls runOnce again whenever an input is saved. No verdict or error ends it, because the next save may
 // fix the problem.
 func watchChart(
-	command *cobra.Command, supply *run.Supply, request *run.Request, runOnce func(context.Context) error,
+	command *cobra.Command, pool *run.Pool, request *chartjob.Request, runOnce func(context.Context) error,
 ) error {
 	stderr := command.ErrOrStderr()
-	return run.Watch(command.Context(), supply, request, run.Watcher{
+	return chartjob.Watch(command.Context(), pool, request, chartjob.Watcher{
 		Rehearse: func(ctx context.Context) {
 			err := runOnce(ctx)
 			if err != nil && ctx.Err() == nil && !isVerdict(err) {

@@ -8,14 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/job/run"
+	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 )
 
 // chartFlags holds the flags of `rehearse chart`. `rehearse render` uses a part of them.
 type chartFlags struct {
-	run.Request
+	chartjob.Request
 	output
 	// inputs are the NAME=VALUE pairs of --input.
 	inputs []string
@@ -23,14 +24,14 @@ type chartFlags struct {
 
 func newChartFlags(command *cobra.Command) *chartFlags {
 	f := &chartFlags{
-		Request: run.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}},
+		Request: chartjob.Request{Legs: legs.All(), Phases: []delivery.Phase{delivery.Install, delivery.Resync}},
 	}
 	f.renderFlags(command)
 
 	flags := command.Flags()
 	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
 	flags.StringVar(&f.With, "chart", "", "for an installer's package, the `CHART` of the helm and argocd legs")
-	someOf(command, &f.Legs, "legs", "the ways to deliver", delivery.Legs)
+	someOf(command, &f.Legs, "legs", "the ways to deliver", legs.All())
 	someOf(command, &f.Phases, "phases", "what to play; install always is", delivery.Phases)
 
 	flags.StringVar(&f.From.Ref, "from", "", "the older `CHART` to upgrade from; adds the upgrade phase")
@@ -103,7 +104,7 @@ func (f *chartFlags) helmFlags(command *cobra.Command) {
 }
 
 // request turns the parsed flags into a request for the chart at ref. It refuses flags that do not go together.
-func (f *chartFlags) request(command *cobra.Command, ref string) (*run.Request, error) {
+func (f *chartFlags) request(command *cobra.Command, ref string) (*chartjob.Request, error) {
 	r := &f.Request
 	r.Command = f.recordedCommand(command, []string{ref})
 	r.Chart.Ref = ref
@@ -145,8 +146,9 @@ func (f *chartFlags) request(command *cobra.Command, ref string) (*run.Request, 
 		return nil, errors.New("an upgrade needs the chart to start from. Add --from CHART")
 	}
 
-	onlyHelm := slices.Equal(r.Legs, []delivery.Leg{delivery.Helm})
-	if onlyHelm && slices.Contains(r.Phases, delivery.Takeover) {
+	takesOver := func(leg legs.Name) bool { return !leg.KeepsRelease() }
+	noneTakesOver := len(r.Legs) > 0 && !slices.ContainsFunc(r.Legs, takesOver)
+	if noneTakesOver && slices.Contains(r.Phases, delivery.Takeover) {
 		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add apply, oci or argocd to --legs")
 	}
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
@@ -19,7 +19,7 @@ func newExplain() *cobra.Command {
 			out := command.OutOrStdout()
 			text := report.Rules(styleOf(out))
 			if len(args) == 1 {
-				rule, err := finding.Lookup(args[0])
+				rule, err := rules.Lookup(args[0])
 				if err != nil {
 					return err
 				}
@@ -31,7 +31,7 @@ func newExplain() *cobra.Command {
 		},
 	}
 
-	for _, rule := range finding.Rules {
+	for _, rule := range rules.All() {
 		command.ValidArgs = append(command.ValidArgs, string(rule.ID))
 	}
 	return command

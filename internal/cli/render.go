@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/receipt/report"
 )
@@ -34,9 +35,9 @@ secrets/, and an index with digests. Rendering again removes the files of the la
 				return err
 			}
 
-			return withSupply(command, func(supply *run.Supply) error {
+			return withPool(command, func(pool *run.Pool) error {
 				board := newBoard(command)
-				rendered, err := run.Render(command.Context(), supply, request, canonical, board)
+				rendered, err := chartjob.Render(command.Context(), pool, request, canonical, board)
 				board.Close()
 				if err != nil {
 					return err

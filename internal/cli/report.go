@@ -30,8 +30,8 @@ func newReport() *cobra.Command {
   rehearse report result --as confighub > parity-receipt.yaml`,
 		Args: argsBetween(1, math.MaxInt, "receipts, or folders of them", "result"),
 		RunE: func(command *cobra.Command, args []string) error {
-			return withSupply(command, func(supply *run.Supply) error {
-				runs, err := suite.Gather(command.Context(), args, plainHTTP, supply.Dir())
+			return withPool(command, func(pool *run.Pool) error {
+				runs, err := suite.Gather(command.Context(), args, plainHTTP, pool.Dir())
 				if err != nil {
 					return err
 				}

@@ -117,17 +117,17 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 	return root
 }
 
-// withSupply calls use with a new supply, and closes the supply afterwards. A failure to close replaces a verdict, so
+// withPool calls use with a new pool, and closes the pool afterwards. A failure to close replaces a verdict, so
 // that the exit code says that rehearse could not do its job.
-func withSupply(command *cobra.Command, use func(*run.Supply) error) error {
-	supply, err := run.NewSupply()
+func withPool(command *cobra.Command, use func(*run.Pool) error) error {
+	pool, err := run.NewPool()
 	if err != nil {
 		return err
 	}
-	supply.Say = func(text string) { fmt.Fprintln(command.ErrOrStderr(), report.Printable(text)) }
+	pool.Say = func(text string) { fmt.Fprintln(command.ErrOrStderr(), report.Printable(text)) }
 
-	err = use(supply)
-	closeErr := supply.Close()
+	err = use(pool)
+	closeErr := pool.Close()
 	switch {
 	case closeErr == nil:
 		return err

@@ -23,9 +23,9 @@ The HTTP address has /healthz, /metrics and /api/webhook. Secrets come from the 
 		Example: "  rehearse serve\n  rehearse serve --listen :8081 --http :8084 --redis argocd-redis:6379",
 		Args:    argsBetween(0, 0, "only flags", "--help"),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return withSupply(command, func(supply *run.Supply) error {
+			return withPool(command, func(pool *run.Pool) error {
 				logger := slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-				return serve.Serve(command.Context(), options, supply.Dir(), logger)
+				return serve.Serve(command.Context(), options, pool.Dir(), logger)
 			})
 		},
 	}

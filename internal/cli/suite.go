@@ -11,13 +11,14 @@ import (
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/job/suite"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/report"
 	"github.com/rehearse/rehearse/internal/sys/progress"
 )
 
 func newSuite() *cobra.Command {
-	request := suite.Request{Legs: delivery.Legs, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
+	request := suite.Request{Legs: legs.All(), Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
 	var results output
 	var shard string
 
@@ -48,8 +49,8 @@ func newSuite() *cobra.Command {
 					"Leave out the phase, and add --changed-since REV")
 			}
 
-			return withSupply(command, func(supply *run.Supply) error {
-				return runSuite(command, supply, request, &results)
+			return withPool(command, func(pool *run.Pool) error {
+				return runSuite(command, pool, request, &results)
 			})
 		},
 	}
@@ -65,7 +66,7 @@ func suiteFlags(command *cobra.Command, request *suite.Request, shard *string) {
 	flags.StringVarP(&request.Namespace, "namespace", "n", "",
 		"the namespace of every release (default: as .rehearse.yaml says, else default)")
 	targetFlags(command, &request.Target)
-	someOf(command, &request.Legs, "legs", "the ways to deliver, unless .rehearse.yaml says", delivery.Legs)
+	someOf(command, &request.Legs, "legs", "the ways to deliver, unless .rehearse.yaml says", legs.All())
 	someOf(command, &request.Phases, "phases", "what to play; install always is", delivery.Phases)
 
 	flags.StringVar(&request.Config, "config", "",
@@ -87,10 +88,10 @@ func suiteFlags(command *cobra.Command, request *suite.Request, shard *string) {
 
 // runSuite runs the suite and prints its report. If the suite fails but has runs to show, the report is printed
 // before the error is returned.
-func runSuite(command *cobra.Command, supply *run.Supply, request suite.Request, results *output) error {
+func runSuite(command *cobra.Command, pool *run.Pool, request suite.Request, results *output) error {
 	_, isTerminal := terminal(command.ErrOrStderr())
 	bar := progress.NewBar(command.ErrOrStderr(), isTerminal)
-	index, runs, suiteErr := suite.Run(command.Context(), supply, request, bar)
+	index, runs, suiteErr := suite.Run(command.Context(), pool, request, bar)
 	if suiteErr != nil && runs == nil {
 		return suiteErr
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 )
@@ -33,9 +34,9 @@ func targetFlags(command *cobra.Command, target *run.Target) {
 // clusterFlags adds the flags that say on which cluster a delivery runs, and what is checked there. It sets the
 // command's PreRunE to validate them.
 func clusterFlags(command *cobra.Command, target *run.Target, defaultTimeout time.Duration) {
-	target.Cluster = run.Embedded
+	target.Cluster = clusters.Default
 	oneOf(command, &target.Cluster, "cluster", "",
-		"where to deliver; containers run on kind and on an existing cluster", run.Embedded, run.Kind, run.Existing)
+		"where to deliver; containers run on kind and on an existing cluster", clusters.All()...)
 	kubeconfigFlags(command, &target.Context)
 
 	flags := command.Flags()
@@ -57,19 +58,19 @@ func clusterFlags(command *cobra.Command, target *run.Target, defaultTimeout tim
 }
 
 func checkClusterFlags(command *cobra.Command, target *run.Target) error {
-	existing := target.Cluster == run.Existing
+	shared := target.Traits().Shared
 	namesCluster := target.Context != read.Context{}
 	needsContainers := target.Checks.HelmTest || target.Checks.Soak != 0
 
 	switch {
-	case existing && target.Context.Name == "":
+	case shared && target.Context.Name == "":
 		return missingContextError("--cluster existing")
-	case !existing && namesCluster:
+	case !shared && namesCluster:
 		return errors.New("--context and --kubeconfig name an existing cluster. " +
 			"Add --cluster existing, or leave them out")
-	case existing && command.Flags().Changed("kube-version"):
+	case shared && command.Flags().Changed("kube-version"):
 		return errors.New("an existing cluster has its own version. Leave --kube-version out")
-	case !target.IsReal() && needsContainers:
+	case !target.Traits().RunsContainers && needsContainers:
 		return errors.New("--helm-test and --soak need containers, and none runs on the embedded cluster. " +
 			"Add --cluster kind, or --cluster existing")
 	case target.Checks.Soak < 0:

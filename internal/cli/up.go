@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/job/up"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/receipt/report"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -30,8 +31,8 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 					"Name a new file", file)
 			}
 
-			return withSupply(command, func(supply *run.Supply) error {
-				return runUp(command, supply, target, file)
+			return withPool(command, func(pool *run.Pool) error {
+				return runUp(command, pool, target, file)
 			})
 		},
 	}
@@ -44,7 +45,7 @@ Its context is called rehearse. Pods become ready as a kubelet would let them, b
 
 // runUp keeps a cluster running until the command is interrupted. It writes the kubeconfig to file and removes that
 // file at the end. If file is empty, it prints the kubeconfig.
-func runUp(command *cobra.Command, supply *run.Supply, target run.Target, file string) error {
+func runUp(command *cobra.Command, pool *run.Pool, target run.Target, file string) error {
 	written := false
 	defer func() {
 		if written {
@@ -72,5 +73,5 @@ func runUp(command *cobra.Command, supply *run.Supply, target run.Target, file s
 		fmt.Fprintln(command.ErrOrStderr(), report.Printable(fmt.Sprintf("%s: %s.", a.Object, a.Message)))
 	}
 
-	return run.Up(command.Context(), supply, target, onReady, onAssumption)
+	return up.Run(command.Context(), pool, target, up.Events{Ready: onReady, Assumed: onAssumption})
 }

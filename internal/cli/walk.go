@@ -49,8 +49,8 @@ A source in the repository at hand comes from the working tree.`,
 				return err
 			}
 
-			return withSupply(command, func(supply *run.Supply) error {
-				return runWalk(command, supply, &request, &results)
+			return withPool(command, func(pool *run.Pool) error {
+				return runWalk(command, pool, &request, &results)
 			})
 		},
 	}
@@ -125,9 +125,9 @@ func completeWalk(r *walk.Request) error {
 }
 
 // runWalk syncs the Applications, stores the results and prints them.
-func runWalk(command *cobra.Command, supply *run.Supply, request *walk.Request, results *output) error {
+func runWalk(command *cobra.Command, pool *run.Pool, request *walk.Request, results *output) error {
 	board := newBoard(command)
-	outcome, err := walk.Walk(command.Context(), supply, request, board)
+	outcome, err := walk.Walk(command.Context(), pool, request, board)
 	board.Close()
 	if err != nil {
 		return err

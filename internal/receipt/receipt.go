@@ -7,16 +7,15 @@ import (
 	"time"
 
 	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // ChartKind is the kind of the receipt of `rehearse chart`.
 const ChartKind = "ChartReceipt"
-
-// Embedded is the value of Cluster for the embedded control plane, on which no container runs.
-const Embedded = "embedded"
 
 // Chart is the receipt of one chart's rehearsal.
 type Chart struct {
@@ -60,17 +59,17 @@ type PackageInput struct {
 type ChartSpec struct {
 	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
 	// Cluster is the sort of cluster that the legs ran on.
-	Cluster string `json:"cluster"`
+	Cluster clusters.Name `json:"cluster"`
 	// Context is the kubeconfig context, if the legs ran on an existing cluster.
-	Context     string                     `json:"context,omitempty"`
-	Versions    Versions                   `json:"versions"`
-	Inputs      Inputs                     `json:"inputs"`
-	Command     *Command                   `json:"command,omitempty"`
-	Legs        map[delivery.Leg]LegResult `json:"legs"`
-	Findings    []finding.Finding          `json:"findings"`
-	Checks      []delivery.Check           `json:"checks,omitempty"`
-	Assumptions []delivery.Assumption      `json:"assumptions"`
-	NotCovered  []string                   `json:"notCovered"`
+	Context     string                  `json:"context,omitempty"`
+	Versions    Versions                `json:"versions"`
+	Inputs      Inputs                  `json:"inputs"`
+	Command     *Command                `json:"command,omitempty"`
+	Legs        map[legs.Name]LegResult `json:"legs"`
+	Findings    []finding.Finding       `json:"findings"`
+	Checks      []delivery.Check        `json:"checks,omitempty"`
+	Assumptions []delivery.Assumption   `json:"assumptions"`
+	NotCovered  []string                `json:"notCovered"`
 	// SemanticComparison has an entry for each pair of legs, such as "helm-vs-apply", and after an
 	// upgrade another, such as "helm-vs-apply-upgrade".
 	SemanticComparison map[string]Comparison `json:"semanticComparison"`
@@ -153,7 +152,7 @@ type PhaseResult struct {
 
 // Comparison is how the clusters of two legs differ.
 type Comparison struct {
-	Legs  []delivery.Leg `json:"legs"`
+	Legs  []legs.Name    `json:"legs"`
 	Phase delivery.Phase `json:"phase"`
 	Agree bool           `json:"agree"`
 	// Compared counts the objects that both clusters hold. Missing objects are only in the first leg's cluster, and
@@ -167,15 +166,15 @@ type Comparison struct {
 
 // Difference is one field, with its value in each of the two legs.
 type Difference struct {
-	Object object.Ref           `json:"object"`
-	Field  string               `json:"field"`
-	Values map[delivery.Leg]any `json:"values"`
+	Object object.Ref        `json:"object"`
+	Field  string            `json:"field"`
+	Values map[legs.Name]any `json:"values"`
 }
 
 // Timing is one step of a run.
 type Timing struct {
-	Name string       `json:"name"`
-	Leg  delivery.Leg `json:"leg,omitempty"`
+	Name string    `json:"name"`
+	Leg  legs.Name `json:"leg,omitempty"`
 	// Phase takes the place of Leg in a walk.
 	Phase delivery.Phase `json:"phase,omitempty"`
 	// Start is in seconds from the start of the run.
@@ -188,7 +187,7 @@ type Artifact struct {
 	Path   string         `json:"path"`
 	SHA256 string         `json:"sha256"`
 	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree"`
-	Leg    delivery.Leg   `json:"leg"`
+	Leg    legs.Name      `json:"leg"`
 	Phase  delivery.Phase `json:"phase"`
 	// In a walk, objects and events belong to a Destination, and the other kinds of artifact to an Application.
 	Destination string `json:"destination,omitempty"`

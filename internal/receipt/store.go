@@ -9,6 +9,7 @@ import (
 	"regexp"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -22,7 +23,7 @@ var artifactName = regexp.MustCompile(`^[a-z-]+-(objects|events|argocd-status|ar
 
 // NewArtifact returns an artifact whose path includes the digest of its content. Writing one run's artifacts therefore
 // never overwrites those of an earlier receipt.
-func NewArtifact(kind string, leg delivery.Leg, phase delivery.Phase, content []byte) Artifact {
+func NewArtifact(kind string, leg legs.Name, phase delivery.Phase, content []byte) Artifact {
 	digest := fmt.Sprintf("%x", sha256.Sum256(content))
 	return Artifact{
 		Path:    fmt.Sprintf("%s/%s-%s-%s-%s.yaml", artifactDir, leg, phase, kind, digest[:12]),

@@ -78,7 +78,7 @@ type Run struct {
 	Chart        *Chart `json:"chart,omitempty"`
 	Walk         *Walk  `json:"walk,omitempty"`
 	// Trees are Argo CD's resource trees after the install, by leg or by Application.
-	Trees map[string][]delivery.ArgoNode `json:"-"`
+	Trees map[string][]delivery.TreeNode `json:"-"`
 }
 
 // Describe fills in a run's fields from its receipt, and from those of the receipt's artifacts that can be read.
@@ -100,8 +100,8 @@ func (r *Run) Describe(stored *Stored) {
 }
 
 // readTrees returns the first resource tree of each leg or Application that can be read and is not empty.
-func readTrees(stored *Stored, artifacts []Artifact) map[string][]delivery.ArgoNode {
-	trees := map[string][]delivery.ArgoNode{}
+func readTrees(stored *Stored, artifacts []Artifact) map[string][]delivery.TreeNode {
+	trees := map[string][]delivery.TreeNode{}
 	for _, artifact := range artifacts {
 		name := cmp.Or(artifact.Application, string(artifact.Leg))
 		if artifact.Kind != "argocd-tree" || trees[name] != nil {
@@ -113,7 +113,7 @@ func readTrees(stored *Stored, artifacts []Artifact) map[string][]delivery.ArgoN
 			continue
 		}
 
-		var tree []delivery.ArgoNode
+		var tree []delivery.TreeNode
 		if err := yaml.Unmarshal(text, &tree); err == nil && len(tree) > 0 {
 			trees[name] = tree
 		}

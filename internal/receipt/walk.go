@@ -3,6 +3,7 @@ package receipt
 import (
 	"slices"
 
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
@@ -21,7 +22,7 @@ type Walk struct {
 // WalkSpec is what was walked, and what came of it.
 type WalkSpec struct {
 	Result   finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked"`
-	Cluster  string         `json:"cluster"`
+	Cluster  clusters.Name  `json:"cluster"`
 	Context  string         `json:"context,omitempty"`
 	Versions Versions       `json:"versions"`
 	Inputs   WalkInputs     `json:"inputs"`

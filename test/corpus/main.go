@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/test/scenario"
 )
@@ -151,7 +152,7 @@ func judge(outcome scenario.Outcome) (result, problem string) {
 	}
 
 	for _, f := range outcome.Spec.Findings {
-		if f.Rule == finding.NoCause.ID || f.Rule == finding.TimedOut.ID {
+		if f.Rule == rules.NoCause.ID || f.Rule == rules.TimedOut.ID {
 			problem = f.Message
 		}
 	}

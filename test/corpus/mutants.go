@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -126,14 +127,14 @@ func (t *tally) count(chart string, m mutate.Mutant, sound, outcome scenario.Out
 	t.Lock()
 	defer t.Unlock()
 	result, problem := judge(outcome)
-	rules := rulesOf(outcome)
+	fired := rulesOf(outcome)
 	if result == string(finding.Pass) {
 		result = "SURVIVED"
 		for _, f := range outcome.Spec.Findings {
-			if f.Rule != finding.SecretsStaged.ID && !strings.HasPrefix(string(f.Rule), "hook-") &&
+			if f.Rule != rules.SecretsStaged.ID && !strings.HasPrefix(string(f.Rule), "hook-") &&
 				!strings.Contains(string(sound.Stdout), string(f.Rule)) {
 				result = "note"
-				rules = append(rules, string(f.Rule))
+				fired = append(fired, string(f.Rule))
 			}
 		}
 	}
@@ -146,5 +147,5 @@ func (t *tally) count(chart string, m mutate.Mutant, sound, outcome scenario.Out
 	}
 
 	t.counts[m.Sort][result]++
-	fmt.Printf("%-40s %-10s %-8s %s: %s\n", chart, m.Sort, result, m.What, strings.Join(rules, " "))
+	fmt.Printf("%-40s %-10s %-8s %s: %s\n", chart, m.Sort, result, m.What, strings.Join(fired, " "))
 }

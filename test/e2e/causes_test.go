@@ -4,8 +4,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 )
 
 func TestSoundChartPassesInEveryLeg(t *testing.T) {
@@ -31,13 +32,13 @@ func TestSoundChartPassesInEveryLeg(t *testing.T) {
 		secret("login", "password: hunter2hunter2"),
 	), "chart", "-n", "shop").is(finding.Pass)
 
-	for _, name := range delivery.Legs {
+	for _, name := range legs.All() {
 		leg := r.Legs[name]
 		if leg.Result != finding.Pass || leg.ObjectCount != 11 || len(leg.Phases) != 2 ||
-			leg.ManifestSHA256 != r.Legs[delivery.Helm].ManifestSHA256 {
+			leg.ManifestSHA256 != r.Legs[legs.Helm].ManifestSHA256 {
 			t.Errorf("%s: %+v", name, leg)
 		}
-		if name.ByArgoCD() && (leg.Sync != "Synced" || leg.Health != "Healthy") {
+		if name.Reconciles() && (leg.Sync != "Synced" || leg.Health != "Healthy") {
 			t.Errorf("%s is %s and %s", name, leg.Sync, leg.Health)
 		}
 	}
@@ -52,8 +53,8 @@ func TestSoundChartPassesInEveryLeg(t *testing.T) {
 		}
 	}
 
-	wantLegs(t, r.finding(finding.SecretsStaged, "login"), delivery.OCI)
-	wantLegs(t, r.finding(finding.HookAsObject, "migrate"), delivery.Apply)
+	wantLegs(t, r.finding(rules.SecretsStaged, "login"), legs.OCI)
+	wantLegs(t, r.finding(rules.HookAsObject, "migrate"), legs.Apply)
 }
 
 func TestOneRunShowsEveryCauseOnce(t *testing.T) {
@@ -73,19 +74,19 @@ func TestOneRunShowsEveryCauseOnce(t *testing.T) {
 		document("v1", "Pod", "typo", "spec: {containers: [{name: main, image: 'UPPER/case:'}]}"),
 		secret("there", "present: x"),
 		claim("slow", "storageClassName: no-class,"),
-	), "chart").is(finding.ResultBlocked, finding.MissingNamespace, finding.MissingKind, finding.Refused,
-		finding.MissingServiceAccount,
-		finding.MissingKey, finding.NoMatchingNode, finding.MissingConfigMap, finding.MissingSecret,
-		finding.MissingClaim,
-		finding.Unschedulable, finding.ContainerFault, finding.MissingStorageClass)
+	), "chart").is(finding.ResultBlocked, rules.MissingNamespace, rules.MissingKind, rules.Refused,
+		rules.MissingServiceAccount,
+		rules.MissingKey, rules.NoMatchingNode, rules.MissingConfigMap, rules.MissingSecret,
+		rules.MissingClaim,
+		rules.Unschedulable, rules.ContainerFault, rules.MissingStorageClass)
 
 	for _, f := range r.serious() {
-		wantLegs(t, f, delivery.Legs...)
+		wantLegs(t, f, legs.All()...)
 	}
 
-	r.finding(finding.MissingSecret, "no-secret", "first", "second")
-	r.finding(finding.Unschedulable, "Insufficient cpu")
-	r.finding(finding.Refused, "99999")
+	r.finding(rules.MissingSecret, "no-secret", "first", "second")
+	r.finding(rules.Unschedulable, "Insufficient cpu")
+	r.finding(rules.Refused, "99999")
 }
 
 func TestAccountInAnotherNamespace(t *testing.T) {
@@ -94,14 +95,14 @@ func TestAccountInAnotherNamespace(t *testing.T) {
 		document("v1", "ServiceAccount", "mesh, namespace: mesh-system"),
 		deployment("mesh", "serviceAccountName: mesh"),
 	)
-	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, finding.MissingNamespace, finding.MissingServiceAccount)
+	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, rules.MissingNamespace, rules.MissingServiceAccount)
 
-	withNamespace := rehearse(t, dir, append(pasted(t, r.finding(finding.MissingNamespace)), "chart")...).
-		is(finding.ResultBlocked, finding.MissingServiceAccount)
-	if oci := withNamespace.Legs[delivery.OCI]; oci.Sync != "Synced" || oci.Health != "Progressing" {
+	withNamespace := rehearse(t, dir, append(pasted(t, r.finding(rules.MissingNamespace)), "chart")...).
+		is(finding.ResultBlocked, rules.MissingServiceAccount)
+	if oci := withNamespace.Legs[legs.OCI]; oci.Sync != "Synced" || oci.Health != "Progressing" {
 		t.Errorf("the oci leg is %s and %s", oci.Sync, oci.Health)
 	}
-	rehearse(t, dir, append(pasted(t, r.finding(finding.MissingServiceAccount, "mesh-system")), "chart")...).
+	rehearse(t, dir, append(pasted(t, r.finding(rules.MissingServiceAccount, "mesh-system")), "chart")...).
 		is(finding.Pass)
 }
 
@@ -114,8 +115,8 @@ func TestWaitingForTheOutsideIsWatch(t *testing.T) {
 		autoscaler("web", 1),
 	)
 	r := rehearse(t, dir, "chart", "--facts", "kind").
-		is(finding.ResultWatch, finding.NoLoadBalancer, finding.NoIngressAddress, finding.NoMetrics)
-	r.finding(finding.NoIngressAddress, "front")
+		is(finding.ResultWatch, rules.NoLoadBalancer, rules.NoIngressAddress, rules.NoMetrics)
+	r.finding(rules.NoIngressAddress, "front")
 
 	rehearse(t, dir, slices.Concat([]string{"chart", "--facts", "kind"}, pasted(t, r.serious()...))...).is(finding.Pass)
 	if code := command(t, dir, "chart", "chart", "--facts", "kind", "--legs", "apply", "--fail-on", "blocked").run().
@@ -130,8 +131,8 @@ func TestSchedulerConstraints(t *testing.T) {
 		"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
 			"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: spread} } }]} }",
 	))
-	rehearse(t, dir, "chart", "--legs", "helm", "--facts", "kind").is(finding.ResultBlocked, finding.Unschedulable).
-		finding(finding.Unschedulable, "anti-affinity")
+	rehearse(t, dir, "chart", "--legs", "helm", "--facts", "kind").is(finding.ResultBlocked, rules.Unschedulable).
+		finding(rules.Unschedulable, "anti-affinity")
 	rehearse(t, dir, "chart", "--legs", "helm", "--facts", "kind-three-node").is(finding.Pass)
 
 	dir = chartOf(t,
@@ -140,10 +141,10 @@ func TestSchedulerConstraints(t *testing.T) {
 		deployment("gpu", "container.resources: {limits: {example.com/gpu: 1} }"),
 	)
 	r := rehearse(t, dir, "chart", "--legs", "apply", "--facts", "kind-three-node").
-		is(finding.ResultBlocked, finding.Unschedulable, finding.Unschedulable, finding.Unschedulable)
-	r.finding(finding.Unschedulable, "do not tolerate node-role.kubernetes.io/control-plane:NoSchedule")
-	r.finding(finding.Unschedulable, "Insufficient example.com/gpu")
-	if f := r.finding(finding.Unschedulable, "scheduler other"); f.Severity != finding.Watch {
+		is(finding.ResultBlocked, rules.Unschedulable, rules.Unschedulable, rules.Unschedulable)
+	r.finding(rules.Unschedulable, "do not tolerate node-role.kubernetes.io/control-plane:NoSchedule")
+	r.finding(rules.Unschedulable, "Insufficient example.com/gpu")
+	if f := r.finding(rules.Unschedulable, "scheduler other"); f.Severity != finding.Watch {
 		t.Errorf("another scheduler is %s", f.Severity)
 	}
 }
@@ -156,12 +157,12 @@ func TestVolumesBindInBothModes(t *testing.T) {
 
 	unused := chartOf(t, claim("data", ""))
 	rehearse(t, unused, "chart", "--legs", "helm").is(finding.Pass)
-	rehearse(t, unused, "chart", "--legs", "helm", "--facts", "kind").is(finding.ResultBlocked, finding.UnboundClaim)
+	rehearse(t, unused, "chart", "--legs", "helm", "--facts", "kind").is(finding.ResultBlocked, rules.UnboundClaim)
 
 	foreign := document("storage.k8s.io/v1", "StorageClass", "cloud", "provisioner: disks.example.com",
 		"volumeBindingMode: WaitForFirstConsumer")
 	dir := chartOf(t, used, foreign, claim("data", "storageClassName: cloud,"))
-	r := rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultWatch, finding.UnboundClaim)
+	r := rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultWatch, rules.UnboundClaim)
 	rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "helm")...).is(finding.Pass)
 }
 
@@ -170,15 +171,15 @@ func TestAdmissionRefusesPods(t *testing.T) {
 	rehearse(t, chartOf(t,
 		document("v1", "ResourceQuota", "small", `spec: {hard: {pods: "1"} }`),
 		workload("Deployment", "two", "replicas: 2,"),
-	), "chart", "--legs", "helm,argocd").is(finding.ResultBlocked, finding.QuotaExceeded).
-		finding(finding.QuotaExceeded, "two", "small")
+	), "chart", "--legs", "helm,argocd").is(finding.ResultBlocked, rules.QuotaExceeded).
+		finding(rules.QuotaExceeded, "two", "small")
 
 	r := rehearse(t, chartOf(t,
 		deployment("urgent", "priorityClassName: no-such"),
 		deployment("root", "securityContext: {runAsNonRoot: true, runAsUser: 0}"),
 		deployment("fine", "priorityClassName: system-cluster-critical"),
-	), "chart", "--legs", "apply").is(finding.ResultBlocked, finding.MissingReference, finding.ContainerFault)
-	r.finding(finding.MissingReference, "PriorityClass no-such")
+	), "chart", "--legs", "apply").is(finding.ResultBlocked, rules.MissingReference, rules.ContainerFault)
+	r.finding(rules.MissingReference, "PriorityClass no-such")
 }
 
 func TestReadyObjectsThatLeadNowhere(t *testing.T) {
@@ -198,11 +199,11 @@ func TestReadyObjectsThatLeadNowhere(t *testing.T) {
 		),
 		"chart",
 		"--legs", "apply",
-	).is(finding.ResultBlocked, finding.SelectsNothing, finding.MissingReference, finding.MissingReference,
-		finding.NoMetrics, finding.MissingSecret)
-	r.finding(finding.NoMetrics, "requests none")
-	r.finding(finding.MissingReference, "Service default/gone")
-	r.finding(finding.MissingReference, "Role default/no-role")
+	).is(finding.ResultBlocked, rules.SelectsNothing, rules.MissingReference, rules.MissingReference,
+		rules.NoMetrics, rules.MissingSecret)
+	r.finding(rules.NoMetrics, "requests none")
+	r.finding(rules.MissingReference, "Service default/gone")
+	r.finding(rules.MissingReference, "Role default/no-role")
 }
 
 func TestKubeVersionReachesClusterAndEveryRender(t *testing.T) {
@@ -212,7 +213,7 @@ func TestKubeVersionReachesClusterAndEveryRender(t *testing.T) {
 			`{{ end }}`+deployment("web"),
 		document("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy", "too-new"),
 	)
-	r := rehearse(t, dir, "chart", "--kube-version", "1.34").is(finding.ResultBlocked, finding.MissingKind)
+	r := rehearse(t, dir, "chart", "--kube-version", "1.34").is(finding.ResultBlocked, rules.MissingKind)
 	if r.Versions.Kubernetes != "v1.34.0" {
 		t.Errorf("the receipt says %s", r.Versions.Kubernetes)
 	}
@@ -220,7 +221,7 @@ func TestKubeVersionReachesClusterAndEveryRender(t *testing.T) {
 
 func TestTimeOutIsNeverPass(t *testing.T) {
 	t.Parallel()
-	rehearse(t, chartOf(t, deployment("web")), "chart", "--timeout", "1ms").is(finding.ResultWatch, finding.TimedOut)
+	rehearse(t, chartOf(t, deployment("web")), "chart", "--timeout", "1ms").is(finding.ResultWatch, rules.TimedOut)
 }
 
 func TestGoingOnPastARefusalInventsNoCause(t *testing.T) {
@@ -231,6 +232,6 @@ func TestGoingOnPastARefusalInventsNoCause(t *testing.T) {
 		document("example.org/v1", "Unknown", "u"),
 		configMap("c", "a: b"),
 	)
-	rehearse(t, dir, "chart", "--legs", "oci,argocd").is(finding.ResultBlocked, finding.MissingKind).
-		finding(finding.MissingKind, "Unknown")
+	rehearse(t, dir, "chart", "--legs", "oci,argocd").is(finding.ResultBlocked, rules.MissingKind).
+		finding(rules.MissingKind, "Unknown")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
@@ -45,7 +46,7 @@ func TestChangedSince(t *testing.T) {
 	dir := start()
 	walkChange(t, dir, files{"README.md": "harmless"}).rows().exits(0)
 	walkChange(t, dir, files{"sick/more.yaml": configMap("more", "a: b")}).
-		exits(0, "HEAD has it too", string(finding.MissingSecret.ID))
+		exits(0, "HEAD has it too", string(rules.MissingSecret.ID))
 	walkChange(t, dir, files{"sick/more.yaml": deployment("more", mountsSecret("absent")...)}).
 		exits(1, "Deployment sick/more")
 }
@@ -56,26 +57,26 @@ func TestChangesThatRunningPodsHide(t *testing.T) {
 	token := secret("token, namespace: team", "k: v")
 	for name, test := range map[string]struct {
 		change files
-		want   *finding.Rule
+		want   *rules.Rule
 	}{
 		"a key goes": {
 			files{"giver/all.yaml": join(space(""), secret("token, namespace: team", "other: v"))},
-			finding.MissingKey,
+			rules.MissingKey,
 		},
 		"a stricter level": {
 			files{"giver/all.yaml": join(space("pod-security.kubernetes.io/enforce: restricted"), token)},
-			finding.PodSecurity,
+			rules.PodSecurity,
 		},
 		"a quota comes": {
 			files{
 				"giver/quota.yaml": document("v1", "ResourceQuota", "none, namespace: team",
 					"spec: {hard: {pods: '0'} }"),
 			},
-			finding.QuotaExceeded,
+			rules.QuotaExceeded,
 		},
 		"a second owner": {
 			files{"apps/new.yaml": application("new", 2), "new/all.yaml": secret("token, namespace: team", "k: other")},
-			finding.SharedObject,
+			rules.SharedObject,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,9 +101,9 @@ func TestASourceThatIsEmptied(t *testing.T) {
 		})
 		return walkChange(t, dir, files{"web/all.yaml": ""})
 	}
-	emptied().is(finding.ResultBlocked, finding.RendersNothing).finding(finding.RendersNothing, "does not prune")
+	emptied().is(finding.ResultBlocked, rules.RendersNothing).finding(rules.RendersNothing, "does not prune")
 	emptied("prune: true", "prune: true, allowEmpty: true").is(finding.Pass).
-		finding(finding.RendersNothing, "renders no object")
+		finding(rules.RendersNothing, "renders no object")
 }
 
 func TestAnObjectThatMovesIsNotLeftBehind(t *testing.T) {
@@ -112,7 +113,7 @@ func TestAnObjectThatMovesIsNotLeftBehind(t *testing.T) {
 		"from/all.yaml": join(configMap("stays", ""), moving), "to/all.yaml": configMap("stays", "")})
 	w := walkChange(t, dir, files{"from/all.yaml": configMap("stays", ""), "to/more.yaml": moving})
 	w.is(finding.Pass)
-	if slices.ContainsFunc(w.Findings, func(f finding.Finding) bool { return f.Rule == finding.LeftBehind.ID }) {
+	if slices.ContainsFunc(w.Findings, func(f finding.Finding) bool { return f.Rule == rules.LeftBehind.ID }) {
 		t.Error(w.describe())
 	}
 }

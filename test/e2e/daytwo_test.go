@@ -4,8 +4,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
@@ -29,9 +31,9 @@ func TestSoundChartLivesThroughEveryPhase(t *testing.T) {
 		),
 	})
 	r := rehearse(t, dir, "chart", "--from", "old", "--phases", "resync,takeover,uninstall").is(finding.Pass)
-	for leg, want := range map[delivery.Leg][]delivery.Phase{
-		delivery.Helm:   {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Rollback},
-		delivery.ArgoCD: {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Takeover},
+	for leg, want := range map[legs.Name][]delivery.Phase{
+		legs.Helm:   {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Rollback},
+		legs.ArgoCD: {delivery.Install, delivery.Resync, delivery.Uninstall, delivery.Upgrade, delivery.Takeover},
 	} {
 		if !slices.EqualFunc(r.Legs[leg].Phases, want, func(p receipt.PhaseResult, name delivery.Phase) bool {
 			return p.Phase == name && p.Result == finding.Pass
@@ -40,8 +42,8 @@ func TestSoundChartLivesThroughEveryPhase(t *testing.T) {
 		}
 	}
 
-	wantLegs(t, r.finding(finding.LeftBehind, "retired"), delivery.Apply)
-	wantLegs(t, r.finding(finding.LeftBehind, "login"), delivery.OCI)
+	wantLegs(t, r.finding(rules.LeftBehind, "retired"), legs.Apply)
+	wantLegs(t, r.finding(rules.LeftBehind, "login"), legs.OCI)
 	if !r.SemanticComparison["helm-vs-argocd-upgrade"].Agree {
 		t.Errorf("%+v", r.SemanticComparison)
 	}
@@ -60,8 +62,8 @@ func TestKeptClaimIsPrunedByArgoCD(t *testing.T) {
 	}
 
 	args := []string{"chart", "--from", "old", "--phases", "upgrade", "--legs", "helm,argocd"}
-	r := rehearse(t, versions(""), args...).is(finding.ResultBlocked, finding.KeptObjectLost)
-	wantLegs(t, r.finding(finding.KeptObjectLost, "data", "prunes"), delivery.ArgoCD)
+	r := rehearse(t, versions(""), args...).is(finding.ResultBlocked, rules.KeptObjectLost)
+	wantLegs(t, r.finding(rules.KeptObjectLost, "data", "prunes"), legs.ArgoCD)
 	rehearse(t, versions(", argocd.argoproj.io/sync-options: Prune=false"), args...).is(finding.Pass)
 }
 
@@ -71,7 +73,7 @@ func TestRollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
 		"old/templates/all.yaml":   configMap("c", "a: old"),
 		"chart/templates/all.yaml": configMap("c", "a: new") + "\nimmutable: true",
 	})
-	r := rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultBlocked, finding.ImmutableField)
+	r := rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultBlocked, rules.ImmutableField)
 	if phase := r.Findings[0].Phase; phase != delivery.Rollback {
 		t.Errorf("found at %s", phase)
 	}
@@ -80,8 +82,8 @@ func TestRollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
 func TestTakeoverMeetsHelmsFieldOwnership(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t, secret("login", "password: hunter2hunter2")), "chart", "--phases", "takeover",
-		"--legs", "apply").is(finding.ResultBlocked, finding.FieldConflict)
-	r.finding(finding.FieldConflict, `"helm"`, "never stores stringData")
+		"--legs", "apply").is(finding.ResultBlocked, rules.FieldConflict)
+	r.finding(rules.FieldConflict, `"helm"`, "never stores stringData")
 }
 
 func TestUpgradeFromWhatDoesNotInstall(t *testing.T) {
@@ -92,8 +94,8 @@ func TestUpgradeFromWhatDoesNotInstall(t *testing.T) {
 		"chart/templates/all.yaml": deployment("web"),
 		"before.yaml":              "account: default",
 	})
-	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, finding.BaseFails).
-		finding(finding.BaseFails, "ghost")
+	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, rules.BaseFails).
+		finding(rules.BaseFails, "ghost")
 	rehearse(t, dir, "chart", "--from", "old", "--from-values", "before.yaml", "--legs", "helm").is(finding.Pass)
 }
 
@@ -101,20 +103,20 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		chart string
-		rule  *finding.Rule
+		rule  *rules.Rule
 	}{
 		"autoscaler": {
 			join(workload("Deployment", "web", "replicas: 1,", requestsCPU), autoscaler("web", 2)),
-			finding.AutoscalerOwnsReplicas,
+			rules.AutoscalerOwnsReplicas,
 		},
 		"aggregated": {
 			document("rbac.authorization.k8s.io/v1", "ClusterRole", "all", "rules: []",
 				`aggregationRule: {clusterRoleSelectors: `+
 					`[{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"} }]}`),
-			finding.AggregatedRules,
+			rules.AggregatedRules,
 		},
-		"rewritten": {document("v1", "LimitRange", "empty", "spec: {limits: []}"), finding.NeverInSync},
-		"random":    {configMap("c", "nonce: {{ randAlpha 9 }}"), finding.ChangesAgain},
+		"rewritten": {document("v1", "LimitRange", "empty", "spec: {limits: []}"), rules.NeverInSync},
+		"random":    {configMap("c", "nonce: {{ randAlpha 9 }}"), rules.ChangesAgain},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -128,8 +130,8 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 func TestJobWithTTL(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t, job("once", "ttlSecondsAfterFinished: 0,")), "chart").
-		is(finding.ResultWatch, finding.JobReruns)
-	wantLegs(t, r.Findings[0], delivery.OCI, delivery.ArgoCD)
+		is(finding.ResultWatch, rules.JobReruns)
+	wantLegs(t, r.Findings[0], legs.OCI, legs.ArgoCD)
 }
 
 func TestOptionsOfTheUsersApplication(t *testing.T) {
@@ -144,14 +146,14 @@ func TestOptionsOfTheUsersApplication(t *testing.T) {
 		"good.yaml":                application("CreateNamespace=true, ServerSideApply=true"),
 	})
 	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "bare.yaml").
-		is(finding.ResultBlocked, finding.MissingNamespace)
+		is(finding.ResultBlocked, rules.MissingNamespace)
 	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "good.yaml").is(finding.Pass)
 }
 
 func TestHelmThreeWayAcceptsWhatServerSideRefuses(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web", "container.env: [{name: A, value: a}, {name: A, value: b}]"))
-	rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultBlocked, finding.DuplicateListKey)
+	rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultBlocked, rules.DuplicateListKey)
 	rehearse(t, dir, "chart", "--legs", "helm", "--server-side=false").is(finding.Pass)
 }
 
@@ -167,15 +169,15 @@ func TestWaivers(t *testing.T) {
 		"narrow.yaml": "waivers: [{rule: missing-secret, object: {name: a}, reason: only a}]",
 	})
 
-	r := rehearse(t, dir, "chart", "--legs", "apply").is(finding.Pass, finding.MissingSecret)
-	if r.Findings[0].Waived != "made by hand" || r.Legs[delivery.Apply].Result != finding.Pass ||
+	r := rehearse(t, dir, "chart", "--legs", "apply").is(finding.Pass, rules.MissingSecret)
+	if r.Findings[0].Waived != "made by hand" || r.Legs[legs.Apply].Result != finding.Pass ||
 		r.Inputs.Waivers == nil {
 		t.Errorf("%+v", r.Findings[0])
 	}
 
-	r.finding(finding.UnusedWaiver, "hook-order", "long fixed")
+	r.finding(rules.UnusedWaiver, "hook-order", "long fixed")
 	rehearse(t, dir, "chart", "--legs", "apply", "--config", "narrow.yaml").
-		is(finding.ResultBlocked, finding.MissingSecret)
+		is(finding.ResultBlocked, rules.MissingSecret)
 }
 
 func TestWhatHelmWouldWaitForInVain(t *testing.T) {
@@ -183,16 +185,16 @@ func TestWhatHelmWouldWaitForInVain(t *testing.T) {
 	r := rehearse(t, chartOf(t,
 		job("paused", "suspend: true,"),
 		document("v1", "Pod", hook("endless", "pre-install"), "spec: {containers: [{name: a, image: a}]}"),
-	), "chart", "--legs", "helm").is(finding.ResultBlocked, finding.Unhealthy, finding.Unhealthy)
-	r.finding(finding.Unhealthy, "endless", "restartPolicy")
-	r.finding(finding.Unhealthy, "paused", "suspend")
+	), "chart", "--legs", "helm").is(finding.ResultBlocked, rules.Unhealthy, rules.Unhealthy)
+	r.finding(rules.Unhealthy, "endless", "restartPolicy")
+	r.finding(rules.Unhealthy, "paused", "suspend")
 
 	agent := func(arg string) string {
 		return workload("DaemonSet", "agent", "updateStrategy: {type: OnDelete},", "container.args: ["+arg+"]")
 	}
 	dir := write(t, files{"old/templates/all.yaml": agent("old"), "chart/templates/all.yaml": agent("new")})
-	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, finding.Unhealthy).
-		finding(finding.Unhealthy, "OnDelete")
+	rehearse(t, dir, "chart", "--from", "old", "--legs", "helm").is(finding.ResultWatch, rules.Unhealthy).
+		finding(rules.Unhealthy, "OnDelete")
 }
 
 func TestObjectThatBecomesAHook(t *testing.T) {
@@ -206,7 +208,7 @@ func TestObjectThatBecomesAHook(t *testing.T) {
 		),
 	})
 	r := rehearse(t, dir, "chart", "--from", "old", "--phases", "uninstall", "--legs", "helm").
-		is(finding.ResultBlocked, finding.KeptObjectLost, finding.LeftBehind)
-	r.finding(finding.KeptObjectLost, "settings has become a hook")
-	r.finding(finding.LeftBehind, "settings", "delete-policy")
+		is(finding.ResultBlocked, rules.KeptObjectLost, rules.LeftBehind)
+	r.finding(rules.KeptObjectLost, "settings has become a hook")
+	r.finding(rules.LeftBehind, "settings", "delete-policy")
 }

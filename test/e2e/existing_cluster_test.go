@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rehearse/rehearse/internal/cluster/observe"
+	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/sys/child"
@@ -109,7 +109,7 @@ func (b *existingCluster) put(documents ...string) {
 	b.t.Helper()
 	manifests, err := manifest.Parse("", join(documents...))
 	must(b.t, err)
-	kinds, err := observe.Served(b.client.Discovery())
+	kinds, err := read.Served(b.client.Discovery())
 	must(b.t, err)
 
 	for _, m := range manifest.Place(manifests, "default", kinds.Namespaced) {
@@ -125,7 +125,7 @@ func (b *existingCluster) put(documents ...string) {
 // versions returns every object's resourceVersion. It leaves out the objects that the control plane keeps rewriting.
 func (b *existingCluster) versions() map[object.Key]string {
 	b.t.Helper()
-	kinds, err := observe.Served(b.client.Discovery())
+	kinds, err := read.Served(b.client.Discovery())
 	must(b.t, err)
 
 	all := map[object.Key]string{}

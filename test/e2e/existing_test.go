@@ -11,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
@@ -120,11 +122,11 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	before := b.versions()
 	r := b.chart(dir, "--phases", "install").run().verdict()
 	t.Log(r.describe())
-	wantLegs(t, r.finding(finding.AlreadyExists, "ConfigMap default/theirs"), delivery.Legs...)
-	wantLegs(t, r.finding(finding.AlreadyExists, "ClusterRole theirs"), delivery.Legs...)
-	r.finding(finding.AlreadyExists, "would use PersistentVolumeClaim default/data-taken-0")
-	r.finding(finding.AlreadyExists, "could bind PersistentVolume free")
-	r.finding(finding.AlreadyExists, "own Argo CD")
+	wantLegs(t, r.finding(rules.AlreadyExists, "ConfigMap default/theirs"), legs.All()...)
+	wantLegs(t, r.finding(rules.AlreadyExists, "ClusterRole theirs"), legs.All()...)
+	r.finding(rules.AlreadyExists, "would use PersistentVolumeClaim default/data-taken-0")
+	r.finding(rules.AlreadyExists, "could bind PersistentVolume free")
+	r.finding(rules.AlreadyExists, "own Argo CD")
 	b.unchangedSince(before)
 
 	// A namespace of a killed run's stays if someone has moved in since.
@@ -159,7 +161,7 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 			verdict()
 	}
 	before := b.versions()
-	run(deployment("unpullable", onTestNode), "--legs", "apply").is(finding.ResultBlocked, finding.ImagePull)
+	run(deployment("unpullable", onTestNode), "--legs", "apply").is(finding.ResultBlocked, rules.ImagePull)
 	run(deployment("sealed", onTestNode), "--legs", "helm", "--exec", "kubectl create configmap unsealed").
 		is(finding.Pass)
 	b.chart(chartOf(t, deployment("sealed", onTestNode)), "--legs", "apply", "--timeout", "3s").
@@ -167,11 +169,11 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 		exits(3, "is not ready")
 	run(join(deployment("leaky", onTestNode), testPod("failing"), testPod("passing")), "--legs", "helm", "--helm-test",
 		"--soak", "1m", "--exec", "kubectl create configmap loaded").
-		is(finding.ResultBlocked, finding.Restarts, finding.TestFails).
-		finding(finding.TestFails, "Pod shop/failing", "code 7")
+		is(finding.ResultBlocked, rules.Restarts, rules.TestFails).
+		finding(rules.TestFails, "Pod shop/failing", "code 7")
 	run(configMap("c", "a: b"), "--legs", "apply", "--exec", "kubectl delete configmap theirs -n default").
-		is(finding.ResultBlocked, finding.ExecFails).
-		finding(finding.ExecFails, "only what it has created")
+		is(finding.ResultBlocked, rules.ExecFails).
+		finding(rules.ExecFails, "only what it has created")
 	b.unchangedSince(before)
 
 	// The command plays a pod of the release here, which does not go through rehearse.
@@ -179,8 +181,8 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 	run(join(
 		account("maker", createsSecrets),
 		deployment("maker", onTestNode, "serviceAccountName: maker", "container.args: [--secret=named]"),
-	), "--legs", "apply", "--exec", asPod+"named && "+asPod+"unexplained").is(finding.ResultWatch, finding.NotClean).
-		finding(finding.NotClean, "Secret shop/unexplained")
+	), "--legs", "apply", "--exec", asPod+"named && "+asPod+"unexplained").is(finding.ResultWatch, rules.NotClean).
+		finding(rules.NotClean, "Secret shop/unexplained")
 	must(t, b.client.CoreV1().Secrets("shop").Delete(t.Context(), "unexplained", metav1.DeleteOptions{}))
 	b.unchangedSince(before)
 }
@@ -196,7 +198,7 @@ func TestWalkAndSuiteOnAnExistingCluster(t *testing.T) {
 		t.Errorf("the checks are %+v", w.spec.Checks)
 	}
 
-	walk(t, dir, append(b.flags, "root.yaml", "--phases", "install")...).finding(finding.WavesIgnored)
+	walk(t, dir, append(b.flags, "root.yaml", "--phases", "install")...).finding(rules.WavesIgnored)
 	b.unchangedSince(before)
 	command(t, write(t, catalogue()), append([]string{"suite", "charts/needy", "-o", "json"}, b.flags...)...).run().
 		exits(0).
@@ -210,8 +212,8 @@ func TestExecOnTheEmbeddedCluster(t *testing.T) {
 	r := rehearse(t, dir, "chart", "--legs", "helm,oci", "--exec",
 		`test -s "$KUBECONFIG" && echo "$REHEARSE_LEG has exec-canary-1"; /bin/sleep 600 & test $REHEARSE_LEG = helm`,
 	)
-	wantLegs(t, r.is(finding.ResultBlocked, finding.ExecFails).finding(finding.ExecFails, "code 1", "oci has (secret)"),
-		delivery.OCI)
+	wantLegs(t, r.is(finding.ResultBlocked, rules.ExecFails).finding(rules.ExecFails, "code 1", "oci has (secret)"),
+		legs.OCI)
 	if len(r.Checks) != 2 || *r.Checks[0].ExitCode != 0 || strings.Contains(r.stdout, "exec-canary") {
 		t.Errorf("%s", r.stdout)
 	}

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/test/proctree"
 )
@@ -35,7 +36,7 @@ func (p *process) survives(killed bool) bool {
 	}
 
 	if r.code == 1 {
-		r.verdict().is(finding.ResultBlocked, finding.MissingSecret)
+		r.verdict().is(finding.ResultBlocked, rules.MissingSecret)
 	} else if (r.code != 2 || !strings.Contains(r.stderr, "rehearse: ")) && !killed {
 		p.t.Errorf("exit code %d:\n%s%s", r.code, r.stdout, r.stderr)
 	}
@@ -168,7 +169,7 @@ func TestFourRunsAtOnceInAHomeThatCannotBeWritten(t *testing.T) {
 		runs.Go(func() { _ = p.Wait() }) // finish reads how it ended
 		defer func() {
 			runs.Wait()
-			p.finish().verdict().is(finding.ResultBlocked, finding.MissingSecret)
+			p.finish().verdict().is(finding.ResultBlocked, rules.MissingSecret)
 		}()
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 )
 
 func TestCheckImages(t *testing.T) {
@@ -54,5 +54,5 @@ func TestCheckImages(t *testing.T) {
 		t.Errorf("want two findings with their lines, got %+v", found)
 	}
 
-	check("{}").exits(3, string(finding.UncheckedImage.ID))
+	check("{}").exits(3, string(rules.UncheckedImage.ID))
 }

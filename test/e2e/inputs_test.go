@@ -16,6 +16,7 @@ import (
 	ociregistry "github.com/google/go-containerregistry/pkg/registry"
 	helmregistry "helm.sh/helm/v4/pkg/registry"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/sys/oci"
 )
@@ -111,7 +112,7 @@ func TestFactsBringReleasesAndManifests(t *testing.T) {
 	}
 
 	rehearse(t, dir, "clash", "-n", "shop", "--facts", "site/facts.yaml", "--legs", "helm").
-		is(finding.ResultBlocked, finding.AlreadyExists)
+		is(finding.ResultBlocked, rules.AlreadyExists)
 	refused := command(t, dir, "chart", "chart", "--facts", "site/bad.yaml", "--legs", "helm").run()
 	contains(t, refused.stderr, "more.yaml", `namespaces "shop" not found`)
 	if refused.code != 2 {

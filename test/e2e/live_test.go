@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
@@ -162,12 +163,12 @@ func TestStatus(t *testing.T) {
 		r.Result = report.Spec.Result
 		r.Findings = report.Spec.Findings
 		r.consistent().
-			is(finding.ResultBlocked, finding.ImagePull, finding.CrashLoop, finding.OutOfMemory, finding.ProbeFails,
-				finding.MissingSecret)
-		r.finding(finding.ImagePull, "example.invalid/pull:1", "manifest unknown")
-		r.finding(finding.OutOfMemory, "40Mi")
-		r.finding(finding.ProbeFails, "Liveness probe failed")
-		r.finding(finding.MissingSecret, "absent")
+			is(finding.ResultBlocked, rules.ImagePull, rules.CrashLoop, rules.OutOfMemory, rules.ProbeFails,
+				rules.MissingSecret)
+		r.finding(rules.ImagePull, "example.invalid/pull:1", "manifest unknown")
+		r.finding(rules.OutOfMemory, "40Mi")
+		r.finding(rules.ProbeFails, "Liveness probe failed")
+		r.finding(rules.MissingSecret, "absent")
 
 		fine := report.Spec.Applications[1]
 		hasGaps := len(report.Spec.NotCovered) > 0
@@ -213,7 +214,7 @@ func TestFactsOfALiveCluster(t *testing.T) {
 		),
 	})
 	rehearse(t, dir, "chart", "-n", "shop", "--facts", "live.yaml", "--legs", "apply").
-		is(finding.ResultWatch, finding.NoIngressAddress)
+		is(finding.ResultWatch, rules.NoIngressAddress)
 	contains(t, command(t, dir, "facts", "--kubeconfig", "kubeconfig", "--context", "viewer").run().stderr, "Node",
 		"Secret")
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 )
 
 // policy is an admission policy for new objects of one resource, and its binding. sort is Validating or Mutating.
@@ -104,7 +104,7 @@ func TestPoliciesHoldFromTheFirstRequest(t *testing.T) {
 				t.Fatalf("the policy was outrun:\n%s", r.describe())
 			}
 
-			wantLegs(t, r.Findings[0], delivery.Apply)
+			wantLegs(t, r.Findings[0], legs.Apply)
 		})
 	}
 }

@@ -3,8 +3,9 @@ package e2e
 import (
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 )
 
 func TestLegsDifferByOneField(t *testing.T) {
@@ -15,8 +16,8 @@ func TestLegsDifferByOneField(t *testing.T) {
 				`{name: B, value: {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" | quote }} }]`,
 		),
 	)
-	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, finding.LegsDiffer)
-	f := r.finding(finding.LegsDiffer, "containers[name=main].env[name=B].value", ".Capabilities.APIVersions")
+	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, rules.LegsDiffer)
+	f := r.finding(rules.LegsDiffer, "containers[name=main].env[name=B].value", ".Capabilities.APIVersions")
 	pairs := r.SemanticComparison
 	if !pairs["helm-vs-argocd"].Agree || !pairs["apply-vs-oci"].Agree ||
 		len(pairs["helm-vs-apply"].Differing) != 1 {
@@ -31,8 +32,8 @@ func TestObjectThatOnlyHelmRenders(t *testing.T) {
 		deployment("web"),
 		`{{ if lookup "v1" "Namespace" "" "kube-system" }}`+"\n"+configMap("seen", "a: b")+"\n{{ end }}",
 	), "chart").
-		is(finding.ResultBlocked, finding.LegsDiffer)
-	r.finding(finding.LegsDiffer, "ConfigMap default/seen", "lookup")
+		is(finding.ResultBlocked, rules.LegsDiffer)
+	r.finding(rules.LegsDiffer, "ConfigMap default/seen", "lookup")
 }
 
 func TestFunctionsThatChangeNothingAreNoFinding(t *testing.T) {
@@ -58,8 +59,8 @@ func TestPasswordKeptOnlyByLookup(t *testing.T) {
 	})
 
 	r := rehearse(t, dir, "chart")
-	f := r.finding(finding.CredentialChanges, "randAlphaNum", "lookup", "Deployment default/web restart")
-	wantLegs(t, f, delivery.Apply, delivery.OCI, delivery.ArgoCD)
+	f := r.finding(rules.CredentialChanges, "randAlphaNum", "lookup", "Deployment default/web restart")
+	wantLegs(t, f, legs.Apply, legs.OCI, legs.ArgoCD)
 	if f.Severity != finding.Blocked || f.Source.Value != "auth.password" ||
 		!r.SemanticComparison["helm-vs-argocd"].Agree {
 		t.Errorf("%+v %+v", f, f.Source)
@@ -76,11 +77,11 @@ func TestEachReasonToChangeIsNamed(t *testing.T) {
 		configMap("unordered", `all: {{ dict "a" 1 "b" 2 | keys | join "" }}`),
 		deployment("rolling", `container.args: [{{ uuidv4 | quote }}]`),
 	), "chart", "--legs", "helm,apply").
-		is(finding.ResultWatch, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain, finding.ChangesAgain)
-	wantLegs(t, r.finding(finding.ChangesAgain, "dated", "calls now"), delivery.Helm, delivery.Apply)
-	wantLegs(t, r.finding(finding.ChangesAgain, "upgraded", ".Release.IsUpgrade"), delivery.Helm)
-	r.finding(finding.ChangesAgain, "unordered", "calls keys")
-	r.finding(finding.ChangesAgain, "rolling", "uuidv4", "pods restart")
+		is(finding.ResultWatch, rules.ChangesAgain, rules.ChangesAgain, rules.ChangesAgain, rules.ChangesAgain)
+	wantLegs(t, r.finding(rules.ChangesAgain, "dated", "calls now"), legs.Helm, legs.Apply)
+	wantLegs(t, r.finding(rules.ChangesAgain, "upgraded", ".Release.IsUpgrade"), legs.Helm)
+	r.finding(rules.ChangesAgain, "unordered", "calls keys")
+	r.finding(rules.ChangesAgain, "rolling", "uuidv4", "pods restart")
 }
 
 func TestWhatOnlyTheInstallRenders(t *testing.T) {
@@ -91,12 +92,12 @@ func TestWhatOnlyTheInstallRenders(t *testing.T) {
 		account("keeper", `{apiGroups: [""], resources: [configmaps], verbs: [update]}`),
 	)
 	rehearse(t, chartOf(t, handed, keeper), "chart", "--legs", "helm").is(finding.Pass).
-		finding(finding.ChangesAgain, "keeper")
+		finding(rules.ChangesAgain, "keeper")
 
 	r := rehearse(t, chartOf(t, handed, "{{ if .Release.IsInstall }}\n"+secret("once", "a: b")+"\n{{ end }}"), "chart",
 		"--legs", "helm").
-		is(finding.ResultBlocked, finding.ChangesAgain, finding.ChangesAgain)
-	r.finding(finding.ChangesAgain, "Secret default/once is deleted", "IsInstall")
+		is(finding.ResultBlocked, rules.ChangesAgain, rules.ChangesAgain)
+	r.finding(rules.ChangesAgain, "Secret default/once is deleted", "IsInstall")
 }
 
 func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
@@ -138,12 +139,12 @@ data:
 `},
 	)
 
-	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, finding.WrongType, finding.WrongType)
-	if f := r.finding(finding.WrongType, "typed", "reads Off as the boolean false"); f.Source.Line != 6 {
+	r := rehearse(t, dir, "chart").is(finding.ResultBlocked, rules.WrongType, rules.WrongType)
+	if f := r.finding(rules.WrongType, "typed", "reads Off as the boolean false"); f.Source.Line != 6 {
 		t.Errorf("at %s", place(f))
 	}
 
-	r.finding(finding.WrongType, "printed", "map[a:b]")
+	r.finding(rules.WrongType, "printed", "map[a:b]")
 }
 
 func TestSourceLinesReachHelpersAndSubcharts(t *testing.T) {
@@ -173,7 +174,7 @@ spec:
 	})
 
 	f := rehearse(t, dir, "chart", "--legs", "argocd").
-		is(finding.ResultBlocked, finding.MissingServiceAccount).Findings[0]
+		is(finding.ResultBlocked, rules.MissingServiceAccount).Findings[0]
 	if got, want := place(f), "charts/app/templates/_pod.tpl:5 (db.account)"; got != want {
 		t.Errorf("at %s, want %s", got, want)
 	}
@@ -200,14 +201,14 @@ func TestFaultsThatEveryLegSharesInSilence(t *testing.T) {
 
 	r := rehearse(t, dir, "chart", "--legs",
 		"helm",
-	).is(finding.ResultBlocked, finding.SpellingChanged, finding.SpellingChanged, finding.SpellingChanged,
-		finding.ExponentNumber, finding.WrongType, finding.DuplicateYAMLKey, finding.UnknownHook, finding.HookAsObject,
-		finding.HookRecreated, finding.SharedClaim)
-	r.finding(finding.SpellingChanged, "gets 1.1 ", "1.10")
-	r.finding(finding.SpellingChanged, "gets false", "NO")
-	r.finding(finding.SpellingChanged, "key on")
-	r.finding(finding.DuplicateYAMLKey, "first is never created")
-	r.finding(finding.UnknownHook, "never", "post-instal")
+	).is(finding.ResultBlocked, rules.SpellingChanged, rules.SpellingChanged, rules.SpellingChanged,
+		rules.ExponentNumber, rules.WrongType, rules.DuplicateYAMLKey, rules.UnknownHook, rules.HookAsObject,
+		rules.HookRecreated, rules.SharedClaim)
+	r.finding(rules.SpellingChanged, "gets 1.1 ", "1.10")
+	r.finding(rules.SpellingChanged, "gets false", "NO")
+	r.finding(rules.SpellingChanged, "key on")
+	r.finding(rules.DuplicateYAMLKey, "first is never created")
+	r.finding(rules.UnknownHook, "never", "post-instal")
 }
 
 func TestPasswordInAnInstallHook(t *testing.T) {
@@ -216,8 +217,8 @@ func TestPasswordInAnInstallHook(t *testing.T) {
 		secret(hook("login", "pre-install"), "password: {{ randAlphaNum 9 | quote }}"),
 		deployment("web", readsKey("login", "password")),
 	), "chart").
-		is(finding.ResultBlocked, finding.CredentialChanges)
-	wantLegs(t, r.Findings[0], delivery.Apply, delivery.OCI, delivery.ArgoCD)
+		is(finding.ResultBlocked, rules.CredentialChanges)
+	wantLegs(t, r.Findings[0], legs.Apply, legs.OCI, legs.ArgoCD)
 }
 
 func TestMountedClaimThatAResyncDeletes(t *testing.T) {
@@ -226,5 +227,5 @@ func TestMountedClaimThatAResyncDeletes(t *testing.T) {
 		deployment("web", mounts("persistentVolumeClaim: {claimName: data}")...),
 		`{{ if not (lookup "v1" "PersistentVolumeClaim" "default" "data") }}`+"\n"+claim("data", "")+"\n{{ end }}",
 	), "chart", "--legs", "helm").
-		is(finding.ResultBlocked, finding.ChangesAgain).finding(finding.ChangesAgain, "data is deleted", "lookup")
+		is(finding.ResultBlocked, rules.ChangesAgain).finding(rules.ChangesAgain, "data is deleted", "lookup")
 }

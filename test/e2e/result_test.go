@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
@@ -56,7 +58,7 @@ func (r result) consistent() result {
 	}
 
 	for _, f := range r.Findings {
-		if f.Rule == finding.NoCause.ID || f.Message == "" || f.Fix == "" {
+		if f.Rule == rules.NoCause.ID || f.Message == "" || f.Fix == "" {
 			r.t.Errorf("a finding has no cause or no fix: %+v", f)
 		}
 	}
@@ -70,7 +72,7 @@ func (r result) serious() []finding.Finding {
 }
 
 // is requires the result, and exactly these rules among the serious findings.
-func (r result) is(want finding.Result, rules ...*finding.Rule) result {
+func (r result) is(want finding.Result, rules ...*rules.Rule) result {
 	r.t.Helper()
 	var got, wanted []finding.RuleID
 	for _, f := range r.serious() {
@@ -90,7 +92,7 @@ func (r result) is(want finding.Result, rules ...*finding.Rule) result {
 }
 
 // finding returns the first finding of a rule whose message holds all the words.
-func (r result) finding(rule *finding.Rule, words ...string) finding.Finding {
+func (r result) finding(rule *rules.Rule, words ...string) finding.Finding {
 	r.t.Helper()
 	for _, f := range r.Findings {
 		isMissing := func(word string) bool { return !strings.Contains(f.Message, word) }
@@ -143,7 +145,7 @@ func pasted(t *testing.T, findings ...finding.Finding) (args []string) {
 	return args
 }
 
-func wantLegs(t *testing.T, f finding.Finding, legs ...delivery.Leg) {
+func wantLegs(t *testing.T, f finding.Finding, legs ...legs.Name) {
 	t.Helper()
 	if !slices.Equal(f.Legs, legs) {
 		t.Errorf("%s hits %v, want %v", f.Rule, f.Legs, legs)

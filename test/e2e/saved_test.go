@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
@@ -100,7 +101,7 @@ func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 
 		dir := write(t, content) + "/mein ördner"
 		r := rehearse(t, dir, ".", "--legs", "argocd", "--phases", "install", "--config", "waivers.yml",
-			"--application", "options.yml").is(finding.Pass, finding.NoIngressAddress)
+			"--application", "options.yml").is(finding.Pass, rules.NoIngressAddress)
 		w := walkCommand(t, dir, "apps", "--offline", "--sources", "sources.yml", "--clusters", "clusters.yml",
 			"--phases", "install").run().walked()
 

@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/sys/oci"
 	"github.com/rehearse/rehearse/test/proctree"
@@ -253,13 +254,13 @@ func TestChartReachesNothingOutside(t *testing.T) {
 		),
 	})
 	command(t, dir, "chart", "set/web").run().refused(server.URL)
-	walk(t, dir, "apps.yaml", "--phases", "install").is(finding.ResultBlocked, finding.RenderFails)
+	walk(t, dir, "apps.yaml", "--phases", "install").is(finding.ResultBlocked, rules.RenderFails)
 
 	must(t, os.Remove(dir+"/set/web/values.schema.json"))
 	rehearse(t, dir, "set/web", "--phases", "install").is(finding.Pass)
 	save(t, dir, files{"set/web/.argocd-source.yaml": "helm: {valueFiles: ['" + server.URL + "/v.yaml']}"})
 	rehearse(t, dir, "set/web", "--phases", "install", "--legs", "helm,argocd").
-		is(finding.ResultBlocked, finding.RenderFails)
+		is(finding.ResultBlocked, rules.RenderFails)
 	if calls.Load() > 0 {
 		t.Errorf("the chart has made us dial %d times", calls.Load())
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
@@ -43,15 +44,15 @@ func TestSlipsThatNoInstallerSees(t *testing.T) {
 			"spec: {policyName: absent, validationActions: [Deny]}"),
 	), "chart", "-n", "shop", "--legs", "apply", "--phases", "install")
 
-	r.finding(finding.MissingReference, "ServiceAccount shop/ap,")
-	r.finding(finding.MissingReference, "ServiceAccount default/app,")
-	r.finding(finding.MissingReference, "ValidatingAdmissionPolicy absent")
-	r.finding(finding.ProbeFails, "htp")
-	r.finding(finding.SelectsNothing, "UDP port named http")
-	r.finding(finding.ContainerFault, "memory limit 512m")
-	r.finding(finding.ContainerFault, "the container other")
-	r.finding(finding.Unschedulable, "9Ti")
-	r.finding(finding.MissingKey, "tls.crt")
+	r.finding(rules.MissingReference, "ServiceAccount shop/ap,")
+	r.finding(rules.MissingReference, "ServiceAccount default/app,")
+	r.finding(rules.MissingReference, "ValidatingAdmissionPolicy absent")
+	r.finding(rules.ProbeFails, "htp")
+	r.finding(rules.SelectsNothing, "UDP port named http")
+	r.finding(rules.ContainerFault, "memory limit 512m")
+	r.finding(rules.ContainerFault, "the container other")
+	r.finding(rules.Unschedulable, "9Ti")
+	r.finding(rules.MissingKey, "tls.crt")
 }
 
 func TestWhatOnlyLooksLikeASlip(t *testing.T) {
@@ -77,7 +78,7 @@ func TestAGeneratedPartHidesNoDifference(t *testing.T) {
 		configMap("c", `a: "{{ randAlpha 9 }} {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" }}"`),
 	)
 	rehearse(t, chart, "chart", "--legs", "helm,apply", "--phases", "install").
-		is(finding.ResultBlocked, finding.LegsDiffer)
+		is(finding.ResultBlocked, rules.LegsDiffer)
 }
 
 func TestADeleteHookThatCannotStart(t *testing.T) {
@@ -85,7 +86,7 @@ func TestADeleteHookThatCannotStart(t *testing.T) {
 	for _, event := range []string{"pre-delete", "post-delete"} {
 		chart := chartOf(t, configMap("c", "a: b"), job(hook("clean", event), "", "serviceAccountName: absent"))
 		rehearse(t, chart, "chart", "--legs", "argocd", "--phases", "uninstall", "--timeout", "3m").
-			finding(finding.MissingServiceAccount, "absent")
+			finding(rules.MissingServiceAccount, "absent")
 	}
 }
 
@@ -102,8 +103,8 @@ func TestAutoscalersThatNameWhatIsNotThere(t *testing.T) {
 				"target: {type: Utilization, averageUtilization: 80} } }] }",
 		),
 	), "chart", "--legs", "apply", "--phases", "install")
-	r.finding(finding.MissingReference, "extensions/v1beta1")
-	r.finding(finding.NoMetrics, "no container other")
+	r.finding(rules.MissingReference, "extensions/v1beta1")
+	r.finding(rules.NoMetrics, "no container other")
 }
 
 func TestVersionIsOurOwnFlag(t *testing.T) {

@@ -7,8 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 )
 
 func TestSecretThatAPodWouldCreate(t *testing.T) {
@@ -61,7 +62,7 @@ func TestSecretThatAPodWouldCreate(t *testing.T) {
 			if c.want == finding.Pass {
 				r.is(finding.Pass).assumes("Secret", "made")
 			} else {
-				r.is(c.want, finding.MissingSecret)
+				r.is(c.want, rules.MissingSecret)
 			}
 		})
 	}
@@ -81,9 +82,9 @@ func TestSecretThatAHookCreates(t *testing.T) {
 	)
 
 	r := rehearse(t, dir, "chart", "--legs", "helm,apply", "--hooks", "none").
-		is(finding.ResultBlocked, finding.NeedsDroppedHook)
-	f := r.finding(finding.NeedsDroppedHook, "Secret default/auth", "Job default/init")
-	wantLegs(t, f, delivery.Apply)
+		is(finding.ResultBlocked, rules.NeedsDroppedHook)
+	f := r.finding(rules.NeedsDroppedHook, "Secret default/auth", "Job default/init")
+	wantLegs(t, f, legs.Apply)
 	rehearse(t, dir, slices.Concat([]string{"chart", "--hooks", "none"}, pasted(t, f))...).is(finding.Pass).
 		assumes("Secret", "auth")
 }
@@ -111,8 +112,8 @@ func TestDeclaredSecretsAndOperators(t *testing.T) {
 	r := rehearse(t, dir, "chart", "--facts", "facts.yaml").is(finding.Pass)
 	r.assumes("Secret", "web-tls")
 	rehearse(t, dir, "typo", "--facts", "facts.yaml", "--legs", "apply").
-		is(finding.ResultBlocked, finding.MissingSecret)
-	rehearse(t, dir, "alone", "--legs", "helm,oci").is(finding.ResultWatch, finding.NoOperator)
+		is(finding.ResultBlocked, rules.MissingSecret)
+	rehearse(t, dir, "alone", "--legs", "helm,oci").is(finding.ResultWatch, rules.NoOperator)
 	rehearse(t, dir, "operated", "--legs", "helm,oci").is(finding.Pass).assumes("Certificate", "web")
 }
 
@@ -127,7 +128,7 @@ func TestReferencesInsideCustomResources(t *testing.T) {
 			" spare: {enabled: false, storageClassName: unused} }",
 	)})
 	r := rehearse(t, dir, "chart", "--legs", "helm").
-		is(finding.ResultBlocked, finding.MissingStorageClass, finding.MissingSecret, finding.NoMatchingNode)
+		is(finding.ResultBlocked, rules.MissingStorageClass, rules.MissingSecret, rules.NoMatchingNode)
 	rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "helm")...).is(finding.Pass)
 }
 
@@ -144,8 +145,8 @@ func TestObjectMeetsItsOwnWebhook(t *testing.T) {
 			"chart/templates/all.yaml": join(guard, document("example.com/v1", "Widget", widget)),
 		})
 	}
-	r := rehearse(t, chart("early"), "chart", "--legs", "helm,apply").is(finding.ResultBlocked, finding.WebhookNotReady)
-	wantLegs(t, r.finding(finding.WebhookNotReady, "early", "guard.example.com"), delivery.Helm, delivery.Apply)
+	r := rehearse(t, chart("early"), "chart", "--legs", "helm,apply").is(finding.ResultBlocked, rules.WebhookNotReady)
+	wantLegs(t, r.finding(rules.WebhookNotReady, "early", "guard.example.com"), legs.Helm, legs.Apply)
 	rehearse(t, chart(hook("late", "post-install")), "chart", "--legs", "helm,argocd").is(finding.Pass).
 		assumes("ValidatingWebhookConfiguration", "guard")
 }
@@ -160,7 +161,7 @@ func TestAggregatedAPI(t *testing.T) {
 		is(finding.Pass).
 		assumes("APIService", "v1beta1.metrics.k8s.io")
 	rehearse(t, chartOf(t, api, deployment("api"), service("api", "other")), "chart", "--legs", "helm").
-		is(finding.ResultBlocked, finding.SelectsNothing)
+		is(finding.ResultBlocked, rules.SelectsNothing)
 }
 
 func TestChartCannotMakeUsDial(t *testing.T) {

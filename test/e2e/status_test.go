@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
@@ -41,20 +42,20 @@ func TestStatusDoubtsSyncedAndHealthy(t *testing.T) {
 	cases := map[string]struct {
 		status string
 		result finding.Result
-		rules  []*finding.Rule
+		rules  []*rules.Rule
 	}{
 		"fine":       {ago(10*time.Minute) + ", " + manages("Deployment", "web"), finding.Pass, nil},
-		"missing":    {manages("StatefulSet", "gone"), finding.ResultWatch, []*finding.Rule{finding.OutOfSync}},
-		"stale":      {ago(90 * 24 * time.Hour), finding.ResultWatch, []*finding.Rule{finding.StaleStatus}},
-		"hook":       {failed("PostSync", "new"), finding.ResultBlocked, []*finding.Rule{finding.CrashLoop}},
-		"older-hook": {failed("PostSync", "old"), finding.ResultWatch, []*finding.Rule{finding.CrashLoop}},
+		"missing":    {manages("StatefulSet", "gone"), finding.ResultWatch, []*rules.Rule{rules.OutOfSync}},
+		"stale":      {ago(90 * 24 * time.Hour), finding.ResultWatch, []*rules.Rule{rules.StaleStatus}},
+		"hook":       {failed("PostSync", "new"), finding.ResultBlocked, []*rules.Rule{rules.CrashLoop}},
+		"older-hook": {failed("PostSync", "old"), finding.ResultWatch, []*rules.Rule{rules.CrashLoop}},
 		"taken-back": {failed("PreSync", "old"), finding.Pass, nil},
 		"shared": {
 			"conditions: [{type: SharedResourceWarning, message: Service/web is part of applications a and b}]",
 			finding.ResultWatch,
-			[]*finding.Rule{finding.SharedObject},
+			[]*rules.Rule{rules.SharedObject},
 		},
-		"of-bad-set":  {"", finding.ResultBlocked, []*finding.Rule{finding.SetFails}},
+		"of-bad-set":  {"", finding.ResultBlocked, []*rules.Rule{rules.SetFails}},
 		"of-good-set": {"", finding.Pass, nil},
 	}
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
@@ -31,12 +32,12 @@ func TestWhatAKubeletRefuses(t *testing.T) {
 		),
 	), "chart", "--legs", "apply", "--phases", "install")
 
-	r.is(finding.ResultBlocked, finding.MissingKey, finding.MissingKey, finding.ContainerFault, finding.ContainerFault,
-		finding.ContainerFault, finding.ContainerFault)
-	r.finding(finding.MissingKey, "default/variable", "binaryData")
-	r.finding(finding.MissingKey, "ap.conf", "empty folder")
+	r.is(finding.ResultBlocked, rules.MissingKey, rules.MissingKey, rules.ContainerFault, rules.ContainerFault,
+		rules.ContainerFault, rules.ContainerFault)
+	r.finding(rules.MissingKey, "default/variable", "binaryData")
+	r.finding(rules.MissingKey, "ap.conf", "empty folder")
 	for _, word := range []string{"PodOSNotSupported", "OutOfcpu", "sysctl net.core.somaxconn.", "leads out"} {
-		r.finding(finding.ContainerFault, word)
+		r.finding(rules.ContainerFault, word)
 	}
 }
 
@@ -63,8 +64,8 @@ func TestHookAnnotationsAsTheirReadersSplitThem(t *testing.T) {
 			"",
 		),
 	), "chart", "--legs", "helm", "--phases", "install")
-	r.is(finding.ResultWatch, finding.UnknownHook, finding.UnknownHook, finding.Unhealthy).
-		finding(finding.Unhealthy, "example.com/hold")
+	r.is(finding.ResultWatch, rules.UnknownHook, rules.UnknownHook, rules.Unhealthy).
+		finding(rules.Unhealthy, "example.com/hold")
 }
 
 func TestSelectorsThatMissTheirPods(t *testing.T) {
@@ -80,8 +81,8 @@ func TestSelectorsThatMissTheirPods(t *testing.T) {
 		service("web, namespace: kube-public", "web"),
 		workload("StatefulSet", "db", "serviceName: peers,", "container.args: [db-0.peers.default]"),
 	), "chart", "--legs", "apply", "--phases", "install")
-	r.is(finding.ResultWatch, finding.GuardsNothing, finding.SelectsNothing, finding.MissingReference).
-		finding(finding.SelectsNothing, "meant for Deployment default/web")
+	r.is(finding.ResultWatch, rules.GuardsNothing, rules.SelectsNothing, rules.MissingReference).
+		finding(rules.SelectsNothing, "meant for Deployment default/web")
 }
 
 func TestHookThatBindsNoRole(t *testing.T) {
@@ -90,5 +91,5 @@ func TestHookThatBindsNoRole(t *testing.T) {
 		createsSecrets)
 	rehearse(t, chartOf(t, sound), "chart", "--legs", "helm", "--phases", "install").is(finding.Pass)
 	rehearse(t, chartOf(t, strings.Replace(sound, "kind: Role, name: setup", "kind: Role, name: other", 1)), "chart",
-		"--legs", "helm", "--phases", "install").is(finding.ResultWatch, finding.MissingReference)
+		"--legs", "helm", "--phases", "install").is(finding.ResultWatch, rules.MissingReference)
 }

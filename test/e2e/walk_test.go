@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
@@ -33,8 +34,8 @@ func TestExamplePlatform(t *testing.T) {
 			Replace(string(text)),
 	})
 	w = walk(t, dir, "apps").rows("operators 1 Synced Healthy pass", "shop 2 Synced Progressing blocked")
-	f := w.is(finding.ResultBlocked, finding.MissingSecret, finding.MissingSecret).
-		finding(finding.MissingSecret, "shop-databse does not exist", "one called shop-database")
+	f := w.is(finding.ResultBlocked, rules.MissingSecret, rules.MissingSecret).
+		finding(rules.MissingSecret, "shop-databse does not exist", "one called shop-database")
 	if place(f) != "shop/deployment.yaml:19" {
 		t.Errorf("it stands at %s", place(f))
 	}
@@ -58,9 +59,9 @@ func TestWhatALaterWaveBrings(t *testing.T) {
 	w := walk(t, platformOf(t, needy(1, 2)), "apps").
 		rows("key 1 Synced Progressing blocked", "kind 1 OutOfSync Missing blocked",
 			"room 1 OutOfSync Missing blocked", "giver 2 Synced Healthy pass")
-	w.is(finding.ResultBlocked, finding.WaveOrder, finding.WaveOrder, finding.WaveOrder)
+	w.is(finding.ResultBlocked, rules.WaveOrder, rules.WaveOrder, rules.WaveOrder)
 	for _, need := range []string{"example.com/v1 Widget", "Secret default/token", "namespace giver"} {
-		w.finding(finding.WaveOrder, need, "giver brings it in wave 2")
+		w.finding(rules.WaveOrder, need, "giver brings it in wave 2")
 	}
 	walk(t, platformOf(t, needy(2, 1)), "apps").is(finding.Pass)
 }
@@ -70,8 +71,8 @@ func TestWavesThatNothingWaitsFor(t *testing.T) {
 	dir := platformOf(t, needy(2, 1))
 	for _, args := range [][]string{{"apps", "--order", "together"}, {"root.yaml"}} {
 		w := walk(t, dir, args...)
-		f := w.is(finding.ResultWatch, finding.WavesIgnored).
-			finding(finding.WavesIgnored, "kind needs the CRD of Widget.example.com from giver",
+		f := w.is(finding.ResultWatch, rules.WavesIgnored).
+			finding(rules.WavesIgnored, "kind needs the CRD of Widget.example.com from giver",
 				"room needs the namespace giver")
 		if w.spec.WavesOrdered || len(w.spec.Races) != 3 {
 			t.Errorf("%v: ordered %t, races %+v", args, w.spec.WavesOrdered, w.spec.Races)
@@ -87,7 +88,7 @@ func TestWavesThatNothingWaitsFor(t *testing.T) {
 				t.Errorf("the parent did not wait: %+v", apps)
 			}
 			walk(t, platformOf(t, needy(1, 2)), append(pasted(t, f), "root.yaml")...).
-				is(finding.ResultBlocked, finding.WaveOrder, finding.WaveOrder, finding.WaveOrder)
+				is(finding.ResultBlocked, rules.WaveOrder, rules.WaveOrder, rules.WaveOrder)
 		}
 	}
 }
@@ -103,10 +104,10 @@ func TestWebhooksAcrossApplications(t *testing.T) {
 		})
 	}
 
-	walk(t, set(1, 3), "apps").is(finding.ResultBlocked, finding.WaveOrder).
-		finding(finding.WaveOrder, "Service server/hook", "server brings it in wave 3")
-	walk(t, set(2, 1), "apps").is(finding.ResultWatch, finding.ApplicationRace).
-		finding(finding.ApplicationRace, "user needs the webhook guard.example.com from guard")
+	walk(t, set(1, 3), "apps").is(finding.ResultBlocked, rules.WaveOrder).
+		finding(rules.WaveOrder, "Service server/hook", "server brings it in wave 3")
+	walk(t, set(2, 1), "apps").is(finding.ResultWatch, rules.ApplicationRace).
+		finding(rules.ApplicationRace, "user needs the webhook guard.example.com from guard")
 }
 
 func TestOwnersAndProjects(t *testing.T) {
@@ -140,18 +141,18 @@ func TestOwnersAndProjects(t *testing.T) {
 		"other/all.yaml": configMap("other", ""),
 	}), "apps")
 
-	w.finding(finding.SharedObject, "ConfigMap default/shared", "a and b", "data.owner")
-	w.finding(finding.ProjectForbids, "ClusterRole", "not permitted in project team")
-	w.finding(finding.ProjectForbids, "'https://kubernetes.default.svc' and namespace 'away'")
-	w.finding(finding.ProjectForbids, "other.git is not permitted")
-	w.finding(finding.ProjectForbids, "taem which does not exist")
-	if f := w.finding(finding.NotRehearsed, "plugin sops"); f.Severity != finding.Watch {
+	w.finding(rules.SharedObject, "ConfigMap default/shared", "a and b", "data.owner")
+	w.finding(rules.ProjectForbids, "ClusterRole", "not permitted in project team")
+	w.finding(rules.ProjectForbids, "'https://kubernetes.default.svc' and namespace 'away'")
+	w.finding(rules.ProjectForbids, "other.git is not permitted")
+	w.finding(rules.ProjectForbids, "taem which does not exist")
+	if f := w.finding(rules.NotRehearsed, "plugin sops"); f.Severity != finding.Watch {
 		t.Errorf("a plugin is %s", f.Severity)
 	}
 
 	for _, f := range w.serious() {
-		if f.Rule != finding.SharedObject.ID && f.Rule != finding.ProjectForbids.ID &&
-			f.Rule != finding.NotRehearsed.ID {
+		if f.Rule != rules.SharedObject.ID && f.Rule != rules.ProjectForbids.ID &&
+			f.Rule != rules.NotRehearsed.ID {
 			t.Errorf("an effect is reported beside its cause: %+v", f)
 		}
 	}
@@ -161,8 +162,8 @@ func TestCycleOfParents(t *testing.T) {
 	t.Parallel()
 	home := func(name string) string { return application(name, 0, "namespace: "+name, "namespace: argocd") }
 	dir := platformOf(t, files{"one/app.yaml": home("two"), "two/app.yaml": home("one"), "self/app.yaml": home("self")})
-	walk(t, dir, "two", "self").is(finding.ResultBlocked, finding.ParentCycle).
-		finding(finding.ParentCycle, "one → two → one")
+	walk(t, dir, "two", "self").is(finding.ResultBlocked, rules.ParentCycle).
+		finding(rules.ParentCycle, "one → two → one")
 }
 
 const fleet = `apiVersion: argoproj.io/v1alpha1
@@ -211,7 +212,7 @@ func TestDestinationsHaveTheirOwnFacts(t *testing.T) {
 		"web-hub 0 Synced Progressing blocked",
 		"web-prod 0 Synced Progressing blocked",
 	)
-	f := w.finding(finding.MissingStorageClass, "large")
+	f := w.finding(rules.MissingStorageClass, "large")
 	if f.Destination != "prod" || place(f) != "services/web/templates/all.yaml:4 (class)" {
 		t.Errorf("on %s at %s", f.Destination, place(f))
 	}
@@ -233,12 +234,12 @@ func TestSuggestedFactsClearTheirFindings(t *testing.T) {
 		configMap("far, namespace: elsewhere", ""),
 	)
 	dir := platformOf(t, files{"apps.yaml": application("app", 0), "app/templates/all.yaml": all})
-	rules := []*finding.Rule{
-		finding.NoMatchingNode,
-		finding.MissingSecret,
-		finding.MissingKind,
-		finding.MissingStorageClass,
-		finding.MissingNamespace,
+	rules := []*rules.Rule{
+		rules.NoMatchingNode,
+		rules.MissingSecret,
+		rules.MissingKind,
+		rules.MissingStorageClass,
+		rules.MissingNamespace,
 	}
 	walk(t, dir, "apps.yaml", "--suggest-facts", "walk.yaml").is(finding.ResultBlocked, rules...)
 	walk(t, dir, "apps.yaml", "--facts", "walk.yaml").is(finding.Pass)
@@ -284,8 +285,8 @@ func TestDayTwoOfASet(t *testing.T) {
 		"new/templates/all.yaml": secret("key", "k: {{ randAlphaNum 20 }}"),
 	})
 	w = run("--from", "main")
-	w.is(finding.ResultBlocked, finding.ImmutableField, finding.CredentialChanges, finding.KeptObjectLost).
-		finding(finding.CredentialChanges, "randAlphaNum")
+	w.is(finding.ResultBlocked, rules.ImmutableField, rules.CredentialChanges, rules.KeptObjectLost).
+		finding(rules.CredentialChanges, "randAlphaNum")
 	if status := runGit(t, dir, "status", "--short"); strings.Count(status, "\n") != 4 {
 		t.Errorf("the working tree has changed:\n%s", status)
 	}
@@ -304,7 +305,7 @@ func TestWhatAWalkCannotKnow(t *testing.T) {
 		)},
 	)
 	w := cached(t, dir, "walk", "apps", "-o", "json").walked()
-	w.is(finding.Pass).finding(finding.ProjectForbids, "away is in the namespace team")
+	w.is(finding.Pass).finding(rules.ProjectForbids, "away is in the namespace team")
 	contains(t, strings.Join(w.spec.NotCovered, "\n"), "whether or not they exist: mian")
 }
 

@@ -9,8 +9,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
@@ -68,7 +69,7 @@ func TestWatchFollowsChartAndValues(t *testing.T) {
 	w := watch(t, dir, "-f", "values.yaml", "--legs", "helm,argocd")
 	w.next().is(finding.Pass)
 	w.save("values.yaml", "account: ghost")
-	w.next().is(finding.ResultBlocked, finding.MissingServiceAccount)
+	w.next().is(finding.ResultBlocked, rules.MissingServiceAccount)
 	w.save("chart/templates/all.yaml", "{{ half")
 	eventually(t, "the error is shown", func() bool { return strings.Contains(w.stderr.String(), "does not render") })
 	w.save("chart/templates/all.yaml", deployment("web"))
@@ -93,7 +94,7 @@ func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 		builtin("touched: here"),
 	)
 	w := watch(t, chartOf(t, messy), "--out", "out", "--phases", "install")
-	owners := map[string]delivery.Leg{}
+	owners := map[string]legs.Name{}
 	for _, artifact := range w.next().is(finding.Pass).Artifacts {
 		for _, o := range objectsIn(t, w.Dir, artifact) {
 			if other, shared := owners[string(o.GetUID())]; shared {

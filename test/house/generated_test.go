@@ -12,12 +12,13 @@ import (
 
 	"github.com/invopop/jsonschema"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/render/packagefile"
@@ -41,7 +42,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		"../../docs/schemas/package.json":       fileSchema(t, &packagefile.Package{}, "Package"),
 		"../../docs/schemas/sources.json":       fileSchema(t, &fetch.Sources{}, "Sources"),
 		"../../docs/schemas/clusters.json":      fileSchema(t, &apps.Clusters{}, "Clusters"),
-		"../../docs/rules.md":                   finding.Manual(),
+		"../../docs/rules.md":                   rules.Manual(),
 		"../../docs/schemas/chart-receipt.json": schema(&receipt.Chart{}),
 		"../../docs/schemas/walk-receipt.json":  schema(&receipt.Walk{}),
 	} {
@@ -59,14 +60,17 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 // fileSchema describes a file that users write. Its header may be left out, and a key that is not known is a slip.
 func fileSchema(t *testing.T, of any, kind string) string {
 	t.Helper()
-	var rules []any
-	for _, rule := range finding.Rules {
-		rules = append(rules, rule.ID)
+	var ids, legNames []any
+	for _, rule := range rules.All() {
+		ids = append(ids, rule.ID)
+	}
+	for _, leg := range legs.All() {
+		legNames = append(legNames, leg)
 	}
 
 	words := map[reflect.Type][]any{
-		reflect.TypeFor[finding.RuleID]():      rules,
-		reflect.TypeFor[delivery.Leg]():        {delivery.Helm, delivery.Apply, delivery.OCI, delivery.ArgoCD},
+		reflect.TypeFor[finding.RuleID]():      ids,
+		reflect.TypeFor[legs.Name]():           legNames,
 		reflect.TypeFor[manifest.HookPolicy](): {"install", "all", "none"},
 	}
 

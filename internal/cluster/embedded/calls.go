@@ -26,8 +26,8 @@ type Cloud struct {
 	LoadBalancer, Metrics bool
 }
 
-// Wait is a request to return once the cluster is quiet.
-type Wait struct {
+// Settle is a request to return once the cluster is quiet.
+type Settle struct {
 	// StartPods lets pods start, until an installer next writes.
 	StartPods bool
 	// Patience is how long to wait first for a write later than After.
@@ -54,7 +54,7 @@ const (
 	// ExpectCall names the kinds that Argo CD will diff. The cluster's OpenAPI document describes no others.
 	ExpectCall child.Call[[]schema.GroupKind, child.None] = "expect"
 	// SettleCall returns once no part of the control plane has work to do.
-	SettleCall child.Call[Wait, Activity] = "settle"
+	SettleCall child.Call[Settle, Activity] = "settle"
 	// ActorsCall lists the pods that have started and that may write to the API server.
 	ActorsCall child.Call[child.None, []workload.Actor] = "actors"
 )

@@ -1,17 +1,24 @@
-// Package embedded is the parent's handle on an embedded cluster: it starts one, and holds the calls that
-// one answers. It does not import the control plane, which runs in a child.
+// Package embedded is the parent's side of the embedded cluster: it starts one, reads it, waits for it to go quiet,
+// and stands in for its containers. It does not import the control plane, which runs in a child process.
 package embedded
 
 import (
 	"context"
 
-	"github.com/rehearse/rehearse/internal/model/workload"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
 // Cluster is a running, throwaway control plane.
 type Cluster struct {
 	*child.Process
+	*reader
+
+	client      dynamic.Interface
+	assumptions []delivery.Assumption
 }
 
 // Start returns once the cluster works.
@@ -20,11 +27,16 @@ func Start(ctx context.Context, workspace *child.Workspace, config Config) (*Clu
 	if err != nil {
 		return nil, err
 	}
+
 	if _, err := ReadyCall.Do(ctx, process, child.None{}); err != nil {
 		process.Stop()
 		return nil, err
 	}
-	return &Cluster{process}, nil
+
+	c := &Cluster{Process: process}
+	c.client = dynamic.NewForConfigOrDie(c.Observer().RESTConfig())
+	c.reader = newReader(process, c.Observer())
+	return c, nil
 }
 
 // Installer is the access for Helm, kubectl and Argo CD. Its writes hold back the start of pods.
@@ -33,18 +45,8 @@ func (c *Cluster) Installer() child.Access { return c.Access(c.Credentials.Insta
 // Observer is the access for rehearse's own reads and for stand-ins.
 func (c *Cluster) Observer() child.Access { return c.Access(c.Credentials.ObserverToken) }
 
-// Seal ends the set-up.
-func (c *Cluster) Seal(ctx context.Context, cloud Cloud) error {
-	_, err := SealCall.Do(ctx, c.Process, cloud)
-	return err
-}
-
-// Settle returns once the cluster is quiet.
-func (c *Cluster) Settle(ctx context.Context, wait Wait) (Activity, error) {
-	return SettleCall.Do(ctx, c.Process, wait)
-}
-
-// Actors lists the workloads whose pods have started and have permissions.
-func (c *Cluster) Actors(ctx context.Context) ([]workload.Actor, error) {
-	return ActorsCall.Do(ctx, c.Process, child.None{})
+// Close ends the child, and with it all that the cluster held.
+func (c *Cluster) Close(context.Context) ([]object.Ref, error) {
+	c.Stop()
+	return nil, nil
 }

@@ -24,15 +24,15 @@ const (
 	renewal       = leaseDuration / 5
 )
 
-// lease is the right to use a cluster. The ledger is written in the Lease itself, so that a run which has lost
+// lease is the right to use a cluster. The inventory is written in the Lease itself, so that a run which has lost
 // that can create nothing more, and one that takes it over knows what to remove.
 type lease struct {
 	client coordination.LeaseInterface
 	holder string
 
-	mu     sync.Mutex
-	held   *coordinationv1.Lease
-	ledger ledger
+	mu        sync.Mutex
+	held      *coordinationv1.Lease
+	inventory inventory
 }
 
 var errLost = errors.New("another run has taken the Lease " + leaseKey + ", or someone has deleted it. Run again")
@@ -60,7 +60,7 @@ func acquire(
 				&coordinationv1.Lease{
 					ObjectMeta: metav1.ObjectMeta{
 						Name:        leaseName,
-						Annotations: map[string]string{ledgerAnnotation: ""},
+						Annotations: map[string]string{inventoryAnnotation: ""},
 					},
 				},
 				metav1.CreateOptions{},
@@ -73,7 +73,7 @@ func acquire(
 			return nil, err
 		}
 
-		if _, ours := there.Annotations[ledgerAnnotation]; !ours {
+		if _, ours := there.Annotations[inventoryAnnotation]; !ours {
 			return nil, fmt.Errorf("the Lease %s is not rehearse's. Use another cluster, or delete it", leaseKey)
 		}
 
@@ -104,15 +104,15 @@ func acquire(
 }
 
 func (l *lease) takeOver(ctx context.Context, there *coordinationv1.Lease) (err error) {
-	if l.ledger, err = decodeLedger(there.Annotations[ledgerAnnotation]); err != nil {
+	if l.inventory, err = decodeInventory(there.Annotations[inventoryAnnotation]); err != nil {
 		return fmt.Errorf(
 			"the Lease %s is damaged (%w). Remove what the last run left by hand, and delete the Lease",
 			leaseKey,
 			err,
 		)
 	}
-	if len(l.ledger.Entries) > 0 && l.ledger.Until.IsZero() {
-		l.ledger.Until = lastWrite(there)
+	if len(l.inventory.Entries) > 0 && l.inventory.Until.IsZero() {
+		l.inventory.Until = lastWrite(there)
 	}
 	l.held = there
 	there.Spec = coordinationv1.LeaseSpec{
@@ -120,7 +120,7 @@ func (l *lease) takeOver(ctx context.Context, there *coordinationv1.Lease) (err 
 		LeaseDurationSeconds: new(int32(leaseDuration / time.Second)),
 		AcquireTime:          new(metav1.NowMicro()),
 	}
-	return l.write(ctx, func(*ledger) {})
+	return l.write(ctx, func(*inventory) {})
 }
 
 // lastWrite is by the API server's clock, as objects' times of creation are.
@@ -134,28 +134,28 @@ func lastWrite(there *coordinationv1.Lease) time.Time {
 	return last
 }
 
-// edit changes the ledger in memory. The next write stores that.
-func (l *lease) edit(change func(*ledger)) {
+// edit changes the inventory in memory. The next write stores that.
+func (l *lease) edit(change func(*inventory)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	change(&l.ledger)
+	change(&l.inventory)
 }
 
-func (l *lease) read() ledger {
+func (l *lease) read() inventory {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return ledger{Entries: slices.Clone(l.ledger.Entries), Until: l.ledger.Until}
+	return inventory{Entries: slices.Clone(l.inventory.Entries), Until: l.inventory.Until}
 }
 
-// write changes the ledger, and renews the Lease with it.
-func (l *lease) write(ctx context.Context, change func(*ledger)) error {
+// write changes the inventory, and renews the Lease with it.
+func (l *lease) write(ctx context.Context, change func(*inventory)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	change(&l.ledger)
+	change(&l.inventory)
 	for {
 		next := l.held.DeepCopy()
 		next.Spec.RenewTime = new(metav1.NowMicro())
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, ledgerAnnotation, l.ledger.encode())
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, inventoryAnnotation, l.inventory.encode())
 		stored, err := l.client.Update(ctx, next, metav1.UpdateOptions{})
 		if err == nil {
 			l.held = stored
@@ -183,7 +183,7 @@ func (l *lease) keep(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-tick:
-			if err := l.write(ctx, func(*ledger) {}); errors.Is(err, errLost) {
+			if err := l.write(ctx, func(*inventory) {}); errors.Is(err, errLost) {
 				return err
 			}
 		}
@@ -192,7 +192,7 @@ func (l *lease) keep(ctx context.Context) error {
 
 func (l *lease) release(ctx context.Context) error {
 	left := len(l.read().Entries) > 0
-	err := l.write(ctx, func(*ledger) {
+	err := l.write(ctx, func(*inventory) {
 		if left {
 			l.held.Spec.HolderIdentity = nil
 		}

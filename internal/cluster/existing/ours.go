@@ -31,7 +31,7 @@ func addressIn(s *snapshot.Snapshot, key object.Key) address {
 }
 
 // owns reports whether an object is ours, and looks at the cluster if that is not known yet.
-func (l *Loan) owns(ctx context.Context, uid types.UID) (bool, error) {
+func (l *Session) owns(ctx context.Context, uid types.UID) (bool, error) {
 	if slices.ContainsFunc(l.cluster.lease.read().Entries, func(e entry) bool { return e.UID == uid }) {
 		return true, nil
 	}
@@ -42,7 +42,7 @@ func (l *Loan) owns(ctx context.Context, uid types.UID) (bool, error) {
 }
 
 // newcomers lists what has appeared since the cluster was lent, and is not known to be ours.
-func (l *Loan) newcomers(s *snapshot.Snapshot) (all []*object.Object) {
+func (l *Session) newcomers(s *snapshot.Snapshot) (all []*object.Object) {
 	for _, key := range s.Keys() {
 		if o := s.Get(
 			key,
@@ -54,9 +54,9 @@ func (l *Loan) newcomers(s *snapshot.Snapshot) (all []*object.Object) {
 	return all
 }
 
-// recognize adds to what is known to be ours: what the ledger lists, what follows from that, and what our pods have
+// recognize adds to what is known to be ours: what the inventory lists, what follows from that, and what our pods have
 // made.
-func (l *Loan) recognize(s *snapshot.Snapshot) {
+func (l *Session) recognize(s *snapshot.Snapshot) {
 	book := l.cluster.lease.read()
 	for _, e := range book.Entries {
 		if _, decided := l.ours[e.UID]; e.UID != "" && !decided {
@@ -76,7 +76,7 @@ func (l *Loan) recognize(s *snapshot.Snapshot) {
 
 	for _, w := range slices.Concat(s.Workloads(), s.List("apps", "StatefulSet"), s.List("apps", "Deployment")) {
 		if l.ours[w.GetUID()] {
-			// One that an operator has made has not passed the gate.
+			// One that an operator has made has not passed the proxy.
 			if claims := claimsOf(w); len(claims) > 0 {
 				l.adopt(s, w, claims)
 			}
@@ -96,10 +96,10 @@ func (l *Loan) recognize(s *snapshot.Snapshot) {
 	}
 }
 
-// adopt adds an object to the ledger, unless that has it.
-func (l *Loan) adopt(s *snapshot.Snapshot, o *object.Object, claims []string) {
+// adopt adds an object to the inventory, unless that has it.
+func (l *Session) adopt(s *snapshot.Snapshot, o *object.Object, claims []string) {
 	l.ours[o.GetUID()] = true
-	l.cluster.lease.edit(func(book *ledger) {
+	l.cluster.lease.edit(func(book *inventory) {
 		if !slices.ContainsFunc(book.Entries, func(e entry) bool { return e.UID == o.GetUID() }) {
 			book.Entries = append(
 				book.Entries,
@@ -109,8 +109,8 @@ func (l *Loan) adopt(s *snapshot.Snapshot, o *object.Object, claims []string) {
 	})
 }
 
-// follows reports whether an object is ours by the ledger, or because the control plane made it for one that is.
-func (l *Loan) follows(s *snapshot.Snapshot, book ledger, o *object.Object) bool {
+// follows reports whether an object is ours by the inventory, or because the control plane made it for one that is.
+func (l *Session) follows(s *snapshot.Snapshot, book inventory, o *object.Object) bool {
 	key := object.KeyOf(o)
 	owners := o.GetOwnerReferences()
 	isOurs := func(other object.Key) bool { return s.Has(other) && l.ours[s.Get(other).GetUID()] }
@@ -140,9 +140,9 @@ func isProvisioned(volume *object.Object) bool {
 	return object.Has(volume, "metadata", "annotations", "pv.kubernetes.io/provisioned-by")
 }
 
-// lists finds what the ledger cannot name by its UID: a StatefulSet's claim, and what was being created when a
+// lists finds what the inventory cannot name by its UID: a StatefulSet's claim, and what was being created when a
 // request or a whole run was cut off. After a run's death a name alone proves nothing: someone may have used it since.
-func (l ledger) lists(s *snapshot.Snapshot, o *object.Object) bool {
+func (l inventory) lists(s *snapshot.Snapshot, o *object.Object) bool {
 	at := addressIn(s, object.KeyOf(o))
 	inTime := l.Until.IsZero() || !o.GetCreationTimestamp().After(l.Until.Add(inFlight))
 	return slices.ContainsFunc(l.Entries, func(e entry) bool {
@@ -162,7 +162,7 @@ func (e entry) claims(at address) bool {
 }
 
 // madeForUs takes the evidence that would bring a stand-in on the embedded cluster.
-func (l *Loan) madeForUs(s *snapshot.Snapshot, key object.Key) bool {
+func (l *Session) madeForUs(s *snapshot.Snapshot, key object.Key) bool {
 	if !key.IsSecret() && !key.Is("", "ConfigMap") && !key.Is("coordination.k8s.io", "Lease") {
 		return false
 	}
@@ -183,7 +183,7 @@ func (l *Loan) madeForUs(s *snapshot.Snapshot, key object.Key) bool {
 }
 
 // mayBeOurs reports whether one of our pods had the permission to create an object that no controller answers for.
-func (l *Loan) mayBeOurs(s *snapshot.Snapshot, o *object.Object) bool {
+func (l *Session) mayBeOurs(s *snapshot.Snapshot, o *object.Object) bool {
 	for _, actor := range l.actors {
 		if actor.May(s.Access(object.KeyOf(o)), "create") {
 			return len(o.GetOwnerReferences()) == 0 && !snapshot.IsAutomatic(o)
@@ -193,7 +193,7 @@ func (l *Loan) mayBeOurs(s *snapshot.Snapshot, o *object.Object) bool {
 }
 
 // spareDefinitions keeps each CRD of ours of whose kind someone else has made a resource.
-func (l *Loan) spareDefinitions(s *snapshot.Snapshot) {
+func (l *Session) spareDefinitions(s *snapshot.Snapshot) {
 	for _, o := range l.newcomers(s) {
 		if crd := s.Get(holderOf(s, object.KeyOf(o))); crd != nil && l.ours[crd.GetUID()] {
 			l.keep(crd, o)
@@ -201,7 +201,7 @@ func (l *Loan) spareDefinitions(s *snapshot.Snapshot) {
 	}
 }
 
-func (l *Loan) keep(holder, theirs *object.Object) {
+func (l *Session) keep(holder, theirs *object.Object) {
 	l.ours[holder.GetUID()] = false
 	l.cluster.say(
 		object.KeyOf(holder).
@@ -213,7 +213,7 @@ func (l *Loan) keep(holder, theirs *object.Object) {
 }
 
 // spare keeps each namespace and CRD of a dead run's into which someone has put an object since.
-func (l *Loan) spare(s *snapshot.Snapshot) {
+func (l *Session) spare(s *snapshot.Snapshot) {
 	book := l.cluster.lease.read()
 	listed := map[types.UID]bool{}
 	for _, e := range book.Entries {

@@ -20,15 +20,15 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 )
 
 // largestBody is more than an API server takes.
 const largestBody = 8 << 20
 
 // write passes a write on, unless it would touch what is not ours. A StatusError is for the installer.
-func (g *gate) write(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) error {
+func (g *proxy) write(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) error {
 	body, err := io.ReadAll(io.LimitReader(r.Body, largestBody))
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())
@@ -64,10 +64,10 @@ func (g *gate) write(w http.ResponseWriter, r *http.Request, info *request.Reque
 		return apierrors.NewForbidden(
 			resource.GroupResource(),
 			at.Name,
-			errors.New(delivery.NotOurs+": "+cmp.Or(why, "it would delete what it finds")),
+			errors.New(refusal.NotOursWords+": "+cmp.Or(why, "it would delete what it finds")),
 		)
 	}
-	defer g.loan.cluster.mirror.Written(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
+	defer g.session.cluster.cache.Written(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
 	if r.Method == http.MethodDelete {
 		g.deleted.Store(there, true)
 	}
@@ -75,7 +75,7 @@ func (g *gate) write(w http.ResponseWriter, r *http.Request, info *request.Reque
 		return g.create(w, r, entry{address: at, Claims: claims})
 	}
 
-	g.proxy.ServeHTTP(w, r)
+	g.forward.ServeHTTP(w, r)
 	return nil
 }
 
@@ -94,7 +94,7 @@ func decodeBody(body []byte) *object.Object {
 }
 
 // find returns the UID of what is at an address, or none.
-func (g *gate) find(ctx context.Context, resource schema.GroupVersionResource, at address) (types.UID, error) {
+func (g *proxy) find(ctx context.Context, resource schema.GroupVersionResource, at address) (types.UID, error) {
 	// The API server refuses such a name itself.
 	if at.Name == "" || len(rest.IsValidPathSegmentName(at.Name)) > 0 {
 		return "", nil
@@ -116,7 +116,7 @@ func (g *gate) find(ctx context.Context, resource schema.GroupVersionResource, a
 
 // forbids says why a write must not pass. A POST of what exists may: the API server refuses it in the words that
 // installers expect.
-func (g *gate) forbids(
+func (g *proxy) forbids(
 	ctx context.Context,
 	there types.UID,
 	at address,
@@ -124,7 +124,7 @@ func (g *gate) forbids(
 	posts bool,
 ) (string, error) {
 	if there != "" {
-		if ours, err := g.loan.owns(ctx, there); err != nil || (posts && !ours) {
+		if ours, err := g.session.owns(ctx, there); err != nil || (posts && !ours) {
 			return "", err
 		} else if !ours {
 			return "the cluster had it before", nil
@@ -135,23 +135,26 @@ func (g *gate) forbids(
 		return "", nil
 	}
 
-	now, _, err := g.loan.look(ctx)
+	now, _, err := g.session.look(ctx)
 	if err != nil {
 		return "", fmt.Errorf("%v", err) //nolint:errorlint // this is no answer to the installer
 	}
 	return sideEffect(now, at, sent), nil
 }
 
-// create writes the ledger first, so that no moment of death leaves an object that it does not list.
-func (g *gate) create(w http.ResponseWriter, r *http.Request, intent entry) error {
-	lease := g.loan.cluster.lease
-	if err := lease.write(r.Context(), func(book *ledger) { book.Entries = append(book.Entries, intent) }); err != nil {
+// create writes the inventory first, so that no moment of death leaves an object that it does not list.
+func (g *proxy) create(w http.ResponseWriter, r *http.Request, intent entry) error {
+	lease := g.session.cluster.lease
+	if err := lease.write(
+		r.Context(),
+		func(book *inventory) { book.Entries = append(book.Entries, intent) },
+	); err != nil {
 		return fmt.Errorf("%v", err) //nolint:errorlint // this is no answer to the installer
 	}
 
 	r.Header.Set("Accept", "application/json")
 	r.Header.Del("Accept-Encoding")
-	proxy := g.proxy
+	proxy := g.forward
 	proxy.ModifyResponse = func(response *http.Response) error {
 		body, err := io.ReadAll(response.Body)
 		if err = errors.Join(err, response.Body.Close()); err != nil {
@@ -164,7 +167,7 @@ func (g *gate) create(w http.ResponseWriter, r *http.Request, intent entry) erro
 			return nil // it may have been stored all the same
 		}
 
-		lease.edit(func(book *ledger) {
+		lease.edit(func(book *inventory) {
 			book.Entries = slices.DeleteFunc(
 				book.Entries,
 				func(e entry) bool { return e.UID == "" && e.address == intent.address },

@@ -23,10 +23,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/rehearse/rehearse/internal/cluster/observe"
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -113,7 +113,7 @@ func (c Context) Version(ctx context.Context) (string, error) {
 // Discover asks anew what the cluster serves.
 func (c *Cluster) Discover(ctx context.Context) error {
 	kinds, err := userfile.Interruptible(ctx, func() (snapshot.Kinds, error) {
-		return observe.Served(discovery.NewDiscoveryClientForConfigOrDie(c.Config))
+		return Served(discovery.NewDiscoveryClientForConfigOrDie(c.Config))
 	})
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func (c *Cluster) List(
 		Namespace(namespace)
 	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return resource.List(ctx, options)
-	}).EachListItemWithAlloc(ctx, observe.Relevant(kind), func(item runtime.Object) error {
+	}).EachListItemWithAlloc(ctx, Relevant(kind), func(item runtime.Object) error {
 		objects = append(objects, item.(*object.Object))
 		return nil
 	})
@@ -225,8 +225,8 @@ func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot
 
 	ReadHealth(s, scope.Checks)
 	for _, w := range s.Workloads() {
-		if refusal := object.ConditionOf(w, "ReplicaFailure"); refusal.True() {
-			s.PodRefusals[object.KeyOf(w)] = refusal.Message
+		if failure := object.ConditionOf(w, "ReplicaFailure"); failure.True() {
+			s.PodRefusals[object.KeyOf(w)] = refusal.FromText(failure.Message)
 		}
 	}
 
@@ -237,7 +237,7 @@ func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot
 // aggregated API or the conversion webhook behind a custom kind is down.
 func isOfKindAlone(kind snapshot.Kind, err error) bool {
 	cannotConvert := apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), "storage is (re)initializing")
-	return observe.IsDenial(err) || (kind.Custom && (cannotConvert || apierrors.IsServiceUnavailable(err)))
+	return refusal.IsDeniedRead(err) || (kind.Custom && (cannotConvert || apierrors.IsServiceUnavailable(err)))
 }
 
 // ReadHealth notes what operators say against the custom resources of a snapshot.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
-	"github.com/rehearse/rehearse/internal/cluster/observe"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 )
 
 // Jobs remembers how Jobs have ended. One with a TTL can end and be removed between two reads.
@@ -28,7 +28,7 @@ func (c *Cluster) WatchJobs(ctx context.Context, namespaces []string) (*Jobs, er
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
 		resource := c.client.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(namespace)
 		list, err := resource.List(ctx, metav1.ListOptions{})
-		if observe.IsDenial(err) {
+		if refusal.IsDeniedRead(err) {
 			continue // its Jobs then show as unread
 		} else if err != nil {
 			return nil, c.readError(err)

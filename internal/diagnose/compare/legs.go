@@ -81,7 +81,7 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 
 	key := object.KeyOf(a)
 	changes = slices.DeleteFunc(changes, func(change Change) bool {
-		if p.A.Live && Unasked(change.Path, slices.Concat(rendered, p.renderedBefore(key))...) {
+		if p.A.Cluster.RunsContainers && Unasked(change.Path, slices.Concat(rendered, p.renderedBefore(key))...) {
 			p.Normalizations = append(p.Normalizations, atRunTime)
 			return true
 		}

@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -77,18 +78,18 @@ func Check(ctx context.Context, access oci.Access, records []*delivery.Record) (
 func (u use) judge(offered []string, err error) (_ finding.Finding, isProblem bool) {
 	if isMissing(err) {
 		message := fmt.Sprintf("%s names the image %s, which does not exist.", u.owner, u.image)
-		return finding.MissingImage.At(u.record, u.owner, message), true
+		return rules.MissingImage.In(u.record, finding.Finding{Object: &u.owner, Message: message}), true
 	}
 	if err != nil {
 		message := fmt.Sprintf("The image %s of %s could not be checked: %v.", u.image, u.owner, err)
-		return finding.UncheckedImage.At(u.record, u.owner, message), true
+		return rules.UncheckedImage.In(u.record, finding.Finding{Object: &u.owner, Message: message}), true
 	}
 
 	for _, platform := range u.platforms {
 		if !slices.Contains(offered, platform) {
 			message := fmt.Sprintf("%s may run on %s, and its image %s is only for %v.",
 				u.owner, platform, u.image, offered)
-			return finding.MissingImage.At(u.record, u.owner, message), true
+			return rules.MissingImage.In(u.record, finding.Finding{Object: &u.owner, Message: message}), true
 		}
 	}
 	return finding.Finding{}, false

@@ -7,16 +7,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Settings say how a suite runs a chart. Each key means the same as the flag of that name.
 type Settings struct {
-	Namespace string         `yaml:"namespace,omitempty"`
-	Legs      []delivery.Leg `yaml:"legs,omitempty"`
-	Facts     []string       `yaml:"facts,omitempty"`
+	Namespace string      `yaml:"namespace,omitempty"`
+	Legs      []legs.Name `yaml:"legs,omitempty"`
+	Facts     []string    `yaml:"facts,omitempty"`
 }
 
 // ReadSettings returns the settings for a chart. If chart is empty, it merges the settings of all charts. The paths in
@@ -49,12 +49,12 @@ func (s *Settings) merge(layer Settings, file string) error {
 
 	if len(layer.Legs) > 0 {
 		// The legs keep their standard order, whatever the order in the file.
-		isUnlisted := func(leg delivery.Leg) bool { return !slices.Contains(layer.Legs, leg) }
-		s.Legs = slices.DeleteFunc(slices.Clone(delivery.Legs), isUnlisted)
+		isUnlisted := func(leg legs.Name) bool { return !slices.Contains(layer.Legs, leg) }
+		s.Legs = slices.DeleteFunc(slices.Clone(legs.All()), isUnlisted)
 	}
 	for _, leg := range layer.Legs {
-		if !slices.Contains(delivery.Legs, leg) {
-			return fmt.Errorf("%s names the leg %q. Choose from: %v", file, leg, delivery.Legs)
+		if !slices.Contains(legs.All(), leg) {
+			return fmt.Errorf("%s names the leg %q. Choose from: %v", file, leg, legs.All())
 		}
 	}
 

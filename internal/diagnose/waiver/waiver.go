@@ -4,7 +4,6 @@ package waiver
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"path"
@@ -13,8 +12,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -38,9 +39,9 @@ type Waiver struct {
 	// Chart is a chart's name, for a file that several charts share.
 	Chart string `yaml:"chart,omitempty"`
 	// Application is the name of an Argo CD Application in a walk, and may hold * and ?.
-	Application string         `yaml:"application,omitempty"`
-	Object      Object         `yaml:"object,omitempty"`
-	Legs        []delivery.Leg `yaml:"legs,omitempty"`
+	Application string      `yaml:"application,omitempty"`
+	Object      Object      `yaml:"object,omitempty"`
+	Legs        []legs.Name `yaml:"legs,omitempty"`
 }
 
 // Object picks objects. Each part may hold * and ?.
@@ -94,7 +95,7 @@ func placeOf(file string, waiver int) string {
 
 // problem says what is wrong with a waiver, or returns "".
 func (w Waiver) problem() string {
-	if _, err := finding.Lookup(string(w.Rule)); err != nil {
+	if _, err := rules.Lookup(string(w.Rule)); err != nil {
 		return "names no rule: " + err.Error()
 	}
 	if strings.TrimSpace(w.Reason) == "" {
@@ -102,8 +103,8 @@ func (w Waiver) problem() string {
 	}
 
 	for _, leg := range w.Legs {
-		if !slices.Contains(delivery.Legs, leg) {
-			return fmt.Sprintf("names the leg %q. Choose from: %v", leg, delivery.Legs)
+		if !slices.Contains(legs.All(), leg) {
+			return fmt.Sprintf("names the leg %q. Choose from: %v", leg, legs.All())
 		}
 	}
 
@@ -161,14 +162,11 @@ func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding
 }
 
 func (w Waiver) unusedNote() finding.Finding {
-	return finding.Finding{
-		Rule:     finding.UnusedWaiver.ID,
-		Severity: finding.Note,
-		Phase:    delivery.Install,
-		Legs:     []delivery.Leg{},
-		Message:  fmt.Sprintf("The waiver of %s (%s) matches no finding.", w.Rule, w.Reason),
-		Fix:      finding.UnusedWaiver.Remedy,
-	}
+	return rules.UnusedWaiver.Complete(finding.Finding{
+		Phase:   delivery.Install,
+		Legs:    []legs.Name{},
+		Message: fmt.Sprintf("The waiver of %s (%s) matches no finding.", w.Rule, w.Reason),
+	})
 }
 
 // covers reports whether the waiver applies to a finding for one of the objects that the finding hits.
@@ -209,35 +207,4 @@ func containsAll[T comparable](set, items []T) bool {
 		}
 	}
 	return true
-}
-
-// Old waives the findings that an earlier revision had too, in at least the same objects and legs.
-func Old(findings, known []finding.Finding, revision string) []finding.Finding {
-	for i, f := range findings {
-		isSame := func(old finding.Finding) bool {
-			return f.Repeats(old) && old.Phase == f.Phase && containsAll(objectsAndLegs(old), objectsAndLegs(f))
-		}
-		if f.Severity != finding.Note && slices.ContainsFunc(known, isSame) {
-			findings[i].Waived = cmp.Or(f.Waived, revision+" has it too")
-		}
-	}
-	return findings
-}
-
-// objectsAndLegs names everything that a finding hits.
-func objectsAndLegs(f finding.Finding) (all []string) {
-	for _, ref := range f.Affected {
-		all = append(all, ref.Key().String())
-	}
-
-	var own object.Ref
-	if f.Object != nil {
-		own = *f.Object
-	}
-	all = append(all, own.Key().String())
-
-	for _, leg := range f.Legs {
-		all = append(all, string(leg))
-	}
-	return all
 }

@@ -154,7 +154,7 @@ func (c *cluster) expect(_ context.Context, kinds []schema.GroupKind) (child.Non
 	return child.None{}, nil
 }
 
-func (c *cluster) settle(ctx context.Context, wait embedded.Wait) (embedded.Activity, error) {
+func (c *cluster) settle(ctx context.Context, wait embedded.Settle) (embedded.Activity, error) {
 	c.tracker.awaitProgress(ctx, wait.After, wait.Patience)
 	err := c.tracker.awaitQuiet(ctx)
 	if err != nil || !wait.StartPods {

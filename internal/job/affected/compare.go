@@ -19,12 +19,12 @@ import (
 // Between compares the set of Applications at two revisions. An empty headRevision means the working tree.
 func Between(
 	ctx context.Context,
-	supply *run.Supply,
+	pool *run.Pool,
 	request Request,
 	baseRevision, headRevision string,
 	withDiff bool,
 ) (*receipt.Affected, error) {
-	s, err := NewSurveyor(ctx, supply, request)
+	s, err := NewSurveyor(ctx, pool, request)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/gitops/render"
 	"github.com/rehearse/rehearse/internal/gitops/renderkey"
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/redact"
@@ -68,7 +68,7 @@ func (a *App) seesCluster() bool {
 // Manifests returns the objects of all sources that could be rendered.
 func (a *App) Manifests() (all []manifest.Manifest) {
 	for _, s := range a.Sources {
-		all = append(all, leg.Rendered(argo.Render{Manifests: s.Manifests})...)
+		all = append(all, argocd.Rendered(argo.Render{Manifests: s.Manifests})...)
 	}
 	return all
 }
@@ -257,7 +257,7 @@ func (s *Surveyor) render(
 
 		for _, text := range r.Manifests {
 			if mayBeStructural(text) {
-				parsed := leg.Rendered(argo.Render{Manifests: []string{text}})
+				parsed := argocd.Rendered(argo.Render{Manifests: []string{text}})
 				r.structure = append(r.structure, parsed[0].Object)
 			}
 		}

@@ -47,7 +47,7 @@ type Surveyor struct {
 	// ctx is for discovering a cluster's API versions. The answer serves every survey, so it must outlive the
 	// context of the survey that asks first.
 	ctx          context.Context
-	supply       *run.Supply
+	pool         *run.Pool
 	surroundings *apps.Surroundings
 	// settings is the part of a request to the repo-server that all Applications share.
 	settings *apiclient.ManifestRequest
@@ -76,8 +76,8 @@ type Survey struct {
 }
 
 // NewSurveyor reads the files that apply to every revision. The caller closes the Surveyor.
-func NewSurveyor(ctx context.Context, supply *run.Supply, request Request) (s *Surveyor, err error) {
-	s = &Surveyor{Request: request, ctx: ctx, supply: supply, Secrets: redact.New()}
+func NewSurveyor(ctx context.Context, pool *run.Pool, request Request) (s *Surveyor, err error) {
+	s = &Surveyor{Request: request, ctx: ctx, pool: pool, Secrets: redact.New()}
 	if s.surroundings, err = request.Surroundings(); err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func NewSurveyor(ctx context.Context, supply *run.Supply, request Request) (s *S
 	}
 
 	s.renderer = sync.OnceValues(func() (*child.Process, error) {
-		return supply.Renderer(argo.Config{Online: !request.Offline})
+		return pool.Renderer(argo.Config{Online: !request.Offline})
 	})
 	return s, nil
 }
@@ -205,12 +205,12 @@ func (s *Surveyor) open(ctx context.Context, revision string) (*Survey, error) {
 
 	v := &Survey{Revision: options.Commit, Apps: map[string]*App{}}
 	if revision == "" {
-		if options.Repo, options.Commit, err = options.Repo.Freeze(ctx, s.supply.Dir()); err != nil {
+		if options.Repo, options.Commit, err = options.Repo.Freeze(ctx, s.pool.Dir()); err != nil {
 			return nil, err
 		}
 	}
 
-	v.Version = &apps.Version{Fetcher: fetch.NewFetcher(ctx, options, s.supply.Dir())}
+	v.Version = &apps.Version{Fetcher: fetch.NewFetcher(ctx, options, s.pool.Dir())}
 	v.objects = options.Repo.Objects(ctx)
 	s.closers.Store(v.objects, true)
 	v.files, err = v.objects.Tree(options.Commit)

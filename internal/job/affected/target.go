@@ -11,7 +11,7 @@ import (
 	"github.com/rehearse/rehearse/internal/gitops/renderkey"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/leg"
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
@@ -33,11 +33,11 @@ func (s *Surveyor) readTarget(c apps.Cluster) (*target, error) {
 	defer s.mu.Unlock()
 
 	described := run.Target{Facts: slices.Concat(s.Facts, c.Facts), KubeVersion: s.KubeVersion}
-	setup, err := run.ReadSetup(s.ctx, described, s.supply.Dir(), s.Secrets, c.Name, c.Server)
+	setup, err := run.ReadSetup(s.ctx, described, s.pool.Dir(), s.Secrets, c.Name, c.Server)
 	if err != nil {
 		return nil, err
 	}
-	setup = setup.For(delivery.ArgoCD, nil)
+	setup = setup.For(legs.ArgoCD, nil)
 	key := apiVersionsKey(setup)
 
 	apiVersions := func() ([]string, error) {
@@ -80,15 +80,11 @@ func (s *Surveyor) cachedAPIVersions(ctx context.Context, key string, setup *leg
 
 // discover starts a control plane, applies the facts to it, and asks it for its API versions.
 func (s *Surveyor) discover(ctx context.Context, setup *leg.Setup) ([]string, error) {
-	running, err := s.supply.Cluster(ctx, setup.KubeVersion)
+	running, err := s.pool.Stage(ctx, run.Target{}, setup)
 	if err != nil {
 		return nil, err
 	}
-	defer running.Stop()
-
-	if err := leg.OnEmbedded(running, leg.Limits{}).SetUp(ctx, setup); err != nil {
-		return nil, err
-	}
+	defer func() { _, _ = running.Close(ctx) }() // ending a child cannot fail
 
 	_, served, err := render.Capabilities(running.Observer().RESTConfig())
 	return served, err

@@ -15,12 +15,14 @@ import (
 	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/job/publish"
 	"github.com/rehearse/rehearse/internal/job/run"
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/kubectl"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
@@ -62,7 +64,7 @@ type applier struct {
 	findings []finding.Finding
 	gaps     []string
 	applied  bool
-	written  leg.Written
+	written  kubectl.Written
 	jobs     *read.Jobs
 }
 
@@ -72,7 +74,7 @@ func Apply(ctx context.Context, request Request, board *progress.Board) (*receip
 	ctx, endWatches := context.WithCancel(ctx)
 	defer endWatches()
 
-	if err := run.Run(ctx, board, r.secrets, r.learnSecrets,
+	if err := run.Steps(ctx, board, r.secrets, r.learnSecrets,
 		run.Step{Name: "check digests", Do: r.read},
 		run.Step{Name: "check prerequisites", Do: r.check},
 		run.Step{Name: "apply", Do: r.apply},
@@ -81,7 +83,8 @@ func Apply(ctx context.Context, request Request, board *progress.Board) (*receip
 		return nil, errors.Join(err, r.changes())
 	}
 
-	findings := run.Masked(diagnose.Conclude(r.findings), r.secrets)
+	verdict := diagnose.Judge(r.findings, diagnose.Allowances{})
+	findings := diagnose.Masked(verdict.Findings, r.secrets)
 	for i := range findings {
 		findings[i].Paste = nil
 	}
@@ -91,9 +94,7 @@ func Apply(ctx context.Context, request Request, board *progress.Board) (*receip
 		Kind:       receipt.ApplyKind,
 		Metadata:   run.Named(r.bundle.Release),
 		Spec: receipt.ApplySpec{
-			Result: finding.Verdict(
-				findings,
-			),
+			Result:       verdict.Result,
 			Context:      r.Name,
 			Source:       r.Source,
 			RenderSHA256: r.bundle.SHA256,
@@ -212,20 +213,16 @@ func (r *applier) check(ctx context.Context) (err error) {
 		return err
 	}
 
-	r.record = delivery.Onlooking(delivery.Apply, r.bundle.Namespace, required, now)
+	r.record = delivery.Observe(legs.Apply, r.bundle.Namespace, required, now)
 	r.record.Phase = delivery.Install
-	var items []delivery.Item
-	for _, m := range manifest.Place(r.bundle.Manifests, r.bundle.Namespace, now.Kinds.Namespaced) {
-		items = append(items, delivery.Item{Manifest: m})
-	}
-
-	r.record.SetItems(items)
+	r.record.DryRun = true
+	r.record.Place(r.bundle.Manifests, delivery.As(delivery.Ordinary))
 	r.guardCredentials(now)
-	if err := leg.DryRun(ctx, r.cluster.Config, r.record, r.Force); err != nil {
+	if err := r.live().DryRun(ctx, r.record); err != nil {
 		return err
 	}
 
-	for _, f := range diagnose.Prerequisites(r.record) {
+	for _, f := range rules.Check(r.record, rules.NoLab{}) {
 		if slices.ContainsFunc(r.bundle.Withheld(), func(s bundle.Secret) bool { return s.Key().String() == f.Cause }) {
 			f.Fix = "It was kept out of the artifact. Stage it first, or give the render's folder with --secrets."
 		}
@@ -271,8 +268,13 @@ func (r *applier) apply(ctx context.Context) (err error) {
 	r.applied = true
 	r.findings = nil
 	r.record.Refusals = nil
-	r.written, err = leg.ApplyLive(ctx, r.cluster.Config, r.record, r.Force, r.established)
+	r.record.DryRun = false
+	r.written, err = r.live().Apply(ctx, r.record)
 	return err
+}
+
+func (r *applier) live() kubectl.Live {
+	return kubectl.Live{Config: r.cluster.Config, Force: r.Force, Kinds: r.established}
 }
 
 // established returns the kinds once the cluster serves all that the render's CRDs define. After a minute it returns

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
@@ -63,10 +64,8 @@ const (
 )
 
 func (r *applier) refuse(about object.Ref, message, fix string) {
-	f := finding.CredentialChanges.At(r.record, about, message)
-	f.Cause = about.Key().String()
-	f.Fix = fix
-	r.findings = append(r.findings, f)
+	f := finding.Finding{Cause: about.Key().String(), Object: &about, Message: message, Fix: fix}
+	r.findings = append(r.findings, rules.CredentialChanges.In(r.record, f))
 }
 
 // keep gives every field that derives from a generated credential what goes with the live one, or refuses.

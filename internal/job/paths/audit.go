@@ -32,8 +32,8 @@ const Annotation = v1alpha1.AnnotationKeyManifestGeneratePaths
 const globCharacters = "*?["
 
 // Audit judges the annotations of the working tree's Applications. With write, it also corrects them in their files.
-func Audit(ctx context.Context, supply *run.Supply, request affected.Request, write bool) (*receipt.Paths, error) {
-	surveyor, err := affected.NewSurveyor(ctx, supply, request)
+func Audit(ctx context.Context, pool *run.Pool, request affected.Request, write bool) (*receipt.Paths, error) {
+	surveyor, err := affected.NewSurveyor(ctx, pool, request)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
 	"github.com/rehearse/rehearse/internal/render/bundle"
 	"github.com/rehearse/rehearse/internal/sys/oci"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -38,9 +39,9 @@ func (r *Repository) planApplications(b *bundle.Bundle, dir string) (*applicatio
 	}
 	tag := r.Ref.Version + "-application"
 	server := v1alpha1.KubernetesInternalAPIServerAddr
-	childApp := leg.Child(b.Release, source(r.Ref.Version), server, b.Namespace, leg.DefaultApplication())
-	child, childErr := leg.Portable(childApp)
-	root, rootErr := leg.Portable(leg.Root(b.Release+"-root", source(tag)))
+	childApp := argocd.Child(b.Release, source(r.Ref.Version), server, b.Namespace, argo.DefaultAppOptions())
+	child, childErr := argocd.Portable(childApp)
+	root, rootErr := argocd.Portable(argocd.Root(b.Release+"-root", source(tag)))
 
 	a := &applications{
 		root:  oci.File{Name: filepath.Join(dir, b.Release+"-root.yaml"), Data: root},

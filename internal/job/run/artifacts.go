@@ -14,46 +14,33 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// event is what matters of a Kubernetes Event.
-type event struct {
-	Object  object.Ref `json:"object"`
-	Type    string     `json:"type"`
-	Reason  string     `json:"reason"`
-	Message string     `json:"message"`
-}
+// Evidence is what a record's cluster held at its end, and what its reconciler said, as far as it has either.
+func Evidence(record *delivery.Record, secrets *redact.Redactor) (all []receipt.Artifact, _ error) {
+	type artifact struct {
+		kind    string
+		content any
+	}
 
-func (r *run) artifacts() (all []receipt.Artifact, err error) {
-	for _, s := range r.played {
-		if s.base {
-			continue
-		}
-		made, err := Evidence(s.record, r.secrets)
+	var artifacts []artifact
+	if record.After != nil {
+		artifacts = append(artifacts,
+			artifact{"objects", objectList(record, secrets)},
+			artifact{"events", masked(events(record), secrets)},
+		)
+	}
+	if state := record.Reconciler; state != nil {
+		artifacts = append(artifacts,
+			artifact{"argocd-status", masked(state, secrets)},
+			artifact{"argocd-tree", masked(state.Tree, secrets)},
+		)
+	}
+
+	for _, a := range artifacts {
+		text, err := userfile.YAML(a.content)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, made...)
-	}
-	return all, nil
-}
-
-// Evidence is what a record's cluster held at its end, and what Argo CD said of it, as far as it has either.
-func Evidence(record *delivery.Record, secrets *redact.Redactor) (all []receipt.Artifact, err error) {
-	contents := map[string]any{}
-	if record.After != nil {
-		contents["objects"], contents["events"] = objectList(record, secrets), masked(events(record), secrets)
-	}
-	if argo := record.Argo; argo != nil {
-		contents["argocd-status"], contents["argocd-tree"] = masked(argo, secrets), masked(argo.Tree, secrets)
-	}
-
-	for _, kind := range []string{"objects", "events", "argocd-status", "argocd-tree"} {
-		if content, has := contents[kind]; has {
-			text, err := userfile.YAML(content)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, receipt.NewArtifact(kind, record.Leg, record.Phase, text))
-		}
+		all = append(all, receipt.NewArtifact(a.kind, record.Leg, record.Phase, text))
 	}
 	return all, nil
 }
@@ -69,12 +56,11 @@ func masked(typed any, secrets *redact.Redactor) (plain any) {
 func objectList(record *delivery.Record, secrets *redact.Redactor) *object.Object {
 	items := []any{}
 	for _, key := range record.After.Keys() {
-		if _, rendered := record.Item(
-			key,
-		); key.Kind == "Event" || record.After.Others[key] ||
-			(record.Baseline.Has(key) && !rendered) {
+		isOfFacts := record.Baseline.Has(key) && !record.Brings(key)
+		if key.Kind == "Event" || record.After.Others[key] || isOfFacts {
 			continue
 		}
+
 		o := secrets.Object(record.After.Get(key)).DeepCopy()
 		o.SetManagedFields(nil)
 		items = append(items, o.Object)
@@ -82,32 +68,28 @@ func objectList(record *delivery.Record, secrets *redact.Redactor) *object.Objec
 	return &object.Object{Object: map[string]any{"apiVersion": "v1", "kind": "List", "items": items}}
 }
 
+// event is what matters of a Kubernetes Event.
+type event struct {
+	Object  object.Ref `json:"object"`
+	Type    string     `json:"type"`
+	Reason  string     `json:"reason"`
+	Message string     `json:"message"`
+}
+
+// events are in the order in which they were last written.
 func events(record *delivery.Record) []event {
-	raw := slices.Clone(record.After.List("", "Event"))
-	slices.SortStableFunc(raw, func(a, b *object.Object) int {
+	byVersion := func(a, b *object.Object) int {
 		x := a.GetResourceVersion()
 		y := b.GetResourceVersion()
 		return cmp.Or(len(x)-len(y), cmp.Compare(x, y))
-	})
+	}
 
 	all := []event{}
-	for _, o := range raw {
+	for _, o := range slices.SortedStableFunc(slices.Values(record.After.List("", "Event")), byVersion) {
 		e := object.As[corev1.Event](o)
 		about := e.InvolvedObject
-		all = append(
-			all,
-			event{
-				Object: object.Ref{
-					APIVersion: about.APIVersion,
-					Kind:       about.Kind,
-					Namespace:  about.Namespace,
-					Name:       about.Name,
-				},
-				Type:    e.Type,
-				Reason:  e.Reason,
-				Message: e.Message,
-			},
-		)
+		ref := object.Ref{APIVersion: about.APIVersion, Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}
+		all = append(all, event{Object: ref, Type: e.Type, Reason: e.Reason, Message: e.Message})
 	}
 	return all
 }

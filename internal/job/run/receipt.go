@@ -1,230 +1,133 @@
 package run
 
 import (
-	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/render/bundle"
-	"github.com/rehearse/rehearse/internal/sys/userfile"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
+	"github.com/rehearse/rehearse/internal/sys/progress"
 )
 
-func (r *run) receipt() (_ *receipt.Chart, err error) {
-	spec := receipt.ChartSpec{
-		Result: finding.Verdict(
-			r.findings,
-		),
-		Cluster:            r.request.Sort(),
-		Context:            r.request.Context.Name,
-		Checks:             MaskedChecks(r.checks(), r.secrets),
-		Command:            MaskCommand(r.request.Command, r.secrets),
-		Versions:           Versions(r.in.setup.KubeVersion),
-		Inputs:             r.recordInputs(),
-		Legs:               map[delivery.Leg]receipt.LegResult{},
-		Findings:           Masked(r.findings, r.secrets),
-		Assumptions:        r.assumptions(),
-		NotCovered:         r.notCovered(),
-		SemanticComparison: map[string]receipt.Comparison{},
-	}
+// What goes into the receipt of every sort of run.
 
-	for _, leg := range r.request.Legs {
-		spec.Legs[leg] = r.recordLeg(leg)
+// Versions are those of what this binary embeds.
+func Versions(kubeVersion string) receipt.Versions {
+	return receipt.Versions{
+		Rehearse:   buildinfo.Rehearse(),
+		Kubernetes: kubeVersion,
+		Helm:       buildinfo.Helm(),
+		ArgoCD:     buildinfo.ArgoCD(),
 	}
-
-	for _, pair := range r.pairs {
-		name := fmt.Sprintf("%s-vs-%s", pair.A.Leg, pair.B.Leg)
-		if pair.A.Phase != delivery.Install {
-			name += "-" + string(pair.A.Phase)
-		}
-		spec.SemanticComparison[name] = r.recordPair(pair)
-	}
-
-	if r.request.Artifacts {
-		if spec.Artifacts, err = r.artifacts(); err != nil {
-			return nil, err
-		}
-	}
-
-	spec.OperationTimings, spec.Seconds = Timings(r.board)
-	whole := &receipt.Chart{
-		APIVersion: userfile.APIVersion,
-		Kind:       receipt.ChartKind,
-		Spec:       spec,
-		Metadata:   Named(r.in.chart.Release.Name),
-	}
-	whole.Seal()
-	return whole, nil
 }
 
-func (r *run) recordInputs() receipt.Inputs {
-	files := func(s *subject) (all []receipt.File) {
-		for _, file := range s.files {
-			all = append(all, receipt.File{Name: file.Path, SHA256: receipt.Digest(r.secrets.Values(file.Values))})
-		}
-		return all
-	}
-
-	main := r.in.chart
-	inputs := receipt.Inputs{
-		Chart:        chartInput(main.Release.Chart),
-		Release:      main.Release.Name,
-		Namespace:    main.Release.Namespace,
-		ValuesSHA256: receipt.Digest(r.secrets.Values(main.Release.Values)),
-		ValuesFiles:  files(main),
-		Phases:       r.request.Phases,
-		Hooks:        string(main.Hooks),
-		APIVersions:  main.APIVersions,
-		ServerSide:   main.ServerSide,
-		SyncOptions:  main.Application.SyncOptions,
-	}
-
-	inputs.Package = r.in.recordPackage()
-	if shipped, err := main.shipped(
-		delivery.Install,
-	); err == nil &&
-		(slices.Contains(r.request.Legs, delivery.Apply) || slices.Contains(r.request.Legs, delivery.OCI)) {
-		inputs.RenderSHA256 = bundle.Digest(main.Release.Namespace, shipped)
-	}
-	if from := r.in.from; from != nil {
-		inputs.From, inputs.FromValues = new(chartInput(from.Release.Chart)), files(from)
-	}
-
-	inputs.Facts, inputs.FactsCharts = FactsInputs(r.in.setup, r.secrets)
-	if r.request.Application != "" {
-		inputs.Application = &receipt.File{Name: r.request.Application, SHA256: receipt.Digest(main.Application)}
-	}
-	if r.in.waiverFile != "" {
-		inputs.Waivers = &receipt.File{Name: r.in.waiverFile, SHA256: receipt.Digest(r.in.waivers)}
-	}
-
-	return inputs
+// Named is the metadata of a run that ends now.
+func Named(name string) receipt.Metadata {
+	return receipt.Metadata{Name: name, CreatedAt: time.Now().UTC().Truncate(time.Second)}
 }
 
-func (r *run) recordLeg(name delivery.Leg) receipt.LegResult {
-	own := finding.Of(r.findings, name)
-	leg := receipt.LegResult{Result: finding.Verdict(own)}
-	for _, t := range r.tracks {
-		for _, s := range t.steps {
-			if t.leg != name || s.base {
-				continue
-			}
-
-			phase := receipt.PhaseResult{Phase: s.phase, Skipped: s.skipped}
-			if s.record != nil {
-				phase.Result = finding.Verdict(finding.InPhase(own, s.phase, r.results[s]))
-				if argo := s.record.Argo; argo != nil {
-					phase.Sync = argo.Sync
-					phase.Health = argo.Health
-				}
-				if s.phase == delivery.Install {
-					r.describeInstall(&leg, s.record)
-				}
-			}
-
-			leg.Phases = append(leg.Phases, phase)
-		}
+// MaskedChecks returns checks as they may be shown.
+func MaskedChecks(checks []delivery.Check, secrets *redact.Redactor) (shown []delivery.Check) {
+	for _, check := range checks {
+		check.Output = diagnose.Shorten(strings.ToValidUTF8(secrets.Text(check.Output), "?"))
+		shown = append(shown, check)
 	}
-	return leg
+	return shown
 }
 
-func (r *run) describeInstall(leg *receipt.LegResult, record *delivery.Record) {
-	keys := record.Keys(delivery.Ordinary, delivery.Ignored)
-	slices.SortFunc(keys, object.Key.Compare)
-	masked := make([]*object.Object, len(keys))
-	for i, key := range keys {
-		item, _ := record.Item(key)
-		masked[i] = r.secrets.Object(item.Object)
+// Learn tells the redactor of the Secrets in a record.
+func Learn(secrets *redact.Redactor, record *delivery.Record) {
+	for _, item := range record.Items {
+		secrets.Learn(item.Object)
 	}
 
-	leg.ObjectCount = len(keys)
-	leg.ManifestSHA256 = receipt.Digest(masked)
-	if argo := record.Argo; argo != nil {
-		leg.Sync = argo.Sync
-		leg.Health = argo.Health
-		leg.Operation = argo.Operation
-		if record.Leg == delivery.OCI {
-			leg.OCIRevision = argo.Revision
+	if record.After != nil {
+		for _, secret := range record.After.List("", "Secret") {
+			secrets.Learn(secret)
 		}
 	}
 }
 
-func (r *run) recordPair(pair compare.Pair) receipt.Comparison {
-	c := receipt.Comparison{
-		Legs: []delivery.Leg{pair.A.Leg, pair.B.Leg}, Phase: pair.A.Phase, Agree: pair.Agree(), Compared: pair.Compared,
-		Missing: append([]object.Ref{}, pair.Missing...), Extra: append([]object.Ref{}, pair.Extra...),
-		Differing: []receipt.Difference{}, Normalizations: append([]compare.Normalization{}, pair.Normalizations...),
-	}
+// Timings lists a board's steps. A line of the board is a leg's or, in a walk, a phase's.
+func Timings(board *progress.Board) (all []receipt.Timing, total float64) {
+	seconds := func(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
 
-	for _, difference := range pair.Differing {
-		for _, change := range difference.Changes {
-			c.Differing = append(c.Differing, receipt.Difference{
-				Object: difference.Object,
-				Field:  change.Path.String(),
-				Values: map[delivery.Leg]any{
-					pair.A.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.A),
-					pair.B.Leg: r.secrets.Field(difference.Object.Key(), change.Path, change.B),
-				},
-			})
+	for _, step := range board.Steps() {
+		timing := receipt.Timing{Name: step.Name, Start: seconds(step.Start), Seconds: seconds(step.Taken)}
+		if leg := legs.Name(step.Line); leg.IsKnown() {
+			timing.Leg = leg
+		} else {
+			timing.Phase = delivery.Phase(step.Line)
 		}
+		all = append(all, timing)
 	}
-	return c
+	return all, seconds(board.Elapsed())
 }
 
-func (r *run) checks() (all []delivery.Check) {
-	for _, s := range r.played {
-		if !s.base {
-			all = append(all, s.record.Checks...)
-		}
-	}
-	return all
+// Distinct lists each assumption once, whichever legs and phases made it.
+func Distinct(made []delivery.Assumption) []delivery.Assumption {
+	byObject := func(a, b delivery.Assumption) int { return a.Object.Key().Compare(b.Object.Key()) }
+
+	all := append([]delivery.Assumption{}, made...)
+	slices.SortStableFunc(all, byObject)
+	return slices.CompactFunc(all, func(a, b delivery.Assumption) bool { return byObject(a, b) == 0 })
 }
 
-func (r *run) assumptions() (all []delivery.Assumption) {
-	for _, s := range r.played {
-		all = append(all, s.record.Assumptions...)
-	}
-	return Distinct(all)
+// ChartInput names a chart by its digest.
+func ChartInput(c *chart.Chart) receipt.ChartInput {
+	return receipt.ChartInput{Ref: c.Ref, Name: c.Name, Version: c.Version, SHA256: c.SHA256}
 }
 
-func (r *run) notCovered() []string {
-	gaps := r.request.Gaps(r.checks())
-	var unplayed []string
-	for _, phase := range delivery.Phases {
-		if !slices.Contains(r.request.Phases, phase) {
-			unplayed = append(unplayed, string(phase))
+// FactsInputs names a cluster's facts by their digests.
+func FactsInputs(setup *leg.Setup, secrets *redact.Redactor) (files []receipt.File, charts []receipt.ChartInput) {
+	for _, layer := range setup.Layers {
+		files = append(files, receipt.File(layer))
+	}
+
+	if len(setup.Manifests) > 0 {
+		var masked []*object.Object
+		for _, m := range setup.Manifests {
+			masked = append(masked, secrets.Object(m.Object))
+		}
+		files = append(files, receipt.File{Name: "(manifests)", SHA256: receipt.Digest(masked)})
+	}
+
+	for _, installed := range setup.Releases {
+		charts = append(charts, ChartInput(installed.Release.Chart))
+	}
+	return files, charts
+}
+
+// Suggest is the layer of facts that clears the findings which any can, or nil if there are none.
+func Suggest(have *facts.Facts, findings []finding.Finding) *facts.Facts {
+	var lacks []facts.Facts
+	for _, f := range findings {
+		if f.Lacks != nil {
+			lacks = append(lacks, *f.Lacks)
 		}
 	}
 
-	for _, leg := range delivery.Legs {
-		if !slices.Contains(r.request.Legs, leg) {
-			unplayed = append(unplayed, "the "+string(leg)+" leg")
-		}
+	if len(lacks) == 0 {
+		return nil
 	}
+	return new(have.Adding(lacks...))
+}
 
-	if len(unplayed) > 0 {
-		gaps = append(gaps, "not asked for: "+strings.Join(unplayed, ", "))
+// OfferFacts gives a finding that facts would clear those facts to paste.
+func OfferFacts(have *facts.Facts, f *finding.Finding) {
+	if f.Lacks != nil && f.Paste == nil {
+		layer := have.Adding(*f.Lacks)
+		f.Paste = &finding.Paste{Facts: layer.YAML()}
 	}
-
-	for _, t := range r.tracks {
-		for _, s := range t.steps {
-			if s.skipped != "" && !s.base {
-				gaps = append(gaps, fmt.Sprintf("the %s leg's %s was not played: %s", t.leg, s.phase, s.skipped))
-			}
-		}
-	}
-
-	for _, leg := range r.request.Legs {
-		for _, note := range r.in.setup.For(leg, nil).Facts.Notes {
-			if !slices.Contains(gaps, note) {
-				gaps = append(gaps, note)
-			}
-		}
-	}
-
-	return gaps
 }

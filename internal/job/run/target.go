@@ -3,27 +3,20 @@ package run
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/cluster/providers"
 	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/diagnose/images"
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/stage"
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
-	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/render/chart"
 	"github.com/rehearse/rehearse/internal/sys/oci"
-)
-
-// ClusterSort says where a run plays.
-type ClusterSort string
-
-// The sorts. Embedded is the default.
-const (
-	Embedded ClusterSort = receipt.Embedded
-	Kind     ClusterSort = "kind"
-	Existing ClusterSort = "existing"
 )
 
 // Target is the cluster that is rehearsed against, and what is checked there.
@@ -32,41 +25,59 @@ type Target struct {
 	Facts []string
 	// KubeVersion is as the user wrote it.
 	KubeVersion string
-	Cluster     ClusterSort
-	// Context names the cluster that is Existing.
+	// Cluster may be empty, for the default.
+	Cluster clusters.Name
+	// Context names a cluster that is shared.
 	Context read.Context
 	// CheckImages asks the registries that it would pull from.
 	CheckImages bool
-	Checks      leg.Checks
-	// Timeout bounds the whole run on the embedded cluster, and each phase on a real one.
+	Checks      stage.Checks
+	// Timeout bounds the whole run, or each phase on a cluster where containers run.
 	Timeout time.Duration
 }
 
-// IsReal reports whether containers run on the cluster.
-func (t Target) IsReal() bool { return t.Cluster == Kind || t.Cluster == Existing }
+// ClusterName is the sort of cluster, as a receipt names it.
+func (t Target) ClusterName() clusters.Name { return cmp.Or(t.Cluster, clusters.Default) }
 
-// Sort is the cluster as a receipt names it.
-func (t Target) Sort() string { return string(cmp.Or(t.Cluster, Embedded)) }
+// Traits says what the cluster is like.
+func (t Target) Traits() clusters.Traits { return t.ClusterName().Traits() }
+
+// Version is the Kubernetes version that the cluster has or will have.
+func (t Target) Version(ctx context.Context) (string, error) {
+	return providers.New(t.ClusterName(), cluster.Environment{Context: t.Context}).Version(ctx, t.KubeVersion)
+}
 
 // IsRepeatable reports whether the inputs that a receipt records are all that decides a result.
-func (t Target) IsRepeatable() bool { return !t.IsReal() && !t.CheckImages && t.Checks.Exec == "" }
+func (t Target) IsRepeatable() bool {
+	return !t.Traits().RunsContainers && !t.CheckImages && t.Checks.Exec == ""
+}
 
-// Limit ends the context of a run that plays a number of phases, with ErrTimedOut. On a real cluster each wait ends
-// by itself at the time-out, so this only stops what would hang otherwise.
+// SideBySide is how many legs may play at once. Where containers run, legs take turns. Otherwise four fit any number of
+// cores, because each spends much of its time waiting, and memory is the hard limit.
+func (t Target) SideBySide() int {
+	if t.Traits().RunsContainers {
+		return 1
+	}
+
+	byCores := max(4, runtime.GOMAXPROCS(0))
+	byMemory := int(availableMemory() / memoryPerCluster)
+	return max(1, min(byCores, byMemory))
+}
+
+// Limit ends the context of a run that plays a number of phases, with ErrTimedOut.
 func (t Target) Limit(ctx context.Context, phases int) (context.Context, context.CancelFunc) {
-	if t.IsReal() {
-		return context.WithTimeoutCause(
-			ctx,
-			time.Duration(phases+1)*(3*t.Timeout+t.Checks.Soak+5*time.Minute),
-			ErrTimedOut,
-		)
+	// Where containers run each wait ends by itself at the time-out, so this only stops what would hang otherwise.
+	if t.Traits().RunsContainers {
+		perPhase := 3*t.Timeout + t.Checks.Soak + 5*time.Minute
+		return context.WithTimeoutCause(ctx, time.Duration(phases+1)*perPhase, ErrTimedOut)
 	}
 
 	// The user's command has a time-out of its own, so the clock stands while that runs.
 	ctx, cancel := context.WithCancelCause(ctx)
-	end := time.Now().Add(t.Timeout - leg.TimeInCommands())
+	end := time.Now().Add(t.Timeout - stage.TimeInCommands())
+
 	go func() {
-		for left := t.Timeout; left > 0; left = time.Until(end.Add(leg.TimeInCommands())) {
+		for left := t.Timeout; left > 0; left = time.Until(end.Add(stage.TimeInCommands())) {
 			select {
 			case <-time.After(left):
 			case <-ctx.Done():
@@ -86,37 +97,23 @@ func (t Target) Images(ctx context.Context, plainHTTP bool, records ...*delivery
 	return images.Check(ctx, oci.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}, records)
 }
 
-// Gaps is what no run on the target covers, and the checks that were skipped.
-func (t Target) Gaps(checks []delivery.Check) (gaps []string) {
-	switch t.Cluster {
-	case Kind:
-		gaps = []string{"the facts' ingress classes, load balancer, metrics and node sizes do not apply on kind"}
-	case Existing:
-		gaps = []string{"the facts' nodes, classes, load balancer and metrics do not apply: the cluster has its own"}
-	default:
-		gaps = []string{
-			"no container ran: image pulls, crashes, probes and memory limits are not covered",
-			"the kubelet, the volume provisioner, the load balancer, the ingress controller and metrics were simulated",
-			"no webhook or operator ran: what they would change, refuse or create is not covered, beyond the assumptions",
-			"no traffic flowed: network policies, DNS and Helm's tests are not covered",
-		}
-	}
+// NotCovered is what no run on the target covers, and the checks that were skipped.
+func (t Target) NotCovered(checks []delivery.Check) []string {
+	traits := t.Traits()
+	gaps := slices.Clone(traits.NotCovered)
 
-	if t.IsReal() && !t.Checks.HelmTest {
+	if traits.RunsContainers && !t.Checks.HelmTest {
 		gaps = append(gaps, "Helm's tests were not run")
 	}
-	if t.IsReal() && t.Checks.Soak == 0 {
+	if traits.RunsContainers && t.Checks.Soak == 0 {
 		gaps = append(gaps, "nothing was watched once it was ready")
 	}
 
 	for _, check := range checks {
-		if gap := "--" + string(
-			check.Name,
-		) + " was skipped where " + check.Message; check.Outcome == delivery.CheckSkipped &&
-			!slices.Contains(gaps, gap) {
+		gap := "--" + string(check.Name) + " was skipped where " + check.Message
+		if check.Outcome == delivery.CheckSkipped && !slices.Contains(gaps, gap) {
 			gaps = append(gaps, gap)
 		}
 	}
-
 	return gaps
 }

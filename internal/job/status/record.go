@@ -10,17 +10,19 @@ import (
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
 // recordOf is the record that a rehearsal would have made of an Application as it stands.
 func recordOf(a *apps.Application, now *snapshot.Snapshot) *delivery.Record {
-	record := delivery.Onlooking(delivery.ArgoCD, a.Spec.Destination.Namespace, facts.Facts{}, now)
+	record := delivery.Observe(legs.ArgoCD, a.Spec.Destination.Namespace, facts.Facts{}, now)
 	var items []delivery.Item
 	add := func(key object.Key, role delivery.Role) {
 		if o := now.Get(key); o != nil {
@@ -46,18 +48,18 @@ func recordOf(a *apps.Application, now *snapshot.Snapshot) *delivery.Record {
 	current := outcome != nil && outcome.SyncResult != nil && !outcome.Phase.Successful()
 	for i := 0; current && i < len(outcome.SyncResult.Resources); i++ {
 		result := outcome.SyncResult.Resources[i]
-		ref := refOf(result.Group, result.Version, result.Kind, result.Namespace, result.Name)
+		ref := argocd.Ref(result.Group, result.Version, result.Kind, result.Namespace, result.Name)
 		if result.Status == synccommon.ResultCodeSyncFailed && a.Status.Sync.Status != v1alpha1.SyncStatusCodeSynced {
-			record.Refuse(ref, result.Message)
+			record.Refuse(ref, refusal.FromText(result.Message))
 		} else if result.HookType != "" {
 			add(ref.Key(), delivery.Hook)
 		}
 	}
 
 	record.SetItems(items)
-	leg.ReadStatus(record, argo.State{App: a.Application}, outcome)
-	record.Argo.Sync = cmp.Or(record.Argo.Sync, "Unknown")
-	record.Argo.Health = cmp.Or(record.Argo.Health, "Unknown")
+	argocd.ReadStatus(record, argo.State{App: a.Application}, outcome)
+	record.Reconciler.Sync = cmp.Or(record.Reconciler.Sync, "Unknown")
+	record.Reconciler.Health = cmp.Or(record.Reconciler.Health, "Unknown")
 	return record
 }
 

@@ -9,12 +9,14 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rehearse/rehearse/internal/cluster/observe"
 	"github.com/rehearse/rehearse/internal/cluster/read"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 )
 
 // failingSets reports the ApplicationSets that are in error. Their Applications stay as they were, and look well.
@@ -25,7 +27,7 @@ func (r Request) failingSets(
 	applications []*apps.Application,
 ) (found []finding.Finding, gap string, err error) {
 	sets, err := r.list(ctx, home, v1alpha1.ApplicationSetSchemaGroupVersionKind.GroupKind())
-	if observe.IsDenial(err) {
+	if refusal.IsDeniedRead(err) {
 		return nil, fmt.Sprintf("the context %s may not list ApplicationSets, so none was checked", r.Name), nil
 	} else if err != nil {
 		return nil, "", fmt.Errorf("cannot list the ApplicationSets: %w. Check the cluster and your login", err)
@@ -47,19 +49,14 @@ func (r Request) failingSets(
 			continue
 		}
 
-		record := &delivery.Record{Setting: delivery.Setting{Leg: delivery.ArgoCD}}
-		f := finding.SetFails.At(
-			record,
-			object.RefOf(set),
-			fmt.Sprintf(
-				"%s is in error, so its Applications are neither created nor updated: %s.",
-				object.KeyOf(set),
-				strings.TrimSuffix(why, "."),
-			),
-		)
-		f.Cause = object.KeyOf(set).String()
-		f.Applications = owned
-		found = append(found, f)
+		record := &delivery.Record{Setting: delivery.Setting{Leg: legs.ArgoCD}}
+		found = append(found, rules.SetFails.In(record, finding.Finding{
+			Cause:        object.KeyOf(set).String(),
+			Object:       new(object.RefOf(set)),
+			Applications: owned,
+			Message: fmt.Sprintf("%s is in error, so its Applications are neither created nor updated: %s.",
+				object.KeyOf(set), strings.TrimSuffix(why, ".")),
+		}))
 	}
 
 	return found, "", nil

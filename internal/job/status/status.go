@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rehearse/rehearse/internal/cluster/observe"
 	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/job/run"
@@ -29,6 +29,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/redact"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -95,7 +96,7 @@ func Read(ctx context.Context, request Request) (*receipt.Status, error) {
 			record := recordOf(a, now)
 			run.Learn(secrets, &delivery.Record{Items: record.Items})
 
-			for _, f := range withDoubts(diagnose.Live(record), a, record, settings.period) {
+			for _, f := range withDoubts(rules.Check(record, rules.NoLab{}), a, record, settings.period) {
 				if f.Object == nil {
 					f.Cause += a.ID()
 				}
@@ -107,8 +108,9 @@ func Read(ctx context.Context, request Request) (*receipt.Status, error) {
 		}
 	}
 
-	spec.Findings = run.Masked(diagnose.Conclude(all), secrets)
-	spec.Result = finding.Verdict(spec.Findings)
+	verdict := diagnose.Judge(all, diagnose.Allowances{})
+	spec.Result = verdict.Result
+	spec.Findings = diagnose.Masked(verdict.Findings, secrets)
 	for _, a := range applications {
 		spec.Applications = append(spec.Applications, row(a, finding.Hitting(spec.Findings, label(a, applications))))
 	}
@@ -131,7 +133,7 @@ func (r Request) applications(ctx context.Context, home *read.Cluster) (applicat
 	}
 
 	objects, err := r.list(ctx, home, kind)
-	if err != nil && !observe.IsDenial(err) {
+	if err != nil && !refusal.IsDeniedRead(err) {
 		return nil, fmt.Errorf("cannot list the Applications: %w. Check the cluster and your login", err)
 	} else if err != nil {
 		return nil, fmt.Errorf(
@@ -271,7 +273,7 @@ func readSettings(ctx context.Context, home *read.Cluster, applications []*apps.
 		schema.GroupKind{Kind: "ConfigMap"},
 		cmp.Or(applications[0].Status.ControllerNamespace, applications[0].Namespace),
 	)
-	if err != nil && !observe.IsDenial(err) {
+	if err != nil && !refusal.IsDeniedRead(err) {
 		return found, fmt.Errorf("cannot read Argo CD's settings: %w. Check the cluster and your login", err)
 	}
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
-	"github.com/rehearse/rehearse/internal/job/run"
+	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/render/packagefile"
@@ -91,7 +91,13 @@ func (b *baseRevision) movedFrom(path string) string {
 
 // startFromBase rehearses a job of the base revision, and adds its findings to head as known ones.
 // If upgrades is true, the base is rehearsed with an upgrade to itself, and head becomes an upgrade from the base.
-func (r *suiteRun) startFromBase(ctx context.Context, job Job, upgrades bool, head *run.Request, scratch string) error {
+func (r *suiteRun) startFromBase(
+	ctx context.Context,
+	job Job,
+	upgrades bool,
+	head *chartjob.Request,
+	scratch string,
+) error {
 	base, err := r.withBaseSettings(job).prepare(ctx, job, scratch)
 	if err != nil {
 		return err
@@ -143,7 +149,7 @@ func (r *suiteRun) withBaseSettings(job Job) *suiteRun {
 }
 
 // upgradeFrom makes a request start from the chart and values of base, and adds the upgrade to the suite's phases.
-func (r *suiteRun) upgradeFrom(base, request *run.Request) {
+func (r *suiteRun) upgradeFrom(base, request *chartjob.Request) {
 	request.From = base.Chart
 	request.FromValues = base.Values.ValueFiles
 

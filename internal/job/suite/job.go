@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
-	"github.com/rehearse/rehearse/internal/job/run"
+	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/verify"
@@ -39,7 +40,7 @@ func (r *suiteRun) runJob(ctx context.Context, job Job) (entry receipt.SuiteRun,
 		baseJob, entry.Note = r.since.jobAtBase(job)
 	}
 
-	scratch, err := os.MkdirTemp(r.supply.Dir(), "job-")
+	scratch, err := os.MkdirTemp(r.pool.Dir(), "job-")
 	if err != nil {
 		return entry, err
 	}
@@ -78,7 +79,7 @@ func (r *suiteRun) runJob(ctx context.Context, job Job) (entry receipt.SuiteRun,
 // rehearseAndRecord rehearses baseJob, if it has a path, and then head. It writes head's receipt, and sets the
 // entry's result and note.
 func (r *suiteRun) rehearseAndRecord(
-	ctx context.Context, entry *receipt.SuiteRun, baseJob Job, head *run.Request, scratch string,
+	ctx context.Context, entry *receipt.SuiteRun, baseJob Job, head *chartjob.Request, scratch string,
 ) error {
 	var baseErr error
 	if baseJob.Path != "" {
@@ -124,10 +125,10 @@ func (r *suiteRun) rehearseAndRecord(
 }
 
 // rehearse runs one chart without showing its progress.
-func (r *suiteRun) rehearse(ctx context.Context, request *run.Request) (*run.Outcome, error) {
+func (r *suiteRun) rehearse(ctx context.Context, request *chartjob.Request) (*chartjob.Outcome, error) {
 	board := progress.NewBoard(io.Discard, false)
 	defer board.Close()
-	return run.Chart(ctx, r.supply, request, board)
+	return chartjob.Rehearse(ctx, r.pool, request, board)
 }
 
 // prepareFolder makes a folder ready for a receipt, and writes the job's key into it.
@@ -163,7 +164,7 @@ func reusable(dir, key string) finding.Result {
 		return ""
 	}
 
-	timedOut := func(f finding.Finding) bool { return f.Rule == finding.TimedOut.ID }
+	timedOut := func(f finding.Finding) bool { return f.Rule == rules.TimedOut.ID }
 	if slices.ContainsFunc(decoded.Spec.Findings, timedOut) {
 		return ""
 	}

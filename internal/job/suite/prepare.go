@@ -14,7 +14,8 @@ import (
 
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
-	"github.com/rehearse/rehearse/internal/job/run"
+	chartjob "github.com/rehearse/rehearse/internal/job/chart"
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/render/chart"
@@ -26,7 +27,7 @@ import (
 
 // prepared is a job that is ready to run.
 type prepared struct {
-	*run.Request
+	*chartjob.Request
 	// key is the digest of everything that decides the job's result. It is empty if that cannot be known beforehand.
 	key     string
 	library bool
@@ -122,14 +123,14 @@ func (r *suiteRun) loadChart(ctx context.Context, job Job, scratch string) (load
 }
 
 // request returns the job as `rehearse chart` would take it. name is the name of the job's chart or package.
-func (r *suiteRun) request(job Job, name string) (*run.Request, error) {
+func (r *suiteRun) request(job Job, name string) (*chartjob.Request, error) {
 	config := cmp.Or(r.Config, waiver.Find(job.Path))
 	settings, err := waiver.ReadSettings(config, name)
 	if err != nil {
 		return nil, err
 	}
 
-	q := &run.Request{
+	q := &chartjob.Request{
 		Target:     r.Target,
 		Choice:     packagefile.Choice{Base: job.Base},
 		Namespace:  cmp.Or(r.Namespace, settings.Namespace),
@@ -153,7 +154,7 @@ func (r *suiteRun) request(job Job, name string) (*run.Request, error) {
 }
 
 // chartArgs returns the arguments of the `rehearse chart` command that repeats a job. The job's path comes last.
-func (r *suiteRun) chartArgs(job Job, q *run.Request) []string {
+func (r *suiteRun) chartArgs(job Job, q *chartjob.Request) []string {
 	args := []string{"chart"}
 	add := func(flag string, values ...string) {
 		for _, value := range values {
@@ -186,8 +187,8 @@ func (r *suiteRun) targetFlags() (flags []string) {
 		}
 	}
 
-	add(r.Cluster != run.Existing, "kube-version", r.KubeVersion)
-	add(r.IsReal(), "cluster", r.Cluster)
+	add(!r.Traits().Shared, "kube-version", r.KubeVersion)
+	add(r.ClusterName() != clusters.Default, "cluster", r.Cluster)
 	add(r.Context.Name != "", "context", r.Context.Name)
 	add(r.CheckImages, "check-images", true)
 	add(r.Checks.Exec != "", "exec", r.Checks.Exec)
@@ -239,7 +240,7 @@ func factsKey(names []string) string {
 
 // tryRender renders the chart in a child process, and fails if that exceeds a limit. A template that never ends
 // cannot be stopped inside this process, and the suite must go on. Other render errors are left to the run.
-func (r *suiteRun) tryRender(ctx context.Context, job Job, q *run.Request, scratch string) error {
+func (r *suiteRun) tryRender(ctx context.Context, job Job, q *chartjob.Request, scratch string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err

@@ -58,7 +58,7 @@ func (s Shard) name() string { return fmt.Sprintf("shard-%d-of-%d", s.Index, s.O
 // It is the same for all shards of one suite, on any machine.
 func (r *suiteRun) identity(jobs []Job) string {
 	sum := sha256.New()
-	fmt.Fprintln(sum, buildinfo.Rehearse(), r.Namespace, r.Legs, r.Phases, r.KubeVersion, r.Sort(),
+	fmt.Fprintln(sum, buildinfo.Rehearse(), r.Namespace, r.Legs, r.Phases, r.KubeVersion, r.ClusterName(),
 		r.CheckImages, r.Checks, r.baseCommit())
 
 	out, _ := filepath.Abs(r.Out)

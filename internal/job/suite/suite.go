@@ -13,6 +13,7 @@ import (
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/progress"
@@ -26,7 +27,7 @@ type Request struct {
 	ChartTesting, Config string
 	// Namespace and Legs override the settings file.
 	Namespace string
-	Legs      []delivery.Leg
+	Legs      []legs.Name
 	Phases    []delivery.Phase
 	// ChangedSince limits the suite to the charts that differ from that revision. Changed does the same for the
 	// commit at which this branch left the target branch.
@@ -40,8 +41,8 @@ type Request struct {
 
 type suiteRun struct {
 	Request
-	supply *run.Supply
-	ct     chartTesting
+	pool *run.Pool
+	ct   chartTesting
 	// since is nil unless the suite is limited to the charts that have changed.
 	since *baseRevision
 }
@@ -50,11 +51,11 @@ type suiteRun struct {
 // an error. If only the push fails, Run returns the runs together with that error.
 func Run(
 	ctx context.Context,
-	supply *run.Supply,
+	pool *run.Pool,
 	request Request,
 	bar *progress.Bar,
 ) (*receipt.Suite, []receipt.Run, error) {
-	r := &suiteRun{Request: request, supply: supply}
+	r := &suiteRun{Request: request, pool: pool}
 	index, err := r.runShard(ctx, bar)
 	if err != nil {
 		return nil, nil, err
@@ -70,7 +71,7 @@ func Run(
 // runShard plans the whole suite, runs this shard's jobs, and returns the shard's index.
 func (r *suiteRun) runShard(ctx context.Context, bar *progress.Bar) (*receipt.Suite, error) {
 	if r.Out == "" {
-		r.Out = filepath.Join(r.supply.Dir(), "receipts")
+		r.Out = filepath.Join(r.pool.Dir(), "receipts")
 	}
 	if err := os.MkdirAll(r.Out, 0o755); err != nil {
 		return nil, fmt.Errorf("--out: %w. Give a folder that you can write", err)
@@ -139,7 +140,7 @@ func (r *suiteRun) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err
 	}
 
 	// A fault in the target or its facts would fail every job, so it is reported once, here.
-	if _, err := run.ReadSetup(ctx, r.Target, r.supply.Dir(), redact.New()); err != nil {
+	if _, err := run.ReadSetup(ctx, r.Target, r.pool.Dir(), redact.New()); err != nil {
 		return nil, err
 	}
 

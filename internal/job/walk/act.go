@@ -7,10 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/rehearse/rehearse/internal/gitops/argo"
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -39,12 +37,12 @@ type act struct {
 type entry struct {
 	*app
 	// member is nil until it has started, and for good if it is not rehearsed.
-	member  *leg.Member
+	member  *argocd.Member
 	record  *delivery.Record
 	origins map[object.Key]int
 	// interim is the record at the end of its wave, and shown its status before the walk went on past its sync.
 	interim *delivery.Record
-	shown   *delivery.Argo
+	shown   *delivery.Reconciler
 
 	step, epoch, furthest int
 	removed               bool
@@ -238,13 +236,13 @@ func (w *world) checkpoint(ctx context.Context, a *act, under *app) error {
 		if err == nil && e.record != nil && e.interim == nil &&
 			(under == nil || (under != e.app && under.Above(e.Node))) {
 			e.interim = new(*e.record)
-			e.interim.After, e.interim.Argo = now[e.at], e.status()
+			e.interim.After, e.interim.Reconciler = now[e.at], e.status()
 		}
 	}
 	return err
 }
 
-func (e *entry) status() *delivery.Argo { return cmp.Or(e.shown, e.record.Argo) }
+func (e *entry) status() *delivery.Reconciler { return cmp.Or(e.shown, e.record.Reconciler) }
 
 // startAll creates Applications, or gives them their new version.
 func (w *world) startAll(ctx context.Context, a *act, entries []*entry) error {
@@ -257,18 +255,19 @@ func (w *world) startAll(ctx context.Context, a *act, entries []*entry) error {
 		}
 
 		there := w.there[e.ID()]
-		e.member = leg.NewMember(e.at.stage.Stage, w.hub, e.name)
+		e.member = argocd.NewMember(e.at.stage, w.hub, e.name)
 		if there != nil && there.at == e.at {
 			e.member = there.member
 		}
 
-		e.member.Capable = e.capable
-		e.member.Namespaced = func(kind schema.GroupKind) (is, known bool) { is, known = a.plan.scopes[kind]; return is, known }
-		if err := e.member.Begin(ctx, a.phase, e.Spec.Destination.Namespace); err != nil {
+		version := argocd.Version{Namespace: e.Spec.Destination.Namespace, Scopes: a.plan.scopes, SeesCRDs: e.capable}
+		record, err := e.member.Begin(ctx, a.phase, version)
+		if err != nil {
 			return err
 		}
 
-		e.record, w.there[e.ID()] = e.member.Record, e
+		w.there[e.ID()] = e
+		e.record = record
 		e.record.Given = w.given(e.app)
 		if a.phase != delivery.Resync {
 			if err := e.member.Point(ctx, e.pointing, e.inHub(), there != nil); err != nil {
@@ -297,10 +296,10 @@ func (w *world) finish(ctx context.Context, a *act, parentsToo bool) error {
 		}
 
 		for _, e := range stuck {
-			e.shown = e.record.Argo
+			e.shown = e.record.Reconciler
 		}
 
-		if err := w.together(ctx, a, stuck, (*leg.Member).GoOn); err != nil {
+		if err := w.together(ctx, a, stuck, (*argocd.Member).GoOn); err != nil {
 			return err
 		}
 	}
@@ -329,7 +328,7 @@ func (w *world) settle(ctx context.Context, a *act) error {
 			e.shown = nil
 		}
 
-		if err := w.together(ctx, a, due, (*leg.Member).Attempt); err != nil {
+		if err := w.together(ctx, a, due, (*argocd.Member).Attempt); err != nil {
 			return err
 		}
 	}
@@ -340,14 +339,14 @@ func (w *world) together(
 	ctx context.Context,
 	a *act,
 	entries []*entry,
-	work func(*leg.Member, context.Context) error,
+	work func(*argocd.Member, context.Context) error,
 ) error {
-	members := make([]*leg.Member, len(entries))
+	members := make([]*argocd.Member, len(entries))
 	for i, e := range entries {
 		members[i] = e.member
 	}
 
-	if err := leg.Together(ctx, members, work); err != nil {
+	if err := argocd.Together(ctx, members, work); err != nil {
 		return err
 	}
 

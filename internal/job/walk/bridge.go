@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
@@ -24,13 +25,13 @@ func (w *world) bridge(ctx context.Context, a *act) error {
 	}
 
 	for _, parent := range slices.Clone(a.entries) {
-		if parent.member == nil || parent.removed || parent.record.Argo == nil {
+		if parent.member == nil || parent.removed || parent.record.Reconciler == nil {
 			continue
 		}
 
 		delivered := slices.DeleteFunc(slices.Clone(a.entries), func(e *entry) bool {
 			return e.parent != parent.app || e.step > 0 ||
-				!slices.ContainsFunc(parent.record.Argo.Resources, func(r delivery.ArgoResource) bool {
+				!slices.ContainsFunc(parent.record.Reconciler.Resources, func(r delivery.Resource) bool {
 					return r.Key() == e.Holder && r.Sync == "Synced"
 				})
 		})
@@ -71,7 +72,7 @@ func (w *world) mirror(ctx context.Context, a *act, home *destination) error {
 			func(e *entry) bool { return e.Holder == key && e.parent != nil && e.at != nil },
 		); i >= 0 {
 			e := a.entries[i]
-			if e.record == nil || e.record.Argo == nil {
+			if e.record == nil || e.record.Reconciler == nil {
 				continue
 			}
 
@@ -181,11 +182,12 @@ func (w *world) remove(ctx context.Context, a *act, there *entry, cascade bool) 
 	}
 
 	e := &entry{app: there.app, member: there.member, removed: true}
-	if err := e.member.Begin(ctx, a.phase, e.Spec.Destination.Namespace); err != nil {
+	record, err := e.member.Begin(ctx, a.phase, argocd.Version{Namespace: e.Spec.Destination.Namespace})
+	if err != nil {
 		return err
 	}
 
-	e.record = e.member.Record
+	e.record = record
 	e.step = a.steps + 1
 	e.record.Given = w.given(e.app)
 	a.entries = append(a.entries, e)

@@ -1,18 +1,14 @@
 package walk
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
-	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/job/affected"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
-	"github.com/rehearse/rehearse/internal/model/finding"
-	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // change is what --changed-since has found. A nil one takes every Application, and knows no old finding.
@@ -28,7 +24,7 @@ func (c *change) takes(n *apps.Node) bool { return c == nil || c.taken[n.ID()] }
 func (r *walker) readChange(ctx context.Context) error {
 	surveyor, err := affected.NewSurveyor(
 		ctx,
-		r.supply,
+		r.pool,
 		affected.Request{
 			Target: run.Target{Facts: r.Facts, KubeVersion: r.KubeVersion},
 			Input:  r.Input,
@@ -108,29 +104,4 @@ func (r *walker) installChange(ctx context.Context, w *world) error {
 		_, err = w.install(ctx, head)
 	}
 	return err
-}
-
-// conclude makes one finding of each cause, and keeps those that the base has out of the result.
-func (c *change) conclude(findings, old []finding.Finding) []finding.Finding {
-	if c == nil {
-		return diagnose.Conclude(findings)
-	}
-
-	identity := func(f finding.Finding) string {
-		return fmt.Sprint(f.Rule, f.Destination, f.Applications, cmp.Or(f.Object, &object.Ref{}).Key())
-	}
-	known := map[string][]finding.Finding{}
-	for _, f := range old {
-		known[identity(f)] = append(known[identity(f)], f)
-	}
-
-	isOld := func(f finding.Finding) bool { return slices.ContainsFunc(known[identity(f)], f.Repeats) }
-	fresh := diagnose.Conclude(slices.DeleteFunc(slices.Clone(findings), isOld))
-	for _, f := range diagnose.Conclude(slices.DeleteFunc(findings, func(f finding.Finding) bool { return !isOld(f) })) {
-		if f.Severity != finding.Note {
-			f.Waived = c.revision + " has it too"
-		}
-		fresh = append(fresh, f)
-	}
-	return fresh
 }

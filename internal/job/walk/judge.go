@@ -11,7 +11,7 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/diagnose/waiver"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -44,7 +44,10 @@ func (r *walker) judge(ctx context.Context) error {
 
 		r.findings = append(r.findings, found...)
 		for _, check := range a.checks {
-			for _, f := range diagnose.FailedCommands(&delivery.Record{Setting: delivery.Setting{Leg: check.Leg}, Phase: a.phase, Checks: []delivery.Check{check}}) {
+			record := &delivery.Record{Setting: delivery.Setting{Leg: check.Leg}, Phase: a.phase}
+			record.Checks = []delivery.Check{check}
+
+			for _, f := range rules.ExecFails.Run(rules.NewView(record, nil, rules.NoLab{})) {
 				f.Destination = check.Destination
 				r.findings = append(r.findings, f)
 			}
@@ -52,11 +55,17 @@ func (r *walker) judge(ctx context.Context) error {
 	}
 
 	if r.plan != nil && !r.wavesOrdered() &&
-		!slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Rule == finding.WavesIgnored.ID }) {
-		r.report(finding.WavesIgnored, delivery.Install, nil, "Nothing waited for the sync waves, so they did not order the Applications. No sync depends on them.").Severity = finding.Note
+		!slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Rule == rules.WavesIgnored.ID }) {
+		r.report(rules.WavesIgnored, delivery.Install, nil, "Nothing waited for the sync waves, so they did not order the Applications. No sync depends on them.").Severity = finding.Note
 	}
 
-	r.findings = waiver.Apply(r.waivers, "", r.since.conclude(r.findings, old))
+	verdict := diagnose.Judge(r.findings, diagnose.Allowances{
+		Waivers: r.waivers,
+		Base:    diagnose.Base{Revision: r.ChangedSince, Found: old},
+	})
+	r.result = verdict.Result
+	r.findings = verdict.Findings
+
 	for i := range r.findings {
 		f := &r.findings[i]
 		if e := r.entryOf(f.Record); e != nil {
@@ -103,14 +112,14 @@ func (r *walker) diagnose(a *act) (all []finding.Finding) {
 		func(x, y *destination) int { return strings.Compare(x.Name, y.Name) },
 	)
 	for _, d := range destinations {
-		var members []*diagnose.Member
+		var members []*rules.Member
 		for _, e := range a.entries {
 			if e.Cluster.Server == d.Server {
 				members = append(members, r.member(a, e, d))
 			}
 		}
 
-		found, races := diagnose.Platform(members)
+		found, races := rules.CheckSet(members)
 		for _, f := range found {
 			f.Destination = d.Name
 			f.Message = a.realNames(f.Message)
@@ -126,13 +135,13 @@ func (r *walker) diagnose(a *act) (all []finding.Finding) {
 	return all
 }
 
-func (r *walker) member(a *act, e *entry, d *destination) *diagnose.Member {
-	m := &diagnose.Member{
+func (r *walker) member(a *act, e *entry, d *destination) *rules.Member {
+	m := &rules.Member{
 		Name:    e.label,
 		Record:  e.record,
 		Interim: e.interim,
 		Start:   a.before[d],
-		Lab:     diagnose.NoLab{},
+		Lab:     rules.NoLab{},
 		Ranks:   e.ranks(a.awaits),
 	}
 	if e.record == nil {
@@ -149,15 +158,15 @@ func (r *walker) member(a *act, e *entry, d *destination) *diagnose.Member {
 	return m
 }
 
-func (a *app) ranks(awaits func(*app) bool) []diagnose.Rank {
-	rank := diagnose.Rank{
+func (a *app) ranks(awaits func(*app) bool) []rules.Rank {
+	rank := rules.Rank{
 		Name:    a.label,
 		Wave:    a.StartWave(),
 		Awaited: awaits(a),
 		CouldBe: a.parent == nil || a.SetName() == "",
 	}
 	if a.parent == nil {
-		return []diagnose.Rank{rank}
+		return []rules.Rank{rank}
 	}
 	rank.Among = a.parent.label
 	return append(a.parent.ranks(awaits), rank)
@@ -185,7 +194,7 @@ func (r *walker) judgeBase(a *act, found []finding.Finding) (kept []finding.Find
 			message += " " + found[i].Message
 		}
 
-		f := e.finding(finding.BaseFails, delivery.Upgrade, message)
+		f := e.finding(rules.BaseFails, delivery.Upgrade, message)
 		f.Fix = "Walk the older set alone to see why."
 		kept = append(kept, f)
 	}
@@ -194,16 +203,16 @@ func (r *walker) judgeBase(a *act, found []finding.Finding) (kept []finding.Find
 
 // judgePlan finds what is wrong with the set itself.
 func (r *walker) judgePlan(p *plan) {
-	report := func(rule *finding.Rule, a *app, format string, args ...any) *finding.Finding {
+	report := func(rule *rules.Rule, a *app, format string, args ...any) *finding.Finding {
 		return r.report(rule, delivery.Install, a, fmt.Sprintf(format, args...))
 	}
 	for _, a := range p.apps {
 		if by := a.Foreign(); by != "" {
-			report(finding.NotRehearsed, a, "The Application %s is not rehearsed: it is rendered by %s.", a.label, by).Fix = "Walk an Application whose source is the rendered files."
+			report(rules.NotRehearsed, a, "The Application %s is not rehearsed: it is rendered by %s.", a.label, by).Fix = "Walk an Application whose source is the rendered files."
 		}
 		if !a.Listed && len(p.Clusters) > 0 {
 			report(
-				finding.UnknownDestination,
+				rules.UnknownDestination,
 				a,
 				"The destination %s is not among the clusters that Argo CD is known to have.",
 				cmp.Or(a.Spec.Destination.Name, a.Cluster.Server),
@@ -213,7 +222,7 @@ func (r *walker) judgePlan(p *plan) {
 		for _, ancestor := range a.Loops {
 			if lineage := a.Lineage()[len(ancestor.Lineage())-1:]; ancestor != a.Node {
 				report(
-					finding.ParentCycle,
+					rules.ParentCycle,
 					a,
 					"The parents form a cycle: %s → %s.",
 					strings.Join(lineage, " → "),
@@ -231,7 +240,7 @@ func (r *walker) judgePlan(p *plan) {
 		} else if len(p.Projects) == 0 &&
 			project.Name != "default" {
 			f := report(
-				finding.ProjectForbids,
+				rules.ProjectForbids,
 				a,
 				"The AppProject %s is not in the input, so it was taken to exist and to permit everything.",
 				project.Name,
@@ -246,7 +255,7 @@ func (r *walker) judgePlan(p *plan) {
 		case a.parent == nil && a.Namespace == argo.Namespace: // it may name none
 		case a.parent == nil:
 			f := report(
-				finding.ProjectForbids,
+				rules.ProjectForbids,
 				a,
 				"The Application %s is in the namespace %s. An Argo CD in %s ignores it, unless that is among the sourceNamespaces of the project %s.",
 				a.Name,
@@ -257,13 +266,13 @@ func (r *walker) judgePlan(p *plan) {
 			f.Severity = finding.Note
 			f.Fix = "Check its metadata.namespace."
 		case a.Namespace != a.parent.Namespace:
-			report(finding.ProjectForbids, a, "Argo CD ignores the Application %s: %s puts it in the namespace %s, which is neither Argo CD's own, %s, nor among the sourceNamespaces of the project %s.",
+			report(rules.ProjectForbids, a, "Argo CD ignores the Application %s: %s puts it in the namespace %s, which is neither Argo CD's own, %s, nor among the sourceNamespaces of the project %s.",
 				a.Name, a.parent.label, a.Namespace, r.head.Home(), project.Name).Fix = "Give it metadata.namespace: " + r.head.Home() + "."
 		}
 	}
 
 	for _, set := range p.Barren {
-		f := report(finding.NotRehearsed, nil, "The ApplicationSet %s generates no Application.", set.Name)
+		f := report(rules.NotRehearsed, nil, "The ApplicationSet %s generates no Application.", set.Name)
 		f.Object = &object.Ref{APIVersion: set.APIVersion, Kind: set.Kind, Namespace: set.Namespace, Name: set.Name}
 		f.Fix = "Check its paths and selectors. A cluster generator needs --clusters."
 	}

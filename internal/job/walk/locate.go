@@ -30,7 +30,7 @@ func (r *walker) locate(f *finding.Finding, e *entry) {
 	if s := r.subjects(e.app)[index]; rendered && s == nil {
 		place.File, place.Line = findDocument(filepath.Join(local.Root, local.Path), f.Object.Key(), f.Path)
 	} else if rendered && f.Severity != finding.Note {
-		s.lab.Trace(f.Record.Conditions, f, place)
+		s.Lab.Trace(f.Record.Conditions, f, place)
 		place.File = s.Release.Chart.RealPath(place.File)
 	}
 

@@ -12,11 +12,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
@@ -173,10 +175,10 @@ func (w *world) render(ctx context.Context, a *app, apiVersions []string) error 
 	}
 
 	if err == nil && render.Key != a.key {
-		if err := workload.CheckCount(manifest.Objects(leg.Rendered(render)), nil); err != nil {
+		if err := workload.CheckCount(manifest.Objects(argocd.Rendered(render)), nil); err != nil {
 			return err
 		}
-		a.planned = append(a.planned, leg.Rendered(render)...)
+		a.planned = append(a.planned, argocd.Rendered(render)...)
 		a.capable = a.key != ""
 		a.key = render.Key
 	}
@@ -263,16 +265,8 @@ func (w *world) previewWithCRDs(ctx context.Context, p *plan) error {
 }
 
 // finding is one about the Application itself, or about none if it is nil.
-func (a *app) finding(rule *finding.Rule, phase delivery.Phase, message string) finding.Finding {
-	f := finding.Finding{
-		Rule:     rule.ID,
-		Severity: rule.Severity,
-		Phase:    phase,
-		Legs:     []delivery.Leg{delivery.ArgoCD},
-		Cause:    message,
-		Message:  message,
-		Fix:      rule.Remedy,
-	}
+func (a *app) finding(rule *rules.Rule, phase delivery.Phase, message string) finding.Finding {
+	f := rule.Complete(finding.Finding{Phase: phase, Legs: []legs.Name{legs.ArgoCD}, Cause: message, Message: message})
 	if a != nil {
 		f.Applications = []string{a.label}
 		f.Destination = a.Cluster.Name

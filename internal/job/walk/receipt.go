@@ -10,12 +10,15 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/util/git"
 
+	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -23,10 +26,8 @@ import (
 
 func (r *walker) outcome() (_ *Outcome, err error) {
 	spec := receipt.WalkSpec{
-		Result: finding.Verdict(
-			r.findings,
-		),
-		Cluster:      r.Sort(),
+		Result:       r.result,
+		Cluster:      r.ClusterName(),
 		Context:      r.Context.Name,
 		Checks:       run.MaskedChecks(r.checks(), r.secrets),
 		Versions:     run.Versions(r.setup.KubeVersion),
@@ -34,7 +35,7 @@ func (r *walker) outcome() (_ *Outcome, err error) {
 		Command:      run.MaskCommand(r.Command, r.secrets),
 		WavesOrdered: r.wavesOrdered(),
 		Races:        append([]finding.Race{}, r.races...),
-		Findings:     run.Masked(r.findings, r.secrets),
+		Findings:     diagnose.Masked(r.findings, r.secrets),
 		Destinations: []receipt.Destination{},
 		Applications: []receipt.Application{},
 		NotCovered:   r.notCovered(),
@@ -163,7 +164,7 @@ func (r *walker) recordApp(a *app, findings []finding.Finding) receipt.Applicati
 	own := finding.Hitting(findings, a.label)
 	for _, act := range r.acts {
 		// A cause that hits several is told by this one's own object.
-		for _, alone := range slices.Backward(run.Masked(finding.Hitting(act.found, a.label), r.secrets)) {
+		for _, alone := range slices.Backward(diagnose.Masked(finding.Hitting(act.found, a.label), r.secrets)) {
 			if i := slices.IndexFunc(own, func(f finding.Finding) bool {
 				return f.Rule == alone.Rule && f.Cause == alone.Cause && f.Phase == alone.Phase
 			}); i >= 0 && !act.base {
@@ -213,7 +214,7 @@ func (r *walker) recordApp(a *app, findings []finding.Finding) receipt.Applicati
 			own,
 			slices.DeleteFunc(
 				slices.Clone(findings),
-				func(f finding.Finding) bool { return f.Rule != finding.TimedOut.ID },
+				func(f finding.Finding) bool { return f.Rule != rules.TimedOut.ID },
 			)...)
 	}
 
@@ -222,10 +223,10 @@ func (r *walker) recordApp(a *app, findings []finding.Finding) receipt.Applicati
 }
 
 // statusWhenStuck is the status that the user would see. One that waits for a later wave never gets further.
-func (e *entry) statusWhenStuck(own []finding.Finding) *delivery.Argo {
+func (e *entry) statusWhenStuck(own []finding.Finding) *delivery.Reconciler {
 	if e.interim != nil &&
-		slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Rule == finding.WaveOrder.ID }) {
-		return e.interim.Argo
+		slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Rule == rules.WaveOrder.ID }) {
+		return e.interim.Reconciler
 	}
 	return e.status()
 }
@@ -269,7 +270,7 @@ func (r *walker) checks() (all []delivery.Check) {
 }
 
 func (r *walker) notCovered() []string {
-	gaps := r.Gaps(r.checks())
+	gaps := r.NotCovered(r.checks())
 	gap := func(format string, names []string) {
 		names = slices.Compact(slices.Sorted(slices.Values(names)))
 		if len(names) > 0 {
@@ -337,17 +338,17 @@ func (r *walker) artifacts() (all []receipt.Artifact, err error) {
 	for _, a := range r.acts {
 		for _, d := range slices.SortedFunc(maps.Keys(a.after), func(x, y *destination) int { return strings.Compare(x.Name, y.Name) }) {
 			whole := &delivery.Record{
-				Setting: delivery.Setting{Leg: delivery.ArgoCD, Baseline: d.stage.Baseline()},
+				Setting: delivery.Setting{Leg: legs.ArgoCD, Baseline: d.stage.Setting.Baseline},
 				Phase:   a.phase,
 				After:   a.after[d],
 			}
 			records := []*delivery.Record{whole}
 			names := []string{""}
 			for _, e := range a.entries {
-				if e.at == d && e.record != nil && e.record.Argo != nil {
+				if e.at == d && e.record != nil && e.record.Reconciler != nil {
 					records = append(
 						records,
-						&delivery.Record{Setting: whole.Setting, Phase: a.phase, Argo: e.status()},
+						&delivery.Record{Setting: whole.Setting, Phase: a.phase, Reconciler: e.status()},
 					)
 					names = append(names, e.label)
 				}

@@ -10,21 +10,18 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 
-	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
-	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/leg/stage"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/render/chart"
-	"github.com/rehearse/rehearse/internal/render/experiment"
 )
 
-// subject is one source that is a chart, with the lab that experiments on it.
-type subject struct {
-	*leg.Input
-	lab *experiment.Lab
-}
+// subject is one source that is a chart.
+type subject = run.Release
 
 // subjects has an entry for each source, which is nil unless that is a chart that Argo CD has rendered.
 func (r *walker) subjects(a *app) []*subject {
@@ -55,7 +52,7 @@ func (r *walker) subject(ctx context.Context, a *app, local argo.Local) *subject
 	}
 
 	helm := cmp.Or(own.Helm, &v1alpha1.ApplicationSourceHelm{})
-	values, _, err := chart.ReadValues(ctx, apps.ValueFlags(local, a.pointing.Sources), r.supply.Dir())
+	values, _, err := chart.ReadValues(ctx, apps.ValueFlags(local, a.pointing.Sources), r.pool.Dir())
 	if err != nil {
 		return nil
 	}
@@ -72,7 +69,7 @@ func (r *walker) subject(ctx context.Context, a *app, local argo.Local) *subject
 		),
 		KubeVersion: own.GetKubeVersionOrDefault(r.setup.KubeVersion),
 	}
-	return &subject{leg.NewInput(ctx, release, leg.Options{}), experiment.NewLab(ctx, release)}
+	return run.NewRelease(ctx, release, stage.Options{})
 }
 
 // given reports whether an Application's values spell out a name.
@@ -89,11 +86,11 @@ type labs struct {
 	origins  map[object.Key]int
 }
 
-func (l labs) of(key object.Key) diagnose.Lab {
+func (l labs) of(key object.Key) rules.Lab {
 	if s := l.subjects[l.origins[key]]; s != nil {
-		return s.lab
+		return s.Lab
 	}
-	return diagnose.NoLab{}
+	return rules.NoLab{}
 }
 
 func (l labs) Generated(c manifest.Conditions, key object.Key, path object.Path) []string {

@@ -33,7 +33,7 @@ func (a *app) inHub() *v1alpha1.Application {
 	delete(app.Annotations, common.AnnotationKeyAppSkipReconcile)
 	delete(app.Annotations, v1alpha1.AnnotationKeyManifestGeneratePaths)
 	app.Spec.Destination = v1alpha1.ApplicationDestination{
-		Server:    a.at.stage.Access.URL,
+		Server:    a.at.stage.Installer().URL,
 		Namespace: own.Spec.Destination.Namespace,
 	}
 	// The walk retries in Argo CD's place, at once instead of after its back-off.
@@ -85,7 +85,7 @@ func (w *world) standIns(pattern string) string {
 	matching := []string{"none"}
 	for _, d := range w.destinations {
 		if glob.Match(positive, d.Server) {
-			matching = append(matching, d.stage.Access.URL)
+			matching = append(matching, d.stage.Installer().URL)
 		}
 	}
 	return strings.TrimSuffix(pattern, positive) + "{" + strings.Join(matching, ",") + "}"

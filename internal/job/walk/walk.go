@@ -5,13 +5,13 @@ package walk
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/cache"
@@ -20,6 +20,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/progress"
@@ -71,7 +72,7 @@ type Outcome struct {
 type walker struct {
 	*Request
 	ctx     context.Context // experiments are asked for by pure code, which has none
-	supply  *run.Supply
+	pool    *run.Pool
 	board   *progress.Board
 	secrets *redact.Redactor
 	// learning guards secrets while work goes on side by side.
@@ -85,17 +86,19 @@ type walker struct {
 	since *change
 
 	// plan is the head's, and acts are the phases that were played.
-	plan     *plan
-	acts     []*act
-	skipped  []string
+	plan    *plan
+	acts    []*act
+	skipped []string
+	// findings are all that were found, and after the last step those of the verdict.
 	findings []finding.Finding
+	result   finding.Result
 	races    []finding.Race
 }
 
 // Walk rehearses a set. A broken set is a result; an error means that the job could not be done.
-func Walk(ctx context.Context, supply *run.Supply, request *Request, board *progress.Board) (*Outcome, error) {
-	r := &walker{Request: request, ctx: ctx, supply: supply, board: board, secrets: redact.New()}
-	if err := run.Run(ctx, board, r.secrets, r.learnSecrets,
+func Walk(ctx context.Context, pool *run.Pool, request *Request, board *progress.Board) (*Outcome, error) {
+	r := &walker{Request: request, ctx: ctx, pool: pool, board: board, secrets: redact.New()}
+	if err := run.Steps(ctx, board, r.secrets, r.learnSecrets,
 		run.Step{Name: "read inputs", Do: r.readInputs},
 		run.Step{Name: "walk", Do: r.play},
 		run.Step{Name: "diagnose", Do: r.judge},
@@ -124,7 +127,7 @@ func (r *walker) readInputs(ctx context.Context) (err error) {
 	if r.ChangedSince != "" {
 		return r.readChange(ctx)
 	}
-	if r.head, err = r.Open(ctx, r.Paths, "", r.supply.Dir()); err != nil {
+	if r.head, err = r.Open(ctx, r.Paths, "", r.pool.Dir()); err != nil {
 		return err
 	}
 	if len(r.head.Applications)+len(r.head.Generators) == 0 {
@@ -135,9 +138,9 @@ func (r *walker) readInputs(ctx context.Context) (err error) {
 	}
 
 	if _, isPath := os.Stat(r.From); isPath == nil {
-		r.base, err = r.Open(ctx, []string{r.From}, "", r.supply.Dir())
+		r.base, err = r.Open(ctx, []string{r.From}, "", r.pool.Dir())
 	} else if r.From != "" {
-		r.base, err = r.Open(ctx, r.Paths, r.From, r.supply.Dir())
+		r.base, err = r.Open(ctx, r.Paths, r.From, r.pool.Dir())
 	}
 
 	if err != nil {
@@ -152,11 +155,11 @@ func (r *walker) readSetup(ctx context.Context, c apps.Cluster) (*leg.Setup, err
 	defer r.learning.Unlock()
 	target := r.Target
 	target.Facts = slices.Concat(r.Facts, c.Facts)
-	setup, err := run.ReadSetup(ctx, target, r.supply.Dir(), r.secrets, c.Name, c.Server)
+	setup, err := run.ReadSetup(ctx, target, r.pool.Dir(), r.secrets, c.Name, c.Server)
 	if err != nil {
 		return nil, err
 	}
-	return setup.For(delivery.ArgoCD, nil), nil
+	return setup.For(legs.ArgoCD, nil), nil
 }
 
 func (r *walker) learnSecrets() {
@@ -189,12 +192,12 @@ func (r *walker) play(ctx context.Context) error {
 		}
 	}
 
-	if err != nil && errors.Is(context.Cause(ctx), run.ErrTimedOut) && run.Unclean(err) == nil {
+	if run.IsTimeOut(ctx, err) {
 		phase := delivery.Install
 		if len(r.acts) > 0 {
 			phase = r.acts[len(r.acts)-1].phase
 		}
-		r.report(finding.TimedOut, phase, nil, fmt.Sprintf("The walk had not ended after %s.", r.Timeout))
+		r.report(rules.TimedOut, phase, nil, fmt.Sprintf("The walk had not ended after %s.", r.Timeout))
 		return nil
 	}
 	return err
@@ -260,7 +263,7 @@ func (r *walker) upgrade(ctx context.Context, w *world) error {
 }
 
 // report adds a finding that no record shows. about may be nil.
-func (r *walker) report(rule *finding.Rule, phase delivery.Phase, about *app, message string) *finding.Finding {
+func (r *walker) report(rule *rules.Rule, phase delivery.Phase, about *app, message string) *finding.Finding {
 	r.findings = append(r.findings, about.finding(rule, phase, message))
 	return &r.findings[len(r.findings)-1]
 }

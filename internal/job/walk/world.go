@@ -9,13 +9,16 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
+	"github.com/rehearse/rehearse/internal/leg/stage"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/sys/child"
@@ -42,7 +45,7 @@ type destination struct {
 	apps.Cluster
 	started func() error
 	setup   *leg.Setup
-	stage   run.Stage
+	stage   *stage.Stage
 }
 
 func (r *walker) inWorld(ctx context.Context, play func(context.Context, *world) error) (err error) {
@@ -52,12 +55,10 @@ func (r *walker) inWorld(ctx context.Context, play func(context.Context, *world)
 		names:        map[string]string{},
 		there:        map[string]*entry{},
 	}
-	if !r.IsReal() {
-		r.supply.Stock(ctx, r.setup.KubeVersion)
-	}
+	go func() { _ = r.pool.WarmClusters(ctx, r.Target, r.setup.KubeVersion, 1) }() // whoever takes it gets the error
 	defer func(ctx context.Context) { err = errors.Join(err, w.leave(ctx)) }(ctx)
 	if err := r.board.Do("", "start Argo CD", func() (err error) {
-		if w.hub, err = r.supply.Hub(ctx, argo.Config{Settings: r.ArgoCD, Online: !r.Offline}); err != nil {
+		if w.hub, err = r.pool.Hub(ctx, argo.Config{Settings: r.ArgoCD, Online: !r.Offline}); err != nil {
 			return err
 		}
 		w.checks, err = argo.HealthCall.Do(ctx, w.hub.Process, child.None{})
@@ -103,15 +104,15 @@ func (w *world) start(ctx context.Context, d *destination) (err error) {
 	if d.setup, err = w.readSetup(ctx, d.Cluster); err != nil {
 		return err
 	}
-	if d.IsInCluster() && !w.IsReal() {
+	if d.IsInCluster() && !w.Traits().RunsContainers {
 		d.setup.Implied = w.argoObjects()
 	}
-	if d.stage, err = w.supply.Stage(ctx, w.Target, d.setup); err != nil {
+	if d.stage, err = w.pool.Stage(ctx, w.Target, d.setup); err != nil {
 		return err
 	}
 
 	d.stage.UseChecks(w.checks)
-	_, err = argo.DestinationCall.Do(ctx, w.hub.Process, argo.Destination{Name: d.Name, Access: d.stage.Access})
+	_, err = argo.DestinationCall.Do(ctx, w.hub.Process, argo.Destination{Name: d.Name, Access: d.stage.Installer()})
 	return err
 }
 
@@ -128,13 +129,13 @@ func (w *world) argoObjects() []*object.Object {
 func (w *world) leave(ctx context.Context) (failed error) {
 	for _, d := range w.destinations {
 		_ = d.started()
-		if d.stage.Stage == nil {
+		if d.stage == nil {
 			continue
 		}
 
-		doubtful, err := d.stage.Close(ctx)
+		leftovers, err := d.stage.Close(ctx)
 		failed = errors.Join(failed, err)
-		for _, f := range diagnose.NotClean(&delivery.Record{Setting: delivery.Setting{Leg: delivery.ArgoCD}, Phase: delivery.Install}, doubtful) {
+		for _, f := range rules.Leftovers(&delivery.Record{Setting: delivery.Setting{Leg: legs.ArgoCD}, Phase: delivery.Install}, leftovers) {
 			f.Destination = d.Name
 			w.findings = append(w.findings, f)
 		}
@@ -144,7 +145,7 @@ func (w *world) leave(ctx context.Context) (failed error) {
 
 // expect tells Argo CD and the clusters of every kind that the plans hold.
 func (w *world) expect(ctx context.Context, plans ...*plan) error {
-	gitOps := leg.GitOps{Hub: w.hub}
+	gitOps := argocd.Services{Hub: w.hub}
 	var all []manifest.Manifest
 	for _, p := range plans {
 		for _, a := range p.apps {
@@ -154,12 +155,12 @@ func (w *world) expect(ctx context.Context, plans ...*plan) error {
 
 	err := gitOps.Expect(ctx, all)
 	for _, d := range w.destinations {
-		err = errors.Join(err, gitOps.Describe(ctx, d.stage.Stage))
+		err = errors.Join(err, gitOps.Describe(ctx, d.stage))
 		// A real cluster gets Argo CD's kinds only for a parent that delivers them.
-		if w.IsReal() && d.IsInCluster() && slices.ContainsFunc(all, func(m manifest.Manifest) bool {
+		if w.Traits().RunsContainers && d.IsInCluster() && slices.ContainsFunc(all, func(m manifest.Manifest) bool {
 			return m.Key().Group == apps.Group && strings.HasPrefix(m.Key().Kind, "App")
 		}) {
-			err = errors.Join(err, d.stage.Imply(ctx, w.argoObjects()))
+			err = errors.Join(err, leg.Imply(ctx, d.stage, w.argoObjects()))
 		}
 	}
 	return err
@@ -182,7 +183,7 @@ func (w *world) nameOf(a *apps.Application) string {
 // realNames puts the destinations' servers back into what Argo CD says of their stand-ins.
 func (a *act) realNames(text string) string {
 	for d := range a.after {
-		text = strings.ReplaceAll(text, d.stage.Access.URL, d.Server)
+		text = strings.ReplaceAll(text, d.stage.Installer().URL, d.Server)
 	}
 	return text
 }

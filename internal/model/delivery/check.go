@@ -1,5 +1,7 @@
 package delivery
 
+import "github.com/rehearse/rehearse/internal/model/legs"
+
 // CheckName is that of the flag which asks for the check.
 type CheckName string
 
@@ -23,7 +25,7 @@ const (
 // Check is one run of something that the user has asked for beside the delivery.
 type Check struct {
 	Name  CheckName `json:"name"`
-	Leg   Leg       `json:"leg"`
+	Leg   legs.Name `json:"leg"`
 	Phase Phase     `json:"phase"`
 	// Destination is the cluster, in a walk.
 	Destination string       `json:"destination,omitempty"`
@@ -34,9 +36,3 @@ type Check struct {
 	Output   string  `json:"output,omitempty"`
 	Seconds  float64 `json:"seconds"`
 }
-
-// Unavailable starts what an installer is told when a borrowed cluster takes no requests.
-const Unavailable = "the cluster takes no requests just now"
-
-// NotOurs starts the reason for which a write to a borrowed cluster is refused.
-const NotOurs = "rehearse touches only what it has created"

@@ -5,28 +5,14 @@ package delivery
 import (
 	"slices"
 
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
-
-// Leg is one way to deliver a chart.
-type Leg string
-
-// The legs.
-const (
-	Helm   Leg = "helm"
-	Apply  Leg = "apply"
-	OCI    Leg = "oci"
-	ArgoCD Leg = "argocd"
-)
-
-// Legs lists them all, in the order in which they are shown.
-var Legs = []Leg{Helm, Apply, OCI, ArgoCD}
-
-// ByArgoCD reports whether Argo CD syncs the leg.
-func (l Leg) ByArgoCD() bool { return l == OCI || l == ArgoCD }
 
 // Phase is one step in a release's life.
 type Phase string
@@ -72,10 +58,10 @@ type Item struct {
 // Delivered reports whether the leg sends the object to the cluster.
 func (i Item) Delivered() bool { return i.Role == Ordinary || i.Role == Hook || i.Role == HookAsObject }
 
-// Refusal is an installer's or the API server's no to an object.
+// Refusal is a no to one object.
 type Refusal struct {
-	Object  object.Ref
-	Message string
+	Object object.Ref
+	refusal.Refusal
 	// Passing is true if a retry by the installer then succeeded.
 	Passing bool
 }
@@ -94,7 +80,8 @@ type Assumption struct {
 
 // Setting is what a delivery started from.
 type Setting struct {
-	Leg       Leg
+	Leg       legs.Name
+	Cluster   clusters.Traits
 	Facts     *facts.Facts
 	Baseline  *snapshot.Snapshot
 	Namespace string
@@ -102,10 +89,9 @@ type Setting struct {
 	Given func(name string) bool
 	// Foreign, where several deliveries share the cluster, reports whether an object is another's to answer for.
 	Foreign func(object.Key) bool
-	// Live is true for a cluster on which containers run.
-	Live bool
-	// Onlooker is true where no installer is followed through its steps, so that nothing is known of their order.
-	Onlooker bool
+	// Observed is true if only the outcome is seen. No installer is followed through its steps, so nothing is known
+	// of their order.
+	Observed bool
 }
 
 // Owns reports whether this delivery answers for an object that it did not render.
@@ -115,6 +101,8 @@ func (s Setting) Owns(key object.Key) bool { return s.Foreign == nil || !s.Forei
 type Record struct {
 	Setting
 	Phase Phase
+	// DryRun is true while the items have only been offered to the API server.
+	DryRun bool
 	// Previous is the phase before on the same cluster, if any.
 	Previous      *Record
 	Before, After *snapshot.Snapshot
@@ -129,12 +117,14 @@ type Record struct {
 	// Staged are the Secrets that were kept out of an artifact and applied apart.
 	Staged      []object.Ref
 	Assumptions []Assumption
-	Argo        *Argo
+	// Reconciler is nil for a leg without one.
+	Reconciler *Reconciler
 
 	Checks []Check
-	// Tests is the record of `helm test`, and Soaked the cluster when the watch for restarts began. Either may be nil.
-	Tests  *Record
-	Soaked *snapshot.Snapshot
+	// Tests is the record of `helm test`, if that was run.
+	Tests *Record
+	// BeforeSoak is the cluster when the watch for restarts began, if there was one.
+	BeforeSoak *snapshot.Snapshot
 
 	index map[object.Key]int
 }
@@ -144,10 +134,25 @@ func (r *Record) SetItems(items []Item) {
 	r.Items = items
 	r.index = make(map[object.Key]int, len(items))
 	for i, item := range items {
-		if earlier, twice := r.index[item.Key()]; !twice || item.Delivered() || !items[earlier].Delivered() {
+		earlier, twice := r.index[item.Key()]
+		if !twice || item.Delivered() || !items[earlier].Delivered() {
 			r.index[item.Key()] = i
 		}
 	}
+}
+
+// Place records a render, each object in its namespace and in the role that the leg gives it.
+func (r *Record) Place(manifests []manifest.Manifest, role func(manifest.Manifest) Role) {
+	items := make([]Item, len(manifests))
+	for i, m := range manifest.Place(manifests, r.Namespace, r.Before.Kinds.Namespaced) {
+		items[i] = Item{Manifest: m, Role: role(m)}
+	}
+	r.SetItems(items)
+}
+
+// As gives every object one role.
+func As(role Role) func(manifest.Manifest) Role {
+	return func(manifest.Manifest) Role { return role }
 }
 
 // Item returns the rendered object with that key.
@@ -190,36 +195,47 @@ func (r *Record) Keys(roles ...Role) []object.Key {
 }
 
 // Refuse records a refusal, unless the object has one already.
-func (r *Record) Refuse(ref object.Ref, message string) {
+func (r *Record) Refuse(ref object.Ref, why refusal.Refusal) {
 	if !r.Refused(ref.Key()) {
-		r.Refusals = append(r.Refusals, Refusal{Object: ref, Message: message})
+		r.Refusals = append(r.Refusals, Refusal{Object: ref, Refusal: why})
 	}
+}
+
+// Note records an error that is a refusal of the object. It returns any other.
+func (r *Record) Note(ref object.Ref, err error) error {
+	why, refused := refusal.Of(err)
+	if !refused {
+		return err
+	}
+
+	r.Refuse(ref, why)
+	return nil
 }
 
 // Refused reports whether the object was refused for good.
 func (r *Record) Refused(key object.Key) bool {
-	return slices.ContainsFunc(
-		r.Refusals,
-		func(refusal Refusal) bool { return !refusal.Passing && refusal.Object.Key() == key },
-	)
+	return slices.ContainsFunc(r.Refusals, func(no Refusal) bool { return !no.Passing && no.Object.Key() == key })
 }
 
 // Halted reports whether the installer, left to itself, would not have finished.
 func (r *Record) Halted() bool {
-	return r.RenderError != "" || len(r.Stalls) > 0 || (r.Argo != nil && (r.Argo.Failed || r.Argo.Invalid())) ||
-		slices.ContainsFunc(r.Refusals, func(refusal Refusal) bool { return !refusal.Passing })
+	syncFailed := r.Reconciler != nil && (r.Reconciler.Failed || r.Reconciler.IsInvalid())
+	refused := slices.ContainsFunc(r.Refusals, func(no Refusal) bool { return !no.Passing })
+	return r.RenderError != "" || len(r.Stalls) > 0 || syncFailed || refused
 }
 
-// Onlooking starts the record of a cluster that rehearse did not set up, and of which it assumes nothing.
-func Onlooking(leg Leg, namespace string, required facts.Facts, now *snapshot.Snapshot) *Record {
+// Observe starts the record of a cluster that rehearse did not set up, and of which it assumes nothing.
+func Observe(leg legs.Name, namespace string, required facts.Facts, now *snapshot.Snapshot) *Record {
 	required.LoadBalancer = new(false)
-	return &Record{Before: now, After: now, Setting: Setting{
+
+	setting := Setting{
 		Leg:       leg,
-		Live:      true,
-		Onlooker:  true,
+		Cluster:   clusters.Traits{RunsContainers: true, Shared: true},
+		Facts:     &required,
 		Baseline:  now,
 		Namespace: namespace,
-		Facts:     &required,
 		Given:     func(string) bool { return false },
-	}}
+		Observed:  true,
+	}
+	return &Record{Setting: setting, Before: now, After: now}
 }

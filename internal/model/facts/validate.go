@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -61,8 +62,12 @@ func (f *Facts) validate() error {
 		secret.validate(fmt.Sprintf("secrets[%d]", i), &found)
 	}
 
+	var names []string
+	for _, leg := range legs.All() {
+		names = append(names, string(leg))
+	}
 	for _, leg := range f.Legs {
-		found.oneOf("legs", leg, "helm", "apply", "oci", "argocd")
+		found.oneOf("legs", leg, names...)
 	}
 
 	if f.Legs != nil && len(f.Manifests)+len(f.Charts) > 0 {

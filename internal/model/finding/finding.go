@@ -1,14 +1,18 @@
-// Package finding is the vocabulary of results: rules, severities, and the findings made from them.
+// Package finding is the vocabulary of results: severities, findings and verdicts. The rules are in
+// internal/diagnose/rules.
 package finding
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
+
+// RuleID names a rule for good: waivers and users' scripts rely on it.
+type RuleID string
 
 // Severity is how much a finding weighs.
 type Severity string
@@ -37,7 +41,7 @@ type Finding struct {
 	Rule     RuleID         `json:"rule"`
 	Severity Severity       `json:"severity" jsonschema:"enum=blocked,enum=watch,enum=note"`
 	Phase    delivery.Phase `json:"phase"`
-	Legs     []delivery.Leg `json:"legs"`
+	Legs     []legs.Name    `json:"legs"`
 	// In a set of Applications, these are the ones that the cause hits, and their cluster.
 	Applications []string `json:"applications,omitempty"`
 	Destination  string   `json:"destination,omitempty"`
@@ -65,6 +69,16 @@ type Finding struct {
 	Needs object.Key `json:"-"`
 	// Record is the first delivery that showed it.
 	Record *delivery.Record `json:"-"`
+	// Position is that of the object which was being checked. It orders the findings of several rules.
+	Position int `json:"-"`
+}
+
+// IsSerious reports whether the finding is more than a note.
+func (f Finding) IsSerious() bool { return f.Severity != Note }
+
+// HasCauseOf reports whether two findings are of one rule and one cause.
+func (f Finding) HasCauseOf(other Finding) bool {
+	return f.Rule == other.Rule && f.Cause == other.Cause
 }
 
 // Source is where a finding stands in the chart.
@@ -88,90 +102,6 @@ type Paste struct {
 	ArgoCDSettings string `json:"argocdSettings,omitempty"`
 }
 
-// At is a finding of the rule in a delivery, with the rule's own severity and remedy. about may be empty.
-func (r *Rule) At(record *delivery.Record, about object.Ref, message string) Finding {
-	f := Finding{
-		Rule:     r.ID,
-		Severity: r.Severity,
-		Phase:    record.Phase,
-		Legs:     []delivery.Leg{record.Leg},
-		Message:  message,
-		Fix:      r.Remedy,
-		Record:   record,
-	}
-	if about.Kind != "" {
-		f.Object = &about
-	}
-	return f
-}
-
-// Merge makes one finding of all that share a rule and a cause, and puts the worst first.
-func Merge(findings []Finding) []Finding {
-	type identity struct {
-		rule               RuleID
-		cause, destination string
-	}
-	var merged []Finding
-	at := map[identity]int{}
-	for _, f := range findings {
-		i, seen := at[identity{f.Rule, f.Cause, f.Destination}]
-		if !seen {
-			at[identity{f.Rule, f.Cause, f.Destination}] = len(merged)
-			f.Legs = slices.Clone(f.Legs)
-			f.Affected = slices.Clone(f.Affected)
-			merged = append(merged, f)
-			continue
-		}
-		merged[i].absorb(f)
-	}
-
-	for i := range merged {
-		slices.SortFunc(
-			merged[i].Legs,
-			func(a, b delivery.Leg) int { return slices.Index(delivery.Legs, a) - slices.Index(delivery.Legs, b) },
-		)
-		merged[i].Legs = slices.Compact(merged[i].Legs)
-		merged[i].Applications = slices.Compact(slices.Sorted(slices.Values(merged[i].Applications)))
-		merged[i].Field = merged[i].Path.String()
-	}
-
-	slices.SortStableFunc(merged, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
-	return merged
-}
-
-func (f *Finding) absorb(other Finding) {
-	if other.Severity.rank() < f.Severity.rank() {
-		*f, other = other, *f
-		f.Legs = slices.Clone(f.Legs)
-		f.Affected = slices.Clone(f.Affected)
-	}
-
-	f.Legs = append(f.Legs, other.Legs...)
-	f.Applications = slices.Concat(f.Applications, other.Applications)
-	for _, path := range other.Paths {
-		if !f.isAbout(path) {
-			f.Paths = append(slices.Clip(f.Paths), path)
-		}
-	}
-
-	if f.Lacks != nil && other.Lacks != nil {
-		both := new(facts.Facts).Adding(*f.Lacks, *other.Lacks)
-		f.Lacks = &both
-	}
-
-	hit := other.Affected
-	if other.Object != nil {
-		hit = append([]object.Ref{*other.Object}, hit...)
-	}
-
-	for _, ref := range hit {
-		same := func(r object.Ref) bool { return r.Key() == ref.Key() }
-		if (f.Object == nil || !same(*f.Object)) && !slices.ContainsFunc(f.Affected, same) {
-			f.Affected = append(f.Affected, ref)
-		}
-	}
-}
-
 // Verdict is the worst severity among the findings that are not waived.
 func Verdict(findings []Finding) Result {
 	result := Pass
@@ -188,7 +118,7 @@ func Verdict(findings []Finding) Result {
 }
 
 // Of returns the findings that hit a leg.
-func Of(findings []Finding, leg delivery.Leg) []Finding {
+func Of(findings []Finding, leg legs.Name) []Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !slices.Contains(f.Legs, leg) })
 }
 
@@ -212,11 +142,10 @@ func Hitting(findings []Finding, application string) []Finding {
 	)
 }
 
-// InPhase returns the findings of a phase. One that several phases have is told of the first, so seen is what this one
-// had.
+// InPhase returns the findings of a phase. A merged finding names only the first phase that has it, so seen must
+// hold what this phase had before the merge.
 func InPhase(findings []Finding, phase delivery.Phase, seen []Finding) []Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool {
-		return f.Phase != phase &&
-			!slices.ContainsFunc(seen, func(g Finding) bool { return g.Rule == f.Rule && g.Cause == f.Cause })
+		return f.Phase != phase && !slices.ContainsFunc(seen, f.HasCauseOf)
 	})
 }

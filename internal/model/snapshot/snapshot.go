@@ -4,12 +4,14 @@ package snapshot
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
@@ -21,6 +23,13 @@ type Kind struct {
 	Versions []string
 	// Custom is true for a kind that a CRD defines.
 	Custom bool
+}
+
+// Prefer puts a version first, if it is served.
+func (k Kind) Prefer(version string) {
+	if i := slices.Index(k.Versions, version); i > 0 {
+		k.Versions[0], k.Versions[i] = k.Versions[i], k.Versions[0]
+	}
 }
 
 // Kinds are the types that a cluster serves.
@@ -51,13 +60,13 @@ type Snapshot struct {
 	// Actors are the workloads whose pods have started and have permissions.
 	Actors []workload.Actor
 	// PodRefusals holds, for each workload that lacks pods, what the API server says now to a pod of its.
-	PodRefusals map[object.Key]string
+	PodRefusals map[object.Key]refusal.Refusal
 	// AwaitsOperator holds the custom resources that are not healthy until an operator reports on them.
 	AwaitsOperator map[object.Key]bool
 	// On a live cluster, Reports holds what those operators said, and Unread the kinds that could not be read.
 	Reports map[object.Key]string
 	Unread  map[schema.GroupKind]bool
-	// On a borrowed cluster, Others holds the objects that are not this run's.
+	// On a real cluster, Others holds the objects that are not this run's.
 	Others map[object.Key]bool
 	// GaveUp names what was waited for in vain on the way to this moment.
 	GaveUp []string
@@ -71,7 +80,7 @@ type Snapshot struct {
 func New(kinds Kinds, objects []*object.Object) *Snapshot {
 	s := &Snapshot{
 		Kinds:          kinds,
-		PodRefusals:    map[object.Key]string{},
+		PodRefusals:    map[object.Key]refusal.Refusal{},
 		AwaitsOperator: map[object.Key]bool{},
 		objects: make(
 			map[object.Key]*object.Object,
@@ -122,6 +131,33 @@ func (s *Snapshot) Deleting() []object.Key {
 		}
 	}
 	return keys
+}
+
+// Fingerprint changes with each write to an object of this run's. Events and Leases do not count, as a controller
+// that is refused again and again goes on writing those.
+func (s *Snapshot) Fingerprint() string {
+	var versions []string
+	for _, key := range s.Keys() {
+		if !s.Others[key] && key.Kind != "Event" && key.Kind != "Lease" {
+			versions = append(versions, s.Get(key).GetResourceVersion())
+		}
+	}
+	return strings.Join(versions, " ")
+}
+
+// IsMounted reports whether a claim is used by a workload that stays, which keeps the claim from being deleted.
+func (s *Snapshot) IsMounted(key object.Key) bool {
+	return key.Kind == "PersistentVolumeClaim" && slices.ContainsFunc(s.Workloads(), func(w *object.Object) bool {
+		needsIt := func(need workload.Need) bool { return need.Object == key }
+		return w.GetDeletionTimestamp() == nil && slices.ContainsFunc(workload.TemplateOf(w).Needs(), needsIt)
+	})
+}
+
+// HasPodIn reports whether a pod of this run's is in a phase.
+func (s *Snapshot) HasPodIn(phase corev1.PodPhase) bool {
+	return slices.ContainsFunc(s.List("", "Pod"), func(pod *object.Object) bool {
+		return !s.Others[object.KeyOf(pod)] && object.String(pod, "status", "phase") == string(phase)
+	})
 }
 
 // Pods returns the pods under a workload that are not being deleted, or the object itself if it is a pod.
@@ -194,7 +230,8 @@ func (s *Snapshot) Lookup(apiVersion, kind, namespace, name string) map[string]a
 // IsAutomatic reports whether the control plane makes an object by itself, although it names no owner.
 func IsAutomatic(o *object.Object) bool {
 	key := object.KeyOf(o)
-	return key.Kind == "Event" || key.Is("", "Endpoints") || key.Is("", "PersistentVolume") || key == object.Core("ConfigMap", key.Namespace, "kube-root-ca.crt") ||
+	return key.Kind == "Event" || key.Is("", "Endpoints") || key.Is("", "PersistentVolume") ||
+		key == object.Core("ConfigMap", key.Namespace, "kube-root-ca.crt") ||
 		key == object.Core("ServiceAccount", key.Namespace, "default") ||
 		(key.Kind == "APIService" && !object.Has(o, "spec", "service"))
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
@@ -52,10 +52,10 @@ func From(r *receipt.Chart) *Parity {
 func runOf(ours receipt.ChartSpec) run {
 	return run{
 		Tool:              "rehearse " + ours.Versions.Rehearse,
-		Cluster:           ours.Cluster,
+		Cluster:           string(ours.Cluster),
 		KubernetesVersion: ours.Versions.Kubernetes,
-		ContainersRan:     new(ours.Cluster != receipt.Embedded),
-		Rig:               "rehearse-" + ours.Cluster,
+		ContainersRan:     new(ours.Cluster.Traits().RunsContainers),
+		Rig:               "rehearse-" + string(ours.Cluster),
 		Namespace:         ours.Inputs.Namespace,
 		NamespaceMode:     "fixed-rendered-namespace",
 		ClusterLifecycle:  "cleaned-up",
@@ -64,7 +64,7 @@ func runOf(ours receipt.ChartSpec) run {
 
 func clusterCheck(ours receipt.ChartSpec) check {
 	format := "one %s cluster of Kubernetes %s, cleaned after each leg"
-	if ours.Cluster == receipt.Embedded {
+	if !ours.Cluster.Traits().RunsContainers {
 		format = "an %s control plane of Kubernetes %s for each leg, with simulated nodes; no container ran"
 	}
 
@@ -127,7 +127,7 @@ func (s *Spec) addComparisons(ours receipt.ChartSpec) {
 			continue
 		}
 
-		c := comparisonOf(pair, ours.Legs[delivery.Helm].ObjectCount, leg.ObjectCount)
+		c := comparisonOf(pair, ours.Legs[legs.Helm].ObjectCount, leg.ObjectCount)
 		s.SemanticComparison[name.comparison], _ = json.Marshal(c) // c holds only strings and numbers
 
 		summary.Detail = strings.TrimSpace(fmt.Sprintf("%s %s=%s", summary.Detail, name.leg, c.Result))

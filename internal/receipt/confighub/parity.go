@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 )
 
 // Kind is the kind of a parity receipt.
@@ -89,11 +89,11 @@ type check struct {
 
 // legNames gives the harness's names for each leg, for its check, and for its comparison with Helm.
 var legNames = []struct {
-	leg                    delivery.Leg
+	leg                    legs.Name
 	key, check, comparison string
 }{
-	{delivery.Helm, "regularHelm", "regular-helm-live", ""},
-	{delivery.Apply, "configHubKubectlApply", "confighub-kubectl-apply-live", "helmVsConfigHubKubectlApply"},
-	{delivery.OCI, "configHubOciArgo", "confighub-oci-argo-live", "helmVsConfigHubOciArgo"},
-	{delivery.ArgoCD, "argoCDRendersChart", "argocd-renders-chart", "helmVsArgoCDRendersChart"},
+	{legs.Helm, "regularHelm", "regular-helm-live", ""},
+	{legs.Apply, "configHubKubectlApply", "confighub-kubectl-apply-live", "helmVsConfigHubKubectlApply"},
+	{legs.OCI, "configHubOciArgo", "confighub-oci-argo-live", "helmVsConfigHubOciArgo"},
+	{legs.ArgoCD, "argoCDRendersChart", "argocd-renders-chart", "helmVsArgoCDRendersChart"},
 }

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -61,7 +64,7 @@ func (p *Parity) Receipt() (*receipt.Chart, error) {
 
 	spec := receipt.ChartSpec{
 		Result:   theirs.Result,
-		Cluster:  cmp.Or(theirs.Run.Cluster, "kind"),
+		Cluster:  cmp.Or(clusters.Name(theirs.Run.Cluster), clusters.Kind),
 		Versions: receipt.Versions{Kubernetes: cmp.Or(theirs.Run.KubernetesVersion, "unknown")},
 		Inputs: receipt.Inputs{
 			Chart:     receipt.ChartInput{Name: theirs.Chart, Version: theirs.Version},
@@ -99,8 +102,8 @@ func (s *Spec) packageInput() *receipt.PackageInput {
 	return input
 }
 
-func (s *Spec) legResults() map[delivery.Leg]receipt.LegResult {
-	results := map[delivery.Leg]receipt.LegResult{}
+func (s *Spec) legResults() map[legs.Name]receipt.LegResult {
+	results := map[legs.Name]receipt.LegResult{}
 	for _, name := range legNames {
 		leg, ran := s.Legs[name.key]
 		if !ran {
@@ -128,7 +131,7 @@ func (s *Spec) findings() []finding.Finding {
 			continue
 		}
 
-		legs := []delivery.Leg{}
+		legs := []legs.Name{}
 		for _, name := range legNames {
 			if name.check == c.Name {
 				legs = append(legs, name.leg)
@@ -136,12 +139,12 @@ func (s *Spec) findings() []finding.Finding {
 		}
 
 		findings = append(findings, finding.Finding{
-			Rule:     finding.Imported.ID,
+			Rule:     rules.Imported.ID,
 			Severity: severity,
 			Phase:    delivery.Install,
 			Legs:     legs,
 			Message:  c.Name + ": " + c.Detail,
-			Fix:      finding.Imported.Remedy,
+			Fix:      rules.Imported.Remedy,
 		})
 	}
 	return findings

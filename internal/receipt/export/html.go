@@ -11,6 +11,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/report"
@@ -23,7 +24,7 @@ var layout string
 type htmlPage struct {
 	Result        finding.Result
 	Counts, Where string
-	Legs          []delivery.Leg
+	Legs          []legs.Name
 	Runs          []htmlRun
 }
 
@@ -45,7 +46,7 @@ type wave struct {
 }
 
 type treeNode struct {
-	delivery.ArgoNode
+	delivery.TreeNode
 	Children []treeNode
 }
 
@@ -68,15 +69,15 @@ func HTML(runs []receipt.Run) (string, error) {
 	return report.Printable(text.String()), err
 }
 
-// playedLegs returns the legs that have a result in any of the runs.
-func playedLegs(runs []receipt.Run) (legs []delivery.Leg) {
-	for _, leg := range delivery.Legs {
+// playedLegs returns the played that have a result in any of the runs.
+func playedLegs(runs []receipt.Run) (played []legs.Name) {
+	for _, leg := range legs.All() {
 		playedIn := func(r receipt.Run) bool { return r.Chart != nil && r.Chart.Spec.Legs[leg].Result != "" }
 		if slices.ContainsFunc(runs, playedIn) {
-			legs = append(legs, leg)
+			played = append(played, leg)
 		}
 	}
-	return legs
+	return played
 }
 
 func htmlRunOf(r receipt.Run) htmlRun {
@@ -128,14 +129,14 @@ func groupByWave(apps []receipt.Application) (waves []wave) {
 }
 
 // buildTrees puts each node under its first parent. A node whose first parent is not among the nodes is a root.
-func buildTrees(nodes []delivery.ArgoNode) []treeNode {
+func buildTrees(nodes []delivery.TreeNode) []treeNode {
 	present := map[object.Key]bool{}
 	for _, node := range nodes {
 		present[node.Key()] = true
 	}
 
 	var noParent object.Key
-	children := map[object.Key][]delivery.ArgoNode{}
+	children := map[object.Key][]delivery.TreeNode{}
 	for _, node := range nodes {
 		parent := noParent
 		if len(node.Parents) > 0 && present[node.Parents[0].Key()] {
@@ -149,12 +150,12 @@ func buildTrees(nodes []delivery.ArgoNode) []treeNode {
 
 // subtrees returns the trees under parent. It deletes each entry of children that it uses, so a cycle cannot make it
 // recurse for ever.
-func subtrees(children map[object.Key][]delivery.ArgoNode, parent object.Key) (trees []treeNode) {
+func subtrees(children map[object.Key][]delivery.TreeNode, parent object.Key) (trees []treeNode) {
 	own := children[parent]
 	delete(children, parent)
 
 	for _, node := range own {
-		trees = append(trees, treeNode{ArgoNode: node, Children: subtrees(children, node.Key())})
+		trees = append(trees, treeNode{TreeNode: node, Children: subtrees(children, node.Key())})
 	}
 	return trees
 }

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/report"
 )
@@ -88,7 +88,7 @@ func junitSuiteOf(id int, r receipt.Run) junitSuite {
 		suite.Skipped = 1
 		suite.Cases = []junitCase{{Name: "run", Class: r.Name, Skipped: &r.Skipped}}
 	case r.Chart != nil:
-		for _, leg := range delivery.Legs {
+		for _, leg := range legs.All() {
 			if _, played := r.Chart.Spec.Legs[leg]; played {
 				suite.addCase(string(leg), findingsNaming(leg, r.Findings()))
 			}
@@ -129,7 +129,7 @@ func junitFailure(findings []finding.Finding) *junitProblem {
 }
 
 // findingsNaming returns the findings that list the leg.
-func findingsNaming(leg delivery.Leg, findings []finding.Finding) []finding.Finding {
+func findingsNaming(leg legs.Name, findings []finding.Finding) []finding.Finding {
 	lacksLeg := func(f finding.Finding) bool { return !slices.Contains(f.Legs, leg) }
 	return slices.DeleteFunc(slices.Clone(findings), lacksLeg)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/buildinfo"
@@ -68,7 +69,7 @@ func (r *sarifRun) addRule(id finding.RuleID) {
 		return
 	}
 
-	if rule, err := finding.Lookup(string(id)); err == nil {
+	if rule, err := rules.Lookup(string(id)); err == nil {
 		driver.Rules = append(driver.Rules, sarifRuleOf(rule))
 	}
 }
@@ -114,7 +115,7 @@ func levelOf(f finding.Finding) string {
 	return "warning"
 }
 
-func sarifRuleOf(rule *finding.Rule) sarifRule {
+func sarifRuleOf(rule *rules.Rule) sarifRule {
 	title, _, _ := strings.Cut(rule.Meaning, ". ")
 	return sarifRule{
 		ID:          rule.ID,

@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
 func TestSARIFFitsGitHub(t *testing.T) {
 	chart := &receipt.Chart{}
-	for _, rule := range finding.Rules {
+	for _, rule := range rules.All() {
 		chart.Spec.Findings = append(chart.Spec.Findings, finding.Finding{Rule: rule.ID, Severity: finding.Blocked})
 	}
 
@@ -25,8 +26,8 @@ func TestSARIFFitsGitHub(t *testing.T) {
 	if err := json.Unmarshal([]byte(text), &log); err != nil {
 		t.Fatalf("%v:\n%s", err, text)
 	}
-	if len(log.Runs[0].Results) != len(finding.Rules) {
-		t.Fatalf("want a result for each of %d rules:\n%s", len(finding.Rules), text)
+	if len(log.Runs[0].Results) != len(rules.All()) {
+		t.Fatalf("want a result for each of %d rules:\n%s", len(rules.All()), text)
 	}
 
 	for _, rule := range log.Runs[0].Tool.Driver.Rules {

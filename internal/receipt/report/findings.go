@@ -9,6 +9,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 )
 
 // conclusion writes the verdict, the findings with their fixes, the notes and the assumptions.
@@ -121,7 +122,7 @@ func scope(f finding.Finding) string {
 	return strings.TrimPrefix(fmt.Sprintf("%s: %s", f.Phase, affected), ": ")
 }
 
-func joinLegs(legs []delivery.Leg) string {
+func joinLegs(legs []legs.Name) string {
 	names := make([]string, len(legs))
 	for i, leg := range legs {
 		names[i] = string(leg)

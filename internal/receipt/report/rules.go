@@ -3,18 +3,18 @@ package report
 import (
 	"fmt"
 
-	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 )
 
 // Rules lists every rule by topic.
 func Rules(style Style) string {
 	p := &page{Style: style}
 
-	topic := ""
-	for _, rule := range finding.Rules {
+	var topic rules.Topic
+	for _, rule := range rules.All() {
 		if rule.Topic != topic {
 			topic = rule.Topic
-			p.line(0, p.bold(topic))
+			p.line(0, p.bold(string(topic)))
 		}
 		p.line(2, fmt.Sprintf("%-26s %s", rule.ID, p.dim(string(rule.Severity))))
 	}
@@ -22,7 +22,7 @@ func Rules(style Style) string {
 }
 
 // Rule says what one rule means.
-func Rule(rule *finding.Rule, style Style) string {
+func Rule(rule *rules.Rule, style Style) string {
 	p := &page{Style: style}
 	p.line(0, p.bold(string(rule.ID))+" "+p.dim("("+string(rule.Severity)+")"))
 	p.paragraph(2, "", rule.Meaning)

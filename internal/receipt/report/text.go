@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
@@ -19,7 +21,7 @@ func Text(r *receipt.Chart, style Style) string {
 	p.title(spec.Inputs.Chart.Name+" "+spec.Inputs.Chart.Version,
 		fmt.Sprintf("namespace %s, Kubernetes %s", spec.Inputs.Namespace, spec.Versions.Kubernetes))
 
-	for _, name := range delivery.Legs {
+	for _, name := range legs.All() {
 		if leg, ran := spec.Legs[name]; ran {
 			p.line(2, fmt.Sprintf("%-7s %s %s", name, p.verdict(string(leg.Result), 8), p.dim(legSummary(leg))))
 		}
@@ -62,14 +64,14 @@ func legSummary(leg receipt.LegResult) string {
 }
 
 // where says on which cluster a run took place.
-func where(cluster, context string) string {
+func where(cluster clusters.Name, context string) string {
 	switch {
-	case cluster == receipt.Embedded:
+	case !cluster.Traits().RunsContainers:
 		return "No container ran"
 	case context != "":
 		return "It ran in the context " + Printable(context)
 	}
-	return "It ran on " + Printable(cluster)
+	return "It ran on " + Printable(string(cluster))
 }
 
 func (p *page) checks(checks []delivery.Check) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
@@ -38,7 +39,7 @@ func (c *checker) checkChart(spec receipt.ChartSpec) {
 	}
 }
 
-func (c *checker) checkLeg(spec receipt.ChartSpec, name delivery.Leg) {
+func (c *checker) checkLeg(spec receipt.ChartSpec, name legs.Name) {
 	leg := spec.Legs[name]
 	field := "spec.legs." + string(name)
 	findings := finding.Of(spec.Findings, name)
@@ -144,7 +145,7 @@ func (c *checker) checkSyncedAndHealthy(field, sync, health string) {
 
 // checkArgoStatus requires a leg's sync and health to be those in the artifact at path.
 func (c *checker) checkArgoStatus(field, path string, leg receipt.LegResult) {
-	var argo delivery.Argo
+	var argo delivery.Reconciler
 	err := yaml.Unmarshal(c.artifacts[path], &argo)
 	if err != nil || argo.Sync != leg.Sync || argo.Health != leg.Health {
 		c.fail(field, "it says %s and %s, but %s has %s and %s", leg.Sync, leg.Health, path, argo.Sync, argo.Health)

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/oci"
@@ -87,7 +88,7 @@ func rerunCommand(
 
 	args := []string{recorded.Args[0], "-o", "json"}
 	for _, arg := range recorded.Args[1:] {
-		if forbiddenFlag.MatchString(arg) && arg != "--cluster="+receipt.Embedded {
+		if forbiddenFlag.MatchString(arg) && arg != "--cluster="+string(clusters.Default) {
 			return nil, nil, fmt.Errorf("it has the flag %s, which a rerun never takes", arg)
 		}
 		if strings.Contains(arg, redact.Mask) {

@@ -1,0 +1,50 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rehearse/rehearse/internal/cluster"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
+	"github.com/rehearse/rehearse/internal/sys/child"
+)
+
+// provider starts a new process for each cluster, and takes none back. That is why no leg or run can see what another
+// has left.
+type provider struct {
+	spares *child.Spares[Config, *Cluster]
+}
+
+// NewProvider returns the provider of embedded clusters.
+func NewProvider(environment cluster.Environment) cluster.Provider {
+	start := func(ctx context.Context, config Config) (*Cluster, error) {
+		return Start(ctx, environment.Workspace, config)
+	}
+	return &provider{spares: child.NewSpares(start)}
+}
+
+// Version is the newest release of the minor version that the user has asked for.
+func Version(asked string) (string, error) {
+	version, err := buildinfo.KubeVersion(asked)
+	if err != nil {
+		return "", fmt.Errorf("--kube-version: %w", err)
+	}
+	return version, nil
+}
+
+func (*provider) Version(_ context.Context, asked string) (string, error) { return Version(asked) }
+
+func (p *provider) Open(ctx context.Context, spec cluster.Spec) (cluster.Cluster, error) {
+	c, err := p.spares.Take(ctx, Config{Version: spec.Version})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (p *provider) Warm(ctx context.Context, version string, count int) error {
+	return p.spares.Stock(ctx, Config{Version: version}, count)
+}
+
+// Close has nothing to do: the workspace ends every child.
+func (*provider) Close() error { return nil }

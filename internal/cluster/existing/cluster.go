@@ -1,0 +1,98 @@
+// Package existing plays on a real cluster, one leg at a time, and leaves it as it was. A Lease keeps other runs away.
+// Installers reach the cluster only through a proxy, which writes down what they create and lets them change nothing
+// else.
+package existing
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rehearse/rehearse/internal/cluster/read"
+)
+
+// Cluster is a real cluster whose Lease this process holds.
+type Cluster struct {
+	*read.Cluster
+	// Throwaway is true if nobody else uses it, so that all that appears on it is ours.
+	Throwaway bool
+
+	typed  kubernetes.Interface
+	client dynamic.Interface
+	lease  *lease
+	cache  *read.Cache
+	// life ends, with the cause, when the cluster is lost or handed back.
+	life context.Context
+	end  context.CancelCauseFunc
+	say  func(string)
+}
+
+// Take waits, for at most patience, until no other run uses the cluster. say tells the user of what takes time.
+func Take(ctx context.Context, from read.Context, patience time.Duration, say func(string)) (*Cluster, error) {
+	connected, err := from.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	c := &Cluster{
+		Cluster: connected,
+		say:     say,
+		typed:   kubernetes.NewForConfigOrDie(connected.Config),
+		client:  dynamic.NewForConfigOrDie(connected.Config),
+	}
+	if err := c.checkAccess(ctx); err != nil {
+		return nil, err
+	}
+	if c.lease, err = acquire(ctx, c.typed, patience, say); err != nil {
+		return nil, fmt.Errorf("the context %s: %w", c.Name, err)
+	}
+
+	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	c.cache = connected.Cache(c.life)
+	go func() { c.end(c.lease.keep(c.life)) }()
+	return c, nil
+}
+
+// checkAccess keeps a refusal that is the identity's from being taken for the chart's.
+func (c *Cluster) checkAccess(ctx context.Context) error {
+	review, err := c.typed.AuthorizationV1().
+		SelfSubjectAccessReviews().
+		Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb:     "*",
+				Group:    "*",
+				Resource: "*",
+			},
+		}}, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("the context %s: %w. Check that you are logged in", c.Name, err)
+	}
+	if !review.Status.Allowed {
+		return fmt.Errorf(
+			"the identity of the context %s is no cluster administrator. Argo CD and the clean-up read every kind, so choose a context that is",
+			c.Name,
+		)
+	}
+	return nil
+}
+
+// Close gives up the Lease. What could not be removed stays written in it, for the next run.
+func (c *Cluster) Close() error {
+	c.end(nil)
+	ctx, cancel := context.WithTimeout(context.Background(), leaseDuration)
+	defer cancel()
+	if err := c.lease.release(ctx); err != nil {
+		return fmt.Errorf(
+			"cannot give up the Lease %s in the context %s: %w. The next run takes it over",
+			leaseKey,
+			c.Name,
+			err,
+		)
+	}
+	return nil
+}

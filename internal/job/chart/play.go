@@ -1,0 +1,185 @@
+package chart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/argocd"
+	"github.com/rehearse/rehearse/internal/leg/stage"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/legs"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/sys/oci"
+)
+
+// argoCD returns the run's Argo CD once it has started.
+type argoCD func() (*argocd.Services, error)
+
+// playAll plays the tracks, as many at a time as the target allows.
+func (r *rehearsal) playAll(ctx context.Context) error {
+	const mostPhasesInTrack = 3
+
+	ctx, cancel := r.request.Limit(ctx, mostPhasesInTrack*len(r.tracks))
+	defer cancel()
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(r.request.SideBySide())
+
+	started := sync.OnceValues(func() (*argocd.Services, error) {
+		services := &argocd.Services{}
+		return services, r.board.Do("", "start Argo CD", func() error { return r.startArgoCD(ctx, services) })
+	})
+
+	if r.request.needsArgoCD() {
+		go func() { _, _ = started() }() // the legs that need it get the error
+		defer func() {
+			cancel()
+			services, _ := started()
+			services.Close()
+		}()
+	}
+
+	for _, t := range r.tracks {
+		group.Go(func() error {
+			err := r.playTrack(ctx, t, started)
+			if run.IsTimeOut(ctx, err) {
+				t.timeOut()
+				return nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (r *rehearsal) startArgoCD(ctx context.Context, services *argocd.Services) (err error) {
+	// The renders are made while Argo CD starts.
+	expected := sync.OnceValue(r.expected)
+	go expected()
+
+	if services.Registry, err = oci.Start(); err != nil {
+		return err
+	}
+	if services.Hub, err = r.pool.DefaultHub(ctx); err != nil {
+		return err
+	}
+	return services.Expect(ctx, expected())
+}
+
+// expected is all that Argo CD may meet: the pipeline's renders, and what the charts add once they see a cluster.
+func (r *rehearsal) expected() (all []manifest.Manifest) {
+	rendersItself := func(leg legs.Name) bool { return leg.Renders() == legs.InReconciler }
+
+	for _, s := range []*subject{r.in.chart, r.in.from} {
+		if s == nil {
+			continue
+		}
+
+		rendered, _ := s.Render(delivery.Install) // a leg reports that it fails
+		all = append(all, rendered...)
+
+		if slices.ContainsFunc(r.request.Legs, rendersItself) {
+			all = append(all, s.Lab.WithEveryAPI(chart.Offline(s.APIVersions))...)
+		}
+	}
+	return all
+}
+
+func (r *rehearsal) playTrack(ctx context.Context, t *track, started argoCD) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+
+	var on *stage.Stage
+	err := r.board.Do(string(t.leg), "start cluster", func() (err error) {
+		rendered, _ := r.in.chart.Render(delivery.Install) // a leg reports that it fails
+		on, err = r.pool.Stage(ctx, r.request.Target, r.in.setup.For(t.leg, rendered))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	err = r.playOn(ctx, on, t, started)
+
+	leave := func() (err error) {
+		t.leftovers, err = on.Close(ctx)
+		return err
+	}
+
+	// Ending containers takes long enough to be a step of its own.
+	if r.request.Traits().RunsContainers {
+		return errors.Join(err, r.board.Do(string(t.leg), "clean up", leave))
+	}
+	return errors.Join(err, leave())
+}
+
+func (r *rehearsal) playOn(ctx context.Context, on *stage.Stage, t *track, started argoCD) error {
+	ctx, unguard := on.Guard(ctx)
+	defer unguard()
+
+	wiring := leg.Wiring{Stage: on, Name: t.name}
+	if !t.leg.Reconciles() {
+		return r.playSteps(ctx, t, wiring)
+	}
+
+	err := r.board.Do(string(t.leg), "wait for Argo CD", func() (err error) {
+		wiring.ArgoCD, err = started()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	ctx, unguard = wiring.ArgoCD.Hub.Guard(ctx)
+	defer unguard()
+	defer wiring.ArgoCD.Forget(ctx, on)
+
+	return r.playSteps(ctx, t, wiring)
+}
+
+func (r *rehearsal) playSteps(ctx context.Context, t *track, wiring leg.Wiring) error {
+	installers := map[legs.Name]stage.Installer{}
+
+	for i, s := range t.steps {
+		if i > 0 && !r.follows(t.steps[i-1].record, s.phase) {
+			t.skipFrom(i, fmt.Sprintf("the %s before it did not finish", t.steps[i-1].phase))
+			return nil
+		}
+
+		if installers[s.by] == nil {
+			installers[s.by] = leg.NewInstaller(s.by, wiring)
+		}
+
+		turn := stage.Turn{
+			Installer: installers[s.by],
+			Leg:       s.by,
+			Phase:     s.phase,
+			Input:     s.subject.Input,
+			Checks:    r.request.Checks.In(s.phase, s.isBase),
+		}
+		err := r.board.Do(string(t.leg), t.label(s), func() (err error) {
+			s.record, err = wiring.Stage.Play(ctx, turn)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("the %s leg, at %s: %w", t.leg, s.phase, err)
+		}
+	}
+	return nil
+}
+
+// follows reports whether a phase is played after a delivery. Where old findings do not count, what they hold up must
+// not hide a new one.
+func (r *rehearsal) follows(before *delivery.Record, phase delivery.Phase) bool {
+	mayHideNew := phase == delivery.Upgrade || phase == delivery.Resync
+	return !before.Halted() || (r.request.KnownAt != "" && before.RenderError == "" && mayHideNew)
+}

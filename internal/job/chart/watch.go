@@ -1,0 +1,148 @@
+package chart
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rehearse/rehearse/internal/diagnose/waiver"
+	"github.com/rehearse/rehearse/internal/job/run"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
+	"github.com/rehearse/rehearse/internal/sys/limit"
+)
+
+// pollInterval is how often the inputs are looked at. Looking works on every file system, and with editors that
+// save by renaming, where change notifications do not.
+const pollInterval = 50 * time.Millisecond
+
+// Watcher is what Watch calls.
+type Watcher struct {
+	// Rehearse runs once. Its context ends if an input changes meanwhile.
+	Rehearse func(context.Context)
+	// Warm is called when the clusters for the next run are ready.
+	Warm func()
+}
+
+// Watch rehearses now and after each change of an input, until ctx ends.
+func Watch(ctx context.Context, pool *run.Pool, request *Request, watcher Watcher) error {
+	version, err := buildinfo.KubeVersion(request.KubeVersion)
+	if err != nil {
+		return fmt.Errorf("--kube-version: %w", err)
+	}
+
+	paths := watched(request)
+	if resolved, _, err := request.resolve(); err == nil {
+		paths = append(paths, watched(resolved)...)
+		slices.Sort(paths)
+		paths = slices.Compact(paths)
+	}
+
+	for ctx.Err() == nil {
+		unchanged, changed := context.WithCancel(ctx)
+		before := fingerprint(paths)
+		go func() {
+			defer changed()
+			awaitChange(unchanged, paths, before)
+		}()
+
+		watcher.Rehearse(unchanged)
+		if limit.RanAway() {
+			return errors.New("a template cannot be stopped, so the watch ends. Correct it, and start again")
+		}
+
+		go func() {
+			if warm(ctx, pool, request, version) == nil && unchanged.Err() == nil {
+				watcher.Warm()
+			}
+		}()
+		<-unchanged.Done()
+	}
+	return nil
+}
+
+// warm starts what the next run of the request will take, and returns once that works.
+func warm(ctx context.Context, pool *run.Pool, request *Request, kubeVersion string) error {
+	if resolved, _, err := request.resolve(); err == nil {
+		request = resolved
+	}
+
+	var starts errgroup.Group
+	if request.needsArgoCD() {
+		starts.Go(func() error { return pool.WarmHub(ctx) })
+	}
+	starts.Go(func() error {
+		return pool.WarmClusters(ctx, request.Target, kubeVersion, min(len(request.Legs), request.SideBySide()))
+	})
+	return starts.Wait()
+}
+
+func watched(r *Request) []string {
+	paths := slices.Concat(
+		[]string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName},
+		r.Values.ValueFiles,
+		r.FromValues,
+	)
+	named, _ := facts.Files(r.Facts) // a run says what is wrong with them
+	paths = append(paths, named...)
+	for _, assignment := range r.Values.FileValues {
+		_, path, _ := strings.Cut(assignment, "=")
+		paths = append(paths, path)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}
+
+// awaitChange returns once the files differ from before and have stopped changing.
+func awaitChange(ctx context.Context, paths []string, before string) {
+	tick := time.Tick(pollInterval)
+
+	for last := before; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+
+		now := fingerprint(paths)
+		if now != before && now == last {
+			return
+		}
+
+		last = now
+	}
+}
+
+func fingerprint(paths []string) string {
+	sum := sha256.New()
+	for _, root := range paths {
+		if resolved, err := filepath.EvalSymlinks(root); err == nil {
+			root = resolved
+		}
+
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return nil //nolint:nilerr // a path that is missing now may be saved later
+			}
+
+			// Neither git's files nor our own results are inputs.
+			if entry.IsDir() && (entry.Name() == ".git" || receipt.IsFolder(path)) {
+				return fs.SkipDir
+			}
+			if info, err := os.Stat(path); err == nil && !info.IsDir() && !strings.HasSuffix(path, ".swp") {
+				fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
+			}
+			return nil
+		})
+	}
+	return string(sum.Sum(nil))
+}

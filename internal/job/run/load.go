@@ -1,0 +1,159 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/rehearse/rehearse/internal/leg"
+	"github.com/rehearse/rehearse/internal/leg/stage"
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/legs"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/redact"
+	"github.com/rehearse/rehearse/internal/model/workload"
+	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/render/experiment"
+	"github.com/rehearse/rehearse/internal/sys/limit"
+)
+
+// Release is a chart with its values, and the lab that experiments on it.
+type Release struct {
+	*stage.Input
+	Lab *experiment.Lab
+	// Files are the user's values files.
+	Files []chart.ValuesFile
+}
+
+// NewRelease renders nothing yet.
+func NewRelease(ctx context.Context, release *chart.Release, options stage.Options) *Release {
+	return &Release{Input: stage.NewInput(ctx, release, options), Lab: experiment.NewLab(ctx, release)}
+}
+
+// Loader reads charts and facts. It tells the redactor of every secret that it meets.
+type Loader struct {
+	Scratch string
+	Secrets *redact.Redactor
+}
+
+// Release loads a chart into a release. It reads the values from flags, unless the release has some.
+func (l Loader) Release(
+	ctx context.Context, source chart.Source, flags chart.ValueFlags, release chart.Release, options stage.Options,
+) (_ *Release, err error) {
+	var files []chart.ValuesFile
+	if release.Values == nil {
+		if release.Values, files, err = chart.ReadValues(ctx, flags, l.Scratch); err != nil {
+			return nil, err
+		}
+	}
+	l.Secrets.LearnValues(release.Values)
+
+	if release.Chart, err = chart.Load(ctx, source, l.Scratch); err != nil {
+		return nil, err
+	}
+	l.Secrets.LearnCredentials(release.Chart.Credentials())
+
+	release.Name = cmp.Or(release.Name, release.Chart.Name)
+	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
+		//nolint:staticcheck // the message starts with a name
+		return nil, fmt.Errorf("Helm refuses the release name %q: %w. Give another with --release", release.Name, err)
+	}
+
+	loaded := NewRelease(ctx, &release, options)
+	loaded.Files = files
+	return loaded, nil
+}
+
+// CheckRenders fails at once for a chart that none of the legs could render, or that is too large for the cluster.
+func (l Loader) CheckRenders(r *Release, played []legs.Name, on *facts.Facts) error {
+	manifests, err := r.Render(delivery.Install)
+	l.learn(manifests)
+
+	if err == nil {
+		return workload.CheckCount(manifest.Objects(manifests), on.NodeObjects(r.Release.KubeVersion))
+	}
+	if strings.Contains(err.Error(), limit.Words) {
+		return fmt.Errorf("%s: %w", r.Release.Chart.Ref, err)
+	}
+
+	seesCluster := func(leg legs.Name) bool { return !leg.RendersInPipeline() }
+	if slices.ContainsFunc(played, seesCluster) && r.Lab.MayRenderOnCluster(chart.Offline(r.APIVersions)) {
+		return nil
+	}
+	return r.CannotRender(err.Error())
+}
+
+// CannotRender is the error for a chart that renders in no leg. message is Helm's.
+func (r *Release) CannotRender(message string) error {
+	remedy := "Correct the values or the template that Helm names"
+	if strings.Contains(message, "external schema $ref") {
+		remedy = "Helm and Argo CD follow no $ref out of a values.schema.json. " +
+			"Copy what it refers to into that file's $defs, or install with --skip-schema-validation"
+	}
+	return fmt.Errorf("%s does not render with these values:\n  %s\n%s", r.Release.Chart.Ref, message, remedy)
+}
+
+func (l Loader) learn(manifests []manifest.Manifest) {
+	for _, m := range manifests {
+		l.Secrets.Learn(m.Object)
+	}
+}
+
+// Setup reads a target's facts. destinations are the names of the cluster, if it is one of a walk's.
+func (l Loader) Setup(ctx context.Context, target Target, destinations ...string) (_ *leg.Setup, err error) {
+	setup := &leg.Setup{}
+	if setup.KubeVersion, err = target.Version(ctx); err != nil {
+		return nil, err
+	}
+	if setup.Facts, setup.Layers, err = facts.Load(target.Facts, destinations...); err != nil {
+		return nil, err
+	}
+	if setup.Manifests, err = setup.Facts.ReadManifests(); err != nil {
+		return nil, err
+	}
+
+	l.learn(setup.Manifests)
+	for _, secret := range setup.Facts.Secrets {
+		l.Secrets.Learn(secret.Object())
+	}
+
+	if err := l.addReleases(ctx, setup); err != nil {
+		return nil, fmt.Errorf("the facts' charts: %w", err)
+	}
+	return setup, nil
+}
+
+// addReleases loads the charts that the facts have installed.
+func (l Loader) addReleases(ctx context.Context, setup *leg.Setup) error {
+	for _, installed := range setup.Facts.Charts {
+		source := chart.Source{Ref: installed.Chart, Repo: installed.Repo, Version: installed.Version}
+		values := chart.ValueFlags{ValueFiles: installed.Values}
+		release := chart.Release{
+			Name:        installed.Release,
+			Namespace:   cmp.Or(installed.Namespace, "default"),
+			KubeVersion: setup.KubeVersion,
+		}
+
+		loaded, err := l.Release(ctx, source, values, release, stage.Options{ServerSide: true})
+		if err != nil {
+			return err
+		}
+		if err := l.CheckRenders(loaded, []legs.Name{legs.Helm}, &setup.Facts); err != nil {
+			return err
+		}
+		setup.Releases = append(setup.Releases, loaded.Input)
+	}
+	return nil
+}
+
+// ReadSetup is Setup for a command that loads nothing else.
+func ReadSetup(
+	ctx context.Context, target Target, scratch string, secrets *redact.Redactor, destinations ...string,
+) (*leg.Setup, error) {
+	return Loader{Scratch: scratch, Secrets: secrets}.Setup(ctx, target, destinations...)
+}

@@ -1,0 +1,68 @@
+package helm
+
+import (
+	"errors"
+
+	"helm.sh/helm/v4/pkg/release"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
+
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
+	"github.com/rehearse/rehearse/internal/render/chart"
+)
+
+// storage learns the render from the release record that Helm stores, and lets Helm go on if that is refused.
+type storage struct {
+	driver.Driver
+	record            *delivery.Record
+	rendered, refused bool
+}
+
+func (s *storage) Create(key string, stored release.Releaser) error {
+	manifests, err := chart.Manifests(stored.(*releasev1.Release))
+	if err != nil {
+		return err
+	}
+
+	s.rendered = true
+	s.record.Place(manifests, s.roleOf)
+
+	err = s.Driver.Create(key, stored)
+	no, refused := refusal.Of(err)
+	if !refused || errors.Is(err, driver.ErrReleaseExists) {
+		return err
+	}
+
+	s.refused = true
+	s.record.Refuse(object.Ref{APIVersion: "v1", Kind: "Secret", Namespace: s.record.Namespace, Name: key}, no)
+	return nil
+}
+
+func (s *storage) roleOf(m manifest.Manifest) delivery.Role {
+	event := "upgrade"
+	if phase := s.record.Phase; phase == delivery.Install || phase == delivery.Rollback {
+		event = string(phase)
+	}
+
+	switch {
+	case m.FromCRDs() && s.record.Previous != nil:
+		return delivery.Ignored
+	case m.RunsAt("pre-"+event, "post-"+event):
+		return delivery.Hook
+	case len(m.HelmEvents()) > 0:
+		return delivery.Idle
+	}
+	return delivery.Ordinary
+}
+
+// Update passes over the records that Helm writes before each hook. They serve only a Helm that crashes, and
+// compressing them is most of its work.
+func (s *storage) Update(key string, stored release.Releaser) error {
+	if s.refused || stored.(*releasev1.Release).Info.Status.IsPending() {
+		return nil
+	}
+	return s.Driver.Update(key, stored)
+}

@@ -1,0 +1,121 @@
+package delivery
+
+import (
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
+)
+
+// Whether the cluster is as the source says. These are Argo CD's words; another reconciler's state is put in them.
+const (
+	Synced    = "Synced"
+	OutOfSync = "OutOfSync"
+)
+
+// How well what was delivered is doing.
+const (
+	Healthy     = "Healthy"
+	Progressing = "Progressing"
+	Suspended   = "Suspended"
+	Missing     = "Missing"
+)
+
+// Unknown is the sync or the health of what a reconciler has not looked at.
+const Unknown = "Unknown"
+
+// Reconciler is what a controller that syncs a delivery said of it. It holds neither values nor any manifest.
+type Reconciler struct {
+	Sync   string `json:"sync"`
+	Health string `json:"health"`
+	// Operation and Message are of the last sync.
+	Operation string `json:"operation,omitempty"`
+	Message   string `json:"message,omitempty"`
+	Revision  string `json:"revision,omitempty"`
+	// Failed is true if the sync ended without success.
+	Failed bool `json:"-"`
+
+	Conditions []Condition `json:"conditions,omitempty"`
+	Resources  []Resource  `json:"resources,omitempty"`
+	Tree       []TreeNode  `json:"-"`
+
+	// SelfHeal is true if it undoes changes that others make.
+	SelfHeal bool     `json:"-"`
+	Ignored  []Ignore `json:"-"`
+}
+
+// IsWell reports whether the reconciler waits for nothing.
+func (r *Reconciler) IsWell() bool { return r.Health == Healthy || r.Health == Suspended }
+
+// IsInvalid reports whether the reconciler will not even compare. It is false for a leg without one.
+func (r *Reconciler) IsInvalid() bool {
+	isOfSpec := func(c Condition) bool { return c.Fault == InSpec }
+	return r != nil && len(r.Resources) == 0 && slices.ContainsFunc(r.Conditions, isOfSpec)
+}
+
+// Ignores reports whether the reconciler is told to overlook a field. It is false for a leg without one.
+func (r *Reconciler) Ignores(key object.Key, path object.Path) bool {
+	return r != nil && slices.ContainsFunc(r.Ignored, func(ignore Ignore) bool { return ignore.covers(key, path) })
+}
+
+// Ignore names fields in which a difference does not count.
+type Ignore struct {
+	// Object is a pattern. "*" matches anything, and so does any empty part but the group.
+	Object object.Key
+	// Fields holds JSON pointers and jq paths.
+	Fields []string
+	// ByManager is true if it also covers whatever some field manager owns.
+	ByManager bool
+}
+
+func (i Ignore) covers(key object.Key, path object.Path) bool {
+	fits := func(pattern, value string) bool { return pattern == "" || pattern == "*" || pattern == value }
+
+	fitsGroup := i.Object.Group == key.Group || i.Object.Group == "*"
+	fitsName := fits(i.Object.Kind, key.Kind) && fits(i.Object.Namespace, key.Namespace) &&
+		fits(i.Object.Name, key.Name)
+	fitsField := slices.Contains(i.Fields, path.Pointer()) || slices.Contains(i.Fields, "."+path.String())
+	return fitsGroup && fitsName && (i.ByManager || fitsField)
+}
+
+// Fault says where the error of a condition lies.
+type Fault int
+
+// The faults.
+const (
+	// OnlyWarning is a condition that is no error.
+	OnlyWarning Fault = iota
+	InSpec
+	InSync
+	Elsewhere
+)
+
+// Condition is a warning or an error about a delivery as a whole.
+type Condition struct {
+	Type    string `json:"type"`
+	Message string `json:"message"`
+
+	Fault  Fault          `json:"-"`
+	Reason refusal.Reason `json:"-"`
+}
+
+// Resource is one object that a reconciler manages.
+type Resource struct {
+	object.Ref
+	Sync    string `json:"sync,omitempty"`
+	Health  string `json:"health,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Live and Wanted are the two sides of the reconciler's diff, if they differ.
+	Live   *object.Object `json:"-"`
+	Wanted *object.Object `json:"-"`
+}
+
+// IsUnhealthy reports whether it has a health, and that is another than Healthy.
+func (r Resource) IsUnhealthy() bool { return r.Health != "" && r.Health != Healthy }
+
+// TreeNode is a managed object, or one that such an object owns.
+type TreeNode struct {
+	object.Ref
+	Health  string       `json:"health,omitempty"`
+	Parents []object.Ref `json:"parents,omitempty"`
+}
