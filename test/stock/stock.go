@@ -7,11 +7,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -70,7 +72,7 @@ func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
 		)...); err != nil {
 		return err
 	}
-	if err := AwaitOK(clients+"/health", cert); err != nil {
+	if err := p.await("etcd", clients+"/health", cert); err != nil {
 		return err
 	}
 
@@ -94,7 +96,7 @@ func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
 		)...); err != nil {
 		return err
 	}
-	return AwaitOK(server+"/readyz", cert)
+	return p.await("kube-apiserver", server+"/readyz", cert)
 }
 
 // Command is a program with the kubeconfig.
@@ -107,12 +109,34 @@ func (p *Plane) Command(program string, args ...string) *exec.Cmd {
 
 // Start runs a program until Stop.
 func (p *Plane) Start(program string, args ...string) error {
+	log, err := os.Create(p.logOf(program))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
 	command := p.Command(program, args...)
+	command.Stderr = log
 	if err := command.Start(); err != nil {
 		return fmt.Errorf("%w. `make tools` installs the stock programs", err)
 	}
 	p.running = append(p.running, command)
 	return nil
+}
+
+func (p *Plane) logOf(program string) string {
+	return filepath.Join(p.Dir, filepath.Base(program)+".log")
+}
+
+// await returns once a program answers. If it never does, the error holds the end of its log.
+func (p *Plane) await(program, url string, ca []byte) error {
+	err := AwaitOK(url, ca)
+	if err == nil {
+		return nil
+	}
+
+	log, _ := os.ReadFile(p.logOf(program))
+	return fmt.Errorf("%w. The log of %s ends:\n%s", err, program, log[max(0, len(log)-2000):])
 }
 
 func (p *Plane) write(name string, data []byte) error {
@@ -128,14 +152,24 @@ func (p *Plane) Stop() {
 	_ = os.RemoveAll(p.Dir)
 }
 
-// FreePort is one on loopback that nothing listens on.
+// lastPort starts anywhere in a range below the one from which the system picks, so that processes seldom meet.
+var lastPort = func() *atomic.Int32 {
+	port := &atomic.Int32{}
+	port.Store(20000 + mathrand.Int32N(10000))
+	return port
+}()
+
+// FreePort is one on loopback that nothing listens on. A port that the system had picked could go to any other
+// listener or connection before its program has started.
 func FreePort() string {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		panic(err)
+	for {
+		port := fmt.Sprint(lastPort.Add(1))
+
+		if listener, err := net.Listen("tcp4", "127.0.0.1:"+port); err == nil {
+			_ = listener.Close()
+			return port
+		}
 	}
-	defer listener.Close()
-	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
 
 // AwaitOK returns once a URL answers.
@@ -146,7 +180,7 @@ func AwaitOK(url string, ca []byte) error {
 		Timeout:   5 * time.Second,
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true},
 	}
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if response, err := client.Get(url); err == nil {
 			response.Body.Close()
 			if response.StatusCode == http.StatusOK {
@@ -154,5 +188,5 @@ func AwaitOK(url string, ca []byte) error {
 			}
 		}
 	}
-	return fmt.Errorf("%s did not answer within a minute", url)
+	return fmt.Errorf("%s did not answer within three minutes", url)
 }
