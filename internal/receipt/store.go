@@ -89,12 +89,12 @@ func Write(dir string, whole any, artifacts []Artifact) error {
 	defer unlock()
 
 	for _, artifact := range artifacts {
-		if err := userfile.WriteWhole(filepath.Join(dir, artifact.Path), artifact.Content, 0o644); err != nil {
+		if err := userfile.WriteAtomic(filepath.Join(dir, artifact.Path), artifact.Content, 0o644); err != nil {
 			return err
 		}
 	}
 
-	if err := userfile.WriteWhole(filepath.Join(dir, FileName), text, 0o644); err != nil {
+	if err := userfile.WriteAtomic(filepath.Join(dir, FileName), text, 0o644); err != nil {
 		return err
 	}
 	return removeStale(dir, artifacts)

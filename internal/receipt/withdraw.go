@@ -84,7 +84,7 @@ func markUnfinished(dir string) error {
 	if err := os.MkdirAll(filepath.Join(dir, artifactDir), 0o755); err != nil {
 		return err
 	}
-	return userfile.WriteWhole(filepath.Join(dir, unfinishedFile), []byte(unfinishedText), 0o644)
+	return userfile.WriteAtomic(filepath.Join(dir, unfinishedFile), []byte(unfinishedText), 0o644)
 }
 
 // IsUnfinished reports whether the last run into a folder has not ended with a receipt.

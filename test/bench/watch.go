@@ -28,7 +28,7 @@ func (b *bench) watch(warm bool) (float64, error) {
 	file := filepath.Join(b.dir, "watched.tgz")
 	save := func(name string) error {
 		data, err := os.ReadFile(b.data.Chart(name))
-		return errors.Join(err, userfile.WriteWhole(file, data, 0o644))
+		return errors.Join(err, userfile.WriteAtomic(file, data, 0o644))
 	}
 
 	command := exec.Command(b.binary, "chart", file, "--watch", "-o", "json")

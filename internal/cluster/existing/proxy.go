@@ -160,7 +160,7 @@ var (
 func (g *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	info, err := requests.NewRequestInfo(r)
 	switch {
-	case !child.Bears(r, g.token):
+	case !child.HasBearerToken(r, g.token):
 		answer(w, apierrors.NewUnauthorized("a token is needed"))
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
 		g.forward.ServeHTTP(w, r)

@@ -31,7 +31,7 @@ func (s *server) calls() *http.ServeMux {
 	argo.RepositoryCall.Serve(mux, s.addRepository)
 	argo.AssumeCall.Serve(mux, s.assume)
 	argo.PreviewCall.Serve(mux, s.preview)
-	argo.PointCall.Serve(mux, s.point)
+	argo.UseLocalCall.Serve(mux, s.point)
 	argo.ProjectsCall.Serve(mux, s.setProjects)
 	argo.HealthCall.Serve(mux, s.healthChecks)
 	argo.RefreshCall.Serve(mux, s.refresh)
@@ -43,7 +43,7 @@ func (s *server) calls() *http.ServeMux {
 }
 
 // point cannot be served as s.repo.point, because the calls are routed before the repo-server exists.
-func (s *server) point(ctx context.Context, to argo.Pointing) (child.None, error) {
+func (s *server) point(ctx context.Context, to argo.LocalSources) (child.None, error) {
 	return s.repo.point(ctx, to)
 }
 

@@ -34,7 +34,7 @@ type rendered struct {
 }
 
 // point makes an Application's name stand for one version of its sources on disk.
-func (r *repoServer) point(_ context.Context, to argo.Pointing) (child.None, error) {
+func (r *repoServer) point(_ context.Context, to argo.LocalSources) (child.None, error) {
 	r.addLocal(to.Plan, to.Sources)
 
 	r.mu.Lock()

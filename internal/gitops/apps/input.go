@@ -28,8 +28,8 @@ type Input struct {
 	Offline, PlainHTTP          bool
 }
 
-// Surroundings hold the content of the files that apply to every version of a set.
-type Surroundings struct {
+// Environment hold the content of the files that apply to every version of a set.
+type Environment struct {
 	// Listed are the clusters of the Clusters file. ArgoCD is the data of argocd-cm.
 	Listed []Cluster
 	ArgoCD map[string]string
@@ -44,9 +44,9 @@ type Version struct {
 	Fetcher *fetch.Fetcher
 }
 
-// Surroundings reads the Sources, Clusters and Settings files.
-func (in Input) Surroundings() (s *Surroundings, err error) {
-	s = &Surroundings{input: in}
+// Environment reads the Sources, Clusters and Settings files.
+func (in Input) Environment() (s *Environment, err error) {
+	s = &Environment{input: in}
 
 	if in.Sources != "" {
 		if s.replacements, err = fetch.ReadReplacements(in.Sources); err != nil {
@@ -67,7 +67,7 @@ func (in Input) Surroundings() (s *Surroundings, err error) {
 }
 
 // Options says where the sources of the set in paths come from. An empty revision means the working tree.
-func (s *Surroundings) Options(
+func (s *Environment) Options(
 	ctx context.Context,
 	paths []string,
 	revision string,
@@ -82,7 +82,7 @@ func (s *Surroundings) Options(
 
 	// The repository is the one around --repo, or else the first around a path or the current folder.
 	for _, path := range append(slices.Clip(paths), ".") {
-		repo := git.Around(cmp.Or(in.Repo, path))
+		repo := git.Enclosing(cmp.Or(in.Repo, path))
 		if options.Repo == nil {
 			options.Repo = repo
 		}
@@ -105,7 +105,7 @@ func (s *Surroundings) Options(
 }
 
 // Open reads the set in paths: from the disk, or from a revision of the local repository if one is given.
-func (s *Surroundings) Open(ctx context.Context, paths []string, revision, scratch string) (*Version, error) {
+func (s *Environment) Open(ctx context.Context, paths []string, revision, scratch string) (*Version, error) {
 	options, err := s.Options(ctx, paths, revision)
 	if err != nil {
 		return nil, err

@@ -210,8 +210,8 @@ func waveOf(annotations map[string]string) int {
 	return marked.Wave()
 }
 
-// Home is the namespace that the user's Argo CD runs in, as far as the set shows.
-func (s *Set) Home() string {
+// ArgoNamespace is the namespace that the user's Argo CD runs in, as far as the set shows.
+func (s *Set) ArgoNamespace() string {
 	inDefaultNamespace := func(a *Application) bool { return a.Namespace == argo.Namespace }
 
 	switch {

@@ -38,18 +38,18 @@ type Tree struct {
 	Nodes    []*Node
 	Projects []*v1alpha1.AppProject
 	Clusters []Cluster
-	// Generators are all ApplicationSets. Barren are those that generate no Application.
-	Generators, Barren []*ApplicationSet
+	// Generators are all ApplicationSets. EmptyGenerators are those that generate no Application.
+	Generators, EmptyGenerators []*ApplicationSet
 }
 
 // Renderer returns the rendered objects of each node, in the order of the nodes. It may leave out objects that
 // cannot be Argo CD's.
 type Renderer func(context.Context, []*Node) ([][]*object.Object, error)
 
-// Grow finds every Application: those of the set, those that ApplicationSets generate, and the children of each.
+// BuildTree finds every Application: those of the set, those that ApplicationSets generate, and the children of each.
 // An Application that is in the set and that a parent also renders becomes that parent's child, with the spec that
 // the parent renders.
-func (s *Set) Grow(ctx context.Context, listed []Cluster, repos Repos, render Renderer) (*Tree, error) {
+func (s *Set) BuildTree(ctx context.Context, listed []Cluster, repos Repos, render Renderer) (*Tree, error) {
 	b := &treeBuilder{
 		repos:    repos,
 		render:   render,
@@ -160,7 +160,7 @@ func (b *treeBuilder) addSet(ctx context.Context, s *Set, parent *Node) error {
 		apps = append(apps, generated...)
 		b.Generators = append(b.Generators, set)
 		if len(generated) == 0 {
-			b.Barren = append(b.Barren, set)
+			b.EmptyGenerators = append(b.EmptyGenerators, set)
 		}
 	}
 

@@ -76,16 +76,16 @@ type Local struct {
 	Broken string
 }
 
-// Pointing makes the Application called Name read its sources from disk. Plan identifies this version of the
+// LocalSources makes the Application called Name read its sources from disk. Plan identifies this version of the
 // Application within the run.
-type Pointing struct {
+type LocalSources struct {
 	Name, Plan string
 	Sources    []Local
 }
 
 // Preview asks how an Application would render on its untouched cluster, if that also served APIVersions.
 type Preview struct {
-	Pointing
+	LocalSources
 	App         *v1alpha1.Application
 	APIVersions []string
 }
@@ -98,7 +98,7 @@ const (
 	RepositoryCall  child.Call[Repository, child.None]             = "repository"
 	AssumeCall      child.Call[[]schema.GroupKind, child.None]     = "assume"
 	PreviewCall     child.Call[Preview, Render]                    = "preview"
-	PointCall       child.Call[Pointing, child.None]               = "point"
+	UseLocalCall    child.Call[LocalSources, child.None]           = "point"
 	ProjectsCall    child.Call[[]*v1alpha1.AppProject, child.None] = "projects"
 	HealthCall      child.Call[child.None, HealthChecks]           = "health"
 	RefreshCall     child.Call[Refresh, State]                     = "refresh"

@@ -134,7 +134,7 @@ func (f *Fetcher) find(ctx context.Context, address Address) (*Copy, error) {
 		return f.replace(ctx, address, replacement)
 	}
 
-	inLocalRepo, remotesErr := f.AtHand(address)
+	inLocalRepo, remotesErr := f.IsLocalRepo(address)
 	if inLocalRepo {
 		return f.fromRepo(ctx, address)
 	}

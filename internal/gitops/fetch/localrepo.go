@@ -37,9 +37,9 @@ func Identity(address string) string {
 	return strings.ToLower(strings.TrimSuffix(strings.TrimRight(address, "/"), ".git"))
 }
 
-// AtHand reports whether an address is that of the local repository, Options.Repo. An error means that the
+// IsLocalRepo reports whether an address is that of the local repository, Options.Repo. An error means that the
 // repository's remotes could not be listed.
-func (f *Fetcher) AtHand(address Address) (bool, error) {
+func (f *Fetcher) IsLocalRepo(address Address) (bool, error) {
 	if f.Repo == nil || !address.IsGit() {
 		return false, nil
 	}

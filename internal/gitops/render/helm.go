@@ -107,7 +107,7 @@ func HideParameters(source *v1alpha1.ApplicationSource) error {
 		sum := hmac.New(sha256.New, hidingKey)
 		sum.Write([]byte(value))
 		name := fmt.Sprintf("rehearse-parameter-%x", sum.Sum(nil))
-		if err := userfile.WriteWhole(filepath.Join(os.TempDir(), name), []byte(value), 0o600); err != nil {
+		if err := userfile.WriteAtomic(filepath.Join(os.TempDir(), name), []byte(value), 0o600); err != nil {
 			return err
 		}
 

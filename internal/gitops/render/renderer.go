@@ -209,7 +209,7 @@ func (r *Renderer) Sees(ctx context.Context, q *apiclient.ManifestRequest, own a
 		if len(helm.ValueFiles)+len(helm.FileParameters) > 0 {
 			return q.ApiVersions // those files may hold templates
 		}
-		return loaded.MaySee(q.ApiVersions, fmt.Sprint(helm.ValuesString(), helm.Parameters))
+		return loaded.RelevantAPIVersions(q.ApiVersions, fmt.Sprint(helm.ValuesString(), helm.Parameters))
 	}
 
 	if q.KustomizeOptions != nil && strings.Contains(q.KustomizeOptions.BuildOptions, "--enable-helm") {

@@ -59,7 +59,7 @@ func (s *Surveyor) load(ctx context.Context, v *Survey, isBase bool) error {
 		return err
 	}
 
-	v.argoNamespace = v.Version.Home()
+	v.argoNamespace = v.Version.ArgoNamespace()
 	return s.renderUntilStable(ctx, v)
 }
 
@@ -120,7 +120,7 @@ func (s *Surveyor) renderUntilStable(ctx context.Context, v *Survey) (err error)
 		render := func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
 			return s.renderGeneration(ctx, v, nodes, crdVersions, lastRound)
 		}
-		if v.Tree, err = v.Version.Grow(ctx, s.surroundings.Listed, repos, render); err != nil {
+		if v.Tree, err = v.Version.BuildTree(ctx, s.surroundings.Listed, repos, render); err != nil {
 			return err
 		}
 

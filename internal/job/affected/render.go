@@ -95,7 +95,7 @@ func (v *Survey) resolveOrigin(ctx context.Context, address fetch.Address) (rend
 		return renderkey.Origin{Pin: replacement.Use + " with the digest " + copied.SHA256}, nil
 	}
 
-	if isThisRepo, _ := fetcher.AtHand(address); isThisRepo {
+	if isThisRepo, _ := fetcher.IsLocalRepo(address); isThisRepo {
 		commit, err := fetcher.Pinned(ctx, address.TargetRevision)
 		if commit == "" || err != nil {
 			return renderkey.Origin{Tree: v.files}, err
@@ -134,8 +134,8 @@ func (v *Survey) sourceOrigins(
 	return origins, nil
 }
 
-// AtHand reports whether an origin is the surveyed revision itself, and not a pinned commit or a replacement.
-func (v *Survey) AtHand(origin renderkey.Origin) bool {
+// IsLocalRepo reports whether an origin is the surveyed revision itself, and not a pinned commit or a replacement.
+func (v *Survey) IsLocalRepo(origin renderkey.Origin) bool {
 	return origin.Tree != nil && origin.Tree.Top == v.files.Top
 }
 
@@ -288,7 +288,7 @@ func (s *Surveyor) renderUncached(
 
 	s.rendered.Add(1)
 	result, err := render.RenderCall.Do(ctx, renderer, render.Job{Request: q, Sources: locals, Own: own})
-	if strings.Contains(result.Error, limit.Words) {
+	if strings.Contains(result.Error, limit.ErrorMarker) {
 		//nolint:staticcheck // The message starts with the name of a kind.
 		return nil, fmt.Errorf("Application %s: %s", n.Application.Name, result.Error)
 	}

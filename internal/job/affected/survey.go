@@ -48,7 +48,7 @@ type Surveyor struct {
 	// context of the survey that asks first.
 	ctx          context.Context
 	pool         *run.Pool
-	surroundings *apps.Surroundings
+	surroundings *apps.Environment
 	// settings is the part of a request to the repo-server that all Applications share.
 	settings *apiclient.ManifestRequest
 	cache    *cache.Cache
@@ -78,7 +78,7 @@ type Survey struct {
 // NewSurveyor reads the files that apply to every revision. The caller closes the Surveyor.
 func NewSurveyor(ctx context.Context, pool *run.Pool, request Request) (s *Surveyor, err error) {
 	s = &Surveyor{Request: request, ctx: ctx, pool: pool, Secrets: redact.New()}
-	if s.surroundings, err = request.Surroundings(); err != nil {
+	if s.surroundings, err = request.Environment(); err != nil {
 		return nil, err
 	}
 

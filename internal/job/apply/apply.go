@@ -130,7 +130,7 @@ func (r *applier) changes() error {
 
 func (r *applier) learnSecrets() {
 	if r.bundle != nil {
-		r.bundle.Teach(r.secrets)
+		r.bundle.AddSecretsTo(r.secrets)
 	}
 	if r.record != nil {
 		run.Learn(r.secrets, r.record)

@@ -164,7 +164,7 @@ func (l loader) withoutChart(
 ) *run.Release {
 	var from bundle.Origin
 	if o.folder != nil {
-		o.folder.Teach(l.Secrets)
+		o.folder.AddSecretsTo(l.Secrets)
 		from = o.folder.Origin
 		from.SHA256 = bundle.Digest(namespace, o.objects())
 	} else {

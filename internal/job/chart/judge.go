@@ -155,7 +155,7 @@ func (r *rehearsal) hiddenByHelm() []finding.Finding {
 	record := installs[i]
 	lab := r.in.chart.Lab
 
-	found := rules.UnknownHooks(lab.OddHooks(record.Conditions), record)
+	found := rules.UnknownHooks(lab.WithUnknownHooks(record.Conditions), record)
 	for _, respelling := range lab.Respellings(record.Conditions, r.in.chart.valuesTexts()) {
 		found = append(found, rules.Respelt(respelling, record))
 	}

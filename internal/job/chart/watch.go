@@ -57,7 +57,7 @@ func Watch(ctx context.Context, pool *run.Pool, request *Request, watcher Watche
 		}()
 
 		watcher.Rehearse(unchanged)
-		if limit.RanAway() {
+		if limit.RenderAbandoned() {
 			return errors.New("a template cannot be stopped, so the watch ends. Correct it, and start again")
 		}
 

@@ -148,7 +148,7 @@ func coverageOf(survey *affected.Survey, app *affected.App, files []string) (c c
 		}
 
 		for _, in := range s.Inputs {
-			if in.Implicit || !survey.AtHand(s.Origins[in.Ref]) {
+			if in.Implicit || !survey.IsLocalRepo(s.Origins[in.Ref]) {
 				continue
 			}
 
@@ -160,7 +160,7 @@ func coverageOf(survey *affected.Survey, app *affected.App, files []string) (c c
 			}
 		}
 
-		if len(s.Inputs) > 0 && survey.AtHand(origin) {
+		if len(s.Inputs) > 0 && survey.IsLocalRepo(origin) {
 			c.needed = append(c.needed, path.Clean("./"+s.Spec.Path))
 		}
 	}

@@ -104,5 +104,5 @@ func editFile(file string, holder object.Key, value string) error {
 	if err != nil {
 		return err
 	}
-	return userfile.WriteWhole(file, slices.Concat(byteOrderMark, []byte(edited)), info.Mode().Perm())
+	return userfile.WriteAtomic(file, slices.Concat(byteOrderMark, []byte(edited)), info.Mode().Perm())
 }

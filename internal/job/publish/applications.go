@@ -73,7 +73,7 @@ func (r *Repository) publishApplications(a *applications) (written []string, err
 		if err := os.MkdirAll(filepath.Dir(file.Name), 0o755); err != nil {
 			return nil, err
 		}
-		if err := userfile.WriteWhole(file.Name, append([]byte(applicationMark), file.Data...), 0o644); err != nil {
+		if err := userfile.WriteAtomic(file.Name, append([]byte(applicationMark), file.Data...), 0o644); err != nil {
 			return nil, err
 		}
 		written = append(written, file.Name)

@@ -102,8 +102,8 @@ func (s *diffSide) pull(r *Repository) (err error) {
 // diffRenders compares two renders, with their secrets masked.
 func diffRenders(from, to *bundle.Bundle) []compare.ObjectChange {
 	secrets := redact.New()
-	from.Teach(secrets)
-	to.Teach(secrets)
+	from.AddSecretsTo(secrets)
+	to.AddSecretsTo(secrets)
 
 	// If either side's Secrets were withheld, only the Secrets' keys can be compared.
 	if len(from.Withheld())+len(to.Withheld()) > 0 {

@@ -77,7 +77,7 @@ func (l Loader) CheckRenders(r *Release, played []legs.Name, on *facts.Facts) er
 	if err == nil {
 		return workload.CheckCount(manifest.Objects(manifests), on.NodeObjects(r.Release.KubeVersion))
 	}
-	if strings.Contains(err.Error(), limit.Words) {
+	if strings.Contains(err.Error(), limit.ErrorMarker) {
 		return fmt.Errorf("%s: %w", r.Release.Chart.Ref, err)
 	}
 

@@ -112,7 +112,7 @@ func Read(ctx context.Context, request Request) (*receipt.Status, error) {
 	spec.Result = verdict.Result
 	spec.Findings = diagnose.Masked(verdict.Findings, secrets)
 	for _, a := range applications {
-		spec.Applications = append(spec.Applications, row(a, finding.Hitting(spec.Findings, label(a, applications))))
+		spec.Applications = append(spec.Applications, row(a, finding.ForApplication(spec.Findings, label(a, applications))))
 	}
 
 	return &receipt.Status{

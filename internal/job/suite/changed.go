@@ -40,7 +40,7 @@ func (r *suiteRun) baseCommit() string {
 
 // openBase resolves the base revision and exports its files. The caller closes its objects.
 func (r *suiteRun) openBase(ctx context.Context) (since *baseRevision, err error) {
-	since = &baseRevision{repo: git.Around(r.Paths[0]), root: filepath.Join(r.pool.Dir(), "base")}
+	since = &baseRevision{repo: git.Enclosing(r.Paths[0]), root: filepath.Join(r.pool.Dir(), "base")}
 	if since.repo == nil {
 		return nil, fmt.Errorf("%s is in no git repository, so no change can be told. "+
 			"Leave out --changed and --changed-since", r.Paths[0])

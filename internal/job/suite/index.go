@@ -45,7 +45,7 @@ func readIndex(file string) (*receipt.Suite, error) {
 
 	index := &receipt.Suite{}
 	err = yaml.Unmarshal(text, index)
-	if err != nil || index.Kind != receipt.SuiteKind || userfile.HasAppendix(text) {
+	if err != nil || index.Kind != receipt.SuiteKind || userfile.HasMoreDocuments(text) {
 		return nil, damaged
 	}
 	return index, nil
@@ -66,7 +66,7 @@ func writeIndex(file string, index *receipt.Suite) error {
 	if err != nil {
 		return err
 	}
-	return userfile.WriteWhole(file, text, 0o644)
+	return userfile.WriteAtomic(file, text, 0o644)
 }
 
 // Withdraw keeps what an earlier suite left in a folder from being taken for the results of a new run.

@@ -141,7 +141,7 @@ func prepareFolder(dir, key string) error {
 	if err := receipt.Prepare(dir); err != nil {
 		return err
 	}
-	return userfile.WriteWhole(path, []byte(key), 0o644)
+	return userfile.WriteAtomic(path, []byte(key), 0o644)
 }
 
 // reusable returns the result of the folder's receipt, if that receipt has the same key and verifies. Otherwise it

@@ -252,7 +252,7 @@ func (r *suiteRun) tryRender(ctx context.Context, job Job, q *chartjob.Request, 
 	trial.Env = append(os.Environ(), "TMPDIR="+scratch)
 
 	output, err := trial.CombinedOutput()
-	if err != nil && bytes.Contains(output, []byte(limit.Words)) {
+	if err != nil && bytes.Contains(output, []byte(limit.ErrorMarker)) {
 		message := strings.TrimSpace(strings.TrimPrefix(string(output), "rehearse: "))
 		return errors.New(strings.ReplaceAll(message, q.Chart.Ref, job.Path))
 	}

@@ -63,7 +63,7 @@ func Run(ctx context.Context, pool *run.Pool, target run.Target, events Events) 
 		case <-ctx.Done():
 			return nil
 		case <-c.Exited():
-			return c.Death()
+			return c.ExitError()
 		case <-time.After(time.Second):
 		}
 	}

@@ -251,7 +251,7 @@ func (r *walker) judgePlan(p *plan) {
 		}
 
 		switch {
-		case project.IsAppNamespacePermitted(a.Application.Application, r.head.Home()):
+		case project.IsAppNamespacePermitted(a.Application.Application, r.head.ArgoNamespace()):
 		case a.parent == nil && a.Namespace == argo.Namespace: // it may name none
 		case a.parent == nil:
 			f := report(
@@ -260,18 +260,18 @@ func (r *walker) judgePlan(p *plan) {
 				"The Application %s is in the namespace %s. An Argo CD in %s ignores it, unless that is among the sourceNamespaces of the project %s.",
 				a.Name,
 				a.Namespace,
-				r.head.Home(),
+				r.head.ArgoNamespace(),
 				project.Name,
 			)
 			f.Severity = finding.Note
 			f.Fix = "Check its metadata.namespace."
 		case a.Namespace != a.parent.Namespace:
 			report(rules.ProjectForbids, a, "Argo CD ignores the Application %s: %s puts it in the namespace %s, which is neither Argo CD's own, %s, nor among the sourceNamespaces of the project %s.",
-				a.Name, a.parent.label, a.Namespace, r.head.Home(), project.Name).Fix = "Give it metadata.namespace: " + r.head.Home() + "."
+				a.Name, a.parent.label, a.Namespace, r.head.ArgoNamespace(), project.Name).Fix = "Give it metadata.namespace: " + r.head.ArgoNamespace() + "."
 		}
 	}
 
-	for _, set := range p.Barren {
+	for _, set := range p.EmptyGenerators {
 		f := report(rules.NotRehearsed, nil, "The ApplicationSet %s generates no Application.", set.Name)
 		f.Object = &object.Ref{APIVersion: set.APIVersion, Kind: set.Kind, Namespace: set.Namespace, Name: set.Name}
 		f.Fix = "Check its paths and selectors. A cluster generator needs --clusters."

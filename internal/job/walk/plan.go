@@ -50,7 +50,7 @@ type app struct {
 // preview is what is known of an Application before it exists.
 type preview struct {
 	at       *destination
-	pointing argo.Pointing
+	pointing argo.LocalSources
 	// planned is all that it may render, and capable whether that depends on the set's CRDs.
 	planned []manifest.Manifest
 	key     string
@@ -62,7 +62,7 @@ func (w *world) plan(ctx context.Context, version *apps.Version) (p *plan, err e
 	err = w.board.Do("", "render", func() error {
 		p = &plan{scopes: map[schema.GroupKind]bool{}}
 		previews := map[string]*preview{}
-		if p.Tree, err = version.Grow(
+		if p.Tree, err = version.BuildTree(
 			ctx,
 			w.Listed,
 			version.Repos,
@@ -156,7 +156,7 @@ func (w *world) preview(ctx context.Context, version *apps.Version, a *app) (*pr
 	}
 
 	a.preview = &preview{
-		pointing: argo.Pointing{Name: a.name, Plan: identity(a.Node) + receipt.Digest(locals), Sources: locals},
+		pointing: argo.LocalSources{Name: a.name, Plan: identity(a.Node) + receipt.Digest(locals), Sources: locals},
 	}
 	if a.at, err = w.destination(ctx, a.Cluster); err != nil {
 		return nil, err
@@ -168,9 +168,9 @@ func (w *world) render(ctx context.Context, a *app, apiVersions []string) error 
 	render, err := argo.PreviewCall.Do(
 		ctx,
 		w.hub.Process,
-		argo.Preview{Pointing: a.pointing, App: a.inHub(), APIVersions: apiVersions},
+		argo.Preview{LocalSources: a.pointing, App: a.inHub(), APIVersions: apiVersions},
 	)
-	if err == nil && strings.Contains(render.Error, limit.Words) {
+	if err == nil && strings.Contains(render.Error, limit.ErrorMarker) {
 		return errors.New(render.Error)
 	}
 

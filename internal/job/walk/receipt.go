@@ -161,10 +161,10 @@ func (r *walker) recordApp(a *app, findings []finding.Finding) receipt.Applicati
 		row.Parent = a.parent.label
 	}
 
-	own := finding.Hitting(findings, a.label)
+	own := finding.ForApplication(findings, a.label)
 	for _, act := range r.acts {
 		// A cause that hits several is told by this one's own object.
-		for _, alone := range slices.Backward(diagnose.Masked(finding.Hitting(act.found, a.label), r.secrets)) {
+		for _, alone := range slices.Backward(diagnose.Masked(finding.ForApplication(act.found, a.label), r.secrets)) {
 			if i := slices.IndexFunc(own, func(f finding.Finding) bool {
 				return f.Rule == alone.Rule && f.Cause == alone.Cause && f.Phase == alone.Phase
 			}); i >= 0 && !act.base {
@@ -182,7 +182,7 @@ func (r *walker) recordApp(a *app, findings []finding.Finding) receipt.Applicati
 		e := act.entries[i]
 		phase := receipt.PhaseResult{
 			Phase:  act.phase,
-			Result: finding.Verdict(finding.InPhase(own, act.phase, finding.Hitting(act.found, a.label))),
+			Result: finding.Verdict(finding.InPhase(own, act.phase, finding.ForApplication(act.found, a.label))),
 		}
 		if status := e.statusWhenStuck(own); status != nil {
 			phase.Sync = status.Sync
@@ -201,7 +201,7 @@ func (r *walker) recordApp(a *app, findings []finding.Finding) receipt.Applicati
 
 	// A parent is no better than its children, and one that never got its turn is no pass.
 	for _, under := range r.plan.apps {
-		for _, f := range finding.Hitting(findings, under.label) {
+		for _, f := range finding.ForApplication(findings, under.label) {
 			if under != a && a.Above(under.Node) && f.Severity != finding.Note {
 				f.Message = fmt.Sprintf("Its child %s: %s", under.label, f.Message)
 				own = append(own, f)

@@ -78,7 +78,7 @@ type walker struct {
 	// learning guards secrets while work goes on side by side.
 	learning sync.Mutex
 
-	*apps.Surroundings
+	*apps.Environment
 	head, base *apps.Version
 	setup      *leg.Setup
 	waivers    []waiver.Waiver
@@ -118,7 +118,7 @@ func (r *walker) readInputs(ctx context.Context) (err error) {
 		}
 	}
 
-	if r.Surroundings, err = r.Input.Surroundings(); err != nil {
+	if r.Environment, err = r.Input.Environment(); err != nil {
 		return err
 	}
 	if r.setup, err = r.readSetup(ctx, apps.InCluster); err != nil {

@@ -118,7 +118,7 @@ func (w *world) start(ctx context.Context, d *destination) (err error) {
 
 // argoObjects are what a cluster has on which Argo CD runs.
 func (w *world) argoObjects() []*object.Object {
-	objects := []*object.Object{facts.Namespace(w.head.Home())}
+	objects := []*object.Object{facts.Namespace(w.head.ArgoNamespace())}
 	for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
 		objects = append(objects, facts.CRD{Group: apps.Group, Kind: kind, Versions: []string{"v1alpha1"}}.Object())
 	}

@@ -79,14 +79,14 @@ func (m *Member) placeAmong(scopes map[schema.GroupKind]bool, render argo.Render
 }
 
 // Point creates the Application, or gives one that exists its new version, with its sources on disk.
-func (m *Member) Point(ctx context.Context, to argo.Pointing, app *v1alpha1.Application, exists bool) error {
+func (m *Member) Point(ctx context.Context, to argo.LocalSources, app *v1alpha1.Application, exists bool) error {
 	if exists {
 		if err := m.terminate(ctx); err != nil {
 			return err
 		}
 	}
 
-	if _, err := argo.PointCall.Do(ctx, m.hub.Process, to); err != nil {
+	if _, err := argo.UseLocalCall.Do(ctx, m.hub.Process, to); err != nil {
 		return err
 	}
 

@@ -14,7 +14,7 @@ func WriteExport(path, text string) error {
 	if err := userfile.CheckReplaceable(path, isExport); err != nil {
 		return err
 	}
-	return userfile.WriteWhole(path, []byte(exportMark+text), 0o644)
+	return userfile.WriteAtomic(path, []byte(exportMark+text), 0o644)
 }
 
 var unreadWarning = regexp.MustCompile(`^# This identity may not list .*\n`)

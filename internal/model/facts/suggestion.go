@@ -30,7 +30,7 @@ func WriteSuggestion(path string, earlier []byte, layers []*Facts) error {
 	if err := CheckSuggestion(path); err != nil {
 		return err
 	}
-	return userfile.WriteWhole(path, Suggestion(earlier, layers), 0o644)
+	return userfile.WriteAtomic(path, Suggestion(earlier, layers), 0o644)
 }
 
 // Suggestion returns the text of a suggestion file: the earlier suggestion, which still applies, and then the

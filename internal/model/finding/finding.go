@@ -134,8 +134,8 @@ type Race struct {
 	SyncFails bool `json:"syncFails"`
 }
 
-// Hitting returns the findings that hit an Application.
-func Hitting(findings []Finding, application string) []Finding {
+// ForApplication returns the findings that hit an Application.
+func ForApplication(findings []Finding, application string) []Finding {
 	return slices.DeleteFunc(
 		slices.Clone(findings),
 		func(f Finding) bool { return !slices.Contains(f.Applications, application) },

@@ -75,8 +75,8 @@ func (c *checker) checkWalk(spec receipt.WalkSpec) {
 	for i, app := range spec.Applications {
 		field := fmt.Sprintf("spec.applications[%d]", i)
 		findings := slices.Concat(
-			finding.Hitting(spec.Findings, app.Name),
-			finding.Hitting(spec.Findings, app.Namespace+"/"+app.Name),
+			finding.ForApplication(spec.Findings, app.Name),
+			finding.ForApplication(spec.Findings, app.Namespace+"/"+app.Name),
 		)
 
 		// A parent's result may be worse than its own findings, because its children count too.

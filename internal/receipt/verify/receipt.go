@@ -177,7 +177,7 @@ func (c *checker) checkDigests(untyped, typed any) {
 			"spec.headerSHA256 is not their digest")
 	}
 
-	if userfile.HasAppendix(c.Text) {
+	if userfile.HasMoreDocuments(c.Text) {
 		c.fail("", "another document has been appended to it")
 	}
 }

@@ -125,7 +125,7 @@ func parseIndex(place string, text []byte) (*Index, error) {
 		return nil, oci.Damage{Place: place, Problem: "it is no index that `rehearse render` wrote"}
 	}
 
-	index.changed = index.IndexSHA256 != indexDigest(text) || userfile.HasAppendix(text)
+	index.changed = index.IndexSHA256 != indexDigest(text) || userfile.HasMoreDocuments(text)
 
 	for _, file := range index.files() {
 		if !isObjectFile(file) {

@@ -34,8 +34,8 @@ func (b *Bundle) NoteSensitive(secrets *redact.Redactor) {
 	}
 }
 
-// Teach tells a redactor all that was known to be secret when the render was made.
-func (b *Bundle) Teach(secrets *redact.Redactor) {
+// AddSecretsTo tells a redactor all that was known to be secret when the render was made.
+func (b *Bundle) AddSecretsTo(secrets *redact.Redactor) {
 	noted := map[object.Key][]Sensitive{}
 	for _, s := range b.Sensitive {
 		noted[s.In.Key()] = append(noted[s.In.Key()], s)

@@ -48,7 +48,7 @@ func (b *Bundle) Write(dir string) (removed []string, err error) {
 	}
 
 	journal := journalHeader + strings.Join(slices.Concat(earlier, b.files()), "\n")
-	if err := userfile.WriteWhole(filepath.Join(dir, journalFile), []byte(journal), 0o644); err != nil {
+	if err := userfile.WriteAtomic(filepath.Join(dir, journalFile), []byte(journal), 0o644); err != nil {
 		return nil, err
 	}
 
@@ -146,14 +146,14 @@ func (b *Bundle) writeObjects(dir string) error {
 			mode = 0o600
 			sums = fmt.Appendf(sums, "%s  %s\n", sum(m.Text), m.File)
 		}
-		if err := userfile.WriteWhole(filepath.Join(dir, m.File), []byte(m.Text), mode); err != nil {
+		if err := userfile.WriteAtomic(filepath.Join(dir, m.File), []byte(m.Text), mode); err != nil {
 			return err
 		}
 	}
 
 	path := filepath.Join(dir, secretSums)
 	if sums != nil {
-		return userfile.WriteWhole(path, sums, 0o600)
+		return userfile.WriteAtomic(path, sums, 0o600)
 	}
 
 	// This render has no Secrets, so the digests that an earlier render left are stale.
@@ -174,7 +174,7 @@ func prepareSecrets(dir string) error {
 	if text, _ := userfile.Read(path); ignoresAll(text) {
 		return nil
 	}
-	return userfile.WriteWhole(path, []byte("*\n"), 0o600)
+	return userfile.WriteAtomic(path, []byte("*\n"), 0o600)
 }
 
 // removeStale removes the files of earlier renders that this render lacks, and any half-written files.
@@ -209,7 +209,7 @@ func (b *Bundle) writeIndex(dir string) error {
 	if err != nil {
 		return err
 	}
-	return userfile.WriteWhole(filepath.Join(dir, IndexFile), text, 0o644)
+	return userfile.WriteAtomic(filepath.Join(dir, IndexFile), text, 0o644)
 }
 
 func setOf(files []string) map[string]bool {

@@ -115,9 +115,9 @@ func (l *Lab) respelling(conditions manifest.Conditions, at object.Path, written
 	return manifest.Respelling{}, false
 }
 
-// OddHooks returns every object that the templates write, including those that Helm then drops, if any template names
+// WithUnknownHooks returns every object that the templates write, including those that Helm then drops, if any template names
 // a hook event that is not literally a known one. Otherwise it returns nil.
-func (l *Lab) OddHooks(conditions manifest.Conditions) []manifest.Manifest {
+func (l *Lab) WithUnknownHooks(conditions manifest.Conditions) []manifest.Manifest {
 	loaded, err := l.release.Chart.Helm()
 	if err != nil {
 		return nil

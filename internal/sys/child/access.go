@@ -33,8 +33,8 @@ func (a Access) RESTConfig() *rest.Config {
 	}
 }
 
-// Bears reports whether a request carries the bearer token.
-func Bears(r *http.Request, token string) bool {
+// HasBearerToken reports whether a request carries the bearer token.
+func HasBearerToken(r *http.Request, token string) bool {
 	header := r.Header.Get("Authorization")
 	return subtle.ConstantTimeCompare([]byte(header), []byte("Bearer "+token)) == 1
 }
@@ -50,13 +50,13 @@ func (a Access) Kubeconfig(namespace string) clientcmdapi.Config {
 	}
 }
 
-// Guard returns a context that ends if the child exits. Its cause is then the error from Death.
+// Guard returns a context that ends if the child exits. Its cause is then the error from ExitError.
 func (p *Process) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		select {
 		case <-p.exited:
-			cancel(p.Death())
+			cancel(p.ExitError())
 		case <-ctx.Done():
 		}
 	}()

@@ -77,7 +77,7 @@ func (p *Process) Explain(ctx context.Context, err error) error {
 
 	select {
 	case <-p.exited:
-		return p.Death()
+		return p.ExitError()
 	case <-time.After(time.Second):
 		return err
 	}

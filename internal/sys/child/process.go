@@ -178,8 +178,8 @@ func (p *Process) Stop() {
 	})
 }
 
-// Death describes how a child that has exited ended, with the end of its log.
-func (p *Process) Death() error {
+// ExitError describes how a child that has exited ended, with the end of its log.
+func (p *Process) ExitError() error {
 	log, _ := os.ReadFile(filepath.Join(p.dir, "log"))
 	text := string(log)
 

@@ -55,7 +55,7 @@ func (s *Self) Answer(calls *http.ServeMux) error {
 	server := &http.Server{
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !Bears(r, s.Credentials.ObserverToken) {
+			if !HasBearerToken(r, s.Credentials.ObserverToken) {
 				w.WriteHeader(http.StatusUnauthorized)
 				return
 			}

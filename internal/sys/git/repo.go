@@ -22,8 +22,8 @@ type Repo struct {
 	environment []string
 }
 
-// Around returns the repository that holds a path, or nil.
-func Around(path string) *Repo {
+// Enclosing returns the repository that holds a path, or nil.
+func Enclosing(path string) *Repo {
 	dir := Resolved(path)
 	for {
 		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {

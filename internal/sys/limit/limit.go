@@ -23,13 +23,15 @@ const (
 	renderMemory = 1 << 30
 )
 
-// Words are part of the message of every Error. They identify such an error after it has been turned into text.
-const Words = "is past a limit of rehearse's"
+// ErrorMarker are part of the message of every Error. They identify such an error after it has been turned into text.
+const ErrorMarker = "is past a limit of rehearse's"
 
 // Error says that an input asks for too much.
 type Error struct{ What, Limit, Remedy string }
 
-func (e Error) Error() string { return fmt.Sprintf("%s %s, %s. %s", e.What, Words, e.Limit, e.Remedy) }
+func (e Error) Error() string {
+	return fmt.Sprintf("%s %s, %s. %s", e.What, ErrorMarker, e.Limit, e.Remedy)
+}
 
 // Depth refuses data that is nested too deeply.
 func Depth(what string, value any) error {
@@ -63,8 +65,8 @@ func deeper(value any, levels int) bool {
 
 var ranAway atomic.Bool
 
-// RanAway reports whether a render has been given up. Nothing can stop a template, so the process must end soon.
-func RanAway() bool { return ranAway.Load() }
+// RenderAbandoned reports whether a render has been given up. Nothing can stop a template, so the process must end soon.
+func RenderAbandoned() bool { return ranAway.Load() }
 
 // Render returns a context that ends, with an Error as its cause, if this process works for too long or takes too
 // much more memory. The time limit counts processor time, so a busy machine does not cause a refusal.

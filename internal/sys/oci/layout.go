@@ -39,12 +39,12 @@ func (l layout) Push(a *Artifact) error {
 	}
 	for _, blob := range [][]byte{a.Config, a.Layer, a.Manifest} {
 		path := l.path("blobs", "sha256", strings.TrimPrefix(Digest(blob), "sha256:"))
-		if err := userfile.WriteWhole(path, blob, 0o644); err != nil {
+		if err := userfile.WriteAtomic(path, blob, 0o644); err != nil {
 			return err
 		}
 	}
 
-	if err := userfile.WriteWhole(l.path("oci-layout"), []byte(`{"imageLayoutVersion": "1.0.0"}`), 0o644); err != nil {
+	if err := userfile.WriteAtomic(l.path("oci-layout"), []byte(`{"imageLayoutVersion": "1.0.0"}`), 0o644); err != nil {
 		return err
 	}
 
@@ -84,7 +84,7 @@ func (l layout) Tag(manifest []byte, tag string) error {
 	if err != nil {
 		return err
 	}
-	return userfile.WriteWhole(l.path("index.json"), text, 0o644)
+	return userfile.WriteAtomic(l.path("index.json"), text, 0o644)
 }
 
 func (l layout) index() (*v1.IndexManifest, error) {

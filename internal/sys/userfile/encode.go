@@ -35,9 +35,9 @@ func YAML(value any) ([]byte, error) {
 	return yaml.JSONToYAML(EscapeJSON(text))
 }
 
-// HasAppendix reports whether anything but comments and empty documents follows the first YAML document.
+// HasMoreDocuments reports whether anything but comments and empty documents follows the first YAML document.
 // That matters because Unmarshal reads only the first document, while other programs read them all.
-func HasAppendix(text []byte) bool {
+func HasMoreDocuments(text []byte) bool {
 	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
 	var first yamlv3.Node
 	if decoder.Decode(&first) != nil {

@@ -14,8 +14,8 @@ const partialPrefix = ".writing-"
 
 var partialName = regexp.MustCompile(`^` + regexp.QuoteMeta(partialPrefix) + `\d+$`)
 
-// WriteWhole replaces a file in one step, so that no reader ever sees a part of it.
-func WriteWhole(path string, content []byte, mode fs.FileMode) error {
+// WriteAtomic replaces a file in one step, so that no reader ever sees a part of it.
+func WriteAtomic(path string, content []byte, mode fs.FileMode) error {
 	if err := writeAndRename(path, content, mode); err != nil {
 		return fmt.Errorf("cannot write %s: %w. Check the folder's permissions and free space", path, err)
 	}
@@ -70,7 +70,7 @@ func CheckReplaceable(path string, isOurs func(text []byte) bool) error {
 	return fmt.Errorf("%s exists, and rehearse did not write it. Move it away, or write somewhere else", path)
 }
 
-// RemovePartial removes what a killed WriteWhole has left in a folder. The caller holds the Lock.
+// RemovePartial removes what a killed WriteAtomic has left in a folder. The caller holds the Lock.
 func RemovePartial(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
