@@ -1,5 +1,5 @@
-// Package house holds the rules of the codebase itself: which package may import which, and that
-// generated files are current.
+// Package house holds the rules of the codebase itself: which package may import which, that the seams hold, that each
+// rule is tested, that generated files are current, and that dependencies are as we take them to be.
 package house
 
 import (

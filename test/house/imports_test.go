@@ -2,7 +2,8 @@ package house
 
 import (
 	"go/build"
-	"os"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,105 +11,119 @@ import (
 
 const internal = "github.com/rehearse/rehearse/internal/"
 
-// layers lists every package, lowest first. One may import only those in earlier rows.
-var layers = [][]string{
-	{"buildinfo", "cache", "gitrepo", "limit", "object", "progress", "selfsign", "userfile"},
-	{"child", "manifest", "redact", "registry", "workload"},
-	{"argocd", "chart", "cluster", "facts", "overlay", "snapshot"},
-	{"bundle", "delivery", "generate", "inputs", "simulate", "source"},
-	{"compare", "controlplane", "finding", "platform", "serve", "standin"},
-	{"argoserver", "diagnose", "experiment", "images", "observe", "receipt", "waiver"},
-	{"confighub", "live", "pack", "report", "verify"},
-	{"borrow", "kind"},
-	{"leg"},
-	{"export", "publish", "rehearsal"},
-	{"affected", "deploy", "suite"},
-	{"annotate", "walk"},
-	{"status"},
-	{"cli"},
+// layers lists the folders under internal/, highest first. A package may import from its own row and from later ones.
+// docs/architecture.md has the same table.
+var layers = []string{
+	"cli",
+	"job",
+	"leg",
+	"embedded",
+	"cluster",
+	"gitops",
+	"render",
+	"receipt",
+	"render/bundle", // a stored format, which reports show
+	"diagnose",
+	"model",
+	"sys",
 }
 
-// onlyIn keeps the heavy and the impure dependencies in their places.
+// onlyIn keeps the heavy and the impure dependencies in their places, and each sort of cluster and each installer
+// behind its list.
 var onlyIn = map[string][]string{
-	"k8s.io/kubernetes":                         {"controlplane"},
-	"github.com/argoproj/argo-cd/v3/controller": {"argoserver"},
-	"github.com/argoproj": {
-		"affected",
-		"annotate",
-		"argoserver",
-		"argocd",
-		"generate",
-		"inputs",
-		"leg",
-		"platform",
-		"publish",
-		"serve",
-		"source",
-		"status",
-		"suite",
-		"walk",
-	},
-	"helm.sh/helm": {"chart", "experiment", "inputs", "leg", "rehearsal", "source"},
-	"k8s.io/client-go": {
-		"child",
-		"cluster",
-		"controlplane",
-		"simulate",
-		"argoserver",
-		"argocd",
-		"generate",
-		"observe",
-		"leg",
-		"live",
-		"rehearsal",
-		"borrow",
-		"kind",
-	},
-	"sigs.k8s.io/kind":        {"kind"},
-	internal + "controlplane": {"argoserver"},
-	internal + "argoserver":   {},
-	internal + "cluster":      {"controlplane", "simulate", "observe", "leg", "rehearsal", "borrow"},
-	internal + "chart": {
-		"experiment",
-		"generate",
-		"leg",
-		"platform",
-		"publish",
-		"rehearsal",
-		"source",
-		"suite",
-		"walk",
-		"cli",
-	},
+	"k8s.io/kubernetes":                         {"embedded/controlplane"},
+	"github.com/argoproj/argo-cd/v3/controller": {"embedded/argocd"},
+	"github.com/argoproj":                       {"embedded/argocd", "gitops", "leg/argocd", "job"},
+	"helm.sh/helm":                              {"render", "gitops", "leg/helm", "job/run"},
+	"k8s.io/client-go":                          {"sys/child", "gitops", "cluster", "embedded", "leg", "job/up"},
+	"sigs.k8s.io/kind":                          {"cluster/kind"},
+
+	internal + "embedded": {"embedded"},
+
+	// The up command is about the embedded cluster alone.
+	internal + "cluster/embedded": {"cluster", "embedded", "job/up"},
+	internal + "cluster/existing": {"cluster"},
+	internal + "cluster/kind":     {"cluster"},
+
+	internal + "leg/helm":    {"leg"},
+	internal + "leg/kubectl": {"leg", "job/apply"},
+
+	internal + "diagnose/ruletest": {},
 }
 
+// isUnder reports whether a path is a folder, or in it.
+func isUnder(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }
+
+// layerOf is the row of the deepest folder that holds a package, or -1.
 func layerOf(name string) int {
-	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, name) })
+	row := -1
+	for i, folder := range layers {
+		if isUnder(name, folder) && (row < 0 || len(folder) > len(layers[row])) {
+			row = i
+		}
+	}
+	return row
+}
+
+// ourPackages has each package under internal/, by its path there.
+func ourPackages(t *testing.T) map[string]*build.Package {
+	t.Helper()
+
+	const root = "../../internal/"
+	packages := map[string]*build.Package{}
+
+	err := filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		if entry.Name() == "testdata" {
+			return fs.SkipDir
+		}
+
+		if sources, _ := filepath.Glob(filepath.Join(dir, "*.go")); len(sources) > 0 {
+			packages[strings.TrimPrefix(dir, root)], err = build.ImportDir(dir, 0)
+		}
+		return err
+	})
+	if err != nil || len(packages) == 0 {
+		t.Fatal("cannot list the packages: ", err)
+	}
+	return packages
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	entries, err := os.ReadDir("../../internal")
-	if err != nil {
-		t.Fatal(err)
-	}
-
-	for _, entry := range entries {
-		name := entry.Name()
-		pkg, err := build.ImportDir("../../internal/"+name, 0)
-		if err != nil || layerOf(name) < 0 || pkg.Doc == "" {
-			t.Errorf("%s needs a row in layers and a package comment (%v)", name, err)
+	for name, pkg := range ourPackages(t) {
+		if layerOf(name) < 0 {
+			t.Errorf("%s is in none of the layers", name)
 			continue
 		}
 
 		for _, path := range pkg.Imports {
-			if other, ours := strings.CutPrefix(path, internal); ours && layerOf(other) >= layerOf(name) {
-				t.Errorf("%s imports %s, which is not below it", name, other)
+			if other, isOurs := strings.CutPrefix(path, internal); isOurs && layerOf(other) < layerOf(name) {
+				t.Errorf("%s imports %s, which is above it", name, other)
 			}
-			for prefix, allowed := range onlyIn {
-				if (path == prefix || strings.HasPrefix(path, prefix+"/")) && !slices.Contains(allowed, name) {
+		}
+	}
+}
+
+func TestDependenciesStayInTheirPlaces(t *testing.T) {
+	for name, pkg := range ourPackages(t) {
+		holdsIt := func(folder string) bool { return isUnder(name, folder) }
+
+		for _, path := range pkg.Imports {
+			for dependency, places := range onlyIn {
+				if isUnder(path, dependency) && !slices.ContainsFunc(places, holdsIt) {
 					t.Errorf("%s may not import %s", name, path)
 				}
 			}
+		}
+	}
+}
+
+func TestEachPackageSaysWhatItHolds(t *testing.T) {
+	for name, pkg := range ourPackages(t) {
+		if !strings.HasPrefix(pkg.Doc, "Package "+pkg.Name+" ") {
+			t.Errorf("%s has no package comment", name)
 		}
 	}
 }
