@@ -74,7 +74,7 @@ func (p Poll) Run(ctx context.Context) (Outcome, error) {
 			return Outcome{Now: now}, err
 		}
 
-		seen = seen.update(pending)
+		seen = p.update(seen, pending)
 		lasted := p.hasLasted(pending, seen)
 		isOver := lasted || p.Deadline.HasPassed()
 
@@ -98,36 +98,37 @@ func (p Poll) Run(ctx context.Context) (Outcome, error) {
 }
 
 func (p Poll) hasLasted(pending []diagnose.Wait, seen firstSeen) bool {
-	lasts := func(w diagnose.Wait) bool { return seen.age(w) >= w.Patience }
+	age := func(w diagnose.Wait) time.Duration { return time.Since(seen[p.identity(w)]) }
+	lasts := func(w diagnose.Wait) bool { return age(w) >= w.Patience }
 	if p.EndsAtFirstCause {
 		return slices.ContainsFunc(pending, lasts)
 	}
 
 	// What is still unready a while after a blocking cause has lasted most likely waits for that cause.
-	decides := func(w diagnose.Wait) bool { return w.Blocks && seen.age(w) >= w.Patience+rules.AWhile }
+	decides := func(w diagnose.Wait) bool { return w.Blocks && age(w) >= w.Patience+rules.AWhile }
 	isYoung := func(w diagnose.Wait) bool { return !lasts(w) }
 	return slices.ContainsFunc(pending, decides) || !slices.ContainsFunc(pending, isYoung)
 }
 
 // firstSeen says since when each cause has been there without a break.
-type firstSeen map[cause]time.Time
+type firstSeen map[diagnose.Wait]time.Time
 
-type cause struct {
-	object object.Key
-	name   string
+// identity tells causes apart. One whose patience changes starts anew, so that a passing message cannot end a long
+// wait. That does not hold for a user who wants to hear of it at once.
+func (p Poll) identity(w diagnose.Wait) diagnose.Wait {
+	if p.EndsAtFirstCause {
+		return diagnose.Wait{Object: w.Object, Cause: w.Cause}
+	}
+	return w
 }
 
-func causeOf(w diagnose.Wait) cause { return cause{w.Object, w.Cause} }
-
-func (s firstSeen) update(pending []diagnose.Wait) firstSeen {
+func (p Poll) update(seen firstSeen, pending []diagnose.Wait) firstSeen {
 	next := firstSeen{}
 	for _, w := range pending {
-		next[causeOf(w)] = cmp.Or(s[causeOf(w)], time.Now())
+		next[p.identity(w)] = cmp.Or(seen[p.identity(w)], time.Now())
 	}
 	return next
 }
-
-func (s firstSeen) age(w diagnose.Wait) time.Duration { return time.Since(s[causeOf(w)]) }
 
 func (s firstSeen) youngest() time.Duration {
 	age := rules.Endlessly

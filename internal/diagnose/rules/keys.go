@@ -17,7 +17,7 @@ import (
 
 // walkMappings visits each mapping of an item's document, with the keys and the values that it is written with.
 func walkMappings(v View, item delivery.Item, visit func(path object.Path, keys, values []*yaml.Node)) {
-	if item.File == "" || followsInList(v, item) {
+	if item.File == "" {
 		return
 	}
 
@@ -40,15 +40,21 @@ func walkMappings(v View, item delivery.Item, visit func(path object.Path, keys,
 	})
 }
 
-// followsInList reports whether an item shares its document with a delivered one before it.
-func followsInList(v View, item delivery.Item) bool {
-	position := v.Position(item.Key())
-	if !item.InList || position == 0 {
-		return false
-	}
+// eachDocument is eachText for a check of a whole document. The items of a List share one, so only the first of them
+// is checked.
+func eachDocument(check func(View, delivery.Item) []Finding) func(View) []Finding {
+	return func(v View) []Finding {
+		last := ""
 
-	before := v.Items[position-1]
-	return before.Text == item.Text && before.Delivered() && hasTextToCheck(before)
+		return eachText(func(v View, item delivery.Item) []Finding {
+			if item.Text == last {
+				return nil
+			}
+
+			last = item.Text
+			return check(v, item)
+		})(v)
+	}
 }
 
 func orTop(path object.Path) string {
@@ -65,7 +71,7 @@ var SpellingChanged = define(Rule{
 	Meaning: "YAML reads an unquoted `Off`, `NO`, `1.10` or `0755` as a boolean or a number, so the cluster gets " +
 		"`false`, `1.1` or `493` in a key or in text, and nothing refuses that.",
 	Remedy: "Put it in quotes.",
-	Check:  eachText(booleanKeys),
+	Check:  eachDocument(booleanKeys),
 })
 
 func booleanKeys(v View, item delivery.Item) (found []Finding) {
@@ -115,7 +121,7 @@ var DuplicateYAMLKey = define(Rule{
 	Meaning: "A map gives one key twice, and the later value wins without a warning. It is `blocked` if the object " +
 		"is then refused, and a `note` if both values are the same.",
 	Remedy: "Give the key once.",
-	Check:  eachText(duplicateKeys),
+	Check:  eachDocument(duplicateKeys),
 })
 
 func duplicateKeys(v View, item delivery.Item) (found []Finding) {

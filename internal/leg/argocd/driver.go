@@ -25,8 +25,9 @@ type driver struct {
 
 	// place puts Argo CD's render into the record. It is nil if the record has the render already.
 	place func(render argo.Render)
-	// actsAsPerson is true if the driver also starts the syncs that an Application leaves to a person.
-	actsAsPerson bool
+	// inSet is true for one of a walk's Applications. Others change its cluster, so it may get several attempts in a
+	// phase, and the walk decides when to go past a failed sync. It may also leave its syncs to a person.
+	inSet bool
 	// rendersAgain is true if a new API on the cluster can change the render.
 	rendersAgain bool
 
@@ -57,14 +58,7 @@ func (d *driver) begin(record *delivery.Record, refreshesHard bool) {
 // deliver plays a whole phase of an Application that has its cluster to itself.
 func (d *driver) deliver(ctx context.Context, record *delivery.Record, refreshesHard bool) error {
 	d.begin(record, refreshesHard)
-	if err := d.attempt(ctx); err != nil {
-		return err
-	}
-
-	if hasFailed(d.outcome) && len(record.Refusals) > 0 {
-		return d.goOn(ctx)
-	}
-	return nil
+	return d.attempt(ctx)
 }
 
 func hasFailed(outcome *v1alpha1.OperationState) bool {
@@ -93,7 +87,7 @@ func (d *driver) attempt(ctx context.Context) error {
 		return err
 	}
 
-	if !isDue && !d.lagsBehind(now) {
+	if !isDue && d.isCurrent(now) {
 		d.seen = now
 		return d.recordStatus(ctx)
 	}
@@ -106,7 +100,21 @@ func (d *driver) attempt(ctx context.Context) error {
 			return err
 		}
 	}
+
+	if !d.inSet && hasFailed(d.outcome) && len(d.record.Refusals) > 0 {
+		return d.goOn(ctx)
+	}
 	return d.recordOnceCaughtUp(ctx)
+}
+
+// isCurrent reports whether the last comparison still holds, if no sync follows it.
+func (d *driver) isCurrent(now *snapshot.Snapshot) bool {
+	if d.inSet {
+		return !d.lagsBehind(now)
+	}
+
+	// In any other phase a staged Secret may let pods start.
+	return d.record.Phase == delivery.Resync || d.record.RenderError != ""
 }
 
 func (d *driver) compare(ctx context.Context, hard bool) (err error) {
@@ -122,9 +130,9 @@ func (d *driver) requestSync(ctx context.Context, wasHalted bool) (isDue bool, o
 	app := d.state.App
 	status := app.Status.Sync.Status
 
-	hasSynced := d.outcome != nil || d.record.Phase == delivery.Resync
-	awaitsPerson := wasHalted || (!hasSynced && status == v1alpha1.SyncStatusCodeOutOfSync)
-	mayHeal := hasSynced && d.heals < mostHeals && app.Spec.SyncPolicy.Automated.GetSelfHeal()
+	isResync := d.record.Phase == delivery.Resync
+	awaitsPerson := wasHalted || (d.outcome == nil && !isResync && status == v1alpha1.SyncStatusCodeOutOfSync)
+	mayHeal := (isResync || d.inSet) && d.heals < mostHeals && app.Spec.SyncPolicy.Automated.GetSelfHeal()
 
 	switch {
 	case d.record.RenderError != "" || status == v1alpha1.SyncStatusCodeUnknown || wouldPruneAll(app):
@@ -133,7 +141,7 @@ func (d *driver) requestSync(ctx context.Context, wasHalted bool) (isDue bool, o
 	case app.Operation != nil:
 		return true, nil, nil
 
-	case d.actsAsPerson && awaitsPerson:
+	case d.inSet && awaitsPerson:
 		return true, nil, d.hub.Sync(ctx, d.name, nil)
 
 	case mayHeal && len(outOfSync(app)) > 0:

@@ -29,7 +29,7 @@ type Member struct {
 
 // NewMember joins a stage. name is the Application's in Argo CD.
 func NewMember(s *stage.Stage, hub *argo.Hub, name string) *Member {
-	return &Member{driver: driver{hub: hub, stage: s, name: name, actsAsPerson: true}}
+	return &Member{driver: driver{hub: hub, stage: s, name: name, inSet: true}}
 }
 
 // Version is what a walk knows of an Application before Argo CD renders it.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,19 +63,28 @@ type Refusal struct {
 	Detail string
 }
 
-// Of reports whether an error is a no to an object. Any other error must never become a finding.
+// Of reports whether an installer's error is a no to an object. Any other error must never become a finding.
 func Of(err error) (Refusal, bool) {
 	if err == nil || isBroken(err) {
 		return Refusal{}, false
 	}
 
-	r := FromText(err.Error())
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return OfAnswer(err)
+	}
+	return FromText(err.Error()), true // the installer itself has said no
+}
+
+// OfAnswer is Of for a request that we have sent ourselves, where only the API server can say no.
+func OfAnswer(err error) (Refusal, bool) {
 	answer, answered := errors.AsType[*apierrors.StatusError](err)
-	if !answered {
-		return r, true // the installer itself has said no
+	if !answered || IsOutage(err) {
+		return Refusal{}, false
 	}
 
+	r := FromText(err.Error())
 	status := answer.Status()
+
 	isKnown := r.Reason != Other || isDenial.MatchString(r.Whole) || blamesObject.MatchString(r.Whole)
 	if status.Code >= http.StatusInternalServerError && !isKnown {
 		return Refusal{}, false
@@ -82,14 +92,6 @@ func Of(err error) (Refusal, bool) {
 
 	r.takeStatus(status)
 	return r, true
-}
-
-// OfAnswer is Of for a request that we have sent ourselves, where only the API server can say no.
-func OfAnswer(err error) (Refusal, bool) {
-	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered {
-		return Refusal{}, false
-	}
-	return Of(err)
 }
 
 // Is reports whether an error is a no to an object.
@@ -104,14 +106,22 @@ func isBroken(err error) bool {
 	}
 
 	_, isNetwork := errors.AsType[net.Error](err)
-	return isNetwork || IsOutage(err) || IsOutageText(err.Error())
+	return isNetwork || IsOutageText(err.Error())
 }
 
-// blamesObject matches what the API server answers with 500 although the object is at fault. Server-side apply,
-// conversion and etcd give no better code.
-var blamesObject = regexp.MustCompile(`webhook|too large|larger than max|resourceVersion should not be set` +
-	`|failed to (create|convert|merge|prune|allocate|update object|compare|build|decode)` +
-	`|unable to (parse|decode|convert)|error decoding|illegal base64|quantities must|invalid object type|no kind `)
+// blamesObject matches what the API server answers with 500 although the object is at fault.
+var blamesObject = regexp.MustCompile(strings.Join([]string{
+	// Server-side apply, decoding and conversion.
+	`failed to (create|convert|merge|prune|update object|compare|build|decode)`, `unable to (parse|decode|convert)`,
+	`error decoding`, `illegal base64`, `quantities must`, `invalid object type`, `no kind `,
+	// A strategic merge patch.
+	`order in patch list`, `merge key`, `but received a`, `list element types`, `unknown patch type`,
+	// Admission.
+	`webhook`, `operation does not apply`, `pod tolerations`, `unsupported role reference`,
+	// Storage, and the allocation of addresses and ports.
+	`too large`, `larger than max`, `resourceVersion should not be set`, `strconv\.Parse`,
+	`failed to allocate`, `duplicate nodePort`,
+}, "|"))
 
 // takeStatus prefers what the API server says in fields to what it says in words.
 func (r *Refusal) takeStatus(status metav1.Status) {

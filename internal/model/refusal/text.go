@@ -26,9 +26,9 @@ var wordings = []wording{
 	worded(NotOurs, NotOursWords+`: (?P<detail>[^.]*(\.\w[^.]*)*)`),
 	byProject,
 	worded(MissingNamespace, `namespaces "(?P<name>[^"]+)" not found`),
+	worded(WebhookDown, `failed calling webhook "(?P<name>[^"]+)"`), // it may quote the words of a missing kind
 	worded(MissingKind, `no matches for kind`, `failed to discover server resources`,
 		`Kubernetes API could not find`, `could not find the requested resource`, `"" not found`),
-	worded(WebhookDown, `failed calling webhook "(?P<name>[^"]+)"`),
 	worded(MissingAccount, `serviceaccount "(?P<name>[^"]+)" not found`),
 	worded(ReleaseTooLarge, `sh\.helm\.release\.v1`),
 	worded(AnnotationsTooLarge, `metadata\.annotations: Too long`),
