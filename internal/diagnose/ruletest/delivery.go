@@ -2,13 +2,16 @@ package ruletest
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -19,6 +22,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // Delivery describes one leg in one phase. Each text is YAML documents. An object that names no namespace is put in
@@ -44,6 +48,15 @@ type Delivery struct {
 	Roles map[string]delivery.Role
 	// Refused has the API server's words for each item that it refused, by the item's name.
 	Refused map[string]string
+	// PodsRefused has the API server's words for each item whose pods it refuses, by the item's name.
+	PodsRefused map[string]string
+	// Started names the workloads whose pods have started. They have the permissions that the cluster's roles give.
+	Started []string
+	// Awaited names the items for which the installer would wait for ever.
+	Awaited []string
+	// DryRun is true if the render was only offered to the cluster, which then holds none of it, but serves
+	// its built-in kinds.
+	DryRun bool
 	// Previous is the phase before.
 	Previous *Delivery
 }
@@ -61,7 +74,7 @@ func (d Delivery) Record(t *testing.T) *delivery.Record {
 	given, _ := facts.Builtin("kind")
 	had := slices.Concat(given.Objects("v1.37.0"), Objects(t, d.Had))
 
-	record := &delivery.Record{Phase: cmp.Or(d.Phase, delivery.Install)}
+	record := &delivery.Record{Phase: cmp.Or(d.Phase, delivery.Install), DryRun: d.DryRun}
 	record.Setting = delivery.Setting{
 		Leg:       cmp.Or(d.Leg, legs.Apply),
 		Cluster:   clusters.Traits{RunsContainers: d.Real},
@@ -77,20 +90,83 @@ func (d Delivery) Record(t *testing.T) *delivery.Record {
 		record.Before = record.Previous.After
 	}
 
-	record.Place(parse(t, d.Render), func(m manifest.Manifest) delivery.Role { return d.Roles[m.Key().Name] })
+	builtIn := builtInKinds(Objects(t, d.Render))
+	record.SetItems(d.items(t, builtIn, record.Before.Kinds))
 
 	var held []*object.Object
 	for _, item := range record.Items {
 		name := item.Key().Name
 		if words, refused := d.Refused[name]; refused {
 			record.Refuse(item.Ref(), refusal.FromText(words))
-		} else if item.Delivered() && !slices.Contains(d.Gone, name) {
+		} else if item.Delivered() && !d.DryRun && !slices.Contains(d.Gone, name) {
 			held = append(held, item.Object)
 		}
 	}
 
 	record.After = Snapshot(slices.Concat(had, held, Objects(t, d.Live)))
+	if d.DryRun {
+		maps.Copy(builtIn, record.After.Kinds)
+		record.After.Kinds = builtIn
+	}
+
+	d.addPods(record)
+	d.addStall(record)
 	return record
+}
+
+// builtInKinds are those of the objects' kinds that need no CRD.
+func builtInKinds(objects []*object.Object) snapshot.Kinds {
+	kinds := Snapshot(objects).Kinds
+	maps.DeleteFunc(kinds, func(_ schema.GroupKind, kind snapshot.Kind) bool { return kind.Custom })
+	return kinds
+}
+
+// items places the render. A real cluster knows the scope of a built-in kind even if it holds no object of it.
+func (d Delivery) items(t *testing.T, builtIn, held snapshot.Kinds) (items []delivery.Item) {
+	t.Helper()
+
+	known := maps.Clone(builtIn)
+	maps.Copy(known, held)
+
+	for _, m := range manifest.Place(parse(t, d.Render), Namespace, known.Namespaced) {
+		items = append(items, delivery.Item{Manifest: m, Role: d.Roles[m.Key().Name]})
+	}
+	return items
+}
+
+// addPods says what became of the pods of each rendered workload.
+func (d Delivery) addPods(record *delivery.Record) {
+	now := record.After
+
+	for _, item := range record.Items {
+		key := item.Key()
+		template := workload.TemplateOf(item.Object)
+		if template == nil {
+			continue
+		}
+
+		if words, refused := d.PodsRefused[key.Name]; refused {
+			now.PodRefusals[key] = refusal.FromText(words)
+		}
+		if slices.Contains(d.Started, key.Name) {
+			actor := assume.OnCluster(template, now)
+			actor.Running = true
+			now.Actors = append(now.Actors, actor)
+		}
+	}
+}
+
+func (d Delivery) addStall(record *delivery.Record) {
+	stall := delivery.Stall{Snapshot: record.After}
+	for _, item := range record.Items {
+		if slices.Contains(d.Awaited, item.Key().Name) {
+			stall.Waiting = append(stall.Waiting, item.Key())
+		}
+	}
+
+	if len(stall.Waiting) > 0 {
+		record.Stalls = append(record.Stalls, stall)
+	}
 }
 
 // Objects reads YAML documents.
