@@ -1,0 +1,55 @@
+package rules_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
+	"github.com/rehearse/rehearse/internal/diagnose/ruletest"
+	"github.com/rehearse/rehearse/internal/model/finding"
+)
+
+func TestMissingReferenceToAGoverningService(t *testing.T) {
+	for argument, want := range map[string]finding.Severity{
+		"org.apache.kafka.common.Serializer": finding.Note,
+		"broker-0.kafka-other:9092":          finding.Note,
+		"broker-0.kafka:9092":                finding.Watch,
+		"$(POD_NAME).kafka:9092":             finding.Watch,
+		"$HOSTNAME.kafka.shop.svc":           finding.Watch,
+	} {
+		t.Run(argument, func(t *testing.T) {
+			brokers := app{
+				kind:      "StatefulSet",
+				name:      "broker",
+				spec:      "serviceName: kafka",
+				container: fmt.Sprintf("args: [%q]", argument),
+			}.ready()
+
+			f := ruletest.Fires(t, rules.MissingReference, applied(t, brokers),
+				"StatefulSet shop/broker names Service shop/kafka, which does not exist")
+			ruletest.Weighs(t, f, want)
+
+			ruletest.Quiet(t, rules.MissingReference, applied(t, brokers, named("Service", "kafka")))
+		})
+	}
+}
+
+const admissionPolicy = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: limits}
+`
+
+const admissionPolicyBinding = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: everywhere}
+spec: {policyName: limits}
+`
+
+func TestMissingReferenceToAPolicy(t *testing.T) {
+	ruletest.Fires(t, rules.MissingReference, applied(t, admissionPolicyBinding),
+		"ValidatingAdmissionPolicyBinding everywhere names ValidatingAdmissionPolicy limits")
+
+	ruletest.Quiet(t, rules.MissingReference, applied(t, admissionPolicyBinding, admissionPolicy))
+}
