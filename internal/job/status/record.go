@@ -23,6 +23,7 @@ import (
 // recordOf is the record that a rehearsal would have made of an Application as it stands.
 func recordOf(a *apps.Application, now *snapshot.Snapshot) *delivery.Record {
 	record := delivery.Observe(legs.ArgoCD, a.Spec.Destination.Namespace, facts.Facts{}, now)
+
 	var items []delivery.Item
 	add := func(key object.Key, role delivery.Role) {
 		if o := now.Get(key); o != nil {
@@ -34,22 +35,20 @@ func recordOf(a *apps.Application, now *snapshot.Snapshot) *delivery.Record {
 		add(key, delivery.Ordinary)
 	}
 
-	// Until Argo CD has compared, its marks say what is the Application's.
-	for _, w := range now.Workloads() {
-		if len(a.Status.Resources) == 0 &&
-			(strings.HasPrefix(w.GetAnnotations()[common.AnnotationKeyAppInstance], a.Name+":") ||
-				(w.GetLabels()[common.LabelKeyAppInstance] == a.Name && w.GetNamespace() == record.Namespace)) {
-			add(object.KeyOf(w), delivery.Ordinary)
+	// Until Argo CD has compared, only its tracking annotation or label tells which workloads are the Application's.
+	if len(a.Status.Resources) == 0 {
+		for _, w := range now.Workloads() {
+			if isTrackedBy(w, a) {
+				add(object.KeyOf(w), delivery.Ordinary)
+			}
 		}
 	}
 
-	// A sync that failed long ago says nothing of an Application that is in sync now.
-	outcome := a.Status.OperationState
-	current := outcome != nil && outcome.SyncResult != nil && !outcome.Phase.Successful()
-	for i := 0; current && i < len(outcome.SyncResult.Resources); i++ {
-		result := outcome.SyncResult.Resources[i]
+	// A refusal in an old sync says nothing of an Application that is in sync now.
+	isSynced := a.Status.Sync.Status == v1alpha1.SyncStatusCodeSynced
+	for _, result := range unsuccessfulSyncResults(a) {
 		ref := argocd.Ref(result.Group, result.Version, result.Kind, result.Namespace, result.Name)
-		if result.Status == synccommon.ResultCodeSyncFailed && a.Status.Sync.Status != v1alpha1.SyncStatusCodeSynced {
+		if result.Status == synccommon.ResultCodeSyncFailed && !isSynced {
 			record.Refuse(ref, refusal.FromText(result.Message))
 		} else if result.HookType != "" {
 			add(ref.Key(), delivery.Hook)
@@ -57,7 +56,7 @@ func recordOf(a *apps.Application, now *snapshot.Snapshot) *delivery.Record {
 	}
 
 	record.SetItems(items)
-	argocd.ReadStatus(record, argo.State{App: a.Application}, outcome)
+	argocd.ReadStatus(record, argo.State{App: a.Application}, a.Status.OperationState)
 	record.Reconciler.Sync = cmp.Or(record.Reconciler.Sync, "Unknown")
 	record.Reconciler.Health = cmp.Or(record.Reconciler.Health, "Unknown")
 	return record
@@ -71,4 +70,20 @@ func ownKeys(a *apps.Application) (keys []object.Key) {
 		}
 	}
 	return keys
+}
+
+// isTrackedBy reports whether an object has Argo CD's tracking annotation or label for the Application.
+func isTrackedBy(o *object.Object, a *apps.Application) bool {
+	hasAnnotation := strings.HasPrefix(o.GetAnnotations()[common.AnnotationKeyAppInstance], a.Name+":")
+	hasLabel := o.GetLabels()[common.LabelKeyAppInstance] == a.Name
+	return hasAnnotation || (hasLabel && o.GetNamespace() == a.Spec.Destination.Namespace)
+}
+
+// unsuccessfulSyncResults returns the result for each object of the last sync, if that has failed or is under way.
+func unsuccessfulSyncResults(a *apps.Application) v1alpha1.ResourceResults {
+	outcome := a.Status.OperationState
+	if outcome == nil || outcome.SyncResult == nil || outcome.Phase.Successful() {
+		return nil
+	}
+	return outcome.SyncResult.Resources
 }

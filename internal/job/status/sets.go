@@ -9,7 +9,6 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -19,33 +18,31 @@ import (
 	"github.com/rehearse/rehearse/internal/model/refusal"
 )
 
-// failingSets reports the ApplicationSets that are in error. Their Applications stay as they were, and look well.
-// gap says if they could not be read.
-func (r Request) failingSets(
-	ctx context.Context,
-	home *read.Cluster,
-	applications []*apps.Application,
-) (found []finding.Finding, gap string, err error) {
-	sets, err := r.list(ctx, home, v1alpha1.ApplicationSetSchemaGroupVersionKind.GroupKind())
+// checkSets reads the ApplicationSets, and reports those that are in error.
+func (in *inspection) checkSets(ctx context.Context) error {
+	sets, err := in.list(ctx, v1alpha1.ApplicationSetSchemaGroupVersionKind.GroupKind())
 	if refusal.IsDeniedRead(err) {
-		return nil, fmt.Sprintf("the context %s may not list ApplicationSets, so none was checked", r.Name), nil
-	} else if err != nil {
-		return nil, "", fmt.Errorf("cannot list the ApplicationSets: %w. Check the cluster and your login", err)
+		gap := fmt.Sprintf("the context %s may not list ApplicationSets, so none was checked", in.Name)
+		in.gaps = append(in.gaps, gap)
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot list the ApplicationSets: %w. Check the cluster and your login", err)
 	}
 
+	in.findings = append(in.findings, in.failingSets(sets, in.applications)...)
+	return nil
+}
+
+// failingSets finds the ApplicationSets that are in error. Their Applications stay as they were, and so look healthy.
+// If the request names Applications, only the ApplicationSets that own one of those count.
+func (r Request) failingSets(sets []*object.Object, applications []*apps.Application) (found []finding.Finding) {
 	for _, set := range sets {
-		var owned []string
-		for _, a := range applications {
-			if a.Namespace == set.GetNamespace() &&
-				slices.ContainsFunc(a.OwnerReferences, func(owner metav1.OwnerReference) bool {
-					return owner.Kind == set.GetKind() && owner.Name == set.GetName()
-				}) {
-				owned = append(owned, label(a, applications))
-			}
-		}
+		owned := labelsOfOwned(set, applications)
+		isPicked := len(r.Names) == 0 || len(owned) > 0
 
 		why, fails := failure(set)
-		if !fails || (len(r.Names) > 0 && len(owned) == 0) {
+		if !fails || !isPicked {
 			continue
 		}
 
@@ -58,10 +55,24 @@ func (r Request) failingSets(
 				object.KeyOf(set), strings.TrimSuffix(why, ".")),
 		}))
 	}
-
-	return found, "", nil
+	return found
 }
 
+// labelsOfOwned names the Applications that an ApplicationSet owns.
+func labelsOfOwned(set *object.Object, applications []*apps.Application) (labels []string) {
+	isSet := func(owner metav1.OwnerReference) bool {
+		return owner.Kind == set.GetKind() && owner.Name == set.GetName()
+	}
+
+	for _, a := range applications {
+		if a.Namespace == set.GetNamespace() && slices.ContainsFunc(a.OwnerReferences, isSet) {
+			labels = append(labels, label(a, applications))
+		}
+	}
+	return labels
+}
+
+// failure reads from an ApplicationSet's conditions whether it is in error, and why.
 func failure(set *object.Object) (why string, fails bool) {
 	if c := object.ConditionOf(set, string(v1alpha1.ApplicationSetConditionErrorOccurred)); c.True() {
 		return c.Message, true

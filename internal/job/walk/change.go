@@ -8,34 +8,32 @@ import (
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/job/affected"
 	"github.com/rehearse/rehearse/internal/job/run"
-	"github.com/rehearse/rehearse/internal/model/delivery"
 )
 
-// change is what --changed-since has found. A nil one takes every Application, and knows no old finding.
+// change is what --changed-since has found. A nil change includes every Application, and knows no old finding.
 type change struct {
 	revision string
-	// taken holds the IDs of the Applications that take part.
-	taken map[string]bool
-	base  *plan
+	// included holds the IDs of the Applications that take part in the walk.
+	included map[string]bool
+	// base is the plan of the set at the revision.
+	base *plan
 }
 
-func (c *change) takes(n *apps.Node) bool { return c == nil || c.taken[n.ID()] }
+func (c *change) includes(n *apps.Node) bool { return c == nil || c.included[n.ID()] }
 
-func (r *walker) readChange(ctx context.Context) error {
-	surveyor, err := affected.NewSurveyor(
-		ctx,
-		r.pool,
-		affected.Request{
-			Target: run.Target{Facts: r.Facts, KubeVersion: r.KubeVersion},
-			Input:  r.Input,
-			Cache:  r.Cache,
-		},
-	)
+// readChange reads the base and the head, and finds the Applications that the change between them concerns.
+func (w *walker) readChange(ctx context.Context) error {
+	surveyor, err := affected.NewSurveyor(ctx, w.pool, affected.Request{
+		Target: run.Target{Facts: w.Facts, KubeVersion: w.KubeVersion},
+		Input:  w.Input,
+		Cache:  w.Cache,
+	})
 	if err != nil {
 		return err
 	}
 	defer surveyor.Close()
-	base, head, err := surveyor.Both(ctx, r.ChangedSince, "")
+
+	base, head, err := surveyor.Both(ctx, w.ChangedSince, "")
 	if err != nil {
 		return surveyor.Masked(err)
 	}
@@ -48,60 +46,20 @@ func (r *walker) readChange(ctx context.Context) error {
 		}
 	}
 
-	r.skipped = append(r.skipped, surveyor.Notes()...)
-	r.base = base.Version
-	r.head = head.Version
-	r.since = &change{revision: r.ChangedSince}
+	w.skipped = append(w.skipped, surveyor.Notes()...)
+	w.base = base.Version
+	w.head = head.Version
+	w.change = &change{revision: w.ChangedSince}
 	if len(changed) > 0 {
-		r.since.taken = affected.Related([]*affected.Survey{base, head}, changed)
+		w.change.included = affected.Related([]*affected.Survey{base, head}, changed)
 	}
 
-	if left := len(all) - len(r.since.taken); left > 0 {
-		r.skipped = append(
-			r.skipped,
-			fmt.Sprintf(
-				"%d of %d Applications were not walked: nothing that they read has changed since %s, and they have no dealings with one that is affected",
-				left,
-				len(all),
-				r.ChangedSince,
-			),
-		)
+	if excluded := len(all) - len(w.change.included); excluded > 0 {
+		w.skipped = append(w.skipped, fmt.Sprintf(
+			"%d of %d Applications were not walked: nothing that they read has changed since %s, "+
+				"and they have no dealings with one that is affected",
+			excluded, len(all), w.ChangedSince))
 	}
 
-	return checkDestinations(r.Destinations, slices.Concat(base.Nodes, head.Nodes))
-}
-
-// playChange takes the base through all that the head will meet, so that its findings are known, and then upgrades.
-func (r *walker) playChange(ctx context.Context, w *world) (err error) {
-	if r.since.base, err = w.plan(ctx, r.base); err != nil {
-		return fmt.Errorf("at %s: %w", r.ChangedSince, err)
-	}
-	if r.plan, err = w.plan(ctx, r.head); err != nil {
-		return err
-	}
-	if err := w.expect(ctx, r.since.base, r.plan); err != nil {
-		return err
-	}
-	if _, err := w.play(ctx, delivery.Install, r.since.base, true); err != nil {
-		return err
-	}
-
-	for _, p := range []*plan{r.since.base, r.plan} {
-		for _, phase := range []delivery.Phase{delivery.Upgrade, delivery.Resync} {
-			if r.wants(phase) && err == nil {
-				_, err = w.play(ctx, phase, p, p != r.plan)
-			}
-		}
-	}
-	return err
-}
-
-// installChange shows what an upgrade hides: pods that run on although they could not start again, and objects that
-// only the base brought.
-func (r *walker) installChange(ctx context.Context, w *world) error {
-	head, err := w.plan(ctx, r.head)
-	if err == nil {
-		_, err = w.install(ctx, head)
-	}
-	return err
+	return checkDestinations(w.Destinations, slices.Concat(base.Nodes, head.Nodes))
 }

@@ -4,276 +4,241 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
-
-	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
-	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// judge diagnoses every act on every cluster, and makes one finding of each cause.
-func (r *walker) judge(ctx context.Context) error {
+// judge diagnoses every phase on every cluster, and makes one finding of each cause.
+func (w *walker) judge(ctx context.Context) error {
+	// old are the findings that the set already had at the revision of --changed-since.
 	var old []finding.Finding
-	if r.since != nil && r.since.base != nil {
-		own := len(r.findings)
-		r.judgePlan(r.since.base)
-		old = slices.Clone(r.findings[own:])
-		r.findings = r.findings[:own]
+	if w.change != nil && w.change.base != nil {
+		old = judgePlan(w.change.base, w.head.ArgoNamespace())
+	}
+	if w.plan != nil {
+		w.findings = append(w.findings, judgePlan(w.plan, w.head.ArgoNamespace())...)
 	}
 
-	if r.plan != nil {
-		r.judgePlan(r.plan)
-	}
-
-	for _, a := range r.acts {
-		found := append(r.diagnose(a), r.images(ctx, a)...)
-		if a.base && r.since != nil {
+	for _, pr := range w.phaseRuns {
+		found := append(w.diagnosePhase(pr), w.checkImages(ctx, pr)...)
+		switch {
+		case !pr.isBase:
+			w.findings = append(w.findings, found...)
+		case w.change != nil:
 			old = append(old, found...)
-			found = nil
-		} else if a.base {
-			found = r.judgeBase(a, found)
+		default:
+			w.findings = append(w.findings, pr.baseFailures(found)...)
 		}
 
-		r.findings = append(r.findings, found...)
-		for _, check := range a.checks {
-			record := &delivery.Record{Setting: delivery.Setting{Leg: check.Leg}, Phase: a.phase}
-			record.Checks = []delivery.Check{check}
-
-			for _, f := range rules.ExecFails.Run(rules.NewView(record, nil, rules.NoLab{})) {
-				f.Destination = check.Destination
-				r.findings = append(r.findings, f)
-			}
-		}
+		w.findings = append(w.findings, pr.failedChecks()...)
 	}
 
-	if r.plan != nil && !r.wavesOrdered() &&
-		!slices.ContainsFunc(r.findings, func(f finding.Finding) bool { return f.Rule == rules.WavesIgnored.ID }) {
-		r.report(rules.WavesIgnored, delivery.Install, nil, "Nothing waited for the sync waves, so they did not order the Applications. No sync depends on them.").Severity = finding.Note
-	}
+	w.noteIgnoredWaves()
 
-	verdict := diagnose.Judge(r.findings, diagnose.Allowances{
-		Waivers: r.waivers,
-		Base:    diagnose.Base{Revision: r.ChangedSince, Found: old},
+	verdict := diagnose.Judge(w.findings, diagnose.Allowances{
+		Waivers: w.waivers,
+		Base:    diagnose.Base{Revision: w.ChangedSince, Found: old},
 	})
-	r.result = verdict.Result
-	r.findings = verdict.Findings
+	w.result = verdict.Result
+	w.findings = verdict.Findings
 
-	for i := range r.findings {
-		f := &r.findings[i]
-		if e := r.entryOf(f.Record); e != nil {
-			run.OfferFacts(&e.at.setup.Facts, f)
-			r.locate(f, e)
+	for i := range w.findings {
+		f := &w.findings[i]
+		if ar := w.runWithRecord(f.Record); ar != nil {
+			run.OfferFacts(&ar.destination.setup.Facts, f)
+			w.locate(f, ar)
 		}
 	}
 
 	return nil
 }
 
-func (r *walker) images(ctx context.Context, a *act) []finding.Finding {
-	var records []*delivery.Record
-	for _, e := range a.entries {
-		if e.record != nil && !e.removed &&
-			(a.phase == delivery.Install || (a.phase == delivery.Upgrade && r.since != nil && !a.base)) {
-			records = append(records, e.record)
-		}
-	}
-
-	found := r.Images(ctx, r.PlainHTTP, records...)
-	for i := range found {
-		e := r.entryOf(found[i].Record)
-		found[i].Applications, found[i].Destination = []string{e.label}, e.Cluster.Name
-	}
-	return found
+// setFinding completes a finding that no record shows. Its message is its cause, and its phase is the install unless
+// it names another.
+func setFinding(rule *rules.Rule, f finding.Finding) finding.Finding {
+	f.Phase = cmp.Or(f.Phase, delivery.Install)
+	f.Legs = []legs.Name{legs.ArgoCD}
+	f.Cause = f.Message
+	return rule.Complete(f)
 }
 
-func (r *walker) entryOf(record *delivery.Record) *entry {
-	for _, a := range r.acts {
-		if i := slices.IndexFunc(
-			a.entries,
-			func(e *entry) bool { return e.record == record && record != nil },
-		); i >= 0 {
-			return a.entries[i]
-		}
-	}
-	return nil
+// finding is setFinding for a finding about the Application itself.
+func (a *app) finding(rule *rules.Rule, f finding.Finding) finding.Finding {
+	f.Applications = []string{a.label}
+	f.Destination = a.Cluster.Name
+	f.Object = &object.Ref{APIVersion: a.APIVersion, Kind: a.Kind, Namespace: a.Namespace, Name: a.Name}
+	return setFinding(rule, f)
 }
 
-func (r *walker) diagnose(a *act) (all []finding.Finding) {
-	destinations := slices.SortedFunc(
-		maps.Keys(a.after),
-		func(x, y *destination) int { return strings.Compare(x.Name, y.Name) },
-	)
-	for _, d := range destinations {
+// diagnosePhase runs the rules on each cluster of a phase. It also keeps the races of the head's install.
+func (w *walker) diagnosePhase(pr *phaseRun) (all []finding.Finding) {
+	for _, d := range pr.destinations() {
 		var members []*rules.Member
-		for _, e := range a.entries {
-			if e.Cluster.Server == d.Server {
-				members = append(members, r.member(a, e, d))
+		for _, ar := range pr.appRuns {
+			if ar.Cluster.Server == d.Server {
+				members = append(members, w.ruleMember(pr, ar, d))
 			}
 		}
 
 		found, races := rules.CheckSet(members)
 		for _, f := range found {
 			f.Destination = d.Name
-			f.Message = a.realNames(f.Message)
+			f.Message = pr.withRealServers(f.Message)
 			all = append(all, f)
 		}
 
-		if !a.base && a.phase == delivery.Install {
-			r.races = append(r.races, races...)
+		if !pr.isBase && pr.phase == delivery.Install {
+			w.races = append(w.races, races...)
 		}
 	}
 
-	a.found = all
+	pr.found = all
 	return all
 }
 
-func (r *walker) member(a *act, e *entry, d *destination) *rules.Member {
+// ruleMember is an Application's run as the rules take it.
+func (w *walker) ruleMember(pr *phaseRun, ar *appRun, d *destination) *rules.Member {
 	m := &rules.Member{
-		Name:    e.label,
-		Record:  e.record,
-		Interim: e.interim,
-		Start:   a.before[d],
+		Name:    ar.label,
+		Record:  ar.record,
+		Interim: ar.interim,
+		Start:   pr.before[d],
 		Lab:     rules.NoLab{},
-		Ranks:   e.ranks(a.awaits),
+		Ranks:   ar.ranks(pr.isAwaited),
 	}
-	if e.record == nil {
+	if ar.record == nil {
 		return m
 	}
-	if !e.removed {
-		m.Lab = labs{r.subjects(e.app), e.origins}
+
+	if !ar.removed {
+		m.Lab = labs{releases: w.releasesOf(ar.app), origins: ar.origins}
 	}
 
-	m.CreatesNamespace = e.Spec.SyncPolicy != nil && e.Spec.SyncPolicy.SyncOptions.HasOption("CreateNamespace=true")
-	for _, child := range slices.Concat(e.Children, e.Loops) {
-		m.Children = append(m.Children, child.Holder)
+	policy := ar.Spec.SyncPolicy
+	m.CreatesNamespace = policy != nil && policy.SyncOptions.HasOption("CreateNamespace=true")
+	for _, n := range slices.Concat(ar.Children, ar.Loops) {
+		m.Children = append(m.Children, n.Holder)
 	}
 	return m
 }
 
-func (a *app) ranks(awaits func(*app) bool) []rules.Rank {
+// ranks gives the place among its siblings of each ancestor, from the top, and then of the Application itself.
+func (a *app) ranks(isAwaited func(*app) bool) []rules.Rank {
 	rank := rules.Rank{
 		Name:    a.label,
 		Wave:    a.StartWave(),
-		Awaited: awaits(a),
+		Awaited: isAwaited(a),
 		CouldBe: a.parent == nil || a.SetName() == "",
 	}
 	if a.parent == nil {
 		return []rules.Rank{rank}
 	}
+
 	rank.Among = a.parent.label
-	return append(a.parent.ranks(awaits), rank)
+	return append(a.parent.ranks(isAwaited), rank)
 }
 
-// wavesOrdered reports whether every Application that has a sibling in a later wave was waited for.
-func (r *walker) wavesOrdered() bool {
-	return len(r.acts) == 0 || !slices.ContainsFunc(r.plan.apps, func(a *app) bool {
-		return !r.acts[0].awaits(a) &&
-			slices.ContainsFunc(r.plan.apps, func(b *app) bool { return b.parent == a.parent && b.Wave > a.Wave })
-	})
-}
+// checkImages checks the images of an install, and with --changed-since also those of the upgrade to the head.
+func (w *walker) checkImages(ctx context.Context, pr *phaseRun) []finding.Finding {
+	isUpgradeOfChange := pr.phase == delivery.Upgrade && w.change != nil && !pr.isBase
 
-// judgeBase says only which Applications an upgrade cannot be judged for.
-func (r *walker) judgeBase(a *act, found []finding.Finding) (kept []finding.Finding) {
-	for _, e := range a.entries {
-		if e.record == nil || !e.record.Halted() {
-			continue
+	var records []*delivery.Record
+	if pr.phase == delivery.Install || isUpgradeOfChange {
+		for _, ar := range pr.filter((*appRun).isDelivered) {
+			records = append(records, ar.record)
 		}
+	}
 
-		message := fmt.Sprintf("The upgrade of %s starts from a version that does not install.", e.label)
-		if i := slices.IndexFunc(found, func(f finding.Finding) bool {
-			return f.Severity != finding.Note && slices.Contains(f.Applications, e.label)
-		}); i >= 0 {
+	found := w.Images(ctx, w.PlainHTTP, records...)
+	for i := range found {
+		ar := w.runWithRecord(found[i].Record)
+		found[i].Applications = []string{ar.label}
+		found[i].Destination = ar.Cluster.Name
+	}
+	return found
+}
+
+// runWithRecord returns the run that a record belongs to, or nil.
+func (w *walker) runWithRecord(record *delivery.Record) *appRun {
+	if record == nil {
+		return nil
+	}
+
+	hasRecord := func(ar *appRun) bool { return ar.record == record }
+	for _, pr := range w.phaseRuns {
+		if ar := pr.find(hasRecord); ar != nil {
+			return ar
+		}
+	}
+	return nil
+}
+
+// baseFailures takes the findings of the base's install, and reports only the Applications that did not install. Their
+// upgrade cannot be judged.
+func (pr *phaseRun) baseFailures(found []finding.Finding) (failures []finding.Finding) {
+	for _, ar := range pr.filter((*appRun).isHalted) {
+		message := fmt.Sprintf("The upgrade of %s starts from a version that does not install.", ar.label)
+
+		isCause := func(f finding.Finding) bool {
+			return f.Severity != finding.Note && slices.Contains(f.Applications, ar.label)
+		}
+		if i := slices.IndexFunc(found, isCause); i >= 0 {
 			message += " " + found[i].Message
 		}
 
-		f := e.finding(rules.BaseFails, delivery.Upgrade, message)
-		f.Fix = "Walk the older set alone to see why."
-		kept = append(kept, f)
+		failures = append(failures, ar.finding(rules.BaseFails, finding.Finding{
+			Phase:   delivery.Upgrade,
+			Message: message,
+			Fix:     "Walk the older set alone to see why.",
+		}))
 	}
-	return kept
+	return failures
 }
 
-// judgePlan finds what is wrong with the set itself.
-func (r *walker) judgePlan(p *plan) {
-	report := func(rule *rules.Rule, a *app, format string, args ...any) *finding.Finding {
-		return r.report(rule, delivery.Install, a, fmt.Sprintf(format, args...))
-	}
-	for _, a := range p.apps {
-		if by := a.Foreign(); by != "" {
-			report(rules.NotRehearsed, a, "The Application %s is not rehearsed: it is rendered by %s.", a.label, by).Fix = "Walk an Application whose source is the rendered files."
-		}
-		if !a.Listed && len(p.Clusters) > 0 {
-			report(
-				rules.UnknownDestination,
-				a,
-				"The destination %s is not among the clusters that Argo CD is known to have.",
-				cmp.Or(a.Spec.Destination.Name, a.Cluster.Server),
-			)
-		}
+// failedChecks reports those of the user's checks that failed in the phase.
+func (pr *phaseRun) failedChecks() (found []finding.Finding) {
+	for _, check := range pr.checks {
+		record := &delivery.Record{Setting: delivery.Setting{Leg: check.Leg}, Phase: pr.phase}
+		record.Checks = []delivery.Check{check}
 
-		for _, ancestor := range a.Loops {
-			if lineage := a.Lineage()[len(ancestor.Lineage())-1:]; ancestor != a.Node {
-				report(
-					rules.ParentCycle,
-					a,
-					"The parents form a cycle: %s → %s.",
-					strings.Join(lineage, " → "),
-					ancestor.Name,
-				)
-			}
-		}
-
-		project := argo.OpenProject(a.Spec.GetProject())
-		if i := slices.IndexFunc(
-			p.Projects,
-			func(have *v1alpha1.AppProject) bool { return have.Name == project.Name },
-		); i >= 0 {
-			project = p.Projects[i]
-		} else if len(p.Projects) == 0 &&
-			project.Name != "default" {
-			f := report(
-				rules.ProjectForbids,
-				a,
-				"The AppProject %s is not in the input, so it was taken to exist and to permit everything.",
-				project.Name,
-			)
-			f.Severity = finding.Watch
-			f.Fix = "Add the AppProject's file to the paths."
-			continue
-		}
-
-		switch {
-		case project.IsAppNamespacePermitted(a.Application.Application, r.head.ArgoNamespace()):
-		case a.parent == nil && a.Namespace == argo.Namespace: // it may name none
-		case a.parent == nil:
-			f := report(
-				rules.ProjectForbids,
-				a,
-				"The Application %s is in the namespace %s. An Argo CD in %s ignores it, unless that is among the sourceNamespaces of the project %s.",
-				a.Name,
-				a.Namespace,
-				r.head.ArgoNamespace(),
-				project.Name,
-			)
-			f.Severity = finding.Note
-			f.Fix = "Check its metadata.namespace."
-		case a.Namespace != a.parent.Namespace:
-			report(rules.ProjectForbids, a, "Argo CD ignores the Application %s: %s puts it in the namespace %s, which is neither Argo CD's own, %s, nor among the sourceNamespaces of the project %s.",
-				a.Name, a.parent.label, a.Namespace, r.head.ArgoNamespace(), project.Name).Fix = "Give it metadata.namespace: " + r.head.ArgoNamespace() + "."
+		for _, f := range rules.ExecFails.Run(rules.NewView(record, nil, rules.NoLab{})) {
+			f.Destination = check.Destination
+			found = append(found, f)
 		}
 	}
+	return found
+}
 
-	for _, set := range p.EmptyGenerators {
-		f := report(rules.NotRehearsed, nil, "The ApplicationSet %s generates no Application.", set.Name)
-		f.Object = &object.Ref{APIVersion: set.APIVersion, Kind: set.Kind, Namespace: set.Namespace, Name: set.Name}
-		f.Fix = "Check its paths and selectors. A cluster generator needs --clusters."
+// noteIgnoredWaves adds a note if the sync waves ordered nothing, and no finding says so yet.
+func (w *walker) noteIgnoredWaves() {
+	if w.plan == nil || w.wavesOrdered() || slices.ContainsFunc(w.findings, rules.WavesIgnored.Made) {
+		return
 	}
+
+	w.findings = append(w.findings, setFinding(rules.WavesIgnored, finding.Finding{
+		Severity: finding.Note,
+		Message:  "Nothing waited for the sync waves, so they did not order the Applications. No sync depends on them.",
+	}))
+}
+
+// wavesOrdered reports whether every Application that has a sibling in a later wave was waited for.
+func (w *walker) wavesOrdered() bool {
+	if len(w.phaseRuns) == 0 {
+		return true
+	}
+
+	for _, a := range w.plan.apps {
+		isLaterSibling := func(other *app) bool { return other.parent == a.parent && other.Wave > a.Wave }
+		if !w.phaseRuns[0].isAwaited(a) && slices.ContainsFunc(w.plan.apps, isLaterSibling) {
+			return false
+		}
+	}
+	return true
 }

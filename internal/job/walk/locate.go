@@ -13,39 +13,45 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// locate points a finding at the file and the line that wrote its object: in a chart by experiment, and
-// elsewhere by looking for a document of that kind and name.
-func (r *walker) locate(f *finding.Finding, e *entry) {
+// locate points a finding at the file and the line that wrote its object. In a chart it finds them by experiment.
+// In any other source it looks for a document of that kind and name.
+func (w *walker) locate(f *finding.Finding, ar *appRun) {
 	index := 0
-	rendered := false
+	isRendered := false
 	if f.Object != nil {
-		index, rendered = e.origins[f.Object.Key()]
+		index, isRendered = ar.origins[f.Object.Key()]
 	}
-	if !rendered && (f.Source == nil || len(e.pointing.Sources) > 1) {
+
+	namesFileOfOnlySource := f.Source != nil && len(ar.local.Sources) <= 1
+	if !isRendered && !namesFileOfOnlySource {
 		return
 	}
 
-	local := e.pointing.Sources[index]
+	local := ar.local.Sources[index]
+	release := w.releasesOf(ar.app)[index]
 	place := cmp.Or(f.Source, &finding.Source{})
-	if s := r.subjects(e.app)[index]; rendered && s == nil {
+
+	switch {
+	case isRendered && release == nil:
 		place.File, place.Line = findDocument(filepath.Join(local.Root, local.Path), f.Object.Key(), f.Path)
-	} else if rendered && f.Severity != finding.Note {
-		s.Lab.Trace(f.Record.Conditions, f, place)
-		place.File = s.Release.Chart.RealPath(place.File)
+	case isRendered && f.Severity != finding.Note:
+		release.Lab.Trace(f.Record.Conditions, f, place)
+		place.File = release.Release.Chart.RealPath(place.File)
 	}
 
 	if place.File != "" {
-		place.File, f.Source = filepath.ToSlash(filepath.Join(local.Path, place.File)), place
+		place.File = filepath.ToSlash(filepath.Join(local.Path, place.File))
+		f.Source = place
 	}
 }
 
-// findDocument returns the one file under dir that defines the object, and the line of the field or of the nearest
-// around it.
+// findDocument returns the file under dir that defines an object, and the line of the field, or of the nearest field
+// that encloses it. It returns nothing unless exactly one document matches.
 func findDocument(dir string, key object.Key, field object.Path) (file string, line int) {
 	matches := 0
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || !manifest.IsFileName(name) {
-			return nil //nolint:nilerr // then there is no place to name
+			return nil //nolint:nilerr // what cannot be read gives no place to name
 		}
 
 		text, _ := userfile.Read(filepath.Join(dir, name))
@@ -55,11 +61,10 @@ func findDocument(dir string, key object.Key, field object.Path) (file string, l
 
 		for _, document := range manifest.Split(string(text)) {
 			parsed, _ := manifest.Parse(name, document.Text)
-			if len(parsed) == 1 && parsed[0].Key().Kind == key.Kind && parsed[0].Key().Name == key.Name &&
-				cmp.Or(parsed[0].Key().Namespace, key.Namespace) == key.Namespace {
+			if len(parsed) == 1 && defines(parsed[0].Key(), key) {
 				file = name
 				line = document.LineOf(field)
-				matches = matches + 1
+				matches++
 			}
 		}
 		return nil
@@ -69,4 +74,10 @@ func findDocument(dir string, key object.Key, field object.Path) (file string, l
 		return "", 0
 	}
 	return file, line
+}
+
+// defines reports whether a document with the key written gives the object. The document may leave out the namespace.
+func defines(written, key object.Key) bool {
+	inNamespace := written.Namespace == "" || written.Namespace == key.Namespace
+	return written.Kind == key.Kind && written.Name == key.Name && inNamespace
 }

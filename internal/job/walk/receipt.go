@@ -2,7 +2,6 @@ package walk
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -11,12 +10,10 @@ import (
 	"github.com/argoproj/argo-cd/v3/util/git"
 
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
-	"github.com/rehearse/rehearse/internal/gitops/argo"
-	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -24,349 +21,219 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-func (r *walker) outcome() (_ *Outcome, err error) {
+// outcome makes the receipt of a walk that has been judged.
+func (w *walker) outcome() (_ *Outcome, err error) {
 	spec := receipt.WalkSpec{
-		Result:       r.result,
-		Cluster:      r.ClusterName(),
-		Context:      r.Context.Name,
-		Checks:       run.MaskedChecks(r.checks(), r.secrets),
-		Versions:     run.Versions(r.setup.KubeVersion),
-		Inputs:       r.recordInputs(),
-		Command:      run.MaskCommand(r.Command, r.secrets),
-		WavesOrdered: r.wavesOrdered(),
-		Races:        append([]finding.Race{}, r.races...),
-		Findings:     diagnose.Masked(r.findings, r.secrets),
-		Destinations: []receipt.Destination{},
+		Result:       w.result,
+		Cluster:      w.ClusterName(),
+		Context:      w.Context.Name,
+		Checks:       run.MaskedChecks(w.allChecks(), w.secrets),
+		Versions:     run.Versions(w.setup.KubeVersion),
+		Inputs:       w.recordInputs(),
+		Command:      run.MaskCommand(w.Command, w.secrets),
+		WavesOrdered: w.wavesOrdered(),
+		Races:        append([]finding.Race{}, w.races...),
+		Findings:     diagnose.Masked(w.findings, w.secrets),
 		Applications: []receipt.Application{},
-		NotCovered:   r.notCovered(),
+		NotCovered:   w.notCovered(),
 	}
 
-	outcome := &Outcome{}
-	var assumptions []delivery.Assumption
-	destinations := map[string]*destination{}
-	for _, a := range r.acts {
-		assumptions = append(assumptions, a.assumptions...)
-		for d := range a.before {
-			destinations[d.Name] = d
+	destinations := w.usedDestinations()
+	spec.Destinations = w.recordDestinations(destinations)
+	outcome := &Outcome{Lacks: w.lackingFacts(destinations)}
+
+	if w.plan != nil {
+		for _, a := range w.plan.apps {
+			spec.Applications = append(spec.Applications, w.applicationRow(a, spec.Findings))
 		}
 	}
 
-	for _, name := range slices.Sorted(maps.Keys(destinations)) {
-		d := destinations[name]
-		files, charts := run.FactsInputs(d.setup, r.secrets)
-		spec.Destinations = append(
-			spec.Destinations,
-			receipt.Destination{Name: d.Name, Server: d.Server, Facts: files, FactsCharts: charts},
-		)
-		if lacks := run.Suggest(
-			&d.setup.Facts,
-			slices.DeleteFunc(slices.Clone(r.findings), func(f finding.Finding) bool { return f.Destination != name }),
-		); lacks != nil {
-			outcome.Lacks = append(outcome.Lacks, lacks)
-			if len(destinations) > 1 || len(d.Facts) > 0 {
-				lacks.Destination = name
-			}
-		}
-	}
-
-	for i := 0; r.plan != nil && i < len(r.plan.apps); i++ {
-		spec.Applications = append(spec.Applications, r.recordApp(r.plan.apps[i], spec.Findings))
-	}
-
-	spec.Assumptions = run.Distinct(assumptions)
-	if r.Artifacts {
-		if spec.Artifacts, err = r.artifacts(); err != nil {
+	spec.Assumptions = run.Distinct(w.allAssumptions())
+	if w.Artifacts {
+		if spec.Artifacts, err = w.artifacts(); err != nil {
 			return nil, err
 		}
 	}
+	spec.OperationTimings, spec.Seconds = run.Timings(w.board)
 
-	spec.OperationTimings, spec.Seconds = run.Timings(r.board)
-	name, _ := filepath.Abs(append(slices.Clip(r.Paths), ".")[0])
-	outcome.Walk = &receipt.Walk{APIVersion: userfile.APIVersion, Kind: receipt.WalkKind, Spec: spec,
-		Metadata: run.Named(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))}
+	outcome.Walk = &receipt.Walk{
+		APIVersion: userfile.APIVersion,
+		Kind:       receipt.WalkKind,
+		Metadata:   run.Named(w.receiptName()),
+		Spec:       spec,
+	}
 	outcome.Seal()
 	return outcome, nil
 }
 
-func (r *walker) recordInputs() receipt.WalkInputs {
-	in := receipt.WalkInputs{
-		Paths:   append([]string{}, r.Paths...),
-		Order:   string(r.Order),
-		Phases:  r.Phases,
-		Offline: r.Offline,
-	}
-	in.Files, in.Sources = r.recordVersion(r.head)
-	in.ChangedSince = r.ChangedSince
-	if r.base != nil {
-		in.From = cmp.Or(r.base.Fetcher.Commit, r.From)
-		in.FromFiles, in.FromSources = r.recordVersion(r.base)
+// receiptName is the name of the first path, or else of the working directory, without an extension.
+func (w *walker) receiptName() string {
+	path := "."
+	if len(w.Paths) > 0 {
+		path = w.Paths[0]
 	}
 
-	file := func(name string, content any) *receipt.File {
-		if name == "" {
-			return nil
-		}
-		return &receipt.File{Name: name, SHA256: receipt.Digest(content)}
-	}
-
-	in.Clusters, in.ArgoCDSettings, in.Waivers = file(
-		r.Clusters,
-		r.Listed,
-	), file(
-		r.Settings,
-		r.ArgoCD,
-	), file(
-		r.Config,
-		r.waivers,
-	)
-	return in
+	path, _ = filepath.Abs(path)
+	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 }
 
-func (r *walker) recordVersion(v *apps.Version) (files []receipt.File, sources []receipt.SourceInput) {
-	files = []receipt.File{}
-	sources = []receipt.SourceInput{}
-	for _, file := range v.Files {
-		var masked []*object.Object
-		for _, o := range file.Objects {
-			masked = append(masked, r.secrets.Object(o))
-		}
-		files = append(files, receipt.File{Name: file.Path, SHA256: receipt.Digest(masked)})
-	}
-
-	for _, c := range v.Fetcher.Copies() {
-		sources = append(
-			sources,
-			receipt.SourceInput{
-				RepoURL:        git.SanitizeRepoURL(c.RepoURL),
-				Chart:          c.Chart,
-				TargetRevision: c.TargetRevision,
-				Origin:         string(c.Origin),
-				Use:            c.Use,
-				Revision:       c.Revision,
-				SHA256:         c.SHA256,
-			},
-		)
-	}
-	return files, sources
-}
-
-func (r *walker) recordApp(a *app, findings []finding.Finding) receipt.Application {
-	var revisions []string
-	for _, local := range a.pointing.Sources {
-		revisions = append(revisions, local.Revision)
-	}
-
-	row := Describe(a.Application, a.Cluster.Name, revisions)
-	if a.parent != nil {
-		row.Parent = a.parent.label
-	}
-
-	own := finding.ForApplication(findings, a.label)
-	for _, act := range r.acts {
-		// A cause that hits several is told by this one's own object.
-		for _, alone := range slices.Backward(diagnose.Masked(finding.ForApplication(act.found, a.label), r.secrets)) {
-			if i := slices.IndexFunc(own, func(f finding.Finding) bool {
-				return f.Rule == alone.Rule && f.Cause == alone.Cause && f.Phase == alone.Phase
-			}); i >= 0 && !act.base {
-				own[i].Message = alone.Message
-			}
-		}
-	}
-
-	for _, act := range r.acts {
-		i := slices.IndexFunc(act.entries, func(e *entry) bool { return e.ID() == a.ID() && e.record != nil })
-		if act.base || i < 0 || act.after == nil {
-			continue
-		}
-
-		e := act.entries[i]
-		phase := receipt.PhaseResult{
-			Phase:  act.phase,
-			Result: finding.Verdict(finding.InPhase(own, act.phase, finding.ForApplication(act.found, a.label))),
-		}
-		if status := e.statusWhenStuck(own); status != nil {
-			phase.Sync = status.Sync
-			phase.Health = status.Health
-			if len(row.Phases) == 0 {
-				row.Sync = status.Sync
-				row.Health = status.Health
-				row.Operation = status.Operation
-				row.Step = e.step
-				row.ObjectCount = len(e.record.Keys(delivery.Ordinary, delivery.Ignored))
-			}
-		}
-
-		row.Phases = append(row.Phases, phase)
-	}
-
-	// A parent is no better than its children, and one that never got its turn is no pass.
-	for _, under := range r.plan.apps {
-		for _, f := range finding.ForApplication(findings, under.label) {
-			if under != a && a.Above(under.Node) && f.Severity != finding.Note {
-				f.Message = fmt.Sprintf("Its child %s: %s", under.label, f.Message)
-				own = append(own, f)
-			}
-		}
-	}
-
-	if len(row.Phases) == 0 {
-		own = append(
-			own,
-			slices.DeleteFunc(
-				slices.Clone(findings),
-				func(f finding.Finding) bool { return f.Rule != rules.TimedOut.ID },
-			)...)
-	}
-
-	row.Judge(own)
-	return row
-}
-
-// statusWhenStuck is the status that the user would see. One that waits for a later wave never gets further.
-func (e *entry) statusWhenStuck(own []finding.Finding) *delivery.Reconciler {
-	if e.interim != nil &&
-		slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Rule == rules.WaveOrder.ID }) {
-		return e.interim.Reconciler
-	}
-	return e.status()
-}
-
-// Describe is an Application's row before anything is known of its state.
-func Describe(a *apps.Application, cluster string, revisions []string) receipt.Application {
-	row := receipt.Application{
-		Name:                 a.Name,
-		Namespace:            a.Namespace,
-		Wave:                 a.Wave,
-		ApplicationSet:       a.SetName(),
-		Project:              a.Spec.GetProject(),
-		Destination:          cluster,
-		DestinationNamespace: a.Spec.Destination.Namespace,
-		Sync:                 "Unknown",
-		Health:               "Unknown",
-		Sources:              []receipt.ApplicationSource{},
-	}
-	for i, s := range a.Spec.GetSources() {
-		row.Sources = append(
-			row.Sources,
-			receipt.ApplicationSource{
-				RepoURL:        git.SanitizeRepoURL(s.RepoURL),
-				Chart:          s.Chart,
-				Path:           s.Path,
-				TargetRevision: s.TargetRevision,
-			},
-		)
-		if i < len(revisions) {
-			row.Sources[i].Revision = revisions[i]
-		}
-	}
-	return row
-}
-
-func (r *walker) checks() (all []delivery.Check) {
-	for _, a := range r.acts {
-		all = append(all, a.checks...)
+func (w *walker) allChecks() (all []delivery.Check) {
+	for _, pr := range w.phaseRuns {
+		all = append(all, pr.checks...)
 	}
 	return all
 }
 
-func (r *walker) notCovered() []string {
-	gaps := r.NotCovered(r.checks())
-	gap := func(format string, names []string) {
-		names = slices.Compact(slices.Sorted(slices.Values(names)))
-		if len(names) > 0 {
-			gaps = append(gaps, fmt.Sprintf(format, strings.Join(names, ", ")))
+func (w *walker) allAssumptions() (all []delivery.Assumption) {
+	for _, pr := range w.phaseRuns {
+		all = append(all, pr.assumptions...)
+	}
+	return all
+}
+
+// usedDestinations lists the clusters of all phases by name. Of several with one name, it takes the latest.
+func (w *walker) usedDestinations() (all []*destination) {
+	byName := map[string]*destination{}
+	for _, pr := range w.phaseRuns {
+		for d := range pr.before {
+			byName[d.Name] = d
 		}
 	}
 
-	var unplayed, left, manual, plain, halted, projects, rolling, branches []string
-	for _, phase := range Phases {
-		if !r.wants(phase) {
-			unplayed = append(unplayed, string(phase))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		all = append(all, byName[name])
+	}
+	return all
+}
+
+func (w *walker) recordDestinations(destinations []*destination) []receipt.Destination {
+	all := []receipt.Destination{}
+	for _, d := range destinations {
+		files, charts := run.FactsInputs(d.setup, w.secrets)
+		all = append(all, receipt.Destination{Name: d.Name, Server: d.Server, Facts: files, FactsCharts: charts})
+	}
+	return all
+}
+
+// lackingFacts suggests, for each cluster, the facts that would clear its findings.
+func (w *walker) lackingFacts(destinations []*destination) (all []*facts.Facts) {
+	for _, d := range destinations {
+		isElsewhere := func(f finding.Finding) bool { return f.Destination != d.Name }
+		lacks := run.Suggest(&d.setup.Facts, slices.DeleteFunc(slices.Clone(w.findings), isElsewhere))
+		if lacks == nil {
+			continue
 		}
+
+		if len(destinations) > 1 || len(d.Facts) > 0 {
+			lacks.Destination = d.Name
+		}
+		all = append(all, lacks)
+	}
+	return all
+}
+
+func (w *walker) recordInputs() receipt.WalkInputs {
+	in := receipt.WalkInputs{
+		Paths:        append([]string{}, w.Paths...),
+		Order:        string(w.Order),
+		Phases:       w.Phases,
+		Offline:      w.Offline,
+		ChangedSince: w.ChangedSince,
 	}
 
-	p := cmp.Or(r.plan, &plan{Tree: &apps.Tree{}})
-	for _, n := range p.left {
-		left = append(left, n.Name)
+	in.Files, in.Sources = w.recordVersion(w.head)
+	if w.base != nil {
+		in.From = cmp.Or(w.base.Fetcher.Commit, w.From)
+		in.FromFiles, in.FromSources = w.recordVersion(w.base)
 	}
 
-	for _, a := range p.apps {
-		if a.Spec.SyncPolicy == nil || !a.Spec.SyncPolicy.IsAutomatedSyncEnabled() {
-			manual = append(manual, a.label)
+	in.Clusters = optionalFile(w.Clusters, w.Listed)
+	in.ArgoCDSettings = optionalFile(w.Settings, w.ArgoCD)
+	in.Waivers = optionalFile(w.Config, w.waivers)
+	return in
+}
+
+// optionalFile records a file with the digest of what was read from it. It returns nil if no file was given.
+func optionalFile(name string, content any) *receipt.File {
+	if name == "" {
+		return nil
+	}
+	return &receipt.File{Name: name, SHA256: receipt.Digest(content)}
+}
+
+func (w *walker) recordVersion(v *apps.Version) ([]receipt.File, []receipt.SourceInput) {
+	files := []receipt.File{}
+	for _, file := range v.Files {
+		var masked []*object.Object
+		for _, o := range file.Objects {
+			masked = append(masked, w.secrets.Object(o))
 		}
-		if slices.ContainsFunc(a.pointing.Sources, func(l argo.Local) bool { return l.Plain }) {
-			plain = append(plain, a.label)
-		}
-		if len(r.acts) > 1 && r.acts[1].phase == delivery.Resync && r.acts[1].entryOf(a) == nil {
-			halted = append(halted, a.label)
-		}
+		files = append(files, receipt.File{Name: file.Path, SHA256: receipt.Digest(masked)})
 	}
 
-	for _, project := range p.Projects {
-		if spec := project.Spec; len(spec.SyncWindows) > 0 || project.EffectiveSourceIntegrity() != nil ||
-			spec.PermitOnlyProjectScopedClusters {
-			projects = append(projects, project.Name)
-		}
+	sources := []receipt.SourceInput{}
+	for _, c := range v.Fetcher.Copies() {
+		sources = append(sources, receipt.SourceInput{
+			RepoURL:        git.SanitizeRepoURL(c.RepoURL),
+			Chart:          c.Chart,
+			TargetRevision: c.TargetRevision,
+			Origin:         string(c.Origin),
+			Use:            c.Use,
+			Revision:       c.Revision,
+			SHA256:         c.SHA256,
+		})
 	}
-
-	for _, set := range p.Generators {
-		if set.Spec.Strategy != nil && set.Spec.Strategy.RollingSync != nil {
-			rolling = append(rolling, set.Name)
-		}
-	}
-
-	for _, c := range r.head.Fetcher.Copies() {
-		if c.Origin == fetch.WorkingTree && cmp.Or(c.TargetRevision, "HEAD") != "HEAD" {
-			branches = append(branches, c.TargetRevision)
-		}
-	}
-
-	gap("not asked for: %s", unplayed)
-	gap("not picked, and so not walked: %s", left)
-	gap("the working tree stood in for these branches, whether or not they exist: %s", branches)
-	gap("not automated, and synced here as a person would: %s", manual)
-	gap("the replacement is no chart, so the Helm settings were set aside: %s", plain)
-	gap("no resync, as the install did not finish: %s", halted)
-	gap("sync windows, signatures and project-scoped clusters were not checked in the projects %s", projects)
-	gap("the steps of a rolling sync did not order the Applications of %s", rolling)
-	gap("the kustomization was not applied to the Applications in %s", r.head.Unapplied)
-	return slices.Concat(gaps, r.skipped, r.setup.Facts.Notes)
+	return files, sources
 }
 
 // artifacts are what each cluster held after each phase, and what Argo CD said of each Application.
-func (r *walker) artifacts() (all []receipt.Artifact, err error) {
-	for _, a := range r.acts {
-		for _, d := range slices.SortedFunc(maps.Keys(a.after), func(x, y *destination) int { return strings.Compare(x.Name, y.Name) }) {
-			whole := &delivery.Record{
-				Setting: delivery.Setting{Leg: legs.ArgoCD, Baseline: d.stage.Setting.Baseline},
-				Phase:   a.phase,
-				After:   a.after[d],
-			}
-			records := []*delivery.Record{whole}
-			names := []string{""}
-			for _, e := range a.entries {
-				if e.at == d && e.record != nil && e.record.Reconciler != nil {
-					records = append(
-						records,
-						&delivery.Record{Setting: whole.Setting, Phase: a.phase, Reconciler: e.status()},
-					)
-					names = append(names, e.label)
-				}
-			}
+func (w *walker) artifacts() (all []receipt.Artifact, err error) {
+	for _, pr := range w.phaseRuns {
+		if pr.isBase {
+			continue
+		}
 
-			for i := 0; i < len(records) && !a.base; i++ {
-				made, err := run.Evidence(records[i], r.secrets)
-				if err != nil {
-					return nil, err
-				}
-				for _, artifact := range made {
-					artifact.Destination = d.Name
-					artifact.Application = names[i]
-					all = append(all, artifact)
-				}
+		for _, d := range pr.destinations() {
+			made, err := w.clusterArtifacts(pr, d)
+			if err != nil {
+				return nil, err
 			}
+			all = append(all, made...)
 		}
 	}
+	return all, nil
+}
 
+// clusterArtifacts are the artifacts of one cluster in one phase.
+func (w *walker) clusterArtifacts(pr *phaseRun, d *destination) (all []receipt.Artifact, err error) {
+	add := func(application string, record *delivery.Record) error {
+		made, err := run.Evidence(record, w.secrets)
+		if err != nil {
+			return err
+		}
+
+		for _, artifact := range made {
+			artifact.Destination = d.Name
+			artifact.Application = application
+			all = append(all, artifact)
+		}
+		return nil
+	}
+
+	setting := delivery.Setting{Leg: legs.ArgoCD, Baseline: d.stage.Setting.Baseline}
+	if err := add("", &delivery.Record{Setting: setting, Phase: pr.phase, After: pr.after[d]}); err != nil {
+		return nil, err
+	}
+
+	for _, ar := range pr.appRuns {
+		if ar.destination != d || ar.record == nil || ar.record.Reconciler == nil {
+			continue
+		}
+
+		record := &delivery.Record{Setting: setting, Phase: pr.phase, Reconciler: ar.status()}
+		if err := add(ar.label, record); err != nil {
+			return nil, err
+		}
+	}
 	return all, nil
 }

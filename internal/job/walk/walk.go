@@ -1,5 +1,6 @@
-// Package walk plays a set of Argo CD Applications, wave by wave, on a cluster for each destination, and makes
-// the receipt. It prints nothing.
+// Package walk plays a set of Argo CD Applications, wave by wave, on a cluster for each destination, and makes the
+// receipt. A walk renders each version of the set into a plan, plays the plans phase by phase in an environment, and
+// then diagnoses what it has recorded. The package prints nothing, and knows nothing of the command line.
 package walk
 
 import (
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/cache"
@@ -35,7 +35,7 @@ const (
 	Together Order = "together"
 )
 
-// Phases lists those that can be asked for, in order.
+// Phases lists the phases that can be asked for, in order.
 var Phases = []delivery.Phase{
 	delivery.Install,
 	delivery.Resync,
@@ -68,28 +68,32 @@ type Outcome struct {
 	Lacks []*facts.Facts
 }
 
-// walker is one walk, as it goes through its steps.
+// walker holds the state of one walk.
 type walker struct {
 	*Request
-	ctx     context.Context // experiments are asked for by pure code, which has none
+	// ctx is kept for the labs: the rules ask them for experiments, and pure code has no context to pass.
+	ctx     context.Context
 	pool    *run.Pool
 	board   *progress.Board
 	secrets *redact.Redactor
-	// learning guards secrets while work goes on side by side.
-	learning sync.Mutex
+	// secretsMu guards secrets while Applications are handled concurrently.
+	secretsMu sync.Mutex
 
 	*apps.Environment
+	// head is the version under test. base is the version that an upgrade starts from, or nil.
 	head, base *apps.Version
 	setup      *leg.Setup
 	waivers    []waiver.Waiver
-	// since is nil unless the walk is of a change.
-	since *change
+	// change is nil without --changed-since.
+	change *change
 
-	// plan is the head's, and acts are the phases that were played.
-	plan    *plan
-	acts    []*act
+	// plan is the plan of the head.
+	plan *plan
+	// phaseRuns are the phases that were played, in order.
+	phaseRuns []*phaseRun
+	// skipped has a sentence for each thing that the walk left out.
 	skipped []string
-	// findings are all that were found, and after the last step those of the verdict.
+	// findings are all that were found so far. The last step replaces them with those of the verdict.
 	findings []finding.Finding
 	result   finding.Result
 	races    []finding.Race
@@ -97,173 +101,92 @@ type walker struct {
 
 // Walk rehearses a set. A broken set is a result; an error means that the job could not be done.
 func Walk(ctx context.Context, pool *run.Pool, request *Request, board *progress.Board) (*Outcome, error) {
-	r := &walker{Request: request, ctx: ctx, pool: pool, board: board, secrets: redact.New()}
-	if err := run.Steps(ctx, board, r.secrets, r.learnSecrets,
-		run.Step{Name: "read inputs", Do: r.readInputs},
-		run.Step{Name: "walk", Do: r.play},
-		run.Step{Name: "diagnose", Do: r.judge},
-	); err != nil {
+	w := &walker{Request: request, ctx: ctx, pool: pool, board: board, secrets: redact.New()}
+
+	err := run.Steps(ctx, board, w.secrets, w.learnSecrets,
+		run.Step{Name: "read inputs", Do: w.readInputs},
+		run.Step{Name: "walk", Do: w.play},
+		run.Step{Name: "diagnose", Do: w.judge},
+	)
+	if err != nil {
 		return nil, err
 	}
-	return r.outcome()
+	return w.outcome()
 }
 
-func (r *walker) wants(phase delivery.Phase) bool { return slices.Contains(r.Phases, phase) }
+func (w *walker) wants(phase delivery.Phase) bool { return slices.Contains(w.Phases, phase) }
 
-func (r *walker) readInputs(ctx context.Context) (err error) {
-	r.Config = cmp.Or(r.Config, waiver.Find(r.Paths...))
-	if r.Config != "" {
-		if r.waivers, err = waiver.Read(r.Config); err != nil {
+func (w *walker) readInputs(ctx context.Context) (err error) {
+	w.Config = cmp.Or(w.Config, waiver.Find(w.Paths...))
+	if w.Config != "" {
+		if w.waivers, err = waiver.Read(w.Config); err != nil {
 			return err
 		}
 	}
 
-	if r.Environment, err = r.Input.Environment(); err != nil {
+	if w.Environment, err = w.Input.Environment(); err != nil {
 		return err
 	}
-	if r.setup, err = r.readSetup(ctx, apps.InCluster); err != nil {
+	if w.setup, err = w.readSetup(ctx, apps.InCluster); err != nil {
 		return err
 	}
-	if r.ChangedSince != "" {
-		return r.readChange(ctx)
+
+	if w.ChangedSince != "" {
+		return w.readChange(ctx)
 	}
-	if r.head, err = r.Open(ctx, r.Paths, "", r.pool.Dir()); err != nil {
+
+	if w.head, err = w.Open(ctx, w.Paths, "", w.pool.Dir()); err != nil {
 		return err
 	}
-	if len(r.head.Applications)+len(r.head.Generators) == 0 {
+	if len(w.head.Applications)+len(w.head.Generators) == 0 {
 		return fmt.Errorf(
 			"there is no Application or ApplicationSet in %s. Give the files or the folder that hold them",
-			strings.Join(r.Paths, ", "),
-		)
+			strings.Join(w.Paths, ", "))
 	}
 
-	if _, isPath := os.Stat(r.From); isPath == nil {
-		r.base, err = r.Open(ctx, []string{r.From}, "", r.pool.Dir())
-	} else if r.From != "" {
-		r.base, err = r.Open(ctx, r.Paths, r.From, r.pool.Dir())
+	if w.base, err = w.openBase(ctx); err != nil {
+		return fmt.Errorf("--from %s is read as a path if there is one, and else as a revision: %w", w.From, err)
 	}
-
-	if err != nil {
-		return fmt.Errorf("--from %s is read as a path if there is one, and else as a revision: %w", r.From, err)
-	}
-
 	return nil
 }
 
-func (r *walker) readSetup(ctx context.Context, c apps.Cluster) (*leg.Setup, error) {
-	r.learning.Lock()
-	defer r.learning.Unlock()
-	target := r.Target
-	target.Facts = slices.Concat(r.Facts, c.Facts)
-	setup, err := run.ReadSetup(ctx, target, r.pool.Dir(), r.secrets, c.Name, c.Server)
+// openBase reads the version that --from names. It returns nil without that flag.
+func (w *walker) openBase(ctx context.Context) (*apps.Version, error) {
+	if w.From == "" {
+		return nil, nil
+	}
+	if _, err := os.Stat(w.From); err == nil {
+		return w.Open(ctx, []string{w.From}, "", w.pool.Dir())
+	}
+	return w.Open(ctx, w.Paths, w.From, w.pool.Dir())
+}
+
+// readSetup reads the facts of one cluster: those of the request, with the cluster's own laid over them.
+func (w *walker) readSetup(ctx context.Context, c apps.Cluster) (*leg.Setup, error) {
+	w.secretsMu.Lock()
+	defer w.secretsMu.Unlock()
+
+	target := w.Target
+	target.Facts = slices.Concat(w.Facts, c.Facts)
+
+	setup, err := run.ReadSetup(ctx, target, w.pool.Dir(), w.secrets, c.Name, c.Server)
 	if err != nil {
 		return nil, err
 	}
 	return setup.For(legs.ArgoCD, nil), nil
 }
 
-func (r *walker) learnSecrets() {
-	for _, a := range r.acts {
-		for _, e := range a.entries {
-			if e.record != nil {
-				run.Learn(r.secrets, &delivery.Record{Items: e.record.Items})
+// learnSecrets tells the redactor of the secrets in all that was rendered, and in all that the clusters held.
+func (w *walker) learnSecrets() {
+	for _, pr := range w.phaseRuns {
+		for _, ar := range pr.appRuns {
+			if ar.record != nil {
+				run.Learn(w.secrets, &delivery.Record{Items: ar.record.Items})
 			}
 		}
-		for _, now := range a.after {
-			run.Learn(r.secrets, &delivery.Record{After: now})
+
+		for _, now := range pr.after {
+			run.Learn(w.secrets, &delivery.Record{After: now})
 		}
 	}
-}
-
-// play gives the install and the upgrade clusters of their own, so that the install is judged on untouched ones.
-func (r *walker) play(ctx context.Context) error {
-	ctx, cancel := r.Limit(ctx, len(Phases)+1)
-	defer cancel()
-	var err error
-	if r.since == nil {
-		err = r.inWorld(ctx, r.life)
-		if err == nil && r.base != nil {
-			err = r.inWorld(ctx, r.upgrade)
-		}
-	} else if len(r.since.taken) > 0 {
-		err = r.inWorld(ctx, r.playChange)
-		if err == nil {
-			err = r.inWorld(ctx, r.installChange)
-		}
-	}
-
-	if run.IsTimeOut(ctx, err) {
-		phase := delivery.Install
-		if len(r.acts) > 0 {
-			phase = r.acts[len(r.acts)-1].phase
-		}
-		r.report(rules.TimedOut, phase, nil, fmt.Sprintf("The walk had not ended after %s.", r.Timeout))
-		return nil
-	}
-	return err
-}
-
-func (r *walker) life(ctx context.Context, w *world) (err error) {
-	if r.plan, err = w.plan(ctx, r.head); err != nil {
-		return err
-	}
-
-	installed, err := w.install(ctx, r.plan)
-	if err == nil && r.wants(delivery.Resync) {
-		_, err = w.play(ctx, delivery.Resync, r.plan, false)
-	}
-	if err != nil || !r.wants(delivery.Uninstall) {
-		return err
-	}
-
-	if stuck := installed.halted(); stuck != nil {
-		r.skipped = append(
-			r.skipped,
-			fmt.Sprintf("the uninstall was not played: the install of %s did not finish", stuck.Name),
-		)
-		return nil
-	}
-
-	_, err = w.play(ctx, delivery.Uninstall, &plan{Tree: &apps.Tree{}}, false)
-	return err
-}
-
-func (r *walker) upgrade(ctx context.Context, w *world) error {
-	base, err := w.plan(ctx, r.base)
-	if err != nil {
-		return fmt.Errorf("in --from %s: %w", r.From, err)
-	}
-
-	head, err := w.plan(ctx, r.head)
-	if err == nil {
-		err = w.expect(ctx, base, head)
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := w.play(ctx, delivery.Install, base, true); err != nil {
-		return err
-	}
-
-	upgraded, err := w.play(ctx, delivery.Upgrade, head, false)
-	if err != nil {
-		return err
-	}
-
-	if stuck := upgraded.halted(); stuck != nil {
-		r.skipped = append(
-			r.skipped,
-			fmt.Sprintf("the rollback was not played: the upgrade of %s did not finish", stuck.Name),
-		)
-		return nil
-	}
-
-	_, err = w.play(ctx, delivery.Rollback, base, false)
-	return err
-}
-
-// report adds a finding that no record shows. about may be nil.
-func (r *walker) report(rule *rules.Rule, phase delivery.Phase, about *app, message string) *finding.Finding {
-	r.findings = append(r.findings, about.finding(rule, phase, message))
-	return &r.findings[len(r.findings)-1]
 }
