@@ -21,54 +21,52 @@ import (
 )
 
 const (
-	// politeness is how long controllers get to let go of an object, before that is done in their place.
-	politeness   = 30 * time.Second
+	// gracePeriod is how long controllers get to release an object, before the clean-up does so in their place.
+	gracePeriod  = 30 * time.Second
 	cleanUpLimit = 5 * time.Minute
 )
 
-// cleanUp deletes what is ours until a look at every kind shows none of it.
-func (l *Session) cleanUp(ctx context.Context) (leftovers []object.Ref, _ error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	c := l.cluster
+// cleanUp deletes what is ours, in rounds, until a snapshot of every kind shows none of it.
+func (s *Session) cleanUp(ctx context.Context) (leftovers []object.Ref, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	c := s.cluster
 	start := time.Now()
-	asked := map[types.UID]time.Time{}
+	firstTried := map[types.UID]time.Time{}
 	var refused error
+
 	for first := true; ; first = false {
 		moved := c.cache.Moved()
-		s, err := c.cache.Snapshot(ctx)
+		snap, err := c.cache.Snapshot(ctx)
 		if err != nil {
-			return nil, l.notClean(err)
+			return nil, s.notClean(err)
 		}
+
 		if first && !c.lease.read().Until.IsZero() {
-			l.spare(s)
+			s.spareReused(snap)
 		}
 
-		l.recognize(s)
+		s.recognize(snap)
 		if first {
-			l.spareDefinitions(s)
+			s.spareUsedCRDs(snap)
 		}
 
-		left := l.remaining(s)
+		left := s.remaining(snap)
 		if len(left) == 0 {
-			return l.leftovers(s), l.emptyInventory(ctx, s)
+			return s.leftovers(snap), s.emptyInventory(ctx, snap)
 		}
 		if time.Since(start) > cleanUpLimit {
-			return nil, l.notClean(errors.Join(stuck(left), refused))
+			return nil, s.notClean(errors.Join(stuckError(left), refused))
 		}
 
-		for _, o := range nextToGo(s, left, time.Since(start)) {
-			if _, known := asked[o.GetUID()]; !known {
-				asked[o.GetUID()] = time.Now()
+		for _, o := range nextToDelete(snap, left, time.Since(start)) {
+			if _, known := firstTried[o.GetUID()]; !known {
+				firstTried[o.GetUID()] = time.Now()
 			}
-			if err := l.remove(
-				ctx,
-				s,
-				o,
-				time.Since(asked[o.GetUID()]),
-				len(left),
-			); err != nil && !apierrors.IsNotFound(err) &&
-				!apierrors.IsConflict(err) {
+
+			err := s.remove(ctx, snap, o, time.Since(firstTried[o.GetUID()]), len(left))
+			if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 				refused = err
 			}
 		}
@@ -83,127 +81,136 @@ func (l *Session) cleanUp(ctx context.Context) (leftovers []object.Ref, _ error)
 	}
 }
 
-func (l *Session) notClean(err error) error {
+func (s *Session) notClean(err error) error {
 	return cluster.NotCleanError{Cause: fmt.Errorf(
 		"the context %s is not clean: %w. The next run goes on removing what the Lease %s lists",
-		l.cluster.Name, err, leaseKey)}
+		s.cluster.Name, err, leaseKey)}
 }
 
-func stuck(left []*object.Object) error {
+// stuckError names the first ten objects that do not go away, with their finalizers.
+func stuckError(left []*object.Object) error {
 	var names []string
 	for _, o := range left[:min(len(left), 10)] {
-		names = append(
-			names,
-			strings.TrimSuffix(
-				fmt.Sprintf("%s, held by %s", object.KeyOf(o), strings.Join(o.GetFinalizers(), " and ")),
-				", held by ",
-			),
-		)
+		name := fmt.Sprintf("%s, held by %s", object.KeyOf(o), strings.Join(o.GetFinalizers(), " and "))
+		names = append(names, strings.TrimSuffix(name, ", held by "))
 	}
 	return fmt.Errorf("%d objects do not go away: %s", len(left), strings.Join(names, "; "))
 }
 
 // remaining lists what is ours, namespaces first so that nothing is made anew in them.
-func (l *Session) remaining(s *snapshot.Snapshot) (left []*object.Object) {
-	for _, key := range s.Keys() {
-		if o := s.Get(key); l.ours[o.GetUID()] && key.IsNamespace() {
+func (s *Session) remaining(snap *snapshot.Snapshot) (left []*object.Object) {
+	for _, key := range snap.Keys() {
+		o := snap.Get(key)
+		if !s.ours[o.GetUID()] {
+			continue
+		}
+
+		if key.IsNamespace() {
 			left = slices.Insert(left, 0, o)
-		} else if l.ours[o.GetUID()] {
+		} else {
 			left = append(left, o)
 		}
 	}
 	return left
 }
 
-// nextToGo lets custom resources go while their operators run, and then what would refuse requests without its pods.
-func nextToGo(s *snapshot.Snapshot, left []*object.Object, spent time.Duration) []*object.Object {
-	for turn, isDue := range []func(*object.Object) bool{
-		func(o *object.Object) bool {
-			return s.Kinds[object.KeyOf(o).GroupKind()].Custom && len(o.GetFinalizers()) > 0
-		},
-		func(o *object.Object) bool {
-			return o.GroupVersionKind().Group == "admissionregistration.k8s.io" || o.GetKind() == "APIService"
-		},
-	} {
+// nextToDelete picks the objects of this round. Custom resources with finalizers go first, while their operators still
+// run. Admission configurations and APIServices go second, because they would refuse requests once their pods are
+// gone. Each of the two groups gets one grace period, and then everything is deleted.
+func nextToDelete(snap *snapshot.Snapshot, left []*object.Object, spent time.Duration) []*object.Object {
+	needsOperator := func(o *object.Object) bool {
+		return snap.Kinds[object.KeyOf(o).GroupKind()].Custom && len(o.GetFinalizers()) > 0
+	}
+	interceptsRequests := func(o *object.Object) bool {
+		return o.GroupVersionKind().Group == "admissionregistration.k8s.io" || o.GetKind() == "APIService"
+	}
+
+	for turn, isDue := range []func(*object.Object) bool{needsOperator, interceptsRequests} {
 		due := slices.DeleteFunc(slices.Clone(left), func(o *object.Object) bool { return !isDue(o) })
-		if len(due) > 0 && spent < time.Duration(turn+1)*politeness {
+		if len(due) > 0 && spent < time.Duration(turn+1)*gracePeriod {
 			return due
 		}
 	}
 	return left
 }
 
-// remove takes one object a step toward its end. waited is how long its controllers have had.
-func (l *Session) remove(
-	ctx context.Context,
-	s *snapshot.Snapshot,
-	o *object.Object,
-	waited time.Duration,
-	left int,
+// remove takes the next step in deleting one object: it sends the delete request, finalizes a namespace, or removes
+// finalizers. waited is how long the object's controllers have had, and left is how many of our objects remain.
+func (s *Session) remove(
+	ctx context.Context, snap *snapshot.Snapshot, o *object.Object, waited time.Duration, left int,
 ) error {
 	key := object.KeyOf(o)
-	overdue := waited > politeness
-	resource := o.GroupVersionKind().GroupVersion().WithResource(s.Kinds[key.GroupKind()].Resource)
-	client := l.cluster.client.Resource(resource).Namespace(key.Namespace)
-	options := metav1.DeleteOptions{
-		Preconditions:     metav1.NewUIDPreconditions(string(o.GetUID())),
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
-	}
-	if key.Is("", "Pod") {
-		// Nothing in it is worth a graceful end, and its kubelet may be gone.
-		options.GracePeriodSeconds = new(int64(1))
-		if overdue {
-			options.GracePeriodSeconds = new(int64)
-		}
-	}
+	overdue := waited > gracePeriod
+	resource := o.GroupVersionKind().GroupVersion().WithResource(snap.Kinds[key.GroupKind()].Resource)
+	client := s.cluster.client.Resource(resource).Namespace(key.Namespace)
 
+	options := deleteOptions(o, overdue)
 	grace := o.GetDeletionGracePeriodSeconds()
+	shortensGrace := options.GracePeriodSeconds != nil && grace != nil && *grace > *options.GracePeriodSeconds
+
 	switch {
-	case !overdue && goesByItself(s, o):
+	case !overdue && isDeletedByCluster(snap, o):
 		return nil
-	case o.GetDeletionTimestamp() == nil || (options.GracePeriodSeconds != nil && grace != nil && *grace > *options.GracePeriodSeconds):
-		defer l.cluster.cache.Written(schema.GroupResource{Group: resource.Group, Resource: resource.Resource})
+	case o.GetDeletionTimestamp() == nil || shortensGrace:
+		defer s.cluster.cache.Written(schema.GroupResource{Group: resource.Group, Resource: resource.Resource})
 		return client.Delete(ctx, key.Name, options)
-	case key.IsNamespace() && overdue && left <= len(l.ourNamespaces(s)) && len(o.GetFinalizers()) == 0:
-		// Its controller stops at any aggregated API that is down, although the namespace is empty.
+	case key.IsNamespace() && overdue && left <= len(s.ourNamespaces(snap)) && len(o.GetFinalizers()) == 0:
+		// The namespace controller stops at any aggregated API that is down, although the namespace is empty.
 		empty := o.DeepCopy()
 		empty.Object["spec"] = map[string]any{}
 		_, err := client.Update(ctx, empty, metav1.UpdateOptions{}, "finalize")
 		return err
 	}
 
-	return l.letGo(
-		ctx,
-		client,
-		o,
-		waited > cleanUpLimit-politeness ||
-			(overdue && s.Has(holderOf(s, key)) && l.ours[s.Get(holderOf(s, key)).GetUID()]),
-	)
+	// Another controller's finalizer may stand for something in a cloud. So it is removed early only from a custom
+	// resource whose operator we have installed and removed, and otherwise only just before the clean-up gives up.
+	isLastChance := waited > cleanUpLimit-gracePeriod
+	force := isLastChance || (overdue && s.isOurs(snap, crdOf(snap, key)))
+	return s.removeFinalizers(ctx, client, o, force)
 }
 
-func (l *Session) ourNamespaces(s *snapshot.Snapshot) []*object.Object {
-	return slices.DeleteFunc(
-		slices.Clone(s.List("", "Namespace")),
-		func(o *object.Object) bool { return !l.ours[o.GetUID()] },
-	)
+// deleteOptions makes sure that only this very object is deleted, and not a later one of the same name.
+func deleteOptions(o *object.Object, overdue bool) metav1.DeleteOptions {
+	options := metav1.DeleteOptions{
+		Preconditions:     metav1.NewUIDPreconditions(string(o.GetUID())),
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
+
+	if object.KeyOf(o).Is("", "Pod") {
+		// Nothing in the pod is worth a graceful shutdown, and its kubelet may be gone.
+		options.GracePeriodSeconds = new(int64(1))
+		if overdue {
+			options.GracePeriodSeconds = new(int64(0))
+		}
+	}
+	return options
 }
 
-// goesByItself is true of what a namespace takes along, and of a volume whose provisioner has a disk to delete first.
-func goesByItself(s *snapshot.Snapshot, o *object.Object) bool {
+func (s *Session) ourNamespaces(snap *snapshot.Snapshot) []*object.Object {
+	isTheirs := func(o *object.Object) bool { return !s.ours[o.GetUID()] }
+	return slices.DeleteFunc(slices.Clone(snap.List("", "Namespace")), isTheirs)
+}
+
+// isDeletedByCluster reports whether an object goes away without our help: an automatic object in a namespace that is
+// being deleted, or a volume whose provisioner has a disk to delete first.
+func isDeletedByCluster(snap *snapshot.Snapshot, o *object.Object) bool {
 	if o.GetKind() == "PersistentVolume" {
 		return isProvisioned(o) && object.String(o, "spec", "persistentVolumeReclaimPolicy") == "Delete"
 	}
-	namespace := s.Get(object.Core("Namespace", "", o.GetNamespace()))
+
+	namespace := snap.Get(object.Core("Namespace", "", o.GetNamespace()))
 	return snapshot.IsAutomatic(o) && namespace != nil && namespace.GetDeletionTimestamp() != nil
 }
 
-// letGo takes off the finalizers of our Argo CD, which has left, and with force all but Kubernetes' own. Another's may
-// stand for something in a cloud, so force comes soon only for a resource whose operator we have brought and removed.
-func (l *Session) letGo(ctx context.Context, client dynamic.ResourceInterface, o *object.Object, force bool) error {
+// removeFinalizers removes the finalizers of our Argo CD, which no longer runs. With force it removes all others too,
+// except Kubernetes' own.
+func (s *Session) removeFinalizers(
+	ctx context.Context, client dynamic.ResourceInterface, o *object.Object, force bool,
+) error {
 	kept := slices.DeleteFunc(slices.Clone(o.GetFinalizers()), func(name string) bool {
 		forced := force && !cluster.IsKubernetesFinalizer(name)
 		if forced {
-			l.cluster.say(
+			s.cluster.say(
 				fmt.Sprintf("Taking the finalizer %s off %s: nothing has let go of it.", name, object.KeyOf(o)),
 			)
 		}
@@ -214,34 +221,30 @@ func (l *Session) letGo(ctx context.Context, client dynamic.ResourceInterface, o
 		return nil
 	}
 
-	list, _ := json.Marshal(kept) // they are strings
-	_, err := client.Patch(
-		ctx,
-		o.GetName(),
-		types.MergePatchType,
-		fmt.Appendf(nil, `{"metadata": {"uid": %q, "finalizers": %s}}`, o.GetUID(), list),
-		metav1.PatchOptions{},
-	)
+	list, _ := json.Marshal(kept) // strings always encode
+	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "finalizers": %s}}`, o.GetUID(), list)
+	_, err := client.Patch(ctx, o.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
-func (l *Session) leftovers(s *snapshot.Snapshot) (all []object.Ref) {
-	for _, o := range l.newcomers(s) {
-		if l.before != nil && o.GetKind() != "Lease" && l.mayBeOurs(s, o) {
+// leftovers lists the new objects that our pods could have created, but that are not known to be ours.
+func (s *Session) leftovers(snap *snapshot.Snapshot) (all []object.Ref) {
+	for _, o := range s.unclaimed(snap) {
+		if s.before != nil && o.GetKind() != "Lease" && s.podsCouldCreate(snap, o) {
 			all = append(all, object.RefOf(o))
 		}
 	}
 	return all
 }
 
-// emptyInventory empties it, unless it lists a kind that could not be looked at.
-func (l *Session) emptyInventory(ctx context.Context, s *snapshot.Snapshot) error {
-	for kind, unread := range s.Unread {
-		resource := addressIn(s, object.Key{Group: kind.Group, Kind: kind.Kind}).Resource
-		if unread &&
-			slices.ContainsFunc(l.cluster.lease.read().Entries, func(e entry) bool { return e.Resource == resource }) {
-			return l.notClean(fmt.Errorf("%s cannot be listed", resource))
+// emptyInventory clears the inventory, unless that has an entry of a kind that could not be listed.
+func (s *Session) emptyInventory(ctx context.Context, snap *snapshot.Snapshot) error {
+	for kind, unread := range snap.Unread {
+		resource := addressIn(snap, object.Key{Group: kind.Group, Kind: kind.Kind}).Resource
+		isOfKind := func(e entry) bool { return e.Resource == resource }
+		if unread && slices.ContainsFunc(s.cluster.lease.read().Entries, isOfKind) {
+			return s.notClean(fmt.Errorf("%s cannot be listed", resource))
 		}
 	}
-	return l.cluster.lease.write(ctx, func(book *inventory) { *book = inventory{} })
+	return s.cluster.lease.write(ctx, func(inv *inventory) { *inv = inventory{} })
 }

@@ -37,24 +37,26 @@ type proxy struct {
 	server   *http.Server
 	forward  httputil.ReverseProxy
 	metadata metadata.Interface
-	// writing is held for reading by each write, so that the proxy shuts only once all are in the inventory.
+	// writing is held for reading by each write, so that the proxy closes only once all are in the inventory.
 	writing sync.RWMutex
-	isShut  bool
+	closed  bool
 	// deleted holds the UIDs that an installer has deleted.
 	deleted sync.Map
 }
 
-func openProxy(l *Session) (*proxy, child.Access, error) {
-	config := rest.CopyConfig(l.cluster.Config)
+func openProxy(session *Session) (*proxy, child.Access, error) {
+	config := rest.CopyConfig(session.cluster.Config)
 	config.QPS = -1
-	g := &proxy{session: l, token: rand.Text(), metadata: metadata.NewForConfigOrDie(config)}
-	target, _, noServer := rest.DefaultServerUrlFor(config)
-	usual, noTransport := rest.TransportFor(config)
+	p := &proxy{session: session, token: rand.Text(), metadata: metadata.NewForConfigOrDie(config)}
+
+	target, _, serverErr := rest.DefaultServerUrlFor(config)
+	usual, transportErr := rest.TransportFor(config)
 	config.NextProtos = []string{"http/1.1"}
-	upgrading, _ := rest.TransportFor(config) // it fails as the first does
-	cert, key, noCert := selfsign.New("rehearse")
-	pair, noPair := tls.X509KeyPair(cert, key)
-	if err := errors.Join(noServer, noTransport, noCert, noPair); err != nil {
+	upgrading, _ := rest.TransportFor(config) // it fails only if the first call does
+
+	cert, key, certErr := selfsign.New("rehearse")
+	pair, pairErr := tls.X509KeyPair(cert, key)
+	if err := errors.Join(serverErr, transportErr, certErr, pairErr); err != nil {
 		return nil, child.Access{}, err
 	}
 
@@ -64,10 +66,10 @@ func openProxy(l *Session) (*proxy, child.Access, error) {
 	}
 
 	silent := log.New(io.Discard, "", 0)
-	g.forward = httputil.ReverseProxy{
+	p.forward = httputil.ReverseProxy{
 		FlushInterval: -1,
 		ErrorLog:      silent,
-		ErrorHandler:  g.unreachable,
+		ErrorHandler:  p.unreachable,
 		Transport:     transports{usual, upgrading},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
@@ -75,12 +77,13 @@ func openProxy(l *Session) (*proxy, child.Access, error) {
 		},
 	}
 
-	g.server = &http.Server{Handler: g, ErrorLog: silent, TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}}}
-	go func() { _ = g.server.ServeTLS(listener, "", "") }() // it ends when the proxy is shut
-	return g, child.Access{URL: "https://" + listener.Addr().String(), CA: cert, Token: g.token}, nil
+	p.server = &http.Server{Handler: p, ErrorLog: silent, TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}}}
+	go func() { _ = p.server.ServeTLS(listener, "", "") }() // it ends when the proxy is closed
+	return p, child.Access{URL: "https://" + listener.Addr().String(), CA: cert, Token: p.token}, nil
 }
 
-// transports sends what `kubectl exec` and its kin ask over HTTP/1.1, which alone can change protocols.
+// transports sends upgrade requests, such as those of `kubectl exec`, over HTTP/1.1, which alone can switch protocols.
+// It also tells an outage of the cluster from a refusal.
 type transports struct{ usual, upgrading http.RoundTripper }
 
 func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -98,11 +101,10 @@ func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	switch {
-	case !refusal.IsOutageAnswer(response.StatusCode, string(body)):
-	case response.StatusCode == http.StatusUnauthorized:
-		return nil, errors.New("it no longer takes the credentials")
-	default:
+	if refusal.IsOutageAnswer(response.StatusCode, string(body)) {
+		if response.StatusCode == http.StatusUnauthorized {
+			return nil, errors.New("it no longer takes the credentials")
+		}
 		body = markOutage(response)
 	}
 
@@ -110,11 +112,11 @@ func (t transports) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// markOutage returns a body by which the answer is known once an installer has made text of it. The code and
-// Retry-After stay, so that the installer tries again as it would without the proxy.
+// markOutage returns a body by which the outage can still be recognized after an installer has turned it into text.
+// The status code and Retry-After stay, so that the installer retries as it would without the proxy.
 func markOutage(response *http.Response) []byte {
-	status := apierrors.NewGenericServerResponse(response.StatusCode, "", schema.GroupResource{}, "", "", 0, false).
-		Status()
+	generic := apierrors.NewGenericServerResponse(response.StatusCode, "", schema.GroupResource{}, "", "", 0, false)
+	status := generic.Status()
 	status.APIVersion = "v1"
 	status.Kind = "Status"
 	status.Message = fmt.Sprintf("%s: it answers %s", refusal.UnavailableWords, response.Status)
@@ -127,15 +129,15 @@ func markOutage(response *http.Response) []byte {
 	return body
 }
 
-func (g *proxy) shut() {
-	g.writing.Lock()
-	defer g.writing.Unlock()
-	g.isShut = true
-	_ = g.server.Close() // it only ends connections
+func (p *proxy) close() {
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	p.closed = true
+	_ = p.server.Close() // it only ends connections
 }
 
-func (g *proxy) hasDeleted(o *object.Object) bool {
-	_, has := g.deleted.Load(o.GetUID())
+func (p *proxy) hasDeleted(o *object.Object) bool {
+	_, has := p.deleted.Load(o.GetUID())
 	return has
 }
 
@@ -145,71 +147,72 @@ var (
 		GrouplessAPIPrefixes: sets.NewString("api"),
 	}
 	// These groups and subresources answer a question or open a connection, and store nothing.
-	askingGroups, askingSubresources = sets.New(
-		"authentication.k8s.io",
-		"authorization.k8s.io",
-	), sets.New(
-		"attach",
-		"exec",
-		"portforward",
-		"proxy",
-		"token",
-	)
+	readOnlyGroups       = sets.New("authentication.k8s.io", "authorization.k8s.io")
+	readOnlySubresources = sets.New("attach", "exec", "portforward", "proxy", "token")
 )
 
-func (g *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	info, err := requests.NewRequestInfo(r)
 	switch {
-	case !child.HasBearerToken(r, g.token):
-		answer(w, apierrors.NewUnauthorized("a token is needed"))
+	case !child.HasBearerToken(r, p.token):
+		writeStatus(w, apierrors.NewUnauthorized("a token is needed"))
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
-		g.forward.ServeHTTP(w, r)
+		p.forward.ServeHTTP(w, r)
 	case err != nil || !info.IsResourceRequest:
-		answer(w, apierrors.NewMethodNotSupported(schema.GroupResource{}, r.Method))
-	case askingGroups.Has(info.APIGroup) || askingSubresources.Has(info.Subresource) || (r.URL.Query().Get("dryRun") == metav1.DryRunAll && r.Method != http.MethodDelete):
-		g.forward.ServeHTTP(w, r)
+		writeStatus(w, apierrors.NewMethodNotSupported(schema.GroupResource{}, r.Method))
+	case storesNothing(r, info):
+		p.forward.ServeHTTP(w, r)
 	default:
-		g.writing.RLock()
-		defer g.writing.RUnlock()
-		if g.isShut {
-			answer(w, apierrors.NewServiceUnavailable("the leg has ended"))
-			return
-		}
-
-		// What the cluster has got must reach the inventory, even if the installer hangs up.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), g.session.cluster.Config.Timeout)
-		defer cancel()
-		err := g.write(w, r.WithContext(ctx), info)
-		if refusal, is := errors.AsType[*apierrors.StatusError](err); is {
-			answer(w, refusal)
-		} else if err != nil {
-			g.lose(w, err)
-		}
+		p.serveWrite(w, r, info)
 	}
 }
 
-func (g *proxy) unreachable(w http.ResponseWriter, r *http.Request, err error) {
+// storesNothing reports whether a request leaves the cluster unchanged although its method is that of a write.
+func storesNothing(r *http.Request, info *request.RequestInfo) bool {
+	isDryRun := r.URL.Query().Get("dryRun") == metav1.DryRunAll && r.Method != http.MethodDelete
+	return readOnlyGroups.Has(info.APIGroup) || readOnlySubresources.Has(info.Subresource) || isDryRun
+}
+
+// serveWrite handles a request that would change the cluster.
+func (p *proxy) serveWrite(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) {
+	p.writing.RLock()
+	defer p.writing.RUnlock()
+
+	if p.closed {
+		writeStatus(w, apierrors.NewServiceUnavailable("the leg has ended"))
+		return
+	}
+
+	// A write that has reached the cluster must reach the inventory, even if the installer hangs up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), p.session.cluster.Config.Timeout)
+	defer cancel()
+
+	err := p.write(w, r.WithContext(ctx), info)
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		writeStatus(w, status)
+	} else if err != nil {
+		p.failSession(w, err)
+	}
+}
+
+func (p *proxy) unreachable(w http.ResponseWriter, r *http.Request, err error) {
 	if !errors.Is(r.Context().Err(), context.Canceled) {
-		g.lose(w, err)
+		p.failSession(w, err)
 	}
 }
 
-// lose ends the leg, as its installer would take the answer for a refusal.
-func (g *proxy) lose(w http.ResponseWriter, err error) {
-	g.session.fail(
-		fmt.Errorf(
-			"the context %s is lost: %w. Check the cluster and your login; the next run removes what this one has left",
-			g.session.cluster.Name,
-			err,
-		),
-	)
-	answer(w, apierrors.NewServiceUnavailable(err.Error()))
+// failSession ends the leg. Otherwise its installer would take the error response for a refusal of the chart.
+func (p *proxy) failSession(w http.ResponseWriter, err error) {
+	p.session.fail(fmt.Errorf("the context %s is lost: %w. "+
+		"Check the cluster and your login; the next run removes what this one has left", p.session.cluster.Name, err))
+	writeStatus(w, apierrors.NewServiceUnavailable(err.Error()))
 }
 
-func answer(w http.ResponseWriter, refusal *apierrors.StatusError) {
+func writeStatus(w http.ResponseWriter, refusal *apierrors.StatusError) {
 	status := refusal.Status()
 	status.APIVersion = "v1"
 	status.Kind = "Status"
+
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(w).Encode(status) // the installer may have left

@@ -28,24 +28,27 @@ type Session struct {
 	release func()
 	proxy   *proxy
 	checks  argo.HealthChecks
-	// life ends, with the cause, if the cluster stops answering.
+	// life is cancelled, with the cause, if the cluster stops answering.
 	life context.Context
 	fail context.CancelCauseFunc
 
 	mu sync.Mutex
-	// before is the cluster as it was lent. It is nil while an earlier run's objects are removed.
+	// before is the cluster at the start of the session. It is nil while an earlier run's objects are removed.
 	before *snapshot.Snapshot
-	// ours holds all that has been seen to be ours, and actors those of our workloads that have had permissions.
-	ours   map[types.UID]bool
+	// ours is true for each object that has been recognized as ours. An explicit false marks one that must stay.
+	ours map[types.UID]bool
+	// actors holds those of our workloads that have had permissions at any time.
 	actors map[object.Ref]workload.Actor
-	// progress rises whenever state, the fingerprint of our objects, changes.
-	progress int64
-	state    string
-	latest   *snapshot.Snapshot
-	moved    <-chan struct{}
+	// progress rises whenever the fingerprint of our objects changes.
+	progress    int64
+	fingerprint string
+	// latest is the last snapshot. It is up to date as long as the cache returns the channel in moved.
+	latest *snapshot.Snapshot
+	moved  <-chan struct{}
 }
 
-// Open first removes what an earlier run has left. release is called when the session has ended, or cannot start.
+// Open starts a session, after it has removed what an earlier run has left. It calls release when the session has
+// ended, or cannot start.
 func (c *Cluster) Open(ctx context.Context, release func()) (cluster.Cluster, error) {
 	session, err := c.open(ctx)
 	if err != nil {
@@ -57,7 +60,7 @@ func (c *Cluster) Open(ctx context.Context, release func()) (cluster.Cluster, er
 	return session, nil
 }
 
-func (c *Cluster) open(ctx context.Context) (l *Session, err error) {
+func (c *Cluster) open(ctx context.Context) (*Session, error) {
 	if left := c.lease.read().Entries; len(left) > 0 {
 		c.say("Removing what an earlier run has left on the cluster.")
 		if _, err := c.newSession().cleanUp(ctx); err != nil {
@@ -65,143 +68,153 @@ func (c *Cluster) open(ctx context.Context) (l *Session, err error) {
 		}
 	}
 
-	l = c.newSession()
-	if l.before, err = c.cache.Snapshot(ctx); err != nil {
+	s := c.newSession()
+	before, err := c.cache.Snapshot(ctx)
+	if err != nil {
 		return nil, err
 	}
+	s.before = before
 
-	l.life, l.fail = context.WithCancelCause(c.life)
-	l.proxy, l.access, err = openProxy(l)
-	return l, err
+	s.life, s.fail = context.WithCancelCause(c.life)
+	s.proxy, s.access, err = openProxy(s)
+	return s, err
 }
 
 func (c *Cluster) newSession() *Session {
 	return &Session{cluster: c, ours: map[types.UID]bool{}, actors: map[object.Ref]workload.Actor{}}
 }
 
-// Close shuts the proxy, and removes all that is ours, even if ctx has ended. It lists what has appeared that our
-// pods may have made, but that nothing shows to be theirs. That stays.
-func (l *Session) Close(ctx context.Context) (leftovers []object.Ref, _ error) {
-	defer l.release()
+// Close stops the proxy and removes all that is ours, even if ctx has ended. It returns the leftovers: new objects
+// that our pods may have created, but that nothing proves to be theirs. Those stay on the cluster.
+func (s *Session) Close(ctx context.Context) (leftovers []object.Ref, _ error) {
+	defer s.release()
 
-	l.proxy.shut()
-	defer l.fail(nil)
-	if lost := context.Cause(l.cluster.life); lost != nil {
+	s.proxy.close()
+	defer s.fail(nil)
+
+	if lost := context.Cause(s.cluster.life); lost != nil {
 		return nil, lost
 	}
 	if ctx.Err() != nil {
-		l.cluster.say("Removing what this run has created on the cluster.")
+		s.cluster.say("Removing what this run has created on the cluster.")
 	}
-	return l.cleanUp(context.WithoutCancel(ctx))
+	return s.cleanUp(context.WithoutCancel(ctx))
 }
 
 // Installer leads through the proxy.
-func (l *Session) Installer() child.Access { return l.access }
+func (s *Session) Installer() child.Access { return s.access }
 
 // Observer leads through the proxy too, so that what the user's command creates is removed.
-func (l *Session) Observer() child.Access { return l.access }
+func (s *Session) Observer() child.Access { return s.access }
 
 // Guard returns a context that ends, with the cause, if the cluster or its Lease is lost.
-func (l *Session) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
+func (s *Session) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.life, func() { cancel(context.Cause(l.life)) })
+	stop := context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-// Explain replaces an error by the loss that is its cause.
-func (l *Session) Explain(ctx context.Context, err error) error {
-	if err == nil || (l.life.Err() == nil && ctx.Err() == nil) {
+// Explain replaces an error by its cause, if the cluster was lost or ctx has ended.
+func (s *Session) Explain(ctx context.Context, err error) error {
+	if err == nil || (s.life.Err() == nil && ctx.Err() == nil) {
 		return err
 	}
-	if l.life.Err() != nil {
-		return context.Cause(l.life)
+	if s.life.Err() != nil {
+		return context.Cause(s.life)
 	}
 	return context.Cause(ctx)
 }
 
-// UseChecks gives the health checks that Argo CD has beside its own.
-func (l *Session) UseChecks(checks argo.HealthChecks) { l.checks = checks }
+// UseChecks sets the health checks that Argo CD has in addition to its built-in ones.
+func (s *Session) UseChecks(checks argo.HealthChecks) { s.checks = checks }
 
 // Progress counts the changes of our objects up to the last snapshot.
-func (l *Session) Progress() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.progress
+func (s *Session) Progress() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.progress
 }
 
 // pollInterval spaces the snapshots of a cluster that never stands still.
 const pollInterval = 100 * time.Millisecond
 
 // Now reads the cluster as it is.
-func (l *Session) Now(ctx context.Context) (*snapshot.Snapshot, error) { return l.Next(ctx, 0) }
+func (s *Session) Now(ctx context.Context) (*snapshot.Snapshot, error) { return s.Next(ctx, 0) }
 
 // Next reads the cluster once one of our objects has changed, or patience has run out.
-func (l *Session) Next(ctx context.Context, patience time.Duration) (*snapshot.Snapshot, error) {
-	before := l.Progress()
+func (s *Session) Next(ctx context.Context, patience time.Duration) (*snapshot.Snapshot, error) {
+	before := s.Progress()
+	timeout := time.After(patience)
 
-	for over := time.After(patience); ; time.Sleep(min(pollInterval, patience)) {
-		now, moved, err := l.look(ctx)
+	for {
+		now, moved, err := s.look(ctx)
 
 		// A write that the proxy could not deliver must not end as a finding.
-		err = errors.Join(err, context.Cause(l.life))
-		if err != nil || patience == 0 || l.Progress() > before {
-			return now, l.Explain(ctx, err)
+		err = errors.Join(err, context.Cause(s.life))
+		if err != nil || patience == 0 || s.Progress() > before {
+			return now, s.Explain(ctx, err)
 		}
 
 		select {
 		case <-moved:
-		case <-over:
+		case <-timeout:
 			return now, nil
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
+
+		time.Sleep(min(pollInterval, patience))
 	}
 }
 
-func (l *Session) look(ctx context.Context) (*snapshot.Snapshot, <-chan struct{}, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	moved := l.cluster.cache.Moved()
-	if moved == l.moved {
-		return l.latest, moved, nil
+// look returns the current snapshot, and a channel that is closed at the cluster's next change.
+func (s *Session) look(ctx context.Context) (*snapshot.Snapshot, <-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	moved := s.cluster.cache.Moved()
+	if moved == s.moved {
+		return s.latest, moved, nil
 	}
 
-	whole, err := l.cluster.cache.Snapshot(ctx)
+	whole, err := s.cluster.cache.Snapshot(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 
-	l.recognize(whole)
-	now := l.view(whole)
-	read.ReadHealth(now, l.checks)
-	if err := read.AskForPods(ctx, l.cluster.typed, now); err != nil {
-		return nil, nil, fmt.Errorf("reading the context %s: %w", l.cluster.Name, err)
+	s.recognize(whole)
+	now := s.view(whole)
+	read.ReadHealth(now, s.checks)
+	if err := read.AskForPods(ctx, s.cluster.typed, now); err != nil {
+		return nil, nil, fmt.Errorf("reading the context %s: %w", s.cluster.Name, err)
 	}
 
-	if state := now.Fingerprint(); state != l.state {
-		l.state = state
-		l.progress = l.progress + 1
+	if fingerprint := now.Fingerprint(); fingerprint != s.fingerprint {
+		s.fingerprint = fingerprint
+		s.progress++
 	}
 
-	l.latest = now
-	l.moved = moved
+	s.latest = now
+	s.moved = moved
 	return now, moved, nil
 }
 
-// view is a cluster as a diagnosis takes it: without other people's events, and with the Jobs of ours that have
-// expired.
-func (l *Session) view(whole *snapshot.Snapshot) *snapshot.Snapshot {
+// view returns the cluster as the diagnosis needs it: without Helm's release records and other people's events, and
+// with those of our Jobs that their TTL has removed.
+func (s *Session) view(whole *snapshot.Snapshot) *snapshot.Snapshot {
 	var objects []*object.Object
 	others := map[object.Key]bool{}
 	for _, key := range whole.Keys() {
-		if o := whole.Get(key); !read.IsReleaseRecord(o) && (l.ours[o.GetUID()] || key.Kind != "Event") {
+		o := whole.Get(key)
+		isOthersEvent := key.Kind == "Event" && !s.ours[o.GetUID()]
+		if !read.IsReleaseRecord(o) && !isOthersEvent {
 			objects = append(objects, o)
-			others[key] = !l.ours[o.GetUID()]
+			others[key] = !s.ours[o.GetUID()]
 		}
 	}
 
-	for _, job := range l.cluster.cache.Expired() {
-		if l.ours[job.GetUID()] && !whole.Has(object.KeyOf(job)) && !l.proxy.hasDeleted(job) {
+	for _, job := range s.cluster.cache.Expired() {
+		if s.ours[job.GetUID()] && !whole.Has(object.KeyOf(job)) && !s.proxy.hasDeleted(job) {
 			objects = append(objects, job)
 		}
 	}
@@ -210,7 +223,8 @@ func (l *Session) view(whole *snapshot.Snapshot) *snapshot.Snapshot {
 	now.Unread = whole.Unread
 	now.Others = others
 	now.GaveUp = whole.GaveUp
-	for _, actor := range l.actors {
+
+	for _, actor := range s.actors {
 		actor.Running = now.Unready(actor.Owner.Key()) == ""
 		now.Actors = append(now.Actors, actor)
 	}

@@ -16,14 +16,14 @@ import (
 )
 
 // Wait returns the cluster once all that was delivered is ready, or has a cause that has lasted.
-func (l *Session) Wait(ctx context.Context, wait *cluster.Wait) (*snapshot.Snapshot, error) {
+func (s *Session) Wait(ctx context.Context, wait *cluster.Wait) (*snapshot.Snapshot, error) {
 	look := func(ctx context.Context, round int) (*snapshot.Snapshot, []diagnose.Wait, error) {
 		patience := time.Second
 		if round == 0 {
 			patience = 0
 		}
 
-		now, err := l.Next(ctx, patience)
+		now, err := s.Next(ctx, patience)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -66,7 +66,7 @@ func pendingIn(now *snapshot.Snapshot, wait *cluster.Wait) (pending []diagnose.W
 func (*Session) Seal(context.Context, *facts.Facts) error { return nil }
 
 // Baseline is the cluster as it is.
-func (l *Session) Baseline(ctx context.Context) (*snapshot.Snapshot, error) { return l.Now(ctx) }
+func (s *Session) Baseline(ctx context.Context) (*snapshot.Snapshot, error) { return s.Now(ctx) }
 
 // Describe has nothing to do: the cluster describes every kind.
 func (*Session) Describe(context.Context, []schema.GroupKind) error { return nil }

@@ -27,8 +27,9 @@ import (
 // largestBody is more than an API server takes.
 const largestBody = 8 << 20
 
-// write passes a write on, unless it would touch what is not ours. A StatusError is for the installer.
-func (g *proxy) write(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) error {
+// write forwards a write, unless it would touch what is not ours. If it returns a StatusError, that is the response
+// for the installer. Any other error ends the session.
+func (p *proxy) write(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) error {
 	body, err := io.ReadAll(io.LimitReader(r.Body, largestBody))
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())
@@ -36,53 +37,66 @@ func (g *proxy) write(w http.ResponseWriter, r *http.Request, info *request.Requ
 
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	r.ContentLength = int64(len(body))
-	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
-	sent := decodeBody(body)
-	posts := r.Method == http.MethodPost && info.Subresource == ""
-	at := address{resource.GroupResource().String(), info.Namespace, info.Name}
-	switch {
-	case info.Verb == "deletecollection":
-		resource = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
-		at = address{"namespaces", "", info.Namespace}
-	case at.Resource == "namespaces":
-		at.Namespace = ""
-	}
 
+	sent := decodeBody(body)
+	resource, at := targetOfRequest(info)
+	posts := r.Method == http.MethodPost && info.Subresource == ""
 	if posts {
 		at.Name = sent.GetName()
 	}
 
-	there, err := g.find(r.Context(), resource, at)
+	current, err := p.find(r.Context(), resource, at)
 	if err != nil {
 		return err
 	}
 
-	why, err := g.forbids(r.Context(), there, at, sent, posts)
+	why, err := p.forbids(r.Context(), current, at, sent, posts)
 	if err != nil {
 		return err
-	} else if why != "" || (info.Verb == "deletecollection" && there == "") {
-		return apierrors.NewForbidden(
-			resource.GroupResource(),
-			at.Name,
-			errors.New(refusal.NotOursWords+": "+cmp.Or(why, "it would delete what it finds")),
-		)
 	}
-	defer g.session.cluster.cache.Written(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
+	if why != "" || (info.Verb == "deletecollection" && current == "") {
+		reason := errors.New(refusal.NotOursWords + ": " + cmp.Or(why, "it would delete what it finds"))
+		return apierrors.NewForbidden(resource.GroupResource(), at.Name, reason)
+	}
+
+	defer p.session.cluster.cache.Written(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
+
 	if r.Method == http.MethodDelete {
-		g.deleted.Store(there, true)
-	}
-	if claims := claimsOf(sent); there == "" && r.Method != http.MethodDelete && info.Subresource == "" {
-		return g.create(w, r, entry{address: at, Claims: claims})
+		p.deleted.Store(current, true)
 	}
 
-	g.forward.ServeHTTP(w, r)
+	claims := claimPrefixes(sent)
+	mayCreate := current == "" && r.Method != http.MethodDelete && info.Subresource == ""
+	if mayCreate {
+		return p.create(w, r, entry{address: at, Claims: claims})
+	}
+
+	p.forward.ServeHTTP(w, r)
 	return nil
+}
+
+// targetOfRequest returns the object whose ownership decides on a request. For the deletion of a whole collection,
+// that is the namespace.
+func targetOfRequest(info *request.RequestInfo) (schema.GroupVersionResource, address) {
+	if info.Verb == "deletecollection" {
+		namespaces := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+		return namespaces, address{Resource: "namespaces", Name: info.Namespace}
+	}
+
+	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
+	at := address{Resource: resource.GroupResource().String(), Namespace: info.Namespace, Name: info.Name}
+	if at.Resource == "namespaces" {
+		at.Namespace = ""
+	}
+	return resource, at
 }
 
 // decodeBody returns what a request sends as an object, or an empty one.
 func decodeBody(body []byte) *object.Object {
 	sent := &object.Object{Object: map[string]any{}}
-	if bytes.HasPrefix(body, []byte("k8s\x00")) {
+
+	isProtobuf := bytes.HasPrefix(body, []byte("k8s\x00"))
+	if isProtobuf {
 		if typed, kind, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil); err == nil {
 			sent = object.From(typed)
 			sent.SetGroupVersionKind(*kind)
@@ -94,68 +108,67 @@ func decodeBody(body []byte) *object.Object {
 }
 
 // find returns the UID of what is at an address, or none.
-func (g *proxy) find(ctx context.Context, resource schema.GroupVersionResource, at address) (types.UID, error) {
+func (p *proxy) find(ctx context.Context, resource schema.GroupVersionResource, at address) (types.UID, error) {
 	// The API server refuses such a name itself.
 	if at.Name == "" || len(rest.IsValidPathSegmentName(at.Name)) > 0 {
 		return "", nil
 	}
 
-	there, err := g.metadata.Resource(resource).Namespace(at.Namespace).Get(ctx, at.Name, metav1.GetOptions{})
+	current, err := p.metadata.Resource(resource).Namespace(at.Namespace).Get(ctx, at.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) {
 		return "", nil
-	} else if err != nil {
-		return "", fmt.Errorf(
-			"reading %s %s: %v",
-			at.Resource,
-			at.Name,
-			err,
-		) //nolint:errorlint // this is no answer to the installer
 	}
-	return there.UID, nil
+	if err != nil {
+		//nolint:errorlint // a wrapped StatusError would be sent to the installer
+		return "", fmt.Errorf("reading %s %s: %v", at.Resource, at.Name, err)
+	}
+	return current.UID, nil
 }
 
-// forbids says why a write must not pass. A POST of what exists may: the API server refuses it in the words that
-// installers expect.
-func (g *proxy) forbids(
-	ctx context.Context,
-	there types.UID,
-	at address,
-	sent *object.Object,
-	posts bool,
+// forbids says why a write must not pass, or returns "". A POST of an object that exists may pass, because the API
+// server refuses it in the words that installers expect.
+func (p *proxy) forbids(
+	ctx context.Context, current types.UID, at address, sent *object.Object, posts bool,
 ) (string, error) {
-	if there != "" {
-		if ours, err := g.session.owns(ctx, there); err != nil || (posts && !ours) {
+	if current != "" {
+		ours, err := p.session.owns(ctx, current)
+		switch {
+		case err != nil:
 			return "", err
-		} else if !ours {
+		case !ours && posts:
+			return "", nil
+		case !ours:
 			return "the cluster had it before", nil
 		}
 	}
 
-	if len(targetsOf(sent, at))+len(claimsFor(sent)) == 0 && !slices.Contains(reachesFurther, at.Resource) {
+	refersToOthers := len(targetsOf(sent, at))+len(claimsFor(sent)) > 0
+	if !refersToOthers && !slices.Contains(adoptingResources, at.Resource) {
 		return "", nil
 	}
 
-	now, _, err := g.session.look(ctx)
+	now, _, err := p.session.look(ctx)
 	if err != nil {
-		return "", fmt.Errorf("%v", err) //nolint:errorlint // this is no answer to the installer
+		return "", fmt.Errorf("%v", err) //nolint:errorlint // a wrapped StatusError would be sent to the installer
 	}
 	return sideEffect(now, at, sent), nil
 }
 
-// create writes the inventory first, so that no moment of death leaves an object that it does not list.
-func (g *proxy) create(w http.ResponseWriter, r *http.Request, intent entry) error {
-	lease := g.session.cluster.lease
-	if err := lease.write(
-		r.Context(),
-		func(book *inventory) { book.Entries = append(book.Entries, intent) },
-	); err != nil {
-		return fmt.Errorf("%v", err) //nolint:errorlint // this is no answer to the installer
+// create writes the inventory before it forwards the request. So whenever the run is killed, it leaves no object that
+// the inventory does not list.
+func (p *proxy) create(w http.ResponseWriter, r *http.Request, intent entry) error {
+	lease := p.session.cluster.lease
+	addIntent := func(inv *inventory) { inv.Entries = append(inv.Entries, intent) }
+	if err := lease.write(r.Context(), addIntent); err != nil {
+		return fmt.Errorf("%v", err) //nolint:errorlint // a wrapped StatusError would be sent to the installer
 	}
 
+	// The response is read below for the object's name and UID, so ask for plain JSON.
 	r.Header.Set("Accept", "application/json")
 	r.Header.Del("Accept-Encoding")
-	proxy := g.forward
-	proxy.ModifyResponse = func(response *http.Response) error {
+
+	forward := p.forward
+	forward.ModifyResponse = func(response *http.Response) error {
 		body, err := io.ReadAll(response.Body)
 		if err = errors.Join(err, response.Body.Close()); err != nil {
 			return err
@@ -167,20 +180,19 @@ func (g *proxy) create(w http.ResponseWriter, r *http.Request, intent entry) err
 			return nil // it may have been stored all the same
 		}
 
-		lease.edit(func(book *inventory) {
-			book.Entries = slices.DeleteFunc(
-				book.Entries,
-				func(e entry) bool { return e.UID == "" && e.address == intent.address },
-			)
+		lease.edit(func(inv *inventory) {
+			isIntent := func(e entry) bool { return e.UID == "" && e.address == intent.address }
+			inv.Entries = slices.DeleteFunc(inv.Entries, isIntent)
+
 			intent.Name = made.GetName()
 			intent.UID = made.GetUID()
 			if response.StatusCode == http.StatusCreated && intent.UID != "" {
-				book.Entries = append(book.Entries, intent)
+				inv.Entries = append(inv.Entries, intent)
 			}
 		})
 		return nil
 	}
 
-	proxy.ServeHTTP(w, r)
+	forward.ServeHTTP(w, r)
 	return nil
 }

@@ -1,4 +1,5 @@
-// Package kind makes and deletes a throwaway cluster by kind's library. It never reads or writes the user's kubeconfig.
+// Package kind creates and deletes throwaway clusters with kind's library, and runs legs on them through
+// cluster/existing. It never reads or writes the user's kubeconfig.
 package kind
 
 import (
@@ -50,9 +51,8 @@ func Create(ctx context.Context, dir, version string, nodes []*corev1.Node, say 
 
 	runtime, err := cluster.DetectNodeProvider()
 	if err != nil {
-		return nil, errors.New(
-			"--cluster kind needs Docker, Podman or nerdctl, and none is on PATH. Install one, or leave the flag out to use the embedded cluster",
-		)
+		return nil, errors.New("--cluster kind needs Docker, Podman or nerdctl, and none is on PATH. " +
+			"Install one, or leave the flag out to use the embedded cluster")
 	}
 
 	c := &Cluster{
@@ -61,18 +61,15 @@ func Create(ctx context.Context, dir, version string, nodes []*corev1.Node, say 
 		Context:  read.Context{Kubeconfig: filepath.Join(dir, name+".kubeconfig"), Name: "kind-" + name},
 	}
 	if _, err := c.provider.List(); err != nil {
-		return nil, fmt.Errorf(
-			"--cluster kind needs Docker or its like, and that does not answer: %s. Start it, or leave the flag out to use the embedded cluster",
-			said(err),
-		)
+		return nil, fmt.Errorf("--cluster kind needs Docker or its like, and that does not answer: %s. "+
+			"Start it, or leave the flag out to use the embedded cluster", failureText(err))
 	}
 
 	say(fmt.Sprintf("Making the kind cluster %s, with %d nodes.", name, len(plan)))
-	err = c.create(ctx, plan, version)
-	if err == nil {
-		err = c.dress(ctx, plan)
+	if err := c.create(ctx, plan, version); err != nil {
+		return nil, errors.Join(err, c.Delete())
 	}
-	if err != nil {
+	if err := c.prepareNodes(ctx, plan); err != nil {
 		return nil, errors.Join(err, c.Delete())
 	}
 	return c, nil
@@ -90,14 +87,13 @@ func (c *Cluster) create(ctx context.Context, plan []node, version string) error
 			cluster.CreateWithKubeconfigPath(c.Context.Kubeconfig),
 		)
 	}()
+
 	select {
 	case <-ended:
 		if err != nil {
-			return fmt.Errorf(
-				"kind cannot make a cluster from %s: %s. Check that kind has an image for --kube-version, and that the machine has room",
-				image(version),
-				said(err),
-			)
+			return fmt.Errorf("kind cannot make a cluster from %s: %s. "+
+				"Check that kind has an image for --kube-version, and that the machine has room",
+				image(version), failureText(err))
 		}
 		return nil
 	case <-ctx.Done():
@@ -114,13 +110,14 @@ func (c *Cluster) create(ctx context.Context, plan []node, version string) error
 // Delete removes the cluster's containers.
 func (c *Cluster) Delete() error {
 	if err := c.provider.Delete(c.name, c.Context.Kubeconfig); err != nil {
-		return fmt.Errorf("cannot delete the kind cluster: %s. Run `kind delete cluster --name %s`", said(err), c.name)
+		return fmt.Errorf("cannot delete the kind cluster: %s. Run `kind delete cluster --name %s`",
+			failureText(err), c.name)
 	}
 	return nil
 }
 
-// said is the end of what the failed command printed, or else the error.
-func said(err error) string {
+// failureText returns the last five lines that the failed command printed, or else the error's text.
+func failureText(err error) string {
 	if run := exec.RunErrorForError(err); run != nil && len(run.Output) > 0 {
 		lines := strings.Split(strings.TrimSpace(string(run.Output)), "\n")
 		return strings.Join(lines[max(0, len(lines)-5):], " ")

@@ -25,23 +25,17 @@ func TestNodesAreThoseOfTheFacts(t *testing.T) {
 
 		var got []string
 		for _, n := range plan {
-			there := &corev1.Node{
+			current := &corev1.Node{
 				ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelHostname: n.name}},
 				Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: facts.ControlPlane}}},
 			}
 			if n.like != nil {
-				resemble(there, n.like)
+				copyLabelsAndTaints(current, n.like)
 			}
-			got = append(
-				got,
-				fmt.Sprint(
-					there.Labels[corev1.LabelHostname],
-					" ",
-					there.Labels[corev1.LabelTopologyZone],
-					" ",
-					len(there.Spec.Taints),
-				),
-			)
+
+			hostname := current.Labels[corev1.LabelHostname]
+			zone := current.Labels[corev1.LabelTopologyZone]
+			got = append(got, fmt.Sprint(hostname, " ", zone, " ", len(current.Spec.Taints)))
 		}
 
 		if strings.Join(got, ", ") != want {

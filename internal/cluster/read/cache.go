@@ -24,8 +24,8 @@ import (
 
 var (
 	apiKind = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
-	// unmirrored kinds show other objects once more.
-	unmirrored = []string{
+	// uncached lists the kinds that only show other objects once more.
+	uncached = []string{
 		"Event.events.k8s.io",
 		"IPAddress.networking.k8s.io",
 		"ComponentStatus",
@@ -46,7 +46,7 @@ type Cache struct {
 	givenUp  map[schema.GroupKind]bool
 
 	mu      sync.Mutex
-	feeds   map[schema.GroupKind]*feed
+	stores  map[schema.GroupKind]*kindStore
 	written map[schema.GroupResource]bool
 	// rediscover is true if what the cluster serves may have changed.
 	rediscover bool
@@ -55,8 +55,9 @@ type Cache struct {
 	expired map[object.Key]*object.Object
 }
 
-// feed is one kind's objects. It is stale once its watch has ended.
-type feed struct {
+// kindStore holds the objects of one kind. It is stale once its watch has ended, and unread if the kind could not be
+// listed.
+type kindStore struct {
 	objects       map[types.UID]*object.Object
 	stop          context.CancelFunc
 	stale, unread bool
@@ -76,62 +77,66 @@ func (c *Cluster) Cache(ctx context.Context) *Cache {
 		patience:   30 * time.Second,
 		givenUp:    map[schema.GroupKind]bool{},
 		defined:    map[schema.GroupKind]bool{},
-		feeds:      map[schema.GroupKind]*feed{},
+		stores:     map[schema.GroupKind]*kindStore{},
 		written:    map[schema.GroupResource]bool{},
 		expired:    map[object.Key]*object.Object{},
 	}
 }
 
-// Written makes the next snapshot read a resource anew, so that it holds a write whose event is still on its way.
-func (m *Cache) Written(resource schema.GroupResource) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.written[resource] = true
-	m.move()
+// Written makes the next snapshot list a resource again, so that it holds a write whose event is still on its way.
+func (c *Cache) Written(resource schema.GroupResource) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.written[resource] = true
+	c.notify()
 }
 
 // Moved is closed at the next change.
-func (m *Cache) Moved() <-chan struct{} {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.moved
+func (c *Cache) Moved() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.moved
 }
 
-func (m *Cache) move() {
-	close(m.moved)
-	m.moved = make(chan struct{})
+// notify wakes all that wait on Moved. The caller holds the lock.
+func (c *Cache) notify() {
+	close(c.moved)
+	c.moved = make(chan struct{})
 }
 
 // Expired lists the finished Jobs that their TTL has removed, as they were last.
-func (m *Cache) Expired() []*object.Object {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Values(m.expired))
+func (c *Cache) Expired() []*object.Object {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.expired))
 }
 
-// Snapshot is the cluster now, once discovery agrees with the CRDs. One caller at a time.
-func (m *Cache) Snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
-	for deadline := time.Now().Add(m.patience); ; time.Sleep(100 * time.Millisecond) { // discovery has no watch
-		if err := m.refresh(ctx); err != nil {
-			return nil, m.cluster.readError(err)
+// Snapshot returns the cluster as it is, once discovery agrees with the CRDs. It must not be called concurrently.
+func (c *Cache) Snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
+	deadline := time.Now().Add(c.patience)
+
+	for {
+		if err := c.refresh(ctx); err != nil {
+			return nil, c.cluster.readError(err)
 		}
 
-		m.mu.Lock()
-		s := m.copy()
-		lagging := m.lagging(s)
-		m.rediscover = m.rediscover || len(lagging) > 0
-		m.mu.Unlock()
+		c.mu.Lock()
+		s := c.contents()
+		lagging := c.lagging(s)
+		c.rediscover = c.rediscover || len(lagging) > 0
+		c.mu.Unlock()
 
-		isNew := func(kind schema.GroupKind) bool { return !m.givenUp[kind] }
+		isNew := func(kind schema.GroupKind) bool { return !c.givenUp[kind] }
 		if slices.ContainsFunc(lagging, isNew) && time.Now().Before(deadline) {
+			time.Sleep(100 * time.Millisecond) // discovery has no watch
 			continue
 		}
 
 		for _, kind := range lagging {
-			m.givenUp[kind] = true
+			c.givenUp[kind] = true
 		}
 
-		for kind := range m.givenUp {
+		for kind := range c.givenUp {
 			s.GaveUp = append(s.GaveUp, fmt.Sprintf("the cluster's discovery to agree with its CRDs on %s", kind))
 		}
 
@@ -140,133 +145,158 @@ func (m *Cache) Snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
 	}
 }
 
-func (m *Cache) copy() *snapshot.Snapshot {
+// contents returns what the cache holds. The caller holds the lock.
+func (c *Cache) contents() *snapshot.Snapshot {
 	var objects []*object.Object
 	unread := map[schema.GroupKind]bool{}
-	for kind, f := range m.feeds {
-		objects = slices.AppendSeq(objects, maps.Values(f.objects))
-		unread[kind] = f.unread
+	for kind, store := range c.stores {
+		objects = slices.AppendSeq(objects, maps.Values(store.objects))
+		unread[kind] = store.unread
 	}
-	s := snapshot.New(m.cluster.Kinds, objects)
+
+	s := snapshot.New(c.cluster.Kinds, objects)
 	s.Unread = unread
 	return s
 }
 
-// lagging lists the kinds that are served without a CRD, or not served with one.
-func (m *Cache) lagging(s *snapshot.Snapshot) (kinds []schema.GroupKind) {
-	due := map[schema.GroupKind]bool{}
+// lagging lists the kinds on which discovery lags behind: it lacks them although they have a CRD, or still has them
+// although their CRD is gone.
+func (c *Cache) lagging(s *snapshot.Snapshot) (kinds []schema.GroupKind) {
+	hasCRD := map[schema.GroupKind]bool{}
 	for _, crd := range s.List(CRDKind.Group, CRDKind.Kind) {
 		kind := manifest.DefinedKind(crd)
-		m.defined[kind] = true
-		due[kind] = true
-		if _, served := s.Kinds[kind]; !served && crd.GetDeletionTimestamp() == nil &&
-			len(manifest.APIVersionsOf(crd)) > 0 &&
-			object.ConditionOf(crd, "NamesAccepted").Status != "False" {
+		c.defined[kind] = true
+		hasCRD[kind] = true
+
+		if _, served := s.Kinds[kind]; !served && shouldBeServed(crd) {
 			kinds = append(kinds, kind)
 		}
 	}
 
-	for kind := range m.defined {
-		if _, served := s.Kinds[kind]; served && !due[kind] {
+	for kind := range c.defined {
+		if _, served := s.Kinds[kind]; served && !hasCRD[kind] {
 			kinds = append(kinds, kind)
 		}
 	}
 	return kinds
 }
 
-func (m *Cache) refresh(ctx context.Context) (err error) {
-	m.mu.Lock()
-	written := m.written
-	rediscover := m.rediscover
-	m.written = map[schema.GroupResource]bool{}
-	m.rediscover = false
-	m.mu.Unlock()
+func shouldBeServed(crd *object.Object) bool {
+	return crd.GetDeletionTimestamp() == nil &&
+		len(manifest.APIVersionsOf(crd)) > 0 &&
+		object.ConditionOf(crd, "NamesAccepted").Status != "False"
+}
+
+// refresh repeats discovery if that is due, and lists each kind whose store may be out of date.
+func (c *Cache) refresh(ctx context.Context) (err error) {
+	c.mu.Lock()
+	written := c.written
+	rediscover := c.rediscover
+	c.written = map[schema.GroupResource]bool{}
+	c.rediscover = false
+	c.mu.Unlock()
+
+	// After a failure, the next call has the same work to do.
 	defer func() {
-		m.mu.Lock()
+		c.mu.Lock()
 		if err != nil {
-			maps.Copy(m.written, written)
-			m.rediscover = true
+			maps.Copy(c.written, written)
+			c.rediscover = true
 		}
-		m.mu.Unlock()
+		c.mu.Unlock()
 	}()
 
-	rediscover = rediscover ||
-		written[schema.GroupResource{Group: CRDKind.Group, Resource: "customresourcedefinitions"}]
+	crds := schema.GroupResource{Group: CRDKind.Group, Resource: "customresourcedefinitions"}
+	rediscover = rediscover || written[crds]
 	if rediscover {
-		if err := m.cluster.Discover(ctx); err != nil {
+		if err := c.cluster.Discover(ctx); err != nil {
 			return err
 		}
 	}
 
+	c.mu.Lock()
+	c.dropUnserved()
+	due := c.outdated(written, rediscover)
+	c.mu.Unlock()
+
 	reads, ctx := errgroup.WithContext(ctx)
-	due := map[schema.GroupKind]snapshot.Kind{}
-	m.mu.Lock()
-	for kind, f := range m.feeds {
-		if _, served := m.cluster.Kinds[kind]; !served {
-			f.stop()
-			delete(m.feeds, kind)
-		}
-	}
-
-	for kind, info := range m.cluster.Kinds {
-		f := m.feeds[kind]
-		if !slices.Contains(unmirrored, kind.String()) &&
-			(f == nil || f.stale || (f.unread && rediscover) || written[schema.GroupResource{Group: kind.Group, Resource: info.Resource}]) {
-			due[kind] = info
-		}
-	}
-
-	m.mu.Unlock()
 	reads.SetLimit(8)
 	for kind, info := range due {
-		reads.Go(func() error { return m.follow(ctx, kind, info) })
+		reads.Go(func() error { return c.listAndWatch(ctx, kind, info) })
 	}
-
 	return reads.Wait()
 }
 
-// follow lists a kind, and watches it from there.
-func (m *Cache) follow(ctx context.Context, kind schema.GroupKind, info snapshot.Kind) error {
-	resource := m.client.Resource(kind.WithVersion(info.Versions[0]).GroupVersion().WithResource(info.Resource))
+// dropUnserved forgets the kinds that the cluster no longer serves. The caller holds the lock.
+func (c *Cache) dropUnserved() {
+	for kind, store := range c.stores {
+		if _, served := c.cluster.Kinds[kind]; !served {
+			store.stop()
+			delete(c.stores, kind)
+		}
+	}
+}
+
+// outdated returns the kinds that must be listed. The caller holds the lock.
+func (c *Cache) outdated(written map[schema.GroupResource]bool, rediscovered bool) snapshot.Kinds {
+	due := snapshot.Kinds{}
+	for kind, info := range c.cluster.Kinds {
+		if slices.Contains(uncached, kind.String()) {
+			continue
+		}
+
+		store := c.stores[kind]
+		wasWritten := written[schema.GroupResource{Group: kind.Group, Resource: info.Resource}]
+		if store == nil || store.stale || (store.unread && rediscovered) || wasWritten {
+			due[kind] = info
+		}
+	}
+	return due
+}
+
+// listAndWatch replaces a kind's store by a new list, and watches the kind from that resource version on.
+func (c *Cache) listAndWatch(ctx context.Context, kind schema.GroupKind, info snapshot.Kind) error {
+	resource := c.client.Resource(kind.WithVersion(info.Versions[0]).GroupVersion().WithResource(info.Resource))
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
+
 	list, err := resource.List(ctx, metav1.ListOptions{})
-	if err != nil && (!info.Custom || !isOfKindAlone(info, err)) {
+	if err != nil && (!info.Custom || !affectsOnlyKind(info, err)) {
 		return err
 	}
 
-	life, stop := context.WithCancel(m.life)
-	f := &feed{objects: map[types.UID]*object.Object{}, stop: stop, unread: err != nil}
-	for i := 0; err == nil && i < len(list.Items); i++ {
-		f.objects[list.Items[i].GetUID()] = slim(&list.Items[i])
+	life, stop := context.WithCancel(c.life)
+	store := &kindStore{objects: map[types.UID]*object.Object{}, stop: stop, unread: err != nil}
+	if !store.unread {
+		for i := range list.Items {
+			store.objects[list.Items[i].GetUID()] = slim(&list.Items[i])
+		}
 	}
 
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if old := m.feeds[kind]; old != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	if old := c.stores[kind]; old != nil {
 		old.stop()
 	}
 
-	m.feeds[kind] = f
+	c.stores[kind] = store
 	if err == nil {
-		go m.keepUp(life, f, kind, resource, list.GetResourceVersion())
+		go c.watchKind(life, store, kind, resource, list.GetResourceVersion())
 	}
 	return nil
 }
 
-func (m *Cache) keepUp(
-	ctx context.Context,
-	f *feed,
-	kind schema.GroupKind,
-	resource dynamic.ResourceInterface,
-	from string,
+// watchKind applies a kind's events to its store. If the watch ends by itself, it marks the store as stale.
+func (c *Cache) watchKind(
+	ctx context.Context, store *kindStore, kind schema.GroupKind, resource dynamic.ResourceInterface, from string,
 ) {
 	events, err := resource.Watch(ctx, metav1.ListOptions{ResourceVersion: from})
 	if err == nil {
 		defer events.Stop()
 		for event := range events.ResultChan() {
 			if o, is := event.Object.(*object.Object); is && event.Type != watch.Error {
-				m.note(f, kind, slim(o), event.Type == watch.Deleted)
+				c.applyEvent(store, kind, slim(o), event.Type == watch.Deleted)
 			}
 		}
 	}
@@ -278,28 +308,30 @@ func (m *Cache) keepUp(
 		time.Sleep(time.Second) // it may fail again at once
 	}
 
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	f.stale = true
-	m.move()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	store.stale = true
+	c.notify()
 }
 
-func (m *Cache) note(f *feed, kind schema.GroupKind, o *object.Object, deleted bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	f.objects[o.GetUID()] = o
+func (c *Cache) applyEvent(store *kindStore, kind schema.GroupKind, o *object.Object, deleted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	store.objects[o.GetUID()] = o
 	if deleted {
-		delete(f.objects, o.GetUID())
+		delete(store.objects, o.GetUID())
 	}
 
-	if deleted && hasEnded(o) && kind.String() == "Job.batch" && object.Has(o, "spec", "ttlSecondsAfterFinished") {
+	isJobWithTTL := kind.String() == "Job.batch" && object.Has(o, "spec", "ttlSecondsAfterFinished")
+	if deleted && isJobWithTTL && hasEnded(o) {
 		last := o.DeepCopy()
 		last.SetDeletionTimestamp(nil)
-		m.expired[object.KeyOf(o)] = last
+		c.expired[object.KeyOf(o)] = last
 	}
 
-	m.rediscover = m.rediscover || kind == CRDKind || kind == apiKind
-	m.move()
+	c.rediscover = c.rediscover || kind == CRDKind || kind == apiKind
+	c.notify()
 }
 
 // slim drops what is large and tells nothing: field owners, and the content of Helm's release records.

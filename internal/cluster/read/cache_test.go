@@ -14,18 +14,12 @@ import (
 func laggingCluster(t *testing.T, served bool) *Cluster {
 	t.Helper()
 	group := func(name string) string {
-		return fmt.Sprintf(
-			`{"name": %q, "versions": [{"groupVersion": "%[1]s/v1", "version": "v1"}], "preferredVersion": {"version": "v1"}}`,
-			name,
-		)
+		return fmt.Sprintf(`{"name": %q, "versions": [{"groupVersion": "%[1]s/v1", "version": "v1"}], `+
+			`"preferredVersion": {"version": "v1"}}`, name)
 	}
 	resources := func(group, plural, kind string) string {
-		return fmt.Sprintf(
-			`{"groupVersion": "%s/v1", "resources": [{"name": %q, "kind": %q, "verbs": ["list"]}]}`,
-			group,
-			plural,
-			kind,
-		)
+		return fmt.Sprintf(`{"groupVersion": "%s/v1", "resources": [{"name": %q, "kind": %q, "verbs": ["list"]}]}`,
+			group, plural, kind)
 	}
 
 	groups := group(CRDKind.Group)
@@ -33,14 +27,16 @@ func laggingCluster(t *testing.T, served bool) *Cluster {
 		groups += "," + group("example.com")
 	}
 
+	const crdList = `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinitionList", "items": [{
+		"metadata": {"name": "widgets.example.com"},
+		"spec": {"group": "example.com", "names": {"kind": "Widget"}, "versions": [{"name": "v1", "served": true}]}}]}`
 	answers := map[string]string{
 		"/api":                          `{"versions": []}`,
 		"/apis":                         `{"groups": [` + groups + `]}`,
 		"/apis/apiextensions.k8s.io/v1": resources(CRDKind.Group, "customresourcedefinitions", CRDKind.Kind),
 		"/apis/example.com/v1":          resources("example.com", "widgets", "Widget"),
 		"/apis/example.com/v1/widgets":  `{"apiVersion": "example.com/v1", "kind": "WidgetList", "items": []}`,
-		"/apis/apiextensions.k8s.io/v1/customresourcedefinitions": `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinitionList", "items": [
-			{"metadata": {"name": "widgets.example.com"}, "spec": {"group": "example.com", "names": {"kind": "Widget"}, "versions": [{"name": "v1", "served": true}]}}]}`,
+		"/apis/apiextensions.k8s.io/v1/customresourcedefinitions": crdList,
 	}
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -58,10 +54,10 @@ func laggingCluster(t *testing.T, served bool) *Cluster {
 
 func TestGivingUpOnDiscoveryShows(t *testing.T) {
 	for _, served := range []bool{true, false} {
-		mirror := laggingCluster(t, served).Cache(t.Context())
-		mirror.patience = 0
+		cache := laggingCluster(t, served).Cache(t.Context())
+		cache.patience = 0
 
-		now, err := mirror.Snapshot(t.Context())
+		now, err := cache.Snapshot(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}

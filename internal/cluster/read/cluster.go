@@ -1,9 +1,8 @@
-// Package read reads a cluster that the user names: into a snapshot, or into facts. Here nothing is written,
-// and a kind that may not be read is unknown, never absent.
+// Package read reads a cluster that the user names, into a snapshot or into facts. It never changes the cluster. A
+// kind that the user may not read counts as unknown, never as absent.
 package read
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -48,27 +47,23 @@ func (c Context) Connect(ctx context.Context) (*Cluster, error) {
 	rules.ExplicitPath = c.Kubeconfig
 	rules.MigrationRules = nil
 	rules.WarnIfAllMissing = false
+
 	file, err := userfile.Interruptible(ctx, rules.Load) // it may be a pipe
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w. Check --kubeconfig or KUBECONFIG", err)
 	}
 	if len(file.Contexts) == 0 {
-		return nil, fmt.Errorf(
-			"there is no context in %s. Name a kubeconfig with --kubeconfig or KUBECONFIG",
-			strings.Join(rules.GetLoadingPrecedence(), ", "),
-		)
+		return nil, fmt.Errorf("there is no context in %s. Name a kubeconfig with --kubeconfig or KUBECONFIG",
+			strings.Join(rules.GetLoadingPrecedence(), ", "))
 	}
 	if file.Contexts[c.Name] == nil {
-		return nil, fmt.Errorf(
-			"the kubeconfig has no context %q. %s",
-			c.Name,
-			userfile.Suggest(c.Name, slices.Sorted(maps.Keys(file.Contexts))),
-		)
+		suggestion := userfile.Suggest(c.Name, slices.Sorted(maps.Keys(file.Contexts)))
+		return nil, fmt.Errorf("the kubeconfig has no context %q. %s", c.Name, suggestion)
 	}
 
-	// Without a way back to the file, no refreshed token is written into it.
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, c.Name, &clientcmd.ConfigOverrides{}, nil).
-		ClientConfig()
+	// The client config gets no access to the file, so that no refreshed token is written into it.
+	clientConfig := clientcmd.NewNonInteractiveClientConfig(*file, c.Name, &clientcmd.ConfigOverrides{}, nil)
+	config, err := clientConfig.ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("the context %s: %w", c.Name, err)
 	}
@@ -78,20 +73,22 @@ func (c Context) Connect(ctx context.Context) (*Cluster, error) {
 	config.Timeout = time.Minute
 	config.WarningHandler = rest.NoWarnings{}
 	config.UserAgent = "rehearse"
-	cluster := &Cluster{Context: c, Config: config}
-	cluster.client, err = dynamic.NewForConfig(config)
-	if err == nil {
-		err = cluster.Discover(ctx)
-	}
-	if err != nil {
-		return nil, fmt.Errorf(
-			"cannot reach the context %s: %w. Check that the cluster runs, and that you are logged in",
-			c.Name,
-			err,
-		)
-	}
 
+	cluster := &Cluster{Context: c, Config: config}
+	if err := cluster.dial(ctx); err != nil {
+		return nil, fmt.Errorf("cannot reach the context %s: %w. "+
+			"Check that the cluster runs, and that you are logged in", c.Name, err)
+	}
 	return cluster, nil
+}
+
+// dial makes the client, and runs the first discovery.
+func (c *Cluster) dial(ctx context.Context) (err error) {
+	c.client, err = dynamic.NewForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	return c.Discover(ctx)
 }
 
 // Version is the one that the cluster reports.
@@ -100,10 +97,9 @@ func (c Context) Version(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	version, err := userfile.Interruptible(
-		ctx,
-		discovery.NewDiscoveryClientForConfigOrDie(cluster.Config).ServerVersion,
-	)
+
+	client := discovery.NewDiscoveryClientForConfigOrDie(cluster.Config)
+	version, err := userfile.Interruptible(ctx, client.ServerVersion)
 	if err != nil {
 		return "", fmt.Errorf("reading the context %s: %w", c.Name, err)
 	}
@@ -120,9 +116,9 @@ func (c *Cluster) Discover(ctx context.Context) error {
 	}
 
 	for kind, info := range kinds {
-		// The CRDs themselves are large, and not everyone may read them.
-		info.Custom = !scheme.Scheme.IsGroupRegistered(kind.Group) && kind.Group != "apiextensions.k8s.io" &&
-			kind.Group != "apiregistration.k8s.io"
+		// Tell a custom kind by its group, because the CRDs themselves are large, and not everyone may read them.
+		isExtensionAPI := kind.Group == "apiextensions.k8s.io" || kind.Group == "apiregistration.k8s.io"
+		info.Custom = !scheme.Scheme.IsGroupRegistered(kind.Group) && !isExtensionAPI
 		kinds[kind] = info
 	}
 
@@ -144,11 +140,13 @@ func (c *Cluster) List(
 		namespace = ""
 	}
 
-	resource := c.client.Resource(kind.WithVersion(info.Versions[0]).GroupVersion().WithResource(info.Resource)).
-		Namespace(namespace)
-	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return resource.List(ctx, options)
-	}).EachListItemWithAlloc(ctx, Relevant(kind), func(item runtime.Object) error {
+	resource := kind.WithVersion(info.Versions[0]).GroupVersion().WithResource(info.Resource)
+	client := c.client.Resource(resource).Namespace(namespace)
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.List(ctx, options)
+	})
+
+	err = pages.EachListItemWithAlloc(ctx, Relevant(kind), func(item runtime.Object) error {
 		objects = append(objects, item.(*object.Object))
 		return nil
 	})
@@ -170,54 +168,29 @@ func (c *Cluster) readError(err error) error {
 	return fmt.Errorf("reading the context %s: %w. Check the cluster and your login", c.Name, err)
 }
 
-// Snapshot reads a scope. A kind that cannot be read in all of it is unread.
+// Snapshot reads a scope. A kind that cannot be read in the whole scope is marked as unread.
 func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot, error) {
-	kinds := slices.Compact(
-		slices.SortedFunc(
-			slices.Values(scope.Kinds),
-			func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) },
-		),
-	)
-	namespaces := slices.DeleteFunc(
-		slices.Compact(slices.Sorted(slices.Values(scope.Namespaces))),
-		func(name string) bool { return name == "" },
-	)
+	byName := func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }
+	kinds := slices.Compact(slices.SortedFunc(slices.Values(scope.Kinds), byName))
+	namespaces := slices.Compact(slices.Sorted(slices.Values(scope.Namespaces)))
+	namespaces = slices.DeleteFunc(namespaces, func(name string) bool { return name == "" })
+
 	lists := make([][]*object.Object, len(kinds))
 	failed := make([]error, len(kinds))
 	var reads errgroup.Group
 	reads.SetLimit(8)
 	for i, kind := range kinds {
 		reads.Go(func() error {
-			if namespaced := c.Kinds[kind].Namespaced; !scope.Only || !namespaced {
-				lists[i], failed[i] = c.List(ctx, kind, "")
-				if !apierrors.IsForbidden(failed[i]) || !namespaced {
-					return nil
-				}
-			}
-
-			var refusals []error
-			for _, namespace := range namespaces {
-				objects, err := c.List(ctx, kind, namespace)
-				if err != nil && !isOfKindAlone(c.Kinds[kind], err) {
-					failed[i] = err
-					return nil
-				}
-				lists[i] = append(lists[i], objects...)
-				refusals = append(refusals, err)
-			}
-
-			if len(namespaces) > 0 {
-				failed[i] = cmp.Or(refusals...)
-			}
+			lists[i], failed[i] = c.listInScope(ctx, kind, namespaces, scope.Only)
 			return nil
 		})
 	}
+	_ = reads.Wait() // the errors are in failed
 
-	_ = reads.Wait() // each has its own error
 	s := snapshot.New(c.Kinds, slices.Concat(scope.Gone, slices.Concat(lists...)))
 	s.Unread = map[schema.GroupKind]bool{}
 	for i, kind := range kinds {
-		if failed[i] != nil && !isOfKindAlone(c.Kinds[kind], failed[i]) {
+		if failed[i] != nil && !affectsOnlyKind(c.Kinds[kind], failed[i]) {
 			return nil, c.readError(failed[i])
 		}
 		s.Unread[kind] = failed[i] != nil
@@ -233,23 +206,54 @@ func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot
 	return s, nil
 }
 
-// isOfKindAlone reports whether a kind cannot be read although the cluster works: the identity may not, or the
-// aggregated API or the conversion webhook behind a custom kind is down.
-func isOfKindAlone(kind snapshot.Kind, err error) bool {
+// listInScope lists a kind across the cluster. It goes through the namespaces one by one if only is set, or if the
+// cluster-wide list is forbidden. Along with an error it returns the objects that it could read.
+func (c *Cluster) listInScope(
+	ctx context.Context, kind schema.GroupKind, namespaces []string, only bool,
+) (all []*object.Object, err error) {
+	if namespaced := c.Kinds[kind].Namespaced; !only || !namespaced {
+		all, err = c.List(ctx, kind, "")
+		if !apierrors.IsForbidden(err) || !namespaced {
+			return all, err
+		}
+	}
+	if len(namespaces) == 0 {
+		return all, err
+	}
+
+	var firstRefusal error
+	for _, namespace := range namespaces {
+		objects, err := c.List(ctx, kind, namespace)
+		if err != nil && !affectsOnlyKind(c.Kinds[kind], err) {
+			return all, err
+		}
+
+		all = append(all, objects...)
+		if firstRefusal == nil {
+			firstRefusal = err
+		}
+	}
+	return all, firstRefusal
+}
+
+// affectsOnlyKind reports whether an error means that one kind cannot be read although the cluster works. Either the
+// user may not read it, or the aggregated API or the conversion webhook behind a custom kind is down.
+func affectsOnlyKind(kind snapshot.Kind, err error) bool {
 	cannotConvert := apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), "storage is (re)initializing")
 	return refusal.IsDeniedRead(err) || (kind.Custom && (cannotConvert || apierrors.IsServiceUnavailable(err)))
 }
 
-// ReadHealth notes what operators say against the custom resources of a snapshot.
+// ReadHealth records in a snapshot which custom resources are unhealthy, and what their operators report.
 func ReadHealth(s *snapshot.Snapshot, checks argo.HealthChecks) {
 	s.Reports = map[object.Key]string{}
 	for _, key := range s.Keys() {
 		o := s.Get(key)
 		// `rehearse up` marks what no operator will report on.
-		if !s.Kinds[key.GroupKind()].Custom || s.Others[key] ||
-			(object.Has(o, "metadata", "annotations", assume.HealthyMark) && !object.Has(o, "status")) {
+		assumedHealthy := object.Has(o, "metadata", "annotations", assume.HealthyMark) && !object.Has(o, "status")
+		if !s.Kinds[key.GroupKind()].Custom || s.Others[key] || assumedHealthy {
 			continue
 		}
+
 		if why := argo.Unhealthy(o, checks); why != "" {
 			s.AwaitsOperator[key] = true
 			s.Reports[key] = why
@@ -259,12 +263,19 @@ func ReadHealth(s *snapshot.Snapshot, checks argo.HealthChecks) {
 
 // Basics are the kinds that a diagnosis follows from a workload.
 func Basics() (kinds []schema.GroupKind) {
-	for _, name := range []string{
-		"Namespace", "Node", "Pod", "Event", "Service", "ServiceAccount", "Secret", "ConfigMap", "PersistentVolumeClaim", "PersistentVolume", "ReplicationController",
-		"Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps", "Job.batch", "CronJob.batch", "HorizontalPodAutoscaler.autoscaling",
-		"StorageClass.storage.k8s.io", "CSIDriver.storage.k8s.io", "IngressClass.networking.k8s.io", "PriorityClass.scheduling.k8s.io", "RuntimeClass.node.k8s.io",
-		"MutatingWebhookConfiguration.admissionregistration.k8s.io", "ValidatingWebhookConfiguration.admissionregistration.k8s.io", "APIService.apiregistration.k8s.io",
-	} {
+	names := []string{
+		"Namespace", "Node", "Pod", "Event", "Service", "ServiceAccount", "Secret", "ConfigMap",
+		"PersistentVolumeClaim", "PersistentVolume", "ReplicationController",
+		"Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps", "Job.batch", "CronJob.batch",
+		"HorizontalPodAutoscaler.autoscaling",
+		"StorageClass.storage.k8s.io", "CSIDriver.storage.k8s.io", "IngressClass.networking.k8s.io",
+		"PriorityClass.scheduling.k8s.io", "RuntimeClass.node.k8s.io",
+		"MutatingWebhookConfiguration.admissionregistration.k8s.io",
+		"ValidatingWebhookConfiguration.admissionregistration.k8s.io",
+		"APIService.apiregistration.k8s.io",
+	}
+
+	for _, name := range names {
 		kinds = append(kinds, schema.ParseGroupKind(name))
 	}
 	return kinds

@@ -30,7 +30,8 @@ func (c *Cluster) WatchJobs(ctx context.Context, namespaces []string) (*Jobs, er
 		list, err := resource.List(ctx, metav1.ListOptions{})
 		if refusal.IsDeniedRead(err) {
 			continue // its Jobs then show as unread
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, c.readError(err)
 		}
 

@@ -16,10 +16,10 @@ import (
 	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
-// What is here foresees what controllers would do to other people's objects because of one of ours.
+// This file predicts what controllers would do to other people's objects because of one of ours.
 
-// reachesFurther lists the resources whose controllers take up what they find.
-var reachesFurther = []string{
+// adoptingResources lists the resources whose controllers take over objects that exist already.
+var adoptingResources = []string{
 	"applications.argoproj.io",
 	"applicationsets.argoproj.io",
 	"statefulsets.apps",
@@ -56,48 +56,62 @@ func sideEffect(now *snapshot.Snapshot, at address, sent *object.Object) string 
 	if name := wouldBind(now, sent); name != "" {
 		return "its claim could bind PersistentVolume " + name + ", which the cluster had before"
 	}
-	if !slices.Contains(reachesFurther, at.Resource) {
+
+	if !slices.Contains(adoptingResources, at.Resource) {
 		return ""
 	}
-	if now.Others[holderOf(now, object.KeyOf(sent))] {
+	if now.Others[crdOf(now, object.KeyOf(sent))] {
 		return "the cluster's own Argo CD would deploy it"
 	}
 
+	intent := entry{address: at}
 	for _, claim := range now.List("", "PersistentVolumeClaim") {
-		if key := object.KeyOf(
-			claim,
-		); now.Others[key] &&
-			(entry{address: at, Claims: claimsOf(sent)}).claims(addressIn(now, key)) {
+		key := object.KeyOf(claim)
+		if !now.Others[key] {
+			continue
+		}
+
+		intent.Claims = claimPrefixes(sent)
+		if intent.claims(addressIn(now, key)) {
 			return "it would use " + key.String() + ", which the cluster had before"
 		}
 	}
 
-	selector, err := metav1.LabelSelectorAsSelector(
-		object.Convert[metav1.LabelSelector](object.Map(sent, "spec", "selector")),
-	)
-	orphans := now.List("", "Pod")
-	switch sent.GetKind() {
-	case "Deployment":
-		orphans = now.List("apps", "ReplicaSet")
-	case "ReplicationController":
-		selector = labels.SelectorFromSet(
-			*object.Convert[labels.Set](object.Map(sent, "spec", "template", "metadata", "labels")),
-		)
-		err = nil
+	if orphan := wouldAdopt(now, at, sent); orphan != nil {
+		return "it would adopt " + object.KeyOf(orphan).String() + ", which the cluster had before"
 	}
-
-	for _, o := range orphans {
-		if err == nil && !selector.Empty() && now.Others[object.KeyOf(o)] && o.GetNamespace() == at.Namespace &&
-			metav1.GetControllerOf(o) == nil &&
-			selector.Matches(labels.Set(o.GetLabels())) {
-			return "it would adopt " + object.KeyOf(o).String() + ", which the cluster had before"
-		}
-	}
-
 	return ""
 }
 
-func claimsOf(sent *object.Object) (starts []string) {
+// wouldAdopt returns someone else's pod or ReplicaSet that has no controller and matches a new workload's selector.
+func wouldAdopt(now *snapshot.Snapshot, at address, sent *object.Object) *object.Object {
+	labelSelector := object.Convert[metav1.LabelSelector](object.Map(sent, "spec", "selector"))
+	selector, err := metav1.LabelSelectorAsSelector(labelSelector)
+	candidates := now.List("", "Pod")
+
+	switch sent.GetKind() {
+	case "Deployment":
+		candidates = now.List("apps", "ReplicaSet")
+	case "ReplicationController":
+		podLabels := object.Convert[labels.Set](object.Map(sent, "spec", "template", "metadata", "labels"))
+		selector = labels.SelectorFromSet(*podLabels)
+		err = nil
+	}
+	if err != nil || selector.Empty() {
+		return nil
+	}
+
+	for _, o := range candidates {
+		isTheirsNearby := now.Others[object.KeyOf(o)] && o.GetNamespace() == at.Namespace
+		if isTheirsNearby && metav1.GetControllerOf(o) == nil && selector.Matches(labels.Set(o.GetLabels())) {
+			return o
+		}
+	}
+	return nil
+}
+
+// claimPrefixes returns how the names of a StatefulSet's claims start. Any other kind has none.
+func claimPrefixes(sent *object.Object) (starts []string) {
 	if object.KeyOf(sent).Is("apps", "StatefulSet") {
 		for _, template := range object.As[appsv1.StatefulSet](sent).Spec.VolumeClaimTemplates {
 			starts = append(starts, template.Name+"-"+sent.GetName()+"-")
@@ -125,42 +139,46 @@ func claimsFor(sent *object.Object) (claims []corev1.PersistentVolumeClaim) {
 	return claims
 }
 
-// wouldBind names a free volume of someone else's that fits a claim of a new object's. Deleting the claim might wipe
-// it.
+// wouldBind names someone else's free volume that fits one of a new object's claims. Deleting the claim in the
+// clean-up might wipe that volume.
 func wouldBind(now *snapshot.Snapshot, sent *object.Object) string {
 	if now.Has(object.KeyOf(sent)) {
 		return ""
 	}
 
 	for _, claim := range claimsFor(sent) {
-		classes := []*string{claim.Spec.StorageClassName}
-		for _, class := range now.List("storage.k8s.io", "StorageClass") {
-			if claim.Spec.StorageClassName == nil && read.IsDefault(class) {
-				classes = append(
-					slices.DeleteFunc(classes, func(name *string) bool { return name == nil }),
-					new(class.GetName()),
-				)
-			}
-		}
+		classes := possibleClasses(now, claim.Spec.StorageClassName)
 
 		for _, o := range now.List("", "PersistentVolume") {
 			theirs := object.As[corev1.PersistentVolume](o)
 			if !now.Others[object.KeyOf(o)] || claim.Spec.VolumeName != "" || !volume.CheckAccessModes(&claim, theirs) {
 				continue
 			}
-			for _, claim.Spec.StorageClassName = range classes {
-				if found, _ := volume.FindMatchingVolume(
-					&claim,
-					[]*corev1.PersistentVolume{theirs},
-					nil,
-					nil,
-					false,
-					true,
-				); found != nil {
+
+			volumes := []*corev1.PersistentVolume{theirs}
+			for _, class := range classes {
+				claim.Spec.StorageClassName = class
+				if found, _ := volume.FindMatchingVolume(&claim, volumes, nil, nil, false, true); found != nil {
 					return found.Name
 				}
 			}
 		}
 	}
 	return ""
+}
+
+// possibleClasses lists the storage classes that a claim may end up with: the one that it names, or else each default
+// class. A nil element stands for no class.
+func possibleClasses(now *snapshot.Snapshot, named *string) []*string {
+	var defaults []*string
+	for _, class := range now.List("storage.k8s.io", "StorageClass") {
+		if read.IsDefault(class) {
+			defaults = append(defaults, new(class.GetName()))
+		}
+	}
+
+	if named != nil || len(defaults) == 0 {
+		return []*string{named}
+	}
+	return defaults
 }
