@@ -1,4 +1,5 @@
-// Package apply puts a render on a live cluster. It checks first, and writes nothing if a check fails.
+// Package apply is the job behind `rehearse apply`: it puts a finished render on a live cluster. It checks first, and
+// writes nothing if a check fails. It neither renders a chart nor starts a cluster.
 package apply
 
 import (
@@ -35,16 +36,17 @@ import (
 // Request is what `rehearse apply` was asked to do.
 type Request struct {
 	read.Context
-	// Source is a render's folder or its ref. Secrets is a folder of that render, for a ref that lacks them.
+	// Source is a render's folder or its OCI reference. Secrets is a folder of the same render, which supplies the
+	// Secrets that were kept out of the published artifact.
 	Source, Secrets string
 	PlainHTTP       bool
 	DryRun, Force   bool
-	// Generated says what becomes of a live credential that the render has made anew.
+	// Generated says what becomes of a live credential for which the render has generated a new value.
 	Generated Policy
 	Timeout   time.Duration
 }
 
-// Policy is a way to treat such a credential.
+// Policy is a way to treat a live credential that the render would replace with a generated one.
 type Policy string
 
 // The policies.
@@ -54,6 +56,7 @@ const (
 	Replace Policy = "replace"
 )
 
+// applier holds the state that the steps of Apply share.
 type applier struct {
 	Request
 	bundle  *bundle.Bundle
@@ -107,7 +110,7 @@ func Apply(ctx context.Context, request Request, board *progress.Board) (*receip
 	}, nil
 }
 
-// changes says what a run that did not end has written. It is nil if nothing.
+// changes returns an error that lists what an interrupted run has written, or nil if it has written nothing.
 func (r *applier) changes() error {
 	var lines []string
 	for _, ref := range r.written.Applied {
@@ -121,11 +124,8 @@ func (r *applier) changes() error {
 		return nil
 	}
 
-	return fmt.Errorf(
-		"the context %s may have changed, and nothing was undone:\n%s\nRun the same command again to finish",
-		r.Name,
-		strings.Join(lines, "\n"),
-	)
+	return fmt.Errorf("the context %s may have changed, and nothing was undone:\n%s\n"+
+		"Run the same command again to finish", r.Name, strings.Join(lines, "\n"))
 }
 
 func (r *applier) learnSecrets() {
@@ -137,35 +137,41 @@ func (r *applier) learnSecrets() {
 	}
 }
 
+// read loads the render and checks its digests.
 func (r *applier) read(ctx context.Context) (err error) {
-	if bundle.IsFolder(r.Source) {
-		r.bundle, err = bundle.ReadIntact(r.Source)
-	} else if repository, unnamed := publish.Open(ctx, r.Source, r.PlainHTTP); unnamed != nil {
-		err = unnamed
-	} else {
-		r.bundle, err = repository.Pull("")
-	}
-
+	r.bundle, err = r.readSource(ctx)
 	if err != nil || r.Secrets == "" {
 		return err
 	}
 
+	// --secrets may name the render's folder, or a folder directly in it.
 	dir := filepath.Clean(r.Secrets)
 	if !bundle.IsFolder(dir) {
 		dir = filepath.Dir(dir)
 	}
 
-	whole, err := bundle.ReadIntact(dir)
-	if err == nil && !whole.SameContent(&r.bundle.Index) {
-		err = fmt.Errorf(
-			"--secrets %s is of another render than %s. Give the folder that was published",
-			r.Secrets,
-			r.Source,
-		)
+	published := r.bundle
+	r.bundle, err = bundle.ReadIntact(dir)
+	if err != nil {
+		return err
+	}
+	if !r.bundle.SameContent(&published.Index) {
+		return fmt.Errorf("--secrets %s is of another render than %s. Give the folder that was published",
+			r.Secrets, r.Source)
+	}
+	return nil
+}
+
+func (r *applier) readSource(ctx context.Context) (*bundle.Bundle, error) {
+	if bundle.IsFolder(r.Source) {
+		return bundle.ReadIntact(r.Source)
 	}
 
-	r.bundle = whole
-	return err
+	repository, err := publish.Open(ctx, r.Source, r.PlainHTTP)
+	if err != nil {
+		return nil, err
+	}
+	return repository.Pull("")
 }
 
 // look reads what the render touches, in the namespaces that it touches.
@@ -190,21 +196,21 @@ func (r *applier) look(ctx context.Context, required *facts.Facts) (*snapshot.Sn
 	return r.cluster.Snapshot(ctx, scope)
 }
 
+// check compares what the render needs with what the cluster has, and sends every object as a dry run.
 func (r *applier) check(ctx context.Context) (err error) {
 	required, err := r.bundle.Requirements()
 	if err != nil {
 		return err
 	}
 
-	// Someone must have staged those that are not at hand.
+	// The Secrets that were kept out of the artifact must be on the cluster already.
 	for _, secret := range r.bundle.Withheld() {
-		required.Secrets = append(
-			required.Secrets,
-			facts.Secret{Namespace: secret.Namespace, Name: secret.Name, Keys: secret.Keys},
-		)
+		staged := facts.Secret{Namespace: secret.Namespace, Name: secret.Name, Keys: secret.Keys}
+		required.Secrets = append(required.Secrets, staged)
 	}
 
-	if r.cluster, err = r.Connect(ctx); err != nil {
+	r.cluster, err = r.Connect(ctx)
+	if err != nil {
 		return err
 	}
 
@@ -217,32 +223,27 @@ func (r *applier) check(ctx context.Context) (err error) {
 	r.record.Phase = delivery.Install
 	r.record.DryRun = true
 	r.record.Place(r.bundle.Manifests, delivery.As(delivery.Ordinary))
+
 	r.guardCredentials(now)
 	if err := r.live().DryRun(ctx, r.record); err != nil {
 		return err
 	}
 
 	for _, f := range rules.Check(r.record, rules.NoLab{}) {
-		if slices.ContainsFunc(r.bundle.Withheld(), func(s bundle.Secret) bool { return s.Key().String() == f.Cause }) {
+		isCause := func(s bundle.Secret) bool { return s.Key().String() == f.Cause }
+		if slices.ContainsFunc(r.bundle.Withheld(), isCause) {
 			f.Fix = "It was kept out of the artifact. Stage it first, or give the render's folder with --secrets."
 		}
 		r.findings = append(r.findings, f)
 	}
 
 	if unread := read.Unread(now); len(unread) > 0 {
-		r.gaps = append(
-			r.gaps,
-			"this identity may not list these kinds, so what the render needs of them was not checked: "+strings.Join(
-				unread,
-				", ",
-			),
-		)
+		r.gaps = append(r.gaps, "this identity may not list these kinds, "+
+			"so what the render needs of them was not checked: "+strings.Join(unread, ", "))
 	}
 	if r.DryRun {
-		r.gaps = append(
-			r.gaps,
-			"the API server could not try the objects whose namespace or kind does not exist yet, and nothing was waited for",
-		)
+		r.gaps = append(r.gaps, "the API server could not try the objects whose namespace or kind does not exist yet, "+
+			"and nothing was waited for")
 	}
 
 	return nil
@@ -260,15 +261,17 @@ func (r *applier) apply(ctx context.Context) (err error) {
 		}
 	}
 
-	if r.jobs, err = r.cluster.WatchJobs(ctx, namespaces); err != nil {
+	r.jobs, err = r.cluster.WatchJobs(ctx, namespaces)
+	if err != nil {
 		return err
 	}
 
-	// What comes of it takes the place of what was feared.
+	// The real outcome replaces what the checks predicted.
 	r.applied = true
 	r.findings = nil
 	r.record.Refusals = nil
 	r.record.DryRun = false
+
 	r.written, err = r.live().Apply(ctx, r.record)
 	return err
 }
@@ -280,26 +283,31 @@ func (r *applier) live() kubectl.Live {
 // established returns the kinds once the cluster serves all that the render's CRDs define. After a minute it returns
 // them as they are, and each object of a kind that is not served is then refused.
 func (r *applier) established(ctx context.Context) (snapshot.Kinds, error) {
-	err := wait.PollUntilContextTimeout(
-		ctx,
-		200*time.Millisecond,
-		time.Minute,
-		true,
-		func(context.Context) (bool, error) {
-			err := r.cluster.Discover(ctx)
-			served := r.cluster.Kinds.APIVersions()
-			return !slices.ContainsFunc(r.record.Items, func(item delivery.Item) bool {
-				return item.Key().IsCRD() && !r.record.Refused(item.Key()) &&
-					slices.ContainsFunc(
-						manifest.APIVersionsOf(item.Object),
-						func(version string) bool { return !slices.Contains(served, version) },
-					)
-			}), err
-		},
-	)
+	discover := func(context.Context) (bool, error) {
+		err := r.cluster.Discover(ctx)
+		return r.servesAllCRDs(), err
+	}
 
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, discover)
 	if wait.Interrupted(err) {
 		err = ctx.Err()
 	}
 	return r.cluster.Kinds, err
+}
+
+// servesAllCRDs reports whether the cluster serves every version of each CRD that it has accepted from the render.
+func (r *applier) servesAllCRDs() bool {
+	served := r.cluster.Kinds.APIVersions()
+
+	for _, item := range r.record.Items {
+		if !item.Key().IsCRD() || r.record.Refused(item.Key()) {
+			continue
+		}
+		for _, version := range manifest.APIVersionsOf(item.Object) {
+			if !slices.Contains(served, version) {
+				return false
+			}
+		}
+	}
+	return true
 }

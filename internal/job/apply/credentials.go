@@ -13,7 +13,8 @@ import (
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
-// guardCredentials sees to each live value of a Secret that the render would replace with one that it generated.
+// guardCredentials applies the policy to each live value of a Secret that the render would replace with a generated
+// one.
 func (r *applier) guardCredentials(now *snapshot.Snapshot) {
 	if r.Generated == Replace {
 		return
@@ -23,8 +24,8 @@ func (r *applier) guardCredentials(now *snapshot.Snapshot) {
 	fields = slices.DeleteFunc(fields, func(f *generatedField) bool { return r.guardTrust(f, now) })
 
 	for _, secret := range r.bundle.Secrets {
-		item, atHand := r.record.Item(secret.Key())
-		if !atHand || len(secret.Generated) == 0 || now.Lacks(secret.Key()) {
+		item, inRender := r.record.Item(secret.Key())
+		if !inRender || len(secret.Generated) == 0 || now.Lacks(secret.Key()) {
 			continue
 		}
 
@@ -37,19 +38,14 @@ func (r *applier) guardCredentials(now *snapshot.Snapshot) {
 
 		switch {
 		case !now.Has(secret.Key()):
-			r.refuse(
-				item.Ref(),
-				fmt.Sprintf("%s holds generated values, and this identity may not read whether the cluster has others.",
-					secret.Key()),
-				keepOrReplace,
-			)
+			message := fmt.Sprintf("%s holds generated values, "+
+				"and this identity may not read whether the cluster has others.", secret.Key())
+			r.refuse(item.Ref(), message, keepOrReplace)
 		case len(replaced) > 0 && r.Generated != Keep:
-			r.refuse(
-				item.Ref(),
-				fmt.Sprintf("%s has a live value in %s, which this render would replace with a newly generated one.",
-					secret.Key(), strings.Join(replaced, ", ")),
-				keepOrReplace,
-			)
+			message := fmt.Sprintf("%s has a live value in %s, "+
+				"which this render would replace with a newly generated one.",
+				secret.Key(), strings.Join(replaced, ", "))
+			r.refuse(item.Ref(), message, keepOrReplace)
 		}
 	}
 
@@ -60,7 +56,8 @@ func (r *applier) guardCredentials(now *snapshot.Snapshot) {
 
 const (
 	giveOrReplace = "Give the value when you render, or add --generated-secrets replace if you mean to rotate it."
-	keepOrReplace = "Add --generated-secrets keep, give the value when you render, or add --generated-secrets replace if you mean to rotate it."
+	keepOrReplace = "Add --generated-secrets keep, give the value when you render, " +
+		"or add --generated-secrets replace if you mean to rotate it."
 )
 
 func (r *applier) refuse(about object.Ref, message, fix string) {
@@ -68,7 +65,8 @@ func (r *applier) refuse(about object.Ref, message, fix string) {
 	r.findings = append(r.findings, rules.CredentialChanges.In(r.record, f))
 }
 
-// keep gives every field that derives from a generated credential what goes with the live one, or refuses.
+// keep rewrites each field that derives from a generated credential, so that it matches the live credential. It
+// refuses a field whose matching value cannot be worked out.
 func (r *applier) keep(fields []*generatedField) {
 	kept := keptCredentials(fields)
 	if len(kept) == 0 {
@@ -79,58 +77,47 @@ func (r *applier) keep(fields []*generatedField) {
 		text, known := kept.textFor(f)
 		switch {
 		case !known:
-			r.refuse(
-				f.item.Ref(),
-				fmt.Sprintf("%s has a newly generated value in %s. It may derive from one that is kept, "+
-					"and the cluster does not tell what it would then be.", f.item.Key(), f.name()),
-				giveOrReplace,
-			)
-		case text != f.made:
+			message := fmt.Sprintf("%s has a newly generated value in %s. It may derive from one that is kept, "+
+				"and the cluster does not tell what it would then be.", f.item.Key(), f.name())
+			r.refuse(f.item.Ref(), message, giveOrReplace)
+		case text != f.rendered:
 			f.set(r.record, text)
 		}
 	}
 }
 
-// guardTrust sees to a CA that would no longer vouch for a Secret which was staged apart from the render.
-// It reports whether the field is such a one.
+// guardTrust handles a field with a newly generated CA, if a Secret that was staged apart from the render was issued
+// by the live CA and not by the new one. It keeps the live CA or refuses, and reports whether it handled the field.
 func (r *applier) guardTrust(f *generatedField, now *snapshot.Snapshot) bool {
-	if !f.isReplaced() || !isPEM(f.made) {
+	if !f.isReplaced() || !isPEM(f.rendered) {
 		return false
 	}
 
 	for _, secret := range r.bundle.Withheld() {
 		staged := now.Get(secret.Key())
-		if staged == nil || !vouchesFor(f.live, staged) || vouchesFor(f.made, staged) {
+		if staged == nil || !isIssuerOf(f.live, staged) || isIssuerOf(f.rendered, staged) {
 			continue
 		}
 
 		if r.Generated == Keep {
 			f.set(r.record, f.live)
-		} else {
-			r.refuse(
-				f.item.Ref(),
-				fmt.Sprintf(
-					"%s would get a newly generated CA in %s, and the live %s is of the old one.",
-					f.item.Key(),
-					f.name(),
-					secret.Key(),
-				),
-				"Stage this render's Secret first, or add --generated-secrets keep.",
-			)
+			return true
 		}
+
+		message := fmt.Sprintf("%s would get a newly generated CA in %s, and the live %s is of the old one.",
+			f.item.Key(), f.name(), secret.Key())
+		r.refuse(f.item.Ref(), message, "Stage this render's Secret first, or add --generated-secrets keep.")
 		return true
 	}
 	return false
 }
 
-// vouchesFor reports whether a Secret holds a CA's certificate, or one that it has signed.
-func vouchesFor(authority string, secret *object.Object) bool {
+// isIssuerOf reports whether a Secret holds the CA's own certificate, or one that the CA has signed.
+func isIssuerOf(authority string, secret *object.Object) bool {
 	for _, ca := range certificates(authority) {
+		isFromCA := func(c *x509.Certificate) bool { return c.Equal(ca) || c.CheckSignatureFrom(ca) == nil }
 		for _, text := range object.Entries(secret) {
-			if slices.ContainsFunc(
-				certificates(text),
-				func(c *x509.Certificate) bool { return c.Equal(ca) || c.CheckSignatureFrom(ca) == nil },
-			) {
+			if slices.ContainsFunc(certificates(text), isFromCA) {
 				return true
 			}
 		}

@@ -11,21 +11,22 @@ import (
 	"github.com/rehearse/rehearse/internal/render/bundle"
 )
 
-// generatedField is a text in an object that each render makes anew.
+// generatedField is a string field whose value differs from one render to the next.
 type generatedField struct {
 	item delivery.Item
 	path object.Path
 	// functions are the template functions that it depends on.
 	functions []string
-	// made is the render's text and live the cluster's, which may be empty. Both are decoded if encoded is true.
-	made, live string
-	encoded    bool
+	// rendered is the render's value, and live is the cluster's, which may be empty. If encoded is true, the object
+	// holds base64 and both are decoded.
+	rendered, live string
+	encoded        bool
 }
 
 func (f *generatedField) isCredential() bool { return f.item.Key().IsSecret() && f.path.Under("data") }
 
-// isReplaced reports whether the render would overwrite another text.
-func (f *generatedField) isReplaced() bool { return f.live != "" && f.live != f.made }
+// isReplaced reports whether the render would overwrite a different live value.
+func (f *generatedField) isReplaced() bool { return f.live != "" && f.live != f.rendered }
 
 func (f *generatedField) name() string {
 	if f.isCredential() {
@@ -34,7 +35,7 @@ func (f *generatedField) name() string {
 	return f.path.String()
 }
 
-// generatedFields lists those of a record's items, by what the render's index says.
+// generatedFields lists the fields of a record's items that the render's index marks as generated.
 func generatedFields(index *bundle.Index, record *delivery.Record, now *snapshot.Snapshot) (fields []*generatedField) {
 	byFile := map[string]map[string][]string{}
 	for _, entry := range index.Objects {
@@ -51,12 +52,12 @@ func generatedFields(index *bundle.Index, record *delivery.Record, now *snapshot
 			continue
 		}
 
-		made := object.AsStored(item.Object)
-		object.Walk(made.Object, func(path object.Path, value any) bool {
+		rendered := object.AsStored(item.Object)
+		object.Walk(rendered.Object, func(path object.Path, value any) bool {
 			f := &generatedField{item: item, path: slices.Clone(path)}
 			text, isText := value.(string)
 			if isText && !path.Under("metadata", "name") && f.findFunctions(generated) {
-				f.setTexts(text, counterpart(path, made, now.Get(item.Key())))
+				f.setTexts(text, counterpart(path, rendered, now.Get(item.Key())))
 				fields = append(fields, f)
 			}
 			return true
@@ -66,48 +67,57 @@ func generatedFields(index *bundle.Index, record *delivery.Record, now *snapshot
 	return fields
 }
 
-// findFunctions reports whether the index calls the field generated, or a field around it.
+// findFunctions sets the field's template functions from the index. It reports whether the index marks the field as
+// generated, or a field that encloses it.
 func (f *generatedField) findFunctions(generated map[string][]string) (found bool) {
 	f.functions, found = generated[f.name()]
-	for end := len(f.path) - 1; !found && end > 0 && !f.isCredential(); end-- {
-		f.functions, found = generated[f.path[:end].String()]
+	if found || f.isCredential() {
+		return found
 	}
-	return found
+
+	for end := len(f.path) - 1; end > 0; end-- {
+		f.functions, found = generated[f.path[:end].String()]
+		if found {
+			return true
+		}
+	}
+	return false
 }
 
-func (f *generatedField) setTexts(made, live string) {
-	f.made = made
+func (f *generatedField) setTexts(rendered, live string) {
+	f.rendered = rendered
 	f.live = live
-	f.encoded = f.isCredential() || isPEM(decoded(made))
+	f.encoded = f.isCredential() || isPEM(decoded(rendered))
 	if f.encoded {
-		f.made = decoded(made)
+		f.rendered = decoded(rendered)
 		f.live = decoded(live)
 	}
 }
 
-// counterpart is the text at the same place in the live object, or "". Items of a list go by their names.
-func counterpart(path object.Path, made, live *object.Object) string {
+// counterpart returns the string at the same path in the live object, or "". Items of a list are matched by name if
+// they have one.
+func counterpart(path object.Path, rendered, live *object.Object) string {
 	if live == nil {
 		return ""
 	}
 
 	nameOf := object.Fields("name").Get
-	var ours, theirs any = made.Object, live.Object
+	var inRender, inLive any = rendered.Object, live.Object
 	for _, step := range path {
-		ours = object.Path{step}.Get(ours)
+		inRender = object.Path{step}.Get(inRender)
 
-		items, isList := theirs.([]any)
-		if name, named := nameOf(ours).(string); isList && named {
+		items, isList := inLive.([]any)
+		if name, named := nameOf(inRender).(string); isList && named {
 			step.Index = slices.IndexFunc(items, func(item any) bool { return nameOf(item) == name })
 			if step.Index < 0 {
 				return ""
 			}
 		}
 
-		theirs = object.Path{step}.Get(theirs)
+		inLive = object.Path{step}.Get(inLive)
 	}
 
-	text, _ := theirs.(string)
+	text, _ := inLive.(string)
 	return text
 }
 

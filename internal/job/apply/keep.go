@@ -6,18 +6,19 @@ import (
 	"strings"
 )
 
-// kept are the credentials whose live value stays: those that were generated as a whole, not put together from others.
-// The index says which template functions a field depends on, but not which call of them. So whether another field
-// derives from one of these is told from its text.
+// kept holds the credentials whose live value stays: those that were generated as a whole, not put together from
+// others. The index says which template functions a field depends on, but not which call of them. So only a field's
+// text can show whether it derives from a kept credential.
 type kept []*generatedField
 
-// shortest is the length below which a value may stand in another by chance.
-const shortest = 4
+// minMatchLength is the length below which one value may occur in another by chance.
+const minMatchLength = 4
 
 func keptCredentials(fields []*generatedField) (all kept) {
 	for _, f := range fields {
 		holds := func(other *generatedField) bool {
-			isPart := len(other.made) >= shortest && other.made != f.made && strings.Contains(f.made, other.made)
+			isPart := len(other.rendered) >= minMatchLength && other.rendered != f.rendered &&
+				strings.Contains(f.rendered, other.rendered)
 			return isPart && other.isCredential() && other.isReplaced()
 		}
 		if f.isCredential() && f.isReplaced() && !slices.ContainsFunc(fields, holds) {
@@ -27,45 +28,50 @@ func keptCredentials(fields []*generatedField) (all kept) {
 	return all
 }
 
-// textFor is what a field must say beside the kept credentials. known is false if that cannot be told.
+// textFor returns the value that a field must have to match the kept credentials. known is false if that cannot be
+// worked out.
 func (k kept) textFor(f *generatedField) (text string, known bool) {
 	if slices.Contains(k, f) {
 		return f.live, true
 	}
 
-	if swapped := k.swap(f.made, func(c *generatedField) string { return c.live }); swapped != f.made {
-		rest := k.swap(f.made, func(*generatedField) string { return "" })
+	// The field may contain kept credentials word for word.
+	swapped := k.swap(f.rendered, func(c *generatedField) string { return c.live })
+	if swapped != f.rendered {
+		rest := k.swap(f.rendered, func(*generatedField) string { return "" })
 		isAllKept := strings.TrimSpace(rest) == ""
 		// In a Secret, what else differs may be one more generated value.
-		hidesMore := !onlyDraws(f.functions) || (f.isCredential() && f.live != "")
+		hidesMore := !onlyRandom(f.functions) || (f.isCredential() && f.live != "")
 		if swapped == f.live || isAllKept || !hidesMore {
 			return swapped, true
 		}
-		return f.live, isPEM(f.made) && isPEM(f.live)
+		return f.live, isPEM(f.rendered) && isPEM(f.live)
 	}
 
 	switch {
 	case !k.shareSource(f):
-		return f.made, true
-	case isPEM(f.made):
+		return f.rendered, true
+	case isPEM(f.rendered):
 		return f.live, f.live != ""
-	case isRestartMark(f) || k.isOwnDraw(f):
-		return f.made, true
+	case isChecksumAnnotation(f) || k.isIndependentRandom(f):
+		return f.rendered, true
 	}
 
-	// A hash, say. A longer text may have changed in other ways too.
-	return f.live, f.live != "" && len(strings.Fields(f.made)) == 1 && len(f.live) == len(f.made)
+	// The field derives from a credential in some other way, such as by a hash. The live value can be used only if it
+	// is one word of the same length, because a longer text may have changed in other ways too.
+	isLikeHash := len(strings.Fields(f.rendered)) == 1 && len(f.live) == len(f.rendered)
+	return f.live, f.live != "" && isLikeHash
 }
 
-// swap replaces the render's value of each kept credential, as it is and in base64.
+// swap replaces each kept credential's rendered value in a text, both in plain form and in base64.
 func (k kept) swap(text string, with func(*generatedField) string) string {
 	var pairs []string
 	for _, c := range k {
-		if len(c.made) >= shortest || c.made == text {
-			pairs = append(pairs, c.made, with(c), encoded(c.made), encoded(with(c)))
+		if len(c.rendered) >= minMatchLength || c.rendered == text {
+			pairs = append(pairs, c.rendered, with(c), encoded(c.rendered), encoded(with(c)))
 		}
 		// A YAML block drops the end of a certificate's last line.
-		if trimmed := strings.TrimSpace(c.made); len(trimmed) >= shortest {
+		if trimmed := strings.TrimSpace(c.rendered); len(trimmed) >= minMatchLength {
 			pairs = append(pairs, trimmed, strings.TrimSpace(with(c)))
 		}
 	}
@@ -81,43 +87,56 @@ func (k kept) shareSource(f *generatedField) bool {
 		return function
 	}
 
-	return len(f.functions) == 0 || slices.ContainsFunc(k, func(c *generatedField) bool {
-		return len(c.functions) == 0 || slices.ContainsFunc(c.functions, func(theirs string) bool {
-			return slices.ContainsFunc(f.functions, func(ours string) bool { return family(ours) == family(theirs) })
-		})
+	// A field without known functions may come from any.
+	if len(f.functions) == 0 {
+		return true
+	}
+
+	usedByField := func(function string) bool {
+		return slices.ContainsFunc(f.functions, func(own string) bool { return family(own) == family(function) })
+	}
+	return slices.ContainsFunc(k, func(c *generatedField) bool {
+		return len(c.functions) == 0 || slices.ContainsFunc(c.functions, usedByField)
 	})
 }
 
-// onlyDraws reports whether all the functions return a random text and nothing more.
-func onlyDraws(functions []string) bool {
-	return len(functions) > 0 && !slices.ContainsFunc(functions, func(name string) bool {
-		return !strings.HasPrefix(name, "rand") && name != "uuidv4"
-	})
+// onlyRandom reports whether all the functions return a random text and nothing more.
+func onlyRandom(functions []string) bool {
+	for _, name := range functions {
+		if !strings.HasPrefix(name, "rand") && name != "uuidv4" {
+			return false
+		}
+	}
+	return len(functions) > 0
 }
 
 var (
-	hexDigits = regexp.MustCompile(`^[0-9a-f]{8,}$`)
-	oneDraw   = regexp.MustCompile(`^[0-9A-Za-z]+$|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	readable  = regexp.MustCompile(`^[ -~]{9,}$`)
+	hexDigits   = regexp.MustCompile(`^[0-9a-f]{8,}$`)
+	randomToken = regexp.MustCompile(`^[0-9A-Za-z]+$|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	readable    = regexp.MustCompile(`^[ -~]{9,}$`)
 )
 
-// isRestartMark reports whether a field is a checksum that is there to restart pods. A new one does no more.
-func isRestartMark(f *generatedField) bool {
-	return len(f.path) > 1 && f.path[len(f.path)-2].Field == "annotations" && hexDigits.MatchString(f.made)
+// isChecksumAnnotation reports whether a field is a checksum that exists to restart pods. A new value does no other
+// harm.
+func isChecksumAnnotation(f *generatedField) bool {
+	return len(f.path) > 1 && f.path[len(f.path)-2].Field == "annotations" && hexDigits.MatchString(f.rendered)
 }
 
-// isOwnDraw reports whether a field is a random text of its own: no hash, no encoding, and no part of a kept one.
-func (k kept) isOwnDraw(f *generatedField) bool {
-	if !onlyDraws(f.functions) || !oneDraw.MatchString(f.made) {
+// isIndependentRandom reports whether a field is a random text of its own: not a hash, not an encoding of something
+// else, and not overlapping a kept credential.
+func (k kept) isIndependentRandom(f *generatedField) bool {
+	if !onlyRandom(f.functions) || !randomToken.MatchString(f.rendered) {
 		return false
 	}
-	if hexDigits.MatchString(f.made) || readable.MatchString(decoded(f.made[:len(f.made)/4*4])) {
+
+	wholeBase64Groups := f.rendered[:len(f.rendered)/4*4]
+	if hexDigits.MatchString(f.rendered) || readable.MatchString(decoded(wholeBase64Groups)) {
 		return false
 	}
 
 	return !slices.ContainsFunc(k, func(c *generatedField) bool {
-		ours := strings.ToLower(f.made)
-		theirs := strings.ToLower(c.made)
+		ours := strings.ToLower(f.rendered)
+		theirs := strings.ToLower(c.rendered)
 		return strings.Contains(theirs, ours) || strings.Contains(ours, theirs)
 	})
 }

@@ -22,11 +22,11 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/limit"
 )
 
-// pollInterval is how often the inputs are looked at. Looking works on every file system, and with editors that
-// save by renaming, where change notifications do not.
+// pollInterval is how often the inputs are checked. Polling works on every file system, and with editors that save by
+// renaming, where change notifications do not.
 const pollInterval = 50 * time.Millisecond
 
-// Watcher is what Watch calls.
+// Watcher holds the callbacks of Watch.
 type Watcher struct {
 	// Rehearse runs once. Its context ends if an input changes meanwhile.
 	Rehearse func(context.Context)
@@ -49,6 +49,7 @@ func Watch(ctx context.Context, pool *run.Pool, request *Request, watcher Watche
 	}
 
 	for ctx.Err() == nil {
+		// unchanged ends when an input changes.
 		unchanged, changed := context.WithCancel(ctx)
 		before := fingerprint(paths)
 		go func() {
@@ -71,7 +72,7 @@ func Watch(ctx context.Context, pool *run.Pool, request *Request, watcher Watche
 	return nil
 }
 
-// warm starts what the next run of the request will take, and returns once that works.
+// warm starts the clusters and the Argo CD that the next run of the request will need, and returns once they work.
 func warm(ctx context.Context, pool *run.Pool, request *Request, kubeVersion string) error {
 	if resolved, _, err := request.resolve(); err == nil {
 		request = resolved
@@ -87,14 +88,14 @@ func warm(ctx context.Context, pool *run.Pool, request *Request, kubeVersion str
 	return starts.Wait()
 }
 
+// watched lists the files and folders that a request reads.
 func watched(r *Request) []string {
-	paths := slices.Concat(
-		[]string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName},
-		r.Values.ValueFiles,
-		r.FromValues,
-	)
-	named, _ := facts.Files(r.Facts) // a run says what is wrong with them
+	paths := []string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName}
+	paths = slices.Concat(paths, r.Values.ValueFiles, r.FromValues)
+
+	named, _ := facts.Files(r.Facts) // the run itself reports what is wrong with the facts
 	paths = append(paths, named...)
+
 	for _, assignment := range r.Values.FileValues {
 		_, path, _ := strings.Cut(assignment, "=")
 		paths = append(paths, path)
@@ -105,8 +106,9 @@ func watched(r *Request) []string {
 // awaitChange returns once the files differ from before and have stopped changing.
 func awaitChange(ctx context.Context, paths []string, before string) {
 	tick := time.Tick(pollInterval)
+	last := before
 
-	for last := before; ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -122,6 +124,7 @@ func awaitChange(ctx context.Context, paths []string, before string) {
 	}
 }
 
+// fingerprint is a digest of the name, size and modification time of every file under the paths.
 func fingerprint(paths []string) string {
 	sum := sha256.New()
 	for _, root := range paths {
@@ -138,7 +141,9 @@ func fingerprint(paths []string) string {
 			if entry.IsDir() && (entry.Name() == ".git" || receipt.IsFolder(path)) {
 				return fs.SkipDir
 			}
-			if info, err := os.Stat(path); err == nil && !info.IsDir() && !strings.HasSuffix(path, ".swp") {
+
+			isSwapFile := strings.HasSuffix(path, ".swp")
+			if info, err := os.Stat(path); err == nil && !info.IsDir() && !isSwapFile {
 				fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
 			}
 			return nil

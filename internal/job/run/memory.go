@@ -11,12 +11,14 @@ import (
 // memoryPerCluster is a generous share for one control plane with a large chart on it, and its part of Argo CD.
 const memoryPerCluster = 700 << 20
 
-// RoomForClusters is how many clusters a walk may keep at once. Most hold far less than a large chart.
+// RoomForClusters is how many clusters a walk may keep at once. Each counts for half of memoryPerCluster, because most
+// hold far less than a large chart.
 var RoomForClusters = sync.OnceValue(func() int { return max(2, int(availableMemory()/(memoryPerCluster/2))) })
 
 var memAvailable = regexp.MustCompile(`MemAvailable:\s+(\d+) kB`)
 
-// availableMemory is the least that Linux or this process's cgroup allows. Elsewhere it is taken as plenty.
+// availableMemory is the least of the memory that Linux reports as available and the limits of this process's cgroup.
+// On other systems it is 1 TiB, which stands for plenty.
 func availableMemory() int64 {
 	available := int64(1) << 40
 	if info, err := os.ReadFile("/proc/meminfo"); err == nil {

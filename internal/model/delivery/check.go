@@ -2,7 +2,7 @@ package delivery
 
 import "github.com/rehearse/rehearse/internal/model/legs"
 
-// CheckName is that of the flag which asks for the check.
+// CheckName names a check after the flag that asks for it.
 type CheckName string
 
 // The checks.
@@ -27,7 +27,7 @@ type Check struct {
 	Name  CheckName `json:"name"`
 	Leg   legs.Name `json:"leg"`
 	Phase Phase     `json:"phase"`
-	// Destination is the cluster, in a walk.
+	// Destination names the cluster on which the check ran. Only a walk sets it.
 	Destination string       `json:"destination,omitempty"`
 	Outcome     CheckOutcome `json:"outcome" jsonschema:"enum=passed,enum=failed,enum=skipped"`
 	Message     string       `json:"message,omitempty"`

@@ -7,13 +7,14 @@ import (
 	"github.com/rehearse/rehearse/internal/model/refusal"
 )
 
-// Whether the cluster is as the source says. These are Argo CD's words; another reconciler's state is put in them.
+// The sync states say whether the cluster matches the source. They are Argo CD's terms, and any other reconciler's
+// state is translated into them.
 const (
 	Synced    = "Synced"
 	OutOfSync = "OutOfSync"
 )
 
-// How well what was delivered is doing.
+// The health states say how the delivered objects are doing.
 const (
 	Healthy     = "Healthy"
 	Progressing = "Progressing"
@@ -24,11 +25,12 @@ const (
 // Unknown is the sync or the health of what a reconciler has not looked at.
 const Unknown = "Unknown"
 
-// Reconciler is what a controller that syncs a delivery said of it. It holds neither values nor any manifest.
+// Reconciler is the status that a controller such as Argo CD reports for a delivery. It holds neither values nor any
+// manifest.
 type Reconciler struct {
 	Sync   string `json:"sync"`
 	Health string `json:"health"`
-	// Operation and Message are of the last sync.
+	// Operation and Message describe the last sync.
 	Operation string `json:"operation,omitempty"`
 	Message   string `json:"message,omitempty"`
 	Revision  string `json:"revision,omitempty"`
@@ -39,7 +41,7 @@ type Reconciler struct {
 	Resources  []Resource  `json:"resources,omitempty"`
 	Tree       []TreeNode  `json:"-"`
 
-	// SelfHeal is true if it undoes changes that others make.
+	// SelfHeal is true if the reconciler undoes changes that others make.
 	SelfHeal bool     `json:"-"`
 	Ignored  []Ignore `json:"-"`
 }
@@ -47,20 +49,21 @@ type Reconciler struct {
 // IsWell reports whether the reconciler waits for nothing.
 func (r *Reconciler) IsWell() bool { return r.Health == Healthy || r.Health == Suspended }
 
-// IsInvalid reports whether the reconciler will not even compare. It is false for a leg without one.
+// IsInvalid reports whether an error in the spec keeps the reconciler from even comparing the source with the cluster.
+// It is false for a leg without a reconciler.
 func (r *Reconciler) IsInvalid() bool {
 	isOfSpec := func(c Condition) bool { return c.Fault == InSpec }
 	return r != nil && len(r.Resources) == 0 && slices.ContainsFunc(r.Conditions, isOfSpec)
 }
 
-// Ignores reports whether the reconciler is told to overlook a field. It is false for a leg without one.
+// Ignores reports whether the reconciler is told to overlook a field. It is false for a leg without a reconciler.
 func (r *Reconciler) Ignores(key object.Key, path object.Path) bool {
 	return r != nil && slices.ContainsFunc(r.Ignored, func(ignore Ignore) bool { return ignore.covers(key, path) })
 }
 
 // Ignore names fields in which a difference does not count.
 type Ignore struct {
-	// Object is a pattern. "*" matches anything, and so does any empty part but the group.
+	// Object is a pattern. "*" matches anything, and so does an empty part, except that an empty group is the core one.
 	Object object.Key
 	// Fields holds JSON pointers and jq paths.
 	Fields []string
@@ -110,7 +113,7 @@ type Resource struct {
 	Wanted *object.Object `json:"-"`
 }
 
-// IsUnhealthy reports whether it has a health, and that is another than Healthy.
+// IsUnhealthy reports whether the resource has a health state other than Healthy.
 func (r Resource) IsUnhealthy() bool { return r.Health != "" && r.Health != Healthy }
 
 // TreeNode is a managed object, or one that such an object owns.

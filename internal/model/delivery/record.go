@@ -1,5 +1,6 @@
 // Package delivery is the record of what one leg did in one phase: what it rendered, what the cluster
-// refused, where it waited, and what the cluster held. Legs write it, and the diagnosis reads it.
+// refused, where it waited, and what the cluster held. Legs write it, and the diagnosis reads it. It is plain
+// data, and knows no installer and no rule.
 package delivery
 
 import (
@@ -30,7 +31,7 @@ const (
 // Phases lists those that can be asked for, in order.
 var Phases = []Phase{Install, Resync, Upgrade, Takeover, Uninstall}
 
-// Role is what a leg makes of a rendered object.
+// Role says how a leg treats a rendered object.
 type Role int
 
 // The roles.
@@ -58,7 +59,7 @@ type Item struct {
 // Delivered reports whether the leg sends the object to the cluster.
 func (i Item) Delivered() bool { return i.Role == Ordinary || i.Role == Hook || i.Role == HookAsObject }
 
-// Refusal is a no to one object.
+// Refusal records that one object was rejected, and why.
 type Refusal struct {
 	Object object.Ref
 	refusal.Refusal
@@ -66,7 +67,7 @@ type Refusal struct {
 	Passing bool
 }
 
-// Stall is a point at which the installer would wait for ever.
+// Stall is a point at which the installer would wait forever.
 type Stall struct {
 	Waiting  []object.Key
 	Snapshot *snapshot.Snapshot
@@ -87,14 +88,14 @@ type Setting struct {
 	Namespace string
 	// Given reports whether the user's values spell out a name.
 	Given func(name string) bool
-	// Foreign, where several deliveries share the cluster, reports whether an object is another's to answer for.
+	// Foreign reports whether an object belongs to another delivery. It is nil unless several share the cluster.
 	Foreign func(object.Key) bool
 	// Observed is true if only the outcome is seen. No installer is followed through its steps, so nothing is known
 	// of their order.
 	Observed bool
 }
 
-// Owns reports whether this delivery answers for an object that it did not render.
+// Owns reports whether this delivery is responsible for an object that it did not render.
 func (s Setting) Owns(key object.Key) bool { return s.Foreign == nil || !s.Foreign(key) }
 
 // Record is one leg in one phase.
@@ -112,12 +113,12 @@ type Record struct {
 	Items       []Item
 	Refusals    []Refusal
 	Stalls      []Stall
-	// GaveUp names what the leg has waited for in vain before it went on.
+	// GaveUp names the waits that timed out, after which the leg went on.
 	GaveUp []string
 	// Staged are the Secrets that were kept out of an artifact and applied apart.
 	Staged      []object.Ref
 	Assumptions []Assumption
-	// Reconciler is nil for a leg without one.
+	// Reconciler is nil for a leg without a reconciler.
 	Reconciler *Reconciler
 
 	Checks []Check
@@ -129,10 +130,12 @@ type Record struct {
 	index map[object.Key]int
 }
 
-// SetItems records the render. Of two objects with one name the last counts, as it does on a cluster.
+// SetItems records the render. Of two objects with the same key the last counts, as it does on a cluster, unless only
+// the earlier one is delivered.
 func (r *Record) SetItems(items []Item) {
 	r.Items = items
 	r.index = make(map[object.Key]int, len(items))
+
 	for i, item := range items {
 		earlier, twice := r.index[item.Key()]
 		if !twice || item.Delivered() || !items[earlier].Delivered() {
@@ -201,7 +204,7 @@ func (r *Record) Refuse(ref object.Ref, why refusal.Refusal) {
 	}
 }
 
-// Note records an error that is a refusal of the object. It returns any other.
+// Note records err if it is a refusal of the object, and then returns nil. It returns any other error unchanged.
 func (r *Record) Note(ref object.Ref, err error) error {
 	why, refused := refusal.Of(err)
 	if !refused {
@@ -214,13 +217,14 @@ func (r *Record) Note(ref object.Ref, err error) error {
 
 // Refused reports whether the object was refused for good.
 func (r *Record) Refused(key object.Key) bool {
-	return slices.ContainsFunc(r.Refusals, func(no Refusal) bool { return !no.Passing && no.Object.Key() == key })
+	isFinal := func(refused Refusal) bool { return !refused.Passing && refused.Object.Key() == key }
+	return slices.ContainsFunc(r.Refusals, isFinal)
 }
 
 // Halted reports whether the installer, left to itself, would not have finished.
 func (r *Record) Halted() bool {
 	syncFailed := r.Reconciler != nil && (r.Reconciler.Failed || r.Reconciler.IsInvalid())
-	refused := slices.ContainsFunc(r.Refusals, func(no Refusal) bool { return !no.Passing })
+	refused := slices.ContainsFunc(r.Refusals, func(each Refusal) bool { return !each.Passing })
 	return r.RenderError != "" || len(r.Stalls) > 0 || syncFailed || refused
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// Unready says why an object is not ready, and is empty if it is. It is stricter than any one installer:
-// Helm waits for no Job, address or autoscaler, and Argo CD for no StatefulSet that updates on delete.
+// Unready says why an object is not ready, and is empty if it is. It is stricter than any one installer: Helm does not
+// wait for Jobs, addresses or autoscalers, and Argo CD does not wait for a StatefulSet that updates on delete.
 func (s *Snapshot) Unready(key object.Key) string {
 	o := s.Get(key)
 	switch {
@@ -34,14 +34,17 @@ func (s *Snapshot) Unready(key object.Key) string {
 // Failed reports whether a pod or a Job has ended without success.
 func Failed(o *object.Object) bool {
 	key := object.KeyOf(o)
-	return (key.Is("", "Pod") && object.String(o, "status", "phase") == "Failed") ||
-		(key.Is("batch", "Job") && object.ConditionOf(o, "Failed").True())
+	if key.Is("", "Pod") {
+		return object.String(o, "status", "phase") == "Failed"
+	}
+	return key.Is("batch", "Job") && object.ConditionOf(o, "Failed").True()
 }
 
-// HelmWaitsFor says why `helm install --wait` would wait for an object, by the library that Helm asks.
+// HelmWaitsFor says why `helm install --wait` would wait for an object. It asks kstatus, as Helm does.
 func HelmWaitsFor(o *object.Object) string {
-	if object.Fields("spec", "paused").Get(o.Object) == true ||
-		(o.GetKind() != "Job" && object.Fields("spec", "suspend").Get(o.Object) == true) {
+	paused := object.Fields("spec", "paused").Get(o.Object) == true
+	suspended := o.GetKind() != "Job" && object.Fields("spec", "suspend").Get(o.Object) == true
+	if paused || suspended {
 		return ""
 	}
 
@@ -55,24 +58,21 @@ func HelmWaitsFor(o *object.Object) string {
 	return fmt.Sprintf("%s: %s", result.Status, result.Message)
 }
 
+// beyondHelm says why an object is not ready in a way that Helm would not wait for.
 func (s *Snapshot) beyondHelm(key object.Key, o *object.Object) string {
 	switch key.GroupKind().String() {
 	case "Job.batch":
 		return unless(object.ConditionOf(o, "Complete").True(), "it has not completed")
 	case "StatefulSet.apps", "ReplicationController":
-		return unless(
-			object.Int(o, "status", "readyReplicas") >= object.Int(o, "spec", "replicas"),
-			"not all its pods are ready",
-		)
+		allReady := object.Int(o, "status", "readyReplicas") >= object.Int(o, "spec", "replicas")
+		return unless(allReady, "not all its pods are ready")
 	case "Service":
 		return unless(object.String(o, "spec", "type") != "LoadBalancer" || hasAddress(o), "it has no address")
 	case "Ingress.networking.k8s.io":
 		return unless(hasAddress(o), "it has no address")
 	case "APIService.apiregistration.k8s.io":
-		return unless(
-			object.ConditionOf(o, "Available").True(),
-			"it is not available: "+object.ConditionOf(o, "Available").Message,
-		)
+		available := object.ConditionOf(o, "Available")
+		return unless(available.True(), "it is not available: "+available.Message)
 	case "HorizontalPodAutoscaler.autoscaling":
 		return s.autoscalerUnready(o)
 	}
@@ -94,10 +94,8 @@ func (s *Snapshot) autoscalerUnready(o *object.Object) string {
 	}
 
 	replicas := object.Int(target, "spec", "replicas")
-	return unless(
-		!object.Has(target, "spec", "replicas") || replicas == object.Int(o, "status", "desiredReplicas"),
-		"it has yet to scale its target",
-	)
+	scaled := !object.Has(target, "spec", "replicas") || replicas == object.Int(o, "status", "desiredReplicas")
+	return unless(scaled, "it has yet to scale its target")
 }
 
 // ScaleTarget is the workload that an autoscaler scales.
@@ -111,6 +109,7 @@ func hasAddress(o *object.Object) bool {
 	return len(object.List(o, "status", "loadBalancer", "ingress")) > 0
 }
 
+// unless returns why, or "" if the condition holds.
 func unless(holds bool, why string) string {
 	if holds {
 		return ""

@@ -35,7 +35,7 @@ func (k Kind) Prefer(version string) {
 // Kinds are the types that a cluster serves.
 type Kinds map[schema.GroupKind]Kind
 
-// Namespaced answers as manifest.Place asks.
+// Namespaced reports whether a kind is namespaced, and whether it is served at all. manifest.Place takes this method.
 func (k Kinds) Namespaced(kind schema.GroupKind) (is, known bool) {
 	info, known := k[kind]
 	return info.Namespaced, known
@@ -54,12 +54,13 @@ func (k Kinds) APIVersions() []string {
 	return slices.Compact(all)
 }
 
-// Snapshot is never changed once it is made, and shares its objects with earlier ones.
+// Snapshot holds a cluster's objects at one moment. It is never changed once it is made, and shares its objects with
+// earlier snapshots.
 type Snapshot struct {
 	Kinds Kinds
 	// Actors are the workloads whose pods have started and have permissions.
 	Actors []workload.Actor
-	// PodRefusals holds, for each workload that lacks pods, what the API server says now to a pod of its.
+	// PodRefusals holds, for each workload that lacks pods, why the API server refuses its pods now.
 	PodRefusals map[object.Key]refusal.Refusal
 	// AwaitsOperator holds the custom resources that are not healthy until an operator reports on them.
 	AwaitsOperator map[object.Key]bool
@@ -68,7 +69,7 @@ type Snapshot struct {
 	Unread  map[schema.GroupKind]bool
 	// On a real cluster, Others holds the objects that are not this run's.
 	Others map[object.Key]bool
-	// GaveUp names what was waited for in vain on the way to this moment.
+	// GaveUp names the waits that timed out before this snapshot was taken.
 	GaveUp []string
 
 	objects  map[object.Key]*object.Object
@@ -82,18 +83,16 @@ func New(kinds Kinds, objects []*object.Object) *Snapshot {
 		Kinds:          kinds,
 		PodRefusals:    map[object.Key]refusal.Refusal{},
 		AwaitsOperator: map[object.Key]bool{},
-		objects: make(
-			map[object.Key]*object.Object,
-			len(objects),
-		),
-		byKind:   map[schema.GroupKind][]*object.Object{},
-		children: map[types.UID][]*object.Object{},
+		objects:        make(map[object.Key]*object.Object, len(objects)),
+		byKind:         map[schema.GroupKind][]*object.Object{},
+		children:       map[types.UID][]*object.Object{},
 	}
+
 	for _, o := range objects {
 		s.objects[object.KeyOf(o)] = o
 	}
 
-	for _, key := range slices.SortedFunc(maps.Keys(s.objects), object.Key.Compare) {
+	for _, key := range s.Keys() {
 		o := s.objects[key]
 		s.byKind[key.GroupKind()] = append(s.byKind[key.GroupKind()], o)
 		for _, owner := range o.GetOwnerReferences() {
@@ -133,8 +132,8 @@ func (s *Snapshot) Deleting() []object.Key {
 	return keys
 }
 
-// Fingerprint changes with each write to an object of this run's. Events and Leases do not count, as a controller
-// that is refused again and again goes on writing those.
+// Fingerprint changes with each write to one of this run's objects. Events and Leases do not count, because a
+// controller that is refused again and again goes on writing those.
 func (s *Snapshot) Fingerprint() string {
 	var versions []string
 	for _, key := range s.Keys() {
@@ -147,13 +146,17 @@ func (s *Snapshot) Fingerprint() string {
 
 // IsMounted reports whether a claim is used by a workload that stays, which keeps the claim from being deleted.
 func (s *Snapshot) IsMounted(key object.Key) bool {
-	return key.Kind == "PersistentVolumeClaim" && slices.ContainsFunc(s.Workloads(), func(w *object.Object) bool {
-		needsIt := func(need workload.Need) bool { return need.Object == key }
+	if key.Kind != "PersistentVolumeClaim" {
+		return false
+	}
+
+	needsIt := func(need workload.Need) bool { return need.Object == key }
+	return slices.ContainsFunc(s.Workloads(), func(w *object.Object) bool {
 		return w.GetDeletionTimestamp() == nil && slices.ContainsFunc(workload.TemplateOf(w).Needs(), needsIt)
 	})
 }
 
-// HasPodIn reports whether a pod of this run's is in a phase.
+// HasPodIn reports whether one of this run's pods is in the phase.
 func (s *Snapshot) HasPodIn(phase corev1.PodPhase) bool {
 	return slices.ContainsFunc(s.List("", "Pod"), func(pod *object.Object) bool {
 		return !s.Others[object.KeyOf(pod)] && object.String(pod, "status", "phase") == string(phase)
@@ -178,10 +181,12 @@ func (s *Snapshot) Pods(o *object.Object) []*corev1.Pod {
 
 // Workloads returns the objects that make pods and that nothing else owns.
 func (s *Snapshot) Workloads() []*object.Object {
-	var all []*object.Object
-	for _, kind := range slices.SortedFunc(maps.Keys(s.byKind), func(a, b schema.GroupKind) int {
+	inKeyOrder := func(a, b schema.GroupKind) int {
 		return object.Key{Group: a.Group, Kind: a.Kind}.Compare(object.Key{Group: b.Group, Kind: b.Kind})
-	}) {
+	}
+
+	var all []*object.Object
+	for _, kind := range slices.SortedFunc(maps.Keys(s.byKind), inKeyOrder) {
 		if _, makesPods := workload.TemplatePath(kind); !makesPods {
 			continue
 		}
@@ -204,13 +209,14 @@ func (s *Snapshot) Access(key object.Key) workload.Access {
 	}
 }
 
-// Lookup answers as Helm's template function would have at that moment.
+// Lookup returns what Helm's template function `lookup` would have returned at the time of the snapshot.
 func (s *Snapshot) Lookup(apiVersion, kind, namespace, name string) map[string]any {
 	key := object.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}.Key()
 	info, served := s.Kinds[key.GroupKind()]
 	if !info.Namespaced {
 		key.Namespace = ""
 	}
+
 	if o := s.Get(key); o != nil {
 		return o.DeepCopy().Object
 	}
@@ -230,8 +236,10 @@ func (s *Snapshot) Lookup(apiVersion, kind, namespace, name string) map[string]a
 // IsAutomatic reports whether the control plane makes an object by itself, although it names no owner.
 func IsAutomatic(o *object.Object) bool {
 	key := object.KeyOf(o)
-	return key.Kind == "Event" || key.Is("", "Endpoints") || key.Is("", "PersistentVolume") ||
-		key == object.Core("ConfigMap", key.Namespace, "kube-root-ca.crt") ||
-		key == object.Core("ServiceAccount", key.Namespace, "default") ||
-		(key.Kind == "APIService" && !object.Has(o, "spec", "service"))
+	isOfAutomaticKind := key.Kind == "Event" || key.Is("", "Endpoints") || key.Is("", "PersistentVolume")
+	isInEveryNamespace := key == object.Core("ConfigMap", key.Namespace, "kube-root-ca.crt") ||
+		key == object.Core("ServiceAccount", key.Namespace, "default")
+	isLocalAPI := key.Kind == "APIService" && !object.Has(o, "spec", "service")
+
+	return isOfAutomaticKind || isInEveryNamespace || isLocalAPI
 }
