@@ -12,13 +12,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// timed are the fields of a receipt that hold a time, or a digest over one.
-var timed = []string{"createdAt", "seconds", "operationTimings", "specSHA256", "headerSHA256"}
+// timeFields are the fields of a receipt that hold a time, or a digest over one.
+var timeFields = []string{"createdAt", "seconds", "operationTimings", "specSHA256", "headerSHA256"}
 
 // temporary matches a folder that is made anew for each run of this program.
 var temporary = regexp.MustCompile(`facts-\d+`)
 
-// compareFolders requires that each receipt in the folder now is as in the folder before, but for times.
+// compareFolders requires that each receipt in the folder now equals its namesake in the folder before, apart from
+// times.
 func compareFolders(before, now string) error {
 	files, err := filepath.Glob(filepath.Join(now, "*.json"))
 	if err != nil || len(files) == 0 {
@@ -62,7 +63,7 @@ func readWithoutTimes(file string) (any, error) {
 func withoutTimes(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, name := range timed {
+		for _, name := range timeFields {
 			delete(value, name)
 		}
 		for name, field := range value {

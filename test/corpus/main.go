@@ -32,16 +32,10 @@ func main() {
 	against := flag.String("against", "", "require that each receipt in -out is as in this folder, but for times")
 	cases := flag.Bool("cases", false, "run the known cases, which need no data folder")
 	only := flag.String("only", "", "run only what matches this regular expression")
-	scenarios := flag.Int(
-		"scenarios",
-		0,
-		"run the reference scenarios this many times, and require the same findings each time",
-	)
-	mutants := flag.Int(
-		"mutants",
-		0,
-		"break each chart that passes in up to this many ways, and require a finding for each",
-	)
+	scenarios := flag.Int("scenarios", 0,
+		"run the reference scenarios this many times, and require the same findings each time")
+	mutants := flag.Int("mutants", 0,
+		"break each chart that passes in up to this many ways, and require a finding for each")
 	with := flag.String("with", "", "further flags for each run, with spaces between them")
 	busy := flag.Bool("busy", false, "keep every core busy meanwhile")
 	flag.Parse()
@@ -61,7 +55,7 @@ func main() {
 	switch {
 	case *cases:
 		err = o.runCases()
-	case err != nil:
+	case err != nil: // every other mode needs the data folder
 	case *scenarios > 0:
 		err = o.runScenarios(*scenarios)
 	case *mutants > 0:
@@ -107,13 +101,8 @@ func (o options) runCorpus() error {
 		}
 
 		counts[run.group][result]++
-		fmt.Printf(
-			"%-72s %-8s %5.1fs  %s\n",
-			run.name,
-			result,
-			outcome.Took.Seconds(),
-			strings.Join(rulesOf(outcome), " "),
-		)
+		fired := strings.Join(rulesOf(outcome), " ")
+		fmt.Printf("%-72s %-8s %5.1fs  %s\n", run.name, result, outcome.Took.Seconds(), fired)
 	}
 
 	for _, group := range []string{defaults, ciValues, upgrades} {
@@ -123,6 +112,7 @@ func (o options) runCorpus() error {
 	return errors.Join(failures...)
 }
 
+// run starts rehearse once. With -out it keeps the receipt and the log.
 func (o options) run(name string, sampleMemory bool, args []string) (scenario.Outcome, error) {
 	command := "chart"
 	if strings.HasPrefix(name, "walk ") {
@@ -159,13 +149,16 @@ func judge(outcome scenario.Outcome) (result, problem string) {
 	return string(outcome.Spec.Result), problem
 }
 
-func rulesOf(outcome scenario.Outcome) (rules []string) {
-	if outcome.Spec != nil {
-		for _, f := range outcome.Spec.Findings {
-			if f.Severity != finding.Note && !slices.Contains(rules, string(f.Rule)) {
-				rules = append(rules, string(f.Rule))
-			}
+// rulesOf lists, once each, the rules that gave more than a note.
+func rulesOf(outcome scenario.Outcome) (ids []string) {
+	if outcome.Spec == nil {
+		return nil
+	}
+
+	for _, f := range outcome.Spec.Findings {
+		if f.Severity != finding.Note && !slices.Contains(ids, string(f.Rule)) {
+			ids = append(ids, string(f.Rule))
 		}
 	}
-	return rules
+	return ids
 }

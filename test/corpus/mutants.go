@@ -29,8 +29,8 @@ type tally struct {
 	survivors []error
 }
 
-// runMutants breaks each chart that passes in up to n ways, and fails unless each gives a finding that the chart has
-// not.
+// runMutants breaks each chart that passes in up to n ways. It fails unless each mutant gives a finding that the
+// unbroken chart does not.
 func (o options) runMutants(n int) error {
 	runs, err := listRuns(o.data)
 	if err != nil {
@@ -53,8 +53,8 @@ func (o options) runMutants(n int) error {
 	return errors.Join(append(all.survivors, err)...)
 }
 
-// largest is the size of a render beyond which a chart's mutants would take most of the time.
-const largest = 1 << 20
+// maxRenderSize is the size of a render beyond which a chart's mutants would take most of the time.
+const maxRenderSize = 1 << 20
 
 func (o options) mutate(r run, n int, all *tally) error {
 	dir, err := os.MkdirTemp("", "mutants-")
@@ -62,32 +62,27 @@ func (o options) mutate(r run, n int, all *tally) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+
 	objects, err := o.render(r, filepath.Join(dir, "render"))
-	if err != nil || len(fmt.Sprint(objects)) > largest {
+	if err != nil || len(fmt.Sprint(objects)) > maxRenderSize {
 		return err
 	}
 
-	play := func(name string, m *mutate.Mutant, legs string) (scenario.Outcome, error) {
-		if err := mutate.Write(filepath.Join(dir, name), objects, m); err != nil {
+	rehearse := func(name string, m *mutate.Mutant, legs string) (scenario.Outcome, error) {
+		chart := filepath.Join(dir, name)
+		if err := mutate.Write(chart, objects, m); err != nil {
 			return scenario.Outcome{}, err
 		}
-		return scenario.Run(
-			o.binary,
-			false,
-			filepath.Join(dir, name),
-			r.args[1],
-			r.args[2],
-			"--legs",
-			legs,
-			"--phases",
-			"install",
-		)
+
+		namespaceFlag := r.args[1]
+		namespace := r.args[2]
+		return scenario.Run(o.binary, false, chart, namespaceFlag, namespace, "--legs", legs, "--phases", "install")
 	}
 
-	sound, err := play("sound", nil, "helm,apply")
-	if err != nil || sound.Spec == nil || sound.Spec.Result != finding.Pass {
-		result, problem := judge(sound)
-		fmt.Printf("%-40s does not pass as it is: %s %s %s\n", r.name, result, rulesOf(sound), problem)
+	baseline, err := rehearse("sound", nil, "helm,apply")
+	if err != nil || baseline.Spec == nil || baseline.Spec.Result != finding.Pass {
+		result, problem := judge(baseline)
+		fmt.Printf("%-40s does not pass as it is: %s %s %s\n", r.name, result, rulesOf(baseline), problem)
 		if problem != "" {
 			return fmt.Errorf("%s: %s", r.name, problem)
 		}
@@ -96,19 +91,19 @@ func (o options) mutate(r run, n int, all *tally) error {
 
 	random := rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(r.name)))))
 	for i, m := range mutate.Sample(mutate.All(objects, random), n, random) {
-		outcome, err := play(fmt.Sprint(i), &m, m.Legs(i+len(r.name)))
+		outcome, err := rehearse(fmt.Sprint(i), &m, m.Legs(i+len(r.name)))
 		if err != nil {
 			return err
 		}
-		all.count(r.name, m, sound, outcome)
+		all.count(r.name, m, baseline, outcome)
 	}
 
 	return nil
 }
 
 func (o options) render(r run, dir string) (objects []*object.Object, _ error) {
-	if out, err := exec.Command(o.binary, append([]string{"render", "--out", dir}, r.args...)...).
-		CombinedOutput(); err != nil {
+	command := exec.Command(o.binary, append([]string{"render", "--out", dir}, r.args...)...)
+	if out, err := command.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s: %w\n%s", r.name, err, out)
 	}
 
@@ -123,16 +118,19 @@ func (o options) render(r run, dir string) (objects []*object.Object, _ error) {
 	return objects, nil
 }
 
-func (t *tally) count(chart string, m mutate.Mutant, sound, outcome scenario.Outcome) {
+// count records what became of one mutant. A mutant that passes has survived, unless it brought a new note.
+func (t *tally) count(chart string, m mutate.Mutant, baseline, outcome scenario.Outcome) {
 	t.Lock()
 	defer t.Unlock()
+
 	result, problem := judge(outcome)
 	fired := rulesOf(outcome)
 	if result == string(finding.Pass) {
 		result = "SURVIVED"
 		for _, f := range outcome.Spec.Findings {
-			if f.Rule != rules.SecretsStaged.ID && !strings.HasPrefix(string(f.Rule), "hook-") &&
-				!strings.Contains(string(sound.Stdout), string(f.Rule)) {
+			isRoutine := f.Rule == rules.SecretsStaged.ID || strings.HasPrefix(string(f.Rule), "hook-")
+			inBaseline := strings.Contains(string(baseline.Stdout), string(f.Rule))
+			if !isRoutine && !inBaseline {
 				result = "note"
 				fired = append(fired, string(f.Rule))
 			}

@@ -38,10 +38,12 @@ func listRuns(data scenario.Data) ([]run, error) {
 	versions := map[string][]string{}
 	for _, line := range strings.Split(strings.TrimSpace(string(index)), "\n")[1:] {
 		columns := strings.Split(line, "\t")
-		if versions[columns[0]] == nil {
-			names = append(names, columns[0])
+		name := columns[0]
+		version := columns[1]
+		if versions[name] == nil {
+			names = append(names, name)
 		}
-		versions[columns[0]] = append(versions[columns[0]], columns[1])
+		versions[name] = append(versions[name], version)
 	}
 
 	var plain, ci, upgrade []run
@@ -62,14 +64,9 @@ func listRuns(data scenario.Data) ([]run, error) {
 		}
 
 		if len(all) > 1 {
-			upgrade = append(
-				upgrade,
-				run{
-					upgrades,
-					name + " from " + all[0],
-					args(newest, "--from", data.Chart(name+"-"+all[0]), "--phases", "upgrade"),
-				},
-			)
+			oldest := all[0]
+			upgradeArgs := args(newest, "--from", data.Chart(name+"-"+oldest), "--phases", "upgrade")
+			upgrade = append(upgrade, run{upgrades, name + " from " + oldest, upgradeArgs})
 		}
 
 		files, _ := filepath.Glob(data.Path("corpus", "ci", name, "*.yaml"))

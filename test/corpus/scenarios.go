@@ -14,7 +14,7 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// reference is a run whose right outcome is known. It is a walk if its name starts so.
+// reference is a run whose right outcome is known. It is a walk if its name starts with "walk ".
 type reference struct {
 	name   string
 	args   []string
@@ -23,106 +23,111 @@ type reference struct {
 	holds, lacks []string
 }
 
+// matches reports whether a summary holds all that it must, and nothing that it must not.
+func (r reference) matches(summary string) bool {
+	has := func(text string) bool { return strings.Contains(summary, text) }
+	misses := func(text string) bool { return !has(text) }
+	return !slices.ContainsFunc(r.lacks, has) && !slices.ContainsFunc(r.holds, misses)
+}
+
 func (o options) references(ingressFacts string) []reference {
 	d := o.data
 	istiod := o.data.Chart("istiod-1.30.0")
 	consul := func(facts ...string) []string { return append(d.Consul(facts...), "--legs", "helm,apply,oci") }
 	const raced = "network-operator needs the CRD of NodeFeatureRule.nfd.k8s-sigs.io from nfd"
+
 	return []reference{
 		{
-			"istiod",
-			[]string{istiod},
-			finding.ResultBlocked,
-			[]string{"17 objects", "namespace istio-system does not exist", "ServiceAccount default/istiod"},
-			[]string{": pass"},
+			name:   "istiod",
+			args:   []string{istiod},
+			result: finding.ResultBlocked,
+			holds:  []string{"17 objects", "namespace istio-system does not exist", "ServiceAccount default/istiod"},
+			lacks:  []string{": pass"},
 		},
 		{
-			"istiod with its namespace",
-			[]string{istiod, "--facts", d.Path("scenarios", "istiod", "facts.yaml")},
-			finding.ResultBlocked,
-			[]string{
+			name:   "istiod with its namespace",
+			args:   []string{istiod, "--facts", d.Path("scenarios", "istiod", "facts.yaml")},
+			result: finding.ResultBlocked,
+			holds: []string{
 				"ServiceAccount default/istiod",
 				"oci: blocked, 17 objects Synced Progressing",
 			},
-			[]string{"missing-namespace"},
+			lacks: []string{"missing-namespace"},
 		},
-		{"istiod in istio-system", []string{istiod, "-n", "istio-system"}, finding.Pass, nil, nil},
+		{name: "istiod in istio-system", args: []string{istiod, "-n", "istio-system"}, result: finding.Pass},
 		{
-			"consul",
-			consul("kind-three-node", d.ConsulSecrets()),
-			finding.ResultWatch,
-			[]string{
+			name:   "consul",
+			args:   consul("kind-three-node", d.ConsulSecrets()),
+			result: finding.ResultWatch,
+			holds: []string{
 				"97 objects",
 				"Ingress consul/consul-consul-ui",
 				"assumes Secret consul/consul-consul-connect-inject-webhook-cert",
 			},
-			[]string{"disagree"},
+			lacks: []string{"disagree"},
 		},
 		{
-			"consul with an ingress class",
-			consul("kind-three-node", d.ConsulSecrets(), ingressFacts),
-			finding.Pass,
-			nil,
-			nil,
+			name:   "consul with an ingress class",
+			args:   consul("kind-three-node", d.ConsulSecrets(), ingressFacts),
+			result: finding.Pass,
 		},
 		{
-			"consul without its Secrets",
-			consul("kind-three-node"),
-			finding.ResultBlocked,
-			[]string{
+			name:   "consul without its Secrets",
+			args:   consul("kind-three-node"),
+			result: finding.ResultBlocked,
+			holds: []string{
 				"consul-ca-cert does not",
 				"consul-server-cert does not",
 				"consul-gossip-encryption-key does not",
 				"consul-bootstrap-acl-token does not",
 			},
-			nil,
 		},
 		{
-			"consul on one node",
-			consul("kind", d.ConsulSecrets()),
-			finding.ResultBlocked,
-			[]string{"anti-affinity"},
-			nil,
+			name:   "consul on one node",
+			args:   consul("kind", d.ConsulSecrets()),
+			result: finding.ResultBlocked,
+			holds:  []string{"anti-affinity"},
 		},
 		{
-			"argo-cd without hooks",
-			[]string{d.Chart("argo-cd-10.1.1"), "--legs", "helm,apply", "--hooks", "none"},
-			finding.ResultBlocked,
-			[]string{"helm: pass", "apply: blocked", "needs-dropped-hook", "Secret default/argocd-redis"},
-			nil,
+			name:   "argo-cd without hooks",
+			args:   []string{d.Chart("argo-cd-10.1.1"), "--legs", "helm,apply", "--hooks", "none"},
+			result: finding.ResultBlocked,
+			holds:  []string{"helm: pass", "apply: blocked", "needs-dropped-hook", "Secret default/argocd-redis"},
 		},
-		{"podinfo", []string{d.Chart("podinfo-6.14.1")}, finding.Pass, nil, nil},
-		{"ingress-nginx", []string{d.Chart("ingress-nginx-4.15.1")}, finding.Pass, nil, nil},
-		{"coredns", []string{d.Chart("coredns-1.46.2")}, finding.Pass, nil, nil},
-		{"metrics-server", []string{d.Chart("metrics-server-3.13.1")}, finding.Pass, nil, nil},
+		{name: "podinfo", args: []string{d.Chart("podinfo-6.14.1")}, result: finding.Pass},
+		{name: "ingress-nginx", args: []string{d.Chart("ingress-nginx-4.15.1")}, result: finding.Pass},
+		{name: "coredns", args: []string{d.Chart("coredns-1.46.2")}, result: finding.Pass},
+		{name: "metrics-server", args: []string{d.Chart("metrics-server-3.13.1")}, result: finding.Pass},
 		{
-			"walk aicr",
-			d.AICR("applications", "facts.yaml"),
-			finding.ResultBlocked,
-			[]string{"kube-prometheus-prometheus asks for StorageClass gp3"},
-			[]string{"watch "},
-		},
-		{
-			"walk aicr without its label",
-			d.AICR("applications"),
-			finding.ResultBlocked,
-			[]string{"label nodeGroup=system-worker", "StorageClass gp3"},
-			[]string{"watch ", "wave-order"},
-		},
-		{"walk aicr with gp3", d.AICR("applications", "facts.yaml", "facts-gp3.yaml"), finding.Pass, nil, nil},
-		{
-			"walk aicr together",
-			append(d.AICR("applications", "facts.yaml", "facts-gp3.yaml"), "--order", "together"),
-			finding.ResultWatch,
-			[]string{"ignore their sync waves", raced},
-			nil,
+			name:   "walk aicr",
+			args:   d.AICR("applications", "facts.yaml"),
+			result: finding.ResultBlocked,
+			holds:  []string{"kube-prometheus-prometheus asks for StorageClass gp3"},
+			lacks:  []string{"watch "},
 		},
 		{
-			"walk aicr by its parent",
-			d.AICR("parent.yaml", "facts.yaml", "facts-gp3.yaml"),
-			finding.ResultWatch,
-			[]string{"does not wait for their health", raced},
-			nil,
+			name:   "walk aicr without its label",
+			args:   d.AICR("applications"),
+			result: finding.ResultBlocked,
+			holds:  []string{"label nodeGroup=system-worker", "StorageClass gp3"},
+			lacks:  []string{"watch ", "wave-order"},
+		},
+		{
+			name:   "walk aicr with gp3",
+			args:   d.AICR("applications", "facts.yaml", "facts-gp3.yaml"),
+			result: finding.Pass,
+		},
+		{
+			name:   "walk aicr together",
+			args:   append(d.AICR("applications", "facts.yaml", "facts-gp3.yaml"), "--order", "together"),
+			result: finding.ResultWatch,
+			holds:  []string{"ignore their sync waves", raced},
+		},
+		{
+			name:   "walk aicr by its parent",
+			args:   d.AICR("parent.yaml", "facts.yaml", "facts-gp3.yaml"),
+			result: finding.ResultWatch,
+			holds:  []string{"does not wait for their health", raced},
 		},
 	}
 }
@@ -133,6 +138,7 @@ func (o options) runScenarios(rounds int) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+
 	ingressFacts := filepath.Join(dir, "ingress.yaml")
 	if err := os.WriteFile(ingressFacts, []byte("ingressClasses: [nginx]\n"), 0o644); err != nil {
 		return err
@@ -158,24 +164,14 @@ func (o options) runScenarios(rounds int) error {
 			}
 
 			state := "as expected"
-			if has := func(text string) bool { return strings.Contains(got, text) }; problem != "" ||
-				result != string(r.result) ||
-				got != first[r.name] ||
-				slices.ContainsFunc(r.lacks, has) ||
-				slices.ContainsFunc(r.holds, func(text string) bool { return !has(text) }) {
+			asExpected := problem == "" && result == string(r.result) && r.matches(got)
+			if !asExpected || got != first[r.name] {
 				state = "WRONG"
 				failures = append(failures, fmt.Errorf("%s, round %d: %s\n%s", r.name, round, problem, got))
 			}
 
-			fmt.Printf(
-				"%2d %-30s %-8s %5.1fs %5d MB  %s\n",
-				round,
-				r.name,
-				result,
-				outcome.Took.Seconds(),
-				outcome.PeakPSS>>20,
-				state,
-			)
+			fmt.Printf("%2d %-30s %-8s %5.1fs %5d MB  %s\n",
+				round, r.name, result, outcome.Took.Seconds(), outcome.PeakPSS>>20, state)
 		}
 	}
 
@@ -193,10 +189,8 @@ func summary(spec *receipt.ChartSpec) string {
 
 	var lines []string
 	for name, leg := range spec.Legs {
-		lines = append(
-			lines,
-			fmt.Sprintf("%s: %s, %d objects %s %s", name, leg.Result, leg.ObjectCount, leg.Sync, leg.Health),
-		)
+		line := fmt.Sprintf("%s: %s, %d objects %s %s", name, leg.Result, leg.ObjectCount, leg.Sync, leg.Health)
+		lines = append(lines, line)
 	}
 
 	for name, pair := range spec.SemanticComparison {
@@ -210,21 +204,10 @@ func summary(spec *receipt.ChartSpec) string {
 	}
 
 	slices.Sort(lines)
+
 	for _, f := range spec.Findings {
-		lines = append(
-			lines,
-			fmt.Sprint(
-				f.Severity,
-				" ",
-				f.Rule,
-				" ",
-				f.Phase,
-				f.Legs,
-				f.Source,
-				" ",
-				randomSuffix.ReplaceAllString(f.Message, "-test"),
-			),
-		)
+		message := randomSuffix.ReplaceAllString(f.Message, "-test")
+		lines = append(lines, fmt.Sprint(f.Severity, " ", f.Rule, " ", f.Phase, f.Legs, f.Source, " ", message))
 	}
 	return strings.Join(lines, "\n")
 }

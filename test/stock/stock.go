@@ -22,7 +22,7 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/selfsign"
 )
 
-// Plane is stock programs that run in one folder, which has their kubeconfig.
+// Plane is a control plane of stock programs. They run in one folder, which also holds their kubeconfig.
 type Plane struct {
 	Dir, bin string
 	running  []*exec.Cmd
@@ -34,7 +34,9 @@ func New(bin string) (*Plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bin, err = filepath.Abs(bin); err != nil {
+
+	bin, err = filepath.Abs(bin)
+	if err != nil {
 		return nil, err
 	}
 	return &Plane{Dir: dir, bin: bin}, nil
@@ -47,59 +49,58 @@ func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
 		return err
 	}
 
-	token, clients, peers, port := rand.Text(), "http://127.0.0.1:"+FreePort(), "http://127.0.0.1:"+FreePort(), FreePort()
+	token := rand.Text()
+	clients := "http://127.0.0.1:" + FreePort()
+	peers := "http://127.0.0.1:" + FreePort()
+	port := FreePort()
 	server := "https://127.0.0.1:" + port
-	if err := errors.Join(
+
+	kubeconfig := child.Access{URL: server, CA: cert, Token: token}.Kubeconfig("default")
+	err = errors.Join(
 		p.write("cert", cert),
 		p.write("key", key),
 		p.write("tokens", []byte(token+",admin,1,system:masters\n")),
-		clientcmd.WriteToFile(
-			child.Access{URL: server, CA: cert, Token: token}.Kubeconfig("default"),
-			filepath.Join(p.Dir, "kubeconfig"),
-		),
-	); err != nil {
+		clientcmd.WriteToFile(kubeconfig, filepath.Join(p.Dir, "kubeconfig")),
+	)
+	if err != nil {
 		return err
 	}
 
-	if err := p.Start(
-		"etcd",
-		append(
-			etcdFlags,
-			"--data-dir=etcd",
-			"--listen-client-urls="+clients,
-			"--advertise-client-urls="+clients,
-			"--listen-peer-urls="+peers,
-		)...); err != nil {
+	etcdFlags = append(etcdFlags,
+		"--data-dir=etcd",
+		"--listen-client-urls="+clients,
+		"--advertise-client-urls="+clients,
+		"--listen-peer-urls="+peers,
+	)
+	if err := p.Start("etcd", etcdFlags...); err != nil {
 		return err
 	}
 	if err := p.await("etcd", clients+"/health", cert); err != nil {
 		return err
 	}
 
-	if err := p.Start(
-		"kube-apiserver",
-		append(
-			apiFlags,
-			"--etcd-servers="+clients,
-			"--bind-address=127.0.0.1",
-			"--advertise-address=127.0.0.1",
-			"--endpoint-reconciler-type=none",
-			"--secure-port="+port,
-			"--tls-cert-file=cert",
-			"--tls-private-key-file=key",
-			"--token-auth-file=tokens",
-			"--authorization-mode=RBAC",
-			"--service-account-key-file=cert",
-			"--service-account-signing-key-file=key",
-			"--service-account-issuer=https://kubernetes.default.svc",
-			"--service-cluster-ip-range=127.96.0.0/16",
-		)...); err != nil {
+	apiFlags = append(apiFlags,
+		"--etcd-servers="+clients,
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		"--endpoint-reconciler-type=none",
+		"--secure-port="+port,
+		"--tls-cert-file=cert",
+		"--tls-private-key-file=key",
+		"--token-auth-file=tokens",
+		"--authorization-mode=RBAC",
+		"--service-account-key-file=cert",
+		"--service-account-signing-key-file=key",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-cluster-ip-range=127.96.0.0/16",
+	)
+	if err := p.Start("kube-apiserver", apiFlags...); err != nil {
 		return err
 	}
 	return p.await("kube-apiserver", server+"/readyz", cert)
 }
 
-// Command is a program with the kubeconfig.
+// Command prepares a stock program to run in the folder, with the kubeconfig.
 func (p *Plane) Command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(filepath.Join(p.bin, program), args...)
 	command.Dir = p.Dir
@@ -152,15 +153,16 @@ func (p *Plane) Stop() {
 	_ = os.RemoveAll(p.Dir)
 }
 
-// lastPort starts anywhere in a range below the one from which the system picks, so that processes seldom meet.
+// lastPort is the last port that FreePort has tried. It starts at random, so that two processes seldom try the same
+// ports, and below the range of ephemeral ports.
 var lastPort = func() *atomic.Int32 {
 	port := &atomic.Int32{}
 	port.Store(20000 + mathrand.Int32N(10000))
 	return port
 }()
 
-// FreePort is one on loopback that nothing listens on. A port that the system had picked could go to any other
-// listener or connection before its program has started.
+// FreePort returns a loopback port that nothing listens on. It does not let the system pick one, because any other
+// listener or connection could get such a port before the program has started.
 func FreePort() string {
 	for {
 		port := fmt.Sprint(lastPort.Add(1))
@@ -180,13 +182,16 @@ func AwaitOK(url string, ca []byte) error {
 		Timeout:   5 * time.Second,
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true},
 	}
-	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+
+	deadline := time.Now().Add(3 * time.Minute)
+	for time.Now().Before(deadline) {
 		if response, err := client.Get(url); err == nil {
 			response.Body.Close()
 			if response.StatusCode == http.StatusOK {
 				return nil
 			}
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 	return fmt.Errorf("%s did not answer within three minutes", url)
 }
