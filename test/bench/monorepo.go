@@ -131,8 +131,11 @@ func (m *monorepo) affected(binary string) (float64, error) {
 		out, err := exec.Command(binary, "affected", "--repo", m.dir, "--base", m.before, "--head", m.head,
 			"--cache-dir", m.dir+".cache").CombinedOutput()
 		took := time.Since(start).Seconds()
-		if err != nil || !strings.HasPrefix(string(out), fmt.Sprintf("0 of %d Applications", len(m.sources))) {
-			return 0, fmt.Errorf("affected said (%w): %.500s", err, out)
+		if err != nil {
+			return 0, fmt.Errorf("affected failed (%w): %.500s", err, out)
+		}
+		if !strings.HasPrefix(string(out), fmt.Sprintf("0 of %d Applications", len(m.sources))) {
+			return 0, fmt.Errorf("affected said: %.500s", out)
 		}
 
 		if strings.Contains(string(out), ", 0 rendered") {

@@ -141,7 +141,8 @@ func (h *history) change() string {
 	case "mode":
 		_ = os.Chmod(file, 0o755)
 	case "force-push":
-		if runGit(h.t, h.dir, "rev-list", "--count", "HEAD") > "3" {
+		commits := strings.Fields(runGit(h.t, h.dir, "rev-list", "HEAD"))
+		if len(commits) > 3 {
 			runGit(h.t, h.dir, "reset", "-q", "--hard", "HEAD~1")
 		}
 	}

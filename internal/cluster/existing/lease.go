@@ -210,5 +210,8 @@ func (l *lease) release(ctx context.Context) error {
 	if err != nil || left {
 		return err
 	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return l.client.Delete(ctx, leaseName, *metav1.NewRVDeletionPrecondition(l.held.ResourceVersion))
 }

@@ -75,8 +75,8 @@ spec:
 status: {conditions: [{type: Established, status: "True"}]}
 `
 
-// dayWideKinds makes a cluster serve these kinds, so that a rendered object of them gets no namespace.
-const dayWideKinds = `
+// clusterWideKinds makes a cluster serve these kinds, so that a rendered object of them gets no namespace.
+const clusterWideKinds = `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: view}}
 ---
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: others.example.org}}
@@ -91,8 +91,8 @@ func dayWith(text, metadata string) string {
 
 // dayTwo is a phase that follows an install in the same leg.
 func dayTwo(leg legs.Name, phase delivery.Phase, installed, rendered string) ruletest.Delivery {
-	install := ruletest.Delivery{Leg: leg, Had: dayWideKinds, Render: installed}
-	return ruletest.Delivery{Leg: leg, Phase: phase, Had: dayWideKinds, Render: rendered, Previous: &install}
+	install := ruletest.Delivery{Leg: leg, Had: clusterWideKinds, Render: installed}
+	return ruletest.Delivery{Leg: leg, Phase: phase, Had: clusterWideKinds, Render: rendered, Previous: &install}
 }
 
 // dayInCRDs moves what a record has rendered to the chart's crds/ folder.
@@ -106,7 +106,7 @@ func dayInCRDs(record *delivery.Record) {
 func daySynced(t *testing.T, render string) *delivery.Record {
 	t.Helper()
 
-	record := ruletest.Delivery{Leg: legs.ArgoCD, Had: dayWideKinds, Render: render}.Record(t)
+	record := ruletest.Delivery{Leg: legs.ArgoCD, Had: clusterWideKinds, Render: render}.Record(t)
 	record.Reconciler = &delivery.Reconciler{Sync: delivery.Synced, Health: delivery.Healthy}
 	return record
 }

@@ -12,7 +12,6 @@ import (
 
 // change is what --changed-since has found. A nil change includes every Application, and knows no old finding.
 type change struct {
-	revision string
 	// included holds the IDs of the Applications that take part in the walk.
 	included map[string]bool
 	// base is the plan of the set at the revision.
@@ -49,7 +48,7 @@ func (w *walker) readChange(ctx context.Context) error {
 	w.skipped = append(w.skipped, surveyor.Notes()...)
 	w.base = base.Version
 	w.head = head.Version
-	w.change = &change{revision: w.ChangedSince}
+	w.change = &change{}
 	if len(changed) > 0 {
 		w.change.included = affected.Related([]*affected.Survey{base, head}, changed)
 	}

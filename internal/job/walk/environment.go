@@ -63,7 +63,7 @@ func (w *walker) inEnvironment(ctx context.Context, play scenario) (err error) {
 
 	// A cluster starts while Argo CD does. If that fails, the destination that takes the cluster gets the error.
 	go func() { _ = w.pool.WarmClusters(ctx, w.Target, w.setup.KubeVersion, 1) }()
-	defer func(ctx context.Context) { err = errors.Join(err, env.closeDestinations(ctx)) }(ctx)
+	defer func() { err = errors.Join(err, env.closeDestinations(ctx)) }()
 
 	if err := w.board.Do("", "start Argo CD", func() error { return env.startHub(ctx) }); err != nil {
 		return err
@@ -71,9 +71,9 @@ func (w *walker) inEnvironment(ctx context.Context, play scenario) (err error) {
 	defer env.hub.Stop()
 	env.awaitsChildren = argo.AwaitsChildren(env.healthChecks)
 
-	ctx, unguard := env.hub.Guard(ctx)
+	guarded, unguard := env.hub.Guard(ctx)
 	defer unguard()
-	return play(ctx, env)
+	return play(guarded, env)
 }
 
 func (env *environment) startHub(ctx context.Context) (err error) {

@@ -37,7 +37,7 @@ type app struct {
 var errTooMany = fmt.Errorf(
 	"the set leads to more than %d Applications. Take it a part at a time", argo.MaxApplications)
 
-func emptyPlan() *plan { return &plan{Tree: &apps.Tree{}} }
+func emptyPlan() *plan { return &plan{Tree: &apps.Tree{}, scopes: map[schema.GroupKind]bool{}} }
 
 func (p *plan) hasApp(id string) bool {
 	return slices.ContainsFunc(p.apps, func(a *app) bool { return a.ID() == id })
@@ -51,20 +51,22 @@ func (a *app) isAncestorOf(other *app) bool { return a != other && a.Above(other
 
 // makePlan renders a version of the set. With an error it returns as much of the plan as it has made.
 func (env *environment) makePlan(ctx context.Context, version *apps.Version) (*plan, error) {
-	p := &plan{scopes: map[schema.GroupKind]bool{}}
+	p := emptyPlan()
 	err := env.board.Do("", "render", func() error { return env.fillPlan(ctx, p, version) })
 	return p, err
 }
 
-func (env *environment) fillPlan(ctx context.Context, p *plan, version *apps.Version) (err error) {
+func (env *environment) fillPlan(ctx context.Context, p *plan, version *apps.Version) error {
 	previews := map[string]*preview{}
 	render := func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
 		return env.previewAll(ctx, version, nodes, previews)
 	}
-	if p.Tree, err = version.BuildTree(ctx, env.Listed, version.Repos, render); err != nil {
+	tree, err := version.BuildTree(ctx, env.Listed, version.Repos, render)
+	if err != nil {
 		return err
 	}
 
+	p.Tree = tree
 	env.pick(p, previews)
 
 	// Only the first plan of a walk must have every destination. For a change, readChange has checked them.

@@ -45,9 +45,9 @@ func Rerun(
 	// A result other than pass also exits with an error, so runErr matters only if no receipt was printed.
 	out, runErr := command.Output()
 	var repeated reproducible
-	if json.Unmarshal(out, &repeated) != nil {
+	if err := json.Unmarshal(out, &repeated); err != nil {
 		return nil, nil, fmt.Errorf("the rerun ended without a receipt (%w). "+
-			"Run it where the first ran, with the same files", runErr)
+			"Run it where the first ran, with the same files", cmp.Or(runErr, err))
 	}
 
 	before := original.flatten()
