@@ -14,7 +14,14 @@ KWOK := sigs.k8s.io/kwok@v0.8.0
 
 STOCK := $(addprefix bin/stock/bin/,etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm)
 
-.PHONY: build demo tools test lint generate release installed corpus mutants fuzz scenarios histories bench
+# The linter vets, so the tests need not.
+TEST := PATH="$$PATH:$(CURDIR)/bin/stock/bin" REHEARSE_BINARY=$(CURDIR)/bin/rehearse \
+	go test -vet=off -ldflags='-s -w' -count=1 -parallel=4
+
+# A test with such a name is in the long tier. Every other test is in the quick one.
+LONG := '^TestLong_'
+
+.PHONY: build demo tools test test-long lint generate release installed cases corpus mutants fuzz scenarios histories bench
 
 build:
 	go build -ldflags='-s -w' -o bin/rehearse ./cmd/rehearse
@@ -28,15 +35,17 @@ demo: build
 # CI=true fail.
 tools: $(STOCK) bin/stock/bin/actionlint bin/schemas/sarif.json bin/schemas/junit.xsd
 
-# The linter vets.
 test: build
-	PATH="$$PATH:$(CURDIR)/bin/stock/bin" REHEARSE_BINARY=$(CURDIR)/bin/rehearse go test -vet=off -ldflags='-s -w' -count=1 -parallel=4 -timeout=60m ./...
+	$(TEST) -timeout=30m -skip $(LONG) $(ARGS) ./...
+
+test-long: build
+	$(TEST) -timeout=90m -run $(LONG) $(ARGS) ./...
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./...
 
 generate:
-	go test ./test/house -update
+	$(TEST) ./test/house -update
 
 # Archives for every platform in dist/. Without a tag they are a snapshot.
 release: bin/stock/bin/goreleaser
@@ -44,6 +53,9 @@ release: bin/stock/bin/goreleaser
 
 installed:
 	test/installed.sh
+
+cases: build
+	go run ./test/corpus -cases $(ARGS)
 
 corpus: build
 	go run ./test/corpus -data $(DATA) $(ARGS)
@@ -58,7 +70,8 @@ fuzz:
 	for reader in Files Manifests Archives Masking; do go test ./test/fuzz -run '^$$' -fuzz Fuzz$$reader -fuzztime $(or $(TIME),1m) || exit; done
 
 histories: build
-	REHEARSE_BINARY=$(CURDIR)/bin/rehearse REHEARSE_SEEDS=$(or $(SEEDS),5) REHEARSE_CHARTS=$(abspath $(DATA))/corpus/charts go test -tags corpus -count=1 -timeout=2h -v ./test/e2e -run Histories
+	REHEARSE_SEEDS=$(or $(SEEDS),5) REHEARSE_CHARTS=$(abspath $(DATA))/corpus/charts \
+		$(TEST) -tags corpus -timeout=2h -v ./test/e2e -run Histories
 
 bench: build $(STOCK) bin/stock/bin/kwok
 	go run ./test/bench -data $(DATA) -kwok-module "$$(go list -m -f '{{.Dir}}' $(KWOK))" $(ARGS)

@@ -66,7 +66,7 @@ func answering(code int, requests string) func(http.ResponseWriter, *http.Reques
 	}
 }
 
-func TestApplyFollowsJobsToTheirEnd(t *testing.T) {
+func TestLong_ApplyFollowsJobsToTheirEnd(t *testing.T) {
 	t.Parallel()
 	dir, admin := liveCluster(t, "")
 	const gone = "ttlSecondsAfterFinished: 0,"
@@ -86,7 +86,7 @@ func TestApplyFollowsJobsToTheirEnd(t *testing.T) {
 	})
 }
 
-func TestDryRunExcusesOnlyWhatTheRenderBrings(t *testing.T) {
+func TestLong_DryRunExcusesOnlyWhatTheRenderBrings(t *testing.T) {
 	t.Parallel()
 	lacksSettings := policy("Validating", "settings", "deployments",
 		`validations: [{expression: "false", message: 'configmap "app" not found'}]`, "")
@@ -102,7 +102,7 @@ func TestDryRunExcusesOnlyWhatTheRenderBrings(t *testing.T) {
 		document("v1", "Pod", "p", "spec: {serviceAccountName: own, containers: [{name: a, image: a}]}")).exits(0)
 }
 
-func TestApplyThatIsCutOffSaysWhatItWrote(t *testing.T) {
+func TestLong_ApplyThatIsCutOffSaysWhatItWrote(t *testing.T) {
 	t.Parallel()
 	dir, admin := liveCluster(t, "")
 	reached := make(chan struct{})
@@ -127,7 +127,7 @@ func TestApplyThatIsCutOffSaysWhatItWrote(t *testing.T) {
 	}
 }
 
-func TestOutageIsNotTheChartsFault(t *testing.T) {
+func TestLong_OutageIsNotTheChartsFault(t *testing.T) {
 	t.Parallel()
 	dir, admin := liveCluster(t, "namespaces: [argocd]", argoCRD("Application"), application("web", 0))
 	render := rendered(t, "shop", configMap("c", ""), deployment("web"))

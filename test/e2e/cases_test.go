@@ -19,23 +19,37 @@ type knownCase struct {
 	// Rules are all that must be found, and At is where the first of them stands.
 	Rules []finding.RuleID `json:"rules"`
 	At    string           `json:"at"`
+	// Quick puts the case into the quick tier.
+	Quick bool `json:"quick"`
 }
 
 func TestKnownCases(t *testing.T) {
+	playCases(t, func(c knownCase) bool { return c.Quick })
+}
+
+func TestLong_KnownCases(t *testing.T) {
+	playCases(t, func(c knownCase) bool { return !c.Quick })
+}
+
+func playCases(t *testing.T, chosen func(knownCase) bool) {
+	t.Parallel()
 	descriptions, err := filepath.Glob("testdata/cases/*/case.yaml")
 	if err != nil || len(descriptions) == 0 {
 		t.Fatal("no cases", err)
 	}
 
 	for _, description := range descriptions {
+		var c knownCase
+		text, err := os.ReadFile(description)
+		must(t, err)
+		must(t, yaml.Unmarshal(text, &c))
+		if !chosen(c) {
+			continue
+		}
+
 		dir := filepath.Dir(description)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			var c knownCase
-			text, err := os.ReadFile(description)
-			must(t, err)
-			must(t, yaml.Unmarshal(text, &c))
-
 			broken := rehearse(t, dir, append(c.Args, "chart")...)
 			t.Log("\n" + broken.describe())
 			c.check(t, broken)

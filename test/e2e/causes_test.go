@@ -89,7 +89,7 @@ func TestOneRunShowsEveryCauseOnce(t *testing.T) {
 	r.finding(rules.Refused, "99999")
 }
 
-func TestAccountInAnotherNamespace(t *testing.T) {
+func TestLong_AccountInAnotherNamespace(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t,
 		document("v1", "ServiceAccount", "mesh, namespace: mesh-system"),
@@ -106,7 +106,7 @@ func TestAccountInAnotherNamespace(t *testing.T) {
 		is(finding.Pass)
 }
 
-func TestWaitingForTheOutsideIsWatch(t *testing.T) {
+func TestLong_WaitingForTheOutsideIsWatch(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t,
 		deployment("web", requestsCPU),
@@ -125,7 +125,7 @@ func TestWaitingForTheOutsideIsWatch(t *testing.T) {
 	}
 }
 
-func TestSchedulerConstraints(t *testing.T) {
+func TestLong_SchedulerConstraints(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, workload("Deployment", "spread", "replicas: 3,",
 		"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
@@ -149,7 +149,7 @@ func TestSchedulerConstraints(t *testing.T) {
 	}
 }
 
-func TestVolumesBindInBothModes(t *testing.T) {
+func TestLong_VolumesBindInBothModes(t *testing.T) {
 	t.Parallel()
 	used := deployment("web", mounts("persistentVolumeClaim: {claimName: data}")...)
 	rehearse(t, chartOf(t, used, claim("data", "")), "chart", "--legs", "helm,argocd", "--facts", "kind").
@@ -166,7 +166,7 @@ func TestVolumesBindInBothModes(t *testing.T) {
 	rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "helm")...).is(finding.Pass)
 }
 
-func TestAdmissionRefusesPods(t *testing.T) {
+func TestLong_AdmissionRefusesPods(t *testing.T) {
 	t.Parallel()
 	rehearse(t, chartOf(t,
 		document("v1", "ResourceQuota", "small", `spec: {hard: {pods: "1"} }`),
@@ -182,7 +182,7 @@ func TestAdmissionRefusesPods(t *testing.T) {
 	r.finding(rules.MissingReference, "PriorityClass no-such")
 }
 
-func TestReadyObjectsThatLeadNowhere(t *testing.T) {
+func TestLong_ReadyObjectsThatLeadNowhere(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t,
 		chartOf(t,
@@ -206,7 +206,7 @@ func TestReadyObjectsThatLeadNowhere(t *testing.T) {
 	r.finding(rules.MissingReference, "Role default/no-role")
 }
 
-func TestKubeVersionReachesClusterAndEveryRender(t *testing.T) {
+func TestLong_KubeVersionReachesClusterAndEveryRender(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t,
 		`{{ if ne .Capabilities.KubeVersion.Version "v1.34.0" }}{{ fail .Capabilities.KubeVersion.Version }}`+
@@ -224,7 +224,7 @@ func TestTimeOutIsNeverPass(t *testing.T) {
 	rehearse(t, chartOf(t, deployment("web")), "chart", "--timeout", "1ms").is(finding.ResultWatch, rules.TimedOut)
 }
 
-func TestGoingOnPastARefusalInventsNoCause(t *testing.T) {
+func TestLong_GoingOnPastARefusalInventsNoCause(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t,
 		crd("example.com", "Widget"),

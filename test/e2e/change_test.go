@@ -20,7 +20,7 @@ func change(t *testing.T, before, after files, args ...string) result {
 	return command(t, dir, append([]string{"suite", ".", "--changed-since", "HEAD"}, args...)...).withGit().run()
 }
 
-func TestWhatIsNewIsNotTakenForOld(t *testing.T) {
+func TestLong_WhatIsNewIsNotTakenForOld(t *testing.T) {
 	t.Parallel()
 	const template = "app/templates/a.yaml"
 	random := func(key string) string { return key + ": {{ randAlphaNum 20 | quote }}" }
@@ -41,7 +41,7 @@ func TestWhatIsNewIsNotTakenForOld(t *testing.T) {
 	change(t, two, one, "--legs", "apply").exits(0)
 }
 
-func TestAnOldFaultHidesNoNewOne(t *testing.T) {
+func TestLong_AnOldFaultHidesNoNewOne(t *testing.T) {
 	t.Parallel()
 	web := deployment("web", mountsSecret("absent")...)
 	old := files{"app/Chart.yaml": appChart, "app/templates/a.yaml": join(widget("unknown"), web)}
@@ -52,7 +52,7 @@ func TestAnOldFaultHidesNoNewOne(t *testing.T) {
 	r.exits(1, "immutable-field (upgrade: helm, apply, oci")
 }
 
-func TestAMovedChartIsUpgradedAndANewOneSaysThatItIsNot(t *testing.T) {
+func TestLong_AMovedChartIsUpgradedAndANewOneSaysThatItIsNot(t *testing.T) {
 	t.Parallel()
 	dir := repositoryOf(t, files{"old/Chart.yaml": appChart, "old/templates/a.yaml": deployment("web")})
 	must(t, os.Rename(filepath.Join(dir, "old"), filepath.Join(dir, "moved")))
@@ -67,7 +67,7 @@ func TestAMovedChartIsUpgradedAndANewOneSaysThatItIsNot(t *testing.T) {
 	contains(t, r.exits(1, "immutable-field", "no upgrade: it is new").stderr, "is named frsh")
 }
 
-func TestAnOutdatedDependencyIsBuiltAnew(t *testing.T) {
+func TestLong_AnOutdatedDependencyIsBuiltAnew(t *testing.T) {
 	t.Parallel()
 	needs(t, "helm")
 	dir := write(t,
@@ -91,7 +91,7 @@ func TestAnOutdatedDependencyIsBuiltAnew(t *testing.T) {
 	succeeds(t, dir, "verify", "out").exits(0, "VERIFIED")
 }
 
-func TestResultsOutliveAFailedPush(t *testing.T) {
+func TestLong_ResultsOutliveAFailedPush(t *testing.T) {
 	t.Parallel()
 	gone := httptest.NewServer(http.NotFoundHandler())
 	defer gone.Close()
@@ -100,7 +100,7 @@ func TestResultsOutliveAFailedPush(t *testing.T) {
 	contains(t, r.exits(2).stdout, "missing-secret")
 }
 
-func TestACommandThatHangsIsBlocked(t *testing.T) {
+func TestLong_ACommandThatHangsIsBlocked(t *testing.T) {
 	t.Parallel()
 	command(t, chartOf(t, configMap("c", "a: b")), "chart", "chart", "--legs", "apply", "--phases", "install",
 		"--exec", "/bin/sleep 600", "--timeout", "30s").run().

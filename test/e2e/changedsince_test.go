@@ -51,7 +51,7 @@ func TestChangedSince(t *testing.T) {
 		exits(1, "Deployment sick/more")
 }
 
-func TestChangesThatRunningPodsHide(t *testing.T) {
+func TestLong_ChangesThatRunningPodsHide(t *testing.T) {
 	t.Parallel()
 	space := func(labels string) string { return document("v1", "Namespace", "team, labels: {"+labels+"}") }
 	token := secret("token, namespace: team", "k: v")
@@ -91,7 +91,7 @@ func TestChangesThatRunningPodsHide(t *testing.T) {
 	}
 }
 
-func TestASourceThatIsEmptied(t *testing.T) {
+func TestLong_ASourceThatIsEmptied(t *testing.T) {
 	t.Parallel()
 	emptied := func(edits ...string) walked {
 		dir := repositoryOf(t, files{
@@ -106,7 +106,7 @@ func TestASourceThatIsEmptied(t *testing.T) {
 		finding(rules.RendersNothing, "renders no object")
 }
 
-func TestAnObjectThatMovesIsNotLeftBehind(t *testing.T) {
+func TestLong_AnObjectThatMovesIsNotLeftBehind(t *testing.T) {
 	t.Parallel()
 	moving := configMap("moving, namespace: default", "a: b")
 	dir := repositoryOf(t, files{"apps/all.yaml": join(application("from", 0), application("to", 1)),

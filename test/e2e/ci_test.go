@@ -116,6 +116,7 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 	// In a repository, actionlint also holds a workflow against the action that it uses.
 	dir := repositoryOf(t, files{
 		"action.yml":                    string(action),
+		".github/workflows/long.yaml":   contentOf(t, "../../.github/workflows")["long.yaml"],
 		".github/workflows/matrix.yaml": own["github-matrix.yaml"],
 		".github/workflows/action.yaml": strings.ReplaceAll(own["github-action.yaml"],
 			"rehearse/rehearse@main", "./"),

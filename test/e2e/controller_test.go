@@ -80,7 +80,7 @@ func startController(t *testing.T, repoServer apiclient.Clientset) versioned.Int
 }
 
 // The case of https://github.com/argoproj/argo-cd/issues/9831, with no annotation at all.
-func TestControllerGetsEachCommitWithoutARender(t *testing.T) {
+func TestLong_ControllerGetsEachCommitWithoutARender(t *testing.T) {
 	t.Parallel()
 	content := monorepo()
 	dir := repositoryOf(t, content)

@@ -49,7 +49,7 @@ func TestSoundChartLivesThroughEveryPhase(t *testing.T) {
 	}
 }
 
-func TestKeptClaimIsPrunedByArgoCD(t *testing.T) {
+func TestLong_KeptClaimIsPrunedByArgoCD(t *testing.T) {
 	t.Parallel()
 	versions := func(annotations string) string {
 		return write(t, files{
@@ -67,7 +67,7 @@ func TestKeptClaimIsPrunedByArgoCD(t *testing.T) {
 	rehearse(t, versions(", argocd.argoproj.io/sync-options: Prune=false"), args...).is(finding.Pass)
 }
 
-func TestRollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
+func TestLong_RollbackCanFailWhereTheUpgradeDidNot(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"old/templates/all.yaml":   configMap("c", "a: old"),
@@ -86,7 +86,7 @@ func TestTakeoverMeetsHelmsFieldOwnership(t *testing.T) {
 	r.finding(rules.FieldConflict, `"helm"`, "never stores stringData")
 }
 
-func TestUpgradeFromWhatDoesNotInstall(t *testing.T) {
+func TestLong_UpgradeFromWhatDoesNotInstall(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"old/templates/all.yaml":   deployment("web", "serviceAccountName: {{ .Values.account }}"),
@@ -99,7 +99,7 @@ func TestUpgradeFromWhatDoesNotInstall(t *testing.T) {
 	rehearse(t, dir, "chart", "--from", "old", "--from-values", "before.yaml", "--legs", "helm").is(finding.Pass)
 }
 
-func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
+func TestLong_DriftUnderArgoCDAndItsFixes(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		chart string
@@ -127,14 +127,14 @@ func TestDriftUnderArgoCDAndItsFixes(t *testing.T) {
 	}
 }
 
-func TestJobWithTTL(t *testing.T) {
+func TestLong_JobWithTTL(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t, job("once", "ttlSecondsAfterFinished: 0,")), "chart").
 		is(finding.ResultWatch, rules.JobReruns)
 	wantLegs(t, r.Findings[0], legs.OCI, legs.ArgoCD)
 }
 
-func TestOptionsOfTheUsersApplication(t *testing.T) {
+func TestLong_OptionsOfTheUsersApplication(t *testing.T) {
 	t.Parallel()
 	application := func(options string) string {
 		return document("argoproj.io/v1alpha1", "Application", "mine",
@@ -150,7 +150,7 @@ func TestOptionsOfTheUsersApplication(t *testing.T) {
 	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "good.yaml").is(finding.Pass)
 }
 
-func TestHelmThreeWayAcceptsWhatServerSideRefuses(t *testing.T) {
+func TestLong_HelmThreeWayAcceptsWhatServerSideRefuses(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web", "container.env: [{name: A, value: a}, {name: A, value: b}]"))
 	rehearse(t, dir, "chart", "--legs", "helm").is(finding.ResultBlocked, rules.DuplicateListKey)
@@ -180,7 +180,7 @@ func TestWaivers(t *testing.T) {
 		is(finding.ResultBlocked, rules.MissingSecret)
 }
 
-func TestWhatHelmWouldWaitForInVain(t *testing.T) {
+func TestLong_WhatHelmWouldWaitForInVain(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t,
 		job("paused", "suspend: true,"),
@@ -197,7 +197,7 @@ func TestWhatHelmWouldWaitForInVain(t *testing.T) {
 		finding(rules.Unhealthy, "OnDelete")
 }
 
-func TestObjectThatBecomesAHook(t *testing.T) {
+func TestLong_ObjectThatBecomesAHook(t *testing.T) {
 	t.Parallel()
 	// The old chart's dead Service is back after the rollback, and is no fault of the new one.
 	dir := write(t, files{

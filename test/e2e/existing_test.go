@@ -95,7 +95,7 @@ func TestExistingClusterIsLeftAsItWas(t *testing.T) {
 	}
 }
 
-func TestWhatIsNotOursIsNotTouched(t *testing.T) {
+func TestLong_WhatIsNotOursIsNotTouched(t *testing.T) {
 	t.Parallel()
 	b := existingUp(t)
 	b.put(strings.NewReplacer("name: v1,", "name: v1alpha1,").Replace(crd("argoproj.io", "Application")))
@@ -149,7 +149,7 @@ func TestWhatIsNotOursIsNotTouched(t *testing.T) {
 	}
 }
 
-func TestWhatOnlyContainersShow(t *testing.T) {
+func TestLong_WhatOnlyContainersShow(t *testing.T) {
 	t.Parallel()
 	needs(t, "kubectl")
 	b := existingUp(t)
@@ -187,7 +187,7 @@ func TestWhatOnlyContainersShow(t *testing.T) {
 	b.unchangedSince(before)
 }
 
-func TestWalkAndSuiteOnAnExistingCluster(t *testing.T) {
+func TestLong_WalkAndSuiteOnAnExistingCluster(t *testing.T) {
 	t.Parallel()
 	b := existingUp(t)
 	before := b.versions()
@@ -206,7 +206,7 @@ func TestWalkAndSuiteOnAnExistingCluster(t *testing.T) {
 	b.unchangedSince(before)
 }
 
-func TestExecOnTheEmbeddedCluster(t *testing.T) {
+func TestLong_ExecOnTheEmbeddedCluster(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, secret("token", "k: exec-canary-1"), deployment("web"))
 	r := rehearse(t, dir, "chart", "--legs", "helm,oci", "--exec",

@@ -44,7 +44,7 @@ func (p *process) survives(killed bool) bool {
 }
 
 // REHEARSE_SEEDS plays more rounds.
-func TestKillsAtRandomMoments(t *testing.T) {
+func TestLong_KillsAtRandomMoments(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
 		lacks(t, "/proc")
@@ -92,7 +92,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 	}
 }
 
-func TestFullDisk(t *testing.T) {
+func TestLong_FullDisk(t *testing.T) {
 	t.Parallel()
 	if exec.Command("unshare", "--mount", "--map-root-user", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() != nil {
 		lacks(t, "user namespaces, in which a small file system can be mounted")
@@ -152,7 +152,7 @@ func TestOutputThatCannotBeWritten(t *testing.T) {
 	}
 }
 
-func TestFourRunsAtOnceInAHomeThatCannotBeWritten(t *testing.T) {
+func TestLong_FourRunsAtOnceInAHomeThatCannotBeWritten(t *testing.T) {
 	t.Parallel()
 	var runs sync.WaitGroup
 	first := faulty(t)
@@ -174,7 +174,7 @@ func TestFourRunsAtOnceInAHomeThatCannotBeWritten(t *testing.T) {
 	}
 }
 
-func TestRunsThatShareAnOutFolder(t *testing.T) {
+func TestLong_RunsThatShareAnOutFolder(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web"))
 	var all []*process

@@ -32,7 +32,7 @@ func TestNoCommandReplacesAUsersFile(t *testing.T) {
 	}
 }
 
-func TestKilledRenderIsClearedByTheNext(t *testing.T) {
+func TestLong_KilledRenderIsClearedByTheNext(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, "{{ range until (int .Values.count) }}\n---\n"+configMap("c{{ . }}", "")+"\n{{ end }}")
 	p := command(t, dir, "render", "chart", "--set", "count=3000", "--out", "out")
@@ -102,7 +102,7 @@ func TestReceiptIsNeverTakenForWhatItIsNot(t *testing.T) {
 	}
 }
 
-func TestOutInsideTheChartAndALinkedTemporaryFolder(t *testing.T) {
+func TestLong_OutInsideTheChartAndALinkedTemporaryFolder(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, configMap("c", `a: "x\Ny"`))
 	digests := map[string]bool{}
@@ -172,7 +172,7 @@ func TestInterruptEndsAWaitForALock(t *testing.T) {
 	}
 }
 
-func TestPrintedFlagsSurviveAShell(t *testing.T) {
+func TestLong_PrintedFlagsSurviveAShell(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/values.yaml": `config: {"a;b.password": ""}`,
@@ -189,7 +189,7 @@ func TestPrintedFlagsSurviveAShell(t *testing.T) {
 	p.run().exits(0)
 }
 
-func TestSchemaThatHelmRefusesDoesNotPass(t *testing.T) {
+func TestLong_SchemaThatHelmRefusesDoesNotPass(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/templates/all.yaml": configMap("c", ""),

@@ -219,8 +219,8 @@ func (h *history) start() {
 	h.check("the start")
 }
 
-// TestRandomHistories takes more seeds from REHEARSE_SEEDS.
-func TestRandomHistories(t *testing.T) {
+// TestLong_RandomHistories takes more seeds from REHEARSE_SEEDS.
+func TestLong_RandomHistories(t *testing.T) {
 	chartFile := func(name string) string {
 		return "apiVersion: v2\nname: " + name + "\nversion: 1.0.0\ndescription: '§'\n"
 	}

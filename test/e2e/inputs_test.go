@@ -85,7 +85,7 @@ func TestChartThatNoLegCanRender(t *testing.T) {
 	}
 }
 
-func TestFactsBringReleasesAndManifests(t *testing.T) {
+func TestLong_FactsBringReleasesAndManifests(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"site/base/templates/all.yaml": join(secret("shared", "k: {{ .Values.v }}"), deployment("base")),
@@ -120,7 +120,7 @@ func TestFactsBringReleasesAndManifests(t *testing.T) {
 	}
 }
 
-func TestChartsFromArchiveRegistryAndRepository(t *testing.T) {
+func TestLong_ChartsFromArchiveRegistryAndRepository(t *testing.T) {
 	t.Parallel()
 	archive, err := oci.Archive([]oci.File{
 		{Name: "app/Chart.yaml", Data: []byte("apiVersion: v2\nname: app\nversion: 1.2.3\n")},

@@ -22,7 +22,7 @@ func rendered(t *testing.T, namespace string, documents ...string) string {
 	return dir + "/out"
 }
 
-func TestKeepKeepsAllThatDerives(t *testing.T) {
+func TestLong_KeepKeepsAllThatDerives(t *testing.T) {
 	t.Parallel()
 	dir, admin := liveCluster(t, "")
 	client := kubernetes.NewForConfigOrDie(admin)

@@ -23,7 +23,7 @@ func capped(t *testing.T, dir string, args ...string) result {
 
 const fillsMemory = `{{ $s := "x" }}{{ range until 60 }}{{ $s = cat $s $s }}{{ end }}`
 
-func TestLimits(t *testing.T) {
+func TestLong_Limits(t *testing.T) {
 	t.Parallel()
 	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 12; i++ {
@@ -98,7 +98,7 @@ func TestLimits(t *testing.T) {
 	capped(t, dir, "walk", "laughs.yaml").refused("aliasing")
 }
 
-func TestTemplateThatNeverEnds(t *testing.T) {
+func TestLong_TemplateThatNeverEnds(t *testing.T) {
 	t.Parallel()
 	capped(t, chartOf(t, "{{ range 1000000000000000 }}{{ end }}"), "chart", "chart").refused("30s", "never ends")
 }

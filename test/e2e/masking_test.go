@@ -29,7 +29,7 @@ var places = []string{
 	`json: '{"user": "app", "password": "Canary19x"}'`,
 }
 
-func TestEveryCommandMasksEveryPlace(t *testing.T) {
+func TestLong_EveryCommandMasksEveryPlace(t *testing.T) {
 	t.Parallel()
 	values := strings.Join(places, "\n")
 	copies := configMap("all",

@@ -11,7 +11,7 @@ import (
 )
 
 // A seeded handful. `make mutants` breaks real charts in hundreds of ways.
-func TestMutantsAreCaught(t *testing.T) {
+func TestLong_MutantsAreCaught(t *testing.T) {
 	t.Parallel()
 	manifests, err := manifest.Parse("", join(
 		account("web", `{apiGroups: [""], resources: [pods], verbs: [get]}`),

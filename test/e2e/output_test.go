@@ -90,7 +90,7 @@ func TestSecretValuesAppearNowhere(t *testing.T) {
 	}
 }
 
-func TestDigestsDoNotGiveAShortSecretAway(t *testing.T) {
+func TestLong_DigestsDoNotGiveAShortSecretAway(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, secret("pin", "pin: {{ .Values.pin | quote }}"), configMap("c", "size: {{ .Values.size }}"))
 	digests := func(values string) string {

@@ -109,7 +109,7 @@ func TestPoliciesHoldFromTheFirstRequest(t *testing.T) {
 	}
 }
 
-func TestManyAutoscalersLetTheClusterGoQuiet(t *testing.T) {
+func TestLong_ManyAutoscalersLetTheClusterGoQuiet(t *testing.T) {
 	t.Parallel()
 	pair := join(deployment("web-{{ . }}", requestsCPU), autoscaler("web-{{ . }}", 2))
 	dir := write(t, files{

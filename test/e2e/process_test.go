@@ -58,7 +58,7 @@ func TestDeathOfAChildIsNoVerdict(t *testing.T) {
 	}
 }
 
-func TestLongTemporaryFolderAndNoHome(t *testing.T) {
+func TestLong_LongTemporaryFolderAndNoHome(t *testing.T) {
 	t.Parallel()
 	p := command(t, chartOf(t, deployment("web")), "chart", "chart", "-o", "json")
 	p.tmp = filepath.Join(p.tmp, strings.Repeat("a long näme ", 15)+"x")
@@ -69,7 +69,7 @@ func TestLongTemporaryFolderAndNoHome(t *testing.T) {
 
 const nobody = 65534
 
-func TestUserOtherThanRoot(t *testing.T) {
+func TestLong_UserOtherThanRoot(t *testing.T) {
 	t.Parallel()
 	p := command(t, chartOf(t, deployment("web")), "chart", "chart", "-o", "json")
 	if os.Geteuid() == 0 {

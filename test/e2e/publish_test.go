@@ -83,7 +83,7 @@ func TestPublishDiffAndRollBack(t *testing.T) {
 	}
 }
 
-func TestArgoSyncsWhatIsPublishedBehindAPassword(t *testing.T) {
+func TestLong_ArgoSyncsWhatIsPublishedBehindAPassword(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web"))
 	host := guarded(t, newRegistry())
@@ -99,7 +99,7 @@ func TestArgoSyncsWhatIsPublishedBehindAPassword(t *testing.T) {
 		rows("app-root 0 Synced Healthy pass", "app 0 Synced Healthy pass")
 }
 
-func TestKilledPublishLeavesEveryRevisionWhole(t *testing.T) {
+func TestLong_KilledPublishLeavesEveryRevisionWhole(t *testing.T) {
 	t.Parallel()
 	dir := coloured(t, "red", "blue")
 	for point, killed := int32(1), true; killed; point++ {
@@ -131,7 +131,7 @@ func TestKilledPublishLeavesEveryRevisionWhole(t *testing.T) {
 	}
 }
 
-func TestRacingPublishesEachGetARevision(t *testing.T) {
+func TestLong_RacingPublishesEachGetARevision(t *testing.T) {
 	t.Parallel()
 	colours := []string{"red", "blue", "green", "grey"}
 	dir := coloured(t, colours...)
@@ -199,7 +199,7 @@ func TestVerify(t *testing.T) {
 	}
 }
 
-func TestRerunAndReport(t *testing.T) {
+func TestLong_RerunAndReport(t *testing.T) {
 	t.Parallel()
 	dir := shop(t)
 	save(t, dir, files{"v.yaml": "colour: red"})
@@ -215,7 +215,7 @@ func TestRerunAndReport(t *testing.T) {
 	succeeds(t, dir, "report", "parity.yaml").exits(0, "PASS")
 }
 
-func TestReceiptRecordsNoCredentialOfItsCommand(t *testing.T) {
+func TestLong_ReceiptRecordsNoCredentialOfItsCommand(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, shop(t), "chart", "--set", "password=given-canary", "--legs", "apply", "--phases", "install")
 	if strings.Contains(r.stdout, "given-canary") {
@@ -223,7 +223,7 @@ func TestReceiptRecordsNoCredentialOfItsCommand(t *testing.T) {
 	}
 }
 
-func TestRepeatedCredentialIsNotPublished(t *testing.T) {
+func TestLong_RepeatedCredentialIsNotPublished(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, secret("db", "password: canary-password"), configMap("c", "url: 'pg://u:canary-password@db'"))
 	succeeds(t, dir, "render", "chart", "--out", "out")

@@ -46,7 +46,7 @@ func pages(w http.ResponseWriter, r *http.Request, registry http.Handler) {
 	_ = json.NewEncoder(w).Encode(list)
 }
 
-func TestRegistryThatMisbehaves(t *testing.T) {
+func TestLong_RegistryThatMisbehaves(t *testing.T) {
 	t.Parallel()
 	registry := ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0)), ociregistry.WithReferrersSupport(true))
 	var hiccups atomic.Int64

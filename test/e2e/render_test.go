@@ -100,7 +100,7 @@ func TestRenderReportsWhatCannotBeReproduced(t *testing.T) {
 	succeeds(t, dir, "render", "chart", "--out", "out").exits(0, "Secret default/db", "password", "randAlphaNum")
 }
 
-func TestCanonicalizedRenderStaysInSync(t *testing.T) {
+func TestLong_CanonicalizedRenderStaysInSync(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, document("v1", "LimitRange", "none", "spec: {limits: []}"), deployment("web"))
 	succeeds(t, dir, "render", "chart", "-n", "plain", "--out", "plain")

@@ -26,7 +26,7 @@ func TestLegsDifferByOneField(t *testing.T) {
 	rehearse(t, dir, append(pasted(t, f), "chart")...).is(finding.Pass)
 }
 
-func TestObjectThatOnlyHelmRenders(t *testing.T) {
+func TestLong_ObjectThatOnlyHelmRenders(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t,
 		deployment("web"),
@@ -36,7 +36,7 @@ func TestObjectThatOnlyHelmRenders(t *testing.T) {
 	r.finding(rules.LegsDiffer, "ConfigMap default/seen", "lookup")
 }
 
-func TestFunctionsThatChangeNothingAreNoFinding(t *testing.T) {
+func TestLong_FunctionsThatChangeNothingAreNoFinding(t *testing.T) {
 	t.Parallel()
 	rehearse(t,
 		chartOf(t, `{{ $_ := lookup "v1" "Secret" "default" "x" }}{{ $_ := randAlphaNum 5 }}{{ $_ := now }}`+"\n"+
@@ -47,7 +47,7 @@ func TestFunctionsThatChangeNothingAreNoFinding(t *testing.T) {
 	).is(finding.Pass)
 }
 
-func TestPasswordKeptOnlyByLookup(t *testing.T) {
+func TestLong_PasswordKeptOnlyByLookup(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/values.yaml": "auth: {password: '', user: app}\nunrelated: {token: ''}",
@@ -69,7 +69,7 @@ func TestPasswordKeptOnlyByLookup(t *testing.T) {
 	rehearse(t, dir, append(pasted(t, f), "chart")...).is(finding.Pass)
 }
 
-func TestEachReasonToChangeIsNamed(t *testing.T) {
+func TestLong_EachReasonToChangeIsNamed(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t,
 		configMap("dated", `day: {{ now | date "2006-01-02" | quote }}`),
@@ -84,7 +84,7 @@ func TestEachReasonToChangeIsNamed(t *testing.T) {
 	r.finding(rules.ChangesAgain, "rolling", "uuidv4", "pods restart")
 }
 
-func TestWhatOnlyTheInstallRenders(t *testing.T) {
+func TestLong_WhatOnlyTheInstallRenders(t *testing.T) {
 	t.Parallel()
 	handed := configMap("state", "a: b, {{ if .Release.IsInstall }}seed: x{{ end }}")
 	keeper := join(
@@ -100,7 +100,7 @@ func TestWhatOnlyTheInstallRenders(t *testing.T) {
 	r.finding(rules.ChangesAgain, "Secret default/once is deleted", "IsInstall")
 }
 
-func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
+func TestLong_ValuesMeanTheSameInEveryLeg(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"a.yaml":            "name: first\nlist: [{n: 1}]\ndropped: null",
@@ -120,7 +120,7 @@ func TestValuesMeanTheSameInEveryLeg(t *testing.T) {
 	}
 }
 
-func TestYAMLChangesAValue(t *testing.T) {
+func TestLong_YAMLChangesAValue(t *testing.T) {
 	t.Parallel()
 	dir := write(t,
 		files{"chart/values.yaml": "mode: 'Off'\nsettings: {a: b}", "chart/templates/all.yaml": `apiVersion: v1
@@ -147,7 +147,7 @@ data:
 	r.finding(rules.WrongType, "printed", "map[a:b]")
 }
 
-func TestSourceLinesReachHelpersAndSubcharts(t *testing.T) {
+func TestLong_SourceLinesReachHelpersAndSubcharts(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/Chart.yaml": "apiVersion: v2\nname: top\nversion: 1.0.0\n" +
@@ -180,7 +180,7 @@ spec:
 	}
 }
 
-func TestFaultsThatEveryLegSharesInSilence(t *testing.T) {
+func TestLong_FaultsThatEveryLegSharesInSilence(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/values.yaml": "tag: 1.10\ncountry: NO\nenabled: yes\nratio: 0.50\nquoted: 'Off'\nheap: 1048576",
@@ -211,7 +211,7 @@ func TestFaultsThatEveryLegSharesInSilence(t *testing.T) {
 	r.finding(rules.UnknownHook, "never", "post-instal")
 }
 
-func TestPasswordInAnInstallHook(t *testing.T) {
+func TestLong_PasswordInAnInstallHook(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t,
 		secret(hook("login", "pre-install"), "password: {{ randAlphaNum 9 | quote }}"),
@@ -221,7 +221,7 @@ func TestPasswordInAnInstallHook(t *testing.T) {
 	wantLegs(t, r.Findings[0], legs.Apply, legs.OCI, legs.ArgoCD)
 }
 
-func TestMountedClaimThatAResyncDeletes(t *testing.T) {
+func TestLong_MountedClaimThatAResyncDeletes(t *testing.T) {
 	t.Parallel()
 	rehearse(t, chartOf(t,
 		deployment("web", mounts("persistentVolumeClaim: {claimName: data}")...),

@@ -49,7 +49,7 @@ func savings(t *testing.T) map[string]func(string) string {
 	}
 }
 
-func TestFilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
+func TestLong_FilesMeanTheSameHoweverTheyAreSaved(t *testing.T) {
 	t.Parallel()
 	// Each file changes the outcome, so none can go unread.
 	clean := files{
@@ -147,7 +147,7 @@ func TestMisspeltKeysGetTheirLineAndTheRightName(t *testing.T) {
 }
 
 // Stock Helm is the judge of what values mean.
-func TestValuesMeanWhatTheyMeanToHelm(t *testing.T) {
+func TestLong_ValuesMeanWhatTheyMeanToHelm(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/templates/a.yaml": configMap("c",

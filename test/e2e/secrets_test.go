@@ -47,7 +47,7 @@ func noCanary(t *testing.T, where, text string) {
 const canaryValues = `{password: "Amp&Canary'123", clientSecret: Canary-client, api-key: Canary-api, ` +
 	`pinToken: 48151623, url: "postgres://u:Canary-url@db/x", plain: Canary-plain}`
 
-func TestCanariesInEveryOutput(t *testing.T) {
+func TestLong_CanariesInEveryOutput(t *testing.T) {
 	t.Parallel()
 	repeats := configMap("repeats",
 		`a: {{ toJson .Values | quote }}, b: {{ printf "admin1:%s" .Values.password | b64enc }}, `+

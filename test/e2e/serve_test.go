@@ -242,7 +242,7 @@ func TestReplicasShareThroughRedis(t *testing.T) {
 	second.rendered("plain")
 }
 
-func TestOverlayPassesARehearsal(t *testing.T) {
+func TestLong_OverlayPassesARehearsal(t *testing.T) {
 	t.Parallel()
 	content := files{"app.yaml": application("serve", 0, "namespace: serve", "namespace: argocd")}
 	for name, text := range contentOf(t, "../../deploy/serve") {

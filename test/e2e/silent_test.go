@@ -16,7 +16,7 @@ func binding(name, subject string) string {
 		"subjects: [{kind: ServiceAccount, "+subject+"}]")
 }
 
-func TestSlipsThatNoInstallerSees(t *testing.T) {
+func TestLong_SlipsThatNoInstallerSees(t *testing.T) {
 	t.Parallel()
 	const ports = "container.ports: [{name: http, containerPort: 80}]"
 	r := rehearse(t, chartOf(t,
@@ -55,7 +55,7 @@ func TestSlipsThatNoInstallerSees(t *testing.T) {
 	r.finding(rules.MissingKey, "tls.crt")
 }
 
-func TestWhatOnlyLooksLikeASlip(t *testing.T) {
+func TestLong_WhatOnlyLooksLikeASlip(t *testing.T) {
 	t.Parallel()
 	rehearse(t, chartOf(
 		t,
@@ -72,7 +72,7 @@ func TestWhatOnlyLooksLikeASlip(t *testing.T) {
 	), "chart", "--legs", "helm,apply", "--phases", "install").is(finding.Pass)
 }
 
-func TestAGeneratedPartHidesNoDifference(t *testing.T) {
+func TestLong_AGeneratedPartHidesNoDifference(t *testing.T) {
 	t.Parallel()
 	chart := chartOf(t,
 		configMap("c", `a: "{{ randAlpha 9 }} {{ .Capabilities.APIVersions.Has "apps/v1/Deployment" }}"`),
@@ -81,7 +81,7 @@ func TestAGeneratedPartHidesNoDifference(t *testing.T) {
 		is(finding.ResultBlocked, rules.LegsDiffer)
 }
 
-func TestADeleteHookThatCannotStart(t *testing.T) {
+func TestLong_ADeleteHookThatCannotStart(t *testing.T) {
 	t.Parallel()
 	for _, event := range []string{"pre-delete", "post-delete"} {
 		chart := chartOf(t, configMap("c", "a: b"), job(hook("clean", event), "", "serviceAccountName: absent"))
@@ -90,7 +90,7 @@ func TestADeleteHookThatCannotStart(t *testing.T) {
 	}
 }
 
-func TestAutoscalersThatNameWhatIsNotThere(t *testing.T) {
+func TestLong_AutoscalersThatNameWhatIsNotThere(t *testing.T) {
 	t.Parallel()
 	const requests = "container.resources: {requests: {cpu: 10m} }"
 	r := rehearse(t, chartOf(t,
@@ -113,7 +113,7 @@ func TestVersionIsOurOwnFlag(t *testing.T) {
 	command(t, ".", "publish", "--version=v9").run().refused("--version")
 }
 
-func TestSlipsInFilesAndAListOfFacts(t *testing.T) {
+func TestLong_SlipsInFilesAndAListOfFacts(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web", mountsSecret("db")...))
 	save(t, dir, files{

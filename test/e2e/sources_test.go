@@ -63,7 +63,7 @@ func dockerLogin(host string) string {
 		base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 }
 
-func TestPrivateSources(t *testing.T) {
+func TestLong_PrivateSources(t *testing.T) {
 	t.Parallel()
 	chartFiles := []oci.File{{Name: "app/Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.2.0}")},
 		{Name: "app/templates/all.yaml", Data: []byte(configMap(`"{{ required "no values" .Values.name }}"`, ""))}}

@@ -12,7 +12,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/legs"
 )
 
-func TestSecretThatAPodWouldCreate(t *testing.T) {
+func TestLong_SecretThatAPodWouldCreate(t *testing.T) {
 	t.Parallel()
 	reader := deployment("reader", append(mountsSecret("made"), readsKey("made", "token"))...)
 	maker := func(podFields ...string) string {
@@ -89,7 +89,7 @@ func TestSecretThatAHookCreates(t *testing.T) {
 		assumes("Secret", "auth")
 }
 
-func TestDeclaredSecretsAndOperators(t *testing.T) {
+func TestLong_DeclaredSecretsAndOperators(t *testing.T) {
 	t.Parallel()
 	certificate := document("cert-manager.io/v1", "Certificate", "web", "spec: {secretName: web-tls}")
 	definition := crd("cert-manager.io", "Certificate")
@@ -117,7 +117,7 @@ func TestDeclaredSecretsAndOperators(t *testing.T) {
 	rehearse(t, dir, "operated", "--legs", "helm,oci").is(finding.Pass).assumes("Certificate", "web")
 }
 
-func TestReferencesInsideCustomResources(t *testing.T) {
+func TestLong_ReferencesInsideCustomResources(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{"chart/crds/store.yaml": crd("example.com", "Store"), "chart/templates/all.yaml": document(
 		"example.com/v1",
@@ -132,7 +132,7 @@ func TestReferencesInsideCustomResources(t *testing.T) {
 	rehearse(t, dir, append(pasted(t, r.serious()...), "chart", "--legs", "helm")...).is(finding.Pass)
 }
 
-func TestObjectMeetsItsOwnWebhook(t *testing.T) {
+func TestLong_ObjectMeetsItsOwnWebhook(t *testing.T) {
 	t.Parallel()
 	guard := join(
 		deployment("guard"),
@@ -151,7 +151,7 @@ func TestObjectMeetsItsOwnWebhook(t *testing.T) {
 		assumes("ValidatingWebhookConfiguration", "guard")
 }
 
-func TestAggregatedAPI(t *testing.T) {
+func TestLong_AggregatedAPI(t *testing.T) {
 	t.Parallel()
 	api := document("apiregistration.k8s.io/v1", "APIService", "v1beta1.metrics.k8s.io",
 		"spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versionPriority: 100, "+

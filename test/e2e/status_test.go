@@ -17,7 +17,7 @@ func argoCRD(kind string) string {
 		Replace(crd("argoproj.io", kind))
 }
 
-func TestStatusDoubtsSyncedAndHealthy(t *testing.T) {
+func TestLong_StatusDoubtsSyncedAndHealthy(t *testing.T) {
 	t.Parallel()
 	ago := func(age time.Duration) string {
 		return "reconciledAt: '" + time.Now().Add(-age).UTC().Format(time.RFC3339) + "'"

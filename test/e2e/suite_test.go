@@ -113,7 +113,7 @@ func TestSuiteResumesAndReports(t *testing.T) {
 	command(t, dir, "verify", "results").run().exits(1, "web--bad", "spec.result")
 }
 
-func TestShardsMergeIntoTheWhole(t *testing.T) {
+func TestLong_ShardsMergeIntoTheWhole(t *testing.T) {
 	t.Parallel()
 	dir := write(t, catalogue())
 	ref := serveRegistry(t, func() bool { return false })
@@ -137,7 +137,7 @@ func TestShardsMergeIntoTheWhole(t *testing.T) {
 	command(t, dir, "suite", "--shard", "0/3").run().refused("from 1 to N")
 }
 
-func TestSuiteOfAChange(t *testing.T) {
+func TestLong_SuiteOfAChange(t *testing.T) {
 	t.Parallel()
 	content := catalogue()
 	delete(content, "charts/web/ci/good-values.yaml")
@@ -157,7 +157,7 @@ func TestSuiteOfAChange(t *testing.T) {
 	}).exits(1).ran("lib skipped, needy blocked, web--bad pass")
 }
 
-func TestIndexedJobPassesARehearsal(t *testing.T) {
+func TestLong_IndexedJobPassesARehearsal(t *testing.T) {
 	t.Parallel()
 	rehearse(t, chartOf(t, contentOf(t, "../../deploy/ci")["indexed-job.yaml"]), "chart", "--legs", "apply",
 		"--phases", "install").is(finding.Pass)

@@ -71,7 +71,7 @@ func TestRollbackPassesOverAnInterruptedPublish(t *testing.T) {
 	}
 }
 
-func TestRacingReceiptsAreAllKept(t *testing.T) {
+func TestLong_RacingReceiptsAreAllKept(t *testing.T) {
 	t.Parallel()
 	dir := coloured(t, "red")
 	ref := serveRegistry(t, func() bool { return false })

@@ -76,7 +76,7 @@ func TestUpOverwritesNoKubeconfig(t *testing.T) {
 	}
 }
 
-func TestManyWatchesMayEndAtOnce(t *testing.T) {
+func TestLong_ManyWatchesMayEndAtOnce(t *testing.T) {
 	t.Parallel()
 	config := up(t, ".")
 	config.QPS = -1
@@ -102,7 +102,7 @@ func TestManyWatchesMayEndAtOnce(t *testing.T) {
 }
 
 // On a busy machine the scheduler places a pod before its claim says that it is bound.
-func TestPodStartsOnceItsClaimIsBound(t *testing.T) {
+func TestLong_PodStartsOnceItsClaimIsBound(t *testing.T) {
 	t.Parallel()
 	config := up(t, ".")
 	b := &existingCluster{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}

@@ -10,7 +10,7 @@ import (
 
 // What is here was read in the source of the kubelet, of Helm and of Argo CD.
 
-func TestWhatAKubeletRefuses(t *testing.T) {
+func TestLong_WhatAKubeletRefuses(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t,
 		document("v1", "ConfigMap", "bytes", "binaryData: {k: eA==}"),
@@ -41,7 +41,7 @@ func TestWhatAKubeletRefuses(t *testing.T) {
 	}
 }
 
-func TestBarePodGetsANewImage(t *testing.T) {
+func TestLong_BarePodGetsANewImage(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
 		"chart/templates/a.yaml": document("v1", "Pod", "bare",
@@ -52,7 +52,7 @@ func TestBarePodGetsANewImage(t *testing.T) {
 		is(finding.Pass)
 }
 
-func TestHookAnnotationsAsTheirReadersSplitThem(t *testing.T) {
+func TestLong_HookAnnotationsAsTheirReadersSplitThem(t *testing.T) {
 	t.Parallel()
 	r := rehearse(t, chartOf(t,
 		configMap(hook("spaced", "pre-install post-install"), ""),
@@ -68,7 +68,7 @@ func TestHookAnnotationsAsTheirReadersSplitThem(t *testing.T) {
 		finding(rules.Unhealthy, "example.com/hold")
 }
 
-func TestSelectorsThatMissTheirPods(t *testing.T) {
+func TestLong_SelectorsThatMissTheirPods(t *testing.T) {
 	t.Parallel()
 	budget := func(app string) string {
 		return document("policy/v1", "PodDisruptionBudget", app,
@@ -85,7 +85,7 @@ func TestSelectorsThatMissTheirPods(t *testing.T) {
 		finding(rules.SelectsNothing, "meant for Deployment default/web")
 }
 
-func TestHookThatBindsNoRole(t *testing.T) {
+func TestLong_HookThatBindsNoRole(t *testing.T) {
 	t.Parallel()
 	sound := account("setup, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}",
 		createsSecrets)

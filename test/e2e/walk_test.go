@@ -66,7 +66,7 @@ func TestWhatALaterWaveBrings(t *testing.T) {
 	walk(t, platformOf(t, needy(2, 1)), "apps").is(finding.Pass)
 }
 
-func TestWavesThatNothingWaitsFor(t *testing.T) {
+func TestLong_WavesThatNothingWaitsFor(t *testing.T) {
 	t.Parallel()
 	dir := platformOf(t, needy(2, 1))
 	for _, args := range [][]string{{"apps", "--order", "together"}, {"root.yaml"}} {
@@ -93,7 +93,7 @@ func TestWavesThatNothingWaitsFor(t *testing.T) {
 	}
 }
 
-func TestWebhooksAcrossApplications(t *testing.T) {
+func TestLong_WebhooksAcrossApplications(t *testing.T) {
 	t.Parallel()
 	set := func(guard, server int) string {
 		return platformOf(t, files{
@@ -110,7 +110,7 @@ func TestWebhooksAcrossApplications(t *testing.T) {
 		finding(rules.ApplicationRace, "user needs the webhook guard.example.com from guard")
 }
 
-func TestOwnersAndProjects(t *testing.T) {
+func TestLong_OwnersAndProjects(t *testing.T) {
 	t.Parallel()
 	inTeam := []string{"project: default", "project: team"}
 	w := walk(t, platformOf(t, files{
@@ -158,7 +158,7 @@ func TestOwnersAndProjects(t *testing.T) {
 	}
 }
 
-func TestCycleOfParents(t *testing.T) {
+func TestLong_CycleOfParents(t *testing.T) {
 	t.Parallel()
 	home := func(name string) string { return application(name, 0, "namespace: "+name, "namespace: argocd") }
 	dir := platformOf(t, files{"one/app.yaml": home("two"), "two/app.yaml": home("one"), "self/app.yaml": home("self")})
@@ -193,7 +193,7 @@ spec:
       syncPolicy: {automated: {}}
 `
 
-func TestDestinationsHaveTheirOwnFacts(t *testing.T) {
+func TestLong_DestinationsHaveTheirOwnFacts(t *testing.T) {
 	t.Parallel()
 	dir := platformOf(t, files{
 		"fleet.yaml": fleet,
@@ -223,7 +223,7 @@ func TestDestinationsHaveTheirOwnFacts(t *testing.T) {
 	), "web-hub, web-prod")
 }
 
-func TestSuggestedFactsClearTheirFindings(t *testing.T) {
+func TestLong_SuggestedFactsClearTheirFindings(t *testing.T) {
 	t.Parallel()
 	// The hook never starts, and what comes after it must be seen all the same.
 	all := join(
@@ -248,7 +248,7 @@ func TestSuggestedFactsClearTheirFindings(t *testing.T) {
 	command(t, dir, "chart", "app", "--suggest-facts", "apps.yaml").run().refused("apps.yaml exists")
 }
 
-func TestDayTwoOfASet(t *testing.T) {
+func TestLong_DayTwoOfASet(t *testing.T) {
 	t.Parallel()
 	cascading := []string{
 		"namespace: argocd",
@@ -292,7 +292,7 @@ func TestDayTwoOfASet(t *testing.T) {
 	}
 }
 
-func TestWhatAWalkCannotKnow(t *testing.T) {
+func TestLong_WhatAWalkCannotKnow(t *testing.T) {
 	t.Parallel()
 	dir := repositoryOf(t,
 		files{"web/all.yaml": configMap("web", ""), "away/all.yaml": configMap("away", ""), "apps/all.yaml": join(

@@ -79,7 +79,7 @@ func TestWatchFollowsChartAndValues(t *testing.T) {
 
 // The first run leaves everything that is hard to clean up. Each leg must create all of it itself, and in
 // the second run, by the same process, each cluster must hold just what that run delivers.
-func TestNothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
+func TestLong_NothingOfOneLegOrRunIsVisibleToTheNext(t *testing.T) {
 	t.Parallel()
 	builtin := func(labels string) string {
 		return document("rbac.authorization.k8s.io/v1", "ClusterRole",
