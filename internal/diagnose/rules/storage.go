@@ -82,8 +82,8 @@ func (c pendingClaim) subject() string {
 func (c pendingClaim) classPath() object.Path { return c.path.Field("spec", "storageClassName") }
 
 func (c pendingClaim) className() (name string, named bool) {
-	if name, named = c.Annotations[corev1.BetaStorageClassAnnotation]; named {
-		return name, true
+	if annotated, ok := c.Annotations[corev1.BetaStorageClassAnnotation]; ok {
+		return annotated, true
 	}
 	if c.Spec.StorageClassName != nil {
 		return *c.Spec.StorageClassName, true

@@ -62,7 +62,8 @@ func (m *Member) Begin(ctx context.Context, phase delivery.Phase, version Versio
 // placeAmong also knows the scope of a kind that another member has yet to define.
 func (m *Member) placeAmong(scopes map[schema.GroupKind]bool, render argo.Render) {
 	namespaced := func(kind schema.GroupKind) (is, known bool) {
-		if is, known = m.record.Before.Kinds.Namespaced(kind); !known {
+		is, known = m.record.Before.Kinds.Namespaced(kind)
+		if !known {
 			is, known = scopes[kind]
 		}
 		return is, known
