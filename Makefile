@@ -79,18 +79,19 @@ bench: build $(STOCK) bin/stock/bin/kwok
 bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin go install $(LINT)
 
-# Kubernetes and Helm take their versions from linker flags.
-versionOf = $(shell go list -C tools/stock -m -f '{{.Version}}' $(1))
+# Kubernetes and Helm take their versions from linker flags. Before make 4.4, $(shell) does not get exported variables.
+versionOf = $(or $(shell GOTOOLCHAIN=$(GOTOOLCHAIN) go list -C tools/stock -m -f '{{.Version}}' $(1)),\
+	$(error tools/stock/go.mod gives no version of $(1)))
 kubernetesVersion = $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version,\
 	-X $(package).gitVersion=$(1) -X $(package).gitMajor=1 -X $(package).gitMinor=$(word 2,$(subst ., ,$(1))))
 
 bin/stock/bin/etcd: tools/stock/go.mod
 	go build -C tools/stock -ldflags='-s -w' -o $(CURDIR)/$@ go.etcd.io/etcd/server/v3
 
-bin/stock/bin/kube%: tools/stock/go.mod
+bin/stock/bin/kube%: tools/stock/go.mod Makefile
 	go build -C tools/stock -ldflags='-s -w $(call kubernetesVersion,$(call versionOf,k8s.io/kubernetes))' -o $(CURDIR)/$@ k8s.io/kubernetes/cmd/$(@F)
 
-bin/stock/bin/helm: tools/stock/go.mod
+bin/stock/bin/helm: tools/stock/go.mod Makefile
 	go build -C tools/stock -ldflags='-s -w -X helm.sh/helm/v4/internal/version.version=$(call versionOf,helm.sh/helm/v4)' -o $(CURDIR)/$@ helm.sh/helm/v4/cmd/helm
 
 bin/stock/bin/actionlint: tools/actionlint/go.mod
