@@ -179,6 +179,19 @@ func TestAffectedThroughParentsGeneratorsAndCRDs(t *testing.T) {
 	lastCommit(t, dir).exits(0, "API versions changed").affects("asks", "child")
 }
 
+func TestAffectedSaysWhenCRDsDoNotSettle(t *testing.T) {
+	t.Parallel()
+	const unlessServed = `{{ if not (.Capabilities.APIVersions.Has "example.com/v1") }}`
+	dir := repositoryOf(t, files{
+		"app.yaml":               application("app", 0),
+		"app/templates/c.yaml":   configMap("c", "a: b"),
+		"app/templates/crd.yaml": unlessServed + "\n" + crd("example.com", "Widget") + "\n{{ end }}",
+	})
+
+	commit(t, dir, files{"app/templates/c.yaml": configMap("c", "a: c")})
+	lastCommit(t, dir).exits(0, "still changed each other").affects("app")
+}
+
 func TestAffectedSaysWhyItCannotTell(t *testing.T) {
 	t.Parallel()
 	dir := repositoryOf(t, monorepo())

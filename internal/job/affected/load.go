@@ -126,11 +126,13 @@ func (s *Surveyor) renderUntilStable(ctx context.Context, v *Survey) (err error)
 
 		next := v.crdVersions(crdVersions)
 		if maps.EqualFunc(next, crdVersions, slices.Equal) {
-			break
+			return nil
 		}
 		crdVersions = next
 	}
 
+	s.note("The set's CRDs and the renders that ask for them through .Capabilities still changed each other "+
+		"after %d rounds. The last round is compared.", maxRounds)
 	return nil
 }
 
