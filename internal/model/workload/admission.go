@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,7 +35,9 @@ func (t *Template) RefusalBy(node *corev1.Node) *Fault {
 		return &Fault{Reason: "TaintToleration", Message: message, Path: spec.Field("nodeName")}
 	}
 
-	for name, requested := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		requested := requests[name]
 		if allocatable, known := node.Status.Allocatable[name]; known && requested.Cmp(allocatable) > 0 {
 			message := fmt.Sprintf("the pod requests more %s than node %s has", name, node.Name)
 			return &Fault{Reason: "OutOf" + string(name), Message: message, Path: spec.Field("nodeName")}
