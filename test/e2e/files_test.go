@@ -51,7 +51,7 @@ func TestLong_KilledRenderIsClearedByTheNext(t *testing.T) {
 	}
 }
 
-func TestReceiptIsNeverTakenForWhatItIsNot(t *testing.T) {
+func TestLong_ReceiptIsNeverTakenForWhatItIsNot(t *testing.T) {
 	t.Parallel()
 	dir := coloured(t, "red")
 	succeeds(t, dir, "chart", "chart", "--legs", "apply", "--phases", "install", "--out", "good")

@@ -68,7 +68,7 @@ func TestLong_SecretThatAPodWouldCreate(t *testing.T) {
 	}
 }
 
-func TestSecretThatAHookCreates(t *testing.T) {
+func TestLong_SecretThatAHookCreates(t *testing.T) {
 	t.Parallel()
 	early := func(name string) string {
 		return name + `, annotations: {helm.sh/hook: pre-install, ` +

@@ -47,7 +47,7 @@ func TestEachTagGoesByItsOwnHistory(t *testing.T) {
 	}
 }
 
-func TestRollbackPassesOverAnInterruptedPublish(t *testing.T) {
+func TestLong_RollbackPassesOverAnInterruptedPublish(t *testing.T) {
 	t.Parallel()
 	dir := coloured(t, "red", "blue", "green")
 	for point, isCut := int32(1), true; isCut; point++ {
@@ -96,7 +96,7 @@ func TestLong_RacingReceiptsAreAllKept(t *testing.T) {
 	}
 }
 
-func TestHistorySurvivesGarbageCollection(t *testing.T) {
+func TestLong_HistorySurvivesGarbageCollection(t *testing.T) {
 	t.Parallel()
 	needs(t, "docker-registry")
 	address := freeAddress(t)
@@ -141,7 +141,7 @@ func awaitListener(t *testing.T, address string) {
 	})
 }
 
-func TestPublishingAgainRepairsOrFails(t *testing.T) {
+func TestLong_PublishingAgainRepairsOrFails(t *testing.T) {
 	t.Parallel()
 	dir := coloured(t, "red")
 	succeeds(t, dir, "publish", "red", "./whole")

@@ -54,7 +54,7 @@ func needy(first, second int) files {
 	}
 }
 
-func TestWhatALaterWaveBrings(t *testing.T) {
+func TestLong_WhatALaterWaveBrings(t *testing.T) {
 	t.Parallel()
 	w := walk(t, platformOf(t, needy(1, 2)), "apps").
 		rows("key 1 Synced Progressing blocked", "kind 1 OutOfSync Missing blocked",

@@ -74,19 +74,27 @@ func fileSchema(t *testing.T, of any, kind string) string {
 		reflect.TypeFor[manifest.HookPolicy](): {"install", "all", "none"},
 	}
 
-	schema := (&jsonschema.Reflector{Anonymous: true, DoNotReference: true, FieldNameTag: "yaml", Mapper: func(of reflect.Type) *jsonschema.Schema {
-		if of == reflect.TypeFor[map[string]string]() {
+	mapper := func(of reflect.Type) *jsonschema.Schema {
+		switch {
+		case of == reflect.TypeFor[map[string]string]():
 			// YAML's numbers and booleans are read as text there.
-			return &jsonschema.Schema{Type: "object", AdditionalProperties: &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}}
-		} else if words[of] != nil {
+			scalars := []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}
+			return &jsonschema.Schema{Type: "object", AdditionalProperties: &jsonschema.Schema{AnyOf: scalars}}
+		case words[of] != nil:
 			return &jsonschema.Schema{Enum: words[of]}
 		}
 		return nil
-	}}).Reflect(of)
+	}
 
+	reflector := jsonschema.Reflector{Anonymous: true, DoNotReference: true, FieldNameTag: "yaml", Mapper: mapper}
+	schema := reflector.Reflect(of)
 	schema.Title = "rehearse " + kind
-	schema.Required = slices.DeleteFunc(schema.Required, func(key string) bool { return key == "apiVersion" || key == "kind" })
-	schema.Properties.Value("apiVersion").Const, schema.Properties.Value("kind").Const = userfile.APIVersion, kind
+
+	isHeader := func(key string) bool { return key == "apiVersion" || key == "kind" }
+	schema.Required = slices.DeleteFunc(schema.Required, isHeader)
+	schema.Properties.Value("apiVersion").Const = userfile.APIVersion
+	schema.Properties.Value("kind").Const = kind
+
 	text, err := json.MarshalIndent(schema, "", "  ")
 	if err != nil {
 		t.Fatal(err)

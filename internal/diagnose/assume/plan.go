@@ -49,7 +49,7 @@ func planConfig(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 			continue // the chart brings it
 		}
 
-		why := ""
+		var why string
 		if declared, ok := Declared(s, key); ok {
 			why = fmt.Sprintf("%s declares it", declared.By)
 			if declared.Keys != nil {

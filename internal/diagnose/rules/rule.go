@@ -2,9 +2,8 @@
 // experiments through an interface. It knows no installer's code and reaches no cluster.
 //
 // Each rule is one value, declared beside the code that finds its fault. Most faults can be told from the objects
-// alone,
-// and such a rule has a Check. The others are causes: why an object was refused, or is not ready. There the first
-// obstacle decides which rule applies, so one tracer finds them all.
+// alone, and such a rule has a Check. The others are causes: why an object was refused, or is not ready. There the
+// first obstacle decides which rule applies, so one tracer finds them all.
 package rules
 
 import (

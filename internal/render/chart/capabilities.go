@@ -13,8 +13,8 @@ import (
 // capabilities matches each way in which a template gets at .Capabilities, with the member that it asks for.
 var capabilities = regexp.MustCompile(`Capabilities(\.APIVersions\.Has\b|\.KubeVersion|\.HelmVersion)?`)
 
-// RelevantAPIVersions lists the API versions that the chart could ask .Capabilities about: those whose group appears in its
-// templates or in the values. If the chart does more with .Capabilities than ask by name, it may see all versions.
+// RelevantAPIVersions lists the API versions that the chart could ask .Capabilities about: those whose group appears in
+// its templates or in the values. If the chart does more with .Capabilities than ask by name, it may see all versions.
 func (c *Chart) RelevantAPIVersions(versions []string, values string) []string {
 	text := c.text() + values
 

@@ -115,8 +115,8 @@ func (l *Lab) respelling(conditions manifest.Conditions, at object.Path, written
 	return manifest.Respelling{}, false
 }
 
-// WithUnknownHooks returns every object that the templates write, including those that Helm then drops, if any template names
-// a hook event that is not literally a known one. Otherwise it returns nil.
+// WithUnknownHooks returns every object that the templates write, including those that Helm then drops, if any template
+// names a hook event that is not literally a known one. Otherwise it returns nil.
 func (l *Lab) WithUnknownHooks(conditions manifest.Conditions) []manifest.Manifest {
 	loaded, err := l.release.Chart.Helm()
 	if err != nil {

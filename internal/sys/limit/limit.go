@@ -65,7 +65,7 @@ func deeper(value any, levels int) bool {
 
 var ranAway atomic.Bool
 
-// RenderAbandoned reports whether a render has been given up. Nothing can stop a template, so the process must end soon.
+// RenderAbandoned reports whether a render was given up. Nothing can stop a template, so the process must end soon.
 func RenderAbandoned() bool { return ranAway.Load() }
 
 // Render returns a context that ends, with an Error as its cause, if this process works for too long or takes too
