@@ -48,6 +48,7 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 		"the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
 	clusterFlags(command, &f.Target, 10*time.Minute)
 	f.receiptFlags(command)
+	flags.BoolVar(&f.VerifyFix, "verify-fix", false, "play the run again with the fix to paste, and say what is left")
 	flags.BoolVar(&f.watching, "watch", false, "keep clusters warm, and rehearse again whenever an input is saved")
 	return f
 }

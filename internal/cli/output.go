@@ -24,6 +24,8 @@ type output struct {
 	out         string
 	suggestFile string
 	failOn      finding.Result
+	// notes is true if each note is to be listed.
+	notes bool
 	// watching is true under --watch, where one receipt may follow another.
 	watching bool
 	// earlierSuggestion is the content of suggestFile if this run also takes that file as facts. The new suggestion
@@ -44,6 +46,11 @@ func (o *output) verdictFlags(command *cobra.Command) {
 	oneOf(command, &o.failOn, "fail-on", "", "the mildest result that does not exit 0",
 		finding.ResultWatch, finding.ResultBlocked)
 	o.formatFlag(command)
+	o.notesFlag(command)
+}
+
+func (o *output) notesFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&o.notes, "notes", false, "list each note, which otherwise one line counts")
 }
 
 // receiptFlags adds the flags of a command that ends in a verdict and can store a receipt.
@@ -106,7 +113,9 @@ func (o *output) print(command *cobra.Command, data any, asText func(report.Styl
 			text = append([]byte("---\n"), text...)
 		}
 	default:
-		text = []byte(asText(styleOf(command.OutOrStdout())))
+		style := styleOf(command.OutOrStdout())
+		style.Notes = o.notes
+		text = []byte(asText(style))
 	}
 	if err != nil {
 		return err
@@ -132,7 +141,7 @@ func (o *output) conclude(
 }
 
 // notRecorded lists the flags that change nothing in a result, or that are credentials.
-var notRecorded = []string{"out", "output", "suggest-facts", "fail-on", "watch", "username", "password"}
+var notRecorded = []string{"out", "output", "suggest-facts", "fail-on", "notes", "verify-fix", "watch", "username", "password"}
 
 // recordedCommand returns the command line as a receipt keeps it. Secret values are masked later.
 func (o *output) recordedCommand(command *cobra.Command, args []string) *receipt.Command {

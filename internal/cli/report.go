@@ -16,7 +16,7 @@ import (
 )
 
 func newReport() *cobra.Command {
-	format := "text"
+	results := output{format: "text"}
 	var plainHTTP bool
 
 	command := &cobra.Command{
@@ -35,14 +35,15 @@ func newReport() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printRuns(command, runs, format)
+				return printRuns(command, runs, results)
 			})
 		},
 	}
 
 	formats := []string{"text", "json", "yaml", "markdown", "junit", "sarif", "html", "confighub"}
-	oneOf(command, &format, "as", "", "the form to write", formats...)
-	oneOf(command, &format, "output", "o", "the same, under the name that other commands give it", formats...)
+	oneOf(command, &results.format, "as", "", "the form to write", formats...)
+	oneOf(command, &results.format, "output", "o", "the same, under the name that other commands give it", formats...)
+	results.notesFlag(command)
 	plainHTTPFlag(command, &plainHTTP)
 	return command
 }
@@ -61,8 +62,8 @@ type runList struct {
 	Runs   []receipt.Run  `json:"runs"`
 }
 
-func printRuns(command *cobra.Command, runs []receipt.Run, format string) error {
-	results := output{format: format}
+func printRuns(command *cobra.Command, runs []receipt.Run, results output) error {
+	format := results.format
 
 	if exporter, found := exporters[format]; found {
 		text, err := exporter(runs)

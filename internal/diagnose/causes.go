@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
@@ -21,11 +22,12 @@ var causesOf = map[finding.RuleID][]*rules.Rule{
 	rules.ChangesAgain.ID: {rules.DuplicateObject, rules.DuplicateListKey, rules.ImmutableField, rules.FieldConflict},
 	rules.Refused.ID:      {rules.WrongType, rules.DuplicateListKey, rules.DuplicateObject, rules.CarriageReturn},
 	rules.Unhealthy.ID:    {rules.NoOperator},
+	rules.StrandedData.ID: {rules.KeptObjectLost},
 }
 
 // Causes makes one finding of each cause. An effect gives way to its cause, which takes over the effect's legs.
 func Causes(findings []finding.Finding) []finding.Finding {
-	merged := finding.Merge(findings)
+	merged := withoutChecksums(finding.Merge(findings))
 
 	var causes []finding.Finding
 	for _, f := range merged {
@@ -62,7 +64,24 @@ func explains(cause, effect finding.Finding) bool {
 	if isMilder && !cause.Path.Overlaps(effect.Path) {
 		return false
 	}
-	return cause.Hits(effect.Object.Key())
+	return cause.Hits(cmp.Or(effect.Follows, effect.Object.Key()))
+}
+
+// withoutChecksums makes a restart for a generated Secret's checksum a part of that Secret's finding. It adds no leg to
+// that, because Helm keeps the Secret itself.
+func withoutChecksums(findings []finding.Finding) []finding.Finding {
+	secretOf := func(effect finding.Finding) int {
+		return slices.IndexFunc(findings, func(f finding.Finding) bool {
+			return rules.ChangesAgain.Made(effect) && rules.CredentialChanges.Made(f) && f.Hits(effect.Follows)
+		})
+	}
+
+	for _, effect := range findings {
+		if i := secretOf(effect); i >= 0 {
+			findings[i].Message += " Helm keeps the value, but its checksum restarts pods once, at the first upgrade."
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return secretOf(f) >= 0 })
 }
 
 // dropPartialFix takes away a change to the Application, if the cause also hits a leg that has no Application.

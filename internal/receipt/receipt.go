@@ -61,15 +61,20 @@ type ChartSpec struct {
 	// Cluster is the sort of cluster that the legs ran on.
 	Cluster clusters.Name `json:"cluster"`
 	// Context is the kubeconfig context, if the legs ran on an existing cluster.
-	Context     string                  `json:"context,omitempty"`
-	Versions    Versions                `json:"versions"`
-	Inputs      Inputs                  `json:"inputs"`
-	Command     *Command                `json:"command,omitempty"`
-	Legs        map[legs.Name]LegResult `json:"legs"`
-	Findings    []finding.Finding       `json:"findings"`
-	Checks      []delivery.Check        `json:"checks,omitempty"`
-	Assumptions []delivery.Assumption   `json:"assumptions"`
-	NotCovered  []string                `json:"notCovered"`
+	Context  string                  `json:"context,omitempty"`
+	Versions Versions                `json:"versions"`
+	Inputs   Inputs                  `json:"inputs"`
+	Command  *Command                `json:"command,omitempty"`
+	Legs     map[legs.Name]LegResult `json:"legs"`
+	Findings []finding.Finding       `json:"findings"`
+	// Paste is those of all findings that count, merged. FixCheck is what --verify-fix has found with it.
+	Paste    *finding.Paste `json:"paste,omitempty"`
+	FixCheck *FixCheck      `json:"fixCheck,omitempty"`
+	// Upgrade is what the upgrade does, if one was rendered.
+	Upgrade     *compare.Upgraded     `json:"upgrade,omitempty"`
+	Checks      []delivery.Check      `json:"checks,omitempty"`
+	Assumptions []delivery.Assumption `json:"assumptions"`
+	NotCovered  []string              `json:"notCovered"`
 	// SemanticComparison has an entry for each pair of legs, such as "helm-vs-apply", and after an
 	// upgrade another, such as "helm-vs-apply-upgrade".
 	SemanticComparison map[string]Comparison `json:"semanticComparison"`
@@ -78,6 +83,14 @@ type ChartSpec struct {
 	Artifacts          []Artifact            `json:"artifacts,omitempty"`
 	// HeaderSHA256 is the digest of everything outside the spec, such as the name and the date. Older receipts lack it.
 	HeaderSHA256 string `json:"headerSHA256,omitempty"`
+}
+
+// FixCheck is the outcome of a second run, with the first one's paste.
+type FixCheck struct {
+	Result finding.Result `json:"result" jsonschema:"enum=pass,enum=watch,enum=blocked,enum=error"`
+	// Left are the findings that count in it. Error says why it has no result, if so.
+	Left  []finding.Finding `json:"left"`
+	Error string            `json:"error,omitempty"`
 }
 
 // Versions are the versions of the programs that took part.

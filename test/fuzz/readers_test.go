@@ -102,7 +102,7 @@ func FuzzManifests(f *testing.F) {
 			if template := workload.TemplateOf(m.Object); template != nil {
 				template.Needs()
 				for _, container := range template.Containers() {
-					template.Fault(container)
+					template.Fault(container, func(object.Key) (map[string]string, bool) { return nil, false })
 				}
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/model/workload"
 	"github.com/rehearse/rehearse/internal/sys/child"
 )
@@ -57,4 +58,6 @@ const (
 	SettleCall child.Call[Settle, Activity] = "settle"
 	// ActorsCall lists the pods that have started and that may write to the API server.
 	ActorsCall child.Call[child.None, []workload.Actor] = "actors"
+	// WarningsCall lists what the API server has said of the installers' writes.
+	WarningsCall child.Call[child.None, []read.Warning] = "warnings"
 )

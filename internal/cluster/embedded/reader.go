@@ -109,6 +109,12 @@ func (r *reader) read(ctx context.Context, activity Activity) error {
 		return err
 	}
 
+	warnings, err := WarningsCall.Do(ctx, r.process, child.None{})
+	if err != nil {
+		return err
+	}
+	read.AddWarnings(s, warnings)
+
 	actors, err := ActorsCall.Do(ctx, r.process, child.None{})
 	s.Actors = actors
 	r.latest = s

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/sys/child"
@@ -41,7 +42,8 @@ type proxy struct {
 	writing sync.RWMutex
 	closed  bool
 	// deleted holds the UIDs that an installer has deleted.
-	deleted sync.Map
+	deleted  sync.Map
+	warnings read.WarningLog
 }
 
 func openProxy(session *Session) (*proxy, child.Access, error) {

@@ -185,6 +185,9 @@ func (s *Session) look(ctx context.Context) (*snapshot.Snapshot, <-chan struct{}
 	s.recognize(whole)
 	now := s.view(whole)
 	read.ReadHealth(now, s.checks)
+	if s.proxy != nil {
+		read.AddWarnings(now, s.proxy.warnings.All())
+	}
 	if err := read.AskForPods(ctx, s.cluster.typed, now); err != nil {
 		return nil, nil, fmt.Errorf("reading the context %s: %w", s.cluster.Name, err)
 	}

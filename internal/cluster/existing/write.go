@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,10 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 
+	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/refusal"
 )
@@ -38,7 +36,7 @@ func (p *proxy) write(w http.ResponseWriter, r *http.Request, info *request.Requ
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	r.ContentLength = int64(len(body))
 
-	sent := decodeBody(body)
+	sent := read.DecodeBody(body)
 	resource, at := targetOfRequest(info)
 	posts := r.Method == http.MethodPost && info.Subresource == ""
 	if posts {
@@ -60,6 +58,7 @@ func (p *proxy) write(w http.ResponseWriter, r *http.Request, info *request.Requ
 	}
 
 	defer p.session.cluster.cache.Written(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
+	defer p.warnings.Note(info, w.Header(), sent.GetName)
 
 	if r.Method == http.MethodDelete {
 		p.deleted.Store(current, true)
@@ -89,22 +88,6 @@ func targetOfRequest(info *request.RequestInfo) (schema.GroupVersionResource, ad
 		at.Namespace = ""
 	}
 	return resource, at
-}
-
-// decodeBody returns what a request sends as an object, or an empty one.
-func decodeBody(body []byte) *object.Object {
-	sent := &object.Object{Object: map[string]any{}}
-
-	isProtobuf := bytes.HasPrefix(body, []byte("k8s\x00"))
-	if isProtobuf {
-		if typed, kind, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil); err == nil {
-			sent = object.From(typed)
-			sent.SetGroupVersionKind(*kind)
-		}
-	} else if json.Unmarshal(body, &sent.Object) != nil {
-		_ = yaml.Unmarshal(body, &sent.Object) // a JSON patch is a list, and creates nothing
-	}
-	return sent
 }
 
 // find returns the UID of what is at an address, or none.
@@ -175,7 +158,7 @@ func (p *proxy) create(w http.ResponseWriter, r *http.Request, intent entry) err
 		}
 
 		response.Body = io.NopCloser(bytes.NewReader(body))
-		made := decodeBody(body)
+		made := read.DecodeBody(body)
 		if response.StatusCode >= http.StatusInternalServerError {
 			return nil // it may have been stored all the same
 		}

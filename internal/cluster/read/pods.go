@@ -76,7 +76,7 @@ func lacksPods(s *snapshot.Snapshot, w *object.Object) bool {
 	}
 
 	if s.Unready(object.KeyOf(w)) == "" {
-		return false
+		return workload.HasSizeZero(w)
 	}
 
 	switch w.GetKind() {

@@ -78,6 +78,12 @@ func binds(binding *rbacv1.RoleBinding, template *workload.Template) bool {
 		if isServiceAccount && subject.Namespace == template.Namespace && subject.Name == template.ServiceAccount() {
 			return true
 		}
+
+		group := "system:serviceaccounts:" + template.Namespace
+		user := "system:serviceaccount:" + template.Namespace + ":" + template.ServiceAccount()
+		if !isServiceAccount && (subject.Name == group || subject.Name == user) {
+			return true
+		}
 	}
 	return false
 }

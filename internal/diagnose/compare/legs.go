@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -86,6 +87,11 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 			return true
 		}
 
+		if p.isCopiedFromCluster(a, change) {
+			p.Normalizations = append(p.Normalizations, keptByLookup)
+			return true
+		}
+
 		// A generated value is present in both legs. A value that only one leg has is a real difference.
 		inBoth := change.A != nil && change.B != nil
 		if inBoth && (generated(p.A, key, change.Path) || generated(p.B, key, change.Path)) {
@@ -98,6 +104,25 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 	if len(changes) > 0 {
 		p.Differing = append(p.Differing, Difference{Object: object.RefOf(a), Changes: changes})
 	}
+}
+
+// isCopiedFromCluster reports whether a field differs only because a render repeats what its own cluster has given the
+// object, such as a claim's volume or a Service's address. Each cluster gives its own.
+func (p *Pair) isCopiedFromCluster(live *object.Object, change Change) bool {
+	key := object.KeyOf(live)
+
+	onlyRepeats := func(record *delivery.Record) bool {
+		item, _ := record.Item(key)
+		if Unasked(change.Path, item.Object) {
+			return true
+		}
+
+		before := record.Before.Get(key)
+		return before != nil && reflect.DeepEqual(change.Path.Get(before.Object), change.Path.Get(item.Object.Object))
+	}
+
+	s := subject{Change: change, key: key, live: live, unasked: Unasked(change.Path, p.renderedBefore(key)...)}
+	return (isVolumeBinding(s) || isAllocatedAddress(s)) && onlyRepeats(p.A) && onlyRepeats(p.B)
 }
 
 // renderedBefore returns the object as each leg rendered it in the previous phase. A field that was rendered then, and

@@ -108,6 +108,12 @@ var Generated = Normalization{
 	"a random value, a certificate or a time differs between any two installs; the resync phase judges it",
 }
 
+// keptByLookup is the normalization for what a cluster has given an object, and a template writes back.
+var keptByLookup = Normalization{
+	"kept-by-lookup",
+	"the template repeats the volume or the address that its own cluster has given the object",
+}
+
 // atRunTime is the normalization for fields that something running on a real cluster has written.
 var atRunTime = Normalization{
 	"written-at-run-time",

@@ -1,14 +1,13 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -19,14 +18,10 @@ func roleOf(binding *object.Object) object.Key {
 	return assume.RoleOf(object.As[rbacv1.RoleBinding](binding))
 }
 
-func isBinding(key object.Key) bool {
-	return key.Group == rbacv1.GroupName && strings.HasSuffix(key.Kind, "Binding")
-}
-
 // hookBindings checks bindings that are hooks by the render: such a hook may be gone by now, and its role with it.
 func (t *tracer) hookBindings() {
 	for _, key := range t.Keys(delivery.Hook) {
-		if !isBinding(key) {
+		if !wiring.IsBinding(key) {
 			continue
 		}
 
@@ -41,11 +36,11 @@ func (t *tracer) hookBindings() {
 // Many charts rightly grant a role to an account that comes with another release, or that an operator makes.
 func missingSubjects(v View, o *object.Object) (found []Finding) {
 	ref := object.RefOf(o)
-	if !isBinding(ref.Key()) {
+	if !wiring.IsBinding(ref.Key()) {
 		return nil
 	}
 
-	accounts := accountsOf(o)
+	accounts := wiring.Subjects(o)
 	for i, account := range accounts {
 		if account.Name == "" || account.Name == "default" || !v.Now.Lacks(account) || v.Brings(account) {
 			continue
@@ -70,38 +65,16 @@ func missingSubjects(v View, o *object.Object) (found []Finding) {
 
 // likelyMeantFor finds a workload of the release whose account a binding lacks, and may have meant by another name.
 func likelyMeantFor(v View, missing object.Key, subjects []object.Key) *workload.Template {
-	for _, template := range v.templatesIn(v.Namespace) {
+	for _, template := range v.Graph.Workloads(v.Namespace) {
 		own := accountOf(template).Object
 		if !v.Brings(template.Owner.Key()) || !v.Brings(own) || slices.Contains(subjects, own) {
 			continue
 		}
 
 		isNear := missing.Namespace == own.Namespace || missing.Namespace == "default"
-		if own.Name == missing.Name || (isNear && !v.isBound(own) && !v.othersMakePods(missing.Namespace)) {
+		if own.Name == missing.Name || (isNear && !v.Graph.IsBound(own) && !v.othersMakePods(missing.Namespace)) {
 			return template
 		}
 	}
 	return nil
-}
-
-// accountsOf has a key for each subject of a binding. That of a user or a group is empty.
-func accountsOf(binding *object.Object) []object.Key {
-	subjects := object.As[rbacv1.RoleBinding](binding).Subjects
-
-	accounts := make([]object.Key, len(subjects))
-	for i, subject := range subjects {
-		if subject.Kind == rbacv1.ServiceAccountKind {
-			namespace := cmp.Or(subject.Namespace, binding.GetNamespace())
-			accounts[i] = object.Core("ServiceAccount", namespace, subject.Name)
-		}
-	}
-	return accounts
-}
-
-func (v View) isBound(account object.Key) bool {
-	bindings := slices.Concat(
-		v.Now.List(rbacv1.GroupName, "RoleBinding"),
-		v.Now.List(rbacv1.GroupName, "ClusterRoleBinding"),
-	)
-	return slices.ContainsFunc(bindings, func(o *object.Object) bool { return slices.Contains(accountsOf(o), account) })
 }

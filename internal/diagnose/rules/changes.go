@@ -22,9 +22,27 @@ type change struct {
 	ref     object.Ref
 	paths   []object.Path
 	factors []manifest.Factor
+	// ofPath has the factors of each path.
+	ofPath [][]manifest.Factor
+}
+
+// split parts a change by the factors of each path.
+func (c change) split(belongs func([]manifest.Factor) bool) (those, others change) {
+	those.ref = c.ref
+	others.ref = c.ref
+
+	for i, path := range c.paths {
+		if belongs(c.ofPath[i]) {
+			those.add(path, c.ofPath[i])
+		} else {
+			others.add(path, c.ofPath[i])
+		}
+	}
+	return those, others
 }
 
 func (c *change) add(path object.Path, factors []manifest.Factor) {
+	c.ofPath = append(c.ofPath, factors)
 	c.paths = append(c.paths, path)
 	c.factors = addFactors(c.factors, factors...)
 }
@@ -77,14 +95,24 @@ func (v View) changes() *changes {
 	for _, key := range v.Keys(delivery.Ordinary) {
 		switch c, changed := v.changeOf(key); {
 		case changed && c.isOfCredential():
-			secrets = append(secrets, c)
+			generated, rest := c.split(isRandom)
+			secrets = append(secrets, generated)
+			if len(rest.paths) > 0 && v.Phase != delivery.Upgrade {
+				others = append(others, rest)
+			}
 		case changed && v.Phase != delivery.Upgrade:
 			others = append(others, c)
 		}
 	}
 
 	for _, secret := range slices.Concat(secrets, rotatingHookSecrets(v)) {
-		all.credentials = append(all.credentials, rotation{change: secret})
+		// A certificate must not hide a password in the same Secret.
+		harmful, mild := secret.split(locksOut)
+		for _, part := range []change{harmful, mild} {
+			if len(part.paths) > 0 {
+				all.credentials = append(all.credentials, rotation{change: part})
+			}
+		}
 	}
 
 	for _, c := range others {
@@ -195,7 +223,7 @@ func changedAgain(v View, c change) Finding {
 	if paste := withAPIVersions(c.factors); paste != nil && v.Leg.RendersInPipeline() {
 		f.Paste = paste
 	}
-	return f
+	return ofGeneratedSecret(v, c, f)
 }
 
 // renamed is about an object whose name is what changes. Only the name's stem tells that two legs mean one object.

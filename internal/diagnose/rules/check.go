@@ -27,7 +27,15 @@ var ofDelivery = []step{
 		SelectsNothing.Run,
 		GuardsNothing.Run,
 		MissingReference.Run,
+		MonitorsNothing.Run,
 	),
+	UnknownHost.Run,
+	UnknownPort.Run,
+	TrafficDenied.Run,
+	UnusedAccount.Run,
+	KubectlForbidden.Run,
+	TestCannotRun.Run,
+	RolloutHoldsClaim.Run,
 	traced((*tracer).hookBindings),
 	traced((*tracer).webhookBackends),
 	traced((*tracer).customReferences),
@@ -51,6 +59,9 @@ var ofDelivery = []step{
 	HelmStillOwns.Run,
 	byObject(StaleCRD.Run, versionsNoLongerServed, MergedWrongly.Run),
 	ofRemoval,
+	StrandedData.Run,
+	ConfigNotReloaded.Run,
+	APIWarning.Run,
 }
 
 var (
@@ -160,4 +171,30 @@ func eachItemAt(phase delivery.Phase, check func(View, delivery.Item) []Finding)
 		return v.Items
 	}
 	return each(items, check)
+}
+
+// eachRendered checks all that was rendered, hooks of other phases too. A resync renders nothing new to check.
+func eachRendered(check func(View, delivery.Item) []Finding) func(View) []Finding {
+	items := func(v View) []delivery.Item {
+		if v.Phase == delivery.Resync {
+			return nil
+		}
+		return slices.DeleteFunc(slices.Clone(v.Items), v.neverRuns)
+	}
+	return each(items, check)
+}
+
+// neverRuns reports whether an item is a hook that this leg runs in no phase.
+func (v View) neverRuns(item delivery.Item) bool {
+	return item.Role == delivery.Dropped || (item.Role == delivery.Idle && isTest(item) && !v.Leg.KeepsRelease())
+}
+
+// eachRenderedWorkload checks those of the rendered objects that make pods.
+func eachRenderedWorkload(check func(View, delivery.Item, *workload.Template) []Finding) func(View) []Finding {
+	return eachRendered(func(v View, item delivery.Item) []Finding {
+		if template := v.templateOf(item.Object); template != nil {
+			return check(v, item, template)
+		}
+		return nil
+	})
 }

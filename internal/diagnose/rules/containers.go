@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
@@ -98,17 +98,46 @@ var ContainerFault = define(Rule{
 	ID:       "container-fault",
 	Severity: finding.Blocked,
 	Topic:    unhealthy,
-	Meaning: "A kubelet would not create a container: its image name does not parse, it must not run as root but " +
-		"does, its memory limit is a few bytes, a variable reads a container that the pod lacks, its `subPathExpr` " +
-		"has no value or leads out of the volume, or its node does not fit it. It is `watch` for a sysctl that a " +
-		"kubelet must be told to allow.",
+	Meaning: "A kubelet or the container runtime would not start a pod, for one of the reasons that docs/facts.md " +
+		"lists: an image name, a mount, a volume, a variable or a command that cannot work. " +
+		"It is `watch` for a sysctl that a kubelet must be told to " +
+		"allow, and for a read-only volume above the folder of the account's token.",
 	Remedy: "Correct the container's field.",
-	Check:  eachWorkload(unsafeSysctls),
+	Check:  eachWorkload(doubtfulPods),
 })
 
-func unsafeSysctls(v View, _ *object.Object, template *workload.Template) []Finding {
-	names := template.UnsafeSysctls()
-	if len(names) == 0 || v.Cluster.RunsContainers {
+// doubtfulPods finds what most nodes refuse. It depends on the kubelet's settings, or on the image.
+func doubtfulPods(v View, _ *object.Object, template *workload.Template) []Finding {
+	nodes := v.nodes()
+	if len(nodes) == 0 || v.Cluster.RunsContainers {
+		return nil
+	}
+	return slices.Concat(unsafeSysctls(template, nodes[0]), mountsOverToken(v, template))
+}
+
+func mountsOverToken(v View, template *workload.Template) (found []Finding) {
+	for _, container := range template.Containers() {
+		mount, covers := template.MountOverToken(container)
+		if !covers || !v.Graph.GetsToken(template) {
+			continue
+		}
+
+		found = append(found, Finding{
+			Severity: finding.Watch,
+			Cause:    template.Owner.String() + mount.At,
+			Object:   new(template.Owner),
+			Path:     mount.Path.Field("mountPath"),
+			Message: fmt.Sprintf("%s mounts a read-only volume at %s. In most images /var/run leads there, "+
+				"and the runtime then cannot make the folder for the account's token.", template.Owner, mount.At),
+			Fix: "Mount it in a folder further down, or set automountServiceAccountToken: false.",
+		})
+	}
+	return found
+}
+
+func unsafeSysctls(template *workload.Template, node *corev1.Node) []Finding {
+	names := template.UnsafeSysctls(node)
+	if len(names) == 0 {
 		return nil
 	}
 
@@ -141,10 +170,8 @@ func undeclaredProbePorts(_ View, _ *object.Object, template *workload.Template)
 
 	for _, c := range template.Containers() {
 		for i, probe := range []*corev1.Probe{c.ReadinessProbe, c.StartupProbe, c.LivenessProbe} {
-			port := portOf(probe)
-			isNamed := port.Type == intstr.String && port.IntValue() <= 0
-			hasName := func(p corev1.ContainerPort) bool { return p.Name == port.StrVal }
-			if !isNamed || slices.ContainsFunc(c.Ports, hasName) {
+			port := wiring.ProbedPort(probe)
+			if !lacksPortName(c, port) {
 				continue
 			}
 
@@ -166,15 +193,4 @@ func undeclaredProbePorts(_ View, _ *object.Object, template *workload.Template)
 		}
 	}
 	return found
-}
-
-func portOf(probe *corev1.Probe) intstr.IntOrString {
-	switch {
-	case probe == nil:
-	case probe.HTTPGet != nil:
-		return probe.HTTPGet.Port
-	case probe.TCPSocket != nil:
-		return probe.TCPSocket.Port
-	}
-	return intstr.IntOrString{}
 }

@@ -17,7 +17,8 @@ var CredentialChanges = define(Rule{
 	Severity: finding.Blocked,
 	Topic:    renders,
 	Meaning: "A Secret's value is generated in the template and replaced at each new render, so whatever knows the " +
-		"old value is locked out. `lookup` protects it only under Helm. It is `watch` for a generated certificate.",
+		"old value is locked out. `lookup` protects it only under Helm. Each key is judged apart, and it is `watch` for " +
+		"those of a generated certificate.",
 	Remedy: "Give the value, or the name of an existing Secret, in the values.",
 	Check:  rotatedCredentials,
 })
@@ -56,28 +57,89 @@ func credential(v View, c change, refused string) Finding {
 		),
 	}
 
-	if refused == "" && (isCertificate(c.factors) || isOnlySalted(c.factors)) {
+	if refused == "" && !locksOut(c.factors) {
 		f.Severity = finding.Watch
+		f.Cause += " certificates"
 	}
 
+	f.Paste = ignoring(key, c.paths...)
+	return withSuppliedValues(v, v.Conditions, c, f)
+}
+
+// withSuppliedValues makes it a finding's fix to give the values of a Secret's generated keys, if each has one.
+func withSuppliedValues(v View, conditions manifest.Conditions, secret change, f Finding) Finding {
 	var values, flags []string
-	for _, path := range c.paths {
-		value := v.Lab.Supplies(v.Conditions, key, path)
+	for _, path := range secret.paths {
+		value := v.Lab.Supplies(conditions, secret.ref.Key(), path)
 		if value == "" {
-			f.Paste = ignoring(key, c.paths...)
 			return f
 		}
 
 		if !slices.Contains(values, value) {
 			values = append(values, value)
-			flags = append(flags, "--set-string", value+"=CHANGE-ME")
+			flags = append(flags, "--set-string", value+"="+placeholder)
 		}
 	}
 
-	f.Fix = fmt.Sprintf("Give %s in the values, or the name of an existing Secret.", list(values))
+	f.Fix = fmt.Sprintf("Give %s in the values.", list(values))
 	f.Paste = withFlags(flags...)
 	f.Source = &finding.Source{Value: values[0]}
 	return f
+}
+
+// ofGeneratedSecret rewords the finding about a checksum that changes once, when lookup first finds the Secret whose
+// generated text it covered at the install.
+func ofGeneratedSecret(v View, c change, f Finding) Finding {
+	if !c.restartsPods() || !hasFactor(c.factors, manifest.Lookup) || isRandom(c.factors) {
+		return f
+	}
+
+	atInstall := v.Previous.Conditions
+	functions := v.Lab.Generated(atInstall, c.ref.Key(), c.paths[0])
+
+	secret, found := v.secretGeneratedBy(atInstall, functions, c.ref.Key())
+	if !found {
+		return f
+	}
+
+	f.Cause = secret.ref.String()
+	f.Follows = secret.ref.Key()
+	f.Message = fmt.Sprintf("The pods of %s restart at the first upgrade. Their %s covers %s of %s, "+
+		"which the install generates twice: once for the Secret, and once for the checksum.",
+		c.ref, c.paths[0].Last(), list(secret.paths), secret.ref)
+	f.Fix = "Generate the value once, in a helper that keeps it for both."
+	return withSuppliedValues(v, atInstall, secret, f)
+}
+
+// secretGeneratedBy finds a Secret of which one of some functions makes keys. It prefers one that a workload reads.
+func (v View) secretGeneratedBy(conditions manifest.Conditions, functions []string, reader object.Key) (best change, found bool) {
+	item, _ := v.Item(reader)
+	isAmong := func(function string) bool { return slices.Contains(functions, function) }
+
+	for _, key := range v.Keys(delivery.Ordinary) {
+		if !key.IsSecret() || len(functions) == 0 {
+			continue
+		}
+
+		secret, _ := v.Item(key)
+		generated := change{ref: secret.Ref()}
+		for _, name := range slices.Sorted(maps.Keys(object.Entries(secret.Object))) {
+			if path := object.Fields("data", name); slices.ContainsFunc(v.Lab.Generated(conditions, key, path), isAmong) {
+				generated.add(path, nil)
+			}
+		}
+
+		if len(generated.paths) > 0 && (!found || needs(v.templateOf(item.Object), key)) {
+			best = generated
+			found = true
+		}
+	}
+	return best, found
+}
+
+// locksOut reports whether a key that is made anew by some factors locks out whoever knows the old one.
+func locksOut(factors []manifest.Factor) bool {
+	return !isCertificate(factors) && !isOnlySalted(factors)
 }
 
 // isOnlySalted reports whether the password stays the same. Another salt on it locks nobody out.

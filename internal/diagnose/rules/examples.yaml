@@ -946,3 +946,12 @@ test-cannot-run:
     metadata:
       annotations: {helm.sh/hook: test}
     spec: {serviceAccountName: web}
+
+traffic-denied:
+  wrong: |
+    # The pods of web have the label app: web, and call this Service.
+    ingress:
+      - from: [{podSelector: {matchLabels: {app: frontend}}}]
+  right: |
+    ingress:
+      - from: [{podSelector: {matchLabels: {app: web}}}]

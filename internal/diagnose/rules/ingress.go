@@ -1,14 +1,14 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
+	"github.com/rehearse/rehearse/internal/diagnose/wiring"
+	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
@@ -16,60 +16,75 @@ import (
 
 const matchPorts = "Make the two ports match."
 
-// ingressReferences checks the Services and Secrets that an Ingress names.
-func (t *tracer) ingressReferences(o *object.Object) {
+// backends checks the Services to which an Ingress or a route sends.
+func (t *tracer) backends(o *object.Object) {
 	ref := object.RefOf(o)
-	spec := object.As[networkingv1.Ingress](o).Spec
 
-	t.ingressBackend(ref, object.Fields("spec", "defaultBackend"), spec.DefaultBackend)
-	for i, rule := range spec.Rules {
-		if rule.HTTP == nil {
+	for _, backend := range wiring.Backends(o) {
+		key := backend.Service
+		if !t.Now.Has(key) {
+			t.dangling(ref, backend.NamePath, key, finding.Watch)
 			continue
 		}
 
-		paths := object.Fields("spec", "rules").Item(i, "").Field("http", "paths")
-		for j := range rule.HTTP.Paths {
-			t.ingressBackend(ref, paths.Item(j, "").Field("backend"), &rule.HTTP.Paths[j].Backend)
+		f := Finding{Object: &ref}
+		switch {
+		case backend.Port != nil && !wiring.HasPort(t.Graph.Service(key.Namespace, key.Name), *backend.Port):
+			f.Cause = key.String() + backend.Port.String()
+			f.Path = backend.PortPath
+			f.Message = fmt.Sprintf("%s sends to port %s of %s, which has no such port.", ref, backend.Port, key)
+			f.Fix = matchPorts
+
+		case t.Brings(key) && !t.Graph.IsGranted(ref.Key(), key):
+			f.Cause = key.String() + ref.Namespace
+			f.Path = backend.NamePath
+			f.Message = fmt.Sprintf("%s sends to %s in another namespace, and no ReferenceGrant there allows that.", ref, key)
+			f.Fix = "Add a ReferenceGrant beside the Service, or put the route into its namespace."
+
+		default:
+			continue
+		}
+		t.report(MissingReference, f)
+	}
+}
+
+// gateways checks those to which a route attaches. One that is absent is the cluster's, unless the release has its own.
+func (t *tracer) gateways(route *object.Object) {
+	ref := object.RefOf(route)
+	isGateway := func(key object.Key) bool { return key.Is(wiring.GatewayGroup, "Gateway") }
+
+	for _, parent := range wiring.Parents(route) {
+		gateway := t.Now.Get(parent.Gateway)
+		isMeant := func(own object.Key) bool {
+			return isGateway(own) && (own.Namespace == parent.Gateway.Namespace || own.Name == parent.Gateway.Name)
+		}
+
+		switch {
+		case gateway == nil && slices.ContainsFunc(t.Keys(delivery.Ordinary), isMeant):
+			t.dangling(ref, parent.Path.Field("name"), parent.Gateway, finding.Watch)
+
+		case gateway != nil && parent.Listener != "" && !slices.Contains(wiring.Listeners(gateway), parent.Listener):
+			t.report(MissingReference, Finding{
+				Cause:  parent.Gateway.String() + parent.Listener,
+				Object: &ref,
+				Path:   parent.Path.Field("sectionName"),
+				Message: fmt.Sprintf("%s attaches to the listener %s of %s, which has only %s.",
+					ref, parent.Listener, parent.Gateway, list(wiring.Listeners(gateway))),
+				Fix: "Name one of its listeners.",
+			})
 		}
 	}
+}
 
-	for i, tls := range spec.TLS {
+func (t *tracer) ingressCertificates(o *object.Object) {
+	ref := object.RefOf(o)
+
+	for i, tls := range object.As[networkingv1.Ingress](o).Spec.TLS {
 		if tls.SecretName != "" {
 			path := object.Fields("spec", "tls").Item(i, "").Field("secretName")
 			t.ingressCertificate(ref, path, object.Core("Secret", ref.Namespace, tls.SecretName))
 		}
 	}
-}
-
-func (t *tracer) ingressBackend(ingress object.Ref, path object.Path, backend *networkingv1.IngressBackend) {
-	// An AWS load balancer takes use-annotation to mean an action instead of a Service.
-	if backend == nil || backend.Service == nil || backend.Service.Port.Name == "use-annotation" {
-		return
-	}
-
-	key := object.Core("Service", ingress.Namespace, backend.Service.Name)
-	if !t.Now.Has(key) {
-		t.dangling(ingress, path.Field("service", "name"), key, finding.Watch)
-		return
-	}
-
-	service := object.As[corev1.Service](t.Now.Get(key))
-	port := backend.Service.Port
-	isIt := func(p corev1.ServicePort) bool {
-		return p.Port == port.Number || (port.Name != "" && p.Name == port.Name)
-	}
-	if service.Spec.Type == corev1.ServiceTypeExternalName || slices.ContainsFunc(service.Spec.Ports, isIt) {
-		return
-	}
-
-	name := cmp.Or(port.Name, fmt.Sprint(port.Number))
-	t.report(MissingReference, Finding{
-		Cause:   key.String() + name,
-		Object:  &ingress,
-		Path:    path.Field("service", "port"),
-		Message: fmt.Sprintf("%s sends to port %s of %s, which has no such port.", ingress, name, key),
-		Fix:     matchPorts,
-	})
 }
 
 func (t *tracer) ingressCertificate(ingress object.Ref, path object.Path, key object.Key) {

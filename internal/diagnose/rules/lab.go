@@ -19,6 +19,12 @@ type Lab interface {
 	Supplies(manifest.Conditions, object.Key, object.Path) string
 	// Spells reports whether a number in an object stands as someone has written it.
 	Spells(_ manifest.Conditions, _ object.Key, number string) bool
+	// Controls names the value that a field comes from. text, if given, is the part of the field to ask about.
+	Controls(_ manifest.Conditions, _ object.Key, _ object.Path, text string) string
+	// Unset finds the empty or absent value that leaves a gap at a field, or under it.
+	Unset(manifest.Conditions, object.Key, object.Path) (manifest.UnsetValue, bool)
+	// Origin says what a name in an object has to do with the release.
+	Origin(_ object.Key, name string) manifest.NameOrigin
 }
 
 // NoLab stands in where there is no chart to experiment on.
@@ -37,6 +43,17 @@ func (NoLab) Supplies(manifest.Conditions, object.Key, object.Path) string { ret
 
 // Spells knows of no source.
 func (NoLab) Spells(manifest.Conditions, object.Key, string) bool { return false }
+
+// Controls knows of no value.
+func (NoLab) Controls(manifest.Conditions, object.Key, object.Path, string) string { return "" }
+
+// Unset knows of no value.
+func (NoLab) Unset(manifest.Conditions, object.Key, object.Path) (manifest.UnsetValue, bool) {
+	return manifest.UnsetValue{}, false
+}
+
+// Origin knows of no release.
+func (NoLab) Origin(object.Key, string) manifest.NameOrigin { return manifest.NameOrigin{} }
 
 // factors asks the lab why a field of this render is not what the last render made it.
 func (v View) factors(key object.Key, path object.Path) []manifest.Factor {

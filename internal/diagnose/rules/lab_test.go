@@ -12,6 +12,7 @@ import (
 
 // dayLab gives the same answers of every field, as if one template had made them all.
 type dayLab struct {
+	rules.NoLab
 	generated []string
 	differs   []manifest.Factor
 	supplies  string

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -11,6 +12,43 @@ import (
 )
 
 // Fixes that can be used as they stand.
+
+// placeholder stands in a paste for what only the user can choose.
+const placeholder = "CHANGE-ME"
+
+// GoalOf says what a switch of the chart would have to do to clear a finding. A fault in an object that the release
+// needs has no such fix, and neither has one that a flag already clears.
+func GoalOf(f Finding) finding.Goal {
+	hasFlags := f.Paste != nil && len(f.Paste.Flags) > 0
+	isOneOf := func(some ...*Rule) bool { return slices.ContainsFunc(some, func(r *Rule) bool { return r.Made(f) }) }
+
+	switch {
+	case !f.Counts():
+	case isOneOf(CredentialChanges):
+		return finding.TakesExistingSecret
+	case hasFlags:
+	case isOneOf(RenderFails):
+		return finding.RendersAtAll
+	case f.Needs.Name != "" && isOneOf(MissingSecret, MissingConfigMap, MissingServiceAccount, MissingClaim, MissingReference):
+		return finding.RendersNeeded
+	case f.Object == nil:
+	case isOneOf(MissingKind, NoIngressAddress, NoMetrics, NoOperator, CRDOrder, TestCannotRun):
+		return finding.LeavesOut
+	case isOneOff(f):
+		return finding.LeavesOut
+	}
+	return finding.NoGoal
+}
+
+// isOneOff reports whether a finding is about a hook or a Job, which a release can often do without.
+func isOneOff(f Finding) bool {
+	if f.Record == nil {
+		return false
+	}
+
+	item, rendered := f.Record.Item(f.Object.Key())
+	return rendered && (len(item.HelmEvents()) > 0 || item.Key().Is("batch", "Job"))
+}
 
 func withFlags(flags ...string) *finding.Paste { return &finding.Paste{Flags: flags} }
 

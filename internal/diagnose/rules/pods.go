@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,12 +27,13 @@ func (t *tracer) pods(o *object.Object, template *workload.Template) bool {
 	known := []bool{
 		t.admission(o, template),
 		t.podNeeds(template),
+		t.setUpFaults(template, pods),
 		t.containerFaults(template),
 		t.volumeDrivers(template),
 		t.updatesOnDelete(o, template),
 		t.containers(template, pods),
 		t.podClaims(template, pods),
-		t.placement(template, pods),
+		t.heldClaims(template, pods) || t.placement(template, pods),
 		t.readinessGates(template, pods),
 	}
 	return slices.Contains(known, true)
@@ -132,21 +134,41 @@ func (t *tracer) podNeeds(template *workload.Template) (known bool) {
 
 func (t *tracer) containerFaults(template *workload.Template) (known bool) {
 	for _, container := range template.Containers() {
-		fault := template.Fault(container)
-		if fault == nil {
-			continue
+		if fault := template.Fault(container, t.Graph.Entries); fault != nil {
+			known = true
+			f, _ := t.blameUnset(nodeRefuses(template, "create container "+container.Name, fault))
+			t.report(ContainerFault, f)
 		}
-
-		known = true
-		t.report(ContainerFault, Finding{
-			Cause:  fault.Message,
-			Object: new(template.Owner),
-			Path:   fault.Path,
-			Message: fmt.Sprintf("A kubelet would not create container %s of %s: %s",
-				container.Name, template.Owner, sentence(fault.Message)),
-		})
 	}
 	return known
+}
+
+// setUpFaults explains pods for which a kubelet sets up no volumes or no sandbox.
+func (t *tracer) setUpFaults(template *workload.Template, pods []*corev1.Pod) bool {
+	fault := template.SetUpFault(t.surroundings())
+
+	// Only a pod has its name, and the claims that a controller makes for it.
+	if fault == nil && len(pods) > 0 {
+		pod := workload.OfPod(pods[0])
+		if fault = cmp.Or(pod.SetUpFault(t.surroundings()), pod.SandboxFault()); fault != nil {
+			fault.Path = template.Path.Field("spec")
+		}
+	}
+
+	if fault != nil {
+		t.report(ContainerFault, nodeRefuses(template, "set up the pods", fault))
+	}
+	return fault != nil
+}
+
+func nodeRefuses(template *workload.Template, deed string, fault *workload.Fault) Finding {
+	return Finding{
+		Cause:   fault.Message,
+		Object:  new(template.Owner),
+		Path:    fault.Path,
+		Message: fmt.Sprintf("A kubelet would not %s of %s: %s", deed, template.Owner, sentence(fault.Message)),
+		Fix:     fault.Fix,
+	}
 }
 
 func (t *tracer) volumeDrivers(template *workload.Template) (known bool) {
@@ -200,36 +222,6 @@ func (t *tracer) readinessGates(template *workload.Template, pods []*corev1.Pod)
 		})
 	}
 	return known
-}
-
-// idleWorkload checks what readiness does not: pods that are yet to come, or that have no node to come to.
-func (t *tracer) idleWorkload(o *object.Object) {
-	template := t.templateOf(o)
-	if template == nil {
-		return
-	}
-
-	switch {
-	case o.GetKind() == "CronJob" && object.Fields("spec", "suspend").Get(o.Object) != true:
-		if !t.pods(o, template) {
-			t.report(Unschedulable, outgrowsNodes(t.View, template)...)
-		}
-
-	case o.GetKind() == "DaemonSet" && object.Int(o, "status", "desiredNumberScheduled") == 0:
-		for _, f := range templateFitsNoNode(t.View, template) {
-			f.Severity = finding.Note
-			f.Lacks = nil
-			f.Message += " So it has none, and what they need was not checked."
-			t.report(NoMatchingNode, f)
-		}
-	}
-
-	for i, secret := range template.Spec.ImagePullSecrets {
-		key := object.Core("Secret", template.Namespace, secret.Name)
-		if secret.Name != "" && !t.Now.Has(key) && !t.isPromised(key) {
-			t.dangling(template.Owner, template.Path.Field("spec", "imagePullSecrets").Item(i, ""), key, finding.Note)
-		}
-	}
 }
 
 func containerNamed(template *workload.Template, name string) (workload.Container, bool) {

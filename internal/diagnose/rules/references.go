@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
@@ -16,7 +17,8 @@ var MissingReference = define(Rule{
 	ID:       "missing-reference",
 	Severity: finding.Watch,
 	Topic:    missing,
-	Meaning: "An object names another that does not exist: an Ingress or webhook its Service, a binding its role, " +
+	Meaning: "An object names another that does not exist: an Ingress, route or webhook its Service, a route " +
+		"its Gateway, a claim its data source, a binding its role, " +
 		"account or policy, an autoscaler its target, a StatefulSet its Service, a pod its CSI driver or pull " +
 		"Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret, or " +
 		"for a StatefulSet whose pods nothing calls by name.",
@@ -27,12 +29,17 @@ var MissingReference = define(Rule{
 func (t *tracer) references(o *object.Object) {
 	ref := object.RefOf(o)
 
+	t.backends(o)
+	if ref.Key().Group == wiring.GatewayGroup {
+		t.gateways(o)
+	}
+
 	switch ref.Key().GroupKind().String() {
 	case "StatefulSet.apps":
 		t.governingService(o)
 
 	case "Ingress.networking.k8s.io":
-		t.ingressReferences(o)
+		t.ingressCertificates(o)
 
 	case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
 		t.dangling(ref, object.Fields("roleRef", "name"), roleOf(o), finding.Watch)

@@ -79,6 +79,11 @@ func (t *tracer) refusals() {
 }
 
 func (t *tracer) refusal(r delivery.Refusal) {
+	if item, rendered := t.Item(r.Object.Key()); rendered && (item.Ref().APIVersion == "" || item.Ref().Kind == "") {
+		t.report(Refused, untyped(item))
+		return
+	}
+
 	switch r.Reason {
 	case refusal.MissingNamespace:
 		t.missingNamespace(r.Object, r.Name)
@@ -115,6 +120,28 @@ func (t *tracer) refusal(r delivery.Refusal) {
 	default:
 		t.otherRefusal(r)
 	}
+}
+
+// untyped is about a document without apiVersion or kind. Often a template has glued that line to the one before.
+func untyped(item delivery.Item) Finding {
+	field := "apiVersion"
+	if item.Key().Kind == "" {
+		field = "kind"
+	}
+
+	f := Finding{
+		Cause:   item.File + item.Key().Name,
+		Object:  new(item.Ref()),
+		Message: fmt.Sprintf("%s is refused: %s not set.", strings.TrimSpace(item.Ref().String()), field),
+		Fix:     fmt.Sprintf("Give the document its %s.", field),
+		Source:  &finding.Source{File: item.File},
+	}
+
+	if strings.Contains(item.Text, field+":") {
+		f.Message += " Its text has that word, but not at the start of a line."
+		f.Fix = "Look for a {{- or a -}} that joins it to the line before, such as a comment."
+	}
+	return f
 }
 
 func isRefused(r delivery.Refusal) string {
@@ -174,34 +201,6 @@ func unknownField(v View, r delivery.Refusal) Finding {
 	return f
 }
 
-func refusedType(v View, r delivery.Refusal) Finding {
-	f := inItsOwnWords(v, r)
-	f.Message = fmt.Sprintf("%s has a value of the wrong type: %s", r.Object, sentence(r.Message))
-
-	item, rendered := v.Item(r.Object.Key())
-	if !rendered || len(f.Path) == 0 || r.Name == "" || r.Object.Key().IsSecret() {
-		return f
-	}
-
-	if written := v.spelling(item, f.Path); written != "" {
-		f.Message = fmt.Sprintf("%s is refused: %s takes a %s value, and YAML reads %s as %s.",
-			r.Object, f.Path, r.Name, written, typeName(f.Path.Get(item.Object.Object)))
-	}
-	return f
-}
-
-func typeName(value any) string {
-	switch value.(type) {
-	case bool:
-		return fmt.Sprintf("the boolean %v", value)
-	case string:
-		return "text"
-	case int64, float64:
-		return "a number"
-	}
-	return "a structure"
-}
-
 // otherRefusal passes the API server's words on, unless a fault in the object's text explains them.
 func (t *tracer) otherRefusal(r delivery.Refusal) {
 	if item, rendered := t.Item(r.Object.Key()); rendered {
@@ -217,7 +216,12 @@ func (t *tracer) otherRefusal(r delivery.Refusal) {
 		t.findings = append(t.findings, faults...)
 	}
 
-	t.report(Refused, inItsOwnWords(t.View, r))
+	f, _ := t.blameUnset(inItsOwnWords(t.View, r))
+	if f.Path.Under("spec", "strategy") && strings.Contains(r.Message, "'Recreate'") && t.Before.Has(r.Object.Key()) {
+		f.Fix = "Keep the type RollingUpdate, with maxSurge: 0 and maxUnavailable: 1. " +
+			"Server-side apply cannot remove the defaults that the live Deployment has under rollingUpdate."
+	}
+	t.report(Refused, f)
 }
 
 // blames reports whether a message names the field or the text of a finding.

@@ -53,6 +53,8 @@ type Topic string
 const (
 	missing   Topic = "Something is missing"
 	unhealthy Topic = "Never healthy"
+	wires     Topic = "Wires that lead nowhere"
+	unread    Topic = "Values that do nothing"
 	mechanics Topic = "Apply mechanics"
 	ordering  Topic = "Hooks and order"
 	renders   Topic = "Renders that differ"
@@ -63,7 +65,7 @@ const (
 	theRun    Topic = "The run itself"
 )
 
-var topics = []Topic{missing, unhealthy, mechanics, ordering, renders, drift, dayTwo, sets, running, theRun}
+var topics = []Topic{missing, unhealthy, wires, unread, mechanics, ordering, renders, drift, dayTwo, sets, running, theRun}
 
 var defined []*Rule
 
@@ -113,6 +115,13 @@ func (r *Rule) In(record *delivery.Record, f Finding) Finding {
 	f.Phase = record.Phase
 	f.Legs = []legs.Name{record.Leg}
 	f.Record = record
+
+	if f.Object != nil {
+		if item, rendered := record.Item(f.Object.Key()); rendered {
+			f.Path = byName(item.Object, f.Path)
+			f.Message = namingItems(item.Object, f.Message)
+		}
+	}
 	return r.Complete(f)
 }
 

@@ -24,7 +24,8 @@ var NoCause = define(Rule{
 
 // unfinished keeps an installer that did not finish from passing for want of a rule.
 func unfinished(v View) []Finding {
-	if !v.Halted() || !v.passesSoFar() {
+	isOlderChartsFault := v.Phase == delivery.Rollback && slices.ContainsFunc(v.Earlier, RolloutHoldsClaim.Made)
+	if !v.Halted() || !v.passesSoFar() || isOlderChartsFault {
 		return nil
 	}
 

@@ -8,9 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
@@ -21,9 +20,10 @@ import (
 var SelectsNothing = define(Rule{
 	ID:       "service-selects-nothing",
 	Severity: finding.Watch,
-	Topic:    unhealthy,
-	Meaning: "A Service's selector or named target port matches no pod, and nothing runs that could make one. It " +
-		"is `blocked` if an APIService depends on it, and a `note` in a chart without any pod.",
+	Topic:    wires,
+	Meaning: "A Service's selector, or each of its named target ports, matches no pod, and no operator has to do " +
+		"with its labels. It is `blocked` if an APIService depends on it, and a `note` in a chart without " +
+		"any pod.",
 	Remedy: "Make the selector and ports match the pods.",
 	Check:  eachObject(deadService),
 })
@@ -39,27 +39,10 @@ func deadService(v View, o *object.Object) []Finding {
 	}
 
 	found := leadsNowhere(v, service)
-	if len(found) > 0 && len(v.templatesIn(v.Namespace)) == 0 {
+	if len(found) > 0 && len(v.Graph.Workloads(v.Namespace)) == 0 {
 		found[0].Severity = finding.Note // the chart runs nothing, so the pods are another release's
 	}
 	return found
-}
-
-// behind lists the workloads, rendered or live, whose pods a Service selects.
-func (v View) behind(service *corev1.Service) []*workload.Template {
-	selector := labels.SelectorFromSet(service.Spec.Selector)
-
-	return slices.DeleteFunc(v.templatesIn(service.Namespace), func(template *workload.Template) bool {
-		podLabels := labels.Set(template.Labels)
-
-		// The controller adds these to each pod.
-		for _, key := range []string{"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"} {
-			if value, asked := service.Spec.Selector[key]; asked && template.Owner.Kind == "StatefulSet" {
-				podLabels = labels.Merge(podLabels, labels.Set{key: value})
-			}
-		}
-		return !selector.Matches(podLabels)
-	})
 }
 
 // leadsNowhere has one finding if a Service selects no pod, or if none of its ports leads to one.
@@ -69,7 +52,7 @@ func leadsNowhere(v View, service *corev1.Service) []Finding {
 	}
 
 	ref := v.ref(object.Core("Service", service.Namespace, service.Name))
-	selected := v.behind(service)
+	selected := v.Graph.Behind(service)
 	if len(selected) == 0 {
 		return []Finding{{
 			Cause:   ref.String(),
@@ -79,10 +62,12 @@ func leadsNowhere(v View, service *corev1.Service) []Finding {
 		}}
 	}
 
-	// One port that leads nowhere is common, for a feature that is off. Only a Service with no other is dead.
+	// A Service with another port that works is not dead, and unknown-port names the one that does not.
 	leadsToPod := func(port corev1.ServicePort) bool {
-		hasPort := func(template *workload.Template) bool { return template.HasPort(port.TargetPort.StrVal, port.Protocol) }
-		return port.TargetPort.Type == intstr.Int || slices.ContainsFunc(selected, hasPort)
+		hasPort := func(template *workload.Template) bool {
+			return template.PortNumber(wiring.TargetOf(port), port.Protocol) != 0
+		}
+		return slices.ContainsFunc(selected, hasPort)
 	}
 	if len(service.Spec.Ports) == 0 || slices.ContainsFunc(service.Spec.Ports, leadsToPod) {
 		return nil
@@ -101,12 +86,12 @@ func leadsNowhere(v View, service *corev1.Service) []Finding {
 // podsMayAppear reports whether a Service could be meant for pods that this run does not see: in a namespace where
 // the release runs nothing, or made or labelled by a running pod or by an operator.
 func podsMayAppear(v View, service *corev1.Service) bool {
-	if len(v.behind(service)) > 0 {
+	if len(v.Graph.Behind(service)) > 0 {
 		return false
 	}
 
-	isElsewhere := service.Namespace != v.Namespace && len(v.templatesIn(service.Namespace)) == 0
-	return isElsewhere || v.othersMakePods(service.Namespace)
+	isElsewhere := service.Namespace != v.Namespace && len(v.Graph.Workloads(service.Namespace)) == 0
+	return isElsewhere || v.othersMayMatch(service.Namespace, labels.SelectorFromSet(service.Spec.Selector))
 }
 
 // missesItsWorkload finds a Service that may be meant for pods which this run does not see, but is more likely meant
@@ -149,9 +134,9 @@ func missesItsWorkload(v View, service *corev1.Service) []Finding {
 var GuardsNothing = define(Rule{
 	ID:       "guards-nothing",
 	Severity: finding.Watch,
-	Topic:    unhealthy,
-	Meaning: "A PodDisruptionBudget or a NetworkPolicy selects no pod, so it protects none. It is a `note` if a " +
-		"running pod or an operator may make such pods, or if a policy shares neither a label nor its name with a " +
+	Topic:    wires,
+	Meaning: "A PodDisruptionBudget or a NetworkPolicy selects no pod, so it protects none. It is a `note` if an " +
+		"operator has to do with those labels, or if a policy shares neither a label nor its name with a " +
 		"workload.",
 	Remedy: "Make the selector match the pods.",
 	Check:  eachObject(guardsNothing),
@@ -176,21 +161,8 @@ func guardsNothing(v View, o *object.Object) []Finding {
 		return nil
 	}
 
-	// A hook's pods come and go, and may be another phase's.
-	templates := v.templatesIn(ref.Namespace)
-	for _, item := range v.Items {
-		if template := v.templateOf(item.Object); template != nil && item.Role != delivery.Ordinary {
-			templates = append(templates, template)
-		}
-	}
-
-	selectsTemplate := func(template *workload.Template) bool { return selector.Matches(labels.Set(template.Labels)) }
-	// Controllers add labels, such as a pod's name or index.
-	selectsPod := func(pod *object.Object) bool {
-		return pod.GetNamespace() == ref.Namespace && selector.Matches(labels.Set(pod.GetLabels()))
-	}
-	if len(templates) == 0 || slices.ContainsFunc(templates, selectsTemplate) ||
-		slices.ContainsFunc(v.Now.List("", "Pod"), selectsPod) {
+	templates := v.Graph.WorkloadsAndHooks(ref.Namespace)
+	if len(templates) == 0 || len(v.Graph.Selected(ref.Namespace, selector)) > 0 || v.hasPod(ref.Namespace, selector) {
 		return nil
 	}
 
@@ -203,18 +175,27 @@ func guardsNothing(v View, o *object.Object) []Finding {
 
 	// A policy may well open another release's pods to this one's.
 	isForOthers := ref.Kind == "NetworkPolicy" && !resemblesAny(ref.Name, selector, templates)
-	if isForOthers || v.othersMakePods(ref.Namespace) {
+	if isForOthers || v.othersMayMatch(ref.Namespace, selector) {
 		f.Severity = finding.Note
 	}
 	return []Finding{f}
 }
 
+// hasPod also counts the pods of workloads that an operator has made.
+func (v View) hasPod(namespace string, selector labels.Selector) bool {
+	return slices.ContainsFunc(v.Now.List("", "Pod"), func(pod *object.Object) bool {
+		return pod.GetNamespace() == namespace && selector.Matches(labels.Set(pod.GetLabels()))
+	})
+}
+
 // resemblesAny reports whether a workload has the name, or meets one requirement of the selector.
 func resemblesAny(name string, selector labels.Selector, templates []*workload.Template) bool {
-	requirements, _ := selector.Requirements()
-
 	return slices.ContainsFunc(templates, func(template *workload.Template) bool {
-		isMet := func(r labels.Requirement) bool { return r.Matches(labels.Set(template.Labels)) }
-		return template.Owner.Name == name || slices.ContainsFunc(requirements, isMet)
+		return template.Owner.Name == name || meetsPart(selector, template.Labels)
 	})
+}
+
+func meetsPart(selector labels.Selector, have labels.Set) bool {
+	requirements, _ := selector.Requirements()
+	return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Matches(have) })
 }

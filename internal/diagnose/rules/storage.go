@@ -25,8 +25,9 @@ var UnboundClaim = define(Rule{
 	ID:       "unbound-claim",
 	Severity: finding.Blocked,
 	Topic:    unhealthy,
-	Meaning: "A claim stays Pending: no volume matches it, or its class binds on first use and no pod uses it. It " +
-		"is `watch` if it waits for a provisioner that the facts do not list.",
+	Meaning: "A claim stays Pending: no volume matches it, its provisioner makes none of its access mode, or its " +
+		"class binds on first use and no pod uses it. It is `watch` if it waits for a provisioner that the facts " +
+		"do not list.",
 	Remedy:   "Mount the claim, provide the volume, or list the provisioner's class in the facts.",
 	Patience: AWhile,
 })
@@ -147,7 +148,19 @@ func (t *tracer) claimOfClass(c pendingClaim, class *object.Object) bool {
 	bindsOnUse := object.String(class, "volumeBindingMode") == "WaitForFirstConsumer"
 	hasNode := c.Annotations["volume.kubernetes.io/selected-node"] != ""
 
+	fault := workload.ProvisionFault(c.PersistentVolumeClaim, provisioner)
+	source, hasSource := workload.DataSource(c.PersistentVolumeClaim)
+
 	switch {
+	case fault != nil:
+		f := c.unbound(fault.Message, fault.Fix)
+		f.Path = c.path.Join(fault.Path)
+		t.report(UnboundClaim, f)
+		return true
+
+	case hasSource && t.Now.Lacks(source):
+		return t.dangling(c.owner, c.path.Field("spec", "dataSource"), source, finding.Blocked)
+
 	case bindsOnUse && !hasNode && !isStatic:
 		return t.awaitsConsumer(c, "its class binds on first use, and no running pod mounts it")
 
@@ -229,45 +242,4 @@ func (v View) hasFreeVolume(class string) bool {
 		isFree := object.String(volume, "status", "phase") == "Available"
 		return isFree && object.String(volume, "spec", "storageClassName") == class
 	})
-}
-
-var SharedClaim = define(Rule{
-	ID:       "shared-claim",
-	Severity: finding.Watch,
-	Topic:    unhealthy,
-	Meaning: "Several pods of a workload mount one claim that only one node, or one pod, can use at a time. Those " +
-		"on other nodes never start.",
-	Remedy: "Use a StatefulSet with a claim template, a ReadWriteMany class, or one replica.",
-	Check:  eachWorkload(sharedClaims),
-})
-
-// sharedClaims finds a claim that several pods mount although it attaches to one node. Where the scheduler happened
-// to put them here says nothing of where it will elsewhere.
-func sharedClaims(v View, o *object.Object, template *workload.Template) (found []Finding) {
-	pod := template.Spec
-	hasAffinity := pod.Affinity != nil && pod.Affinity.PodAffinity != nil
-	isPinned := pod.NodeName != "" || pod.NodeSelector[corev1.LabelHostname] != ""
-	count := max(object.Int(o, "spec", "replicas"), object.Int(o, "status", "desiredNumberScheduled"))
-	if count < 2 || len(v.Now.List("", "Node")) < 2 || hasAffinity || isPinned {
-		return nil
-	}
-
-	for _, need := range template.Needs() {
-		claim := v.Now.Get(need.Object)
-		if need.Object.Kind != "PersistentVolumeClaim" || claim == nil {
-			continue
-		}
-		if !slices.Equal(object.List(claim, "spec", "accessModes"), []any{string(corev1.ReadWriteOnce)}) {
-			continue
-		}
-
-		found = append(found, Finding{
-			Cause:  need.Object.String(),
-			Object: new(template.Owner),
-			Path:   need.Path,
-			Message: fmt.Sprintf("The pods of %s all mount %s, which is ReadWriteOnce. "+
-				"Any that lands on another node than the first never starts.", template.Owner, need.Object),
-		})
-	}
-	return found
 }

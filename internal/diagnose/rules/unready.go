@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -49,8 +50,8 @@ var NoLoadBalancer = define(Rule{
 	ID:       "no-load-balancer",
 	Severity: finding.Watch,
 	Topic:    unhealthy,
-	Meaning: "Nothing gives a LoadBalancer Service an address. Helm and kubectl do not wait for one; Argo CD stays " +
-		"Progressing.",
+	Meaning: "Nothing gives a LoadBalancer Service an address. Helm 4 and kubectl do not wait for one; Argo CD " +
+		"stays Progressing. It is `blocked` under `--server-side=false`, because Helm 3 waits.",
 	Remedy:   "Use another Service type, or set `loadBalancer: true` in the facts.",
 	Patience: AWhile,
 })
@@ -76,13 +77,19 @@ func (t *tracer) noLoadBalancer(service *object.Object) bool {
 		return false
 	}
 
-	t.report(NoLoadBalancer, Finding{
+	f := Finding{
 		Object:  &ref,
 		Path:    object.Fields("spec", "type"),
 		Message: fmt.Sprintf("%s gets no address: the cluster has no load balancer.", ref) + onlyArgoWaits,
 		Fix:     "Use another Service type, or add a load balancer to the facts.",
 		Lacks:   &facts.Facts{LoadBalancer: new(true)},
-	})
+	}
+
+	if t.stalled && t.Leg.KeepsRelease() {
+		f.Severity = finding.Blocked
+		f.Message = strings.Replace(f.Message, onlyArgoWaits, " Helm 3 waits for one until it times out.", 1)
+	}
+	t.report(NoLoadBalancer, f)
 	return true
 }
 
@@ -196,7 +203,8 @@ var Unhealthy = define(Rule{
 	Topic:    unhealthy,
 	Meaning: "An installer waits for something that nothing will bring about: a health check of Argo CD's, a " +
 		"readiness gate, a suspended Job, a finalizer on a hook, or a DaemonSet that updates on delete. It is " +
-		"`blocked` for a hook pod that restarts, and so never ends.",
+		"`blocked` for a hook pod that restarts, and so never ends, and for a pod that completes while Helm 3 " +
+		"waits for it.",
 	Remedy:   "Change what the message names.",
 	Check:    each(resourcesAfterSync, unhealthyResource),
 	Patience: Endlessly,
@@ -223,6 +231,12 @@ func awaitedThoughReady(v View, key object.Key) Finding {
 		f.Message = fmt.Sprintf(
 			"The hook %s has restartPolicy Always, so it never ends, and %s waits for ever.", key, installer)
 		f.Fix = "Set restartPolicy: Never."
+
+	case key.Is("", "Pod") && v.Leg.KeepsRelease() && object.String(v.Now.Get(key), "status", "phase") == "Succeeded":
+		f.Severity = finding.Blocked
+		f.Path = object.Fields("spec", "restartPolicy")
+		f.Message = fmt.Sprintf("%s is no hook, and it completes. Helm 3 waits until it is ready, which it never is again.", key)
+		f.Fix = "Make it a Job, or a hook."
 
 	case key.Is("batch", "Job") && object.ConditionOf(v.Now.Get(key), "Suspended").True():
 		f.Path = object.Fields("spec", "suspend")

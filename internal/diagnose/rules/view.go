@@ -7,10 +7,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -23,6 +25,8 @@ type View struct {
 	*delivery.Record
 	Now *snapshot.Snapshot
 	Lab Lab
+	// Graph has the edges between the objects.
+	Graph *wiring.Graph
 	// Earlier is what the steps before this one have found.
 	Earlier []Finding
 
@@ -35,8 +39,6 @@ type View struct {
 // cache holds what several rules need, and what takes time to work out.
 type cache struct {
 	delivered   []*object.Object
-	templates   map[*object.Object]*workload.Template
-	byNamespace map[string][]*workload.Template
 	autoscalers map[object.Key]*object.Object
 	documents   map[string]*yaml.Node
 	drifts      map[object.Key][]compare.Change
@@ -45,9 +47,8 @@ type cache struct {
 
 // NewView looks at a delivery while the cluster is as now has it.
 func NewView(record *delivery.Record, now *snapshot.Snapshot, lab Lab) View {
-	v := View{Record: record, Now: now, Lab: lab}
+	v := View{Record: record, Now: now, Lab: lab, Graph: wiring.New(record, now)}
 	v.cache = &cache{
-		templates: map[*object.Object]*workload.Template{},
 		documents: map[string]*yaml.Node{},
 		drifts:    map[object.Key][]compare.Change{},
 	}
@@ -109,36 +110,28 @@ func (v View) nodes() (nodes []*corev1.Node) {
 
 func (v View) nodesAreUnread() bool { return v.Now.Unread[schema.GroupKind{Kind: "Node"}] }
 
+// typed is nil for an object that the cluster lacks.
+func typed[T any](now *snapshot.Snapshot, key object.Key) *T {
+	if !now.Has(key) {
+		return nil
+	}
+	return object.As[T](now.Get(key))
+}
+
+func (v View) surroundings() workload.Surroundings {
+	return workload.Surroundings{
+		Config: v.Graph.Entries,
+		Claim: func(namespace, name string) *corev1.PersistentVolumeClaim {
+			return typed[corev1.PersistentVolumeClaim](v.Now, object.Core("PersistentVolumeClaim", namespace, name))
+		},
+		Driver: func(name string) *storagev1.CSIDriver {
+			return typed[storagev1.CSIDriver](v.Now, object.Key{Group: storagev1.GroupName, Kind: "CSIDriver", Name: name})
+		},
+	}
+}
+
 // templateOf is nil for an object that makes no pods.
-func (v View) templateOf(o *object.Object) *workload.Template {
-	template, known := v.cache.templates[o]
-	if !known {
-		template = workload.TemplateOf(o)
-		v.cache.templates[o] = template
-	}
-	return template
-}
-
-// templatesIn lists the pod templates of a namespace: those on the cluster, and those that the delivery has yet to
-// send.
-func (v View) templatesIn(namespace string) []*workload.Template {
-	if v.cache.byNamespace == nil {
-		objects := v.Now.Workloads()
-		for _, item := range v.Items {
-			if item.Delivered() && !v.Now.Has(item.Key()) {
-				objects = append(objects, item.Object)
-			}
-		}
-
-		v.cache.byNamespace = map[string][]*workload.Template{}
-		for _, o := range objects {
-			if template := v.templateOf(o); template != nil {
-				v.cache.byNamespace[template.Namespace] = append(v.cache.byNamespace[template.Namespace], template)
-			}
-		}
-	}
-	return slices.Clone(v.cache.byNamespace[namespace])
-}
+func (v View) templateOf(o *object.Object) *workload.Template { return v.Graph.TemplateOf(o) }
 
 // autoscalerOf returns the autoscaler that scales a workload at the end of the delivery, or nil.
 func (v View) autoscalerOf(key object.Key) *object.Object {
@@ -189,34 +182,6 @@ func (v View) mayCreate(key object.Key) (object.Ref, bool) {
 		}
 	}
 	return object.Ref{}, false
-}
-
-// othersMakePods reports whether a running pod or an operator may make or label pods in a namespace.
-func (v View) othersMakePods(namespace string) bool {
-	makesPods := func(actor workload.Actor) bool {
-		may := func(group, resource string, verbs ...string) bool {
-			return actor.May(workload.Access{Group: group, Resource: resource, Namespace: namespace}, verbs...)
-		}
-		return may("", "pods", "create", "patch", "update") || may("apps", "deployments", "create") ||
-			may("apps", "statefulsets", "create") || may("apps", "daemonsets", "create")
-	}
-
-	return slices.ContainsFunc(v.Now.Actors, makesPods) || v.awaitsPod(makesPods) ||
-		slices.ContainsFunc(v.Keys(delivery.Ordinary), v.isOperated)
-}
-
-// isOperated reports whether an object is a custom resource for which an operator may make pods.
-func (v View) isOperated(key object.Key) bool {
-	if !v.isCustom(key) {
-		return false
-	}
-
-	o := v.Now.Get(key)
-	return o == nil || v.Now.AwaitsOperator[key] || isAssumedHealthy(o) || object.Has(o, "spec", "replicas")
-}
-
-func isAssumedHealthy(o *object.Object) bool {
-	return object.Has(o, "metadata", "annotations", assume.HealthyMark)
 }
 
 // needs reports whether a workload's pods need an object.

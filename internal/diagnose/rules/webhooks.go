@@ -6,7 +6,9 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
@@ -84,8 +86,7 @@ func (t *tracer) backend(by object.Ref, path object.Path, reference map[string]a
 	}
 
 	service := object.As[corev1.Service](t.Now.Get(key))
-	isWanted := func(p corev1.ServicePort) bool { return p.Port == *wanted.Port }
-	if wanted.Port != nil && !slices.ContainsFunc(service.Spec.Ports, isWanted) {
+	if wanted.Port != nil && !wiring.HasPort(service, intstr.FromInt32(*wanted.Port)) {
 		t.report(MissingReference, Finding{
 			Severity: finding.Blocked,
 			Cause:    fmt.Sprint(key, *wanted.Port),
@@ -108,7 +109,7 @@ func (t *tracer) backend(by object.Ref, path object.Path, reference map[string]a
 		owner := template.Owner.Key()
 		return t.Now.Has(owner) && (t.Now.Unready(owner) == "" || !t.explain(owner))
 	}
-	return len(service.Spec.Selector) > 0 && !slices.ContainsFunc(t.behind(service), mayServe)
+	return len(service.Spec.Selector) > 0 && !slices.ContainsFunc(t.Graph.Behind(service), mayServe)
 }
 
 // webhook explains an object or a pod that a webhook without a ready pod has refused. passing is true if a retry got
@@ -146,5 +147,5 @@ func (v View) serves(key object.Key, hook webhook) bool {
 	service := v.Now.Get(object.Core("Service", wanted.Namespace, wanted.Name))
 
 	isIt := func(template *workload.Template) bool { return template.Owner.Key() == key }
-	return service != nil && slices.ContainsFunc(v.behind(object.As[corev1.Service](service)), isIt)
+	return service != nil && slices.ContainsFunc(v.Graph.Behind(object.As[corev1.Service](service)), isIt)
 }

@@ -39,9 +39,11 @@ type Waiver struct {
 	// Chart is a chart's name, for a file that several charts share.
 	Chart string `yaml:"chart,omitempty"`
 	// Application is the name of an Argo CD Application in a walk, and may hold * and ?.
-	Application string      `yaml:"application,omitempty"`
-	Object      Object      `yaml:"object,omitempty"`
-	Legs        []legs.Name `yaml:"legs,omitempty"`
+	Application string `yaml:"application,omitempty"`
+	Object      Object `yaml:"object,omitempty"`
+	// Field is one of the object's, as a finding names it, with all under it. It may hold *.
+	Field string      `yaml:"field,omitempty"`
+	Legs  []legs.Name `yaml:"legs,omitempty"`
 }
 
 // Object picks objects. Each part may hold * and ?.
@@ -117,7 +119,7 @@ func (w Waiver) problem() string {
 }
 
 // Apply marks the findings that are waived, and adds a note for each waiver that matches none.
-// A finding is waived only if every object and every leg or Application that it hits is. chart is empty for a walk.
+// A finding is waived only if every object, every field and every leg or Application that it hits is. chart is empty for a walk.
 func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding.Finding {
 	waivers = slices.DeleteFunc(slices.Clone(waivers), func(w Waiver) bool {
 		isForOtherChart := w.Chart != "" && w.Chart != chart
@@ -135,15 +137,17 @@ func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding
 		var reasons []string
 		allCovered := true
 		for _, ref := range hit {
-			j := slices.IndexFunc(waivers, func(w Waiver) bool { return w.covers(f, ref) })
-			if j < 0 {
-				allCovered = false
-				continue
-			}
+			for _, field := range f.Fields() {
+				j := slices.IndexFunc(waivers, func(w Waiver) bool { return w.covers(f, ref) && w.coversField(field) })
+				if j < 0 {
+					allCovered = false
+					continue
+				}
 
-			used[j] = true
-			if !slices.Contains(reasons, waivers[j].Reason) {
-				reasons = append(reasons, waivers[j].Reason)
+				used[j] = true
+				if !slices.Contains(reasons, waivers[j].Reason) {
+					reasons = append(reasons, waivers[j].Reason)
+				}
 			}
 		}
 
@@ -173,6 +177,19 @@ func (w Waiver) unusedNote() finding.Finding {
 func (w Waiver) covers(f finding.Finding, ref object.Ref) bool {
 	coversLegs := len(w.Legs) == 0 || containsAll(w.Legs, f.Legs)
 	return w.Rule == f.Rule && w.Object.matches(ref) && w.coversApplications(f.Applications) && coversLegs
+}
+
+// coversField also takes a key with dots without its brackets: data.tls.crt for data["tls.crt"].
+func (w Waiver) coversField(field object.Path) bool {
+	plain := strings.NewReplacer(`["`, ".", `"]`, "")
+	pattern := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(plain.Replace(w.Field)), `\*`, ".*") + "$")
+
+	for depth := range field {
+		if pattern.MatchString(plain.Replace(field[:depth+1].String())) {
+			return true
+		}
+	}
+	return w.Field == ""
 }
 
 // coversApplications is false for a waiver that names an Application and a finding that hits none.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/component-base/featuregate"
 
 	"github.com/rehearse/rehearse/internal/cluster/embedded"
+	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/embedded/simulate"
 	"github.com/rehearse/rehearse/internal/model/workload"
 	"github.com/rehearse/rehearse/internal/sys/child"
@@ -33,6 +34,7 @@ type cluster struct {
 	controllers *controllers
 	scheduler   *podScheduler
 	tracker     *activityTracker
+	warnings    read.WarningLog
 	ready       chan struct{}
 	live        bool
 
@@ -138,6 +140,9 @@ func (c *cluster) calls() *http.ServeMux {
 	embedded.ExpectCall.Serve(mux, c.expect)
 	embedded.SettleCall.Serve(mux, c.settle)
 	embedded.ActorsCall.Serve(mux, c.actors)
+	embedded.WarningsCall.Serve(mux, func(context.Context, child.None) ([]read.Warning, error) {
+		return c.warnings.All(), nil
+	})
 	return mux
 }
 

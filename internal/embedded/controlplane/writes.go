@@ -1,7 +1,9 @@
 package controlplane
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -9,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/rehearse/rehearse/internal/cluster/read"
 )
 
 // changesAdmission lists the resources that decide whether other objects are admitted.
@@ -28,16 +32,19 @@ func (c *cluster) trackWrites(ctx context.Context, api http.Handler) http.Handle
 
 		resource := schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}
 		who, _ := request.UserFrom(r.Context())
+
+		serve := api
 		if who.GetName() == installerUser {
 			c.simulator.HoldPods()
 			c.orderAdmission(r.Context(), resource)
+			serve = c.notingWarnings(api, info)
 		}
 
 		c.tracker.writing.Add(1)
 		defer c.tracker.writing.Add(-1)
 
 		before := c.server.store.revision()
-		api.ServeHTTP(w, r)
+		serve.ServeHTTP(w, r)
 		if c.server.store.revision() == before {
 			return
 		}
@@ -52,6 +59,18 @@ func (c *cluster) trackWrites(ctx context.Context, api http.Handler) http.Handle
 			<-c.ready
 			c.controllers.startOnDemand(ctx, info.Verb, resource, simulatedMetrics{c.simulator}, c.tracker)
 		}
+	})
+}
+
+func (c *cluster) notingWarnings(api http.Handler, info *request.RequestInfo) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body bytes.Buffer
+		if info.Name == "" {
+			r.Body = io.NopCloser(io.TeeReader(r.Body, &body))
+		}
+
+		api.ServeHTTP(w, r)
+		c.warnings.Note(info, w.Header(), func() string { return read.DecodeBody(body.Bytes()).GetName() })
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // syncClaim provisions a volume once the real binder asks for one. The binder and the scheduler decide when
@@ -16,6 +18,9 @@ func (s *Simulator) syncClaim(ctx context.Context, claim *corev1.PersistentVolum
 	provisioner := claim.Annotations[volume.AnnStorageProvisioner]
 	wantsNewVolume := provisioner != "" && claim.Spec.VolumeName == "" && claim.Spec.Selector == nil
 	if !wantsNewVolume || !s.provisions(provisioner) {
+		return nil
+	}
+	if workload.ProvisionFault(claim, provisioner) != nil || s.lacksDataSource(ctx, claim) {
 		return nil
 	}
 
@@ -32,6 +37,33 @@ func (s *Simulator) syncClaim(ctx context.Context, claim *corev1.PersistentVolum
 	return err
 }
 
+func (s *Simulator) lacksDataSource(ctx context.Context, claim *corev1.PersistentVolumeClaim) bool {
+	source, has := workload.DataSource(claim)
+	if !has {
+		return false
+	}
+	if source.Group == "" {
+		return s.around.Claim(source.Namespace, source.Name) == nil
+	}
+
+	snapshot := s.client.Discovery().RESTClient().Get().
+		AbsPath("/apis", source.Group, "v1", "namespaces", source.Namespace, "volumesnapshots", source.Name)
+	return snapshot.Do(ctx).Error() != nil
+}
+
+// nodeOf keeps the pods of a volume that is a folder on the node which has that folder.
+func nodeOf(claim *corev1.PersistentVolumeClaim, provisioner string) *corev1.VolumeNodeAffinity {
+	node := claim.Annotations[volume.AnnSelectedNode]
+	if provisioner != workload.LocalPath || node == "" {
+		return nil
+	}
+
+	onNode := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
+	}}
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{onNode}}}
+}
+
 func volumeFor(claim *corev1.PersistentVolumeClaim, className, provisioner string) *corev1.PersistentVolume {
 	name := "pvc-" + string(claim.UID)
 	return &corev1.PersistentVolume{
@@ -45,6 +77,7 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, className, provisioner strin
 			},
 			AccessModes:                   claim.Spec.AccessModes,
 			VolumeMode:                    claim.Spec.VolumeMode,
+			NodeAffinity:                  nodeOf(claim, provisioner),
 			StorageClassName:              className,
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
 			ClaimRef: &corev1.ObjectReference{

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -8,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
@@ -18,8 +18,6 @@ type obstacle struct {
 	container       string
 	reason, message string
 }
-
-const failedMount = "FailedMount"
 
 // kubeletKindNames are the kinds as a kubelet spells them in its messages.
 var kubeletKindNames = map[string]string{"Secret": "secret", "ConfigMap": "configmap"}
@@ -41,7 +39,7 @@ func (s *Simulator) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	}
 
 	template := workload.OfPod(pod)
-	blocked := s.firstObstacle(template)
+	blocked := cmp.Or(s.attachObstacle(pod), s.firstObstacle(template))
 
 	// A pod that names its node bypasses the scheduler, so the node may refuse it. A real kubelet then fails the
 	// pod and its controller makes another, without end. Leaving the pod pending shows the same fault.
@@ -62,6 +60,9 @@ func (s *Simulator) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	}
 
 	_, err = s.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	if err == nil && next.Status.Phase == corev1.PodRunning {
+		s.attach(pod)
+	}
 	return err
 }
 
@@ -83,7 +84,7 @@ func (s *Simulator) syncRunningPod(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
-// firstObstacle follows a kubelet's order: volumes, then each container in turn, init containers first.
+// firstObstacle follows a kubelet's order: volumes, the sandbox, then each container in turn, init containers first.
 func (s *Simulator) firstObstacle(pod *workload.Template) *obstacle {
 	needs := pod.Needs()
 	for _, need := range needs {
@@ -97,14 +98,17 @@ func (s *Simulator) firstObstacle(pod *workload.Template) *obstacle {
 			continue
 		}
 
-		driver := volume.CSI.Driver
-		if _, err := s.informers.Storage().V1().CSIDrivers().Lister().Get(driver); err != nil {
+		if driver := volume.CSI.Driver; s.around.Driver(driver) == nil {
 			return mountObstacle(volume.Name, fmt.Sprintf("CSI driver %s is not registered", driver))
 		}
 	}
 
+	if fault := cmp.Or(pod.SetUpFault(s.around), pod.SandboxFault()); fault != nil {
+		return &obstacle{reason: fault.Reason, message: fault.Message}
+	}
+
 	for _, container := range pod.Containers() {
-		if fault := pod.Fault(container); fault != nil {
+		if fault := pod.Fault(container, s.readConfig); fault != nil {
 			return &obstacle{container: container.Name, reason: fault.Reason, message: fault.Message}
 		}
 		for _, need := range needs {
@@ -118,7 +122,7 @@ func (s *Simulator) firstObstacle(pod *workload.Template) *obstacle {
 }
 
 func mountObstacle(volume, cause string) *obstacle {
-	return &obstacle{reason: failedMount, message: fmt.Sprintf("volume %q cannot be mounted: %s", volume, cause)}
+	return &obstacle{reason: workload.FailedMount, message: fmt.Sprintf("volume %q cannot be mounted: %s", volume, cause)}
 }
 
 // unmet says why the cluster does not meet a pod's need. It is empty if the need is met or optional.
@@ -129,9 +133,8 @@ func (s *Simulator) unmet(need workload.Need) string {
 
 	key := need.Object
 	if key.Kind == "PersistentVolumeClaim" {
-		claims := s.informers.Core().V1().PersistentVolumeClaims().Lister()
-		claim, err := claims.PersistentVolumeClaims(key.Namespace).Get(key.Name)
-		if err != nil || claim.Status.Phase != corev1.ClaimBound {
+		claim := s.around.Claim(key.Namespace, key.Name)
+		if claim == nil || claim.Status.Phase != corev1.ClaimBound {
 			return fmt.Sprintf("claim %q is not bound", key.Name)
 		}
 		return ""
@@ -150,39 +153,6 @@ func (s *Simulator) unmet(need workload.Need) string {
 		}
 	}
 	return ""
-}
-
-// isBinary reports whether an entry is in a ConfigMap's binaryData, which a volume can hold and a variable cannot.
-func (s *Simulator) isBinary(key object.Key, entry string) bool {
-	config, err := s.informers.Core().V1().ConfigMaps().Lister().ConfigMaps(key.Namespace).Get(key.Name)
-	return err == nil && !key.IsSecret() && config.BinaryData[entry] != nil
-}
-
-// readConfig returns the entries of a Secret or a ConfigMap, and whether it exists.
-func (s *Simulator) readConfig(key object.Key) (map[string]string, bool) {
-	entries := map[string]string{}
-	switch key.Kind {
-	case "Secret":
-		secret, err := s.informers.Core().V1().Secrets().Lister().Secrets(key.Namespace).Get(key.Name)
-		if err != nil {
-			return nil, false
-		}
-		for name, value := range secret.Data {
-			entries[name] = string(value)
-		}
-	case "ConfigMap":
-		config, err := s.informers.Core().V1().ConfigMaps().Lister().ConfigMaps(key.Namespace).Get(key.Name)
-		if err != nil {
-			return nil, false
-		}
-		for name, value := range config.Data {
-			entries[name] = value
-		}
-		for name := range config.BinaryData {
-			entries[name] = ""
-		}
-	}
-	return entries, true
 }
 
 func (s *Simulator) warn(ctx context.Context, pod *corev1.Pod, blocked obstacle) {

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	registration "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 
@@ -48,7 +47,7 @@ func (s *Simulator) Reach(namespace, name string, port int32) error {
 
 	target := service.Spec.Ports[i].TargetPort
 	for _, pod := range s.ReadyPods(namespace, labels.SelectorFromSet(service.Spec.Selector)) {
-		if target.Type == intstr.Int || workload.OfPod(pod).HasPort(target.StrVal, service.Spec.Ports[i].Protocol) {
+		if workload.OfPod(pod).PortNumber(target, service.Spec.Ports[i].Protocol) != 0 {
 			return nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
@@ -19,6 +20,8 @@ import (
 	aggregatorinformers "k8s.io/kube-aggregator/pkg/client/informers/externalversions"
 
 	"github.com/rehearse/rehearse/internal/cluster/embedded"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 // Account names a ServiceAccount.
@@ -34,8 +37,9 @@ type Simulator struct {
 	aggregator aggregator.Interface
 	apis       aggregatorinformers.SharedInformerFactory
 	rules      RuleSource
+	around     workload.Surroundings
 
-	pods, claims, services, ingresses, apiServices *controller
+	nodes, pods, claims, services, ingresses, apiServices *controller
 
 	// A real pod takes seconds to start, so none starts here while an installer is still writing.
 	// A live cluster has no installer to wait for.
@@ -44,6 +48,9 @@ type Simulator struct {
 	// environment is nil until Seal, and until then every class and load balancer is served.
 	environment atomic.Pointer[environment]
 	addresses   atomic.Uint32
+
+	// attached has the pods that have started with each claim. Only the pods' controller uses it.
+	attached map[object.Key][]*corev1.Pod
 
 	mu      sync.Mutex
 	started map[string]*startedPod
@@ -72,11 +79,14 @@ func New(
 		rules:      rules,
 		live:       live,
 		started:    map[string]*startedPod{},
+		attached:   map[object.Key][]*corev1.Pod{},
 	}
+	s.around = s.surroundings()
 	s.apis = aggregatorinformers.NewSharedInformerFactory(s.aggregator, 0)
 	s.starting.Store(live)
 
 	core := factory.Core().V1()
+	s.nodes = newController(core.Nodes().Informer(), s.syncNode)
 	s.pods = newController(core.Pods().Informer(), s.syncPod)
 	s.claims = newController(core.PersistentVolumeClaims().Informer(), s.syncClaim)
 	s.services = newController(core.Services().Informer(), s.syncService)
@@ -123,11 +133,16 @@ func (s *Simulator) watchDependencies() error {
 			return err
 		}
 	}
-	return nil
+
+	return onChange(core.Pods().Informer(), func(pod any) {
+		if releasesClaim(pod) {
+			enqueuePods()
+		}
+	})
 }
 
 func (s *Simulator) controllers() []*controller {
-	return []*controller{s.pods, s.claims, s.services, s.ingresses, s.apiServices}
+	return []*controller{s.nodes, s.pods, s.claims, s.services, s.ingresses, s.apiServices}
 }
 
 // Run starts the simulation and returns.
@@ -158,6 +173,7 @@ func (s *Simulator) Seal(cloud embedded.Cloud) {
 func (s *Simulator) StartPods() bool {
 	held := !s.starting.Swap(true)
 	if held {
+		s.claims.enqueueAll() // a claim's data source may have come since
 		s.pods.enqueueAll()
 	}
 	return held

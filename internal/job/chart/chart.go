@@ -18,15 +18,17 @@ import (
 
 // rehearsal is one run for one chart, as it goes through its steps.
 type rehearsal struct {
-	request *Request
-	pool    *run.Pool
-	board   *progress.Board
-	secrets *redact.Redactor
+	// asked is the request as it came, and request the same with nothing left open.
+	asked, request *Request
+	pool           *run.Pool
+	board          *progress.Board
+	secrets        *redact.Redactor
 
-	in      *inputs
-	tracks  []*track
-	pairs   []compare.Pair
-	verdict diagnose.Verdict
+	in       *inputs
+	tracks   []*track
+	pairs    []compare.Pair
+	verdict  diagnose.Verdict
+	fixCheck *receipt.FixCheck
 }
 
 // Outcome is a chart's receipt, and the facts that its cluster lacks, if any.
@@ -37,14 +39,19 @@ type Outcome struct {
 
 // Rehearse plays one chart. A broken chart is a result; an error means that the job could not be done.
 func Rehearse(ctx context.Context, pool *run.Pool, request *Request, board *progress.Board) (*Outcome, error) {
-	r := &rehearsal{request: request, pool: pool, board: board, secrets: redact.New()}
+	r := &rehearsal{asked: request, request: request, pool: pool, board: board, secrets: redact.New()}
 
-	err := run.Steps(ctx, board, r.secrets, r.learnSecrets,
-		run.Step{Name: "read inputs", Do: r.readInputs},
-		run.Step{Name: "play legs", Do: r.playAll},
-		run.Step{Name: "diagnose", Do: r.judge},
-		run.Step{Name: "find sources", Do: r.locate},
-	)
+	steps := []run.Step{
+		{Name: "read inputs", Do: r.readInputs},
+		{Name: "play legs", Do: r.playAll},
+		{Name: "diagnose", Do: r.judge},
+		{Name: "find sources", Do: r.locate},
+	}
+	if request.VerifyFix {
+		steps = append(steps, run.Step{Name: "verify the fix", Do: r.verifyFix})
+	}
+
+	err := run.Steps(ctx, board, r.secrets, r.learnSecrets, steps...)
 	if err != nil {
 		return nil, err
 	}

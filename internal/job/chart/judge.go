@@ -160,6 +160,15 @@ func (r *rehearsal) hiddenByHelm() []finding.Finding {
 		found = append(found, rules.Respelt(respelling, record))
 	}
 
+	var older *experiment.Lab
+	if r.in.from != nil {
+		older = r.in.from.Lab
+	}
+
+	for _, value := range lab.IdleValues(record.Conditions, r.in.chart.Files, older) {
+		found = append(found, rules.Idle(value, record))
+	}
+
 	for i := range found {
 		found[i].Legs = r.request.Legs
 	}

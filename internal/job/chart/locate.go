@@ -10,16 +10,17 @@ import (
 	"github.com/rehearse/rehearse/internal/model/manifest"
 )
 
-// locate points each finding at its template line and its value, and writes out the facts that it lacks.
+// locate points each finding at its template line and its value, and completes its fix.
 func (r *rehearsal) locate(context.Context) error {
 	for i := range r.verdict.Findings {
 		f := &r.verdict.Findings[i]
+		r.offerSwitches(f)
 		run.OfferFacts(&r.in.setup.Facts, f)
 
 		if f.Object != nil && f.Record != nil {
 			r.locateObject(f)
 		}
-		if f.Source != nil {
+		if f.Source != nil && !f.Source.Outside {
 			f.Source.File = r.subjectOf(f.Record).release().Chart.RealPath(f.Source.File)
 		}
 	}

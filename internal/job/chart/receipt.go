@@ -30,6 +30,9 @@ func (r *rehearsal) receipt() (_ *receipt.Chart, err error) {
 		Legs:               map[legs.Name]receipt.LegResult{},
 		SemanticComparison: map[string]receipt.Comparison{},
 		Findings:           diagnose.Masked(r.verdict.Findings, r.secrets),
+		Paste:              r.paste(),
+		FixCheck:           r.fixCheck,
+		Upgrade:            r.upgrade(),
 		Checks:             run.MaskedChecks(r.checks(), r.secrets),
 		Assumptions:        r.assumptions(),
 		NotCovered:         r.notCovered(),
@@ -215,6 +218,16 @@ func (r *rehearsal) recordPair(pair compare.Pair) receipt.Comparison {
 		}
 	}
 	return c
+}
+
+// upgrade is what the first leg that rendered one has changed, or nil.
+func (r *rehearsal) upgrade() *compare.Upgraded {
+	for _, record := range r.recordsOf(delivery.Upgrade) {
+		if record.RenderError == "" {
+			return new(compare.Upgrade(record))
+		}
+	}
+	return nil
 }
 
 func (r *rehearsal) checks() (all []delivery.Check) {

@@ -41,6 +41,10 @@ type Request struct {
 	SyncOptions []string
 	// Application and Config are files. Without a Config, one beside the chart or in the working directory is used.
 	Application, Config string
+	// addedToApplication is a file with a paste for the Application.
+	addedToApplication string
+	// VerifyFix plays the run once more, with its paste.
+	VerifyFix bool
 
 	// Known are the findings of the revision KnownAt, which do not count. With KnownAt, no fault ends a leg early.
 	Known   []finding.Finding
@@ -64,6 +68,16 @@ func (r *Request) options() (_ stage.Options, err error) {
 		if application, err = argo.ReadAppOptions(r.Application); err != nil {
 			return stage.Options{}, err
 		}
+	}
+
+	if r.addedToApplication != "" {
+		added, err := argo.ReadAppOptions(r.addedToApplication)
+		if err != nil {
+			return stage.Options{}, err
+		}
+
+		application.IgnoreDifferences = slices.Concat(application.IgnoreDifferences, added.IgnoreDifferences)
+		application.SyncOptions = slices.Concat(application.SyncOptions, added.SyncOptions)
 	}
 
 	for _, option := range r.SyncOptions {

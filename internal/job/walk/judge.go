@@ -99,6 +99,7 @@ func (w *walker) diagnosePhase(pr *phaseRun) (all []finding.Finding) {
 		}
 	}
 
+	all = append(all, w.idleValues(pr)...)
 	pr.found = all
 	return all
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -22,7 +23,7 @@ func (w *walker) locate(f *finding.Finding, ar *appRun) {
 		index, isRendered = ar.origins[f.Object.Key()]
 	}
 
-	namesFileOfOnlySource := f.Source != nil && len(ar.local.Sources) <= 1
+	namesFileOfOnlySource := f.Source != nil && !rules.UnusedValue.Made(*f) && len(ar.local.Sources) <= 1
 	if !isRendered && !namesFileOfOnlySource {
 		return
 	}

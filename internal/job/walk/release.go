@@ -49,7 +49,7 @@ func (w *walker) loadRelease(ctx context.Context, a *app, local argo.Local) *run
 	if err != nil {
 		return nil
 	}
-	values, _, err := chart.ReadValues(ctx, apps.ValueFlags(local, a.local.Sources), w.pool.Dir())
+	values, files, err := chart.ReadValues(ctx, apps.ValueFlags(local, a.local.Sources), w.pool.Dir())
 	if err != nil {
 		return nil
 	}
@@ -66,7 +66,9 @@ func (w *walker) loadRelease(ctx context.Context, a *app, local argo.Local) *run
 		Namespace:   source.GetNamespaceOrDefault(a.Spec.Destination.Namespace),
 		KubeVersion: source.GetKubeVersionOrDefault(w.setup.KubeVersion),
 	}
-	return run.NewRelease(ctx, release, stage.Options{})
+	read := run.NewRelease(ctx, release, stage.Options{})
+	read.Files = files
+	return read
 }
 
 // givenBy returns a function that reports whether an Application's values spell out a name.
@@ -104,4 +106,16 @@ func (l labs) Supplies(c manifest.Conditions, key object.Key, path object.Path) 
 
 func (l labs) Spells(c manifest.Conditions, key object.Key, number string) bool {
 	return l.of(key).Spells(c, key, number)
+}
+
+func (l labs) Controls(c manifest.Conditions, key object.Key, path object.Path, text string) string {
+	return l.of(key).Controls(c, key, path, text)
+}
+
+func (l labs) Unset(c manifest.Conditions, key object.Key, path object.Path) (manifest.UnsetValue, bool) {
+	return l.of(key).Unset(c, key, path)
+}
+
+func (l labs) Origin(key object.Key, name string) manifest.NameOrigin {
+	return l.of(key).Origin(key, name)
 }

@@ -27,6 +27,8 @@ type client struct {
 	real   *kube.Client
 	stage  *stage.Stage
 	record *delivery.Record
+	// waitsAsHelm3 is --wait=legacy.
+	waitsAsHelm3 bool
 	// broken is the first error that was no refusal. Helm wraps some errors beyond recognition, and drops others.
 	broken error
 }

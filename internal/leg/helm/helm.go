@@ -3,7 +3,6 @@ package helm
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -140,36 +139,6 @@ func (i *Installer) Remove(ctx context.Context, record *delivery.Record, input *
 	})
 }
 
-// Test is `helm test` on what a record has delivered.
-func (i *Installer) Test(
-	ctx context.Context,
-	delivered *delivery.Record,
-	input *stage.Input,
-) (*delivery.Record, error) {
-	record := &delivery.Record{
-		Setting:    delivered.Setting,
-		Phase:      delivered.Phase,
-		Before:     delivered.After,
-		Conditions: delivered.Conditions,
-	}
-	record.Place(hooksAt(delivered, "test", "test-success"), delivery.As(delivery.Hook))
-
-	err := i.run(ctx, record, input, func(config *action.Configuration) error {
-		test := action.NewReleaseTesting(config)
-		test.Namespace = record.Namespace
-		test.Timeout = timeout
-
-		_, cleanUp, err := test.Run(input.Release.Name)
-		return errors.Join(err, cleanUp())
-	})
-	if err != nil {
-		return nil, err
-	}
-
-	record.After, err = i.stage.Now(ctx)
-	return record, err
-}
-
 func hooksAt(record *delivery.Record, events ...string) (hooks []manifest.Manifest) {
 	for _, item := range record.Items {
 		if item.RunsAt(events...) {
@@ -192,6 +161,7 @@ func (i *Installer) run(
 	}
 
 	client := newClient(ctx, config.KubeClient.(*kube.Client), i.stage, record)
+	client.waitsAsHelm3 = !input.ServerSide
 	storage := &storage{Driver: config.Releases.Driver, record: record}
 	config.KubeClient = client
 	config.Releases.Driver = storage

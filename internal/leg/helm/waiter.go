@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -29,6 +30,10 @@ func (c *client) Wait(resources kube.ResourceList, _ time.Duration) error {
 		return c.fail(err)
 	}
 
+	if c.waitsAsHelm3 {
+		return c.waitAsHelm3(resources)
+	}
+
 	now, stalled, err := c.waitFor(resources, func(_ *snapshot.Snapshot, o *object.Object) bool {
 		return !isAssumedHealthy(o) && snapshot.HelmWaitsFor(o) != ""
 	})
@@ -50,6 +55,33 @@ func (c *client) Wait(resources kube.ResourceList, _ time.Duration) error {
 		return c.fail(err)
 	}
 	return waiter.Wait(watched, watcherTimeout)
+}
+
+// waitAsHelm3 asks Helm's older checker, which knows a few built-in kinds and no others.
+func (c *client) waitAsHelm3(resources kube.ResourceList) error {
+	clientset, err := c.real.Factory.KubernetesClientSet()
+	if err != nil {
+		return c.fail(err)
+	}
+	checker := kube.NewReadyChecker(clientset, kube.PausedAsReady(true))
+
+	byKey := map[object.Key]*resource.Info{}
+	for _, info := range resources {
+		byKey[refOf(info).Key()] = info
+	}
+
+	var unasked error
+	_, _, err = c.waitFor(resources, func(_ *snapshot.Snapshot, o *object.Object) bool {
+		key := object.KeyOf(o)
+		if c.record.Refused(key) {
+			return false
+		}
+
+		ready, err := checker.IsReady(c.ctx, byKey[key])
+		unasked = cmp.Or(unasked, err)
+		return !ready
+	})
+	return cmp.Or(err, c.fail(unasked))
 }
 
 func (c *client) WaitWithJobs(kube.ResourceList, time.Duration) error {

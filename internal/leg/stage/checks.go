@@ -46,10 +46,16 @@ func (s *Stage) checkTurn(ctx context.Context, turn Turn, record *delivery.Recor
 		}
 	}
 
-	if tester, can := turn.Installer.(Tester); can && s.due.HelmTest {
+	tester, canTest := turn.Installer.(Tester)
+	bringsChart := turn.Phase == delivery.Install || turn.Phase == delivery.Upgrade
+
+	switch {
+	case canTest && s.due.HelmTest:
 		return s.test(ctx, tester, record, turn.Input)
+	case canTest && bringsChart && !record.Halted():
+		record.TestRefusals, err = tester.TryTests(ctx, record)
 	}
-	return nil
+	return err
 }
 
 // Check runs the command, lets real containers prove steady, and soaks, as far as these are due. It returns the

@@ -33,6 +33,8 @@ type Installer interface {
 type Tester interface {
 	// Test returns the record of the tests of what another record has delivered.
 	Test(ctx context.Context, delivered *delivery.Record, input *Input) (*delivery.Record, error)
+	// TryTests returns what the cluster would refuse of those tests, and runs none.
+	TryTests(ctx context.Context, delivered *delivery.Record) ([]delivery.Refusal, error)
 }
 
 // Limits are how long a command or a real cluster's phase may take, and where files may go.

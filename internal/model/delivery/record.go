@@ -124,6 +124,8 @@ type Record struct {
 	Checks []Check
 	// Tests is the record of `helm test`, if that was run.
 	Tests *Record
+	// TestRefusals are what a dry run of the test hooks has met, if they were not run.
+	TestRefusals []Refusal
 	// BeforeSoak is the cluster when the watch for restarts began, if there was one.
 	BeforeSoak *snapshot.Snapshot
 

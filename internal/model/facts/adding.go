@@ -22,6 +22,7 @@ func (f *Facts) Adding(more ...Facts) Facts {
 		extend(&layer.IngressClasses, f.IngressClasses, m.IngressClasses)
 		extend(&layer.Namespaces, f.Namespaces, m.Namespaces)
 		extend(&layer.Secrets, f.Secrets, m.Secrets)
+		extend(&layer.Services, f.Services, m.Services)
 		extend(&layer.CRDs, f.CRDs, m.CRDs)
 		extend(&layer.Manifests, f.Manifests, m.Manifests)
 		layer.Lay(Facts{LoadBalancer: m.LoadBalancer, Metrics: m.Metrics})

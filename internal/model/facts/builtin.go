@@ -1,5 +1,7 @@
 package facts
 
+import "github.com/rehearse/rehearse/internal/model/workload"
+
 // ControlPlane is the label and the taint of a control plane's node.
 const ControlPlane = "node-role.kubernetes.io/control-plane"
 
@@ -13,7 +15,7 @@ func Builtin(name string) (Facts, bool) {
 			{
 				Name:              "standard",
 				Default:           true,
-				Provisioner:       "rancher.io/local-path",
+				Provisioner:       workload.LocalPath,
 				VolumeBindingMode: "WaitForFirstConsumer",
 			},
 		},

@@ -24,10 +24,11 @@ type Facts struct {
 	IngressClasses List[string] `yaml:"ingressClasses,omitempty"`
 	LoadBalancer   *bool        `yaml:"loadBalancer,omitempty"`
 	// Metrics says whether autoscalers get resource metrics.
-	Metrics    *bool    `yaml:"metrics,omitempty"`
-	Namespaces []string `yaml:"namespaces,omitempty"`
-	Secrets    []Secret `yaml:"secrets,omitempty"`
-	CRDs       []CRD    `yaml:"crds,omitempty"`
+	Metrics    *bool     `yaml:"metrics,omitempty"`
+	Namespaces []string  `yaml:"namespaces,omitempty"`
+	Secrets    []Secret  `yaml:"secrets,omitempty"`
+	Services   []Service `yaml:"services,omitempty"`
+	CRDs       []CRD     `yaml:"crds,omitempty"`
 	// Manifests are files and folders of any other objects.
 	Manifests []string `yaml:"manifests,omitempty"`
 	// Charts are releases that are already installed.
@@ -87,6 +88,12 @@ type Secret struct {
 	Keys      []string `yaml:"keys,omitempty"`
 }
 
+// Service is one that another release brings. Any of its ports may be called.
+type Service struct {
+	Namespace string `yaml:"namespace"`
+	Name      string `yaml:"name"`
+}
+
 // Chart is a release that Helm has installed.
 type Chart struct {
 	Chart     string   `yaml:"chart"`
@@ -104,6 +111,7 @@ func (f *Facts) Lay(over Facts) {
 	replace(&f.IngressClasses, over.IngressClasses)
 	replace(&f.Namespaces, over.Namespaces)
 	replace(&f.Secrets, over.Secrets)
+	replace(&f.Services, over.Services)
 	replace(&f.CRDs, over.CRDs)
 	replace(&f.Manifests, over.Manifests)
 	replace(&f.Charts, over.Charts)

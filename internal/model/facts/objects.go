@@ -29,7 +29,7 @@ var UsualLabels = map[string]string{
 // defaultAllocatable gives a node enough resources for any ordinary chart.
 var defaultAllocatable = map[string]string{"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "2000"}
 
-// Objects are the nodes, classes, namespaces and Secrets of the facts. A Secret brings its namespace.
+// Objects are the nodes, classes, namespaces, Secrets and Services of the facts. The last two bring their namespaces.
 func (f *Facts) Objects(kubeVersion string) []*object.Object {
 	var objects []*object.Object
 	for _, node := range f.NodeObjects(kubeVersion) {
@@ -63,6 +63,15 @@ func (f *Facts) Objects(kubeVersion string) []*object.Object {
 	for _, secret := range f.Secrets {
 		namespaces = append(namespaces, secret.Namespace)
 		objects = append(objects, secret.Object())
+	}
+
+	for _, service := range f.Services {
+		namespaces = append(namespaces, service.Namespace)
+		objects = append(objects, object.From(&corev1.Service{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: service.Namespace, Name: service.Name},
+			Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
+		}))
 	}
 
 	slices.Sort(namespaces)

@@ -62,6 +62,11 @@ func (f *Facts) validate() error {
 		secret.validate(fmt.Sprintf("secrets[%d]", i), &found)
 	}
 
+	for i, service := range f.Services {
+		found.check(fmt.Sprintf("services[%d].namespace", i), service.Namespace, validation.IsDNS1123Label(service.Namespace))
+		found.check(fmt.Sprintf("services[%d].name", i), service.Name, validation.IsDNS1123Label(service.Name))
+	}
+
 	var names []string
 	for _, leg := range legs.All() {
 		names = append(names, string(leg))

@@ -67,6 +67,10 @@ type Finding struct {
 	Lacks *facts.Facts `json:"-"`
 	// Needs is the object, or without a name the kind, whose absence is the cause.
 	Needs object.Key `json:"-"`
+	// Follows is an object whose own finding, if there is one, names the cause of this one.
+	Follows object.Key `json:"-"`
+	// PasteFacts is what Paste.Facts adds to the run's facts.
+	PasteFacts *facts.Facts `json:"-"`
 	// Record is the first delivery that showed it.
 	Record *delivery.Record `json:"-"`
 	// Position is that of the object which was being checked. It orders the findings of several rules.
@@ -75,6 +79,9 @@ type Finding struct {
 
 // IsSerious reports whether the finding is more than a note.
 func (f Finding) IsSerious() bool { return f.Severity != Note }
+
+// Counts reports whether the finding bears on the result: it is neither a note nor waived.
+func (f Finding) Counts() bool { return f.IsSerious() && f.Waived == "" }
 
 // HasCauseOf reports whether two findings are of one rule and one cause.
 func (f Finding) HasCauseOf(other Finding) bool {
@@ -88,7 +95,25 @@ type Source struct {
 	Line int `json:"line,omitempty"`
 	// Value is the chart value that controls the field, as --set spells it.
 	Value string `json:"value,omitempty"`
+	// Outside is true if File is one of the user's values files, as the command line names it.
+	Outside bool `json:"outside,omitempty"`
 }
+
+// Goal is what a switch of the chart must do to its render in order to clear a finding.
+type Goal int
+
+// The goals. No switch is searched for a finding that has none.
+const (
+	NoGoal Goal = iota
+	// LeavesOut renders none of the finding's objects.
+	LeavesOut
+	// RendersNeeded renders the object whose absence is the cause.
+	RendersNeeded
+	// TakesExistingSecret renders none of the finding's fields, and reads a Secret of the user's.
+	TakesExistingSecret
+	// RendersAtAll makes a render succeed.
+	RendersAtAll
+)
 
 // Paste is a fix that can be used as it stands.
 type Paste struct {

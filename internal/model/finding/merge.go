@@ -48,9 +48,13 @@ func (f Finding) detached() Finding {
 	return f
 }
 
-// absorb adds what another finding of the same cause hits. The worse of the two gives the words.
+// absorb adds what another finding of the same cause hits. The worse of the two gives the words, or else the one
+// that names the other's fields and more.
 func (f *Finding) absorb(other Finding) {
-	if other.Severity.rank() < f.Severity.rank() {
+	isUnnamed := func(path object.Path) bool { return !other.IsAbout(path) }
+	namesMore := len(f.Paths) > 0 && len(other.Paths) > len(f.Paths) && !slices.ContainsFunc(f.Paths, isUnnamed)
+
+	if other.Severity.rank() < f.Severity.rank() || (other.Severity == f.Severity && namesMore) {
 		*f, other = other.detached(), *f
 	}
 

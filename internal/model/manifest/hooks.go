@@ -40,6 +40,9 @@ var Events = []string{
 	"test-success",
 }
 
+// TestEvents are those of `helm test`.
+var TestEvents = []string{"test", "test-success"}
+
 // HelmEvents lists the events at which Helm runs the object as a hook.
 func (m Manifest) HelmEvents() []string {
 	_, marked := object.Map(m.Object, "metadata", "annotations")["helm.sh/hook"]

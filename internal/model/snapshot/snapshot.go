@@ -69,6 +69,8 @@ type Snapshot struct {
 	Unread  map[schema.GroupKind]bool
 	// On a real cluster, Others holds the objects that are not this run's.
 	Others map[object.Key]bool
+	// Warnings holds what the API server said of each object when an installer last wrote it.
+	Warnings map[object.Key][]string
 	// GaveUp names the waits that timed out before this snapshot was taken.
 	GaveUp []string
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -77,15 +78,20 @@ var safeSysctls = []string{
 	"net.ipv4.tcp_wmem",
 }
 
-// UnsafeSysctls lists the pod's sysctls that a kubelet must be configured to allow.
-func (t *Template) UnsafeSysctls() (names []string) {
+// safeSince has the first minor version that allows a sysctl, where some that we can act as do not.
+var safeSince = map[string]uint{"net.ipv4.tcp_notsent_lowat": 37, "net.ipv4.tcp_slow_start_after_idle": 37}
+
+// UnsafeSysctls lists the pod's sysctls that a node's kubelet must be configured to allow.
+func (t *Template) UnsafeSysctls(node *corev1.Node) (names []string) {
 	if t.Spec.SecurityContext == nil {
 		return nil
 	}
 
+	kubelet, unknown := version.Parse(node.Status.NodeInfo.KubeletVersion)
 	for _, sysctl := range t.Spec.SecurityContext.Sysctls {
 		name := strings.ReplaceAll(sysctl.Name, "/", ".")
-		if !slices.Contains(safeSysctls, name) {
+		isTooNew := unknown == nil && kubelet.Minor() < safeSince[name]
+		if !slices.Contains(safeSysctls, name) || isTooNew {
 			names = append(names, name)
 		}
 	}

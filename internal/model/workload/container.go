@@ -1,33 +1,38 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// Fault is why a kubelet would refuse to create a container, whatever the cluster holds.
+// Fault is why a kubelet, the container runtime or a provisioner would refuse.
 type Fault struct {
 	// Reason is the kubelet's word for it.
 	Reason, Message string
 	Path            object.Path
+	// Fix may be empty where correcting the field is all.
+	Fix string
 }
 
-// Kubelet's reasons for a waiting container.
+// A kubelet's reasons for a container that waits.
 const (
 	InvalidImageName = "InvalidImageName"
 	ConfigError      = "CreateContainerConfigError"
+	RunError         = "RunContainerError"
+	FailedMount      = "FailedMount"
 )
 
 // leastMemory is far less than a container runtime needs to start any process.
 const leastMemory = 128 << 10
 
 // Fault returns what is wrong with the container itself, or nil.
-func (t *Template) Fault(c Container) *Fault {
+func (t *Template) Fault(c Container, read ConfigReader) *Fault {
 	if _, err := reference.ParseNormalizedNamed(c.Image); err != nil {
 		return &Fault{
 			Reason:  InvalidImageName,
@@ -46,10 +51,21 @@ func (t *Template) Fault(c Container) *Fault {
 		return &Fault{Reason: ConfigError, Path: c.Path.Field("resources", "limits", "memory"), Message: message}
 	}
 
-	if fault := t.resourceFieldFault(c); fault != nil {
+	env := t.environmentOf(c, read)
+	fault := cmp.Or(t.resourceFieldFault(c), c.subPathFault(env))
+	if fault != nil || t.isForWindows() {
 		return fault
 	}
-	return c.subPathFault()
+	return cmp.Or(t.mountFault(c, read), env.fault(), t.processFault(c, read))
+}
+
+func (t *Template) isForWindows() bool {
+	declares := t.Spec.OS != nil && t.Spec.OS.Name == corev1.Windows
+	return declares || t.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
+}
+
+func (t *Template) hasContainer(name string) bool {
+	return slices.ContainsFunc(t.Containers(), func(c Container) bool { return c.Name == name })
 }
 
 // resourceFieldFault finds a variable that is read from the resources of a container that does not exist.
@@ -60,32 +76,9 @@ func (t *Template) resourceFieldFault(c Container) *Fault {
 		}
 
 		source := env.ValueFrom.ResourceFieldRef.ContainerName
-		isSource := func(other Container) bool { return other.Name == source }
-		if source != "" && !slices.ContainsFunc(t.Containers(), isSource) {
+		if source != "" && !t.hasContainer(source) {
 			message := fmt.Sprintf("%s is read from the container %s, which the pod lacks", env.Name, source)
 			return &Fault{Reason: ConfigError, Path: c.Path.Field("env").Item(i, "name="+env.Name), Message: message}
-		}
-	}
-	return nil
-}
-
-// subPathFault finds a subPathExpr that leaves its volume, or that uses a variable without a value.
-func (c Container) subPathFault() *Fault {
-	for i, mount := range c.VolumeMounts {
-		fault := func(message string) *Fault {
-			path := c.Path.Field("volumeMounts").Item(i, "").Field("subPathExpr")
-			return &Fault{Reason: ConfigError, Path: path, Message: message}
-		}
-
-		subPath := c.expand(mount.SubPathExpr)
-		if strings.HasPrefix(subPath, "/") || slices.Contains(strings.Split(subPath, "/"), "..") {
-			return fault("subPathExpr leads out of its volume")
-		}
-
-		for _, name := range variablesIn(mount.SubPathExpr) {
-			if !c.mayDefine(name) {
-				return fault(fmt.Sprintf("subPathExpr uses the variable %s, which has no value", name))
-			}
 		}
 	}
 	return nil
@@ -114,34 +107,4 @@ func (t *Template) rootConflict(c Container) (object.Path, bool) {
 	forbidsRoot := nonRoot != nil && *nonRoot
 	runsAsRoot := user != nil && *user == 0
 	return path, forbidsRoot && runsAsRoot
-}
-
-// expand substitutes the variables that have a literal value in the container.
-func (c Container) expand(expression string) string {
-	for _, env := range slices.Backward(c.Env) {
-		if env.Value != "" {
-			expression = strings.ReplaceAll(expression, "$("+env.Name+")", env.Value)
-		}
-	}
-	return expression
-}
-
-func (c Container) mayDefine(variable string) bool {
-	for _, env := range c.Env {
-		if env.Name == variable && (env.Value != "" || env.ValueFrom != nil) {
-			return true
-		}
-	}
-	return len(c.EnvFrom) > 0
-}
-
-func variablesIn(expression string) []string {
-	var names []string
-	withoutEscapes := strings.ReplaceAll(expression, "$$", "")
-	for _, rest := range strings.Split(withoutEscapes, "$(")[1:] {
-		if name, _, closed := strings.Cut(rest, ")"); closed {
-			names = append(names, name)
-		}
-	}
-	return names
 }

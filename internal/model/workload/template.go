@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rehearse/rehearse/internal/model/object"
 )
@@ -58,6 +59,11 @@ func TemplateOf(o *object.Object) *Template {
 	return template
 }
 
+// HasSizeZero reports whether a workload is scaled to no replicas.
+func HasSizeZero(o *object.Object) bool {
+	return object.Has(o, "spec", "replicas") && object.Int(o, "spec", "replicas") == 0
+}
+
 // ServiceAccount is the name that the pods run as.
 func (t *Template) ServiceAccount() string {
 	switch {
@@ -93,16 +99,27 @@ func (t *Template) Containers() []Container {
 	return all
 }
 
-// HasPort reports whether a container declares a port of that name.
-func (t *Template) HasPort(name string, protocol corev1.Protocol) bool {
+// Ports lists those that the pod's containers declare.
+func (t *Template) Ports() (ports []corev1.ContainerPort) {
 	for _, container := range t.Containers() {
-		for _, port := range container.Ports {
-			if port.Name == name && cmp.Or(port.Protocol, corev1.ProtocolTCP) == cmp.Or(protocol, corev1.ProtocolTCP) {
-				return true
-			}
+		ports = append(ports, container.Ports...)
+	}
+	return ports
+}
+
+// PortNumber resolves a port on the pod. It is 0 for a name that no container declares.
+func (t *Template) PortNumber(port intstr.IntOrString, protocol corev1.Protocol) int32 {
+	if port.Type == intstr.Int {
+		return port.IntVal
+	}
+
+	for _, declared := range t.Ports() {
+		sameProtocol := cmp.Or(declared.Protocol, corev1.ProtocolTCP) == cmp.Or(protocol, corev1.ProtocolTCP)
+		if declared.Name == port.StrVal && sameProtocol {
+			return declared.ContainerPort
 		}
 	}
-	return false
+	return 0
 }
 
 // OfPod is the template that a live pod amounts to.

@@ -30,7 +30,10 @@ type htmlPage struct {
 
 type htmlRun struct {
 	receipt.Run
-	Seconds     float64
+	Seconds float64
+	// Causes are those that no earlier run has, and Repeats counts the run's other findings that count.
+	Causes      []*report.Cause
+	Repeats     int
 	Comparisons []receipt.Comparison
 	Waves       []wave
 	// Forests holds the roots of each of Argo CD's resource trees, by leg or by Application.
@@ -54,11 +57,23 @@ type treeNode struct {
 func HTML(runs []receipt.Run) (string, error) {
 	page := htmlPage{Where: report.Where(runs), Legs: playedLegs(runs)}
 	page.Result, page.Counts = report.Summary(runs)
-	for _, r := range runs {
-		page.Runs = append(page.Runs, htmlRunOf(r))
+	for i, causes := range report.Causes(runs) {
+		view := htmlRunOf(runs[i])
+		view.Causes = causes
+		view.Repeats = len(report.Deciding(runs[i].Findings())) - len(causes)
+		page.Runs = append(page.Runs, view)
 	}
 
-	funcs := template.FuncMap{"place": report.Place, "join": strings.Join, "shown": formatValue, "percent": percent}
+	funcs := template.FuncMap{
+		"count":          report.Count,
+		"fixOutcome":     report.FixOutcome,
+		"join":           strings.Join,
+		"percent":        percent,
+		"place":          report.Place,
+		"shown":          formatValue,
+		"upgradeEntries": report.UpgradeEntries,
+		"upgradeLine":    report.UpgradeLine,
+	}
 	parsed, err := template.New("").Funcs(funcs).Parse(layout)
 	if err != nil {
 		return "", err

@@ -141,6 +141,7 @@ func locate(r receipt.Run, f finding.Finding) sarifLocation {
 	file := source.File
 	line := max(source.Line, 1)
 	switch {
+	case source.Outside:
 	case r.Walk != nil:
 		if file == "" && len(r.Walk.Spec.Inputs.Files) > 0 {
 			file = r.Walk.Spec.Inputs.Files[0].Name

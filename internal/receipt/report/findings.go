@@ -3,9 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -16,18 +15,42 @@ import (
 func (p *page) conclusion(
 	result finding.Result, summary string, findings []finding.Finding, assumptions []delivery.Assumption,
 ) {
+	p.findings(result, summary, findings)
+	p.remarks(findings, assumptions)
+}
+
+func (p *page) findings(result finding.Result, summary string, findings []finding.Finding) {
 	p.blank()
 	p.line(0, p.verdict(strings.ToUpper(string(result)), 0)+"  "+summary)
 
-	var notes []string
 	for _, f := range findings {
-		if f.Severity == finding.Note {
-			notes = append(notes, fmt.Sprintf("%s (%s)", f.Message, f.Rule))
-		} else {
+		if f.IsSerious() {
 			p.finding(f)
 		}
 	}
-	p.list("Notes", notes)
+}
+
+func (p *page) noteFindings(findings []finding.Finding) {
+	var notes, rules []string
+	for _, f := range findings {
+		if !f.IsSerious() {
+			notes = append(notes, fmt.Sprintf("%s (%s)", f.Message, f.Rule))
+			rules = append(rules, string(f.Rule))
+		}
+	}
+
+	if p.Notes || len(notes) == 0 {
+		p.list("Notes", notes)
+		return
+	}
+
+	rules = slices.Compact(slices.Sorted(slices.Values(rules)))
+	p.blank()
+	p.line(0, p.dim(fmt.Sprintf("%s: %s. --notes shows more.", Count(len(notes), "note"), strings.Join(rules, ", "))))
+}
+
+func (p *page) remarks(findings []finding.Finding, assumptions []delivery.Assumption) {
+	p.noteFindings(findings)
 
 	var assumed []string
 	for _, assumption := range assumptions {
@@ -79,21 +102,8 @@ func (p *page) finding(f finding.Finding) {
 	}
 
 	p.paragraph(2, "fix: ", f.Fix)
-	if f.Paste == nil {
-		return
-	}
-
-	switch {
-	case len(f.Paste.Flags) > 0:
-		p.block("add the flags", shellescape.QuoteCommand(f.Paste.Flags))
-	case f.Paste.Facts != "":
-		p.block("if the cluster has it, save this and add --facts FILE", f.Paste.Facts)
-	case f.Paste.ArgoCDSettings != "":
-		p.block("add this to argocd-cm, or save it and add --argocd-cm FILE", f.Paste.ArgoCDSettings)
-	case len(f.Applications) > 0:
-		p.block("add this to the Application", f.Paste.Application)
-	default:
-		p.block("add this to the Application, or save it and add --application FILE", f.Paste.Application)
+	if !p.mergesPastes {
+		p.paste(7, f.Paste, len(f.Applications) > 0)
 	}
 }
 

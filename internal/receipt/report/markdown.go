@@ -68,15 +68,23 @@ func Markdown(runs []receipt.Run) string {
 			escapeMarkdown(runs[0].ChangedSince), escapeMarkdown(strings.Join(changed, ", ")))
 	}
 
+	for i, causes := range Causes(runs) {
+		c.addRunProblems(runs[i], causes)
+	}
+
 	for _, r := range runs {
-		c.addRunProblems(r)
+		if r.Chart != nil && r.Chart.Spec.Upgrade != nil {
+			entries := &page{}
+			entries.upgradeEntries(r.Chart.Spec)
+			c.addDetails(r.Name+": "+UpgradeLine(r.Chart.Spec), entries.String())
+		}
 	}
 
 	table, _, _ := strings.Cut(Runs(runs, Style{}), "\n\n")
 	c.addDetails("All runs", table+"\n")
 	for _, r := range runs {
 		if len(r.Findings()) > 0 {
-			c.addDetails(r.Name+": fixes to paste, notes, and findings that are waived or old", One(r, Style{}))
+			c.addDetails(r.Name+": fixes to paste, notes, and findings that are waived or old", One(r, Style{Notes: true}))
 		}
 	}
 
@@ -101,10 +109,9 @@ func changedNames(runs []receipt.Run) (names []string) {
 	return names
 }
 
-// addRunProblems adds a run's error and its deciding findings, under the run's name.
-func (c *comment) addRunProblems(r receipt.Run) {
-	deciding := Deciding(r.Findings())
-	if len(deciding) == 0 && r.Error == "" {
+// addRunProblems adds a run's error and the causes that it is the first to have, under the run's name.
+func (c *comment) addRunProblems(r receipt.Run, causes []*Cause) {
+	if len(causes) == 0 && r.Error == "" {
 		return
 	}
 
@@ -113,9 +120,13 @@ func (c *comment) addRunProblems(r receipt.Run) {
 		c.add("- %s\n", escapeMarkdown(r.Error))
 	}
 
-	for _, f := range deciding {
+	for _, f := range causes {
 		rule := escapeMarkdown(string(f.Rule))
 		message := escapeMarkdown(f.Message + " " + Place(f.Source))
 		c.add("- %s **%s** %s\n  - Fix: %s\n", f.Severity, rule, message, escapeMarkdown(f.Fix))
+
+		if len(f.AlsoIn) > 0 {
+			c.add("  - Also in: %s\n", escapeMarkdown(strings.Join(f.AlsoIn, ", ")))
+		}
 	}
 }

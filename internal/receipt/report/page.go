@@ -8,17 +8,21 @@ import (
 	"unicode"
 )
 
-// Style is what the reader's terminal can show.
+// Style is what the reader's terminal can show, and how much the reader wants.
 type Style struct {
 	Color bool
 	// Width is the column at which lines wrap. At 0 they do not wrap, so that a log can be searched.
 	Width int
+	// Notes lists each note. Otherwise one line counts them.
+	Notes bool
 }
 
 // page builds text for a terminal, line by line.
 type page struct {
 	Style
 	strings.Builder
+	// mergesPastes is true if one paste at the end stands for those of the findings.
+	mergesPastes bool
 }
 
 // The ANSI codes of the colours and weights in use.
@@ -123,11 +127,13 @@ func (p *page) list(heading string, items []string) {
 	}
 }
 
-// block writes text that is meant to be copied.
-func (p *page) block(caption, text string) {
-	p.line(7, p.dim(caption+":"))
+// block writes text that is meant to be copied, if there is any.
+func (p *page) block(indent int, caption, text string) {
+	if text != "" {
+		p.line(indent, p.dim(caption+":"))
+	}
 	for line := range strings.Lines(text) {
-		p.line(9, p.paint(ansiCyan, strings.TrimSuffix(line, "\n")))
+		p.line(indent+2, p.paint(ansiCyan, strings.TrimSuffix(line, "\n")))
 	}
 }
 

@@ -21,11 +21,17 @@ func Rules(style Style) string {
 	return p.String()
 }
 
-// Rule says what one rule means.
+// Rule says what one rule means, and shows its example.
 func Rule(rule *rules.Rule, style Style) string {
 	p := &page{Style: style}
 	p.line(0, p.bold(string(rule.ID))+" "+p.dim("("+string(rule.Severity)+")"))
 	p.paragraph(2, "", rule.Meaning)
 	p.paragraph(2, "fix: ", rule.Remedy)
+
+	example := rule.Example()
+	p.blank()
+	p.block(2, "wrong", example.Wrong)
+	p.blank()
+	p.block(2, "right", example.Right)
 	return p.String()
 }

@@ -12,7 +12,7 @@ import (
 
 // Deciding returns the findings that count toward a result: those that are neither notes nor waived.
 func Deciding(findings []finding.Finding) []finding.Finding {
-	doesNotCount := func(f finding.Finding) bool { return f.Severity == finding.Note || f.Waived != "" }
+	doesNotCount := func(f finding.Finding) bool { return !f.Counts() }
 	return slices.DeleteFunc(slices.Clone(findings), doesNotCount)
 }
 
@@ -61,9 +61,10 @@ func Where(runs []receipt.Run) string {
 func Runs(runs []receipt.Run, style Style) string {
 	rows := [][]string{{"RUN", "RESULT", "WHY"}}
 	p := &page{Style: style}
-	for _, r := range runs {
+	causes := Causes(runs)
+	for i, r := range runs {
 		rows = append(rows, runRow(r))
-		p.runProblems(r)
+		p.runProblems(r, causes[i])
 	}
 
 	result, counts := Summary(runs)
@@ -87,13 +88,17 @@ func runRow(r receipt.Run) []string {
 	return []string{r.Name, outcome, why}
 }
 
-// runProblems writes a run's deciding findings and its error, under the run's name.
-func (p *page) runProblems(r receipt.Run) {
-	if deciding := Deciding(r.Findings()); len(deciding) > 0 {
+// runProblems writes the causes that a run is the first to have, and its error, under the run's name.
+func (p *page) runProblems(r receipt.Run, causes []*Cause) {
+	if len(causes) > 0 {
 		p.blank()
 		p.line(0, p.bold(Printable(r.Name)))
-		for _, f := range deciding {
-			p.finding(f)
+	}
+
+	for _, cause := range causes {
+		p.finding(cause.Finding)
+		if len(cause.AlsoIn) > 0 {
+			p.paragraph(2, "also in: ", strings.Join(cause.AlsoIn, ", "))
 		}
 	}
 

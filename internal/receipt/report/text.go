@@ -17,7 +17,7 @@ import (
 // assumptions.
 func Text(r *receipt.Chart, style Style) string {
 	spec := r.Spec
-	p := &page{Style: style}
+	p := &page{Style: style, mergesPastes: spec.Paste != nil}
 	p.title(spec.Inputs.Chart.Name+" "+spec.Inputs.Chart.Version,
 		fmt.Sprintf("namespace %s, Kubernetes %s", spec.Inputs.Namespace, spec.Versions.Kubernetes))
 
@@ -27,6 +27,7 @@ func Text(r *receipt.Chart, style Style) string {
 		}
 	}
 	p.checks(spec.Checks)
+	p.upgrade(spec)
 
 	ifNone := "The leg became ready"
 	if len(spec.Legs) > 1 {
@@ -35,7 +36,9 @@ func Text(r *receipt.Chart, style Style) string {
 	counts := tally(spec.Findings, ifNone)
 	summary := fmt.Sprintf("%s. %s. %.1fs", counts, where(spec.Cluster, spec.Context), spec.Seconds)
 
-	p.conclusion(spec.Result, summary, spec.Findings, spec.Assumptions)
+	p.findings(spec.Result, summary, spec.Findings)
+	p.wholeFix(spec)
+	p.remarks(spec.Findings, spec.Assumptions)
 	return p.String()
 }
 

@@ -28,6 +28,7 @@ type Lab struct {
 	ctx      context.Context // kept here because the callers are pure code, which has no context
 	release  *chart.Release
 	recorder *recorder
+	prepared func() *prepared
 
 	mu       sync.Mutex
 	outcomes map[string]func() *outcome
@@ -39,6 +40,7 @@ type Lab struct {
 // NewLab returns a lab for the release. It renders nothing until it is asked a question.
 func NewLab(ctx context.Context, release *chart.Release) *Lab {
 	return &Lab{
+		prepared: sync.OnceValue(func() *prepared { return prepare(release) }),
 		ctx:      ctx,
 		release:  release,
 		recorder: newRecorder(),
@@ -52,11 +54,12 @@ type trial struct {
 	manifest.Conditions
 	// vary is the one template function that gives new results.
 	vary string
-	// label identifies a trial that changes the values or the chart. It stands for the two functions below in the
+	// label identifies a trial that changes the values or the chart. It stands for the functions below in the
 	// cache key.
-	label  string
-	values func(chart.Values)
-	edit   func(*helmchart.Chart)
+	label string
+	// values changes the user's values, and merged those that Helm has merged over the chart's.
+	values, merged func(chart.Values)
+	edit           func(*helmchart.Chart)
 }
 
 // outcome is one render, parsed only as far as it is asked about.
@@ -130,6 +133,9 @@ func (l *Lab) render(t trial) (*outcome, error) {
 
 	o := &outcome{called: map[string]bool{}}
 	if merged, err := top.Table("Values"); err == nil {
+		if t.merged != nil {
+			t.merged(merged)
+		}
 		o.values = chart.CopyValues(merged)
 	}
 

@@ -3,6 +3,8 @@ package experiment
 import (
 	"encoding/base64"
 	"fmt"
+	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,9 +37,11 @@ func (l *Lab) Controls(conditions manifest.Conditions, key object.Key, path obje
 		field = text
 	}
 
+	wanted := scalarText(field)
+
 	var candidates []object.Path
 	object.Walk(base.values, func(at object.Path, value any) bool {
-		if !isUnset(value) && isScalar(value) && scalarText(value) == scalarText(field) {
+		if len(at) > 0 && !isUnset(value) && haveSameShape(value, field) && scalarText(value) == wanted {
 			candidates = append(candidates, at)
 		}
 		return true
@@ -228,7 +232,7 @@ func deepCopy(value any) any {
 	return copied[""]
 }
 
-// differentValue returns a value that differs from the given one. A bool or a number keeps its type.
+// differentValue returns a value that differs from the given one. Unless that is unset, it keeps its type.
 func differentValue(value any) any {
 	switch typed := value.(type) {
 	case bool:
@@ -237,6 +241,12 @@ func differentValue(value any) any {
 		return typed + 1
 	case int64:
 		return typed + 1
+	case []any:
+		return append(slices.Clip(typed), typed...)
+	case map[string]any:
+		larger := maps.Clone(typed)
+		larger["x"] = "x"
+		return larger
 	}
 	return fmt.Sprint(value, "x")
 }
@@ -247,6 +257,16 @@ func isScalar(value any) bool {
 		return false
 	}
 	return true
+}
+
+// haveSameShape is true of two scalars, and of two maps or lists of one length other than 0.
+func haveSameShape(a, b any) bool {
+	if isScalar(a) || isScalar(b) {
+		return isScalar(a) && isScalar(b)
+	}
+
+	length := reflect.ValueOf(a).Len()
+	return reflect.TypeOf(a) == reflect.TypeOf(b) && length > 0 && length == reflect.ValueOf(b).Len()
 }
 
 // scalarText is a scalar's text, with a number written the same whatever its type.

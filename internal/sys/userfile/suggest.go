@@ -17,7 +17,7 @@ func Suggest(wrong string, known []string) string {
 func Nearest(wrong string, known []string) (nearest string, near bool) {
 	best := min(len(wrong)/3+2, 4)
 	for _, word := range known {
-		if d := distance(strings.ToLower(wrong), strings.ToLower(word)); d < best {
+		if d := Distance(strings.ToLower(wrong), strings.ToLower(word)); d < best {
 			nearest = word
 			best = d
 			near = true
@@ -26,8 +26,17 @@ func Nearest(wrong string, known []string) (nearest string, near bool) {
 	return nearest, near
 }
 
-// distance counts the insertions, deletions and changes between two words.
-func distance(a, b string) int {
+// IsSlipFor reports whether a word differs from another by so little that it can hardly be meant to. Words that differ
+// in a digit, or that are short, are often both meant.
+func IsSlipFor(wrong, right string) bool {
+	isDigit := func(r rune) bool { return '0' <= r && r <= '9' }
+	letters := func(word string) string { return strings.Join(strings.FieldsFunc(word, isDigit), "") }
+
+	return letters(wrong) != letters(right) && Distance(wrong, right) <= min(len(right)/5, 2)
+}
+
+// Distance counts the insertions, deletions and changes between two words.
+func Distance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

@@ -1,0 +1,37 @@
+package manifest
+
+import "github.com/rehearse/rehearse/internal/model/object"
+
+// What experiments find out about a chart's values. Each key is as --set spells it.
+
+// IdleValue is a value that no template reads.
+type IdleValue struct {
+	Key string
+	// File is empty for a value from a flag. It is the chart's own values.yaml if InChart is true.
+	File    string
+	Line    int
+	InChart bool
+	// Meant is the key that was likely meant. Without one, Beside has the nearest that are read at the same level.
+	Meant  string
+	Beside []string
+	// WasRead is true if the chart that an upgrade starts from reads it.
+	WasRead bool
+}
+
+// UnsetValue is an empty or absent value that leaves a gap in a field.
+type UnsetValue struct {
+	Key   string
+	Field object.Path
+	// Beside has the keys at its level, if the values lack its own.
+	Beside []string
+}
+
+// NameOrigin says what a name has to do with a release.
+type NameOrigin struct {
+	// Given is true if the user's values spell it out.
+	Given bool
+	// AfterRelease is true if it starts with the release's name.
+	AfterRelease bool
+	// OffDependency is a dependency that is switched off, and whose name is a part of it.
+	OffDependency string
+}

@@ -1,0 +1,111 @@
+// Package reads says which values a chart's templates name, without rendering. It follows values through variables,
+// `with`, `range`, dictionaries and helpers. Where it loses track of one, it takes all under that as named. So it may
+// name too much, and an experiment must confirm whatever it does not name.
+package reads
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rehearse/rehearse/internal/model/object"
+)
+
+// Key leads to a value from the top of the top chart's values.
+type Key []string
+
+// Any stands in a Key for every item of a list, and every key of a map.
+const Any = "\x00"
+
+func (k Key) with(names ...string) Key { return slices.Concat(k, names) }
+
+func (k Key) id() string { return strings.Join(k, "\x01") }
+
+// Path returns false for a key that has Any in it.
+func (k Key) Path() (object.Path, bool) { return object.Fields(k...), !slices.Contains(k, Any) }
+
+// Use is a value that a template names, itself or through its helpers.
+type Use struct {
+	Key Key
+	// Whole is true if it is printed or passed on, with all under it. Otherwise it is only tested or looked into.
+	Whole bool
+	// From and To are the lines of the action, or of the whole block that the action opens.
+	From, To int
+}
+
+// Index is all that a chart and its subcharts name.
+type Index struct {
+	top *node
+	// Uses holds those of each template, by its path inside the top chart.
+	Uses map[string][]Use
+	// On and Off lead to the values of the dependencies that are switched on, and off.
+	On, Off []Key
+}
+
+// node is a named value.
+type node struct {
+	whole bool
+	under map[string]*node
+}
+
+func (n *node) add(key Key, whole bool) {
+	for _, name := range key {
+		if n.under[name] == nil {
+			if n.under == nil {
+				n.under = map[string]*node{}
+			}
+			n.under[name] = &node{}
+		}
+		n = n.under[name]
+	}
+	n.whole = n.whole || whole
+}
+
+// Named counts the first steps of a path that templates name.
+func (x *Index) Named(path object.Path) int { return x.top.named(path) }
+
+func (n *node) named(path object.Path) (steps int) {
+	if n.whole || len(path) == 0 {
+		return len(path)
+	}
+
+	for _, name := range []string{path[0].Field, Any} {
+		if next := n.under[name]; next != nil {
+			steps = max(steps, 1+next.named(path[1:]))
+		}
+	}
+	return steps
+}
+
+// Under lists the keys that templates name right under a path.
+func (x *Index) Under(path object.Path) []string {
+	nodes := []*node{x.top}
+	for _, step := range path {
+		var next []*node
+		for _, n := range nodes {
+			next = append(next, n.under[step.Field], n.under[Any])
+		}
+		nodes = slices.DeleteFunc(next, func(n *node) bool { return n == nil })
+	}
+
+	var names []string
+	for _, n := range nodes {
+		names = slices.AppendSeq(names, maps.Keys(n.under))
+	}
+
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == Any })
+}
+
+// Maps lists the named values under which further keys are named, the top first.
+func (x *Index) Maps() []object.Path {
+	all := []object.Path{nil}
+	for i := 0; i < len(all); i++ {
+		for _, name := range x.Under(all[i]) {
+			if inner := all[i].Field(name); len(x.Under(inner)) > 0 {
+				all = append(all, inner)
+			}
+		}
+	}
+	return all
+}
