@@ -8,10 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -29,8 +31,7 @@ type tally struct {
 	survivors []error
 }
 
-// runMutants breaks each chart that passes in up to n ways. It fails unless each mutant gives a finding that the
-// unbroken chart does not.
+// runMutants breaks each chart that passes in up to n ways. It fails if a mutant passes too.
 func (o options) runMutants(n int) error {
 	runs, err := listRuns(o.data)
 	if err != nil {
@@ -68,18 +69,16 @@ func (o options) mutate(r run, n int, all *tally) error {
 		return err
 	}
 
-	rehearse := func(name string, m *mutate.Mutant, legs string) (scenario.Outcome, error) {
-		chart := filepath.Join(dir, name)
-		if err := mutate.Write(chart, objects, m); err != nil {
-			return scenario.Outcome{}, err
-		}
+	// Names in a render start with the release's.
+	release, _, _ := strings.Cut(r.name, " ")
+	inNamespace := []string{r.args[1], r.args[2], "--release", release}
 
-		namespaceFlag := r.args[1]
-		namespace := r.args[2]
-		return scenario.Run(o.binary, false, chart, namespaceFlag, namespace, "--legs", legs, "--phases", "install")
+	sound := filepath.Join(dir, "sound")
+	if err := mutate.Write(sound, objects, nil); err != nil {
+		return err
 	}
 
-	baseline, err := rehearse("sound", nil, "helm,apply")
+	baseline, err := scenario.Run(o.binary, false, append(inNamespace, sound, "--legs", "helm,apply", "--phases", "install")...)
 	if err != nil || baseline.Spec == nil || baseline.Spec.Result != finding.Pass {
 		result, problem := judge(baseline)
 		fmt.Printf("%-40s does not pass as it is: %s %s %s\n", r.name, result, rulesOf(baseline), problem)
@@ -90,15 +89,55 @@ func (o options) mutate(r run, n int, all *tally) error {
 	}
 
 	random := rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(r.name)))))
-	for i, m := range mutate.Sample(mutate.All(objects, random), n, random) {
-		outcome, err := rehearse(fmt.Sprint(i), &m, m.Legs(i+len(r.name)))
+	misspelt, err := o.misspellings(r, dir, random)
+	if err != nil {
+		return err
+	}
+
+	for i, m := range mutate.Sample(append(mutate.All(objects, random), misspelt...), n, random) {
+		turn := i + len(r.name)
+
+		args := slices.Concat(r.args, m.Flags, []string{"--legs", m.Legs(turn), "--phases", "install"})
+		if m.Sort != mutate.Value {
+			if args, err = m.Args(filepath.Join(dir, fmt.Sprint(i)), objects, turn); err != nil {
+				return err
+			}
+			args = append(args, inNamespace...)
+		}
+
+		outcome, err := scenario.Run(o.binary, false, args...)
 		if err != nil {
 			return err
 		}
-		all.count(r.name, m, baseline, outcome)
+		all.count(r.name, m, outcome)
+	}
+	return nil
+}
+
+// misspellings lists a few misspelt values that a chart takes, and that leave no trace in its render. One that does is
+// not ignored, and is for the API server or the program to judge.
+func (o options) misspellings(r run, dir string, random *rand.Rand) (kept []mutate.Mutant, _ error) {
+	const most = 3
+
+	loaded, err := loader.Load(r.args[0])
+	if err != nil {
+		return nil, err
 	}
 
-	return nil
+	for i, m := range mutate.Sample(mutate.Misspellings(loaded.Values), 2*most, random) {
+		given := run{name: r.name, args: slices.Concat(r.args, m.Flags)}
+		objects, err := o.render(given, filepath.Join(dir, fmt.Sprint("misspelt-", i)))
+
+		key := m.What[strings.LastIndex(m.What, ".")+1:]
+		leavesTrace := func(o *object.Object) bool { return strings.Contains(fmt.Sprint(o.Object), key) }
+		if err == nil && !slices.ContainsFunc(objects, leavesTrace) {
+			kept = append(kept, m)
+		}
+		if len(kept) == most {
+			break
+		}
+	}
+	return kept, nil
 }
 
 func (o options) render(r run, dir string) (objects []*object.Object, _ error) {
@@ -118,23 +157,21 @@ func (o options) render(r run, dir string) (objects []*object.Object, _ error) {
 	return objects, nil
 }
 
-// count records what became of one mutant. A mutant that passes has survived, unless it brought a new note.
-func (t *tally) count(chart string, m mutate.Mutant, baseline, outcome scenario.Outcome) {
+// count records what became of one mutant. One that passes has survived, whatever notes it has.
+func (t *tally) count(chart string, m mutate.Mutant, outcome scenario.Outcome) {
 	t.Lock()
 	defer t.Unlock()
 
 	result, problem := judge(outcome)
 	fired := rulesOf(outcome)
-	if result == string(finding.Pass) {
+
+	// The chart itself may have findings that its render does not.
+	namesValue := func(f finding.Finding) bool {
+		return f.IsSerious() && rules.UnusedValue.Made(f) && f.Source.Value == m.What
+	}
+	missesValue := m.Sort == mutate.Value && outcome.Spec != nil && !slices.ContainsFunc(outcome.Spec.Findings, namesValue)
+	if result == string(finding.Pass) || missesValue {
 		result = "SURVIVED"
-		for _, f := range outcome.Spec.Findings {
-			isRoutine := f.Rule == rules.SecretsStaged.ID || strings.HasPrefix(string(f.Rule), "hook-")
-			inBaseline := strings.Contains(string(baseline.Stdout), string(f.Rule))
-			if !isRoutine && !inBaseline {
-				result = "note"
-				fired = append(fired, string(f.Rule))
-			}
-		}
 	}
 
 	if result == "SURVIVED" || problem != "" || outcome.Spec == nil {

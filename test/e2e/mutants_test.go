@@ -10,7 +10,7 @@ import (
 	"github.com/rehearse/rehearse/test/mutate"
 )
 
-// A seeded handful. `make mutants` breaks real charts in hundreds of ways.
+// A seeded handful. `make mutants` breaks real charts in over a thousand ways.
 func TestLong_MutantsAreCaught(t *testing.T) {
 	t.Parallel()
 	manifests, err := manifest.Parse("", join(
@@ -29,19 +29,19 @@ func TestLong_MutantsAreCaught(t *testing.T) {
 		objects = append(objects, m.Object)
 	}
 
-	play := func(m *mutate.Mutant, legs string) finding.Result {
-		dir := t.TempDir()
-		must(t, mutate.Write(dir, objects, m))
-		return rehearse(t, dir, ".", "--legs", legs, "--phases", "install").Result
-	}
-
-	if result := play(nil, "helm,apply"); result != finding.Pass {
+	sound := t.TempDir()
+	must(t, mutate.Write(sound, objects, nil))
+	if result := rehearse(t, sound, ".", "--legs", "helm,apply", "--phases", "install").Result; result != finding.Pass {
 		t.Fatalf("the sound chart is %s", result)
 	}
 
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, m := range mutate.Sample(mutate.All(objects, random), 10, random) {
-		if play(&m, m.Legs(i)) == finding.Pass {
+		dir := t.TempDir()
+		args, err := m.Args(dir, objects, i)
+		must(t, err)
+
+		if rehearse(t, dir, args...).Result == finding.Pass {
 			t.Errorf("%s %s survives in %s", m.Sort, m.What, m.Legs(i))
 		}
 	}

@@ -42,12 +42,28 @@ func Write(dir string, objects []*object.Object, mutant *Mutant) (err error) {
 		}
 	}
 
+	if mutant != nil && mutant.Beside != nil {
+		files["templates/beside.yaml"] = []byte(keep("objects/beside.yaml", mutant.Beside))
+	}
+
 	for name, data := range files {
 		path := filepath.Join(dir, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o600))
 	}
 
 	return err
+}
+
+// Args writes the charts of the nth mutant of a render into a folder, and returns the arguments that play it.
+func (m Mutant) Args(dir string, objects []*object.Object, n int) ([]string, error) {
+	args := []string{filepath.Join(dir, "new"), "--legs", m.Legs(n), "--phases", "install"}
+	if err := Write(args[0], objects, &m); err != nil || m.Before == nil {
+		return args, err
+	}
+
+	older := m
+	older.Changed = m.Before
+	return append(args, "--from", filepath.Join(dir, "old")), Write(filepath.Join(dir, "old"), objects, &older)
 }
 
 // Legs are those that play the nth mutant. The legs take turns, the slower ones less often.

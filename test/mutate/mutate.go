@@ -22,10 +22,17 @@ const (
 	Move     Sort = "move"
 	Reselect Sort = "selector"
 	OneLeg   Sort = "one-leg"
+	Port     Sort = "port"
+	Host     Sort = "host"
+	Account  Sort = "account"
+	Idle     Sort = "size-zero"
+	Node     Sort = "node"
+	Data     Sort = "data"
+	Value    Sort = "value"
 )
 
 // Sorts lists them all.
-var Sorts = []Sort{Drop, Rename, Move, Reselect, OneLeg}
+var Sorts = []Sort{Drop, Rename, Move, Reselect, OneLeg, Port, Host, Account, Idle, Node, Data, Value}
 
 // Mutant is a render with one fault.
 type Mutant struct {
@@ -35,6 +42,10 @@ type Mutant struct {
 	// Changed.
 	Index   int
 	Changed *object.Object
+	// For Data, an upgrade starts from Before in place of that object. Beside, if set, is in both versions.
+	Before, Beside *object.Object
+	// Flags are all that a mutant of the sort Value changes.
+	Flags []string
 }
 
 // reference is a field that names another object, and perhaps keys in that.
@@ -96,24 +107,44 @@ func keysUsed(o *object.Object, path object.Path, around map[string]any) (keys [
 	return keys
 }
 
+// lister collects the mutants of one render.
+type lister struct {
+	objects    []*object.Object
+	references []reference
+	all        []Mutant
+}
+
+// add lists a mutant, unless it is there. Without a change the object is dropped.
+func (l *lister) add(sort Sort, index int, what string, change func(*object.Object)) {
+	m := Mutant{
+		Sort:  sort,
+		Index: index,
+		What:  strings.TrimSpace(object.KeyOf(l.objects[index]).String() + " " + what),
+	}
+	if change != nil {
+		m.Changed = l.objects[index].DeepCopy()
+		change(m.Changed)
+	}
+
+	if !slices.ContainsFunc(l.all, func(have Mutant) bool { return have.Sort == sort && have.What == m.What }) {
+		l.all = append(l.all, m)
+	}
+}
+
 // All lists every mutant of a render whose objects have their namespaces. random picks the fields for OneLeg.
-func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
-	add := func(sort Sort, index int, what string, change func(*object.Object)) {
-		m := Mutant{
-			Sort:  sort,
-			Index: index,
-			What:  strings.TrimSpace(object.KeyOf(objects[index]).String() + " " + what),
-		}
-		if change != nil {
-			m.Changed = objects[index].DeepCopy()
-			change(m.Changed)
-		}
-		if !slices.ContainsFunc(all, func(have Mutant) bool { return have.Sort == sort && have.What == m.What }) {
-			all = append(all, m)
+func All(objects []*object.Object, random *rand.Rand) []Mutant {
+	l := &lister{objects: objects, references: references(objects)}
+	add := l.add
+
+	for index, o := range objects {
+		for _, addSome := range []func(int, *object.Object){
+			l.addPorts, l.addHosts, l.addAccount, l.addCommand, l.addIdle, l.addNode, l.addData,
+		} {
+			addSome(index, o)
 		}
 	}
 
-	for _, r := range references(objects) {
+	for _, r := range l.references {
 		add(Drop, r.to, "", nil)
 		for _, index := range []int{r.from, r.to} {
 			if objects[r.to].GetNamespace() != "" && objects[index].GetNamespace() != "" {
@@ -138,11 +169,15 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 		if object.Has(o, "metadata", "annotations", "helm.sh/hook") {
 			continue // hooks are not compared
 		}
-		if o.GetKind() == "Service" && object.Has(o, "spec", "selector") {
+		if o.GetKind() == "Service" && l.behind(o) != nil {
 			add(Move, index, "", func(o *object.Object) { o.SetNamespace("kube-public") })
 		}
 
 		for _, path := range selectors(o) {
+			if !l.selectsInRender(o, path) {
+				continue
+			}
+
 			key := slices.Sorted(maps.Keys(path.Get(o.Object).(map[string]any)))[0]
 			add(Reselect, index, path.String(),
 				func(o *object.Object) { path.Get(o.Object).(map[string]any)[key] = "other" })
@@ -157,7 +192,32 @@ func All(objects []*object.Object, random *rand.Rand) (all []Mutant) {
 		}
 	}
 
-	return all
+	return l.all
+}
+
+// selectsInRender is false for a selector of something outside the render: a pod of the cluster's, or one that an
+// operator makes. Nothing in a render says which labels those have, so another label there is no known fault.
+func (l *lister) selectsInRender(o *object.Object, path object.Path) bool {
+	selector, _ := path.Get(o.Object).(map[string]any)
+
+	labelsPath := object.Fields("spec", "template", "metadata", "labels")
+	if o.GetKind() == "ServiceMonitor" {
+		labelsPath = object.Fields("metadata", "labels")
+	}
+
+	return path.Under("spec", "template") || slices.ContainsFunc(l.objects, func(other *object.Object) bool {
+		isOfKind := o.GetKind() != "ServiceMonitor" || other.GetKind() == "Service"
+		return isOfKind && hasLabels(labelsPath.Get(other.Object), selector)
+	})
+}
+
+func hasLabels(labels any, selector map[string]any) bool {
+	for key, value := range selector {
+		if object.Fields(key).Get(labels) != value {
+			return false
+		}
+	}
+	return len(selector) > 0
 }
 
 func selectors(o *object.Object) []object.Path {

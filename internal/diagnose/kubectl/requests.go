@@ -120,6 +120,12 @@ func (c Command) Name() string {
 	return strings.Join(line.operands[:len(line.operands)-len(operands)], " ")
 }
 
+// Waits reports whether the command, or the loop around it, goes on until its object is there and has some state.
+func (c Command) Waits() bool {
+	awaitsDeletion := slices.Contains(c.Words, "--for=delete") || slices.Contains(c.Words, "delete")
+	return (c.Name() == "wait" && !awaitsDeletion) || c.Name() == "rollout status" || (c.Name() == "get" && c.inLoop)
+}
+
 // target is a type as it is written, and a name if there is one.
 type target struct{ resource, name string }
 

@@ -18,6 +18,8 @@ type Command struct {
 	Words []string
 	// InScript is true if a shell runs it, which may go on when it fails.
 	InScript bool
+	// inLoop is true if the script tries it again and again.
+	inLoop bool
 }
 
 var shells = []string{"ash", "bash", "dash", "sh", "zsh"}
@@ -83,8 +85,12 @@ func commandsInScript(script string) (commands []Command) {
 		return nil
 	}
 
+	var loopEnd uint
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.WhileClause:
+			loopEnd = max(loopEnd, node.DoPos.Offset())
+
 		case *syntax.FuncDecl:
 			return strings.Count(script, node.Name.Value) > 1 // one that nothing calls asks nothing
 
@@ -99,7 +105,7 @@ func commandsInScript(script string) (commands []Command) {
 				words = words[1:]
 			}
 			if len(words) > 1 && path.Base(words[0]) == "kubectl" {
-				commands = append(commands, Command{Words: words[1:], InScript: true})
+				commands = append(commands, Command{Words: words[1:], InScript: true, inLoop: node.Pos().Offset() < loopEnd})
 			}
 		}
 		return true

@@ -19,7 +19,9 @@ var ofDelivery = []step{
 	traced((*tracer).readiness),
 	byObject(
 		tracedObjects((*tracer).idleWorkload),
+		tracedObjects((*tracer).awaitedByInit),
 		SharedClaim.Run,
+		VolumeNotWritable.Run,
 		MissingKey.Run,
 		ContainerFault.Run,
 		ProbeFails.Run,

@@ -840,7 +840,7 @@ unknown-host:
   wrong: |
     # The release's Service is called shop-cache.
     env:
-      - {name: CACHE_HOST, value: shop-cahce}
+      - {name: CACHE_HOST, value: demo-cache}
   right: |
     env:
       - {name: CACHE_HOST, value: shop-cache}
@@ -955,3 +955,10 @@ traffic-denied:
   right: |
     ingress:
       - from: [{podSelector: {matchLabels: {app: web}}}]
+
+volume-not-writable:
+  wrong: |
+    # The pod mounts a new ReadWriteOnce claim.
+    securityContext: {runAsUser: 1000}
+  right: |
+    securityContext: {runAsUser: 1000, fsGroup: 1000}

@@ -23,9 +23,9 @@ var HookOrder = define(Rule{
 	ID:       "hook-order",
 	Severity: finding.Blocked,
 	Topic:    ordering,
-	Meaning: "A hook needs an object that comes after it, or a workload needs one that only a later hook brings, " +
-		"so the installer waits for ever. Argo CD runs install and upgrade hooks alike, at every sync, and waits " +
-		"for health between sync waves.",
+	Meaning: "A hook needs an object that comes after it, or a workload needs one that only a later hook brings, or " +
+		"its init container waits for such a hook. So the installer waits for ever. Argo CD runs install and " +
+		"upgrade hooks alike, at every sync, and waits for health between sync waves.",
 	Remedy: "Make what is needed an earlier hook or wave, or make both ordinary objects.",
 })
 

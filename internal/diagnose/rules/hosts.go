@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
@@ -55,7 +56,7 @@ func atCall(v View, caller *workload.Template, call wiring.Call) (_ Finding, sub
 }
 
 func unknownHost(v View, caller *workload.Template, call wiring.Call) []Finding {
-	if !v.Now.Lacks(call.Service) || v.Brings(call.Service) || v.othersMayMakeService(call) {
+	if !v.Now.Lacks(call.Service) || v.Brings(call.Service) || v.othersMayMakeService(caller, call) {
 		return nil
 	}
 
@@ -75,9 +76,9 @@ func unknownHost(v View, caller *workload.Template, call wiring.Call) []Finding 
 	return []Finding{f}
 }
 
-// othersMayMakeService reports whether an operator may make a Service: one that is named after its resource, or after
-// the pod that it is for, or that it is told of.
-func (v View) othersMayMakeService(call wiring.Call) bool {
+// othersMayMakeService reports whether an operator may make a Service: one that is named after its resource, or whose
+// name it is told.
+func (v View) othersMayMakeService(caller *workload.Template, call wiring.Call) bool {
 	service := call.Service
 
 	isNamedAfter := func(key object.Key) bool {
@@ -87,7 +88,8 @@ func (v View) othersMayMakeService(call wiring.Call) bool {
 		return strings.Contains(service.Name, key.Name) || strings.Contains(service.Name, strings.ToLower(key.Kind))
 	}
 	wouldCreate := func(actor workload.Actor) bool {
-		return actor.May(v.Now.Access(service), "create") && strings.Contains(actor.Told, service.Name)
+		isOnlyTheCall := actor.Owner == caller.Owner && call.Name == service.Name
+		return !isOnlyTheCall && assume.WouldCreate(actor, v.Now.Access(service))
 	}
 
 	return slices.ContainsFunc(v.Keys(delivery.Ordinary), isNamedAfter) ||

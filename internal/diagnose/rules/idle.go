@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"fmt"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -24,7 +22,7 @@ func (t *tracer) idleWorkload(o *object.Object) {
 	case workload.HasSizeZero(o):
 		t.adjusted(func() { t.podsToCome(o, template) }, func(f *Finding) {
 			f.Severity = finding.Watch
-			f.Message = fmt.Sprintf("%s has no replicas yet, and its first pod will fail. %s", template.Owner, f.Message)
+			f.Message += " That will show once it is scaled up from 0."
 		})
 
 	case o.GetKind() == "DaemonSet" && object.Int(o, "status", "desiredNumberScheduled") == 0:

@@ -7,7 +7,6 @@ import (
 	"github.com/rehearse/rehearse/internal/diagnose/wiring"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
-	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 var MonitorsNothing = define(Rule{
@@ -38,32 +37,20 @@ func idleMonitor(v View, o *object.Object) []Finding {
 		return []Finding{f}
 	}
 
-	// Where the release runs nothing, the monitor is for another's.
-	isOfRelease := func(namespace string) bool {
-		return slices.ContainsFunc(v.Graph.Workloads(namespace), func(template *workload.Template) bool {
-			return v.Brings(template.Owner.Key())
-		})
+	// Where the release runs nothing, or an operator makes what is selected, only a near miss shows a fault.
+	mayBeForOthers := func(namespace string) bool {
+		return !v.runsPodsIn(namespace) || v.othersMayMatch(namespace, monitor.Selector)
 	}
-	mayComeLater := func(namespace string) bool { return v.othersMayMatch(namespace, monitor.Selector) }
-	if slices.ContainsFunc(monitor.Namespaces, not(isOfRelease)) && !resemblesOurs(v, monitor) {
-		return nil
+	isNearMiss := func(target wiring.Target) bool {
+		return isOurs(target) && missesByOneValue(monitor.Selector, target.Labels)
 	}
-	if slices.ContainsFunc(monitor.Namespaces, mayComeLater) {
+
+	candidates := v.Graph.Candidates(monitor, monitor.Namespaces...)
+	if slices.ContainsFunc(monitor.Namespaces, mayBeForOthers) && !slices.ContainsFunc(candidates, isNearMiss) {
 		return nil
 	}
 
 	f.Path = object.Fields("spec", "selector")
 	f.Message = fmt.Sprintf("%s selects %s, and no %s has those labels.", ref, monitor.Selector, monitor.Selects)
 	return []Finding{f}
-}
-
-// resemblesOurs reports whether a monitor looks where the release has something that meets a part of its selector.
-func resemblesOurs(v View, monitor wiring.Monitor) bool {
-	return slices.ContainsFunc(v.Graph.Candidates(monitor, monitor.Namespaces...), func(target wiring.Target) bool {
-		return v.Brings(target.Key) && meetsPart(monitor.Selector, target.Labels) && target.Key.Namespace == v.Namespace
-	})
-}
-
-func not[T any](holds func(T) bool) func(T) bool {
-	return func(value T) bool { return !holds(value) }
 }

@@ -17,7 +17,7 @@ import (
 
 // actorsWho lists the pods that have started, or would have but for a cause of their own, and that may do something.
 func (v View) actorsWho(may func(workload.Actor) bool) (actors []workload.Actor) {
-	actors = slices.DeleteFunc(slices.Clone(v.Now.Actors), not(may))
+	actors = slices.DeleteFunc(slices.Clone(v.Now.Actors), func(actor workload.Actor) bool { return !may(actor) })
 
 	for _, item := range v.Items {
 		template := v.templateOf(item.Object)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,11 +80,19 @@ func (v View) runsAsDefault(meant object.Key) *workload.Template {
 	})
 }
 
+var aboutAccount = regexp.MustCompile(`(?i)account|(^|[_-])sa($|[ =_-])`)
+
 // isNamedElsewhere reports whether an account is for pods that others make, or for its token alone.
 func (v View) isNamedElsewhere(account object.Key) bool {
-	isTold := func(actor workload.Actor) bool { return workload.Mentions(actor.Told, account.Name) }
-	if slices.ContainsFunc(v.Now.Actors, isTold) {
-		return true
+	namesIt := func(text wiring.Text) bool {
+		return workload.Mentions(text.Value, account.Name) && aboutAccount.MatchString(text.Name+" "+text.Value)
+	}
+
+	for _, actor := range v.actorsWho(makesPodsIn(account.Namespace)) {
+		o := v.Graph.Find(actor.Owner.Key())
+		if o != nil && v.templateOf(o) != nil && slices.ContainsFunc(v.Graph.Texts(v.templateOf(o)), namesIt) {
+			return true
+		}
 	}
 
 	return slices.ContainsFunc(v.Items, func(item delivery.Item) bool {
@@ -91,8 +100,17 @@ func (v View) isNamedElsewhere(account object.Key) bool {
 		if key.IsSecret() {
 			return object.String(item.Object, "metadata", "annotations", corev1.ServiceAccountNameKey) == account.Name
 		}
-		return v.isCustom(key) && !strings.HasSuffix(key.Kind, "Monitor") && mentions(item.Object, account.Name)
+		return v.isCustom(key) && namesAccount(item.Object, account.Name)
 	})
+}
+
+// namesAccount reports whether a field that is about an account holds a name.
+func namesAccount(o *object.Object, name string) (found bool) {
+	object.Walk(o.Object, func(at object.Path, value any) bool {
+		found = found || (value == name && aboutAccount.MatchString(at.String()))
+		return !found
+	})
+	return found
 }
 
 var KubectlForbidden = define(Rule{

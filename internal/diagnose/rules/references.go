@@ -21,7 +21,7 @@ var MissingReference = define(Rule{
 		"its Gateway, a claim its data source, a binding its role, " +
 		"account or policy, an autoscaler its target, a StatefulSet its Service, a pod its CSI driver or pull " +
 		"Secret. It is `blocked` if the object cannot become ready without it, and a `note` for a pull Secret, or " +
-		"for a StatefulSet whose pods nothing calls by name.",
+		"for a StatefulSet that gives its own name, and whose pods nothing calls by name.",
 	Remedy: "Render the object, correct the name, or add it to the facts' `manifests`.",
 	Check:  eachObject(missingSubjects),
 })
@@ -79,7 +79,8 @@ func (t *tracer) dangling(by object.Ref, path object.Path, target object.Key, se
 	return true
 }
 
-// governingService reports a StatefulSet whose pods get no names in DNS. Many need none.
+// governingService reports a StatefulSet whose pods get no names in DNS. Many need none, and fill the field with their
+// own name.
 func (t *tracer) governingService(set *object.Object) {
 	service := object.Core("Service", set.GetNamespace(), object.String(set, "spec", "serviceName"))
 	if service.Name == "" || t.Brings(service) || !t.Now.Lacks(service) {
@@ -87,7 +88,7 @@ func (t *tracer) governingService(set *object.Object) {
 	}
 
 	severity := finding.Note
-	if t.namesPodsUnder(service, set.GetName()) {
+	if service.Name != set.GetName() || t.namesPodsUnder(service, set.GetName()) {
 		severity = finding.Watch
 	}
 	t.dangling(object.RefOf(set), object.Fields("spec", "serviceName"), service, severity)

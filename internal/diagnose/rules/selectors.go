@@ -137,10 +137,15 @@ var GuardsNothing = define(Rule{
 	Topic:    wires,
 	Meaning: "A PodDisruptionBudget or a NetworkPolicy selects no pod, so it protects none. It is a `note` if an " +
 		"operator has to do with those labels, or if a policy shares neither a label nor its name with a " +
-		"workload.",
+		"workload. A spread constraint that selects no pod counts too, as does a misspelt label in a policy's peer " +
+		"or in a pod affinity.",
 	Remedy: "Make the selector match the pods.",
-	Check:  eachObject(guardsNothing),
+	Check:  eachObject(idleSelectors),
 })
+
+func idleSelectors(v View, o *object.Object) []Finding {
+	return append(guardsNothing(v, o), narrowMisses(v, o)...)
+}
 
 // selectorFields names the field by which a kind selects the pods that it guards.
 var selectorFields = map[string]string{

@@ -16,7 +16,8 @@ var UnusedValue = define(Rule{
 	Topic:    unread,
 	Meaning: "You give a value, or the chart sets one for a dependency, that no template names, and the render is the " +
 		"same with another value and with none. Not counted are a value of a part that is switched off, one that " +
-		"repeats the chart's default, and a key that holds a YAML anchor.",
+		"repeats the chart's default, and a key that holds a YAML anchor. It is a `note` for what a packaged chart sets " +
+		"for its dependency, unless a key that is read is near: only that chart's authors can remove it.",
 	Remedy: "Correct the key or its level, or remove it.",
 })
 
@@ -50,6 +51,10 @@ func Idle(value manifest.IdleValue, record *delivery.Record) Finding {
 		f.Fix = fmt.Sprintf("Write %s in its place, or remove it.", value.Meant)
 	} else if len(value.Beside) > 0 {
 		f.Message += fmt.Sprintf(" At that level the templates read %s.", list(value.Beside))
+	}
+
+	if value.InChart && value.Packaged && value.Meant == "" {
+		f.Severity = finding.Note
 	}
 
 	f = rule.In(record, f)

@@ -133,6 +133,12 @@ func (v View) surroundings() workload.Surroundings {
 // templateOf is nil for an object that makes no pods.
 func (v View) templateOf(o *object.Object) *workload.Template { return v.Graph.TemplateOf(o) }
 
+// runsPodsIn reports whether the release has a workload in a namespace.
+func (v View) runsPodsIn(namespace string) bool {
+	isOurs := func(template *workload.Template) bool { return v.Brings(template.Owner.Key()) }
+	return slices.ContainsFunc(v.Graph.Workloads(namespace), isOurs)
+}
+
 // autoscalerOf returns the autoscaler that scales a workload at the end of the delivery, or nil.
 func (v View) autoscalerOf(key object.Key) *object.Object {
 	if v.cache.autoscalers == nil {

@@ -69,9 +69,24 @@ func (t *tracer) webhookBackends() {
 		}
 	}
 
+	ignored := func(f *Finding) {
+		if MissingReference.Made(*f) || SelectsNothing.Made(*f) {
+			f.Severity = finding.Watch
+			f.Message += " The webhook's failurePolicy is Ignore, so requests pass without it."
+		}
+	}
+
 	for _, hook := range t.webhooks() {
-		if t.Brings(hook.config.Key()) && hook.failsClosed {
-			t.adjusted(func() { t.backend(hook.config, hook.path, hook.service) }, soften)
+		if !t.Brings(hook.config.Key()) {
+			continue
+		}
+
+		// A chart without pods may well bring the webhook of another, which comes later.
+		check := func() { t.backend(hook.config, hook.path, hook.service) }
+		if hook.failsClosed {
+			t.adjusted(check, soften)
+		} else if t.runsPodsIn(object.Convert[admissionv1.ServiceReference](hook.service).Namespace) {
+			t.adjusted(check, ignored)
 		}
 	}
 }

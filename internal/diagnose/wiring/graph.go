@@ -21,6 +21,7 @@ type Graph struct {
 	record *delivery.Record
 	now    *snapshot.Snapshot
 
+	rendered  []object.Key
 	templates map[*object.Object]*workload.Template
 	workloads map[string][]*workload.Template
 	services  map[string][]*corev1.Service

@@ -107,7 +107,7 @@ var (
 	inURL     = regexp.MustCompile(`(?i)([a-z][a-z0-9+]*):///?([^\s/"']*[@,])?$`)
 	ofSetting = regexp.MustCompile(`((^|[^A-Za-z]|PG|DB|db)(?i:` + addressWords + `)|[a-z](Host|Addr|Address|Url|URL))` +
 		`(["']?\s*[:=]\s*["'\[]*|\s+)([\w.:-]+, ?)*$`)
-	ofCommand = regexp.MustCompile(`(\b(nc|ncat|nslookup|ping|telnet|getent hosts|wait-for(-it)?(\.sh)?)` +
+	ofCommand = regexp.MustCompile(`(\b(nc|ncat|nslookup|getent hosts|wait-for(-it)?(\.sh)?)` +
 		`(\s+-\w+(\s+\d+)?)*|\s-h)\s+["']?$`)
 
 	// otherSchemes have no host after their two slashes.

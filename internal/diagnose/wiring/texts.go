@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/workload"
 )
@@ -31,12 +32,27 @@ func (g *Graph) Texts(template *workload.Template) []Text {
 		all = append(all, textsOf(template.Owner, container)...)
 	}
 
-	for _, need := range template.Needs() {
+	for _, need := range slices.Concat(template.Needs(), g.namedConfig(template, all)) {
 		all = append(all, g.textsIn(need)...)
 	}
 
 	g.texts[template] = all
 	return all
+}
+
+// namedConfig lists the release's ConfigMaps whose names a pod is told. It reads those through the API.
+func (g *Graph) namedConfig(template *workload.Template, told []Text) (needs []workload.Need) {
+	if g.rendered == nil {
+		g.rendered = g.record.Keys(delivery.Ordinary)
+	}
+
+	for _, key := range g.rendered {
+		names := func(text Text) bool { return workload.Mentions(text.Value, key.Name) }
+		if key.Is("", "ConfigMap") && key.Namespace == template.Namespace && slices.ContainsFunc(told, names) {
+			needs = append(needs, workload.Need{Object: key})
+		}
+	}
+	return needs
 }
 
 func textsOf(owner object.Ref, c workload.Container) (all []Text) {

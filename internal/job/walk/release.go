@@ -49,6 +49,8 @@ func (w *walker) loadRelease(ctx context.Context, a *app, local argo.Local) *run
 	if err != nil {
 		return nil
 	}
+	loaded.Packaged = source.Chart != "" || source.IsOCI()
+
 	values, files, err := chart.ReadValues(ctx, apps.ValueFlags(local, a.local.Sources), w.pool.Dir())
 	if err != nil {
 		return nil

@@ -11,6 +11,8 @@ type IdleValue struct {
 	File    string
 	Line    int
 	InChart bool
+	// Packaged is true if the user has the chart only as its authors have published it.
+	Packaged bool
 	// Meant is the key that was likely meant. Without one, Beside has the nearest that are read at the same level.
 	Meant  string
 	Beside []string

@@ -28,6 +28,8 @@ type Chart struct {
 	Ref string
 	// SHA256 is the digest of the archive, or of a folder's file names and contents.
 	SHA256 string
+	// Packaged is true for an archive, whether from a file, a repository or a registry.
+	Packaged bool
 
 	files []*archive.BufferedFile
 	// aliases maps a subchart's folder, as Helm names it in a render, to its folder in the chart.
@@ -62,6 +64,7 @@ func open(source Source, location string) (*Chart, error) {
 	if !info.IsDir() {
 		data, err := os.ReadFile(location)
 		c.SHA256 = fmt.Sprintf("%x", sha256.Sum256(data))
+		c.Packaged = true
 		return c, err
 	}
 

@@ -40,7 +40,7 @@ func (l *Lab) IdleValues(conditions manifest.Conditions, files []chart.ValuesFil
 
 	budget := 6 * maxTrials
 	for _, s := range l.withoutEffect(conditions, suspects, &budget) {
-		value := manifest.IdleValue{Key: chart.SetPath(s.key), InChart: s.inChart}
+		value := manifest.IdleValue{Key: chart.SetPath(s.key), InChart: s.inChart, Packaged: l.release.Chart.Packaged}
 		l.addNearest(&value, s)
 
 		if older != nil {

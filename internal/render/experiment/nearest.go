@@ -63,11 +63,14 @@ func (p *prepared) atOtherLevel(s suspect) object.Path {
 			break // every part has one
 		}
 
-		for _, parent := range p.index.Maps() {
+		for _, parent := range p.index.Keys() {
 			moved := parent.Join(end)
-			isRead := slices.Contains(p.index.Under(parent), end[0].Field) && p.index.Named(moved) == len(moved)
-			if isRead && parent.Overlaps(above) {
-				return parent.Join(leaf[cut:max(cut+1, len(s.key))])
+			key := moved[:len(parent)+max(1, len(s.key)-cut)]
+
+			// Under a value that is printed whole any key counts as named, so there the chart must have it.
+			isKnown := slices.Contains(p.index.Under(key[:len(key)-1]), key.Last()) || key.Get(p.values) != nil
+			if isKnown && parent.Overlaps(above) && p.index.Named(moved) == len(moved) {
+				return key
 			}
 		}
 	}

@@ -70,7 +70,11 @@ func (n *node) named(path object.Path) (steps int) {
 	}
 
 	for _, name := range []string{path[0].Field, Any} {
-		if next := n.under[name]; next != nil {
+		next := n.under[name]
+
+		// Templates that look into every entry of a map have no use for one that is a scalar.
+		isOnlyLookedInto := name == Any && len(path) == 1 && next != nil && !next.whole && len(next.under) > 0
+		if next != nil && !isOnlyLookedInto {
 			steps = max(steps, 1+next.named(path[1:]))
 		}
 	}
@@ -97,14 +101,12 @@ func (x *Index) Under(path object.Path) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == Any })
 }
 
-// Maps lists the named values under which further keys are named, the top first.
-func (x *Index) Maps() []object.Path {
+// Keys lists the named values that no list or map of unknown keys is above, the top first.
+func (x *Index) Keys() []object.Path {
 	all := []object.Path{nil}
 	for i := 0; i < len(all); i++ {
 		for _, name := range x.Under(all[i]) {
-			if inner := all[i].Field(name); len(x.Under(inner)) > 0 {
-				all = append(all, inner)
-			}
+			all = append(all, all[i].Field(name))
 		}
 	}
 	return all
