@@ -12,26 +12,30 @@ import (
 func TestMissingReferenceToAGoverningService(t *testing.T) {
 	for argument, want := range map[string]finding.Severity{
 		"org.apache.kafka.common.Serializer": finding.Note,
-		"broker-0.kafka-other:9092":          finding.Note,
-		"broker-0.kafka:9092":                finding.Watch,
+		"kafka-0.kafka-other:9092":          finding.Note,
+		"kafka-0.kafka:9092":                finding.Watch,
 		"$(POD_NAME).kafka:9092":             finding.Watch,
 		"$HOSTNAME.kafka.shop.svc":           finding.Watch,
 	} {
 		t.Run(argument, func(t *testing.T) {
 			brokers := app{
 				kind:      "StatefulSet",
-				name:      "broker",
+				name:      "kafka",
 				spec:      "serviceName: kafka",
 				container: fmt.Sprintf("args: [%q]", argument),
 			}.ready()
 
 			f := ruletest.Fires(t, rules.MissingReference, applied(t, brokers),
-				"StatefulSet shop/broker names Service shop/kafka, which does not exist")
+				"StatefulSet shop/kafka names Service shop/kafka, which does not exist")
 			ruletest.Weighs(t, f, want)
 
 			ruletest.Quiet(t, rules.MissingReference, applied(t, brokers, named("Service", "kafka")))
 		})
 	}
+
+	// A name of its own was chosen for a purpose.
+	brokers := app{kind: "StatefulSet", name: "kafka", spec: "serviceName: kafka-peers"}.ready()
+	ruletest.Weighs(t, ruletest.Fires(t, rules.MissingReference, applied(t, brokers), "kafka-peers"), finding.Watch)
 }
 
 const admissionPolicy = `

@@ -24,13 +24,14 @@ func TestSelectsNothingInAChartWithoutPods(t *testing.T) {
 }
 
 func TestSelectsNothingUnlessAPodMayMakePods(t *testing.T) {
+	agent := app{name: "agent", container: "args: [--pod-label, app=worker]"}.ready()
 	d := ruletest.Delivery{
-		Render:  documents(app{name: "agent"}.ready(), mayCreate("secrets"), serviceFor("worker")),
+		Render:  documents(agent, mayCreate("secrets"), serviceFor("worker")),
 		Started: []string{"agent"},
 	}
 	ruletest.Fires(t, rules.SelectsNothing, d.Check(t), "selects app=worker")
 
-	d.Render = documents(app{name: "agent"}.ready(), mayCreate("pods"), serviceFor("worker"))
+	d.Render = documents(agent, mayCreate("pods"), serviceFor("worker"))
 	ruletest.Quiet(t, rules.SelectsNothing, d.Check(t))
 }
 
@@ -79,7 +80,7 @@ func TestGuardsNothing(t *testing.T) {
 	ruletest.Weighs(t, f, finding.Watch)
 
 	makesPods := ruletest.Delivery{
-		Render:  documents(app{}.ready(), mayCreate("pods"), astray),
+		Render:  documents(app{container: "args: [--pod-label, app=wep]"}.ready(), mayCreate("pods"), astray),
 		Started: []string{"web"},
 	}
 	ruletest.Weighs(t, ruletest.Fires(t, rules.GuardsNothing, makesPods.Check(t)), finding.Note)

@@ -103,6 +103,9 @@ var (
 	// underService matches the end of a name whose first label is only known when the pod runs.
 	underService = regexp.MustCompile(`\.([a-z][a-z0-9-]*\.[a-z0-9-]+\.svc)(\.[a-z.]+)?$`)
 
+	// restOfScheme matches what follows "http" in a URL, or "jdbc".
+	restOfScheme = regexp.MustCompile(`^(:[a-z]+)*://`)
+
 	// These match what comes before a host: the start of a URL, the name of a setting, or a command that takes one.
 	inURL     = regexp.MustCompile(`(?i)([a-z][a-z0-9+]*):///?([^\s/"']*[@,])?$`)
 	ofSetting = regexp.MustCompile(`((^|[^A-Za-z]|PG|DB|db)(?i:` + addressWords + `)|[a-z](Host|Addr|Address|Url|URL))` +
@@ -163,7 +166,7 @@ func hostAt(line string, start, end int, isFile bool) (Host, bool) {
 	// What is followed by these is a scheme, a user or a key.
 	rest, _, _ := strings.Cut(after, " ")
 	rest, _, _ = strings.Cut(rest, "/")
-	if strings.HasPrefix(after, "://") || strings.HasPrefix(after, "=") || strings.Contains(rest, "@") {
+	if restOfScheme.MatchString(after) || strings.HasPrefix(after, "=") || strings.Contains(rest, "@") {
 		return Host{}, false
 	}
 

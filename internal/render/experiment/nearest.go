@@ -25,6 +25,10 @@ func (l *Lab) addNearest(value *manifest.IdleValue, s suspect) {
 		value.Meant = chart.SetPath(parent.Field(name))
 		return
 	}
+	if alias := p.aliases[s.key.Last()]; alias != "" && len(parent) == 0 {
+		value.Meant = alias
+		return
+	}
 	if moved := p.atOtherLevel(s); moved != nil {
 		value.Meant = chart.SetPath(moved)
 		return

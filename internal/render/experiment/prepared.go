@@ -19,6 +19,8 @@ type prepared struct {
 	enabled *helmchart.Chart
 	values  chart.Values
 	index   *reads.Index
+	// aliases holds an alias of each of the top chart's dependencies that has one.
+	aliases map[string]string
 }
 
 func prepare(release *chart.Release) *prepared {
@@ -37,7 +39,12 @@ func prepare(release *chart.Release) *prepared {
 	if err != nil {
 		return &prepared{}
 	}
-	return &prepared{enabled: enabled, values: values, index: reads.Of(declared, enabled, values)}
+
+	aliases := map[string]string{}
+	for _, dependency := range declared.Metadata.Dependencies {
+		aliases[dependency.Name] = dependency.Alias
+	}
+	return &prepared{enabled: enabled, values: values, index: reads.Of(declared, enabled, values), aliases: aliases}
 }
 
 // Origin says what a name has to do with the release.

@@ -20,6 +20,8 @@ type analysis struct {
 	called map[string]bool
 	stack  []string
 	steps  int
+	// isGuessing is true while helpers run whose arguments are not known.
+	isGuessing bool
 }
 
 // mostSteps is far more than the largest charts take. Past it all values count as named.
@@ -49,6 +51,11 @@ func (a *analysis) runWith(s source, dot value) uses {
 }
 
 func (f *frame) name(key Key, whole bool) {
+	// Charts carry copies of helpers that can look up any value, and never call them.
+	if f.isGuessing && (len(key) <= len(f.scope) || key[len(f.scope)] == Any) {
+		return
+	}
+
 	f.index.top.add(key, whole)
 	f.found[key.id()] = Use{Key: key, Whole: whole || f.found[key.id()].Whole}
 }

@@ -42,6 +42,7 @@ func Of(declared, enabled *helmchart.Chart, values map[string]any) *Index {
 	}
 
 	// A helper that nothing seems to call may be called in a way that is not followed here.
+	a.isGuessing = true
 	for _, name := range slices.Sorted(maps.Keys(a.defines)) {
 		for _, s := range a.defines[name] {
 			if !a.called[name] && !a.libraries[s.scope.id()] {

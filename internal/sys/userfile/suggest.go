@@ -35,24 +35,27 @@ func IsSlipFor(wrong, right string) bool {
 	return letters(wrong) != letters(right) && Distance(wrong, right) <= min(len(right)/5, 2)
 }
 
-// Distance counts the insertions, deletions and changes between two words.
+// Distance counts the insertions, deletions, changes and swaps of neighbours between two words.
 func Distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
+	// between[i][j] is that of a[:i] and b[:j].
+	between := make([][]int, len(a)+1)
 
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			change := diagonal
-			if a[i] != b[j] {
-				change++
+	for i := range between {
+		between[i] = make([]int, len(b)+1)
+		for j := range between[i] {
+			if i == 0 || j == 0 {
+				between[i][j] = i + j
+				continue
 			}
-			diagonal = row[j+1]
-			row[j+1] = min(change, row[j]+1, row[j+1]+1)
+
+			least := min(between[i-1][j], between[i][j-1], between[i-1][j-1]) + 1
+			if a[i-1] == b[j-1] {
+				least = between[i-1][j-1]
+			} else if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				least = min(least, between[i-2][j-2]+1)
+			}
+			between[i][j] = least
 		}
 	}
-	return row[len(b)]
+	return between[len(a)][len(b)]
 }
