@@ -141,7 +141,17 @@ func (o *output) conclude(
 }
 
 // notRecorded lists the flags that change nothing in a result, or that are credentials.
-var notRecorded = []string{"out", "output", "suggest-facts", "fail-on", "notes", "verify-fix", "watch", "username", "password"}
+var notRecorded = []string{
+	"out",
+	"output",
+	"suggest-facts",
+	"fail-on",
+	"notes",
+	"verify-fix",
+	"watch",
+	"username",
+	"password",
+}
 
 // recordedCommand returns the command line as a receipt keeps it. Secret values are masked later.
 func (o *output) recordedCommand(command *cobra.Command, args []string) *receipt.Command {

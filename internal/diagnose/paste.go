@@ -101,7 +101,10 @@ func mergeNode(into, from *yaml.Node) {
 
 	for pair := range slices.Chunk(from.Content, 2) {
 		entries := slices.Collect(slices.Chunk(into.Content, 2))
-		if i := slices.IndexFunc(entries, func(have []*yaml.Node) bool { return have[0].Value == pair[0].Value }); i >= 0 {
+		if i := slices.IndexFunc(
+			entries,
+			func(have []*yaml.Node) bool { return have[0].Value == pair[0].Value },
+		); i >= 0 {
 			mergeNode(entries[i][1], pair[1])
 		} else {
 			into.Content = append(into.Content, pair...)

@@ -10,10 +10,15 @@ import (
 
 func TestPastesMergeIntoOne(t *testing.T) {
 	ignoring := func(name string) *finding.Paste {
-		return &finding.Paste{Application: "spec:\n  ignoreDifferences:\n    - name: " + name + "\n  options: [Respect]\n"}
+		return &finding.Paste{
+			Application: "spec:\n  ignoreDifferences:\n    - name: " + name + "\n  options: [Respect]\n",
+		}
 	}
 	lacking := func(namespace string) finding.Finding {
-		return finding.Finding{Paste: &finding.Paste{Facts: "its own"}, Lacks: &facts.Facts{Namespaces: []string{namespace}}}
+		return finding.Finding{
+			Paste: &finding.Paste{Facts: "its own"},
+			Lacks: &facts.Facts{Namespaces: []string{namespace}},
+		}
 	}
 
 	merged := MergePastes(&facts.Facts{Namespaces: []string{"had"}}, []finding.Finding{
@@ -32,11 +37,15 @@ func TestPastesMergeIntoOne(t *testing.T) {
 	if !strings.HasSuffix(merged.Facts, "namespaces:\n  - had\n  - web\n  - db\n") {
 		t.Errorf("the facts are\n%s", merged.Facts)
 	}
-	if want := "spec:\n  ignoreDifferences:\n    - name: one\n    - name: two\n  options: [Respect]\n"; merged.Application != want {
+	want := "spec:\n  ignoreDifferences:\n    - name: one\n    - name: two\n  options: [Respect]\n"
+	if merged.Application != want {
 		t.Errorf("the Application gets\n%s", merged.Application)
 	}
 
-	if none := MergePastes(&facts.Facts{}, []finding.Finding{{Severity: finding.Note, Paste: ignoring("one")}}); none != nil {
+	if none := MergePastes(
+		&facts.Facts{},
+		[]finding.Finding{{Severity: finding.Note, Paste: ignoring("one")}},
+	); none != nil {
 		t.Errorf("a note gives %+v", none)
 	}
 }

@@ -78,7 +78,10 @@ func (o options) mutate(r run, n int, all *tally) error {
 		return err
 	}
 
-	baseline, err := scenario.Run(o.binary, false, append(inNamespace, sound, "--legs", "helm,apply", "--phases", "install")...)
+	baseline, err := scenario.Run(
+		o.binary,
+		false,
+		append(inNamespace, sound, "--legs", "helm,apply", "--phases", "install")...)
 	if err != nil || baseline.Spec == nil || baseline.Spec.Result != finding.Pass {
 		result, problem := judge(baseline)
 		fmt.Printf("%-40s does not pass as it is: %s %s %s\n", r.name, result, rulesOf(baseline), problem)
@@ -169,7 +172,8 @@ func (t *tally) count(chart string, m mutate.Mutant, outcome scenario.Outcome) {
 	namesValue := func(f finding.Finding) bool {
 		return f.IsSerious() && rules.UnusedValue.Made(f) && f.Source.Value == m.What
 	}
-	missesValue := m.Sort == mutate.Value && outcome.Spec != nil && !slices.ContainsFunc(outcome.Spec.Findings, namesValue)
+	missesValue := m.Sort == mutate.Value && outcome.Spec != nil &&
+		!slices.ContainsFunc(outcome.Spec.Findings, namesValue)
 	if result == string(finding.Pass) || missesValue {
 		result = "SURVIVED"
 	}

@@ -21,8 +21,11 @@ func rollout(t *testing.T, dataClaim, spec string, podFields ...string) string {
 	podFields = slices.Concat(podFields, mounts("persistentVolumeClaim: {claimName: data}"))
 
 	return write(t, files{
-		"old/templates/all.yaml":   join(dataClaim, deployment("web", podFields...)),
-		"chart/templates/all.yaml": join(dataClaim, workload("Deployment", "web", spec, append(podFields, "container.args: [new]")...)),
+		"old/templates/all.yaml": join(dataClaim, deployment("web", podFields...)),
+		"chart/templates/all.yaml": join(
+			dataClaim,
+			workload("Deployment", "web", spec, append(podFields, "container.args: [new]")...),
+		),
 	})
 }
 
@@ -48,13 +51,29 @@ func TestLong_ARolloutThatNeedsTheOldPodsClaim(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rehearse(t, c.dir, "chart", "--from", "old", "--facts", c.facts, "--legs", "helm,oci", "--phases", "upgrade")
+			r := rehearse(
+				t,
+				c.dir,
+				"chart",
+				"--from",
+				"old",
+				"--facts",
+				c.facts,
+				"--legs",
+				"helm,oci",
+				"--phases",
+				"upgrade",
+			)
 
 			if c.want == finding.Pass {
 				r.is(c.want)
 				return
 			}
-			contains(t, r.is(c.want, rules.RolloutHoldsClaim).finding(rules.RolloutHoldsClaim, "default/data").Fix, "maxSurge: 0")
+			contains(
+				t,
+				r.is(c.want, rules.RolloutHoldsClaim).finding(rules.RolloutHoldsClaim, "default/data").Fix,
+				"maxSurge: 0",
+			)
 		})
 	}
 }
@@ -70,7 +89,10 @@ func TestLong_AChangeToRecreateGetsTheFixThatWorks(t *testing.T) {
 func TestLong_ARenamedClaimIsOneFindingInEveryLeg(t *testing.T) {
 	t.Parallel()
 	version := func(name string) string {
-		return join(claim(name, ""), workload("Deployment", "web", withoutSurge, mounts("persistentVolumeClaim: {claimName: "+name+"}")...))
+		return join(
+			claim(name, ""),
+			workload("Deployment", "web", withoutSurge, mounts("persistentVolumeClaim: {claimName: "+name+"}")...),
+		)
 	}
 	dir := write(t, files{"old/templates/all.yaml": version("data"), "chart/templates/all.yaml": version("files")})
 	args := []string{"chart", "--from", "old", "--phases", "upgrade", "--legs"}
@@ -94,7 +116,19 @@ func TestLong_AnUpgradeSaysWhatItDoes(t *testing.T) {
 	})
 
 	// The volume that lookup copies is no difference between the legs.
-	r := rehearse(t, dir, "chart", "--from", "old", "--legs", "helm,apply", "--phases", "upgrade", "--out", "result").is(finding.Pass)
+	r := rehearse(
+		t,
+		dir,
+		"chart",
+		"--from",
+		"old",
+		"--legs",
+		"helm,apply",
+		"--phases",
+		"upgrade",
+		"--out",
+		"result",
+	).is(finding.Pass)
 	r.finding(rules.ConfigNotReloaded, "MODE in ConfigMap default/settings", "Deployment default/reader")
 
 	for _, form := range []string{"text", "markdown", "html"} {
@@ -109,7 +143,8 @@ func TestLong_ANodeAndAProvisionerRefuseWhatRealOnesWould(t *testing.T) {
 	t.Parallel()
 	mountsData := deployment("web", mounts("persistentVolumeClaim: {claimName: data}")...)
 	const (
-		restartsAll  = "container.restartPolicyRules: [{action: RestartAllContainers, exitCodes: {operator: In, values: [42]} }]"
+		restartsAll = "container.restartPolicyRules: [{action: RestartAllContainers, " +
+			"exitCodes: {operator: In, values: [42]} }]"
 		newSysctl    = "securityContext: {sysctls: [{name: net.ipv4.tcp_notsent_lowat, value: '16384'}]}"
 		fromSnapshot = "dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: nightly},"
 	)

@@ -76,7 +76,13 @@ func TestLong_ARunPrintsOnePasteAndFoldsItsNotes(t *testing.T) {
 	args := []string{"chart", "chart", "--legs", "apply", "--phases", "install"}
 
 	text := command(t, dir, append(args, "--verify-fix", "--out", "result")...).run().stdout
-	contains(t, text, "To paste, for 2 of the 2 findings", "With that paste  PASS  Nothing is left.", "1 note: api-warning.")
+	contains(
+		t,
+		text,
+		"To paste, for 2 of the 2 findings",
+		"With that paste  PASS  Nothing is left.",
+		"1 note: api-warning.",
+	)
 	if strings.Count(text, "kind: Facts") != 1 || strings.Contains(text, "PreferClose") {
 		t.Errorf("want one paste, and no note's text:\n%s", text)
 	}
@@ -98,7 +104,13 @@ func TestLong_ACertificateHidesNoPasswordAndAWaiverNamesAField(t *testing.T) {
 	}
 	dir := write(t, content)
 
-	r := rehearse(t, dir, "chart", "--legs", "helm,apply").is(finding.ResultBlocked, rules.CredentialChanges, rules.CredentialChanges)
+	r := rehearse(
+		t,
+		dir,
+		"chart",
+		"--legs",
+		"helm,apply",
+	).is(finding.ResultBlocked, rules.CredentialChanges, rules.CredentialChanges)
 	wantLegs(t, r.finding(rules.CredentialChanges, "data.password"), legs.Apply)
 	if r.finding(rules.CredentialChanges, "ca.crt").Waived == "" {
 		t.Error("the certificate is not waived")
@@ -107,7 +119,8 @@ func TestLong_ACertificateHidesNoPasswordAndAWaiverNamesAField(t *testing.T) {
 
 func TestLong_TheChecksumOfAGeneratedPasswordIsNoSecondCause(t *testing.T) {
 	t.Parallel()
-	const checksum = `annotations: {checksum: {{ include (print .Template.BasePath "/secret.yaml") . | sha256sum }} }, labels`
+	const checksum = `annotations: {checksum: {{ include (print .Template.BasePath "/secret.yaml") . | sha256sum }} }` +
+		", labels"
 	dir := write(t, files{
 		"chart/values.yaml":           "auth: {password: ''}",
 		"chart/templates/secret.yaml": document("v1", "Secret", "login", "data:\n  password: "+keptPassword),
@@ -135,8 +148,13 @@ func TestLong_WarningsAreNotesInEveryLeg(t *testing.T) {
 func TestLong_TestHooksGetADryRun(t *testing.T) {
 	t.Parallel()
 	test := func(container string) string {
-		return document("v1", "Pod", hook("check", "test"),
-			"spec: {restartPolicy: Never, serviceAccountName: checker, containers: [{name: main, image: check, "+container+"}]}")
+		return document(
+			"v1",
+			"Pod",
+			hook("check", "test"),
+			"spec: {restartPolicy: Never, serviceAccountName: checker, "+
+				"containers: [{name: main, image: check, "+container+"}]}",
+		)
 	}
 
 	r := inHelm(t, chartOf(t, test("comand: [check]")), "chart")

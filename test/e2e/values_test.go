@@ -73,7 +73,15 @@ func TestLong_AnUpgradeNamesTheValuesThatItNoLongerReads(t *testing.T) {
 		"chart/values.yaml":        "log: {level: info}",
 	})
 
-	r := inHelm(t, dir, "chart", "--from", "old", "--set", "logLevel=debug").is(finding.ResultWatch, rules.ValueNoLongerRead)
+	r := inHelm(
+		t,
+		dir,
+		"chart",
+		"--from",
+		"old",
+		"--set",
+		"logLevel=debug",
+	).is(finding.ResultWatch, rules.ValueNoLongerRead)
 	if f := r.finding(rules.ValueNoLongerRead, "logLevel"); f.Phase != delivery.Upgrade {
 		t.Errorf("it is in the phase %s", f.Phase)
 	}
@@ -122,9 +130,20 @@ func TestLong_ARefusalNamesTheValueBehindIt(t *testing.T) {
 		for _, leg := range []legs.Name{legs.Helm, legs.ArgoCD} {
 			t.Run(name+" in "+string(leg), func(t *testing.T) {
 				t.Parallel()
-				dir := write(t, files{"chart/values.yaml": c.values, "chart/templates/all.yaml": deployment("web", c.pod)})
+				dir := write(
+					t,
+					files{"chart/values.yaml": c.values, "chart/templates/all.yaml": deployment("web", c.pod)},
+				)
 
-				r := rehearse(t, dir, "chart", "--legs", string(leg), "--phases", "install").is(finding.ResultBlocked, c.rule)
+				r := rehearse(
+					t,
+					dir,
+					"chart",
+					"--legs",
+					string(leg),
+					"--phases",
+					"install",
+				).is(finding.ResultBlocked, c.rule)
 				contains(t, r.finding(c.rule, c.message).Fix, c.fix)
 			})
 		}

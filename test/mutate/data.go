@@ -53,7 +53,10 @@ func withClaim(deployment *object.Object) *object.Object {
 	pod := podSpec(o)
 	claim := map[string]any{"claimName": "mutant"}
 	extend(pod.Field("volumes"), map[string]any{"name": "mutant", "persistentVolumeClaim": claim})
-	extend(pod.Field("containers").Item(0, "").Field("volumeMounts"), map[string]any{"name": "mutant", "mountPath": "/mutant"})
+	extend(
+		pod.Field("containers").Item(0, "").Field("volumeMounts"),
+		map[string]any{"name": "mutant", "mountPath": "/mutant"},
+	)
 
 	// With that, the claim is all that is wrong.
 	put(pod.Field("securityContext"), map[string]any{"fsGroup": int64(1)})(o)

@@ -24,7 +24,8 @@ func podSpec(o *object.Object) object.Path {
 func hasPods(o *object.Object) bool {
 	pod, _ := podSpec(o).Get(o.Object).(map[string]any)
 	selector, _ := pod["nodeSelector"].(map[string]any)
-	isPicky := len(selector) > 1 || (len(selector) == 1 && selector["kubernetes.io/os"] != "linux") || pod["affinity"] != nil
+	isPicky := len(selector) > 1 || (len(selector) == 1 && selector["kubernetes.io/os"] != "linux") ||
+		pod["affinity"] != nil
 
 	return podSpec(o) != nil && (o.GetKind() != "DaemonSet" || !isPicky)
 }
@@ -64,7 +65,14 @@ func (l *lister) addPorts(index int, service *object.Object) {
 		return
 	}
 
-	declaresPorts := podSpec(backend).Field("containers").Item(0, "").Field("ports").Item(0, "").Get(backend.Object) != nil
+	declaresPorts := podSpec(
+		backend,
+	).Field("containers").
+		Item(0, "").
+		Field("ports").
+		Item(0, "").
+		Get(backend.Object) !=
+		nil
 	for i := range object.List(service, "spec", "ports") {
 		target := object.Fields("spec", "ports").Item(i, "").Field("targetPort")
 		l.add(Port, index, target.String()+" by name", put(target, "elsewhere"))
@@ -89,7 +97,9 @@ func (l *lister) addHosts(index int, o *object.Object) {
 		}
 
 		name := regexp.QuoteMeta(service.GetName())
-		address := regexp.MustCompile(`(?m)^([^#\n]*(?:://|[= ]|^))(` + name + `)(:\d\d|\.` + service.GetNamespace() + `\.svc)`)
+		address := regexp.MustCompile(
+			`(?m)^([^#\n]*(?:://|[= ]|^))(` + name + `)(:\d\d|\.` + service.GetNamespace() + `\.svc)`,
+		)
 
 		object.Walk(o.Object, func(path object.Path, value any) bool {
 			text, _ := value.(string)
@@ -114,7 +124,8 @@ func (l *lister) addAccount(index int, o *object.Object) {
 	isBound := false
 	for _, other := range l.objects {
 		subjects := fmt.Sprint(object.List(other, "subjects"))
-		isBound = isBound || strings.Contains(subjects, "name:"+account+" ") || strings.Contains(subjects, "name:"+account+"]")
+		isBound = isBound || strings.Contains(subjects, "name:"+account+" ") ||
+			strings.Contains(subjects, "name:"+account+"]")
 
 		if other != o && strings.Contains(fmt.Sprint(other.Object), "serviceAccountName:"+account) {
 			return

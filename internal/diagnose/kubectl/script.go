@@ -43,7 +43,8 @@ func CommandsIn(line []string, read func(file string) string) []Command {
 	}
 
 	for i, argument := range arguments {
-		takesScript := strings.HasPrefix(argument, "-") && !strings.HasPrefix(argument, "--") && strings.Contains(argument, "c")
+		takesScript := strings.HasPrefix(argument, "-") && !strings.HasPrefix(argument, "--") &&
+			strings.Contains(argument, "c")
 		if takesScript {
 			return commandsInScript(firstOperand(arguments[i+1:]))
 		}
@@ -105,7 +106,10 @@ func commandsInScript(script string) (commands []Command) {
 				words = words[1:]
 			}
 			if len(words) > 1 && path.Base(words[0]) == "kubectl" {
-				commands = append(commands, Command{Words: words[1:], InScript: true, inLoop: node.Pos().Offset() < loopEnd})
+				commands = append(
+					commands,
+					Command{Words: words[1:], InScript: true, inLoop: node.Pos().Offset() < loopEnd},
+				)
 			}
 		}
 		return true

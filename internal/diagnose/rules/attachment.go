@@ -42,7 +42,8 @@ func sharedClaims(v View, o *object.Object, template *workload.Template) (found 
 
 		case other != nil && !workload.HasSizeZero(o):
 			f.Message = fmt.Sprintf("%s mounts %s, which is ReadWriteOnce, and so does %s. "+
-				"A pod that lands on another node than the first never starts.", template.Owner, need.Object, other.Owner)
+				"A pod that lands on another node than the first never starts.",
+				template.Owner, need.Object, other.Owner)
 			f.Fix = "Keep them on one node with a required pod affinity, or use a ReadWriteMany class."
 
 		default:
@@ -62,7 +63,8 @@ func lastingPods(o *object.Object) int64 {
 func (v View) otherUser(template *workload.Template, claim object.Key) *workload.Template {
 	for _, o := range v.Delivered() {
 		other := v.templateOf(o)
-		if other != nil && other.Owner != template.Owner && lastingPods(o) > 0 && needs(other, claim) && !followsPods(other) {
+		if other != nil && other.Owner != template.Owner && lastingPods(o) > 0 && needs(other, claim) &&
+			!followsPods(other) {
 			return other
 		}
 	}
@@ -253,8 +255,12 @@ func (t *tracer) heldClaim(template *workload.Template, need workload.Need, why 
 			Cause:    need.Object.String(),
 			Object:   new(template.Owner),
 			Path:     need.Path,
-			Message: fmt.Sprintf("A pod of %s never starts: another pod holds %s, which only one node or pod can use. %s",
-				template.Owner, need.Object, why),
+			Message: fmt.Sprintf(
+				"A pod of %s never starts: another pod holds %s, which only one node or pod can use. %s",
+				template.Owner,
+				need.Object,
+				why,
+			),
 		})
 		return
 	}

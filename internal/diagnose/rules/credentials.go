@@ -17,8 +17,8 @@ var CredentialChanges = define(Rule{
 	Severity: finding.Blocked,
 	Topic:    renders,
 	Meaning: "A Secret's value is generated in the template and replaced at each new render, so whatever knows the " +
-		"old value is locked out. `lookup` protects it only under Helm. Each key is judged apart, and it is `watch` for " +
-		"those of a generated certificate.",
+		"old value is locked out. `lookup` protects it only under Helm. Each key is judged apart, and it is `watch` " +
+		"for those of a generated certificate.",
 	Remedy: "Give the value, or the name of an existing Secret, in the values.",
 	Check:  rotatedCredentials,
 })
@@ -112,7 +112,11 @@ func ofGeneratedSecret(v View, c change, f Finding) Finding {
 }
 
 // secretGeneratedBy finds a Secret of which one of some functions makes keys. It prefers one that a workload reads.
-func (v View) secretGeneratedBy(conditions manifest.Conditions, functions []string, reader object.Key) (best change, found bool) {
+func (v View) secretGeneratedBy(
+	conditions manifest.Conditions,
+	functions []string,
+	reader object.Key,
+) (best change, found bool) {
 	item, _ := v.Item(reader)
 	isAmong := func(function string) bool { return slices.Contains(functions, function) }
 
@@ -124,7 +128,13 @@ func (v View) secretGeneratedBy(conditions manifest.Conditions, functions []stri
 		secret, _ := v.Item(key)
 		generated := change{ref: secret.Ref()}
 		for _, name := range slices.Sorted(maps.Keys(object.Entries(secret.Object))) {
-			if path := object.Fields("data", name); slices.ContainsFunc(v.Lab.Generated(conditions, key, path), isAmong) {
+			if path := object.Fields(
+				"data",
+				name,
+			); slices.ContainsFunc(
+				v.Lab.Generated(conditions, key, path),
+				isAmong,
+			) {
 				generated.add(path, nil)
 			}
 		}

@@ -15,7 +15,15 @@ import (
 func upgraded(t *testing.T, from, to, live string) []finding.Finding {
 	t.Helper()
 	before := ruletest.Delivery{Had: nodeWith(""), Render: from}
-	return ruletest.Delivery{Had: nodeWith(""), Phase: delivery.Upgrade, Previous: &before, Render: to, Live: live}.Check(t)
+	return ruletest.Delivery{
+		Had:      nodeWith(""),
+		Phase:    delivery.Upgrade,
+		Previous: &before,
+		Render:   to,
+		Live:     live,
+	}.Check(
+		t,
+	)
 }
 
 var boundClaim = claimOf("Bound", "accessModes: [ReadWriteOnce]")
@@ -28,10 +36,15 @@ func TestRolloutHoldsClaim(t *testing.T) {
 		return upgraded(t, version(claim, "web:1", ""), version(claim, image, spec), "")
 	}
 
-	ruletest.Weighs(t, ruletest.Fires(t, rules.RolloutHoldsClaim, check(boundClaim, "web:2", ""), "shop/data"), finding.Watch)
+	ruletest.Weighs(
+		t,
+		ruletest.Fires(t, rules.RolloutHoldsClaim, check(boundClaim, "web:2", ""), "shop/data"),
+		finding.Watch,
+	)
 	ruletest.Weighs(t, ruletest.Fires(t, rules.RolloutHoldsClaim, check(boundClaim, "web:1", "")), finding.Note)
 
-	for _, strategy := range []string{"type: Recreate", "rollingUpdate: {maxSurge: 0}", "rollingUpdate: {maxUnavailable: 1}"} {
+	stopFirst := []string{"type: Recreate", "rollingUpdate: {maxSurge: 0}", "rollingUpdate: {maxUnavailable: 1}"}
+	for _, strategy := range stopFirst {
 		ruletest.Quiet(t, rules.RolloutHoldsClaim, check(boundClaim, "web:2", "strategy: {"+strategy+"}"))
 	}
 	ruletest.Quiet(t, rules.RolloutHoldsClaim, check(claimOf("Bound", "accessModes: [ReadWriteMany]"), "web:2", ""))
@@ -51,12 +64,24 @@ func TestTwoWorkloadsShareAClaim(t *testing.T) {
 func TestStrandedData(t *testing.T) {
 	claimNamed := func(name string) string { return strings.Replace(boundClaim, "name: data", "name: "+name, 1) }
 	set := func(name string) string {
-		a := app{kind: "StatefulSet", name: name, spec: "volumeClaimTemplates: [{metadata: {name: data}}]", container: mountsData}
+		a := app{
+			kind:      "StatefulSet",
+			name:      name,
+			spec:      "volumeClaimTemplates: [{metadata: {name: data}}]",
+			container: mountsData,
+		}
 		return documents(a.ready(), claimNamed("data-"+name+"-0"))
 	}
 
 	stays := claimNamed("data-db-0")
-	ruletest.Fires(t, rules.StrandedData, upgraded(t, set("db"), set("store"), stays), "data-store-0", "stays in", "data-db-0")
+	ruletest.Fires(
+		t,
+		rules.StrandedData,
+		upgraded(t, set("db"), set("store"), stays),
+		"data-store-0",
+		"stays in",
+		"data-db-0",
+	)
 	ruletest.Quiet(t, rules.StrandedData, upgraded(t, set("db"), set("db"), ""))
 	ruletest.Quiet(t, rules.StrandedData, upgraded(t, documents(set("db"), app{}.ready()), app{}.ready(), stays))
 
@@ -65,7 +90,12 @@ func TestStrandedData(t *testing.T) {
 	}
 	before := withMount(claimVolume, "mountPath: /data")
 
-	ruletest.Fires(t, rules.StrandedData, upgraded(t, before, withMount(claimVolume, "mountPath: /data, subPath: v2"), ""), `"v2"`)
+	ruletest.Fires(
+		t,
+		rules.StrandedData,
+		upgraded(t, before, withMount(claimVolume, "mountPath: /data, subPath: v2"), ""),
+		`"v2"`,
+	)
 	ruletest.Fires(t, rules.StrandedData,
 		upgraded(t, before, withMount("volumes: [{name: data, emptyDir: {}}]", "mountPath: /data"), ""), "an emptyDir")
 	ruletest.Quiet(t, rules.StrandedData, upgraded(t, before, withMount(claimVolume, "mountPath: /var/data"), ""))
@@ -74,7 +104,12 @@ func TestStrandedData(t *testing.T) {
 func TestConfigNotReloaded(t *testing.T) {
 	check := func(before, after app) []finding.Finding {
 		const login = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: %s, b: same}}"
-		return upgraded(t, documents(fmt.Sprintf(login, "old"), before.ready()), documents(fmt.Sprintf(login, "new"), after.ready()), "")
+		return upgraded(
+			t,
+			documents(fmt.Sprintf(login, "old"), before.ready()),
+			documents(fmt.Sprintf(login, "new"), after.ready()),
+			"",
+		)
 	}
 	mounting := func(subPath string) app {
 		return app{
@@ -93,7 +128,12 @@ func TestConfigNotReloaded(t *testing.T) {
 }
 
 func TestVolumeNotWritable(t *testing.T) {
-	provisioned := strings.Replace(boundClaim, "name: data", "name: data, annotations: {volume.kubernetes.io/storage-provisioner: disks}", 1)
+	provisioned := strings.Replace(
+		boundClaim,
+		"name: data",
+		"name: data, annotations: {volume.kubernetes.io/storage-provisioner: disks}",
+		1,
+	)
 	check := func(pod string) []finding.Finding {
 		return applied(t, provisioned, app{pod: claimVolume + ", " + pod, container: mountsData}.ready())
 	}
@@ -108,7 +148,12 @@ func TestVolumeNotWritable(t *testing.T) {
 }
 
 func TestAWorkloadOfSizeZeroIsCheckedForItsFirstPod(t *testing.T) {
-	idle := strings.Replace(app{container: readsSecret}.withStatus("observedGeneration: 1"), "replicas: 1", "replicas: 0", 1)
+	idle := strings.Replace(
+		app{container: readsSecret}.withStatus("observedGeneration: 1"),
+		"replicas: 1",
+		"replicas: 0",
+		1,
+	)
 
 	ruletest.Weighs(t, ruletest.Fires(t, rules.MissingSecret, applied(t, idle), "scaled up from 0"), finding.Watch)
 	ruletest.Quiet(t, rules.MissingSecret, applied(t, idle, secretWith("password")))

@@ -38,7 +38,11 @@ func (t *tracer) backends(o *object.Object) {
 		case t.Brings(key) && !t.Graph.IsGranted(ref.Key(), key):
 			f.Cause = key.String() + ref.Namespace
 			f.Path = backend.NamePath
-			f.Message = fmt.Sprintf("%s sends to %s in another namespace, and no ReferenceGrant there allows that.", ref, key)
+			f.Message = fmt.Sprintf(
+				"%s sends to %s in another namespace, and no ReferenceGrant there allows that.",
+				ref,
+				key,
+			)
 			f.Fix = "Add a ReferenceGrant beside the Service, or put the route into its namespace."
 
 		default:

@@ -9,8 +9,8 @@ import (
 func Manual() string {
 	var page strings.Builder
 	page.WriteString("# Rules\n\n" +
-		"Each finding has one of these IDs, and an ID never changes. `rehearse explain RULE` prints the same text, with a\n" +
-		"wrong and a right example.\n" +
+		"Each finding has one of these IDs, and an ID never changes. `rehearse explain RULE` prints the same text,\n" +
+		"with a wrong and a right example.\n" +
 		"This page is generated from `internal/diagnose/rules` by `make generate`.\n")
 
 	var topic Topic

@@ -13,8 +13,8 @@ var MonitorsNothing = define(Rule{
 	ID:       "monitors-nothing",
 	Severity: finding.Watch,
 	Topic:    wires,
-	Meaning: "A ServiceMonitor or a PodMonitor selects nothing in a namespace where the release has Services or pods, " +
-		"or it looks for them in another namespace. Nothing is scraped, and no alert says so.",
+	Meaning: "A ServiceMonitor or a PodMonitor selects nothing in a namespace where the release has Services or " +
+		"pods, or it looks for them in another namespace. Nothing is scraped, and no alert says so.",
 	Remedy: "Make the selector match the labels of the Service or the pods.",
 	Check:  eachObject(idleMonitor),
 })

@@ -21,6 +21,7 @@ const placeholder = "CHANGE-ME"
 func GoalOf(f Finding) finding.Goal {
 	hasFlags := f.Paste != nil && len(f.Paste.Flags) > 0
 	isOneOf := func(some ...*Rule) bool { return slices.ContainsFunc(some, func(r *Rule) bool { return r.Made(f) }) }
+	lacksObject := isOneOf(MissingSecret, MissingConfigMap, MissingServiceAccount, MissingClaim, MissingReference)
 
 	switch {
 	case !f.Counts():
@@ -29,7 +30,7 @@ func GoalOf(f Finding) finding.Goal {
 	case hasFlags:
 	case isOneOf(RenderFails):
 		return finding.RendersAtAll
-	case f.Needs.Name != "" && isOneOf(MissingSecret, MissingConfigMap, MissingServiceAccount, MissingClaim, MissingReference):
+	case f.Needs.Name != "" && lacksObject:
 		return finding.RendersNeeded
 	case f.Object == nil:
 	case isOneOf(MissingKind, NoIngressAddress, NoMetrics, NoOperator, CRDOrder, TestCannotRun):

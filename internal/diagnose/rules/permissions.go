@@ -55,8 +55,12 @@ func unusedAccounts(v View, item delivery.Item) (found []Finding) {
 				Cause:  template.Owner.String(),
 				Object: new(template.Owner),
 				Path:   accountOf(template).Path,
-				Message: fmt.Sprintf("%s runs as default, and so lacks the role that %s grants to %s. Nothing runs as that.",
-					template.Owner, item.Ref(), account),
+				Message: fmt.Sprintf(
+					"%s runs as default, and so lacks the role that %s grants to %s. Nothing runs as that.",
+					template.Owner,
+					item.Ref(),
+					account,
+				),
 				Fix: fmt.Sprintf("Set its serviceAccountName to %s.", account.Name),
 			})
 		}
@@ -174,7 +178,8 @@ func (v View) permits(item delivery.Item, template *workload.Template) func(kube
 
 	hasToken := v.hasAnyToken(template)
 	return func(request kubectl.Request) bool {
-		return hasToken && slices.ContainsFunc(actors, func(actor workload.Actor) bool { return mayAsk(actor, request) })
+		return hasToken &&
+			slices.ContainsFunc(actors, func(actor workload.Actor) bool { return mayAsk(actor, request) })
 	}
 }
 
@@ -216,7 +221,13 @@ func mayAsk(actor workload.Actor, request kubectl.Request) bool {
 	return false
 }
 
-func forbidden(v View, item delivery.Item, c workload.Container, command kubectl.Command, denied []kubectl.Request) Finding {
+func forbidden(
+	v View,
+	item delivery.Item,
+	c workload.Container,
+	command kubectl.Command,
+	denied []kubectl.Request,
+) Finding {
 	template := v.templateOf(item.Object)
 	account := accountOf(template).Object
 	first := denied[0]
@@ -252,7 +263,12 @@ func forbidden(v View, item delivery.Item, c workload.Container, command kubectl
 
 	if !v.hasAnyToken(template) {
 		f.Cause = item.Ref().String()
-		f.Message = fmt.Sprintf("Container %s of %s runs kubectl %s, and its pod gets no token.", c.Name, item.Ref(), command.Name())
+		f.Message = fmt.Sprintf(
+			"Container %s of %s runs kubectl %s, and its pod gets no token.",
+			c.Name,
+			item.Ref(),
+			command.Name(),
+		)
 		f.Fix = "Set automountServiceAccountToken: true in the pod."
 	}
 

@@ -30,7 +30,12 @@ subjects: [{kind: ServiceAccount, name: runner}]
 const asRunner = "serviceAccountName: runner"
 
 func TestUnusedAccount(t *testing.T) {
-	ruletest.Fires(t, rules.UnusedAccount, applied(t, runnerMay("get"), app{}.ready()), "Deployment shop/web runs as default")
+	ruletest.Fires(
+		t,
+		rules.UnusedAccount,
+		applied(t, runnerMay("get"), app{}.ready()),
+		"Deployment shop/web runs as default",
+	)
 
 	for _, objects := range [][]string{
 		{app{pod: asRunner}.ready()},
@@ -44,7 +49,9 @@ func TestUnusedAccount(t *testing.T) {
 
 // waiting is the workload web, whose init container runs a command as runner.
 func waiting(command, pod string) string {
-	return app{pod: fmt.Sprintf("%s, initContainers: [{name: wait, image: tools, command: %s}], %s", asRunner, command, pod)}.ready()
+	return app{
+		pod: fmt.Sprintf("%s, initContainers: [{name: wait, image: tools, command: %s}], %s", asRunner, command, pod),
+	}.ready()
 }
 
 var migration = app{kind: "Job", name: "migrate"}
@@ -56,7 +63,13 @@ func TestKubectlForbidden(t *testing.T) {
 	}
 	const waits = "[kubectl, wait, --for=condition=complete, job/migrate]"
 
-	f := ruletest.Fires(t, rules.KubectlForbidden, check("get, list", waits, ""), "kubectl wait", "may not watch jobs in shop")
+	f := ruletest.Fires(
+		t,
+		rules.KubectlForbidden,
+		check("get, list", waits, ""),
+		"kubectl wait",
+		"may not watch jobs in shop",
+	)
 	ruletest.Weighs(t, f, finding.Watch)
 
 	f = ruletest.Fires(t, rules.KubectlForbidden, check("get", "[kubectl, delete, job, migrate]", ""), "may not delete")
@@ -86,5 +99,10 @@ func TestAnInitContainerThatWaitsForAJob(t *testing.T) {
 	ruletest.Quiet(t, rules.HookOrder, check(hook("pre-install"), delivery.Hook))
 	ruletest.Quiet(t, rules.HookOrder, check(migration, delivery.Ordinary))
 
-	ruletest.Fires(t, rules.MissingReference, check(app{kind: "Job", name: "migrates"}, delivery.Ordinary), "Job shop/migrate,")
+	ruletest.Fires(
+		t,
+		rules.MissingReference,
+		check(app{kind: "Job", name: "migrates"}, delivery.Ordinary),
+		"Job shop/migrate,",
+	)
 }

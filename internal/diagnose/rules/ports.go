@@ -114,7 +114,12 @@ func monitoredPorts(v View, o *object.Object) (found []Finding) {
 
 		ref := object.RefOf(o)
 		message := fmt.Sprintf("%s scrapes the port named %s, which %s does not have.", ref, port.Name, targets[0].Key)
-		if names := slices.DeleteFunc(slices.Clone(targets[0].Ports), func(name string) bool { return name == "" }); len(names) > 0 {
+		if names := slices.DeleteFunc(
+			slices.Clone(targets[0].Ports),
+			func(name string) bool { return name == "" },
+		); len(
+			names,
+		) > 0 {
 			message += fmt.Sprintf(" It has %s.", list(names))
 		}
 		found = append(found, Finding{Cause: ref.String() + port.Name, Object: &ref, Path: port.Path, Message: message})
@@ -220,7 +225,8 @@ func lifecyclePorts(_ View, _ *object.Object, template *workload.Template) (foun
 				Object: new(template.Owner),
 				Path:   c.Path.Field("lifecycle", fields[i], "httpGet", "port"),
 				Message: fmt.Sprintf("The %s hook of container %s of %s asks the port named %s, "+
-					"which the container does not declare.", fields[i], c.Name, template.Owner, hook.HTTPGet.Port.StrVal),
+					"which the container does not declare.",
+					fields[i], c.Name, template.Owner, hook.HTTPGet.Port.StrVal),
 			})
 		}
 	}

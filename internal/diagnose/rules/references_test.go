@@ -12,8 +12,8 @@ import (
 func TestMissingReferenceToAGoverningService(t *testing.T) {
 	for argument, want := range map[string]finding.Severity{
 		"org.apache.kafka.common.Serializer": finding.Note,
-		"kafka-0.kafka-other:9092":          finding.Note,
-		"kafka-0.kafka:9092":                finding.Watch,
+		"kafka-0.kafka-other:9092":           finding.Note,
+		"kafka-0.kafka:9092":                 finding.Watch,
 		"$(POD_NAME).kafka:9092":             finding.Watch,
 		"$HOSTNAME.kafka.shop.svc":           finding.Watch,
 	} {

@@ -197,7 +197,11 @@ func duplicateListKey(v View, r delivery.Refusal) Finding {
 
 func unknownField(v View, r delivery.Refusal) Finding {
 	f := inItsOwnWords(v, r)
-	f.Message = fmt.Sprintf("%s sets %s, which its schema does not have.", r.Object, strings.ReplaceAll(list(r.Fields), `"`, ""))
+	f.Message = fmt.Sprintf(
+		"%s sets %s, which its schema does not have.",
+		r.Object,
+		strings.ReplaceAll(list(r.Fields), `"`, ""),
+	)
 	return f
 }
 

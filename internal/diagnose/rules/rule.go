@@ -65,7 +65,20 @@ const (
 	theRun    Topic = "The run itself"
 )
 
-var topics = []Topic{missing, unhealthy, wires, unread, mechanics, ordering, renders, drift, dayTwo, sets, running, theRun}
+var topics = []Topic{
+	missing,
+	unhealthy,
+	wires,
+	unread,
+	mechanics,
+	ordering,
+	renders,
+	drift,
+	dayTwo,
+	sets,
+	running,
+	theRun,
+}
 
 var defined []*Rule
 

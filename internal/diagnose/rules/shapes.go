@@ -59,7 +59,8 @@ func shapeNamed(name string) shape {
 func (s shape) isScalar() bool { return s != aMap && s != aList }
 
 func (s shape) inWords() string {
-	return map[shape]string{aText: "text", aNumber: "a number", aBoolean: "a boolean", aMap: "a map", aList: "a list"}[s]
+	names := map[shape]string{aText: "text", aNumber: "a number", aBoolean: "a boolean", aMap: "a map", aList: "a list"}
+	return names[s]
 }
 
 func refusedType(v View, r delivery.Refusal) Finding {
@@ -89,7 +90,13 @@ func refusedType(v View, r delivery.Refusal) Finding {
 	case wanted == "" || wanted == got:
 
 	case !wanted.isScalar() || !got.isScalar():
-		f.Message = fmt.Sprintf("%s is refused: %s takes %s, and gets %s.", r.Object, f.Path, wanted.inWords(), got.inWords())
+		f.Message = fmt.Sprintf(
+			"%s is refused: %s takes %s, and gets %s.",
+			r.Object,
+			f.Path,
+			wanted.inWords(),
+			got.inWords(),
+		)
 		f.Fix = reshaping(wanted, value, v.Lab.Controls(v.Conditions, r.Object.Key(), f.Path, ""))
 
 	case !r.Object.Key().IsSecret() && v.spelling(item, f.Path) != "":
@@ -135,7 +142,10 @@ func reshaping(wanted shape, value any, source string) string {
 		return "Pass the value through `toYaml` and `nindent`."
 	}
 	if source == "" {
-		return fmt.Sprintf("Write %s there. Check the indentation, and the shape of the value behind it.", wanted.inWords())
+		return fmt.Sprintf(
+			"Write %s there. Check the indentation, and the shape of the value behind it.",
+			wanted.inWords(),
+		)
 	}
 	return fmt.Sprintf("Make the value %s %s.", source, wanted.inWords())
 }

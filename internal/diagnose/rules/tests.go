@@ -17,8 +17,9 @@ var TestCannotRun = define(Rule{
 	ID:       "test-cannot-run",
 	Severity: finding.Watch,
 	Topic:    ordering,
-	Meaning: "`helm test` would fail before any container ran: the API server refuses a test hook in a dry run, or its " +
-		"pod needs something that neither the release nor another test hook brings. Only the `helm` leg checks this.",
+	Meaning: "`helm test` would fail before any container ran: the API server refuses a test hook in a dry run, or " +
+		"its pod needs something that neither the release nor another test hook brings. Only the `helm` leg checks " +
+		"this.",
 	Remedy: "Correct the test.",
 	Check:  eachRendered(brokenTest),
 })
@@ -109,7 +110,8 @@ func apiWarnings(v View) (found []Finding) {
 	for _, key := range v.Keys(delivery.Ordinary, delivery.Hook, delivery.HookAsObject) {
 		for _, warning := range v.Now.Warnings[key] {
 			// The rules for unknown fields and for keys that are given twice say more.
-			if strings.HasPrefix(warning, "unknown field") && slices.ContainsFunc(v.Earlier, func(f Finding) bool { return f.Hits(key) }) {
+			if strings.HasPrefix(warning, "unknown field") &&
+				slices.ContainsFunc(v.Earlier, func(f Finding) bool { return f.Hits(key) }) {
 				continue
 			}
 

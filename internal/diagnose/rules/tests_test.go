@@ -19,7 +19,12 @@ func TestTestCannotRun(t *testing.T) {
 	}
 
 	ruletest.Fires(t, rules.TestCannotRun, check(legs.Helm, ""), "needs Secret shop/login")
-	ruletest.Fires(t, rules.TestCannotRun, check(legs.Helm, hookOf("pre-delete", "Secret", "login")), "does not exist then")
+	ruletest.Fires(
+		t,
+		rules.TestCannotRun,
+		check(legs.Helm, hookOf("pre-delete", "Secret", "login")),
+		"does not exist then",
+	)
 
 	ruletest.Quiet(t, rules.TestCannotRun, check(legs.Helm, hookOf("test", "Secret", "login")))
 	ruletest.Quiet(t, rules.TestCannotRun, check(legs.ArgoCD, ""))

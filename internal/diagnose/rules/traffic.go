@@ -22,7 +22,8 @@ var TrafficDenied = define(Rule{
 
 func deniedCall(v View, caller *workload.Template, call wiring.Call) []Finding {
 	service := v.Graph.Service(call.Service.Namespace, call.Service.Name)
-	if service == nil || len(service.Spec.Selector) == 0 || v.Graph.Serves(service, caller) || v.isShared(call.Text, caller) {
+	if service == nil || len(service.Spec.Selector) == 0 || v.Graph.Serves(service, caller) ||
+		v.isShared(call.Text, caller) {
 		return nil
 	}
 

@@ -235,7 +235,10 @@ func awaitedThoughReady(v View, key object.Key) Finding {
 	case key.Is("", "Pod") && v.Leg.KeepsRelease() && object.String(v.Now.Get(key), "status", "phase") == "Succeeded":
 		f.Severity = finding.Blocked
 		f.Path = object.Fields("spec", "restartPolicy")
-		f.Message = fmt.Sprintf("%s is no hook, and it completes. Helm 3 waits until it is ready, which it never is again.", key)
+		f.Message = fmt.Sprintf(
+			"%s is no hook, and it completes. Helm 3 waits until it is ready, which it never is again.",
+			key,
+		)
 		f.Fix = "Make it a Job, or a hook."
 
 	case key.Is("batch", "Job") && object.ConditionOf(v.Now.Get(key), "Suspended").True():

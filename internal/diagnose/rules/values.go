@@ -14,10 +14,10 @@ var UnusedValue = define(Rule{
 	ID:       "unused-value",
 	Severity: finding.Watch,
 	Topic:    unread,
-	Meaning: "You give a value, or the chart sets one for a dependency, that no template names, and the render is the " +
-		"same with another value and with none. Not counted are a value of a part that is switched off, one that " +
-		"repeats the chart's default, and a key that holds a YAML anchor. It is a `note` for what a packaged chart sets " +
-		"for its dependency, unless a key that is read is near: only that chart's authors can remove it.",
+	Meaning: "You give a value, or the chart sets one for a dependency, that no template names, and the render is " +
+		"the same with another value and with none. Not counted are a value of a part that is switched off, one " +
+		"that repeats the chart's default, and a key that holds a YAML anchor. It is a `note` for what a packaged " +
+		"chart sets for its dependency, unless a key that is read is near: only that chart's authors can remove it.",
 	Remedy: "Correct the key or its level, or remove it.",
 })
 
@@ -32,8 +32,13 @@ var ValueNoLongerRead = define(Rule{
 // Idle is the finding about a value that does nothing.
 func Idle(value manifest.IdleValue, record *delivery.Record) Finding {
 	f := Finding{
-		Cause:   value.File + value.Key,
-		Source:  &finding.Source{File: value.File, Line: value.Line, Value: value.Key, Outside: !value.InChart && value.File != ""},
+		Cause: value.File + value.Key,
+		Source: &finding.Source{
+			File:    value.File,
+			Line:    value.Line,
+			Value:   value.Key,
+			Outside: !value.InChart && value.File != "",
+		},
 		Message: fmt.Sprintf("No template reads the value %s, so it does nothing.", value.Key),
 	}
 

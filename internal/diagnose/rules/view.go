@@ -125,7 +125,10 @@ func (v View) surroundings() workload.Surroundings {
 			return typed[corev1.PersistentVolumeClaim](v.Now, object.Core("PersistentVolumeClaim", namespace, name))
 		},
 		Driver: func(name string) *storagev1.CSIDriver {
-			return typed[storagev1.CSIDriver](v.Now, object.Key{Group: storagev1.GroupName, Kind: "CSIDriver", Name: name})
+			return typed[storagev1.CSIDriver](
+				v.Now,
+				object.Key{Group: storagev1.GroupName, Kind: "CSIDriver", Name: name},
+			)
 		},
 	}
 }

@@ -50,10 +50,27 @@ func TestUnknownHost(t *testing.T) {
 		ruletest.Fires(t, rules.UnknownHost, check(host, plain), "The release has the Service shop-cache")
 	}
 	ruletest.Fires(t, rules.UnknownHost, check("shop-cache.default.svc", plain), "in the namespace shop")
-	ruletest.Fires(t, rules.UnknownHost, check("shop-db", manifest.NameOrigin{AfterRelease: true}), "named after the release")
-	ruletest.Fires(t, rules.UnknownHost, check("postgres", manifest.NameOrigin{OffDependency: "postgres"}), "switched off")
+	ruletest.Fires(
+		t,
+		rules.UnknownHost,
+		check("shop-db", manifest.NameOrigin{AfterRelease: true}),
+		"named after the release",
+	)
+	ruletest.Fires(
+		t,
+		rules.UnknownHost,
+		check("postgres", manifest.NameOrigin{OffDependency: "postgres"}),
+		"switched off",
+	)
 
-	outside := []string{"shop-cache", "cache.example.com", "billing", "demo-cache:11211", "cache.other.svc", "localhost"}
+	outside := []string{
+		"shop-cache",
+		"cache.example.com",
+		"billing",
+		"demo-cache:11211",
+		"cache.other.svc",
+		"localhost",
+	}
 	for _, host := range outside {
 		ruletest.Quiet(t, rules.UnknownHost, check(host, plain))
 	}
@@ -77,7 +94,13 @@ func TestUnknownPortOfAService(t *testing.T) {
 		return cacheService(toRedis + ", {name: more, port: 81, targetPort: " + target + "}")
 	}
 
-	ruletest.Fires(t, rules.UnknownPort, applied(t, cache.ready(), second("metrics")), "port named metrics", "6379 (redis)")
+	ruletest.Fires(
+		t,
+		rules.UnknownPort,
+		applied(t, cache.ready(), second("metrics")),
+		"port named metrics",
+		"6379 (redis)",
+	)
 	ruletest.Fires(t, rules.UnknownPort, applied(t, cache.ready(), second("9121")), "9121", "mentions nowhere")
 
 	for _, mentioning := range []app{
@@ -107,7 +130,11 @@ func TestUnknownPortInAnAddressOrAHook(t *testing.T) {
 }
 
 func monitorOf(kind, spec string) string {
-	return fmt.Sprintf("{apiVersion: monitoring.coreos.com/v1, kind: %s, metadata: {name: scrape, namespace: shop}, spec: {%s}}", kind, spec)
+	return fmt.Sprintf(
+		"{apiVersion: monitoring.coreos.com/v1, kind: %s, metadata: {name: scrape, namespace: shop}, spec: {%s}}",
+		kind,
+		spec,
+	)
 }
 
 func TestMonitors(t *testing.T) {
@@ -120,12 +147,28 @@ func TestMonitors(t *testing.T) {
 	ruletest.Quiet(t, rules.MonitorsNothing, sound)
 	ruletest.Quiet(t, rules.UnknownPort, sound)
 
-	ruletest.Fires(t, rules.UnknownPort, check("ServiceMonitor", ofCache+"endpoints: [{port: http}]"), "http", "It has redis")
-	ruletest.Fires(t, rules.UnknownPort, check("PodMonitor", ofCache+"podMetricsEndpoints: [{port: http}]"), "Deployment")
+	ruletest.Fires(
+		t,
+		rules.UnknownPort,
+		check("ServiceMonitor", ofCache+"endpoints: [{port: http}]"),
+		"http",
+		"It has redis",
+	)
+	ruletest.Fires(
+		t,
+		rules.UnknownPort,
+		check("PodMonitor", ofCache+"podMetricsEndpoints: [{port: http}]"),
+		"Deployment",
+	)
 	ruletest.Fires(t, rules.MonitorsNothing, check("PodMonitor", "selector: {matchLabels: {app: kache}}"), "no pod")
 
 	const elsewhere = "namespaceSelector: {matchNames: [kube-system]}"
-	ruletest.Fires(t, rules.MonitorsNothing, check("ServiceMonitor", ofCache+elsewhere), "meant for Service shop/shop-cache")
+	ruletest.Fires(
+		t,
+		rules.MonitorsNothing,
+		check("ServiceMonitor", ofCache+elsewhere),
+		"meant for Service shop/shop-cache",
+	)
 	ruletest.Quiet(t, rules.MonitorsNothing, check("ServiceMonitor", "selector: {matchLabels: {app: dns}}, "+elsewhere))
 }
 
@@ -153,7 +196,8 @@ func TestNetworkPolicies(t *testing.T) {
 	ruletest.Fires(t, rules.UnknownPort, ofService, "that of Service shop-cache", "on 6379")
 	ruletest.Quiet(t, rules.TrafficDenied, ofService)
 
-	for _, rule := range []string{"", from("app: web"), "ports: [{port: redis}]", "ports: [{port: 6000, endPort: 7000}]"} {
+	allowing := []string{"", from("app: web"), "ports: [{port: redis}]", "ports: [{port: 6000, endPort: 7000}]"}
+	for _, rule := range allowing {
 		ruletest.Quiet(t, rules.TrafficDenied, check(rule))
 		ruletest.Quiet(t, rules.UnknownPort, check(rule))
 	}
@@ -164,7 +208,10 @@ func TestNetworkPolicies(t *testing.T) {
 
 func TestASpreadConstraintThatSelectsNothing(t *testing.T) {
 	spread := func(label string) []finding.Finding {
-		return applied(t, app{pod: "topologySpreadConstraints: [{labelSelector: {matchLabels: {app: " + label + "}}}]"}.ready())
+		return applied(
+			t,
+			app{pod: "topologySpreadConstraints: [{labelSelector: {matchLabels: {app: " + label + "}}}]"}.ready(),
+		)
 	}
 
 	ruletest.Fires(t, rules.GuardsNothing, spread("my-app"), "topologySpreadConstraints[0].labelSelector")
@@ -190,7 +237,12 @@ func TestGatewayRoutes(t *testing.T) {
 	ruletest.Quiet(t, rules.MissingReference, check("web", "name: shared, namespace: infra", toCache, grant))
 
 	ruletest.Fires(t, rules.MissingReference, check("shop", "name: edge", "name: cache"), "Service shop/cache")
-	ruletest.Fires(t, rules.MissingReference, check("shop", "name: edge", "name: shop-cache, port: 6379"), "no such port")
+	ruletest.Fires(
+		t,
+		rules.MissingReference,
+		check("shop", "name: edge", "name: shop-cache, port: 6379"),
+		"no such port",
+	)
 	ruletest.Fires(t, rules.MissingReference, check("shop", "name: egde", toCache), "Gateway shop/egde")
 	ruletest.Fires(t, rules.MissingReference, check("shop", "name: edge, sectionName: http", toCache), "only https")
 	ruletest.Fires(t, rules.MissingReference, check("web", "name: shared", toCache), "no ReferenceGrant")
@@ -199,7 +251,12 @@ func TestGatewayRoutes(t *testing.T) {
 func TestAnOperatorExcusesOnlyTheSelectorsThatItHasToDoWith(t *testing.T) {
 	check := func(operator app, selector string) []finding.Finding {
 		service := "{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {selector: {" + selector + "}}}"
-		return ruletest.Delivery{Render: documents(operator.ready(), mayCreate("pods"), service), Started: []string{"web"}}.Check(t)
+		return ruletest.Delivery{
+			Render:  documents(operator.ready(), mayCreate("pods"), service),
+			Started: []string{"web"},
+		}.Check(
+			t,
+		)
 	}
 
 	ruletest.Fires(t, rules.SelectsNothing, check(app{}, "app: runner"), "app=runner")

@@ -119,7 +119,8 @@ func (w Waiver) problem() string {
 }
 
 // Apply marks the findings that are waived, and adds a note for each waiver that matches none.
-// A finding is waived only if every object, every field and every leg or Application that it hits is. chart is empty for a walk.
+// A finding is waived only if every object, every field and every leg or Application that it hits is. chart is empty
+// for a walk.
 func Apply(waivers []Waiver, chart string, findings []finding.Finding) []finding.Finding {
 	waivers = slices.DeleteFunc(slices.Clone(waivers), func(w Waiver) bool {
 		isForOtherChart := w.Chart != "" && w.Chart != chart

@@ -108,8 +108,10 @@ var (
 
 	// These match what comes before a host: the start of a URL, the name of a setting, or a command that takes one.
 	inURL     = regexp.MustCompile(`(?i)([a-z][a-z0-9+]*):///?([^\s/"']*[@,])?$`)
-	ofSetting = regexp.MustCompile(`((^|[^A-Za-z]|PG|DB|db)(?i:` + addressWords + `)|[a-z](Host|Addr|Address|Url|URL))` +
-		`(["']?\s*[:=]\s*["'\[]*|\s+)([\w.:-]+, ?)*$`)
+	ofSetting = regexp.MustCompile(
+		`((^|[^A-Za-z]|PG|DB|db)(?i:` + addressWords + `)|[a-z](Host|Addr|Address|Url|URL))` +
+			`(["']?\s*[:=]\s*["'\[]*|\s+)([\w.:-]+, ?)*$`,
+	)
 	ofCommand = regexp.MustCompile(`(\b(nc|ncat|nslookup|getent hosts|wait-for(-it)?(\.sh)?)` +
 		`(\s+-\w+(\s+\d+)?)*|\s-h)\s+["']?$`)
 
@@ -131,7 +133,8 @@ func HostsIn(name, value string) (hosts []Host) {
 
 	for line := range strings.Lines(value) {
 		line, _, _ = strings.Cut(" "+line, " #")
-		if len(line) > longestLine || otherSettings.MatchString(line) || strings.HasPrefix(strings.TrimSpace(line), "//") {
+		if len(line) > longestLine || otherSettings.MatchString(line) ||
+			strings.HasPrefix(strings.TrimSpace(line), "//") {
 			continue
 		}
 
@@ -177,7 +180,8 @@ func hostAt(line string, start, end int, isFile bool) (Host, bool) {
 	}
 
 	isPath := strings.HasSuffix(before, "/")
-	return host, strings.Contains(name+".", ".svc.") || (port > 0 && !isFile && !isPath) || followsSetting(before, isFile)
+	return host, strings.Contains(name+".", ".svc.") || (port > 0 && !isFile && !isPath) ||
+		followsSetting(before, isFile)
 }
 
 func followsSetting(before string, isFile bool) bool {

@@ -57,7 +57,9 @@ func (g *Graph) MonitorOf(o *object.Object) (Monitor, bool) {
 		return Monitor{}, false
 	}
 
-	selector, err := metav1.LabelSelectorAsSelector(object.Convert[metav1.LabelSelector](object.Map(o, "spec", "selector")))
+	selector, err := metav1.LabelSelectorAsSelector(
+		object.Convert[metav1.LabelSelector](object.Map(o, "spec", "selector")),
+	)
 	m := Monitor{Selects: kind.selects, Selector: selector}
 
 	switch where := object.Convert[namespaceSelector](object.Map(o, "spec", "namespaceSelector")); {
@@ -73,7 +75,10 @@ func (g *Graph) MonitorOf(o *object.Object) (Monitor, bool) {
 
 	for i, endpoint := range object.List(o, "spec", kind.endpoints) {
 		if name, _ := object.Fields("port").Get(endpoint).(string); name != "" {
-			m.Ports = append(m.Ports, MonitoredPort{name, object.Fields("spec", kind.endpoints).Item(i, "").Field("port")})
+			m.Ports = append(
+				m.Ports,
+				MonitoredPort{name, object.Fields("spec", kind.endpoints).Item(i, "").Field("port")},
+			)
 		}
 	}
 	return m, err == nil

@@ -41,14 +41,22 @@ func (g *Graph) Denies(flow Flow) (Denial, bool) {
 		})
 	}
 
-	if around := g.isolating(flow.To, networkingv1.PolicyTypeIngress); len(around) > 0 && !slices.ContainsFunc(around, admits) {
+	if around := g.isolating(
+		flow.To,
+		networkingv1.PolicyTypeIngress,
+	); len(around) > 0 &&
+		!slices.ContainsFunc(around, admits) {
 		return Denial{refOf(around), "ingress"}, true
 	}
 	if flow.From == nil {
 		return Denial{}, false
 	}
 
-	if around := g.isolating(flow.From, networkingv1.PolicyTypeEgress); len(around) > 0 && !slices.ContainsFunc(around, releases) {
+	if around := g.isolating(
+		flow.From,
+		networkingv1.PolicyTypeEgress,
+	); len(around) > 0 &&
+		!slices.ContainsFunc(around, releases) {
 		return Denial{refOf(around), "egress"}, true
 	}
 	return Denial{}, false
@@ -63,7 +71,10 @@ func refOf(policies []*networkingv1.NetworkPolicy) object.Ref {
 }
 
 // isolating lists the policies that select a workload's pods for one direction.
-func (g *Graph) isolating(pods *workload.Template, direction networkingv1.PolicyType) (all []*networkingv1.NetworkPolicy) {
+func (g *Graph) isolating(
+	pods *workload.Template,
+	direction networkingv1.PolicyType,
+) (all []*networkingv1.NetworkPolicy) {
 	for _, o := range g.now.List(networkingv1.GroupName, "NetworkPolicy") {
 		if o.GetNamespace() != pods.Namespace {
 			continue

@@ -154,5 +154,6 @@ func (g *Graph) IsGranted(route, service object.Key) bool {
 			slices.ContainsFunc(object.List(grant, "spec", "to"), isTo)
 	}
 
-	return route.Namespace == service.Namespace || slices.ContainsFunc(g.now.List(GatewayGroup, "ReferenceGrant"), grants)
+	return route.Namespace == service.Namespace ||
+		slices.ContainsFunc(g.now.List(GatewayGroup, "ReferenceGrant"), grants)
 }

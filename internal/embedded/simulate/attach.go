@@ -28,7 +28,11 @@ func (s *Simulator) attachObstacle(pod *corev1.Pod) *obstacle {
 				continue
 			}
 
-			message := fmt.Sprintf("Multi-Attach error: the volume of claim %q is in use by pod %s", claim.Name, holder.Name)
+			message := fmt.Sprintf(
+				"Multi-Attach error: the volume of claim %q is in use by pod %s",
+				claim.Name,
+				holder.Name,
+			)
 			return &obstacle{reason: "FailedAttachVolume", message: message}
 		}
 	}

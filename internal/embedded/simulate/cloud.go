@@ -61,7 +61,9 @@ func nodeOf(claim *corev1.PersistentVolumeClaim, provisioner string) *corev1.Vol
 	onNode := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
 		{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
 	}}
-	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{onNode}}}
+	return &corev1.VolumeNodeAffinity{
+		Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{onNode}},
+	}
 }
 
 func volumeFor(claim *corev1.PersistentVolumeClaim, className, provisioner string) *corev1.PersistentVolume {

@@ -122,7 +122,10 @@ func (s *Simulator) firstObstacle(pod *workload.Template) *obstacle {
 }
 
 func mountObstacle(volume, cause string) *obstacle {
-	return &obstacle{reason: workload.FailedMount, message: fmt.Sprintf("volume %q cannot be mounted: %s", volume, cause)}
+	return &obstacle{
+		reason:  workload.FailedMount,
+		message: fmt.Sprintf("volume %q cannot be mounted: %s", volume, cause),
+	}
 }
 
 // unmet says why the cluster does not meet a pod's need. It is empty if the need is met or optional.

@@ -86,7 +86,10 @@ func (r *rehearsal) verifyFix(ctx context.Context) error {
 	}
 
 	isSettled := func(f finding.Finding) bool { return !f.Counts() }
-	r.fixCheck = &receipt.FixCheck{Result: outcome.Spec.Result, Left: slices.DeleteFunc(outcome.Spec.Findings, isSettled)}
+	r.fixCheck = &receipt.FixCheck{
+		Result: outcome.Spec.Result,
+		Left:   slices.DeleteFunc(outcome.Spec.Findings, isSettled),
+	}
 	return nil
 }
 

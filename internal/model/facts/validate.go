@@ -63,7 +63,11 @@ func (f *Facts) validate() error {
 	}
 
 	for i, service := range f.Services {
-		found.check(fmt.Sprintf("services[%d].namespace", i), service.Namespace, validation.IsDNS1123Label(service.Namespace))
+		found.check(
+			fmt.Sprintf("services[%d].namespace", i),
+			service.Namespace,
+			validation.IsDNS1123Label(service.Namespace),
+		)
 		found.check(fmt.Sprintf("services[%d].name", i), service.Name, validation.IsDNS1123Label(service.Name))
 	}
 

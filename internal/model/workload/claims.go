@@ -70,7 +70,8 @@ func DataSource(claim *corev1.PersistentVolumeClaim) (source object.Key, has boo
 // AttachesToOneNode reports whether only one node at a time can use a claim.
 func AttachesToOneNode(claim *corev1.PersistentVolumeClaim) bool {
 	modes := claim.Spec.AccessModes
-	return len(modes) > 0 && !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
+	return len(modes) > 0 && !slices.Contains(modes, corev1.ReadWriteMany) &&
+		!slices.Contains(modes, corev1.ReadOnlyMany)
 }
 
 // Claims lists the claims that the pod mounts by name.
@@ -108,7 +109,10 @@ func repels(pod, other *corev1.Pod) bool {
 	}
 
 	selectsOther := func(term corev1.PodAffinityTerm) bool { return selects(term.LabelSelector, other) }
-	return slices.ContainsFunc(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, selectsOther)
+	return slices.ContainsFunc(
+		pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		selectsOther,
+	)
 }
 
 func selects(written *metav1.LabelSelector, pod *corev1.Pod) bool {

@@ -34,9 +34,14 @@ var around = Surroundings{
 func faultOf(t *testing.T, container, volume, pod string) string {
 	t.Helper()
 
-	text := fmt.Sprintf(`{metadata: {name: web, namespace: shop}, spec: {containers: [{name: main, image: web, %s}], volumes: [
-  {name: conf, configMap: {name: conf}}, {name: more, configMap: {name: more}}, {name: tmp, emptyDir: {}}, {name: v, %s}], %s}}`,
-		container, volume, pod)
+	text := fmt.Sprintf(
+		`{metadata: {name: web, namespace: shop}, spec: {containers: [{name: main, image: web, %s}], volumes: [
+  {name: conf, configMap: {name: conf}}, {name: more, configMap: {name: more}}, {name: tmp, emptyDir: {}},
+  {name: v, %s}], %s}}`,
+		container,
+		volume,
+		pod,
+	)
 
 	var parsed corev1.Pod
 	if err := yaml.UnmarshalStrict([]byte(text), &parsed); err != nil {
@@ -44,7 +49,11 @@ func faultOf(t *testing.T, container, volume, pod string) string {
 	}
 
 	template := OfPod(&parsed)
-	fault := cmp.Or(template.SetUpFault(around), template.SandboxFault(), template.Fault(template.Containers()[0], around.Config))
+	fault := cmp.Or(
+		template.SetUpFault(around),
+		template.SandboxFault(),
+		template.Fault(template.Containers()[0], around.Config),
+	)
 	return cmp.Or(fault, &Fault{}).Message
 }
 
@@ -61,9 +70,14 @@ func TestWhatANodeRefuses(t *testing.T) {
 		{container: mounts("name: tmp, mountPath: /proc/sys"), want: "inside /proc"},
 		{container: mounts("name: v, mountPath: /proc"), volume: "hostPath: {path: /proc}"},
 
-		{container: mounts(conf, "name: more, mountPath: /etc/web/more.conf, subPath: more.conf"), want: "inside the volume conf"},
+		{
+			container: mounts(conf, "name: more, mountPath: /etc/web/more.conf, subPath: more.conf"),
+			want:      "inside the volume conf",
+		},
 		{container: mounts(conf, "name: more, mountPath: /etc/web/conf.d")},
-		{container: mounts(conf, "name: tmp, mountPath: /etc/web/d", "name: more, mountPath: /etc/web/d/x, subPath: more.conf")},
+		{
+			container: mounts(conf, "name: tmp, mountPath: /etc/web/d", "name: more, mountPath: /etc/web/d/x, subPath: more.conf"),
+		},
 		{container: mounts(conf, "name: more, mountPath: /etc/web.conf, subPath: more.conf")},
 		{container: mounts(conf+", subPath: app.conf", "name: tmp, mountPath: /etc/web/tmp"), want: "which is a file"},
 
@@ -75,12 +89,28 @@ func TestWhatANodeRefuses(t *testing.T) {
 
 		{container: mounts(v), volume: "gitRepo: {repository: x}", want: "no longer mounts gitRepo"},
 		{container: mounts(v), volume: "persistentVolumeClaim: {claimName: block}", want: "belongs in volumeDevices"},
-		{container: "volumeDevices: [{name: v, devicePath: /dev/v}]", volume: "persistentVolumeClaim: {claimName: block}"},
-		{container: "volumeDevices: [{name: v, devicePath: /dev/v}]", volume: "persistentVolumeClaim: {claimName: files}", want: "volumeMounts"},
-		{container: mounts(v), volume: "downwardAPI: {items: [{path: cpu, resourceFieldRef: {containerName: app}}]}", want: "the pod lacks"},
+		{
+			container: "volumeDevices: [{name: v, devicePath: /dev/v}]",
+			volume:    "persistentVolumeClaim: {claimName: block}",
+		},
+		{
+			container: "volumeDevices: [{name: v, devicePath: /dev/v}]",
+			volume:    "persistentVolumeClaim: {claimName: files}",
+			want:      "volumeMounts",
+		},
+		{
+			container: mounts(v),
+			volume:    "downwardAPI: {items: [{path: cpu, resourceFieldRef: {containerName: app}}]}",
+			want:      "the pod lacks",
+		},
 
-		{container: mounts("name: tmp, mountPath: /v, subPathExpr: $(POD)") + ", envFrom: [{configMapRef: {name: conf}}]", want: "POD"},
-		{container: mounts("name: tmp, mountPath: /v, subPathExpr: $(POD)") + ", envFrom: [{configMapRef: {name: unread}}]"},
+		{
+			container: mounts("name: tmp, mountPath: /v, subPathExpr: $(POD)") + ", envFrom: [{configMapRef: {name: conf}}]",
+			want:      "POD",
+		},
+		{
+			container: mounts("name: tmp, mountPath: /v, subPathExpr: $(POD)") + ", envFrom: [{configMapRef: {name: unread}}]",
+		},
 		{container: "envFrom: [{configMapRef: {name: binary}}]", want: "zero byte"},
 		{container: "env: [{name: A, value: " + strings.Repeat("a", 128<<10) + "}]", want: "128 KiB"},
 

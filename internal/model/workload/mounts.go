@@ -31,8 +31,10 @@ func (t *Template) mountFault(c Container, read ConfigReader) *Fault {
 
 		switch {
 		case mount.At == "/":
-			return fault(fmt.Sprintf("the mountPath of %s is /, and the runtime mounts nothing over the root", mount.Name),
-				"Mount it in a folder, or mount single files with subPath.")
+			return fault(
+				fmt.Sprintf("the mountPath of %s is /, and the runtime mounts nothing over the root", mount.Name),
+				"Mount it in a folder, or mount single files with subPath.",
+			)
 
 		case isInProc && !isHostsProc:
 			return fault(fmt.Sprintf("the mountPath %s is inside /proc, where the runtime mounts nothing", mount.At),

@@ -16,7 +16,10 @@ func TestOneCauseIsOneFindingAcrossTheRunsOfAChart(t *testing.T) {
 		r.Result = finding.ResultWatch
 
 		for _, message := range messages {
-			r.Chart.Spec.Findings = append(r.Chart.Spec.Findings, finding.Finding{Severity: finding.Watch, Message: message})
+			r.Chart.Spec.Findings = append(
+				r.Chart.Spec.Findings,
+				finding.Finding{Severity: finding.Watch, Message: message},
+			)
 		}
 		return r
 	}
@@ -29,7 +32,8 @@ func TestOneCauseIsOneFindingAcrossTheRunsOfAChart(t *testing.T) {
 
 	shown, _, _ := strings.Cut(Markdown(runs), "<details>")
 	for _, text := range []string{Runs(runs, Style{}), shown} {
-		if strings.Count(text, "It leaks.") != 2 || !strings.Contains(text, "lso in: shop-large") || !strings.Contains(text, "It hangs.") {
+		if strings.Count(text, "It leaks.") != 2 || !strings.Contains(text, "lso in: shop-large") ||
+			!strings.Contains(text, "It hangs.") {
 			t.Errorf("want it once for each chart:\n%s", text)
 		}
 	}

@@ -53,7 +53,10 @@ func (p *page) wholeFix(spec receipt.ChartSpec) {
 
 	if check := spec.FixCheck; check != nil {
 		p.blank()
-		p.line(0, p.bold("With that paste")+"  "+p.verdict(strings.ToUpper(string(check.Result)), 0)+"  "+FixOutcome(check))
+		p.line(
+			0,
+			p.bold("With that paste")+"  "+p.verdict(strings.ToUpper(string(check.Result)), 0)+"  "+FixOutcome(check),
+		)
 
 		for _, f := range check.Left {
 			p.paragraph(2, "- ", fmt.Sprintf("%s %s: %s", f.Severity, f.Rule, f.Message))

@@ -84,7 +84,10 @@ func Markdown(runs []receipt.Run) string {
 	c.addDetails("All runs", table+"\n")
 	for _, r := range runs {
 		if len(r.Findings()) > 0 {
-			c.addDetails(r.Name+": fixes to paste, notes, and findings that are waived or old", One(r, Style{Notes: true}))
+			c.addDetails(
+				r.Name+": fixes to paste, notes, and findings that are waived or old",
+				One(r, Style{Notes: true}),
+			)
 		}
 	}
 

@@ -27,7 +27,11 @@ type suspect struct {
 
 // IdleValues lists the values that do nothing, among the user's and those that the chart sets for its dependencies.
 // files are the user's. older is the lab of the chart that an upgrade starts from, or nil.
-func (l *Lab) IdleValues(conditions manifest.Conditions, files []chart.ValuesFile, older *Lab) (idle []manifest.IdleValue) {
+func (l *Lab) IdleValues(
+	conditions manifest.Conditions,
+	files []chart.ValuesFile,
+	older *Lab,
+) (idle []manifest.IdleValue) {
 	declared, err := l.release.Chart.Helm()
 	if err != nil || len(l.release.Values)+len(declared.Dependencies()) == 0 {
 		return nil
@@ -148,7 +152,8 @@ func (p *prepared) isSwitchedOff(key object.Path) bool {
 
 // switchesOn reports whether a value says that a dependency is on which always is. That is no surprise to anyone.
 func (p *prepared) switchesOn(leaf object.Path) bool {
-	return leaf.Last() == "enabled" && leaf.Get(p.values) == true && slices.ContainsFunc(p.index.On, isKeyOf(leaf[:len(leaf)-1]))
+	return leaf.Last() == "enabled" && leaf.Get(p.values) == true &&
+		slices.ContainsFunc(p.index.On, isKeyOf(leaf[:len(leaf)-1]))
 }
 
 func isKeyOf(path object.Path) func(reads.Key) bool {
@@ -178,7 +183,11 @@ func (l *Lab) matter(conditions manifest.Conditions, suspects []suspect) bool {
 	change := func(merged chart.Values) {
 		for _, s := range suspects {
 			for _, leaf := range s.leaves {
-				l.eachCopy(merged, leaf, func(at object.Path) { set(merged, merged, at, differentValue(at.Get(merged))) })
+				l.eachCopy(
+					merged,
+					leaf,
+					func(at object.Path) { set(merged, merged, at, differentValue(at.Get(merged))) },
+				)
 			}
 		}
 	}

@@ -32,19 +32,31 @@ func (s setup) lab(t *testing.T) (*experiment.Lab, []chart.ValuesFile) {
 		"app/charts/redis/templates/all.yaml": s.ofCache,
 	} {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		if err := errors.Join(
+			os.MkdirAll(filepath.Dir(path), 0o755),
+			os.WriteFile(path, []byte(text), 0o600),
+		); err != nil {
 			t.Fatal(err)
 		}
 	}
 
 	loaded, loadErr := chart.Load(t.Context(), chart.Source{Ref: filepath.Join(dir, "app")}, dir)
-	values, files, err := chart.ReadValues(t.Context(), chart.ValueFlags{ValueFiles: []string{filepath.Join(dir, "given.yaml")}}, dir)
+	values, files, err := chart.ReadValues(
+		t.Context(),
+		chart.ValueFlags{ValueFiles: []string{filepath.Join(dir, "given.yaml")}},
+		dir,
+	)
 	if err := errors.Join(loadErr, err); err != nil {
 		t.Fatal(err)
 	}
 
 	release := &chart.Release{Chart: loaded, Values: values, Name: "app", Namespace: "shop", KubeVersion: "v1.37.0"}
-	if _, err := release.Template(t.Context(), nil, nil); err != nil && !strings.Contains(err.Error(), "YAML parse error") {
+	if _, err := release.Template(
+		t.Context(),
+		nil,
+		nil,
+	); err != nil &&
+		!strings.Contains(err.Error(), "YAML parse error") {
 		t.Fatal(err)
 	}
 	return experiment.NewLab(t.Context(), release), files

@@ -90,11 +90,13 @@ func (s *switchSearch) render(switches []Switch) *outcome {
 		return s.lab.run(trial{Conditions: s.conditions})
 	}
 
-	return s.lab.run(trial{Conditions: s.conditions, label: fmt.Sprint("switch ", switches), values: func(v chart.Values) {
-		for _, each := range switches {
-			set(v, s.lab.prepared().values, each.at, each.to)
-		}
-	}})
+	return s.lab.run(
+		trial{Conditions: s.conditions, label: fmt.Sprint("switch ", switches), values: func(v chart.Values) {
+			for _, each := range switches {
+				set(v, s.lab.prepared().values, each.at, each.to)
+			}
+		}},
+	)
 }
 
 func (s *switchSearch) reached(o *outcome, subject object.Key) bool {

@@ -129,7 +129,12 @@ func (f *frame) node(node parse.Node, dot value, vars variables) {
 	}
 }
 
-func (f *frame) opening(n parse.Node, branch *parse.BranchNode, dot value, vars variables) (result value, inner variables) {
+func (f *frame) opening(
+	n parse.Node,
+	branch *parse.BranchNode,
+	dot value,
+	vars variables,
+) (result value, inner variables) {
 	inner = maps.Clone(vars)
 	f.at(n, func() { result = f.pipe(branch.Pipe, dot, inner) })
 	return result, inner
