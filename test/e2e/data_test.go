@@ -135,7 +135,7 @@ func TestLong_AnUpgradeSaysWhatItDoes(t *testing.T) {
 		contains(t, command(t, dir, "report", "result", "--as", form).run().stdout,
 			"Upgrade from app 1.0.0: 1 added, 3 changed, 1 removed, 1 restarted",
 			"ConfigMap default/added", "ConfigMap default/dropped",
-			"Deployment default/web restarts: spec.template.spec.containers[name=main].args")
+			"Deployment default/web restarts: containers[name=main].args")
 	}
 }
 

@@ -75,15 +75,31 @@ func (u *Upgraded) addChange(before, after *object.Object) {
 		paths = others
 	}
 
-	for _, path := range paths[:min(len(paths), mostFields)] {
-		change.Fields = append(change.Fields, path.String())
-	}
-	change.More = len(paths) - len(change.Fields)
+	fields := fieldNames(paths)
+	change.Fields = fields[:min(len(fields), mostFields)]
+	change.More = len(fields) - len(change.Fields)
 	u.Changed = append(u.Changed, change)
 
 	if replacesPods(before, after) {
 		u.Restarted = append(u.Restarted, change.Object)
 	}
+}
+
+// fieldNames names a list of words once, since one new argument moves all after it. Images come first.
+func fieldNames(paths []object.Path) []string {
+	var images, others []string
+
+	for _, path := range paths {
+		switch last := len(path) - 1; {
+		case path.Last() == "image":
+			images = append(images, path.String())
+		case path[last].Field == "" && path[last].ID == "":
+			others = append(others, path[:last].String())
+		default:
+			others = append(others, path.String())
+		}
+	}
+	return slices.Compact(append(images, others...))
 }
 
 func replacesPods(before, after *object.Object) bool {

@@ -129,7 +129,7 @@ func (v View) whyItLooksLikeOurs(caller *workload.Template, call wiring.Call) st
 
 	own = slices.DeleteFunc(own, isElsewhere)
 	origin := v.Lab.Origin(caller.Owner.Key(), wanted.Name)
-	if origin.OffDependency != "" && !origin.Given {
+	if origin.OffDependency != "" && (origin.AfterRelease || !origin.Given) {
 		return fmt.Sprintf("It would be the dependency %s's, which is switched off.", origin.OffDependency)
 	}
 

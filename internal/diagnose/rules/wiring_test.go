@@ -76,6 +76,9 @@ func TestUnknownHost(t *testing.T) {
 	}
 	ruletest.Quiet(t, rules.UnknownHost, check("postgres", manifest.NameOrigin{OffDependency: "postgres", Given: true}))
 
+	ofThisRelease := manifest.NameOrigin{OffDependency: "postgres", Given: true, AfterRelease: true}
+	ruletest.Fires(t, rules.UnknownHost, check("shop-postgres", ofThisRelease), "switched off")
+
 	// An operator names its Services after its resource.
 	ruletest.Quiet(t, rules.UnknownHost, check("gadget-cache", plain, fmt.Sprintf(widget, "")))
 }

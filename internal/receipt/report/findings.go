@@ -117,7 +117,7 @@ func Place(source *finding.Source) string {
 	if source.Line > 0 {
 		place += fmt.Sprintf(":%d", source.Line)
 	}
-	if source.Value != "" {
+	if source.Value != "" && !source.Outside {
 		place = strings.TrimPrefix(place+", from the value "+source.Value, ", ")
 	}
 	return place

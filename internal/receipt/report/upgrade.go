@@ -51,7 +51,7 @@ func UpgradeEntries(spec receipt.ChartSpec) (entries []UpgradeEntry) {
 			text += " restarts"
 		}
 
-		text += ": " + strings.Join(change.Fields[:shown], ", ")
+		text += ": " + strings.ReplaceAll(strings.Join(change.Fields[:shown], ", "), "spec.template.spec.", "")
 		if more := len(change.Fields) - shown + change.More; more > 0 {
 			text += fmt.Sprintf(" and %d more", more)
 		}
