@@ -61,7 +61,7 @@ corpus: build
 	go run ./test/corpus -data $(DATA) $(ARGS)
 
 mutants: build
-	go run ./test/corpus -data $(DATA) -mutants 11 $(ARGS)
+	go run ./test/corpus -data $(DATA) -mutants 40 $(ARGS)
 
 scenarios: build
 	go run ./test/corpus -data $(DATA) -scenarios 1 $(ARGS)

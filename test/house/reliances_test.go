@@ -174,10 +174,15 @@ var reliances = []reliance{
 
 	// The kubelet.
 	{
-		ours: "embedded/simulate/kubelet.go", name: "failedMount",
+		ours: "model/workload/container.go", name: "FailedMount",
 		why:    "Simulated events give the kubelet's reasons, so that the same rules read real ones.",
 		module: kubernetes, file: "pkg/kubelet/events/event.go",
 		bothSay: []string{`"FailedMount"`},
+	},
+	{
+		ours: "embedded/simulate/kubelet.go", name: "Simulator.warn",
+		why:    "The event of a container that cannot be made has the kubelet's reason.",
+		module: kubernetes, file: "pkg/kubelet/events/event.go",
 		theySay: []string{`FailedToCreateContainer = "Failed"`},
 		weSay:   []string{`reason = "Failed"`},
 	},
@@ -224,10 +229,28 @@ var reliances = []reliance{
 		copies: digests{"verifyRunAsNonRoot": "7324cafc"},
 	},
 	{
-		ours: "model/workload/container.go", name: "Container.subPathFault",
+		ours: "model/workload/mounts.go", name: "Container.subPathFault",
 		why:    "We refuse a subPathExpr with an empty variable as the kubelet does.",
 		module: kubernetes, file: "pkg/kubelet/container/helpers.go",
 		copies: digests{"ExpandContainerVolumeMounts": "16d4620e"},
+	},
+	{
+		ours: "model/workload/volumes.go", name: "removedVolumes",
+		why:    "We refuse the types of volume for which a kubelet has no plugin.",
+		module: kubernetes, file: "cmd/kubelet/app/plugins.go",
+		copies: digests{"ProbeVolumePlugins": "ddb01f4f"},
+	},
+	{
+		ours: "model/workload/volumes.go", name: "Template.mediumFault",
+		why:    "We refuse the media of an emptyDir that the kubelet does.",
+		module: kubernetes, file: "pkg/volume/emptydir/empty_dir.go",
+		copies: digests{"emptyDir.SetUpAt": "5562e17c", "getPageSizeMountOption": "a0bf689b"},
+	},
+	{
+		ours: "model/workload/volumes.go", name: "Template.SandboxFault",
+		why:    "We refuse a host name that is too long as the kubelet does.",
+		module: kubernetes, file: "pkg/kubelet/util/util.go",
+		copies: digests{"GetNodenameForKernel": "4da001f6"},
 	},
 	{
 		ours: "model/workload/admission.go", name: "safeSysctls",

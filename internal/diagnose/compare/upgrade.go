@@ -75,7 +75,7 @@ func (u *Upgraded) addChange(before, after *object.Object) {
 		paths = others
 	}
 
-	fields := fieldNames(paths)
+	fields := changedFields(paths)
 	change.Fields = fields[:min(len(fields), mostFields)]
 	change.More = len(fields) - len(change.Fields)
 	u.Changed = append(u.Changed, change)
@@ -85,8 +85,8 @@ func (u *Upgraded) addChange(before, after *object.Object) {
 	}
 }
 
-// fieldNames names a list of words once, since one new argument moves all after it. Images come first.
-func fieldNames(paths []object.Path) []string {
+// changedFields names a list of words once, since one new argument moves all after it. Images come first.
+func changedFields(paths []object.Path) []string {
 	var images, others []string
 
 	for _, path := range paths {
