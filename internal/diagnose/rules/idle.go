@@ -15,15 +15,22 @@ func (t *tracer) idleWorkload(o *object.Object) {
 		return
 	}
 
+	showsOnce := func(when string) {
+		t.adjusted(func() { t.podsToCome(o, template) }, func(f *Finding) {
+			f.Severity = finding.Watch
+			f.Message += " That will show once it is " + when + "."
+		})
+	}
+
 	switch {
-	case o.GetKind() == "CronJob" && object.Fields("spec", "suspend").Get(o.Object) != true:
+	case o.GetKind() == "CronJob" && object.Fields("spec", "suspend").Get(o.Object) == true:
+		showsOnce("resumed")
+
+	case o.GetKind() == "CronJob":
 		t.podsToCome(o, template)
 
 	case workload.HasSizeZero(o):
-		t.adjusted(func() { t.podsToCome(o, template) }, func(f *Finding) {
-			f.Severity = finding.Watch
-			f.Message += " That will show once it is scaled up from 0."
-		})
+		showsOnce("scaled up from 0")
 
 	case o.GetKind() == "DaemonSet" && object.Int(o, "status", "desiredNumberScheduled") == 0:
 		for _, f := range templateFitsNoNode(t.View, template) {

@@ -67,7 +67,8 @@ func TestUnschedulableCronJob(t *testing.T) {
 
 	suspended := backup
 	suspended.spec = "suspend: true"
-	ruletest.Quiet(t, rules.Unschedulable, applied(t, suspended.withStatus("")))
+	later := ruletest.Fires(t, rules.Unschedulable, applied(t, suspended.withStatus("")), "once it is resumed")
+	ruletest.Weighs(t, later, finding.Watch)
 
 	backup.container = fmt.Sprintf(requests, "500m")
 	ruletest.Quiet(t, rules.Unschedulable, applied(t, backup.withStatus("")))

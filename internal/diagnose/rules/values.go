@@ -51,10 +51,14 @@ func Idle(value manifest.IdleValue, record *delivery.Record) Finding {
 		f.Message = fmt.Sprintf("The chart sets %s for a dependency, and no template reads it.", value.Key)
 	}
 
-	if value.Meant != "" {
+	switch {
+	case value.Meant != "":
 		f.Message += fmt.Sprintf(" The nearest key that is read is %s.", value.Meant)
 		f.Fix = fmt.Sprintf("Write %s in its place, or remove it.", value.Meant)
-	} else if len(value.Beside) > 0 {
+	case value.LacksCondition:
+		f.Message += " The dependency is installed whatever it says."
+		f.Fix = fmt.Sprintf("Give the dependency `condition: %s` in Chart.yaml.", value.Key)
+	case len(value.Beside) > 0:
 		f.Message += fmt.Sprintf(" At that level the templates read %s.", list(value.Beside))
 	}
 

@@ -83,6 +83,16 @@ func TestUnknownHost(t *testing.T) {
 	ruletest.Quiet(t, rules.UnknownHost, check("gadget-cache", plain, fmt.Sprintf(widget, "")))
 }
 
+func TestAPortThatIsGivenBesideItsHost(t *testing.T) {
+	check := func(port string) []finding.Finding {
+		env := fmt.Sprintf("env: [{name: CACHE_HOST, value: shop-cache}, {name: CACHE_PORT, value: %q}]", port)
+		return applied(t, cache.ready(), cacheService(toRedis), app{container: env}.ready())
+	}
+
+	ruletest.Fires(t, rules.UnknownPort, check("6379"), "calls port 6379 of Service shop/shop-cache")
+	ruletest.Quiet(t, rules.UnknownPort, check("80"))
+}
+
 func TestAHostInASecretIsNotPutIntoFacts(t *testing.T) {
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {CACHE_HOST: demo-cache}}"
 	found := applied(t, cache.ready(), cacheService(toRedis), secret, app{container: readsSecret}.ready())

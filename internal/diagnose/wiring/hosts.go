@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,11 +36,35 @@ func (g *Graph) Calls(template *workload.Template) (calls []Call) {
 		for _, host := range g.hostsOf(text) {
 			if call, isInCluster := g.resolve(template, host); isInCluster {
 				call.Text = text
+				call.Port = cmp.Or(call.Port, g.portBeside(template, call))
 				calls = append(calls, call)
 			}
 		}
 	}
 	return calls
+}
+
+// portBeside is the value of DB_PORT for a call by DB_HOST, or 0. For a pod's own Service that may be where it listens.
+func (g *Graph) portBeside(caller *workload.Template, call Call) int32 {
+	prefix, isHost := strings.CutSuffix(call.Text.Name, "HOST")
+	service := g.Service(call.Service.Namespace, call.Service.Name)
+	if !isHost || prefix == "" || call.Text.Value != call.Name || service == nil || g.Serves(service, caller) {
+		return 0
+	}
+
+	var ports []string
+	for _, text := range g.Texts(caller) {
+		if text.Name == prefix+"PORT" {
+			ports = append(ports, text.Value)
+		}
+	}
+
+	// Several containers may each have their own.
+	if len(slices.Compact(ports)) != 1 {
+		return 0
+	}
+	port, _ := strconv.ParseUint(ports[0], 10, 16)
+	return int32(port)
 }
 
 // hostsOf remembers its results, because many workloads may read one long file.
@@ -114,6 +139,8 @@ var (
 	)
 	ofCommand = regexp.MustCompile(`(\b(nc|ncat|nslookup|getent hosts|wait-for(-it)?(\.sh)?)` +
 		`(\s+-\w+(\s+\d+)?)*|\s-h)\s+["']?$`)
+	// ofProxy matches a line of nginx's or HAProxy's that names one of a group's servers.
+	ofProxy = regexp.MustCompile(`^\s*server\s+(\S+\s+)?$`)
 
 	// otherSchemes have no host after their two slashes.
 	otherSchemes = []string{"abfs", "env", "file", "gcs", "gs", "kubernetes", "s3", "s3a", "secret", "spiffe", "unix"}
@@ -179,9 +206,8 @@ func hostAt(line string, start, end int, isFile bool) (Host, bool) {
 		}
 	}
 
-	isPath := strings.HasSuffix(before, "/")
-	return host, strings.Contains(name+".", ".svc.") || (port > 0 && !isFile && !isPath) ||
-		followsSetting(before, isFile)
+	isAddress := port > 0 && !strings.HasSuffix(before, "/") && (!isFile || ofProxy.MatchString(before))
+	return host, strings.Contains(name+".", ".svc.") || isAddress || followsSetting(before, isFile)
 }
 
 func followsSetting(before string, isFile bool) bool {

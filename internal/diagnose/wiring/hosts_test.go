@@ -20,6 +20,7 @@ func TestHostsIn(t *testing.T) {
 		{"", "sh -c until nc -z -w 2 shop-db 5432; do sleep 1; done", "[{shop-db 0}]"},
 		{"", "pg_isready -h shop-db", "[{shop-db 0}]"},
 		{"app.yaml", "db:\r\n  host: \"shop-db\"\r\n  # host: old-db\r\n", "[{shop-db 0}]"},
+		{"nginx.conf", "upstream api {\n  server shop-api:80;\n}\n", "[{shop-api 80}]"},
 
 		{"DB_NAME", "shop-db", "[]"},
 		{"RABBITMQ_VHOST", "shop", "[]"},

@@ -16,6 +16,8 @@ type IdleValue struct {
 	// Meant is the key that was likely meant. Without one, Beside has the nearest that are read at the same level.
 	Meant  string
 	Beside []string
+	// LacksCondition is true for a dependency's `enabled`, which Chart.yaml does not name as its condition.
+	LacksCondition bool
 	// WasRead is true if the chart that an upgrade starts from reads it.
 	WasRead bool
 }

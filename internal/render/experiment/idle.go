@@ -23,6 +23,8 @@ type suspect struct {
 	leaves []object.Path
 	// inChart is true if the chart's own values.yaml sets it for a dependency.
 	inChart bool
+	// meant is the key that would reach a dependency, for one that the chart sets beside it.
+	meant object.Path
 }
 
 // IdleValues lists the values that do nothing, among the user's and those that the chart sets for its dependencies.
@@ -63,7 +65,7 @@ func (l *Lab) suspects(declared *helmchart.Chart) (all []suspect) {
 		return nil
 	}
 
-	add := func(leaf object.Path, inChart bool) {
+	add := func(leaf object.Path, inChart bool, meant object.Path) {
 		named := p.index.Named(leaf)
 		if named == len(leaf) || leaf[named].Field == "" || p.isSwitchedOff(leaf[:named+1]) || p.switchesOn(leaf) {
 			return
@@ -72,7 +74,7 @@ func (l *Lab) suspects(declared *helmchart.Chart) (all []suspect) {
 		key := leaf[:named+1]
 		i := slices.IndexFunc(all, func(s suspect) bool { return s.key.String() == key.String() })
 		if i < 0 {
-			all = append(all, suspect{key: key, inChart: inChart})
+			all = append(all, suspect{key: key, inChart: inChart, meant: meant})
 			i = len(all) - 1
 		}
 		all[i].leaves = append(all[i].leaves, leaf)
@@ -81,7 +83,7 @@ func (l *Lab) suspects(declared *helmchart.Chart) (all []suspect) {
 	// Who repeats a default, as in a copy of values.yaml, asks for nothing.
 	eachLeaf(l.release.Values, func(leaf object.Path, value any) {
 		if !sameValue(value, defaultAt(p.enabled, declared.Values, leaf)) {
-			add(leaf, false)
+			add(leaf, false, nil)
 		}
 	})
 
@@ -89,7 +91,9 @@ func (l *Lab) suspects(declared *helmchart.Chart) (all []suspect) {
 		dependency := dependencyNamed(p.enabled, leaf[0].Field)
 		isInEffect := dependency != nil && sameValue(value, leaf.Get(p.values))
 		if isInEffect && len(leaf) > 1 && !sameValue(value, defaultAt(dependency, dependency.Values, leaf[1:])) {
-			add(leaf, true)
+			add(leaf, true, nil)
+		} else if meant := p.forDependency(leaf, value); dependency == nil && meant != nil {
+			add(leaf, true, meant)
 		}
 	})
 	return all
@@ -140,7 +144,7 @@ func (p *prepared) isSwitchedOff(key object.Path) bool {
 		part := key[:depth]
 		enabled := part.Field("enabled")
 
-		isOff := enabled.Get(p.values) == false && p.index.Named(enabled) == len(enabled)
+		isOff := enabled.Get(p.values) == false && p.names(enabled)
 		if isOff || slices.ContainsFunc(p.index.Off, isKeyOf(part)) {
 			return true
 		}

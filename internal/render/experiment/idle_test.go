@@ -142,6 +142,7 @@ func TestTheNearestKeyThatIsRead(t *testing.T) {
 		"web: {size: 2}":                               "web.size size",
 		"web: {limits: {cpu: 2}}":                      "web.limits web.resources.limits",
 		"redis: {password: x}":                         "redis cache",
+		"web.replicaCount: 2":                          `web\.replicaCount web.replicaCount`,
 		"ingress: {enable: true}":                      "ingress.enable ingress.enabled",
 		"ingress: {enabled: true, hosts: [{nmae: a}]}": "ingress.hosts[0].nmae ingress.hosts[0].name",
 		"web: {enabled: false}":                        "web.enabled ",
@@ -149,6 +150,26 @@ func TestTheNearestKeyThatIsRead(t *testing.T) {
 		s.given = given
 		if idle := s.idle(t, nil); len(idle) != 1 || idle[0].Key+" "+idle[0].Meant != want {
 			t.Errorf("%s: %+v", given, idle)
+		}
+	}
+}
+
+func TestAValueThatAChartSetsBesideItsDependency(t *testing.T) {
+	for defaults, want := range map[string]string{
+		"auth: {user: shop}":          "auth cache.auth",
+		"redis: {auth: {user: shop}}": "redis cache",
+		"cahce: {auth: {user: shop}}": "cahce cache",
+		"auth: {user: root}":          "",
+		"auth: {realm: shop}":         "",
+	} {
+		s := setup{defaults: defaults + "\ncache: {auth: {user: root}}", ofCache: "{{ .Values.auth.user }}"}
+
+		got := ""
+		for _, value := range s.idle(t, nil) {
+			got += value.Key + " " + value.Meant
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", defaults, got, want)
 		}
 	}
 }

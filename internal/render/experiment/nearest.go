@@ -21,6 +21,10 @@ func (l *Lab) addNearest(value *manifest.IdleValue, s suspect) {
 	parent := s.key[:len(s.key)-1]
 	siblings := p.index.Under(parent)
 
+	if s.meant != nil {
+		value.Meant = chart.SetPath(s.meant)
+		return
+	}
 	if name, near := nearestName(s.key.Last(), siblings); near {
 		value.Meant = chart.SetPath(parent.Field(name))
 		return
@@ -29,10 +33,16 @@ func (l *Lab) addNearest(value *manifest.IdleValue, s suspect) {
 		value.Meant = alias
 		return
 	}
+	if nested := object.Fields(strings.Split(s.key.Last(), ".")...); len(nested) > 1 && p.names(parent.Join(nested)) {
+		value.Meant = chart.SetPath(parent.Join(nested))
+		return
+	}
 	if moved := p.atOtherLevel(s); moved != nil {
 		value.Meant = chart.SetPath(moved)
 		return
 	}
+
+	value.LacksCondition = s.key.Last() == "enabled" && slices.ContainsFunc(p.index.On, isKeyOf(parent))
 
 	slices.SortStableFunc(siblings, func(a, b string) int {
 		return userfile.Distance(s.key.Last(), a) - userfile.Distance(s.key.Last(), b)
@@ -40,6 +50,35 @@ func (l *Lab) addNearest(value *manifest.IdleValue, s suspect) {
 	for _, name := range siblings[:min(len(siblings), 3)] {
 		value.Beside = append(value.Beside, chart.SetPath(parent.Field(name)))
 	}
+}
+
+func (p *prepared) names(path object.Path) bool { return p.index.Named(path) == len(path) }
+
+// forDependency returns the top key as it would reach a dependency, for a value that the chart sets under none: at the
+// top, under a slip for the dependency's name, or under a name that an alias has replaced. The dependency must read
+// that value, and have another.
+func (p *prepared) forDependency(leaf object.Path, value any) object.Path {
+	if p.index.Named(leaf) > 0 || leaf.Under("global") {
+		return nil
+	}
+
+	wouldChange := func(moved object.Path) bool {
+		have := moved.Get(p.values)
+		return have != nil && p.names(moved) && !sameValue(value, have)
+	}
+
+	for _, dependency := range p.enabled.Dependencies() {
+		own := object.Fields(dependency.Name())
+		_, isSlip := nearestName(leaf[0].Field, []string{dependency.Name()})
+
+		if (isSlip || p.aliases[leaf[0].Field] == dependency.Name()) && wouldChange(own.Join(leaf[1:])) {
+			return own
+		}
+		if wouldChange(own.Join(leaf)) {
+			return own.Join(leaf[:1])
+		}
+	}
+	return nil
 }
 
 // nearestName finds a name that differs only by a slip, or in how its words are joined.
@@ -73,7 +112,7 @@ func (p *prepared) atOtherLevel(s suspect) object.Path {
 
 			// Under a value that is printed whole any key counts as named, so there the chart must have it.
 			isKnown := slices.Contains(p.index.Under(key[:len(key)-1]), key.Last()) || key.Get(p.values) != nil
-			if isKnown && parent.Overlaps(above) && p.index.Named(moved) == len(moved) {
+			if isKnown && parent.Overlaps(above) && p.names(moved) {
 				return key
 			}
 		}
