@@ -12,7 +12,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
-// knownCase is a case.yaml: a tiny chart with one fault that was reported in public, and its repaired twin.
+// knownCase is a case.yaml: a tiny chart with one fault, and its repaired twin.
 type knownCase struct {
 	Args     []string `json:"args"`
 	Mentions []string `json:"mentions"`

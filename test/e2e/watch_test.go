@@ -73,7 +73,7 @@ func TestWatchFollowsChartAndValues(t *testing.T) {
 	w.save("chart/templates/all.yaml", "{{ half")
 	eventually(t, "the error is shown", func() bool { return strings.Contains(w.stderr.String(), "does not render") })
 	w.save("chart/templates/all.yaml", deployment("web"))
-	w.next().is(finding.Pass)
+	w.next().is(finding.ResultWatch, rules.UnusedValue)
 	w.end()
 }
 
