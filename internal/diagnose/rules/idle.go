@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -37,6 +39,11 @@ func (t *tracer) idleWorkload(o *object.Object) {
 			f.Severity = finding.Note
 			f.Lacks = nil
 			f.Message += " So it has none, and what they need was not checked."
+
+			if label, known := unknownPlatform(template.Spec.NodeSelector); label != "" {
+				f.Severity = finding.Watch
+				f.Fix = fmt.Sprintf("No kubelet gives %s that value. Choose from %s.", label, list(known))
+			}
 			t.report(NoMatchingNode, f)
 		}
 	}

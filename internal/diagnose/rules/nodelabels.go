@@ -21,9 +21,25 @@ var NoMatchingNode = define(Rule{
 	Severity: finding.Blocked,
 	Topic:    unhealthy,
 	Meaning: "No node has the labels that a pod's node selector or required affinity asks for. For a DaemonSet, " +
-		"which then simply has no pods, it is a `note`.",
+		"which then simply has no pods, it is a `note`, or `watch` if it asks for a system or an architecture " +
+		"that no kubelet names so.",
 	Remedy: "Change the selector, or give nodes with those labels in the facts.",
 })
+
+// unknownPlatform finds a label that a kubelet sets to Go's name of its platform, and a selector to another word.
+func unknownPlatform(selector map[string]string) (label string, known []string) {
+	platforms := map[string][]string{
+		corev1.LabelOSStable:   {"linux", "windows"},
+		corev1.LabelArchStable: {"386", "amd64", "arm", "arm64", "loong64", "ppc64le", "riscv64", "s390x"},
+	}
+
+	for _, label := range slices.Sorted(maps.Keys(platforms)) {
+		if value, asks := selector[label]; asks && !slices.Contains(platforms[label], value) {
+			return label, platforms[label]
+		}
+	}
+	return "", nil
+}
 
 func templateFitsNoNode(v View, template *workload.Template) []Finding {
 	return fitsNoNode(v, template.Owner, template.Path.Field("spec"), &template.Spec)

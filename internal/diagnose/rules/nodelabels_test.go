@@ -40,5 +40,7 @@ func TestNoMatchingNodeOfADaemonSet(t *testing.T) {
 		"DaemonSet shop/agent", "So it has none")
 	ruletest.Weighs(t, f, finding.Note)
 
+	ruletest.Weighs(t, ruletest.Fires(t, rules.NoMatchingNode, applied(t, agentOn("Linux"))), finding.Watch)
+
 	ruletest.Quiet(t, rules.NoMatchingNode, applied(t, agentOn("linux")))
 }

@@ -73,7 +73,7 @@ func (v View) runsAsDefault(meant object.Key) *workload.Template {
 	candidates := v.Graph.RunningAs(object.Core("ServiceAccount", meant.Namespace, "default"))
 	candidates = slices.DeleteFunc(candidates, func(template *workload.Template) bool {
 		item, rendered := v.Item(template.Owner.Key())
-		return !rendered || !item.Delivered() || !v.Graph.GetsToken(template)
+		return !rendered || !item.Delivered() || !v.hasAnyToken(template)
 	})
 	if len(candidates) == 0 {
 		return nil

@@ -37,6 +37,12 @@ func TestUnusedAccount(t *testing.T) {
 		"Deployment shop/web runs as default",
 	)
 
+	mountsItsOwn := app{
+		pod:       "automountServiceAccountToken: false, volumes: [{name: token, projected: {}}]",
+		container: "volumeMounts: [{name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]",
+	}
+	ruletest.Fires(t, rules.UnusedAccount, applied(t, runnerMay("get"), mountsItsOwn.ready()))
+
 	for _, objects := range [][]string{
 		{app{pod: asRunner}.ready()},
 		{app{}.ready(), app{kind: "CronJob", name: "nightly", pod: asRunner}.ready()},

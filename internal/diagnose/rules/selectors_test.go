@@ -63,6 +63,22 @@ func TestSelectsNothingBehindAnAPIService(t *testing.T) {
 	ruletest.Quiet(t, rules.SelectsNothing, applied(t, app{}.ready(), serviceFor("web"), unavailableAPI))
 }
 
+func TestAnAPIServiceToWhichNobodyListens(t *testing.T) {
+	scaledDown := app{spec: "replicas: 0"}.ready()
+	f := ruletest.Fires(
+		t,
+		rules.SelectsNothing,
+		applied(t, scaledDown, serviceFor("web"), unavailableAPI),
+		"0 replicas",
+	)
+	ruletest.Weighs(t, f, finding.Blocked)
+
+	const twoPorts = `{apiVersion: v1, kind: Service, metadata: {name: front},
+  spec: {selector: {app: web}, ports: [{name: metrics, port: 80}, {name: api, port: 443, targetPort: tls}]}}`
+	f = ruletest.Fires(t, rules.UnknownPort, applied(t, app{}.ready(), twoPorts, unavailableAPI), "port named tls")
+	ruletest.Weighs(t, f, finding.Blocked)
+}
+
 // disruptionBudget takes the labels that it selects.
 const disruptionBudget = `
 apiVersion: policy/v1

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -120,11 +121,61 @@ func (t *tracer) backend(by object.Ref, path object.Path, reference map[string]a
 		return true
 	}
 
+	if t.nobodyListens(by, service, *cmp.Or(wanted.Port, new(int32(443)))) {
+		return true
+	}
+
 	mayServe := func(template *workload.Template) bool {
 		owner := template.Owner.Key()
 		return t.Now.Has(owner) && (t.Now.Unready(owner) == "" || !t.explain(owner))
 	}
 	return len(service.Spec.Selector) > 0 && !slices.ContainsFunc(t.Graph.Behind(service), mayServe)
+}
+
+// nobodyListens explains a Service that selects workloads, which have size 0 or lack the one port that is called.
+func (t *tracer) nobodyListens(by object.Ref, service *corev1.Service, called int32) bool {
+	behind := t.Graph.Behind(service)
+	i := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == called })
+	if len(behind) == 0 || i < 0 {
+		return false
+	}
+
+	key := object.Core("Service", service.Namespace, service.Name)
+	port := service.Spec.Ports[i]
+	target := wiring.TargetOf(port)
+	first := behind[0].Owner
+
+	hasPort := func(template *workload.Template) bool { return template.PortNumber(target, port.Protocol) != 0 }
+	if !slices.ContainsFunc(behind, hasPort) {
+		t.report(UnknownPort, Finding{
+			Severity: finding.Blocked,
+			Cause:    first.String() + target.String(),
+			Object:   t.ref(key),
+			Path:     object.Fields("spec", "ports").Item(i, "").Field("targetPort"),
+			Affected: []object.Ref{by},
+			Message:  fmt.Sprintf("%s sends %s to the port named %s, which %s lacks.", key, by, target.StrVal, first),
+		})
+		return true
+	}
+
+	wantsPods := func(template *workload.Template) bool {
+		o := t.Now.Get(template.Owner.Key())
+		return o == nil || !workload.HasSizeZero(o)
+	}
+	if slices.ContainsFunc(behind, wantsPods) {
+		return false
+	}
+
+	t.report(SelectsNothing, Finding{
+		Severity: finding.Blocked,
+		Cause:    key.String(),
+		Object:   &first,
+		Path:     object.Fields("spec", "replicas"),
+		Affected: []object.Ref{by},
+		Message:  fmt.Sprintf("%s calls %s, which has no pod: %s has 0 replicas.", by, key, first),
+		Fix:      "Give it a replica, or leave out what calls it.",
+	})
+	return true
 }
 
 // webhook explains an object or a pod that a webhook without a ready pod has refused. passing is true if a retry got

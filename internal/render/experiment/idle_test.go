@@ -87,6 +87,7 @@ func TestValuesAreFollowedThroughTemplates(t *testing.T) {
 		`{{ include "fromRoot" (dict "context" $) }}`,
 		`{{ include "byKey" (dict "key" "web.image.tag" "context" $) }}`,
 		`{{ (merge (deepCopy .Values.web.image) .Values.defaults).tag }}`,
+		`{{ range set .Values.more "web" .Values.web }}{{ .image.tag }}{{ end }}`,
 		`{{ tpl "{{ .Values.web.image.tag }}" . }}`,
 	} {
 		helpers := `{{ define "image" }}{{ .of.tag }}{{ end }}` +

@@ -20,6 +20,8 @@ type analysis struct {
 	called map[string]bool
 	stack  []string
 	steps  int
+	// copies are the values that templates have put under others.
+	copies []copied
 	// isGuessing is true while helpers run whose arguments are not known.
 	isGuessing bool
 }

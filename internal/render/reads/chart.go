@@ -50,6 +50,8 @@ func Of(declared, enabled *helmchart.Chart, values map[string]any) *Index {
 			}
 		}
 	}
+
+	a.index.addCopies(a.copies)
 	return a.index
 }
 

@@ -44,7 +44,7 @@ func (f *frame) call(function string, c call) value {
 	case "merge", "mergeoverwrite":
 		return f.merge(c)
 	case "set":
-		f.escape(rest...)
+		f.set(first, rest)
 		return first
 
 	case "index", "get":
@@ -84,6 +84,23 @@ func (f *frame) dict(arguments []value) (made value) {
 		made = made.withField(name, pair[len(pair)-1])
 	}
 	return made
+}
+
+// set notes that one of the chart's values now also stands under another. A template's own dictionary may be another's
+// too, so whatever is put there counts as read.
+func (f *frame) set(into value, pair []value) {
+	isOnlyValues := func(v value) bool { return len(v.keys) > 0 && len(v.fields)+len(v.roots)+len(v.subcharts) == 0 }
+	if len(pair) != 2 || !isOnlyValues(into) || !isOnlyValues(pair[1]) {
+		f.escape(pair...)
+		return
+	}
+
+	f.escape(pair[0])
+	for _, parent := range into.keys {
+		for _, key := range pair[1].keys {
+			f.copies = append(f.copies, copied{of: key, under: parent})
+		}
+	}
 }
 
 func (f *frame) pick(from value, keys []value) (picked value) {

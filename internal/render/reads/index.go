@@ -111,3 +111,39 @@ func (x *Index) Keys() []object.Path {
 	}
 	return all
 }
+
+// copied is a value that a template has also put right under another.
+type copied struct{ of, under Key }
+
+// addCopies names in each value what templates name in any entry beside its copy. A copy may be copied again.
+func (x *Index) addCopies(copies []copied) {
+	for range 2 {
+		for _, c := range copies {
+			for _, use := range x.top.usesUnder(c.under.with(Any), nil) {
+				x.top.add(c.of.with(use.Key...), use.Whole)
+			}
+		}
+	}
+}
+
+// usesUnder lists what is named under a key, from there down. below is how far down from there this node is.
+func (n *node) usesUnder(key, below Key) (all []Use) {
+	if n.whole || len(key) == 0 {
+		all = append(all, Use{Key: below, Whole: n.whole})
+	}
+
+	for name, next := range n.under {
+		switch {
+		case len(key) == 0 && len(below) < deepestCopy:
+			all = append(all, next.usesUnder(nil, below.with(name))...)
+		case len(key) == 0:
+			return []Use{{Key: below, Whole: true}}
+		case name == key[0] || name == Any || key[0] == Any:
+			all = append(all, next.usesUnder(key[1:], nil)...)
+		}
+	}
+	return all
+}
+
+// deepestCopy bounds the work for a value that is copied into itself. All further down counts as named.
+const deepestCopy = 4
