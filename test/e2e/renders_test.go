@@ -103,7 +103,7 @@ func TestLong_WhatOnlyTheInstallRenders(t *testing.T) {
 func TestLong_ValuesMeanTheSameInEveryLeg(t *testing.T) {
 	t.Parallel()
 	dir := write(t, files{
-		"a.yaml":            "name: first\nlist: [{n: 1}]\ndropped: null",
+		"a.yaml":            "name: first\nlist: [{m: 1}]\ndropped: null",
 		"b.yaml":            "\ufeffname: zweite Größe\r\n",
 		"text":              "a,b",
 		"chart/values.yaml": "dropped: default",

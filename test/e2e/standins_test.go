@@ -40,7 +40,7 @@ func TestLong_SecretThatAPodWouldCreate(t *testing.T) {
 		},
 		"the user's values name it": {
 			rule:  createsSecrets,
-			maker: maker(),
+			maker: "# {{ .Values.existing }}\n" + maker(),
 			args:  []string{"--set", "existing=made"},
 			want:  finding.ResultBlocked,
 		},

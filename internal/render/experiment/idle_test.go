@@ -145,7 +145,7 @@ func TestTheNearestKeyThatIsRead(t *testing.T) {
 		"redis: {password: x}":                         "redis cache",
 		"web.replicaCount: 2":                          `web\.replicaCount web.replicaCount`,
 		"ingress: {enable: true}":                      "ingress.enable ingress.enabled",
-		"ingress: {enabled: true, hosts: [{nmae: a}]}": "ingress.hosts[0].nmae ingress.hosts[0].name",
+		"ingress: {enabled: true, hosts: [{naem: a}]}": "ingress.hosts[0].naem ingress.hosts[0].name",
 		"web: {enabled: false}":                        "web.enabled ",
 	} {
 		s.given = given
