@@ -103,19 +103,20 @@ func (o options) references(ingressFacts string) []reference {
 			args:   d.AICR("applications", "facts.yaml"),
 			result: finding.ResultBlocked,
 			holds:  []string{"kube-prometheus-prometheus asks for StorageClass gp3"},
-			lacks:  []string{"watch "},
+			lacks:  []string{"no-cause", "gave-up"},
 		},
 		{
 			name:   "walk aicr without its label",
 			args:   d.AICR("applications"),
 			result: finding.ResultBlocked,
 			holds:  []string{"label nodeGroup=system-worker", "StorageClass gp3"},
-			lacks:  []string{"watch ", "wave-order"},
+			lacks:  []string{"no-cause", "gave-up", "wave-order"},
 		},
 		{
 			name:   "walk aicr with gp3",
 			args:   d.AICR("applications", "facts.yaml", "facts-gp3.yaml"),
-			result: finding.Pass,
+			result: finding.ResultWatch,
+			holds:  []string{"the port named cleanup-metrics", "No template reads the value deployCR"},
 		},
 		{
 			name:   "walk aicr together",
