@@ -109,7 +109,8 @@ func (o storedObject) entries() (map[string]string, error) {
 	for _, key := range slices.Sorted(maps.Keys(encoded)) {
 		decoded, err := base64.StdEncoding.DecodeString(encoded[key])
 		if err != nil {
-			return nil, fmt.Errorf("the value of %s is not base64, so the API server refuses the object. Encode it", key)
+			return nil, fmt.Errorf("the value of %s is not base64, so the API server refuses the object. "+
+				"Encode it", key)
 		}
 		entries[key] = string(decoded)
 	}
