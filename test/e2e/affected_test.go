@@ -257,7 +257,7 @@ func TestPaths(t *testing.T) {
 
 	const two = ".;/service-values/maybe.yaml;/service-values/two.yaml\n"
 	fits(1, "dev fits .;/base\nplain too-wide .\nprod too-narrow .;/base\ntwo missing "+two)
-	cached(t, dir, "paths").exits(1, "stale", "base/c.yaml")
+	cached(t, dir, "paths").exits(1, "stale", "base/c.yaml", "Kustomize reads base as a base")
 	cached(t, dir, "paths", "--write").exits(0)
 	fits(0, "dev fits .;/base\nplain fits .\nprod fits .;/base\ntwo fits "+two)
 	contains(t, runGit(t, dir, "diff", "--shortstat"), "3 insertions(+), 3 deletions(-)")

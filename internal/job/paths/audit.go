@@ -89,6 +89,8 @@ type coverage struct {
 	needed []string
 	// missed are the inputs whose change the present annotation would not notice.
 	missed []string
+	// gaps has them by source.
+	gaps []gap
 	// unknown says why no annotation can be derived, if none can.
 	unknown string
 	// usesRevision is true if a render depends on the commit itself, so that any annotation is too narrow.
@@ -119,6 +121,7 @@ func judge(survey *affected.Survey, app *affected.App, files []string) receipt.P
 		a.Fit = receipt.Missing
 	case len(c.missed) > 0 || c.usesRevision:
 		a.Fit = receipt.TooNarrow
+		a.Reason = c.whyTooNarrow(a.Present)
 	case c.unknown != "":
 		a.Fit = receipt.Unknown
 	default:
@@ -147,17 +150,24 @@ func coverageOf(survey *affected.Survey, app *affected.App, files []string) (c c
 			c.unknown = cmp.Or(c.unknown, "one of its sources is in another repository")
 		}
 
+		g := gap{source: s.Spec, files: files}
 		for _, in := range s.Inputs {
 			if in.Implicit || !survey.IsLocalRepo(s.Origins[in.Ref]) {
 				continue
 			}
 
 			c.needed = append(c.needed, pathToList(in))
+			g.inputs = append(g.inputs, in)
 			for _, file := range filesToNotice(in, files) {
 				if !apppath.AppFilesHaveChanged(patterns, []string{file}) {
-					c.missed = append(c.missed, file)
+					g.missed = append(g.missed, file)
 				}
 			}
+		}
+
+		if len(g.missed) > 0 {
+			c.missed = append(c.missed, g.missed...)
+			c.gaps = append(c.gaps, g)
 		}
 
 		if len(s.Inputs) > 0 && survey.IsLocalRepo(origin) {

@@ -92,7 +92,15 @@ func annotationProblem(app receipt.PathsApplication) string {
 	switch app.Fit {
 	case receipt.TooNarrow:
 		missed := cmp.Or(files, "every other commit, and "+app.Reason)
-		return fmt.Sprintf("%s (%s) gets stale manifests: %q misses %s.", app.Name, app.File, app.Present, missed)
+		problem := fmt.Sprintf("%s (%s) gets stale manifests: %q misses %s.", app.Name, app.File, app.Present, missed)
+
+		switch {
+		case files == "":
+			return problem
+		case app.Derived == "":
+			return problem + " No annotation can be derived: " + app.Reason
+		}
+		return problem + " " + app.Reason
 	case receipt.TooWide:
 		return fmt.Sprintf("%s (%s) is rendered in vain: %q matches %s.", app.Name, app.File, app.Present, files)
 	}
