@@ -69,7 +69,7 @@ func open(source Source, location string) (*Chart, error) {
 	}
 
 	c.files = withoutReceipts(c.files)
-	c.SHA256 = folderDigest(withoutRenders(c.files))
+	c.SHA256 = folderDigest(withoutGit(withoutRenders(c.files)))
 
 	if source.AnyChart {
 		return c, nil

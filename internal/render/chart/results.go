@@ -73,3 +73,11 @@ func withoutRenders(files []*archive.BufferedFile) []*archive.BufferedFile {
 		return match != nil && folders[match[1]]
 	})
 }
+
+// withoutGit drops git's own files from a chart that is a whole repository. It too is used only for the digest, which
+// must be the same in every clone. The chart keeps the files, because Helm stores them in the release.
+func withoutGit(files []*archive.BufferedFile) []*archive.BufferedFile {
+	return slices.DeleteFunc(slices.Clone(files), func(file *archive.BufferedFile) bool {
+		return file.Name == ".git" || strings.HasPrefix(file.Name, ".git/")
+	})
+}
