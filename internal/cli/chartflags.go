@@ -11,7 +11,6 @@ import (
 	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/legs"
-	"github.com/rehearse/rehearse/internal/model/manifest"
 )
 
 // chartFlags holds the flags of `rehearse chart`. `rehearse render` uses a part of them.
@@ -29,7 +28,6 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 	f.renderFlags(command)
 
 	flags := command.Flags()
-	flags.BoolVar(&f.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
 	flags.StringVar(&f.With, "chart", "", "for an installer's package, the `CHART` of the helm and argocd legs")
 	someOf(command, &f.Legs, "legs", "the ways to deliver", legs.All())
 	someOf(command, &f.Phases, "phases", "what to play; install always is", delivery.Phases)
@@ -40,9 +38,7 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 	flags.StringSliceVar(&f.FromValues, "from-values", nil,
 		"values `FILE` of the older chart (default: the same values)")
 
-	flags.StringArrayVar(&f.SyncOptions, "sync-option", nil, "a sync option `K=V` for the argocd leg; repeatable")
-	flags.StringVar(&f.Application, "application", "",
-		"take the argocd leg's options from the Application in this `FILE`")
+	installerFlags(command, &f.Request)
 
 	flags.StringVar(&f.Config, "config", "",
 		"the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
@@ -59,11 +55,7 @@ func (f *chartFlags) renderFlags(command *cobra.Command) {
 	flags.SortFlags = false
 	f.helmFlags(command)
 	targetFlags(command, &f.Target)
-
-	f.Hooks = manifest.InstallHooks
-	oneOf(command, &f.Hooks, "hooks", "", "which hooks the render of apply and oci keeps", manifest.HookPolicies...)
-	flags.StringSliceVarP(&f.APIVersions, "api-versions", "a", nil,
-		"API `versions` for .Capabilities in the render of apply and oci")
+	pipelineFlags(command, &f.Request)
 
 	flags.StringVar(&f.Base, "base", "", "the `NAME` of a package's base (default: its default one)")
 	flags.StringSliceVar(&f.Components, "component", nil,
@@ -75,17 +67,7 @@ func (f *chartFlags) renderFlags(command *cobra.Command) {
 func (f *chartFlags) helmFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVarP(&f.Namespace, "namespace", "n", "default", "the release's namespace")
-	flags.StringVar(&f.Release, "release", "", "the release's `NAME` (default: the chart's)")
-
-	values := &f.Values
-	flags.StringSliceVarP(&values.ValueFiles, "values", "f", nil, "a values `FILE` or URL; repeatable")
-	flags.StringArrayVar(&values.Values, "set", nil, "set values, as `a.b=c`")
-	flags.StringArrayVar(&values.StringValues, "set-string", nil, "set values that stay text, as `a.b=c`")
-	flags.StringArrayVar(&values.FileValues, "set-file", nil, "set values from files, as `a.b=PATH`")
-	flags.StringArrayVar(&values.JSONValues, "set-json", nil, "set values from JSON, as `a.b=JSON`")
-	flags.StringArrayVar(&values.LiteralValues, "set-literal", nil, "set one value to literal text, as `a.b=c`")
-	flags.BoolVar(&f.SkipSchemaValidation, "skip-schema-validation", false,
-		"do not check the values against the chart's schema")
+	valueFlags(command, &f.Request)
 
 	source := &f.Chart
 	flags.StringVar(&source.Version, "version", "", "the chart's version or version range (default: the latest)")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/job/suite"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -21,6 +22,7 @@ func newSuite() *cobra.Command {
 	request := suite.Request{Legs: legs.All(), Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
 	var results output
 	var shard string
+	var everyChart chartjob.Request
 
 	command := &cobra.Command{
 		Use:   "suite [PATH...]",
@@ -39,6 +41,7 @@ func newSuite() *cobra.Command {
 			}
 
 			request.Paths = args
+			request.Options = givenOptions(command, &everyChart)
 			if !command.Flags().Changed("legs") {
 				request.Legs = nil // leaves the choice to .rehearse.yaml
 			}
@@ -55,17 +58,20 @@ func newSuite() *cobra.Command {
 		},
 	}
 
-	suiteFlags(command, &request, &shard)
+	suiteFlags(command, &request, &everyChart, &shard)
 	results.verdictFlags(command)
 	return command
 }
 
-func suiteFlags(command *cobra.Command, request *suite.Request, shard *string) {
+func suiteFlags(command *cobra.Command, request *suite.Request, everyChart *chartjob.Request, shard *string) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&request.Namespace, "namespace", "n", "",
 		"the namespace of every release (default: as .rehearse.yaml says, else default)")
+	valueFlags(command, everyChart)
 	targetFlags(command, &request.Target)
+	pipelineFlags(command, everyChart)
+	installerFlags(command, everyChart)
 	someOf(command, &request.Legs, "legs", "the ways to deliver, unless .rehearse.yaml says", legs.All())
 	someOf(command, &request.Phases, "phases", "what to play; install always is", delivery.Phases)
 

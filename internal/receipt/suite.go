@@ -42,6 +42,8 @@ type SuiteRun struct {
 	Skipped string         `json:"skipped,omitempty"`
 	// Note says why a run under --changed-since had no upgrade.
 	Note string `json:"note,omitempty"`
+	// WorkedAtBase is true if a run under --changed-since ends in an error, and the chart could be rehearsed as it was.
+	WorkedAtBase bool `json:"workedAtBase,omitempty"`
 	// Dependencies are the folders of the chart's file:// dependencies, by name.
 	Dependencies map[string]string `json:"dependencies,omitempty"`
 	// Reused is true if the receipt comes from an earlier run with the same inputs.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/legs"
+	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -17,6 +18,8 @@ type Settings struct {
 	Namespace string      `yaml:"namespace,omitempty"`
 	Legs      []legs.Name `yaml:"legs,omitempty"`
 	Facts     []string    `yaml:"facts,omitempty"`
+
+	ChartOptions `yaml:",inline"`
 }
 
 // ReadSettings returns the settings for a chart. If chart is empty, it merges the settings of all charts. The paths in
@@ -30,7 +33,9 @@ func ReadSettings(file, chart string) (all Settings, _ error) {
 	for _, document := range documents {
 		layers := []Settings{document.Settings, document.Charts[chart]}
 		if chart == "" {
-			layers = slices.AppendSeq(layers, maps.Values(document.Charts))
+			for _, name := range slices.Sorted(maps.Keys(document.Charts)) {
+				layers = append(layers, document.Charts[name])
+			}
 		}
 
 		for _, layer := range layers {
@@ -43,7 +48,7 @@ func ReadSettings(file, chart string) (all Settings, _ error) {
 	return all, err
 }
 
-// merge applies one layer of a file's settings. Its namespace and legs replace earlier ones, and its facts are added.
+// merge applies one layer of a file's settings. Its legs and single values replace earlier ones. Other lists add up.
 func (s *Settings) merge(layer Settings, file string) error {
 	s.Namespace = cmp.Or(layer.Namespace, s.Namespace)
 
@@ -59,12 +64,27 @@ func (s *Settings) merge(layer Settings, file string) error {
 	}
 
 	for _, name := range layer.Facts {
-		if !filepath.IsAbs(name) && !slices.Contains(facts.BuiltinNames, name) {
-			name = filepath.Join(filepath.Dir(file), name)
+		if !slices.Contains(facts.BuiltinNames, name) {
+			name = beside(file, name)
 		}
 		s.Facts = append(s.Facts, name)
 	}
+
+	if layer.Hooks != "" && !slices.Contains(manifest.HookPolicies, layer.Hooks) {
+		return fmt.Errorf("%s has hooks: %s. Choose from: %v", file, layer.Hooks, manifest.HookPolicies)
+	}
+
+	options := layer.WithFiles(func(name string) string { return beside(file, name) })
+	s.ChartOptions = s.With(options)
 	return nil
+}
+
+// beside resolves a path that a settings file holds.
+func beside(file, name string) string {
+	if filepath.IsAbs(name) || IsURL(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(file), name)
 }
 
 // Charts lists the charts that have settings of their own in a file. It ignores errors, which ReadSettings reports.

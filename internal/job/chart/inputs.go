@@ -114,9 +114,14 @@ func (l loader) older(
 		Legs:      newer.Legs,
 	}
 
-	if packagefile.Find(newer.From.Ref) != "" {
+	switch {
+	case packagefile.Find(newer.From.Ref) != "":
 		asked.Choice = newer.Choice
-	} else if newer.FromValues == nil {
+	case newer.FromRender != nil:
+		asked.Values = newer.FromRender.Values
+		release.SkipSchemaValidation = newer.FromRender.SkipSchemaValidation
+		options.APIVersions = newer.FromRender.APIVersions
+	case newer.FromValues == nil:
 		release.Values = head.release().Values
 	}
 

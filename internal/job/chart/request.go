@@ -28,6 +28,8 @@ type Request struct {
 	// From is the chart that an upgrade starts from. FromValues are its values, if they are not Values.
 	From       chart.Source
 	FromValues []string
+	// FromRender, if set, says in full how From is rendered, in place of FromValues.
+	FromRender *OlderRender
 
 	// Release, Namespace, Legs and Hooks may be left to a package, a folder or the defaults.
 	Release, Namespace   string
@@ -54,6 +56,13 @@ type Request struct {
 	Artifacts bool
 	// Command is the command line, for the receipt.
 	Command *receipt.Command
+}
+
+// OlderRender is what the chart that an upgrade starts from was rendered with.
+type OlderRender struct {
+	Values               chart.ValueFlags
+	SkipSchemaValidation bool
+	APIVersions          []string
 }
 
 // options are the request's choices of how the legs deliver.

@@ -11,6 +11,7 @@ import (
 	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/render/packagefile"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -98,36 +99,62 @@ func (r *suiteRun) startFromBase(
 	head *chartjob.Request,
 	scratch string,
 ) error {
-	base, err := r.withBaseSettings(job).prepare(ctx, job, scratch)
-	if err != nil {
-		return err
-	}
-
-	base.Artifacts = false
-	base.KnownAt = r.ChangedSince
-	if upgrades {
-		r.upgradeFrom(base.Request, base.Request)
-	}
-	outcome, err := r.rehearse(ctx, base.Request)
+	base, findings, err := r.rehearseBase(ctx, job, upgrades, scratch)
 	if err != nil {
 		return err
 	}
 
 	if upgrades {
-		r.upgradeFrom(base.Request, head)
+		r.upgradeFrom(base, head)
 	}
-	head.Known = outcome.Spec.Findings
-	head.KnownAt = r.ChangedSince
+	head.Known = findings
+	head.KnownAt = r.baseName()
 
 	// No single `rehearse chart` command repeats both runs, so the receipt offers none to rerun.
 	path := head.Command.Args[len(head.Command.Args)-1]
-	head.Command.Args = []string{"suite", "--changed-since=" + r.since.commit, path}
+	head.Command.Args = r.suiteArgs(path, r.since.commit)
 	return nil
+}
+
+// rehearseBase rehearses a job of the base revision, and returns its request and its findings.
+func (r *suiteRun) rehearseBase(
+	ctx context.Context, job Job, upgrades bool, scratch string,
+) (*chartjob.Request, []finding.Finding, error) {
+	base, err := r.withBaseSettings(job).prepare(ctx, job, scratch)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.tryRender(ctx, job, base, scratch); err != nil {
+		return nil, nil, err
+	}
+
+	base.Artifacts = false
+	base.KnownAt = r.baseName()
+	if upgrades {
+		r.upgradeFrom(base.Request, base.Request)
+	}
+
+	outcome, err := r.rehearse(ctx, base.Request)
+	if err != nil {
+		return nil, nil, err
+	}
+	return base.Request, outcome.Spec.Findings, nil
+}
+
+// worksAtBase reports whether a job of the base revision can be rehearsed. One without a path cannot.
+func (r *suiteRun) worksAtBase(ctx context.Context, job Job, scratch string) bool {
+	if job.Path == "" || ctx.Err() != nil {
+		return false
+	}
+
+	_, _, err := r.rehearseBase(ctx, job, false, scratch)
+	return err == nil
 }
 
 // withBaseSettings returns a copy of the run that has the settings file and the facts of the base revision.
 func (r *suiteRun) withBaseSettings(job Job) *suiteRun {
 	atBase := *r
+	atBase.isBase = true
 
 	sharedConfig := ""
 	if !userfile.Exists(filepath.Join(job.Path, waiver.FileName)) {
@@ -151,7 +178,11 @@ func (r *suiteRun) withBaseSettings(job Job) *suiteRun {
 // upgradeFrom makes a request start from the chart and values of base, and adds the upgrade to the suite's phases.
 func (r *suiteRun) upgradeFrom(base, request *chartjob.Request) {
 	request.From = base.Chart
-	request.FromValues = base.Values.ValueFiles
+	request.FromRender = &chartjob.OlderRender{
+		Values:               base.Values,
+		SkipSchemaValidation: base.SkipSchemaValidation,
+		APIVersions:          base.APIVersions,
+	}
 
 	unwanted := func(phase delivery.Phase) bool {
 		return phase != delivery.Upgrade && !slices.Contains(r.Phases, phase)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
@@ -38,7 +39,10 @@ func (r *suiteRun) baseCommit() string {
 	return r.since.commit
 }
 
-// openBase resolves the base revision and exports its files. The caller closes its objects.
+// baseName is what messages call the base revision.
+func (r *suiteRun) baseName() string { return cmp.Or(r.BaseName, r.ChangedSince) }
+
+// openBase resolves the base revision, and does not yet export its files. The caller closes its objects.
 func (r *suiteRun) openBase(ctx context.Context) (since *baseRevision, err error) {
 	since = &baseRevision{repo: git.Enclosing(r.Paths[0]), root: filepath.Join(r.pool.Dir(), "base")}
 	if since.repo == nil {
@@ -69,7 +73,14 @@ func (r *suiteRun) openBase(ctx context.Context) (since *baseRevision, err error
 		return nil, err
 	}
 
-	return since, since.repo.Export(ctx, since.commit, since.root)
+	return since, nil
+}
+
+// closeBase ends the reading of the base revision, if there is one.
+func (r *suiteRun) closeBase() {
+	if r.since != nil {
+		r.since.objects.Close()
+	}
 }
 
 // inputPaths lists the files and folders that a job is given, and those that they refer to.
@@ -91,7 +102,7 @@ func (r *suiteRun) inputPaths(job Job) ([]string, error) {
 
 	factsFiles, factsErr := facts.Files(layers)
 	dependencies := slices.Sorted(maps.Values(fetch.LocalDependencies(job.Path)))
-	return slices.Concat(paths, factsFiles, dependencies), cmp.Or(err, factsErr)
+	return slices.Concat(paths, factsFiles, dependencies, r.optionFiles(job, config)), cmp.Or(err, factsErr)
 }
 
 // changed reports whether any input of a job differs from the base revision. An input that cannot be compared
@@ -120,11 +131,27 @@ func (r *suiteRun) changed(job Job) bool {
 		inputs = append(inputs, in.Path)
 	}
 
-	differs := func(path string) bool {
-		_, before, baseErr := r.since.baseTree.Resolve(path, nil)
-		_, after, headErr := r.since.headTree.Resolve(path, nil)
-		unknownToGit := path == chartDir && after.Kind == git.Absent
-		return before.ID != after.ID || baseErr != nil || headErr != nil || unknownToGit
+	_, chartEntry, _ := r.since.headTree.Resolve(chartDir, nil)
+	unknownToGit := !inRepo || chartEntry.Kind == git.Absent
+	return unknownToGit || slices.ContainsFunc(inputs, r.differs)
+}
+
+// differs reports whether a path of the repository differs from the base revision, or cannot be compared. The
+// suite's own results do not count, though they lie in the chart if that is the whole repository.
+func (r *suiteRun) differs(path string) bool {
+	_, before, baseErr := r.since.baseTree.Resolve(path, nil)
+	_, after, headErr := r.since.headTree.Resolve(path, nil)
+	if baseErr != nil || headErr != nil {
+		return true
 	}
-	return !inRepo || slices.ContainsFunc(inputs, differs)
+
+	out, inRepo := r.since.repo.Rel(r.Out)
+	holdsResults := inRepo && (path == "." || strings.HasPrefix(out, path+"/"))
+	if !holdsResults {
+		return before.ID != after.ID
+	}
+
+	files, err := r.since.headTree.Differing(path, before, after)
+	isInput := func(file string) bool { return !strings.HasPrefix(file, out+"/") }
+	return err != nil || slices.ContainsFunc(files, isInput)
 }

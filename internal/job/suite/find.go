@@ -42,10 +42,6 @@ func find(paths, excluded []string) ([]Job, error) {
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		all = append(all, byPath[path]...)
 	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("there is no chart or package in %s. Give the folders that hold them",
-			strings.Join(paths, ", "))
-	}
 
 	nameAll(all)
 	slices.SortFunc(all, func(a, b Job) int { return strings.Compare(a.Name, b.Name) })

@@ -58,6 +58,7 @@ func (r *suiteRun) runJob(ctx context.Context, job Job) (entry receipt.SuiteRun,
 
 	// The old receipt is withdrawn first, so that an interruption never leaves it beside the new key.
 	if err := errors.Join(err, receipt.Withdraw(dir)); err != nil {
+		entry.WorkedAtBase = r.worksAtBase(ctx, baseJob, scratch)
 		return entry, err
 	}
 	if head.library {
@@ -68,7 +69,8 @@ func (r *suiteRun) runJob(ctx context.Context, job Job) (entry receipt.SuiteRun,
 	if err := prepareFolder(dir, head.key); err != nil {
 		return entry, err
 	}
-	if err := r.tryRender(ctx, job, head.Request, scratch); err != nil {
+	if err := r.tryRender(ctx, job, head, scratch); err != nil {
+		entry.WorkedAtBase = r.worksAtBase(ctx, baseJob, scratch)
 		return entry, err
 	}
 
@@ -94,6 +96,7 @@ func (r *suiteRun) rehearseAndRecord(
 		if ctx.Err() != nil {
 			return err
 		}
+		entry.WorkedAtBase = baseJob.Path != "" && baseErr == nil
 		return errors.New(strings.ReplaceAll(err.Error(), head.Chart.Ref, entry.Path))
 	}
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	chartjob "github.com/rehearse/rehearse/internal/job/chart"
-	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/render/chart"
@@ -28,6 +28,7 @@ import (
 // prepared is a job that is ready to run.
 type prepared struct {
 	*chartjob.Request
+	options waiver.ChartOptions
 	// key is the digest of everything that decides the job's result. It is empty if that cannot be known beforehand.
 	key     string
 	library bool
@@ -54,14 +55,15 @@ func (r *suiteRun) prepare(ctx context.Context, job Job, scratch string) (p prep
 		return p, err
 	}
 
-	p.library = loaded.library
-	if p.Request, err = r.request(job, loaded.name); err != nil {
+	if p, err = r.request(job, loaded.name); err != nil {
 		return p, err
 	}
+	p.library = loaded.library
 	p.Chart.Ref = loaded.ref
 
 	keyParts := slices.Concat(loaded.keyParts, []any{
-		buildinfo.Build(), p.Command.Args, digestOf(job.Values, p.Config), factsKey(p.Facts), r.baseCommit(),
+		buildinfo.Build(), p.Command.Args, digestOf(p.Config), digestOf(p.options.Files()...), factsKey(p.Facts),
+		r.baseCommit(), r.BaseName,
 	})
 	if r.IsRepeatable() && !slices.ContainsFunc(keyParts, isUnknowable) {
 		p.key = receipt.Digest(keyParts)
@@ -69,7 +71,7 @@ func (r *suiteRun) prepare(ctx context.Context, job Job, scratch string) (p prep
 
 	// `rehearse chart` builds no dependencies, so it cannot repeat a run that needed them built.
 	if loaded.ref != job.Path {
-		p.Command.Args = []string{"suite", job.Path}
+		p.Command.Args = r.suiteArgs(job.Path, "")
 	}
 	return p, nil
 }
@@ -98,8 +100,19 @@ func loadPackage(ctx context.Context, job Job, file, scratch string) (loadedJob,
 	}, nil
 }
 
+// fetchOptions say how dependencies are fetched: as the request says, and from the repositories of ct.yaml.
+func (r *suiteRun) fetchOptions() fetch.Options {
+	options := r.Fetch
+	options.PlainHTTP = options.PlainHTTP || r.PlainHTTP
+
+	options.Aliases = map[string]string{}
+	maps.Copy(options.Aliases, r.ct.aliases())
+	maps.Copy(options.Aliases, r.Fetch.Aliases)
+	return options
+}
+
 func (r *suiteRun) loadChart(ctx context.Context, job Job, scratch string) (loadedJob, error) {
-	fetcher := fetch.NewFetcher(ctx, fetch.Options{Aliases: r.ct.aliases(), PlainHTTP: r.PlainHTTP}, scratch)
+	fetcher := fetch.NewFetcher(ctx, r.fetchOptions(), scratch)
 	ref, err := fetcher.Completed(ctx, job.Path)
 	if err != nil {
 		return loadedJob{}, fmt.Errorf("%s: its dependencies cannot be built: %w", job.Path, err)
@@ -123,78 +136,35 @@ func (r *suiteRun) loadChart(ctx context.Context, job Job, scratch string) (load
 }
 
 // request returns the job as `rehearse chart` would take it. name is the name of the job's chart or package.
-func (r *suiteRun) request(job Job, name string) (*chartjob.Request, error) {
+func (r *suiteRun) request(job Job, name string) (prepared, error) {
 	config := cmp.Or(r.Config, waiver.Find(job.Path))
 	settings, err := waiver.ReadSettings(config, name)
 	if err != nil {
-		return nil, err
+		return prepared{}, err
+	}
+	options, err := r.optionsOf(job, config, settings.ChartOptions)
+	if err != nil {
+		return prepared{}, err
 	}
 
 	q := &chartjob.Request{
-		Target:     r.Target,
-		Choice:     packagefile.Choice{Base: job.Base},
-		Namespace:  cmp.Or(r.Namespace, settings.Namespace),
-		Legs:       r.Legs,
-		Phases:     r.Phases,
-		Config:     config,
-		ServerSide: true,
-		Artifacts:  true,
+		Target:    r.Target,
+		Choice:    packagefile.Choice{Base: job.Base},
+		Namespace: cmp.Or(r.Namespace, settings.Namespace),
+		Legs:      r.Legs,
+		Phases:    r.Phases,
+		Config:    config,
+		Artifacts: true,
 	}
 	q.Facts = slices.Concat(settings.Facts, r.Facts)
 	q.Chart.PlainHTTP = r.PlainHTTP
 	if q.Legs == nil {
 		q.Legs = settings.Legs
 	}
-	if job.Values != "" {
-		q.Values.ValueFiles = []string{job.Values}
-	}
+	applyOptions(options, q)
 
-	q.Command = &receipt.Command{Args: r.chartArgs(job, q)}
-	return q, nil
-}
-
-// chartArgs returns the arguments of the `rehearse chart` command that repeats a job. The job's path comes last.
-func (r *suiteRun) chartArgs(job Job, q *chartjob.Request) []string {
-	args := []string{"chart"}
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				args = append(args, "--"+flag+"="+value)
-			}
-		}
-	}
-
-	add("namespace", q.Namespace)
-	add("values", job.Values)
-	add("facts", q.Facts...)
-	add("base", job.Base)
-	add("legs", commaSeparated(q.Legs))
-	add("phases", commaSeparated(q.Phases))
-	add("config", q.Config)
-	return slices.Concat(args, r.targetFlags(), []string{job.Path})
-}
-
-func commaSeparated[T any](values []T) string {
-	spaced := strings.Trim(fmt.Sprint(values), "[]")
-	return strings.ReplaceAll(spaced, " ", ",")
-}
-
-// targetFlags returns the flags that describe the target cluster, except for --facts.
-func (r *suiteRun) targetFlags() (flags []string) {
-	add := func(given bool, name string, value any) {
-		if given {
-			flags = append(flags, fmt.Sprintf("--%s=%v", name, value))
-		}
-	}
-
-	add(!r.Traits().Shared, "kube-version", r.KubeVersion)
-	add(r.ClusterName() != clusters.Default, "cluster", r.Cluster)
-	add(r.Context.Name != "", "context", r.Context.Name)
-	add(r.CheckImages, "check-images", true)
-	add(r.Checks.Exec != "", "exec", r.Checks.Exec)
-	add(r.Checks.HelmTest, "helm-test", true)
-	add(r.Checks.Soak > 0, "soak", r.Checks.Soak)
-	return flags
+	q.Command = &receipt.Command{Args: r.chartArgs(job, q, options)}
+	return prepared{Request: q, options: options}, nil
 }
 
 // unknowable takes the place of a digest that cannot be computed. A job with such a part has no key.
@@ -240,21 +210,24 @@ func factsKey(names []string) string {
 
 // tryRender renders the chart in a child process, and fails if that exceeds a limit. A template that never ends
 // cannot be stopped inside this process, and the suite must go on. Other render errors are left to the run.
-func (r *suiteRun) tryRender(ctx context.Context, job Job, q *chartjob.Request, scratch string) error {
+func (r *suiteRun) tryRender(ctx context.Context, job Job, p prepared, scratch string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 
-	out := filepath.Join(scratch, "trial")
-	args := []string{"render", "--out", out, "--values=" + job.Values, "--base=" + job.Base, "--", q.Chart.Ref}
-	trial := exec.CommandContext(ctx, self, args...)
+	out, err := os.MkdirTemp(scratch, "trial-")
+	if err != nil {
+		return err
+	}
+
+	trial := exec.CommandContext(ctx, self, trialArgs(job, p, out)...)
 	trial.Env = append(os.Environ(), "TMPDIR="+scratch)
 
 	output, err := trial.CombinedOutput()
 	if err != nil && bytes.Contains(output, []byte(limit.ErrorMarker)) {
 		message := strings.TrimSpace(strings.TrimPrefix(string(output), "rehearse: "))
-		return errors.New(strings.ReplaceAll(message, q.Chart.Ref, job.Path))
+		return errors.New(strings.ReplaceAll(message, p.Chart.Ref, job.Path))
 	}
 	return nil
 }

@@ -11,29 +11,40 @@ import (
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/progress"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Request is what `rehearse suite` was asked to do.
 type Request struct {
 	run.Target
 	Paths []string
+	// Skip, if set, leaves out the jobs for which it is true. With MayBeEmpty, it is no error if Paths hold no chart.
+	Skip       func(job Job) bool
+	MayBeEmpty bool
 	// ChartTesting is the path of a ct.yaml, and Config is the path of a settings file.
 	ChartTesting, Config string
 	// Namespace and Legs override the settings file.
 	Namespace string
 	Legs      []legs.Name
 	Phases    []delivery.Phase
+	// Options apply to every chart, over those of the settings file.
+	Options waiver.ChartOptions
+	// Fetch says how the charts' dependencies are fetched.
+	Fetch fetch.Options
 	// ChangedSince limits the suite to the charts that differ from that revision. Changed does the same for the
 	// commit at which this branch left the target branch.
 	ChangedSince string
 	Changed      bool
-	Shard        Shard
+	// BaseName, if set, is what messages call that revision.
+	BaseName string
+	Shard    Shard
 	// Out is the folder for the receipts, and Push is an OCI repository for the shard. Either may be empty.
 	Out, Push string
 	PlainHTTP bool
@@ -45,6 +56,8 @@ type suiteRun struct {
 	ct   chartTesting
 	// since is nil unless the suite is limited to the charts that have changed.
 	since *baseRevision
+	// isBase is true in the copy that rehearses a chart as it was at that revision.
+	isBase bool
 }
 
 // Run rehearses the jobs of the request's shard, one after another. A job that cannot be run becomes an entry with
@@ -56,6 +69,8 @@ func Run(
 	bar *progress.Bar,
 ) (*receipt.Suite, []receipt.Run, error) {
 	r := &suiteRun{Request: request, pool: pool}
+	defer r.closeBase()
+
 	index, err := r.runShard(ctx, bar)
 	if err != nil {
 		return nil, nil, err
@@ -86,7 +101,9 @@ func (r *suiteRun) runShard(ctx context.Context, bar *progress.Bar) (*receipt.Su
 	}
 
 	index := r.Shard.unfinishedIndex()
-	index.ChangedSince = r.ChangedSince
+	if r.ChangedSince != "" {
+		index.ChangedSince = r.baseName()
+	}
 	index.InputsSHA256 = r.identity(jobs)
 	for _, job := range jobs {
 		index.Planned = append(index.Planned, job.Name)
@@ -94,6 +111,12 @@ func (r *suiteRun) runShard(ctx context.Context, bar *progress.Bar) (*receipt.Su
 
 	file := r.Shard.indexIn(r.Out)
 	own := take(r.Shard, jobs)
+	if r.since != nil && len(own) > 0 {
+		if err := r.since.repo.Export(ctx, r.since.commit, r.since.root); err != nil {
+			return nil, err
+		}
+	}
+
 	for i, job := range own {
 		bar.Begin(i, len(own), job.Name)
 		entry, err := r.runJob(ctx, job)
@@ -128,37 +151,65 @@ func (r *suiteRun) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err
 		bar.Say(fmt.Sprintf("%s: these keys are ignored: %s", r.ct.file, strings.Join(r.ct.ignored, ", ")))
 	}
 
-	if len(r.Paths) == 0 {
-		if r.ct.file == "" {
-			return nil, errors.New("suite takes the folders that hold the charts, or reads them from ct.yaml. " +
-				"Try `rehearse suite charts/`")
-		}
-		r.Paths = r.ct.ChartDirs
+	if err := checkFiles(r.Options); err != nil {
+		return nil, err
 	}
-	if len(r.Paths) == 0 {
-		r.Paths = []string{"charts"}
+	if jobs, err = r.findJobs(bar); err != nil {
+		return nil, err
+	}
+
+	if r.ChangedSince != "" || r.Changed {
+		if r.since, err = r.openBase(ctx); err != nil {
+			return nil, err
+		}
+		jobs = slices.DeleteFunc(jobs, func(job Job) bool { return !r.changed(job) })
+	}
+	if len(jobs) == 0 {
+		return nil, nil
 	}
 
 	// A fault in the target or its facts would fail every job, so it is reported once, here.
-	if _, err := run.ReadSetup(ctx, r.Target, r.pool.Dir(), redact.New()); err != nil {
-		return nil, err
+	_, err = run.ReadSetup(ctx, r.Target, r.pool.Dir(), redact.New())
+	return jobs, err
+}
+
+// findJobs lists the jobs under the request's paths that it does not skip.
+func (r *suiteRun) findJobs(bar *progress.Bar) (jobs []Job, err error) {
+	if len(r.Paths) == 0 {
+		if r.Paths, err = r.defaultPaths(); err != nil {
+			return nil, err
+		}
 	}
 
 	if jobs, err = find(r.Paths, r.ct.Excluded); err != nil {
 		return nil, err
 	}
+	if len(jobs) == 0 && !r.MayBeEmpty {
+		return nil, fmt.Errorf("there is no chart or package in %s. Give the folders that hold them",
+			strings.Join(r.Paths, ", "))
+	}
+
 	config := cmp.Or(r.Config, waiver.Find())
 	if unknown := unknownCharts(config, jobs); len(unknown) > 0 {
 		bar.Say(fmt.Sprintf("%s: no chart of this suite is named %s", config, strings.Join(unknown, " or ")))
 	}
 
-	if r.ChangedSince == "" && !r.Changed {
-		return jobs, nil
+	if r.Skip != nil {
+		jobs = slices.DeleteFunc(jobs, r.Skip)
 	}
-	if r.since, err = r.openBase(ctx); err != nil {
-		return nil, err
-	}
-	defer r.since.objects.Close()
+	return jobs, nil
+}
 
-	return slices.DeleteFunc(jobs, func(job Job) bool { return !r.changed(job) }), nil
+// defaultPaths are where the charts are if the request does not say.
+func (r *suiteRun) defaultPaths() ([]string, error) {
+	switch {
+	case len(r.ct.ChartDirs) > 0:
+		return r.ct.ChartDirs, nil
+	case userfile.Exists("Chart.yaml"):
+		return []string{"."}, nil
+	case r.ct.file != "":
+		return []string{"charts"}, nil
+	}
+	return nil, errors.New("suite takes the folders that hold the charts, or reads them from ct.yaml. " +
+		"Try `rehearse suite charts/`")
 }
