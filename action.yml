@@ -2,7 +2,7 @@ name: rehearse
 description: Rehearse Helm charts or Argo CD Applications on a throwaway control plane, and fail if a delivery is blocked.
 inputs:
   command:
-    description: chart, suite or walk
+    description: check, chart, suite or walk
     default: suite
   args:
     description: Its arguments, quoted as in a shell, such as `charts/ --changed-since origin/main`
@@ -13,6 +13,12 @@ inputs:
   out:
     description: The folder for receipts
     default: rehearse-results
+  comment:
+    description: "Whether check keeps a comment on the pull request up to date, true or false. It needs `pull-requests: write`."
+    default: "true"
+  token:
+    description: The token for that comment
+    default: ${{ github.token }}
   version:
     description: The release to download, such as v1.0.0. Without one it takes a rehearse on PATH, or else builds this action's own source.
     default: ""
@@ -35,4 +41,6 @@ runs:
         ARGS: ${{ inputs.args }}
         FAIL_ON: ${{ inputs.fail-on }}
         OUT: ${{ inputs.out }}
+        COMMENT: ${{ inputs.comment }}
+        COMMENT_TOKEN: ${{ inputs.token }}
       run: '"$GITHUB_ACTION_PATH/deploy/action/run.sh"'

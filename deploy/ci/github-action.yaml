@@ -1,8 +1,13 @@
-# For .github/workflows/. It fails if a chart that the pull request changes is blocked.
-name: charts
+# For .github/workflows/. It rehearses what a pull request changes, comments, and fails if a delivery is blocked.
+name: rehearse
 on: pull_request
 permissions:
   contents: read
+  pull-requests: write
+# An older run must not overwrite the comment of a newer one.
+concurrency:
+  group: rehearse-${{ github.ref }}
+  cancel-in-progress: true
 jobs:
   rehearse:
     runs-on: ubuntu-latest
@@ -12,4 +17,4 @@ jobs:
           fetch-depth: 0
       - uses: rehearse/rehearse@main
         with:
-          args: charts --changed-since origin/${{ github.base_ref }}
+          command: check

@@ -25,7 +25,9 @@ func GitLab(t testing.TB, options Options) *Server {
 	mux.HandleFunc("GET "+notes, s.list)
 	mux.HandleFunc("POST "+notes, s.write)
 	mux.HandleFunc("PUT "+notes+"/{id}", s.write)
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "404 Not Found") })
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusNotFound, "404 Not Found")
+	})
 	s.URL = s.listen(t, s.guard(mux)) + "/api/v4"
 
 	s.env = map[string]string{
