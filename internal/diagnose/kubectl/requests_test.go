@@ -20,8 +20,13 @@ var served = snapshot.Kinds{
 func asked(line ...string) string {
 	read := func(file string) string { return map[string]string{"/scripts/run.sh": "kubectl get nodes"}[file] }
 
+	commands, err := CommandsIn(line, read)
+	if err != nil {
+		return err.Error()
+	}
+
 	var all []string
-	for _, command := range CommandsIn(line, read) {
+	for _, command := range commands {
 		for _, r := range command.Requests(served, "shop") {
 			all = append(all, fmt.Sprintf("%s %s %s/%s", r.Verb, r.Resource, r.Namespace, r.Name))
 		}
@@ -49,7 +54,10 @@ func TestRequestsOfAScript(t *testing.T) {
 		"kubectl --kubeconfig /etc/other get pods":         "",
 		"kubectl get widgets":                              "",
 		"unused() { kubectl get pods; }":                   "",
-		"kubectl get pods; if then":                        "",
+
+		"echo $$(kubectl get nodes)":   "list nodes /",
+		"kubectl get pods\nif then":    "the script does not parse at its line 2",
+		" # kubectl get pods\nif then": "",
 	} {
 		if got := asked("/bin/sh", "-ec", script); got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)
@@ -66,6 +74,19 @@ func TestCommandsAreFoundInEachWayOfStartingThem(t *testing.T) {
 	} {
 		if got := asked(line...); got != "list nodes /" {
 			t.Errorf("%q asks %q", line, got)
+		}
+	}
+}
+
+func TestOnlyAShellScriptMustParse(t *testing.T) {
+	for firstLine, isShell := range map[string]bool{
+		"#!/usr/bin/env python3": false,
+		"#!/usr/bin/env bash":    true,
+		"set -e":                 true,
+	} {
+		read := func(string) string { return firstLine + "\nrun(['kubectl', 'get', 'pods'])" }
+		if _, err := CommandsIn([]string{"/scripts/run"}, read); (err != nil) != isShell {
+			t.Errorf("%s: %v", firstLine, err)
 		}
 	}
 }

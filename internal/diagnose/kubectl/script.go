@@ -3,7 +3,10 @@
 package kubectl
 
 import (
+	"errors"
+	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,12 +25,13 @@ type Command struct {
 	inLoop bool
 }
 
-var shells = []string{"ash", "bash", "dash", "sh", "zsh"}
+var shells = []string{"ash", "bash", "dash", "ksh", "sh", "zsh"}
 
 // CommandsIn lists the commands of a command line. read returns a script that the container has mounted, or "".
-func CommandsIn(line []string, read func(file string) string) []Command {
+// The error is for a shell script that names kubectl, and does not parse.
+func CommandsIn(line []string, read func(file string) string) ([]Command, error) {
 	if len(line) == 0 {
-		return nil
+		return nil, nil
 	}
 
 	program := path.Base(line[0])
@@ -35,24 +39,37 @@ func CommandsIn(line []string, read func(file string) string) []Command {
 
 	switch {
 	case program == "kubectl":
-		return []Command{{Words: withoutVariables(arguments)}}
+		return []Command{{Words: withoutVariables(arguments)}}, nil
 	case program == "env":
 		return CommandsIn(arguments, read)
 	case !slices.Contains(shells, program):
-		return commandsInScript(read(line[0]))
+		return commandsInProgram(read(line[0]))
 	}
 
 	for i, argument := range arguments {
 		takesScript := strings.HasPrefix(argument, "-") && !strings.HasPrefix(argument, "--") &&
 			strings.Contains(argument, "c")
 		if takesScript {
-			return commandsInScript(firstOperand(arguments[i+1:]))
+			// A kubelet takes $$( for an escaped $(.
+			return commandsInScript(strings.ReplaceAll(firstOperand(arguments[i+1:]), "$$(", "$("))
 		}
 		if script := read(argument); script != "" {
 			return commandsInScript(script)
 		}
 	}
-	return nil
+	return nil, nil
+}
+
+// commandsInProgram reads a file that is run by itself, unless its first line names an interpreter that is no shell.
+func commandsInProgram(text string) ([]Command, error) {
+	firstLine, _, _ := strings.Cut(text, "\n")
+	interpreter, hasOne := strings.CutPrefix(firstLine, "#!")
+
+	isShell := func(word string) bool { return slices.Contains(shells, path.Base(word)) }
+	if hasOne && !slices.ContainsFunc(strings.Fields(interpreter), isShell) {
+		return nil, nil
+	}
+	return commandsInScript(text)
 }
 
 func firstOperand(arguments []string) string {
@@ -75,15 +92,26 @@ func withoutVariables(words []string) []string {
 	return words
 }
 
-func commandsInScript(script string) (commands []Command) {
+// namesKubectl matches the word in a line that is no comment.
+var namesKubectl = regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)?\bkubectl\b`)
+
+// unparsed gives only the line of a parser's error, whose text may quote a script from a Secret.
+func unparsed(err error) error {
+	if at, hasPlace := errors.AsType[syntax.ParseError](err); hasPlace {
+		return fmt.Errorf("the script does not parse at its line %d", at.Pos.Line())
+	}
+	return errors.New("the script does not parse as Bash")
+}
+
+func commandsInScript(script string) (commands []Command, _ error) {
 	// A script that names a kubeconfig may not act as the pod's account.
-	if !strings.Contains(script, "kubectl") || strings.Contains(script, "KUBECONFIG") {
-		return nil
+	if !namesKubectl.MatchString(script) || strings.Contains(script, "KUBECONFIG") {
+		return nil, nil
 	}
 
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
-		return nil
+		return nil, unparsed(err)
 	}
 
 	var loopEnd uint
@@ -117,9 +145,9 @@ func commandsInScript(script string) (commands []Command) {
 
 	// Such a script has another identity, or another cluster.
 	if slices.ContainsFunc(commands, func(c Command) bool { return c.Words[0] == "config" }) {
-		return nil
+		return nil, nil
 	}
-	return commands
+	return commands, nil
 }
 
 func isTrue(statement *syntax.Stmt) bool {

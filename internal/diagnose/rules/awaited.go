@@ -55,7 +55,8 @@ func (v View) awaitedBy(template *workload.Template, c workload.Container) (keys
 		}
 	}
 
-	for _, command := range v.kubectlCommands(template, c) {
+	commands, _ := v.kubectlCommands(template, c) // GaveUp reports it
+	for _, command := range commands {
 		if !command.Waits() {
 			continue
 		}

@@ -133,7 +133,8 @@ func forbiddenCommands(v View, item delivery.Item, template *workload.Template) 
 	}
 
 	for _, container := range template.Containers() {
-		for _, command := range v.kubectlCommands(template, container) {
+		commands, _ := v.kubectlCommands(template, container) // GaveUp reports it
+		for _, command := range commands {
 			requests := command.Requests(v.Now.Kinds, template.Namespace)
 			if len(requests) == 0 {
 				continue
@@ -148,11 +149,42 @@ func forbiddenCommands(v View, item delivery.Item, template *workload.Template) 
 	return found
 }
 
-func (v View) kubectlCommands(template *workload.Template, c workload.Container) []kubectl.Command {
+// unparsedScripts finds the containers whose kubectl commands no rule could check.
+func unparsedScripts(v View, item delivery.Item, template *workload.Template) (found []Finding) {
+	if v.Phase == delivery.Uninstall || v.Phase == delivery.Rollback {
+		return nil // no rule reads commands then
+	}
+
+	for _, c := range template.Containers() {
+		_, err := v.kubectlCommands(template, c)
+		if err == nil {
+			continue
+		}
+
+		found = append(found, Finding{
+			Cause:  fmt.Sprint(item.Ref(), c.Name),
+			Object: new(item.Ref()),
+			Path:   commandPath(c),
+			Message: fmt.Sprintf("The kubectl commands in container %s of %s went unchecked, because %v.",
+				c.Name, item.Ref(), err),
+			Fix: "Correct the script. If its shell does run it, waive this finding.",
+		})
+	}
+	return found
+}
+
+func commandPath(c workload.Container) object.Path {
+	if len(c.Args) > 0 {
+		return c.Path.Field("args")
+	}
+	return c.Path.Field("command")
+}
+
+func (v View) kubectlCommands(template *workload.Template, c workload.Container) ([]kubectl.Command, error) {
 	namesKubeconfig := func(variable corev1.EnvVar) bool { return variable.Name == "KUBECONFIG" }
 	holdsKubeconfig := func(mount corev1.VolumeMount) bool { return strings.Contains(mount.MountPath, ".kube") }
 	if slices.ContainsFunc(c.Env, namesKubeconfig) || slices.ContainsFunc(c.VolumeMounts, holdsKubeconfig) {
-		return nil
+		return nil, nil
 	}
 
 	// An image of that name starts kubectl itself.
@@ -250,15 +282,12 @@ func forbidden(
 	f := Finding{
 		Cause:  fmt.Sprint(account, first.Resource),
 		Object: new(item.Ref()),
-		Path:   c.Path.Field("command"),
+		Path:   commandPath(c),
 		Text:   "kubectl " + command.Name(),
 		Message: fmt.Sprintf("Container %s of %s runs kubectl %s, and %s may not %s %s%s.",
 			c.Name, item.Ref(), command.Name(), account, strings.Join(verbs, " or "), first.Resource, where),
 		Fix: fmt.Sprintf("Bind it to a role with apiGroups: [%q], resources: [%s] and verbs: [%s].",
 			first.Group, first.Resource, strings.Join(verbs, ", ")),
-	}
-	if len(c.Args) > 0 {
-		f.Path = c.Path.Field("args")
 	}
 
 	if !v.hasAnyToken(template) {

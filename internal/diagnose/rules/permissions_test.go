@@ -112,3 +112,15 @@ func TestAnInitContainerThatWaitsForAJob(t *testing.T) {
 		"Job shop/migrate,",
 	)
 }
+
+func TestScriptThatDoesNotParseIsNoPass(t *testing.T) {
+	check := func(script string) []finding.Finding {
+		return applied(t, runnerMay("list"), waiting(fmt.Sprintf("[sh, -c, %q]", script), ""))
+	}
+
+	f := ruletest.Fires(t, rules.GaveUp, check("kubectl get secrets; if then"), "container wait", "line 1")
+	ruletest.Weighs(t, f, finding.Watch)
+
+	ruletest.Quiet(t, rules.GaveUp, check("kubectl get jobs"))
+	ruletest.Quiet(t, rules.GaveUp, check("echo; if then"))
+}

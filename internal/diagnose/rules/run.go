@@ -44,9 +44,13 @@ var GaveUp = define(Rule{
 	Severity: finding.Watch,
 	Topic:    theRun,
 	Meaning: "The control plane, Argo CD's cache or a real cluster's discovery did not catch up in about half a " +
-		"minute, and the leg went on regardless.",
+		"minute, and the leg went on regardless. Or a check could not finish: a shell script that names `kubectl` " +
+		"does not parse, or a chart is too intricate to tell whether it reads a value. It is a `note` if the chart " +
+		"itself sets that value.",
 	Remedy: "Run again, on a machine that is less busy. If it comes back, please report it.",
-	Check:  waitsGivenUp,
+	Check: func(v View) []Finding {
+		return slices.Concat(waitsGivenUp(v), eachRenderedWorkload(unparsedScripts)(v))
+	},
 })
 
 func waitsGivenUp(v View) (found []Finding) {
