@@ -34,6 +34,9 @@ func Read(path string) ([]byte, error) {
 
 // ReadBytes returns a file as it is. Reading a pipe or a terminal may never end, so an interrupt ends that wait.
 func ReadBytes(path string) ([]byte, error) {
+	if IsRemembered(path) {
+		return Interruptible(Interrupted(), func() ([]byte, error) { return readOnce(path) })
+	}
 	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
 		return readAll(path)
 	}
