@@ -11,6 +11,9 @@ import (
 // WalkKind is the kind of the receipt of `rehearse walk`.
 const WalkKind = "WalkReceipt"
 
+// Helmfile is the installer of a walk in which Helm installed a helmfile's releases.
+const Helmfile = "helmfile"
+
 // Walk is the receipt of a set of Applications.
 type Walk struct {
 	APIVersion string   `json:"apiVersion" jsonschema:"const=rehearse/v1"`
@@ -27,6 +30,9 @@ type WalkSpec struct {
 	Versions Versions       `json:"versions"`
 	Inputs   WalkInputs     `json:"inputs"`
 	Command  *Command       `json:"command,omitempty"`
+	// Installer is Helmfile if the Applications are a helmfile's releases, which have no project, sync or health.
+	// It is empty if Argo CD synced them.
+	Installer string `json:"installer,omitempty" jsonschema:"enum=helmfile"`
 	// WavesOrdered is false if Applications of different waves started without waiting for each other.
 	WavesOrdered     bool                  `json:"wavesOrdered"`
 	Races            []finding.Race        `json:"races"`

@@ -14,6 +14,10 @@ import (
 // Walk shows a walk's receipt on a terminal: a row for each Application, the verdict, and the findings with their
 // fixes.
 func Walk(r *receipt.Walk, style Style) string {
+	if r.Spec.Installer == receipt.Helmfile {
+		return helmfileWalk(r.Spec, style)
+	}
+
 	spec := r.Spec
 	p := &page{Style: style}
 
