@@ -25,7 +25,8 @@ func newWalk() *cobra.Command {
 			`on an untouched cluster for each destination.
 
 PATH is a file or a folder with Applications, ApplicationSets and AppProjects, or - for standard input.
-A source in the repository at hand comes from the working tree.`,
+A source in the repository at hand comes from the working tree.
+PATH may also be what "helmfile build --embed-values" prints. Helm then installs its releases.`,
 		Example: `  rehearse walk apps/ --facts prod-facts.yaml
   rehearse walk root.yaml --argocd-cm argocd-cm.yaml --clusters clusters.yaml --destination prod
   rehearse walk apps/ --offline --sources sources.yaml --suggest-facts needed.yaml
@@ -42,6 +43,10 @@ A source in the repository at hand comes from the working tree.`,
 			request.Paths = args
 			request.Artifacts = results.out != ""
 			request.Command = results.recordedCommand(command, args)
+			if built := findHelmfile(args); built != nil {
+				return walkHelmfile(command, built, &request, &results)
+			}
+
 			if err := completeWalk(&request); err != nil {
 				return err
 			}
