@@ -29,7 +29,7 @@ var ValueNoLongerRead = define(Rule{
 	Remedy:   "Look in the chart's upgrade notes for what has taken its place.",
 })
 
-// Idle is the finding about a value that does nothing.
+// Idle is the finding about a value that does nothing, or about those that the check has given up on.
 func Idle(value manifest.IdleValue, record *delivery.Record) Finding {
 	f := Finding{
 		Cause: value.File + value.Key,
@@ -40,6 +40,10 @@ func Idle(value manifest.IdleValue, record *delivery.Record) Finding {
 			Outside: !value.InChart && value.File != "",
 		},
 		Message: fmt.Sprintf("No template reads the value %s, so it does nothing.", value.Key),
+	}
+
+	if value.Unchecked > 0 {
+		return GaveUp.In(record, asUnchecked(f, value))
 	}
 
 	rule := UnusedValue
@@ -69,6 +73,22 @@ func Idle(value manifest.IdleValue, record *delivery.Record) Finding {
 	f = rule.In(record, f)
 	if value.WasRead {
 		f.Phase = delivery.Upgrade
+	}
+	return f
+}
+
+func asUnchecked(f Finding, value manifest.IdleValue) Finding {
+	what := "the value " + value.Key
+	if value.Unchecked > 1 {
+		what += fmt.Sprintf(" and %d more", value.Unchecked-1)
+	}
+
+	f.Message = fmt.Sprintf("rehearse could not tell whether a template reads %s: "+
+		"the chart is past the limits of that check.", what)
+	f.Fix = "Compare the keys with the chart's documentation. If they are right, waive this finding."
+
+	if value.InChart {
+		f.Severity = finding.Note
 	}
 	return f
 }

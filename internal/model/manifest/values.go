@@ -20,6 +20,9 @@ type IdleValue struct {
 	LacksCondition bool
 	// WasRead is true if the chart that an upgrade starts from reads it.
 	WasRead bool
+	// Unchecked is 0 for a value that is known to be idle. Otherwise it counts the values, with this one as the first,
+	// that may be idle and that the check has given up on.
+	Unchecked int
 }
 
 // UnsetValue is an empty or absent value that leaves a gap in a field.

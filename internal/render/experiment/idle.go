@@ -28,7 +28,8 @@ type suspect struct {
 }
 
 // IdleValues lists the values that do nothing, among the user's and those that the chart sets for its dependencies.
-// files are the user's. older is the lab of the chart that an upgrade starts from, or nil.
+// files are the user's. older is the lab of the chart that an upgrade starts from, or nil. If the check gives up, the
+// list ends with one entry for the user's values that it left unchecked, and one for the chart's.
 func (l *Lab) IdleValues(
 	conditions manifest.Conditions,
 	files []chart.ValuesFile,
@@ -45,7 +46,14 @@ func (l *Lab) IdleValues(
 	}
 
 	budget := 6 * maxTrials
-	for _, s := range l.withoutEffect(conditions, suspects, &budget) {
+	ineffective, untried := l.withoutEffect(conditions, suspects, &budget)
+
+	// A template that was not followed may read a value in a part that is off.
+	if l.prepared().index.GaveUp {
+		return l.unchecked(slices.Concat(ineffective, untried), files)
+	}
+
+	for _, s := range ineffective {
 		value := manifest.IdleValue{Key: chart.SetPath(s.key), InChart: s.inChart, Packaged: l.release.Chart.Packaged}
 		l.addNearest(&value, s)
 
@@ -56,7 +64,25 @@ func (l *Lab) IdleValues(
 			idle = append(idle, value)
 		}
 	}
-	return idle
+	return append(idle, l.unchecked(untried, files)...)
+}
+
+// unchecked sums up the suspects that have no verdict: the user's in one entry, and the chart's in another.
+func (l *Lab) unchecked(suspects []suspect, files []chart.ValuesFile) (sums []manifest.IdleValue) {
+	for _, s := range suspects {
+		value := manifest.IdleValue{Key: chart.SetPath(s.key), InChart: s.inChart, Unchecked: 1}
+		if holdsAnchor := l.addPlace(&value, s, files); holdsAnchor {
+			continue
+		}
+
+		i := slices.IndexFunc(sums, func(sum manifest.IdleValue) bool { return sum.InChart == s.inChart })
+		if i < 0 {
+			sums = append(sums, value)
+		} else {
+			sums[i].Unchecked++
+		}
+	}
+	return sums
 }
 
 func (l *Lab) suspects(declared *helmchart.Chart) (all []suspect) {
@@ -66,12 +92,16 @@ func (l *Lab) suspects(declared *helmchart.Chart) (all []suspect) {
 	}
 
 	add := func(leaf object.Path, inChart bool, meant object.Path) {
-		named := p.index.Named(leaf)
+		named := p.index.Seen(leaf)
 		if named == len(leaf) || leaf[named].Field == "" || p.isSwitchedOff(leaf[:named+1]) || p.switchesOn(leaf) {
 			return
 		}
 
 		key := leaf[:named+1]
+		if p.index.GaveUp {
+			key = leaf // what is beside it may be read, and must not vouch for it
+		}
+
 		i := slices.IndexFunc(all, func(s suspect) bool { return s.key.String() == key.String() })
 		if i < 0 {
 			all = append(all, suspect{key: key, inChart: inChart, meant: meant})
@@ -164,23 +194,30 @@ func isKeyOf(path object.Path) func(reads.Key) bool {
 	return func(key reads.Key) bool { return len(key) == len(path) && path.Under(key...) }
 }
 
-// withoutEffect returns those of the suspects that change no render. It tries them together, and then in halves.
-func (l *Lab) withoutEffect(conditions manifest.Conditions, suspects []suspect, budget *int) []suspect {
-	if *budget--; *budget < 0 || len(suspects) == 0 {
-		return nil
+// withoutEffect returns those of the suspects that change no render, and those that the budget does not reach. It tries
+// them together, and then in halves.
+func (l *Lab) withoutEffect(
+	conditions manifest.Conditions,
+	suspects []suspect,
+	budget *int,
+) (ineffective, untried []suspect) {
+	if *budget == 0 {
+		return nil, suspects
 	}
+
+	*budget--
 	if !l.matter(conditions, suspects) {
-		return suspects
+		return suspects, nil
 	}
 
 	half := len(suspects) / 2
 	if half == 0 {
-		return nil
+		return nil, nil
 	}
-	return slices.Concat(
-		l.withoutEffect(conditions, suspects[:half], budget),
-		l.withoutEffect(conditions, suspects[half:], budget),
-	)
+
+	first, firstUntried := l.withoutEffect(conditions, suspects[:half], budget)
+	second, secondUntried := l.withoutEffect(conditions, suspects[half:], budget)
+	return slices.Concat(first, second), slices.Concat(firstUntried, secondUntried)
 }
 
 func (l *Lab) matter(conditions manifest.Conditions, suspects []suspect) bool {

@@ -101,7 +101,6 @@ func (f *frame) list(list *parse.ListNode, dot value, outer variables) {
 
 func (f *frame) node(node parse.Node, dot value, vars variables) {
 	if f.steps++; f.steps > mostSteps {
-		f.index.top.whole = true
 		return
 	}
 

@@ -52,6 +52,7 @@ func Of(declared, enabled *helmchart.Chart, values map[string]any) *Index {
 	}
 
 	a.index.addCopies(a.copies)
+	a.index.GaveUp = a.steps >= mostSteps
 	return a.index
 }
 

@@ -40,6 +40,8 @@ type Index struct {
 	Uses map[string][]Use
 	// On and Off lead to the values of the dependencies that are switched on, and off.
 	On, Off []Key
+	// GaveUp is true if the templates were too intricate to follow to their end.
+	GaveUp bool
 }
 
 // node is a named value.
@@ -61,8 +63,16 @@ func (n *node) add(key Key, whole bool) {
 	n.whole = n.whole || whole
 }
 
-// Named counts the first steps of a path that templates name.
-func (x *Index) Named(path object.Path) int { return x.top.named(path) }
+// Named counts the first steps of a path that templates may name. Once the analysis has given up, that is all of them.
+func (x *Index) Named(path object.Path) int {
+	if x.GaveUp {
+		return len(path)
+	}
+	return x.Seen(path)
+}
+
+// Seen is like Named, but counts only what the analysis has come to.
+func (x *Index) Seen(path object.Path) int { return x.top.named(path) }
 
 func (n *node) named(path object.Path) (steps int) {
 	if n.whole || len(path) == 0 {
