@@ -41,11 +41,11 @@ func (o *output) formatFlag(command *cobra.Command, more ...string) {
 }
 
 // verdictFlags adds the flags of a command that ends in a verdict.
-func (o *output) verdictFlags(command *cobra.Command) {
+func (o *output) verdictFlags(command *cobra.Command, moreFormats ...string) {
 	o.failOn = finding.ResultWatch
 	oneOf(command, &o.failOn, "fail-on", "", "the mildest result that does not exit 0",
 		finding.ResultWatch, finding.ResultBlocked)
-	o.formatFlag(command)
+	o.formatFlag(command, moreFormats...)
 	o.notesFlag(command)
 }
 
@@ -132,7 +132,11 @@ func (o *output) conclude(
 	if err := o.print(command, data, asText); err != nil {
 		return err
 	}
+	return o.verdict(result)
+}
 
+// verdict returns the result as an error, unless the result calls for exit code 0.
+func (o *output) verdict(result finding.Result) error {
 	tolerated := result == finding.ResultWatch && o.failOn == finding.ResultBlocked
 	if result == finding.Pass || tolerated {
 		return nil

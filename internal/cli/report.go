@@ -3,9 +3,11 @@ package cli
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rehearse/rehearse/internal/job/check"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/job/suite"
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -30,6 +32,10 @@ func newReport() *cobra.Command {
   rehearse report result --as confighub > parity-receipt.yaml`,
 		Args: argsBetween(1, math.MaxInt, "receipts, or folders of them", "result"),
 		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 && check.IsFolder(args[0]) {
+				return printStoredCheck(command, args[0], results)
+			}
+
 			return withPool(command, func(pool *run.Pool) error {
 				runs, err := suite.Gather(command.Context(), args, plainHTTP, pool.Dir())
 				if err != nil {
@@ -46,6 +52,17 @@ func newReport() *cobra.Command {
 	results.notesFlag(command)
 	plainHTTPFlag(command, &plainHTTP)
 	return command
+}
+
+func printStoredCheck(command *cobra.Command, dir string, results output) error {
+	result, err := check.Read(command.Context(), dir)
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains([]string{"junit", "sarif", "confighub"}, results.format):
+		return printRuns(command, result.Runs, results)
+	}
+	return printCheck(command, result, &results)
 }
 
 // exporters write the formats of `rehearse report` that are one document for any number of runs.

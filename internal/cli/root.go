@@ -86,7 +86,7 @@ control plane of its own. It says whether the ways agree, and names the cause an
 they do not. No container runs, unless --cluster names a real cluster.
 
 Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
-		Example:       "  rehearse chart ./mychart\n  rehearse explain missing-secret",
+		Example:       "  rehearse chart ./mychart\n  rehearse check\n  rehearse explain missing-secret",
 		Version:       buildinfo.Rehearse(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -95,6 +95,8 @@ Exit codes: 0 pass, 1 blocked, 2 rehearse could not do its job, 3 watch.`,
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newChart(),
+		newCheck(),
+		newInit(),
 		newWalk(),
 		newSuite(),
 		newRender(),

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/job/walk"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -19,12 +18,13 @@ func newWalk() *cobra.Command {
 	var results output
 
 	command := &cobra.Command{
-		Use:   "walk PATH...",
+		Use:   "walk [PATH...]",
 		Short: "Sync a set of Argo CD Applications wave by wave, and name every cause",
 		Long: "Have the real Argo CD sync a set of Applications, wave by wave, " +
 			`on an untouched cluster for each destination.
 
-PATH is a file or a folder with Applications, ApplicationSets and AppProjects, or - for standard input.
+PATH is a file, a folder, a kustomization or a chart with Applications, or - for standard input.
+Without one they are looked for in the whole repository.
 A source in the repository at hand comes from the working tree.
 PATH may also be what "helmfile build --embed-values" prints. Helm then installs its releases.`,
 		Example: `  rehearse walk apps/ --facts prod-facts.yaml
@@ -32,17 +32,13 @@ PATH may also be what "helmfile build --embed-values" prints. Helm then installs
   rehearse walk apps/ --offline --sources sources.yaml --suggest-facts needed.yaml
   rehearse walk apps/ --from origin/main --phases uninstall
   rehearse walk apps/ --changed-since origin/main`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 && request.ChangedSince == "" {
-				return errors.New("walk takes the files or folders that hold the Applications. " +
-					"Try `rehearse walk apps/`")
-			}
-			return nil
-		},
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Paths = args
 			request.Artifacts = results.out != ""
 			request.Command = results.recordedCommand(command, args)
+			if err := applySettings(command, &request.Config, &request.Input, &request.Target); err != nil {
+				return err
+			}
 			if built := findHelmfile(args); built != nil {
 				return walkHelmfile(command, built, &request, &results)
 			}
@@ -83,31 +79,14 @@ func walkFlags(command *cobra.Command, request *walk.Request) {
 		"upgrade from this git `REV`ision, only what differs from it; only new findings count")
 
 	cacheFlags(command, &request.Cache)
-	flags.StringVar(&request.Config, "config", "",
-		"the `FILE` with waivers (default: .rehearse.yaml in a PATH, else in this folder)")
+	configFlag(command, &request.Config)
 	clusterFlags(command, &request.Target, 30*time.Minute)
-}
-
-// applicationSourceFlags adds the flags that say where the Applications' sources and Argo CD's settings are.
-func applicationSourceFlags(command *cobra.Command, in *apps.Input) {
-	flags := command.Flags()
-	flags.StringVar(&in.Repo, "repo", "",
-		"the `DIR` of the repository at hand (default: the one that holds the paths, or this folder)")
-	flags.StringArrayVar(&in.RepoURLs, "repo-url", nil,
-		"a `URL` of that repository which its remotes do not have; repeatable")
-	flags.StringVar(&in.Sources, "sources", "", "replace sources with the local copies that this `FILE` lists")
-	flags.BoolVar(&in.Offline, "offline", false, "fetch nothing")
-	plainHTTPFlag(command, &in.PlainHTTP)
-
-	flags.StringVar(&in.Clusters, "clusters", "",
-		"the `FILE` that lists Argo CD's clusters, with their labels and facts")
-	flags.StringVar(&in.Settings, "argocd-cm", "", "the `FILE` with Argo CD's settings")
 }
 
 // completeWalk adds the phases that other flags imply, and refuses flags that do not go together.
 func completeWalk(r *walk.Request) error {
-	if r.Offline && r.CheckImages {
-		return errors.New("--check-images asks registries, and --offline dials nothing. Leave one out")
+	if err := checkOffline(r.Input, r.Target); err != nil {
+		return err
 	}
 
 	phases := append(r.Phases, delivery.Install)

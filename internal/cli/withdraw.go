@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rehearse/rehearse/internal/job/check"
 	"github.com/rehearse/rehearse/internal/job/suite"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
@@ -28,6 +29,8 @@ func withdrawEarlier(root *cobra.Command, args []string) {
 	switch command.Name() {
 	case "chart", "walk":
 		_ = receipt.Withdraw(given["out"])
+	case "check":
+		_ = check.Prepare(given["out"])
 	case "suite":
 		_ = suite.Withdraw(given["out"], given["shard"])
 	}

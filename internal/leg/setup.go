@@ -2,12 +2,15 @@ package leg
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/leg/helm"
@@ -80,6 +83,32 @@ func Imply(ctx context.Context, s *stage.Stage, objects []*object.Object) (err e
 
 	baseline, err := s.Baseline(ctx)
 	s.StartFrom(baseline)
+	if err != nil || s.Setting.Cluster.RunsContainers {
+		return err
+	}
+
+	for _, o := range objects {
+		if key := object.KeyOf(o); key.IsCRD() && baseline.Has(key) {
+			err = errors.Join(err, backdate(ctx, s, baseline.Get(key)))
+		}
+	}
+	return err
+}
+
+// backdate makes a CRD look as old as it is on the user's cluster. While one is new, an API server delays each create
+// of its kind by two seconds.
+func backdate(ctx context.Context, s *stage.Stage, crd *object.Object) error {
+	isEstablished := func(condition any) bool { return object.Fields("type").Get(condition) == "Established" }
+	index := slices.IndexFunc(object.List(crd, "status", "conditions"), isEstablished)
+	if index < 0 {
+		return nil // it only costs time
+	}
+
+	const format = `[{"op": "replace", "path": "/status/conditions/%d/lastTransitionTime", "value": %q}]`
+	patch := fmt.Appendf(nil, format, index, time.Now().Add(-time.Hour).UTC().Format(time.RFC3339))
+
+	resource, _ := meta.UnsafeGuessKindToResource(crd.GroupVersionKind())
+	_, err := s.Client.Resource(resource).Patch(ctx, crd.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }
 

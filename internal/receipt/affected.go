@@ -10,13 +10,35 @@ type Affected struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	// Result is blocked if the change keeps an Application from rendering: one that rendered at the base, or a new one.
+	// Otherwise it is watch if anything is among NotRendered.
 	Result       finding.Result        `json:"result"`
 	Base         string                `json:"base"`
 	Head         string                `json:"head"`
 	Applications []AffectedApplication `json:"applications"`
+	NotRendered  []NotRendered         `json:"notRendered,omitempty"`
 	// Rendered counts the sources that had to be rendered, because they were not in the cache.
 	Rendered int      `json:"rendered"`
 	Notes    []string `json:"notes,omitempty"`
+}
+
+// NotRendered is an Application whose objects at the head are not known, or something that would give Applications.
+type NotRendered struct {
+	// Name is that of an Application, an ApplicationSet or a file.
+	Name   string `json:"name"`
+	ArgoCD string `json:"argocd,omitempty"`
+	Reason string `json:"reason"`
+	// Reached is true if the change may reach it.
+	Reached bool `json:"reached"`
+	// Result is blocked if the change has broken it, and else empty.
+	Result finding.Result `json:"result,omitempty"`
+}
+
+// InArgoCD names something together with its Argo CD, where a repository has several.
+func InArgoCD(name, argoCD string) string {
+	if argoCD == "" {
+		return name
+	}
+	return name + " (" + argoCD + ")"
 }
 
 // Change is what happened to an Application between the base and the head.
@@ -34,9 +56,11 @@ const (
 type AffectedApplication struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
-	Affected  bool   `json:"affected"`
-	Change    Change `json:"change"`
-	Reason    string `json:"reason"`
+	// ArgoCD names its Argo CD, if the repository has several.
+	ArgoCD   string `json:"argocd,omitempty"`
+	Affected bool   `json:"affected"`
+	Change   Change `json:"change"`
+	Reason   string `json:"reason"`
 	// Files are the changed files that the Application reads.
 	Files []string `json:"files,omitempty"`
 	// Error is why the Application does not render at the head.
@@ -72,6 +96,7 @@ const (
 type PathsApplication struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
+	ArgoCD    string `json:"argocd,omitempty"`
 	File      string `json:"file"`
 	Fit       Fit    `json:"fit"`
 	Present   string `json:"present"`

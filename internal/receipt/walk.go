@@ -65,6 +65,7 @@ type WalkInputs struct {
 	Offline        bool             `json:"offline"`
 	Clusters       *File            `json:"clusters,omitempty"`
 	ArgoCDSettings *File            `json:"argocdSettings,omitempty"`
+	Elements       *File            `json:"elements,omitempty"`
 	Waivers        *File            `json:"waivers,omitempty"`
 }
 
@@ -83,6 +84,7 @@ type SourceInput struct {
 // Destination is one cluster.
 type Destination struct {
 	Name        string       `json:"name"`
+	ArgoCD      string       `json:"argocd,omitempty"`
 	Server      string       `json:"server"`
 	Facts       []File       `json:"facts"`
 	FactsCharts []ChartInput `json:"factsCharts,omitempty"`
@@ -96,6 +98,10 @@ type Application struct {
 	Parent         string `json:"parent,omitempty"`
 	ApplicationSet string `json:"applicationSet,omitempty"`
 	Project        string `json:"project"`
+	// ArgoCD names its Argo CD, if the repository has several.
+	ArgoCD string `json:"argocd,omitempty"`
+	// OnlyNeeded is true if it was put in place for the sake of a change to another Application.
+	OnlyNeeded bool `json:"onlyNeeded,omitempty"`
 	// Destination is the cluster's name.
 	Destination          string              `json:"destination"`
 	DestinationNamespace string              `json:"destinationNamespace,omitempty"`
@@ -111,6 +117,14 @@ type Application struct {
 	Rule   finding.RuleID `json:"rule,omitempty"`
 	Cause  string         `json:"cause,omitempty"`
 	Phases []PhaseResult  `json:"phases,omitempty"`
+}
+
+// Own returns those of a receipt's findings that hit the Application.
+func (a *Application) Own(findings []finding.Finding) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool {
+		isNamed := slices.Contains(f.Applications, a.Name) || slices.Contains(f.Applications, a.Namespace+"/"+a.Name)
+		return !isNamed || f.ArgoCD != a.ArgoCD
+	})
 }
 
 // Judge sets the result and the cause from the findings that affect the Application.

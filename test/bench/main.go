@@ -133,6 +133,7 @@ func (b *bench) measures() ([]measure, error) {
 		[]measure{{"ship", b.ship}},
 		renders,
 		b.monorepoMeasures(),
+		b.checkMeasures(),
 		b.cold("200", finding.Pass, true, small),
 		b.cold("2000", finding.Pass, true, large),
 		b.cold("stack", finding.ResultBlocked, true, b.data.Chart("kube-prometheus-stack-88.5.3")),

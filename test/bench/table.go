@@ -73,6 +73,8 @@ func printTable(median func(name string) float64) {
 	faster("against stock with the annotation", "monorepo annotated", 1)
 	inB("`affected`, warm, 500 Applications", "affected 500", 0.5)
 	growth("`affected`, 5,000 Applications against 500", "affected 500", "affected 5000", "%.2f s")
+	inB("`check`, warm, one image tag among 100 Applications", "check tag", 3)
+	inB("`check`, warm, a README among 100 Applications", "check readme", 0.5)
 	memory("podinfo", "podinfo", 2)
 	memory("kube-prometheus-stack", "stack", 4)
 }

@@ -15,7 +15,8 @@ type Upgraded struct {
 	Changed []ChangedObject `json:"changed"`
 	Removed []object.Ref    `json:"removed"`
 	// Restarted are the workloads whose pods are replaced.
-	Restarted []object.Ref `json:"restarted"`
+	Restarted []object.Ref  `json:"restarted"`
+	Images    []ImageChange `json:"images,omitempty"`
 }
 
 // ChangedObject names the fields of an object that change, and none of their values.
@@ -56,7 +57,17 @@ func Upgrade(record *delivery.Record) Upgraded {
 			u.Removed = append(u.Removed, item.Ref())
 		}
 	}
+
+	u.Images = Images(objectsOf(record.Previous, before), objectsOf(record, after))
 	return u
+}
+
+func objectsOf(record *delivery.Record, keys []object.Key) (objects []*object.Object) {
+	for _, key := range keys {
+		item, _ := record.Item(key)
+		objects = append(objects, item.Object)
+	}
+	return objects
 }
 
 func (u *Upgraded) addChange(before, after *object.Object) {

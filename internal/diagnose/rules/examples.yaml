@@ -629,6 +629,21 @@ not-rehearsed:
   right: |
     $ rehearse walk apps --clusters clusters.yaml
 
+invalid-application:
+  wrong: |
+    spec:
+      source: {repoURL: https://git.example/shop.git, pth: deploy}
+  right: |
+    spec:
+      source: {repoURL: https://git.example/shop.git, path: deploy}
+
+unknown-revision:
+  wrong: |
+    # The newest tag is v1.4.0.
+    targetRevision: v1.5.0
+  right: |
+    targetRevision: v1.4.0
+
 parent-cycle:
   wrong: |
     # The Application root syncs apps/root, and platform syncs apps/platform.

@@ -51,10 +51,29 @@ var NotRehearsed = define(Rule{
 	ID:       "not-rehearsed",
 	Severity: finding.Watch,
 	Topic:    sets,
-	Meaning: "An Application is rendered by a config management plugin or a source hydrator, which do not run " +
-		"here, or an ApplicationSet generates no Application.",
-	Remedy: "Render it yourself and put the files in its place with `--sources`; for a cluster generator, give " +
-		"`--clusters`.",
+	Meaning: "An Application is not rendered, or something that would give Applications is left out: a config " +
+		"management plugin, a source that cannot be fetched, an ApplicationSet that generates nothing, or children " +
+		"on a cluster without a known Argo CD. An earlier revision that has it too does not excuse it.",
+	Remedy: "Give what it lacks with `--sources`, `--plugin`, `--clusters` or `--elements`, or leave it out with " +
+		"`--exclude`.",
+})
+
+var InvalidApplication = define(Rule{
+	ID:       "invalid-application",
+	Severity: finding.Blocked,
+	Topic:    sets,
+	Meaning: "An Application, an ApplicationSet or an AppProject cannot be read, or the change keeps the " +
+		"kustomization or chart that makes them from rendering. The other Applications are walked without it.",
+	Remedy: "Correct it, or leave it out with `--exclude` if it is not meant for Argo CD.",
+})
+
+var UnknownRevision = define(Rule{
+	ID:       "unknown-revision",
+	Severity: finding.Blocked,
+	Topic:    sets,
+	Meaning: "An Application asks for a tag, a branch or a chart version that its source does not have. In the local " +
+		"repository that is `watch`, since a clone may lack what its remote has.",
+	Remedy: "Correct the `targetRevision`, or publish that revision first.",
 })
 
 // Member is one Application of a set in one phase.

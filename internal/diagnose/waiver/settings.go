@@ -79,9 +79,9 @@ func (s *Settings) merge(layer Settings, file string) error {
 	return nil
 }
 
-// beside resolves a path that a settings file holds.
+// beside resolves a path that a settings file holds. An empty one stays empty.
 func beside(file, name string) string {
-	if filepath.IsAbs(name) || IsURL(name) {
+	if name == "" || filepath.IsAbs(name) || IsURL(name) {
 		return name
 	}
 	return filepath.Join(filepath.Dir(file), name)

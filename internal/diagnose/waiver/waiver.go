@@ -30,6 +30,8 @@ type Config struct {
 	// Settings apply to every chart of a suite. Charts holds further settings by chart name.
 	Settings `yaml:",inline"`
 	Charts   map[string]Settings `yaml:"charts,omitempty"`
+
+	Repository `yaml:",inline"`
 }
 
 // Waiver keeps findings out of the result. A field that is left empty matches anything.

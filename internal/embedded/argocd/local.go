@@ -12,12 +12,14 @@ import (
 
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/gitops/render"
+	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
 // localApp is an Application whose sources lie on disk, and its renders.
 type localApp struct {
 	sources []argo.Local
+	omit    []object.Key
 
 	mu sync.Mutex
 	// cached holds renders by those of their inputs that can change within a run.
@@ -35,7 +37,7 @@ type rendered struct {
 
 // point makes an Application's name stand for one version of its sources on disk.
 func (r *repoServer) point(_ context.Context, to argo.LocalSources) (child.None, error) {
-	r.addLocal(to.Plan, to.Sources)
+	r.addLocal(to)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -44,18 +46,19 @@ func (r *repoServer) point(_ context.Context, to argo.LocalSources) (child.None,
 }
 
 // addLocal returns the localApp of a plan, and creates it at the first call.
-func (r *repoServer) addLocal(plan string, sources []argo.Local) *localApp {
+func (r *repoServer) addLocal(local argo.LocalSources) *localApp {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	if r.byPlan[plan] == nil {
-		r.byPlan[plan] = &localApp{
-			sources: sources,
+	if r.byPlan[local.Plan] == nil {
+		r.byPlan[local.Plan] = &localApp{
+			sources: local.Sources,
+			omit:    local.Omit,
 			cached:  map[string]rendered{},
-			latest:  make([]rendered, len(sources)),
+			latest:  make([]rendered, len(local.Sources)),
 		}
 	}
-	return r.byPlan[plan]
+	return r.byPlan[local.Plan]
 }
 
 func (r *repoServer) generateLocal(
@@ -79,6 +82,10 @@ func (r *repoServer) generateLocal(
 	result, known := app.cached[key]
 	if !known || request.NoCache {
 		result.response, result.err = r.renderer.Manifests(ctx, request, app.sources[index], app.sources)
+		if result.err == nil && len(app.omit) > 0 {
+			result.response.Manifests = slices.DeleteFunc(result.response.Manifests, app.omits)
+		}
+
 		result.apiVersions = request.ApiVersions
 		result.key = key
 		app.cached[key] = result
@@ -89,6 +96,17 @@ func (r *repoServer) generateLocal(
 		return nil, result.err
 	}
 	return new(*result.response), nil
+}
+
+func (app *localApp) omits(manifest string) bool {
+	o := &object.Object{}
+	if err := o.UnmarshalJSON([]byte(manifest)); err != nil {
+		return false // the sync reports it
+	}
+
+	key := object.KeyOf(o)
+	key.Namespace = ""
+	return slices.Contains(app.omit, key)
 }
 
 // lastRender joins the last renders of all sources. Of several errors it keeps the first.
@@ -123,7 +141,7 @@ func (s *server) preview(ctx context.Context, p argo.Preview) (argo.Render, erro
 	apiVersions := slices.Concat(request.ApiVersions, p.APIVersions)
 	request.ApiVersions = slices.Compact(slices.Sorted(slices.Values(apiVersions)))
 
-	app := s.repo.addLocal(p.Plan, p.Sources)
+	app := s.repo.addLocal(p.LocalSources)
 	sources := p.App.Spec.GetSources()
 	request.RefSources, err = render.Refs(ctx, sources)
 	if err != nil {

@@ -2,6 +2,7 @@ package apps
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -55,9 +56,9 @@ func ReadClusters(path string) ([]Cluster, error) {
 	}
 
 	if bytes.Contains(text, []byte(common.LabelKeySecretType)) && secretKind.Match(text) {
-		set, err := Read([]Path{{At: path, Name: path}})
-		if err != nil {
-			return nil, err
+		set := Parse(path, text)
+		if len(set.Gaps) > 0 {
+			return nil, errors.New(set.Gaps[0].Message)
 		}
 		return set.Clusters, nil
 	}
@@ -121,10 +122,14 @@ func clusterOf(secret *object.Object) Cluster {
 	}.withDefaults()
 }
 
+func (c Cluster) is(to v1alpha1.ApplicationDestination) bool {
+	return c.Name == to.Name || c.Server == strings.TrimRight(to.Server, "/")
+}
+
 // Resolve finds a destination among the clusters. For a destination that is not listed, it makes up a Cluster.
 func Resolve(clusters []Cluster, to v1alpha1.ApplicationDestination) (_ Cluster, listed bool) {
 	for _, c := range append(slices.Clip(clusters), InCluster) {
-		if c.Name == to.Name || c.Server == strings.TrimRight(to.Server, "/") {
+		if c.is(to) {
 			return c, true
 		}
 	}

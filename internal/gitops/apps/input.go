@@ -3,67 +3,104 @@ package apps
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/sys/git"
-	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Input holds the arguments and flags that tell a command where a set of Applications is.
 type Input struct {
 	Paths []string
+	// Values are values files for the charts among the Paths.
+	Values []string
+	// Given are further roots, from the settings file.
+	Given []Given
+	// Exclude holds patterns for the names and the paths to leave out.
+	Exclude []string
 	// Repo is a folder in the local repository. RepoURLs are addresses of that repository beside those of its remotes.
 	Repo     string
 	RepoURLs []string
-	// Sources, Clusters and Settings are paths of files.
-	Sources, Clusters, Settings string
-	Offline, PlainHTTP          bool
+	// Sources, Clusters, Settings and Elements are paths of files.
+	Sources, Clusters, Settings, Elements string
+	// Plugins are pairs of NAME=TOOL.
+	Plugins                       []string
+	Offline, PlainHTTP, AllowExec bool
 }
 
-// Environment hold the content of the files that apply to every version of a set.
+// Given is a file or a folder in which the user says that there are roots.
+type Given struct {
+	Path   string
+	Values []string
+	// ArgoCD names the Argo CD that they belong to, if the repository has several.
+	ArgoCD string
+}
+
+// AllGiven lists where roots are looked for. If it is empty, they are looked for everywhere.
+func (in Input) AllGiven() (all []Given) {
+	for _, path := range in.Paths {
+		all = append(all, Given{Path: path, Values: in.Values})
+	}
+	return append(all, in.Given...)
+}
+
+// GivenPaths are the paths of AllGiven.
+func (in Input) GivenPaths() (paths []string) {
+	for _, given := range in.AllGiven() {
+		paths = append(paths, given.Path)
+	}
+	return paths
+}
+
+// Environment holds the content of the files that apply to every version of a set.
 type Environment struct {
-	// Listed are the clusters of the Clusters file. ArgoCD is the data of argocd-cm.
+	// Listed are the clusters of the Clusters file. ArgoCD is the data of the file with argocd-cm.
 	Listed []Cluster
 	ArgoCD map[string]string
 
 	input        Input
 	replacements []fetch.Replacement
+	elements     []Generated
+	plugins      map[string]Tool
 }
 
-// Version is a set at one revision or in the working tree, with the fetcher of its sources.
-type Version struct {
-	*Set
-	Fetcher *fetch.Fetcher
-}
-
-// Environment reads the Sources, Clusters and Settings files.
+// Environment reads the Sources, Clusters, Settings and Elements files.
 func (in Input) Environment() (s *Environment, err error) {
 	s = &Environment{input: in}
+	if s.plugins, err = ParsePlugins(in.Plugins); err != nil {
+		return s, err
+	}
 
 	if in.Sources != "" {
 		if s.replacements, err = fetch.ReadReplacements(in.Sources); err != nil {
 			return s, err
 		}
 	}
-
 	if in.Clusters != "" {
 		if s.Listed, err = ReadClusters(in.Clusters); err != nil {
 			return s, err
 		}
 	}
-
+	if in.Elements != "" {
+		if s.elements, err = ReadElements(in.Elements); err != nil {
+			return s, err
+		}
+	}
 	if in.Settings != "" {
 		s.ArgoCD, err = ReadSettings(in.Settings)
 	}
 	return s, err
+}
+
+// Excludes reports whether --exclude leaves out a name, or a path of the repository with all under it.
+func (in Input) Excludes(nameOrPath string) bool {
+	return slices.ContainsFunc(in.Exclude, func(pattern string) bool {
+		matcher, err := pathspec(pattern)
+		return err == nil && matcher.MatchString(nameOrPath)
+	})
 }
 
 // Options says where the sources of the set in paths come from. An empty revision means the working tree.
@@ -104,96 +141,5 @@ func (s *Environment) Options(
 	return options, err
 }
 
-// Open reads the set in paths: from the disk, or from a revision of the local repository if one is given.
-func (s *Environment) Open(ctx context.Context, paths []string, revision, scratch string) (*Version, error) {
-	options, err := s.Options(ctx, paths, revision)
-	if err != nil {
-		return nil, err
-	}
-
-	v := &Version{Fetcher: fetch.NewFetcher(ctx, options, scratch)}
-	var located []Path
-	for _, path := range paths {
-		at := Path{At: path, Name: path}
-		if revision != "" {
-			if inside, ok := options.Repo.Rel(path); ok {
-				tree, err := v.Fetcher.Tree(ctx)
-				if err != nil {
-					return nil, err
-				}
-
-				at.At = filepath.Join(tree.Root, inside)
-				if !userfile.Exists(at.At) {
-					continue // the path was added after this revision
-				}
-			}
-		}
-
-		located = append(located, at)
-	}
-
-	v.Set, err = Read(located)
-	return v, err
-}
-
-// Repos gives the git generator the files of a repository, as this version sees them.
-func (v *Version) Repos(ctx context.Context, address fetch.Address) (fs.FS, error) {
-	copied, err := v.Fetcher.Fetch(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-
-	root, err := os.OpenRoot(copied.Root) // so that no symlink can lead out of the copy
-	if err != nil {
-		return nil, err
-	}
-	return root.FS(), nil
-}
-
-// Locals fetches an Application's sources, and adds the missing dependencies of the charts among them.
-func (v *Version) Locals(ctx context.Context, app *Application) (locals []argo.Local, err error) {
-	for _, s := range app.Spec.GetSources() {
-		copied, err := v.Fetcher.Fetch(ctx, AddressOf(s))
-		if err != nil {
-			return nil, err
-		}
-
-		local := argo.Local{Source: s, Root: copied.Root, Path: s.Path, Revision: copied.Revision}
-		if copied.Whole {
-			local.Path = "."
-		}
-
-		dir := copied.Dir(s.Path)
-		replacesChart := copied.Origin == fetch.Replaced && s.Helm != nil
-		local.Plain = replacesChart && userfile.Exists(dir) && !userfile.Exists(filepath.Join(dir, "Chart.yaml"))
-
-		mayBeChart := s.Directory == nil && s.Kustomize == nil
-		isRendered := s.Path != "" || s.Chart != "" || !app.Spec.HasMultipleSources()
-		if mayBeChart && isRendered {
-			err = v.Fetcher.Complete(ctx, copied, dir)
-		}
-		if broken, ok := errors.AsType[fetch.BrokenChart](err); ok {
-			local.Broken = broken.Error()
-		} else if err != nil {
-			return nil, err
-		}
-
-		locals = append(locals, local)
-	}
-
-	return locals, nil
-}
-
-// Foreign names the tool that renders the Application if that tool does not run here. Otherwise it is empty.
-func (a *Application) Foreign() string {
-	if a.Spec.SourceHydrator != nil {
-		return "the source hydrator"
-	}
-
-	for _, s := range a.Spec.GetSources() {
-		if s.Plugin != nil {
-			return strings.TrimSpace("the config management plugin " + s.Plugin.Name)
-		}
-	}
-	return ""
-}
+// Generated is the content of the Elements file.
+func (s *Environment) Generated() []Generated { return s.elements }

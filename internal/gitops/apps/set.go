@@ -32,6 +32,11 @@ const Group = "argoproj.io"
 // APIVersion is the only version in which Argo CD serves its kinds.
 const APIVersion = Group + "/v1alpha1"
 
+// APIVersions are what a cluster serves because Argo CD runs on it.
+var APIVersions = []string{
+	APIVersion, APIVersion + "/Application", APIVersion + "/ApplicationSet", APIVersion + "/AppProject",
+}
+
 var (
 	argoCDKinds = []string{"Application", "ApplicationSet", "AppProject"}
 	// otherArgoKinds share the API group, but belong to Argo Rollouts and Argo Workflows.
@@ -44,12 +49,31 @@ type Set struct {
 	Generators   []*ApplicationSet
 	Projects     []*v1alpha1.AppProject
 	Clusters     []Cluster
-	// Files are the files that hold any of these objects. Unapplied are the folders in which such a file lies beside
-	// a kustomization, which was not applied to it.
-	Files     []File
-	Unapplied []string
-	// Kustomizations are the folders that have a kustomization. Only paths with Path.Files set are searched for them.
-	Kustomizations []string
+	// Files are the files that hold any of these objects.
+	Files []File
+	// Gaps are the objects that are invalid.
+	Gaps []Gap
+}
+
+// Join adds the objects of another set.
+func (s *Set) Join(other *Set) {
+	s.Applications = append(s.Applications, other.Applications...)
+	s.Generators = append(s.Generators, other.Generators...)
+	s.Projects = append(s.Projects, other.Projects...)
+	s.Clusters = append(s.Clusters, other.Clusters...)
+	s.Files = append(s.Files, other.Files...)
+	s.Gaps = append(s.Gaps, other.Gaps...)
+}
+
+// Holders are the keys of the set's Applications and ApplicationSets.
+func (s *Set) Holders() (keys []object.Key) {
+	for _, app := range s.Applications {
+		keys = append(keys, app.Holder)
+	}
+	for _, set := range s.Generators {
+		keys = append(keys, set.Key())
+	}
+	return keys
 }
 
 // File is a file's path, and those of its objects that are Argo CD's.
@@ -67,12 +91,19 @@ type Application struct {
 	Holder object.Key
 	// Wave is its own sync wave, and HolderWave that of Holder.
 	Wave, HolderWave int
+	// Adapted says in which ways it is rendered otherwise than it asks for.
+	Adapted []string
 }
 
 // ApplicationSet is one ApplicationSet, and the file or the parent that holds it.
 type ApplicationSet struct {
 	*v1alpha1.ApplicationSet
 	File string
+}
+
+// Key identifies the ApplicationSet as an object.
+func (s *ApplicationSet) Key() object.Key {
+	return object.Key{Group: Group, Kind: "ApplicationSet", Namespace: s.Namespace, Name: s.Name}
 }
 
 // ID tells Applications apart.
@@ -91,36 +122,69 @@ func AddressOf(s v1alpha1.ApplicationSource) fetch.Address {
 	return fetch.Address{RepoURL: s.RepoURL, Chart: s.Chart, TargetRevision: s.TargetRevision}
 }
 
-// Add adds an object to the set if it is one of Argo CD's, and reports whether it is. file and text are the name and
-// the content of the object's file, for error messages.
-func (s *Set) Add(o *object.Object, file string, text []byte) (bool, error) {
+// Add adds an object to the set if it is one of Argo CD's, and reports whether it has. An invalid one becomes a gap.
+// file and text are the name and the content of the object's file, for messages.
+func (s *Set) Add(o *object.Object, file string, text []byte) bool {
+	added, err := s.add(o, file, text)
+	if err == nil {
+		return added
+	}
+
+	gap := InvalidFile(file, err)
+	gap.Object = object.KeyOf(o)
+	gap.Object.Namespace = cmp.Or(gap.Object.Namespace, argo.Namespace)
+	s.Gaps = append(s.Gaps, gap)
+	return false
+}
+
+func (s *Set) add(o *object.Object, file string, text []byte) (bool, error) {
 	switch key := object.KeyOf(o); {
 	case key.Is(Group, "Application"):
-		app := &v1alpha1.Application{}
-		if err := decode(o, file, text, app); err != nil {
-			return true, err
-		}
-		added, err := newApplication(app, file)
-		s.Applications = append(s.Applications, added)
-		return true, err
+		return true, s.addApplication(o, file, text)
+
 	case key.Is(Group, "ApplicationSet"):
 		set := &v1alpha1.ApplicationSet{}
+		if err := decode(o, file, text, set); err != nil {
+			return false, err
+		}
 		s.Generators = append(s.Generators, &ApplicationSet{set, file})
-		return true, decode(o, file, text, set)
+		return true, nil
+
 	case key.Is(Group, "AppProject"):
 		project := &v1alpha1.AppProject{}
+		if err := decode(o, file, text, project); err != nil {
+			return false, err
+		}
 		s.Projects = append(s.Projects, project)
-		return true, decode(o, file, text, project)
+		return true, nil
+
 	case key.IsSecret() && o.GetLabels()[common.LabelKeySecretType] == common.LabelValueSecretTypeCluster:
 		s.Clusters = append(s.Clusters, clusterOf(o))
 		return true, nil
+
+	case key.Group == "" && slices.Contains(argoCDKinds, key.Kind):
+		return false, fmt.Errorf("%s: the %s %s needs \"apiVersion: %s\"", file, key.Kind, key.Name, APIVersion)
+
 	case key.Group == Group && !slices.Contains(otherArgoKinds, key.Kind):
 		if meant, near := userfile.Nearest(key.Kind, argoCDKinds); near {
-			return true, fmt.Errorf("%s: %s is of the kind %s. Did you mean %q?", file, key.Name, key.Kind, meant)
+			return false, fmt.Errorf("%s: %s is of the kind %s. Did you mean %q?", file, key.Name, key.Kind, meant)
 		}
 	}
-
 	return false, nil
+}
+
+func (s *Set) addApplication(o *object.Object, file string, text []byte) error {
+	decoded := &v1alpha1.Application{}
+	if err := decode(o, file, text, decoded); err != nil {
+		return err
+	}
+
+	app, err := newApplication(decoded, file)
+	if err != nil {
+		return err
+	}
+	s.Applications = append(s.Applications, app)
+	return nil
 }
 
 // decode converts an object to its Go type, as strictly as the API server does with Argo CD's CRDs.

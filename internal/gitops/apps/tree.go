@@ -3,8 +3,6 @@ package apps
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -23,6 +21,8 @@ const (
 // Node is an Application in the tree of parents and children.
 type Node struct {
 	*Application
+	// Root is what a person applies to get the Application, or its first ancestor.
+	Root     *Root
 	Parent   *Node
 	Children []*Node
 	// Cluster is the Application's destination. Listed is true if Argo CD is known to have that cluster.
@@ -38,189 +38,53 @@ type Tree struct {
 	Nodes    []*Node
 	Projects []*v1alpha1.AppProject
 	Clusters []Cluster
-	// Generators are all ApplicationSets. EmptyGenerators are those that generate no Application.
-	Generators, EmptyGenerators []*ApplicationSet
+	// Aliases are the other names of the cluster that Argo CD runs on.
+	Aliases    []Cluster
+	Generators []*ApplicationSet
+	// Gaps are what would give further Applications. Notes say what else was left out, or taken for granted.
+	Gaps  []Gap
+	Notes []string
+	// Outside are the roots that neither the settings file lists nor a parent points to.
+	Outside []*Root
+	// Conflicts show that the roots are those of several Argo CDs. The tree is then of no other use.
+	Conflicts []Conflict
 }
 
-// Renderer returns the rendered objects of each node, in the order of the nodes. It may leave out objects that
-// cannot be Argo CD's.
-type Renderer func(context.Context, []*Node) ([][]*object.Object, error)
+// Render is an Application's objects. It may leave out those that cannot be Argo CD's.
+type Render struct {
+	Objects []*object.Object
+	// Whole is false if a source was not rendered.
+	Whole bool
+}
 
-// BuildTree finds every Application: those of the set, those that ApplicationSets generate, and the children of each.
-// An Application that is in the set and that a parent also renders becomes that parent's child, with the spec that
+// Renderer renders each node.
+type Renderer func(context.Context, []*Node) ([]Render, error)
+
+// BuildTree finds every Application: those of the roots, those that ApplicationSets generate, and the children of each.
+// An Application that is in a root and that a parent also renders becomes that parent's child, with the spec that
 // the parent renders.
-func (s *Set) BuildTree(ctx context.Context, listed []Cluster, repos Repos, render Renderer) (*Tree, error) {
+func (v *Version) BuildTree(ctx context.Context, repos Repos, render Renderer) (*Tree, error) {
 	b := &treeBuilder{
+		Version:  v,
 		repos:    repos,
 		render:   render,
-		clusters: slices.Concat(listed, s.Clusters),
+		clusters: slices.Clone(v.env.Listed),
 		replaced: map[string]*Application{},
+		written:  v.writings(),
 	}
 
 	for {
-		b.Tree = &Tree{}
-		b.byID = map[string]*Node{}
-		b.restart = false
-		if err := b.build(ctx, s); err != nil {
+		b.pass = newPass()
+		if err := b.build(ctx); err != nil {
 			return nil, err
 		}
-
-		if !b.restart {
-			b.Clusters = b.clusters
-			b.Nodes = ordered(byParent(b.Nodes), nil)
-			return b.Tree, nil
-		}
-	}
-}
-
-// treeBuilder builds a Tree in one or more passes. Only clusters and replaced carry over to the next pass.
-type treeBuilder struct {
-	*Tree
-	repos    Repos
-	render   Renderer
-	clusters []Cluster
-	byID     map[string]*Node
-	// replaced holds, by ID, a parent's version of each Application that the set defines differently.
-	replaced map[string]*Application
-	// restart is set when a replacement or a cluster turns up after it was needed, so another pass must follow.
-	restart bool
-}
-
-// build makes one pass. It adds the set, and then renders one generation of Applications at a time.
-func (b *treeBuilder) build(ctx context.Context, s *Set) error {
-	if err := b.addSet(ctx, s, nil); err != nil {
-		return err
-	}
-
-	for done := 0; done < len(b.Nodes) && !b.restart; {
-		generation := b.Nodes[done:]
-		done = len(b.Nodes)
-
-		renders, err := b.render(ctx, generation)
-		if err != nil {
-			return err
+		if b.restart || b.reinstate() {
+			continue
 		}
 
-		for i, parent := range generation {
-			children, err := childrenOf(parent, renders[i])
-			if err != nil {
-				return err
-			}
-			if err := b.addSet(ctx, children, parent); err != nil {
-				return err
-			}
-		}
+		b.finish()
+		return b.Tree, ctx.Err()
 	}
-
-	return nil
-}
-
-// childrenOf collects Argo CD's objects from a parent's render. Argo CD sees them only on its own cluster.
-func childrenOf(parent *Node, rendered []*object.Object) (*Set, error) {
-	children := &Set{}
-	if !parent.Cluster.IsInCluster() {
-		return children, nil
-	}
-
-	for _, o := range rendered {
-		if object.KeyOf(o).Group == Group && o.GetNamespace() == "" {
-			o = o.DeepCopy()
-			o.SetNamespace(parent.Spec.Destination.Namespace)
-		}
-		if _, err := children.Add(o, "the render of the Application "+parent.Name, nil); err != nil {
-			return nil, err
-		}
-	}
-
-	return children, nil
-}
-
-// addSet adds a set's objects under parent, which is nil for the set that the user gave.
-func (b *treeBuilder) addSet(ctx context.Context, s *Set, parent *Node) error {
-	for _, c := range s.Clusters {
-		if !slices.ContainsFunc(b.clusters, c.sharesNameOrServer) {
-			b.clusters = append(b.clusters, c)
-			b.restart = true
-		}
-	}
-
-	for _, project := range s.Projects {
-		sameName := func(have *v1alpha1.AppProject) bool { return have.Name == project.Name }
-		b.Projects = slices.DeleteFunc(b.Projects, sameName)
-		b.Projects = append(b.Projects, project)
-	}
-
-	apps := slices.Clone(s.Applications)
-	for _, set := range s.Generators {
-		generated, err := set.Expand(ctx, b.clusters, b.repos)
-		if err != nil {
-			return err
-		}
-
-		apps = append(apps, generated...)
-		b.Generators = append(b.Generators, set)
-		if len(generated) == 0 {
-			b.EmptyGenerators = append(b.EmptyGenerators, set)
-		}
-	}
-
-	for _, app := range apps {
-		if err := b.addApplication(app, parent); err != nil {
-			return err
-		}
-	}
-
-	return nil
-}
-
-func (b *treeBuilder) addApplication(app *Application, parent *Node) error {
-	if len(b.Nodes) >= maxApplications {
-		return fmt.Errorf("the set leads to more than %d Applications. Take it a part at a time", maxApplications)
-	}
-	if lineage := parent.Lineage(); len(lineage) >= maxDepth {
-		return fmt.Errorf("the parents %s go on without end, which is a cycle. Take one out of its parent's source",
-			strings.Join(lineage, " → "))
-	}
-
-	if known := b.byID[app.ID()]; known != nil {
-		return b.mergeDuplicate(known, app, parent)
-	}
-
-	if replacement := b.replaced[app.ID()]; parent == nil && replacement != nil {
-		app = replacement
-	}
-
-	node := &Node{Application: app, Parent: parent}
-	node.Cluster, node.Listed = Resolve(b.clusters, app.Spec.Destination)
-	b.Nodes = append(b.Nodes, node)
-	b.byID[app.ID()] = node
-	return nil
-}
-
-// mergeDuplicate handles app, a second definition of the Application that the tree already has as known.
-func (b *treeBuilder) mergeDuplicate(known *Node, app *Application, parent *Node) error {
-	conflicts := !reflect.DeepEqual(known.Spec, app.Spec) && b.replaced[app.ID()] == nil
-	definedSideBySide := parent == nil || (known.Parent == parent && known.Holder != app.Holder)
-
-	switch {
-	case definedSideBySide:
-		if conflicts {
-			return fmt.Errorf("%s and %s each define the Application %s, and they differ. Rename one",
-				known.File, app.File, app.Name)
-		}
-	case known.Parent == nil && conflicts:
-		// The parent's version wins over the one that the user gave.
-		b.replaced[app.ID()] = app
-		b.restart = true
-	case known.Above(parent):
-		parent.Loops = append(parent.Loops, known)
-	case known.Parent == nil:
-		known.Parent = parent
-		known.Wave = app.Wave
-		known.HolderWave = app.HolderWave
-	}
-
-	return nil
 }
 
 // Above reports whether other is the node or lies under it.

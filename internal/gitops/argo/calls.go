@@ -74,13 +74,24 @@ type Local struct {
 	Release string
 	// Broken is why the source cannot be rendered, if that is known already.
 	Broken string
+	// MayExec lets Kustomize run plugins, if Argo CD's settings do.
+	MayExec bool
+	// MadeUp are the encrypted files that the render reads, which now hold made-up values. They are relative to the top
+	// of their copy.
+	MadeUp []string
 }
+
+// ByHand, as a source's version of Kustomize, builds it as a person or a plugin would and not by Argo CD's settings:
+// with Helm, and with files from anywhere in the repository.
+const ByHand = "by-hand"
 
 // LocalSources makes the Application called Name read its sources from disk. Plan identifies this version of the
 // Application within the run.
 type LocalSources struct {
 	Name, Plan string
 	Sources    []Local
+	// Omit are children to leave out of its render. Their keys have no namespace.
+	Omit []object.Key
 }
 
 // Preview asks how an Application would render on its untouched cluster, if that also served APIVersions.

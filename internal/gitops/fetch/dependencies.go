@@ -21,8 +21,8 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// BrokenChart is an error in the chart itself, at which Argo CD's `helm dependency build` would fail too.
-type BrokenChart struct{ error }
+// Broken is an error in a source itself, at which Argo CD would fail too, as in `helm dependency build`.
+type Broken struct{ error }
 
 // Complete does what `helm dependency build` would, if dir holds a chart that lacks a dependency. Each dependency is
 // fetched like any other source, so replacements, credentials and --offline apply to it.
@@ -91,7 +91,7 @@ func (f *Fetcher) complete(
 
 	wanted, err := lockedDependencies(loaded)
 	if err != nil {
-		return BrokenChart{err}
+		return Broken{err}
 	}
 
 	chartDir, err := destination(loaded)
@@ -166,7 +166,7 @@ func (f *Fetcher) addDependency(ctx context.Context, c *Copy, dir string, d *hel
 		return nil // it was already added under another alias
 	}
 	if d.Repository == "" {
-		return BrokenChart{fmt.Errorf("the dependency %s has no repository, and is not in charts/", d.Name)}
+		return Broken{fmt.Errorf("the dependency %s has no repository, and is not in charts/", d.Name)}
 	}
 
 	if strings.HasPrefix(d.Repository, "file://") {
@@ -186,8 +186,7 @@ func (f *Fetcher) addRemoteDependency(ctx context.Context, d *helmchart.Dependen
 		}
 	}
 
-	address := Address{RepoURL: strings.TrimPrefix(url, "oci://"), Chart: d.Name, TargetRevision: d.Version}
-	fetched, err := f.Fetch(ctx, address)
+	fetched, err := f.Fetch(ctx, ChartAddress(url, d.Name, d.Version))
 	if err != nil {
 		return err
 	}
@@ -200,21 +199,21 @@ func addLocalDependency(c *Copy, dir string, d *helmchart.Dependency, into strin
 
 	if c.Root == wholeDisk && userfile.IsDir(folder) && leadsOut(folder, folder) {
 		err := fmt.Errorf("the dependency %s has a link that leads out of its folder. Copy the file in", d.Name)
-		return BrokenChart{err}
+		return Broken{err}
 	}
 	if filepath.IsAbs(path) || leadsOut(c.Root, folder) {
-		return BrokenChart{fmt.Errorf("the dependency %s, at %s, is not in the repository", d.Name, d.Repository)}
+		return Broken{fmt.Errorf("the dependency %s, at %s, is not in the repository", d.Name, d.Repository)}
 	}
 
 	loaded, err := loader.LoadDir(folder)
 	if err != nil {
-		return BrokenChart{fmt.Errorf("the dependency %s: %w", d.Name, err)}
+		return Broken{fmt.Errorf("the dependency %s: %w", d.Name, err)}
 	}
 
 	constraint, constraintErr := semver.NewConstraint(d.Version)
 	version, versionErr := semver.NewVersion(loaded.Metadata.Version)
 	if constraintErr != nil || versionErr != nil || !constraint.Check(version) {
-		return BrokenChart{fmt.Errorf("the dependency %s is at version %s, and %q is asked for",
+		return Broken{fmt.Errorf("the dependency %s is at version %s, and %q is asked for",
 			d.Name, loaded.Metadata.Version, d.Version)}
 	}
 

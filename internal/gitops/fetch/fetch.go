@@ -6,9 +6,11 @@ package fetch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +32,9 @@ func (a Address) String() string {
 	}
 	return text + " at " + cmp.Or(a.TargetRevision, "HEAD")
 }
+
+// Shown is a URL without its credentials.
+func Shown(url string) string { return argogit.SanitizeRepoURL(url) }
 
 // IsGit reports whether the address is that of a git repository.
 func (a Address) IsGit() bool { return a.Chart == "" && !strings.HasPrefix(a.RepoURL, "oci://") }
@@ -88,13 +93,22 @@ type Fetcher struct {
 	mu      sync.Mutex
 	once    map[string]func() (*Copy, error)
 	copies  []*Copy
+	mirrors []string
+	// folders are the replacements that Folder has made.
+	folders []Replacement
+
+	// generators holds the outcome of ReplaceKSOPS, by file.
+	generators sync.Map
+
 	remotes func() ([]string, error)
+	refs    func() (git.Refs, error)
 }
 
 // NewFetcher keeps its copies under scratch.
 func NewFetcher(ctx context.Context, options Options, scratch string) *Fetcher {
 	f := &Fetcher{Options: options, scratch: scratch, once: map[string]func() (*Copy, error){}}
 	f.remotes = sync.OnceValues(func() ([]string, error) { return f.Repo.Remotes(ctx) })
+	f.refs = sync.OnceValues(func() (git.Refs, error) { return f.Repo.Refs(ctx) })
 	return f
 }
 
@@ -143,12 +157,28 @@ func (f *Fetcher) find(ctx context.Context, address Address) (*Copy, error) {
 	}
 
 	c, err := f.newCopy(Fetched, func(c *Copy) error { return f.download(ctx, address, c) })
+	if err != nil && noSuchRevision.MatchString(err.Error()) {
+		return nil, Missing{fmt.Errorf("%s does not exist: %w. Check the revision", address, err)}
+	}
 	if err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("cannot fetch %s: %w. "+
 			"Check the address and your credentials, or replace it in a --sources file", address, err)
 	}
 	return c, err
 }
+
+// Missing is the error for a source whose server has answered that it lacks the revision. Argo CD would fail too.
+type Missing struct{ error }
+
+// IsMissing reports whether an error is a Missing.
+func IsMissing(err error) bool {
+	_, is := errors.AsType[Missing](err)
+	return is
+}
+
+// noSuchRevision matches that answer from git, a chart repository, a registry, and Argo CD's choice among tags.
+var noSuchRevision = regexp.MustCompile(`couldn't find remote ref|not our ref|not found in \S+ repository|` +
+	`no chart version found|MANIFEST_UNKNOWN|version matching constraint not found`)
 
 // offlineError refuses a remote source. remotesErr is why the local repository's remotes are unknown, if they are.
 func offlineError(address Address, remotesErr error) error {

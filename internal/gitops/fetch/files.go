@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -63,4 +64,18 @@ func digestOf(root string) (string, error) {
 		return err
 	})
 	return fmt.Sprintf("%x", sum.Sum(nil)), err
+}
+
+// Files fetches a source, and returns its files. No link can lead out of them.
+func (f *Fetcher) Files(ctx context.Context, address Address) (fs.FS, error) {
+	copied, err := f.Fetch(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+
+	root, err := os.OpenRoot(copied.Root)
+	if err != nil {
+		return nil, err
+	}
+	return root.FS(), nil
 }

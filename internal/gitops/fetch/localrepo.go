@@ -2,40 +2,15 @@ package fetch
 
 import (
 	"context"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/argoproj/argo-cd/v3/util/git"
+	argogit "github.com/argoproj/argo-cd/v3/util/git"
+	"github.com/argoproj/argo-cd/v3/util/versions"
+
+	"github.com/rehearse/rehearse/internal/sys/git"
 )
-
-// scpLike matches git's short form of an SSH address, user@host:path.
-var scpLike = regexp.MustCompile(`^(?:[^@/]+@)?([^:/]+):([^/].*|/[^/].*)$`)
-
-// Identity normalizes a repository's URL, so that all its spellings are equal, over SSH and HTTPS alike.
-func Identity(address string) string {
-	if isLocal(address) {
-		path := strings.TrimPrefix(address, "file://")
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			path = resolved
-		}
-		return strings.TrimSuffix(strings.TrimSuffix(filepath.Clean(path), ".git"), "/")
-	}
-
-	address = strings.TrimPrefix(address, "oci://")
-	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
-		address = parsed.Host + parsed.Path
-		if parsed.Scheme == "ssh" {
-			address = parsed.Hostname() + parsed.Path
-		}
-	} else if match := scpLike.FindStringSubmatch(address); match != nil && strings.Contains(address, "@") {
-		address = match[1] + "/" + strings.TrimPrefix(match[2], "/")
-	}
-
-	return strings.ToLower(strings.TrimSuffix(strings.TrimRight(address, "/"), ".git"))
-}
 
 // IsLocalRepo reports whether an address is that of the local repository, Options.Repo. An error means that the
 // repository's remotes could not be listed.
@@ -46,7 +21,7 @@ func (f *Fetcher) IsLocalRepo(address Address) (bool, error) {
 
 	wanted := Identity(address.RepoURL)
 	same := func(url string) bool { return Identity(url) == wanted }
-	if same(f.Repo.Dir) || slices.ContainsFunc(f.URLs, same) {
+	if same(f.Repo.Dir) || slices.ContainsFunc(slices.Concat(f.URLs, f.Mirrors()), same) {
 		return true, nil
 	}
 
@@ -57,17 +32,33 @@ func (f *Fetcher) IsLocalRepo(address Address) (bool, error) {
 // Pinned returns the commit of a revision that names a commit or a tag of the local repository. No edit can reach a
 // source at such a revision. For any other revision it returns "".
 func (f *Fetcher) Pinned(ctx context.Context, revision string) (string, error) {
+	// memo holds only copies, so a Copy without files carries the commit.
+	pinned, err := f.memo("pin "+revision, func() (*Copy, error) {
+		commit, err := f.resolvePin(ctx, revision)
+		return &Copy{Revision: commit}, err
+	})
+	return pinned.Revision, err
+}
+
+func (f *Fetcher) resolvePin(ctx context.Context, revision string) (string, error) {
 	if revision == "" || revision == "HEAD" {
 		return "", nil
 	}
-	if git.IsCommitSHA(revision) {
+	if argogit.IsCommitSHA(revision) {
 		return f.Repo.Commit(ctx, revision)
 	}
 	if commit, ok := f.Repo.Tag(ctx, revision); ok {
 		return commit, nil
 	}
 
-	if git.IsTruncatedCommitSHA(revision) {
+	if versions.IsConstraint(revision) {
+		refs, _ := f.refs() // without them it is taken for a branch
+		if tag, err := versions.MaxVersion(revision, refs.Tags, ""); err == nil && !refs.Has(revision) {
+			return f.Repo.Commit(ctx, "refs/tags/"+tag)
+		}
+	}
+
+	if argogit.IsTruncatedCommitSHA(revision) {
 		commit, _ := f.Repo.Commit(ctx, revision) // on an error, it is a branch whose name looks like a commit
 		return commit, nil
 	}
@@ -76,19 +67,72 @@ func (f *Fetcher) Pinned(ctx context.Context, revision string) (string, error) {
 
 // fromRepo copies a source from the local repository: the commit that it is pinned to, or else the working tree.
 func (f *Fetcher) fromRepo(ctx context.Context, address Address) (*Copy, error) {
-	// memo holds only copies, so a Copy without files carries the commit.
-	pinned, err := f.memo("pin "+address.TargetRevision, func() (*Copy, error) {
-		commit, err := f.Pinned(ctx, address.TargetRevision)
-		return &Copy{Revision: commit}, err
-	})
-	if err != nil {
+	commit, err := f.Pinned(ctx, address.TargetRevision)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-
-	if pinned.Revision == "" {
+	case commit == "":
 		return f.Tree(ctx)
 	}
-	return f.export(ctx, pinned.Revision)
+	return f.export(ctx, commit)
+}
+
+// Standing says how a source's revision relates to the local repository.
+type Standing int
+
+// The standings.
+const (
+	// Exact is any source that is taken at the very revision that it names.
+	Exact Standing = iota
+	// Branch is a branch of the local repository, for which the working tree stands in.
+	Branch
+	// UnknownBranch and UnknownTag are names that the local repository lacks. The working tree stands in for them too.
+	UnknownBranch
+	UnknownTag
+)
+
+// looksLikeTag matches a revision with a version or a range of versions, other than a release branch.
+var looksLikeTag = regexp.MustCompile(`^refs/tags/|^[v^~<>=]*\d+(\.[\d*]+)*$|\d+\.\d+\.\d+|\*|^[0-9a-f]{7,}$`)
+
+// StandingOf says whether the working tree stands in for a source's revision, and whether that revision exists.
+func (f *Fetcher) StandingOf(ctx context.Context, address Address) Standing {
+	revision := address.TargetRevision
+	isLocalRepo, _ := f.IsLocalRepo(address)
+	if !isLocalRepo || f.ReplacementOf(address) != nil || revision == "" || revision == "HEAD" {
+		return Exact
+	}
+
+	if commit, err := f.Pinned(ctx, revision); commit != "" || err != nil {
+		return Exact // the fetch reports the error
+	}
+
+	refs, _ := f.refs()
+	switch {
+	case refs.Has(revision):
+		return Branch
+	case looksLikeTag.MatchString(revision):
+		return UnknownTag
+	}
+	return UnknownBranch
+}
+
+// HasAllTags reports whether the local repository can be trusted to have its remote's tags.
+func (f *Fetcher) HasAllTags() bool {
+	refs, err := f.refs()
+	return err == nil && !refs.Shallow && len(refs.Tags) > 0
+}
+
+// OnDisk is where the user keeps a source's folder, or "" if that is not on this machine.
+func (f *Fetcher) OnDisk(address Address, path string) string {
+	path = filepath.Clean("/" + path)
+	if replacement := f.ReplacementOf(address); replacement != nil {
+		return filepath.Join(git.Resolved(replacement.Path), path)
+	}
+
+	if isLocalRepo, _ := f.IsLocalRepo(address); isLocalRepo {
+		return filepath.Join(f.Repo.Dir, path)
+	}
+	return ""
 }
 
 // Tree returns the copy of the local repository: of Options.Commit if that is set, and else of the working tree.

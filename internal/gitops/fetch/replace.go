@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -58,9 +59,13 @@ func ReadReplacements(file string) ([]Replacement, error) {
 }
 
 // ReplacementOf returns the most specific replacement that matches an address, or nil. The first one wins a tie.
-func (o Options) ReplacementOf(address Address) (best *Replacement) {
-	for i := range o.Replacements {
-		r := &o.Replacements[i]
+func (f *Fetcher) ReplacementOf(address Address) (best *Replacement) {
+	f.mu.Lock()
+	all := slices.Concat(f.Replacements, f.folders)
+	f.mu.Unlock()
+
+	for i := range all {
+		r := &all[i]
 		if !r.matches(address) {
 			continue
 		}
@@ -69,6 +74,15 @@ func (o Options) ReplacementOf(address Address) (best *Replacement) {
 		}
 	}
 	return best
+}
+
+// Folder returns an address under which a folder on disk is a source, whether or not it is in a repository.
+func (f *Fetcher) Folder(dir string) (repoURL string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+
+	f.folders = append(f.folders, Replacement{RepoURL: dir, Path: dir})
+	return dir
 }
 
 func (r *Replacement) matches(address Address) bool {

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -108,30 +107,16 @@ func (r *Renderer) Manifests(
 		ctx, dir, own.Root, own.Revision, &q, false, git.NoopCredsStore{}, maxSize, refs,
 	)
 	if err != nil {
-		return nil, redactError(err, own.Root)
+		return nil, reworded(err, own.Root)
 	}
 
 	response.Revision = own.Revision
 	return response, nil
 }
 
-// helmCommand matches the command line that Argo CD quotes, with the values in it.
-var helmCommand = regexp.MustCompile("(?s)`helm template .*?--include-crds[^`]*`|`helm template [^`]*`")
-
-// secretLiterals matches the error in which Kustomize quotes all of a Secret's values.
-var secretLiterals = regexp.MustCompile(`(?s)literal sources \[.*`)
-
-// redactError removes the values and the copy's location from the error of a render.
-func redactError(err error, root string) error {
-	message := helmCommand.ReplaceAllString(err.Error(), "`helm template`")
-	message = secretLiterals.ReplaceAllString(message, "a generator's literal is not KEY=VALUE")
-	message = strings.NewReplacer(root+"/", "", root, ".").Replace(message)
-	return errors.New(message)
-}
-
 // adjust keeps an offline render from the network, and fits the request to the copy.
 func (r *Renderer) adjust(ctx context.Context, q *apiclient.ManifestRequest, own argo.Local, dir string) {
-	q.KustomizeOptions = withBuiltinKustomize(q.KustomizeOptions)
+	q.KustomizeOptions = kustomizeOptions(q, own)
 	if offline() {
 		q.HelmOptions = &v1alpha1.HelmOptions{}
 	}
@@ -212,7 +197,7 @@ func (r *Renderer) Sees(ctx context.Context, q *apiclient.ManifestRequest, own a
 		return loaded.RelevantAPIVersions(q.ApiVersions, fmt.Sprint(helm.ValuesString(), helm.Parameters))
 	}
 
-	if q.KustomizeOptions != nil && strings.Contains(q.KustomizeOptions.BuildOptions, "--enable-helm") {
+	if options := kustomizeOptions(q, own); options != nil && strings.Contains(options.BuildOptions, "--enable-helm") {
 		return q.ApiVersions
 	}
 	return nil

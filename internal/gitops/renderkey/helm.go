@@ -146,6 +146,7 @@ func (t *tracer) dependencies(written, at Place, file, lockFile string, vendored
 				t.markUnpinned(fmt.Sprintf("the chart %s at %s", d.Name, cmp.Or(d.Version, "any version")))
 			}
 			t.Pins = append(t.Pins, d.Name+" "+d.Version)
+			t.Charts = append(t.Charts, RemoteChart{Repo: d.Repository, Name: d.Name, Version: d.Version})
 			can = anything // its templates are not here to be scanned
 		}
 	}

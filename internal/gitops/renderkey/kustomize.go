@@ -106,7 +106,7 @@ func (t *tracer) kustomization(written Place, pluginRoot *Place) Place {
 			}
 		}
 
-		for _, entry := range k.files() {
+		for _, entry := range kustomize.FilesOf(&k.Kustomization) {
 			t.load(root, entry)
 		}
 
@@ -120,43 +120,6 @@ func (k *kustomization) onlyListsResources() bool {
 	bare := kustomizetypes.Kustomization{TypeMeta: k.TypeMeta, Resources: k.Resources}
 	return reflect.DeepEqual(k.Kustomization, bare)
 }
-
-// files lists the entries that Kustomize loads as single files. Some may be empty, or inline patches.
-func (k *kustomization) files() []string {
-	files := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // it still works
-		files = append(files, patch.Path)
-	}
-
-	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // it still works
-		files = append(files, string(patch))
-	}
-
-	for _, replacement := range k.Replacements {
-		files = append(files, replacement.Path)
-	}
-
-	var sources []kustomizetypes.KvPairSources
-	for _, generator := range k.ConfigMapGenerator {
-		sources = append(sources, generator.KvPairSources)
-	}
-
-	for _, generator := range k.SecretGenerator {
-		sources = append(sources, generator.KvPairSources)
-	}
-
-	for _, source := range sources {
-		files = append(files, source.EnvSources...)
-		for _, file := range source.FileSources {
-			files = append(files, withoutKey(file))
-		}
-	}
-
-	return files
-}
-
-// withoutKey returns the path of a generator's file source, which is written as path or as key=path.
-func withoutKey(source string) string { return source[strings.Index(source, "=")+1:] }
 
 // atCommit reports whether Kustomize clones a remote entry at a full commit ID. The address of a manifest does not
 // count: Kustomize first tries to get an HTTP address as a file, and that server may ignore the query.
@@ -228,7 +191,7 @@ func (t *tracer) resource(root Place, entry string, pluginRoot *Place) {
 }
 
 // pluginFileKeys are the keys, in lower case, under which the configuration of a built-in plugin names files.
-var pluginFileKeys = []string{"path", "paths", "files", "envs", "env", "targetfilepath"}
+var pluginFileKeys = []string{"path", "paths", "files", "binaryfiles", "envs", "env", "targetfilepath"}
 
 // plugins follows the files that built-in plugins load. It reports whether the text configures any plugin.
 func (t *tracer) plugins(root Place, text string) bool {
@@ -242,8 +205,8 @@ func (t *tracer) plugins(root Place, text string) bool {
 			return true
 		}
 
-		if key == "files" {
-			file = withoutKey(file)
+		if key == "files" || key == "binaryfiles" {
+			file = kustomize.WithoutKey(file)
 		}
 		t.load(root, file)
 		return true
@@ -251,7 +214,9 @@ func (t *tracer) plugins(root Place, text string) bool {
 
 	for _, config := range configs {
 		kind := config.Object.GetKind()
-		if config.Object.GetAPIVersion() != "builtin" || kind == "HelmChartInflationGenerator" {
+		isBuiltin := config.Object.GetAPIVersion() == "builtin" && kind != "HelmChartInflationGenerator"
+		isStoodIn := t.origins[""].MakesUpSecrets && kind == "ksops"
+		if !isBuiltin && !isStoodIn {
 			t.markIncomplete("it runs the Kustomize plugin " + kind)
 		}
 		object.Walk(config.Object.Object, loadIfFile)
@@ -285,6 +250,7 @@ func (t *tracer) inflate(root Place, k *kustomization) {
 
 		if c.Repo != "" {
 			t.pull(root.join(home), c)
+			t.Charts = append(t.Charts, RemoteChart{Repo: c.Repo, Name: c.Name, Version: c.Version})
 			if !IsVersion(c.Version) {
 				t.markUnpinned("the chart " + c.Name + " at " + cmp.Or(c.Version, "any version"))
 			}

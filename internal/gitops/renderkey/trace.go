@@ -49,13 +49,19 @@ const NewFile = "a-new-file.yaml"
 type Origin struct {
 	Tree *git.Tree
 	Pin  string
+	// MakesUpSecrets is true if the render decrypts nothing, so that KSOPS depends on its files alone.
+	MakesUpSecrets bool
 }
+
+// RemoteChart is a dependency, or an entry of helmCharts, that a render takes from a chart repository.
+type RemoteChart struct{ Repo, Name, Version string }
 
 // Trace is all that one source's render depends on, beside the request.
 type Trace struct {
 	Inputs []Input
 	// Pins name what the render takes from elsewhere, in versions that cannot change.
-	Pins []string
+	Pins   []string
+	Charts []RemoteChart
 	// Unknown, if set, says why the inputs do not decide the render. Incomplete is then true if more of the
 	// repository than Inputs may matter too.
 	Unknown    string

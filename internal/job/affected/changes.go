@@ -2,6 +2,7 @@ package affected
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,8 +29,8 @@ func (s *Surveyor) sharedChanges(base, head *Survey) (reasons []string) {
 	}
 	files, _ := facts.Files(layers) // The survey has already read them without an error.
 
-	for _, file := range append(files, s.Settings, s.Clusters, s.Sources) {
-		inside, inRepo := head.Version.Fetcher.Repo.Rel(file)
+	for _, file := range append(files, s.Settings, s.Clusters, s.Sources, s.Elements) {
+		inside, inRepo := head.Fetcher.Repo.Rel(file)
 		if !inRepo || file == "" {
 			continue
 		}
@@ -39,6 +40,13 @@ func (s *Surveyor) sharedChanges(base, head *Survey) (reasons []string) {
 		if before.Kind != git.Absent && before.ID != after.ID {
 			reasons = append(reasons, inside+" changed, which holds for every Application")
 		}
+	}
+
+	before := base.Version.Settings
+	after := head.Version.Settings
+	if !maps.Equal(before.Data, after.Data) {
+		files := report.Some(sortedSet(slices.Concat(before.Files, after.Files)))
+		reasons = append(reasons, "Argo CD's settings changed in "+files+", which hold for every Application")
 	}
 	return reasons
 }

@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/finding"
-	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/receipt/report"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -30,30 +31,60 @@ func Between(
 	}
 	defer s.Close()
 
-	base, head, err := s.Both(ctx, baseRevision, headRevision)
+	comparisons, err := s.Compare(ctx, baseRevision, headRevision)
 	if err != nil {
 		return nil, s.Masked(err)
 	}
+	return s.Outcome(comparisons, withDiff), nil
+}
 
-	all := s.Compare(base, head, withDiff)
+// Outcome is what the comparisons show, without any secret.
+func (s *Surveyor) Outcome(comparisons []*Comparison, withDiff bool) *receipt.Affected {
 	outcome := &receipt.Affected{
 		APIVersion:   userfile.APIVersion,
 		Kind:         "Affected",
 		Result:       finding.Pass,
-		Base:         base.Revision,
-		Head:         cmp.Or(head.Revision, "working tree"),
-		Applications: all,
+		Base:         comparisons[0].Base.Commit,
+		Head:         cmp.Or(comparisons[0].Head.Commit, "working tree"),
+		Applications: []receipt.AffectedApplication{},
 		Rendered:     s.Rendered(),
-		Notes:        s.Notes(),
 	}
 
-	// Only a render failure that the base did not have blocks.
-	for _, a := range all {
-		if a.Error != "" && base.Apps[a.Namespace+"/"+a.Name].problem(failure) == "" {
-			outcome.Result = finding.ResultBlocked
+	for _, c := range comparisons {
+		for _, a := range c.Applications {
+			if withDiff {
+				a.Diff = s.diff(c, a)
+			}
+			outcome.Applications = append(outcome.Applications, a)
+		}
+		outcome.NotRendered = append(outcome.NotRendered, c.NotRendered...)
+	}
+
+	// Masking comes last, because a diff may find further secrets.
+	for i, a := range outcome.Applications {
+		outcome.Applications[i].Reason = s.Secrets.Text(a.Reason)
+		outcome.Applications[i].Error = s.Secrets.Text(a.Error)
+	}
+	for i, left := range outcome.NotRendered {
+		outcome.NotRendered[i].Reason = s.Secrets.Text(left.Reason)
+		if outcome.Result != finding.ResultBlocked {
+			outcome.Result = cmp.Or(left.Result, finding.ResultWatch)
 		}
 	}
-	return outcome, nil
+	outcome.Notes = s.Notes()
+
+	byName := func(a, b receipt.AffectedApplication) int { return strings.Compare(a.Name, b.Name) }
+	slices.SortStableFunc(outcome.Applications, byName)
+	return outcome
+}
+
+// diff lists how an affected Application's objects change, if both revisions are known.
+func (s *Surveyor) diff(c *Comparison, a receipt.AffectedApplication) []compare.ObjectChange {
+	before, after := c.Both(a)
+	if !a.Affected || a.Error != "" || before.problem(unfetched)+after.problem(unfetched) != "" {
+		return nil
+	}
+	return compare.Renders(before.Manifests(), after.Manifests(), s.Secrets)
 }
 
 // Masked returns the error with every known secret masked.
@@ -78,37 +109,116 @@ func (a *App) problem(kind func(*Source) string) string {
 	return ""
 }
 
-// Compare returns an entry for each Application of either revision, sorted by name.
-func (s *Surveyor) Compare(base, head *Survey, withDiff bool) []receipt.AffectedApplication {
-	ids := slices.AppendSeq(slices.Collect(maps.Keys(base.Apps)), maps.Keys(head.Apps))
-	shared := s.sharedChanges(base, head)
+// Comparison is what a change does to the Applications of one Argo CD.
+type Comparison struct {
+	Pair
+	// Applications has an entry for each Application of either revision, and NotRendered one for each thing that
+	// the head does not show. Neither is masked yet.
+	Applications []receipt.AffectedApplication
+	NotRendered  []receipt.NotRendered
+	// Reached holds the IDs of the Applications that the change may reach. Unlike "affected", that leaves out those
+	// which only cannot be known to stay the same.
+	Reached map[string]bool
+	// Gaps are the head's gaps that the change may reach, and Revisions the unknown revisions that it brings in, by ID.
+	Gaps      []WeighedGap
+	Revisions map[string][]apps.UnknownRevision
+	// Files are all that differ. Unexplained are those that are not for people, and that nothing is known to read.
+	Files, Unexplained []string
+}
 
-	all := []receipt.AffectedApplication{}
+// Both returns an entry's Application at each revision. One of them may be nil.
+func (c *Comparison) Both(a receipt.AffectedApplication) (before, after *App) {
+	id := a.Namespace + "/" + a.Name
+	return c.Base.Apps[id], c.Head.Apps[id]
+}
+
+// Compare surveys two revisions, and compares them for each Argo CD. An empty headRevision means the working tree.
+func (s *Surveyor) Compare(ctx context.Context, baseRevision, headRevision string) (all []*Comparison, _ error) {
+	pairs, err := s.Both(ctx, baseRevision, headRevision)
+	if err != nil {
+		return nil, err
+	}
+
+	first := pairs[0]
+	files, err := first.Head.files.Differing(".", first.Base.files.Top, first.Head.files.Top)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, pair := range pairs {
+		all = append(all, s.compare(pair, files))
+	}
+
+	unexplained := unexplainedFiles(files, all)
+	for _, c := range all {
+		c.Unexplained = unexplained
+		c.weighApplications(ctx)
+		c.weighGaps(s.newConflicts)
+		s.noteWhatIsLeftOut(c)
+	}
+	return all, nil
+}
+
+func (s *Surveyor) compare(pair Pair, files []string) *Comparison {
+	c := &Comparison{
+		Pair:      pair,
+		Files:     files,
+		Reached:   map[string]bool{},
+		Revisions: map[string][]apps.UnknownRevision{},
+	}
+
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(pair.Base.Apps)), maps.Keys(pair.Head.Apps))
+	shared := s.sharedChanges(pair.Base, pair.Head)
+
 	for _, id := range sortedSet(ids) {
-		a := compareApp(base, head, id, shared)
-
-		before := base.Apps[id]
-		after := head.Apps[id]
-		if cause := cmp.Or(after.problem(unfetched), before.problem(unfetched)); cause != "" {
-			s.note("%s was not rendered, so any Applications that it makes are not listed: %s", a.Name, cause)
-		} else if a.Affected && withDiff && a.Error == "" {
-			a.Diff = compare.Renders(manifestsOf(before), manifestsOf(after), s.Secrets)
+		a, isChanged := compareApp(pair.Base, pair.Head, id, shared)
+		a.ArgoCD = pair.Name()
+		c.Applications = append(c.Applications, a)
+		if isChanged {
+			c.Reached[id] = true
 		}
-		all = append(all, a)
+	}
+	return c
+}
+
+func (s *Surveyor) noteWhatIsLeftOut(c *Comparison) {
+	s.NoteSurvey(c.Head)
+
+	for _, gap := range c.Base.Gaps {
+		isStillThere := func(now apps.Gap) bool { return now.ID() == gap.ID() }
+		if !slices.ContainsFunc(c.Head.Gaps, isStillThere) {
+			s.note("Left out of the base: %s", gap.Message)
+		}
 	}
 
-	// Masking comes last, because a diff may find further secrets.
-	for i := range all {
-		all[i].Reason = s.Secrets.Text(all[i].Reason)
-		all[i].Error = s.Secrets.Text(all[i].Error)
+	for _, a := range c.Applications {
+		before, after := c.Both(a)
+		if cause := before.problem(unfetched); cause != "" && after.problem(unfetched) == "" {
+			s.note("%s was not rendered at the base, so any Applications that it made are not listed: %s", a.Name, cause)
+		}
+		if after != nil && c.Reached[after.ID()] && len(after.madeUp()) > 0 {
+			s.note("%s was rendered with made-up values for %s", a.Name, report.Some(after.madeUp()))
+		}
 	}
+}
 
-	slices.SortStableFunc(all, func(a, b receipt.AffectedApplication) int { return strings.Compare(a.Name, b.Name) })
-	return all
+// NoteSurvey adds to the notes what a survey has left out or taken for granted.
+func (s *Surveyor) NoteSurvey(v *Survey) {
+	for _, note := range v.Notes {
+		s.note("%s", note)
+	}
+}
+
+// NoteGaps adds a survey's gaps to the notes.
+func (s *Surveyor) NoteGaps(v *Survey) {
+	for _, gap := range v.Gaps {
+		s.note("%s", strings.TrimSpace(gap.Message+" "+gap.Fix))
+	}
 }
 
 // compareApp says whether one Application is affected, and why. shared holds the reasons that apply to all.
-func compareApp(base, head *Survey, id string, shared []string) receipt.AffectedApplication {
+// isChanged is true if something that it is known to depend on has changed.
+func compareApp(base, head *Survey, id string, shared []string) (_ receipt.AffectedApplication, isChanged bool) {
 	before := base.Apps[id]
 	after := head.Apps[id]
 	app := cmp.Or(after, before)
@@ -124,6 +234,8 @@ func compareApp(base, head *Survey, id string, shared []string) receipt.Affected
 	case before == nil:
 		a.Change = receipt.Added
 		reasons = []string{"it is added, by " + app.File}
+	case after == nil && head.hasGap(before.Holder):
+		reasons = []string{"it can no longer be read from " + app.File}
 	case after == nil:
 		a.Change = receipt.Removed
 		reasons = []string{"it is removed from " + app.File}
@@ -133,6 +245,8 @@ func compareApp(base, head *Survey, id string, shared []string) receipt.Affected
 		a.Files = files
 		reasons = slices.Concat(shared, settingsReasons, inputReasons)
 	}
+
+	isChanged = len(reasons) > 0 || (before.problem(failure) == "") != (a.Error == "")
 
 	if reason := after.problem(unknown); reason != "" {
 		reasons = append(reasons, "it always counts, as "+reason)
@@ -149,12 +263,5 @@ func compareApp(base, head *Survey, id string, shared []string) receipt.Affected
 		reasons = []string{"nothing that it reads has changed"}
 	}
 	a.Reason = strings.Join(reasons, "; ")
-	return a
-}
-
-func manifestsOf(a *App) []manifest.Manifest {
-	if a == nil {
-		return nil
-	}
-	return a.Manifests()
+	return a, isChanged
 }

@@ -1,102 +1,142 @@
 package affected
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
-	"github.com/rehearse/rehearse/internal/gitops/fetch"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/discover"
+	"github.com/rehearse/rehearse/internal/gitops/render"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
-	"github.com/rehearse/rehearse/internal/sys/git"
 )
 
-// load reads the set of Applications at a survey's revision, and renders it.
-// A faulty file in the base revision can no longer be fixed, so there it is left out with a note.
-func (s *Surveyor) load(ctx context.Context, v *Survey, isBase bool) error {
-	repo := v.Version.Fetcher.Repo
-	files, err := v.fileSystem(ctx, v.files, fetch.Address{RepoURL: repo.Dir})
+// discover finds the roots and the settings of a revision.
+func (s *Surveyor) discover(ctx context.Context, r *Revision) (*apps.Version, error) {
+	settings, err := render.Request(argo.Settings(ctx, nil), &v1alpha1.Application{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 
-	paths := s.Paths
-	if len(paths) == 0 {
-		paths = []string{shortestPathTo(repo.Dir)}
-	}
-
-	var patchFaults []error
-	tolerate := func(fault error, kustomized bool) bool {
-		if kustomized {
-			patchFaults = append(patchFaults, fault)
-		} else if isBase {
-			s.note("Left out of the base: %v", fault)
+	// A root is rendered as the source of an Application, so that the render goes through the cache.
+	byHand := &Survey{Revision: r, settings: settings, argoNamespace: argo.Namespace}
+	build := func(builder *apps.Application) (discover.Built, error) {
+		app, err := s.renderApp(ctx, byHand, &apps.Node{Application: builder, Cluster: apps.InCluster}, nil)
+		if err != nil {
+			return discover.Built{}, err
 		}
-		return isBase || kustomized
+
+		built := discover.Built{Failure: app.problem(failure), Unfetched: app.problem(unfetched)}
+		built.Objects = app.structural()
+		return built, nil
 	}
 
-	var located []apps.Path
-	for _, path := range paths {
-		at := s.locate(v, path, files)
-		at.Tolerate = tolerate
-		if at.Exists() {
-			located = append(located, at)
+	search := &discover.Search{Input: s.Input, Locate: r.locate, Fetcher: r.Fetcher, Build: build}
+	roots, err := search.Roots()
+	if err != nil || len(roots) == 0 {
+		return s.surroundings.NewVersion(nil, nil, r.Fetcher), err
+	}
+
+	files, err := r.Files()
+	if err != nil {
+		return nil, err
+	}
+
+	found := discover.Settings(r.locate(r.Fetcher.Repo.Dir), slices.DeleteFunc(files, s.Excludes), roots)
+	return s.surroundings.NewVersion(roots, found, r.Fetcher), nil
+}
+
+// loadParts surveys the Argo CDs of some names at each revision. wholes has each revision's undivided version.
+func (s *Surveyor) loadParts(
+	ctx context.Context, revisions []*Revision, wholes []*apps.Version, scopes *apps.Scopes, names []string,
+) (all [][]*Survey, _ error) {
+	for _, name := range names {
+		surveys := make([]*Survey, len(revisions))
+		err := eachRevision(revisions, func(i int) error {
+			surveys[i] = &Survey{Revision: revisions[i], Version: scopes.Part(wholes[i], name, names)}
+			return s.load(ctx, surveys[i])
+		})
+		if err != nil {
+			return nil, err
 		}
+		all = append(all, surveys)
+	}
+	return all, nil
+}
+
+// learnScopes parts the roots that cannot belong to one Argo CD, and reports whether there were any. The base's go
+// first, so that a conflict which only the head has is known to be new.
+func (s *Surveyor) learnScopes(scopes *apps.Scopes, wholes []*apps.Version, all [][]*Survey) bool {
+	for i := range wholes {
+		var conflicts []apps.Conflict
+		for _, surveys := range all {
+			conflicts = append(conflicts, surveys[i].Conflicts...)
+		}
+
+		if !scopes.Learn(conflicts, wholes...) {
+			continue
+		}
+
+		s.note("%s, so they are taken for the roots of two Argo CDs", conflicts[0])
+		for _, c := range conflicts {
+			if i > 0 && wholes[0].Applies(c.A) && wholes[0].Applies(c.B) {
+				s.newConflicts = append(s.newConflicts, c)
+			}
+		}
+		return true
+	}
+	return false
+}
+
+// load renders the Applications of a survey.
+func (s *Surveyor) load(ctx context.Context, v *Survey) (err error) {
+	settings := v.Version.Settings
+	if v.settings, err = render.Request(argo.Settings(ctx, settings.Data), &v1alpha1.Application{}); err != nil {
+		return fmt.Errorf("%s: %w", cmp.Or(s.Settings, strings.Join(settings.Files, ", ")), err)
 	}
 
-	if v.Version.Set, err = apps.Read(located); err != nil {
+	if v.argoNamespace, err = v.Version.ArgoNamespace(); err != nil {
 		return err
 	}
-	if err := s.applyKustomizations(ctx, v, patchFaults); err != nil {
-		return err
-	}
-
-	v.argoNamespace = v.Version.ArgoNamespace()
 	return s.renderUntilStable(ctx, v)
 }
 
-// shortestPathTo returns a folder's path relative to the working directory, if that is shorter than dir.
-func shortestPathTo(dir string) string {
-	relative, err := filepath.Rel(git.Resolved("."), dir)
-	if err == nil && len(relative) < len(dir) {
-		return relative
-	}
-	return dir
-}
+// dropUndelivered takes out of the head each Application that a parent delivered at the base, and that now is only a
+// file which was there before. Its parent has dropped it, and nobody has applied it by hand.
+func (s *Surveyor) dropUndelivered(ctx context.Context, pair Pair) error {
+	var dropped []object.Key
+	for _, n := range pair.Head.Nodes {
+		before := pair.Base.Apps[n.ID()]
+		if n.Parent != nil || n.Root.Named || before == nil || before.Parent == nil {
+			continue
+		}
 
-// locate finds a path in the revision, if the path lies in the repository. A relative path that does not exist in
-// the working directory is taken as relative to the repository's root.
-func (s *Surveyor) locate(v *Survey, path string, files fs.FS) apps.Path {
-	repo := v.Version.Fetcher.Repo
-	if inside, inRepo := repo.Rel(path); inRepo {
-		return apps.Path{At: inside, Name: path, Files: files}
-	}
-
-	if _, err := os.Stat(path); err != nil && filepath.IsLocal(path) {
-		return apps.Path{At: filepath.Clean(path), Name: filepath.Join(repo.Dir, path), Files: files}
-	}
-	return apps.Path{At: path, Name: path}
-}
-
-// fileSystem returns the files at an address. It reads them from the git tree if there is one without submodules,
-// because only a checkout has the files of submodules.
-func (v *Survey) fileSystem(ctx context.Context, tree *git.Tree, address fetch.Address) (fs.FS, error) {
-	if tree != nil {
-		isSubmodule := func(e git.Entry) bool { return e.Kind == git.Submodule }
-		pointers, err := tree.Pointers(tree.Top)
-		if err != nil || !slices.ContainsFunc(pointers, isSubmodule) {
-			return tree, err
+		parent := pair.Head.Apps[before.Parent.ID()]
+		wasThere := pair.Base.locate(n.Root.At).Exists()
+		isCycle := parent != nil && n.Above(parent.Node)
+		if wasThere && !isCycle && (parent == nil || parent.isRendered()) && !pair.Head.hasGap(before.Parent.Holder) {
+			dropped = append(dropped, n.Holder)
 		}
 	}
-	return v.Version.Repos(ctx, address)
+
+	if len(dropped) == 0 {
+		return nil
+	}
+	pair.Head.Version.Drop(dropped)
+	return s.renderUntilStable(ctx, pair.Head)
+}
+
+func (v *Survey) hasGap(key object.Key) bool {
+	return slices.ContainsFunc(v.Gaps, func(gap apps.Gap) bool { return gap.Object == key })
 }
 
 // maxRounds limits how often the API versions of new CRDs may cause further CRDs to be rendered.
@@ -105,27 +145,20 @@ const maxRounds = 5
 // renderUntilStable renders the set again and again, until each cluster's API versions include those of all CRDs
 // that the set installs on that cluster.
 func (s *Surveyor) renderUntilStable(ctx context.Context, v *Survey) (err error) {
-	repos := func(ctx context.Context, address fetch.Address) (fs.FS, error) {
-		origin, err := v.origin(ctx, address)
-		if err != nil {
-			return nil, err
-		}
-		return v.fileSystem(ctx, origin.Tree, address)
-	}
-
 	crdVersions := map[string][]string{}
 	for range maxRounds {
 		lastRound := v.Apps
 		v.Apps = map[string]*App{}
-		render := func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
+		render := func(ctx context.Context, nodes []*apps.Node) ([]apps.Render, error) {
 			return s.renderGeneration(ctx, v, nodes, crdVersions, lastRound)
 		}
-		if v.Tree, err = v.Version.BuildTree(ctx, s.surroundings.Listed, repos, render); err != nil {
+		if v.Tree, err = v.Version.BuildTree(ctx, v.repos, render); err != nil {
 			return err
 		}
+		v.keepOnlyNodes()
 
 		next := v.crdVersions(crdVersions)
-		if maps.EqualFunc(next, crdVersions, slices.Equal) {
+		if maps.EqualFunc(next, crdVersions, slices.Equal) || len(v.Conflicts) > 0 {
 			return nil
 		}
 		crdVersions = next
@@ -134,6 +167,15 @@ func (s *Surveyor) renderUntilStable(ctx context.Context, v *Survey) (err error)
 	s.note("The set's CRDs and the renders that ask for them through .Capabilities still changed each other "+
 		"after %d rounds. The last round is compared.", maxRounds)
 	return nil
+}
+
+// keepOnlyNodes drops the Applications that only an earlier pass of the tree had.
+func (v *Survey) keepOnlyNodes() {
+	kept := map[string]*App{}
+	for _, n := range v.Nodes {
+		kept[n.ID()] = v.Apps[n.ID()]
+	}
+	v.Apps = kept
 }
 
 // crdVersions lists the API versions of the rendered CRDs, by cluster address. A cluster that has CRDs also keeps
@@ -159,7 +201,7 @@ func (v *Survey) crdVersions(known map[string][]string) map[string][]string {
 // objects of each. It keeps the last round's render of an Application that does not look at API versions.
 func (s *Surveyor) renderGeneration(
 	ctx context.Context, v *Survey, nodes []*apps.Node, crdVersions map[string][]string, lastRound map[string]*App,
-) ([][]*object.Object, error) {
+) ([]apps.Render, error) {
 	render := func(ctx context.Context, n *apps.Node) (*App, error) {
 		last := lastRound[n.ID()]
 		if last != nil && last.Application == n.Application && !last.seesCluster() {
@@ -169,7 +211,7 @@ func (s *Surveyor) renderGeneration(
 	}
 
 	rendered := make([]*App, len(nodes))
-	objects := make([][]*object.Object, len(nodes))
+	renders := make([]apps.Render, len(nodes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	for i, n := range nodes {
@@ -179,7 +221,7 @@ func (s *Surveyor) renderGeneration(
 				return fmt.Errorf("the Application %s (%s): %w", n.Name, n.File, err)
 			}
 			rendered[i] = app
-			objects[i] = app.structural()
+			renders[i] = apps.Render{Objects: app.structural(), Whole: app.isRendered()}
 			return nil
 		})
 	}
@@ -190,5 +232,5 @@ func (s *Surveyor) renderGeneration(
 	for _, app := range rendered {
 		v.Apps[app.ID()] = app
 	}
-	return objects, nil
+	return renders, nil
 }

@@ -1,9 +1,12 @@
 package affected
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
@@ -59,35 +62,68 @@ func newDependencyGraph(surveys []*Survey) *dependencyGraph {
 	return g
 }
 
-// Related returns the IDs of the changed Applications, of those that use what the changed ones provide at either
-// revision, of all Applications that any of these needs, and of their parents.
-func Related(surveys []*Survey, changed []string) map[string]bool {
-	g := newDependencyGraph(surveys)
+// Scope is the Applications that take part in the rehearsal of a change, by their IDs.
+type Scope struct {
+	// Rehearsed are those that the change reaches, and those that use an object which it changes.
+	Rehearsed map[string]bool
+	// Included has these, what any of them needs, and their parents.
+	Included map[string]bool
+}
 
-	queue := slices.Clone(changed)
-	for _, id := range changed {
-		for _, d := range g.provides[id] {
-			queue = append(queue, g.consumers[d]...)
+// Scope finds the Applications that take part.
+func (c *Comparison) Scope() Scope {
+	scope := Scope{Rehearsed: maps.Clone(c.Reached), Included: map[string]bool{}}
+	if len(c.Reached) == 0 {
+		return scope
+	}
+
+	surveys := []*Survey{c.Base, c.Head}
+	g := newDependencyGraph(surveys)
+	addConsumers := func(d dependency) {
+		for _, id := range g.consumers[d] {
+			scope.Rehearsed[id] = true
 		}
 	}
 
-	// What has changed may serve another Application's webhook or CRD, so the users of that API group count too.
-	for _, id := range sortedSet(queue) {
+	var mayServe []string
+	for id := range c.Reached {
+		changed := c.changedProvisions(id)
+		for _, d := range changed {
+			addConsumers(d)
+		}
+		if len(changed) > 0 {
+			mayServe = append(mayServe, id)
+		}
+	}
+
+	// What has changed may serve its own or another Application's webhook or CRD, so the users of that API group count.
+	for id := range scope.Rehearsed {
+		if !c.Reached[id] {
+			mayServe = append(mayServe, id)
+		}
+	}
+	for _, id := range mayServe {
 		for _, d := range g.provides[id] {
 			if d.scope == apiGroups {
-				queue = append(queue, g.consumers[d]...)
+				addConsumers(d)
 			}
 		}
 	}
 
-	related := map[string]bool{}
+	g.include(scope, surveys)
+	return scope
+}
+
+// include fills a scope's Included.
+func (g *dependencyGraph) include(scope Scope, surveys []*Survey) {
+	queue := slices.Collect(maps.Keys(scope.Rehearsed))
 	for len(queue) > 0 {
 		id := queue[0]
 		queue = queue[1:]
-		if related[id] {
+		if scope.Included[id] {
 			continue
 		}
-		related[id] = true
+		scope.Included[id] = true
 
 		for _, d := range g.needs[id] {
 			queue = append(queue, g.providers[d]...)
@@ -99,8 +135,57 @@ func Related(surveys []*Survey, changed []string) map[string]bool {
 			}
 		}
 	}
+}
 
-	return related
+// changedProvisions lists what an Application provides through objects that differ between the revisions. If any
+// differs, its Services count too, since they lead to its pods.
+func (c *Comparison) changedProvisions(id string) (all []dependency) {
+	before := c.Base.Apps[id]
+	after := c.Head.Apps[id]
+
+	isDeliveredAlike := before != nil && after != nil && before.Cluster.Server == after.Cluster.Server &&
+		before.Spec.Destination == after.Spec.Destination &&
+		reflect.DeepEqual(before.Spec.SyncPolicy, after.Spec.SyncPolicy) && before.StartWave() == after.StartWave()
+
+	for _, sides := range [][2]*App{{before, after}, {after, before}} {
+		app := sides[0]
+		if app == nil {
+			continue
+		}
+
+		d := app.dependencies()
+		if isDeliveredAlike {
+			d = app.dependenciesOf(differing(app.Manifests(), sides[1].Manifests()))
+		}
+		all = slices.AppendSeq(all, maps.Keys(d.provides))
+	}
+	return all
+}
+
+// differing returns the manifests that the other render lacks or has otherwise, and with them the Services.
+func differing(own, other []manifest.Manifest) (changed []manifest.Manifest) {
+	others := map[object.Key]*object.Object{}
+	for _, m := range other {
+		others[m.Key()] = m.Object
+	}
+
+	var services []manifest.Manifest
+	for _, m := range own {
+		if !reflect.DeepEqual(m.Object, others[m.Key()]) && !isChild(m.Key()) {
+			changed = append(changed, m)
+		} else if m.Key().Is("", "Service") {
+			services = append(services, m)
+		}
+	}
+
+	if len(changed) == 0 {
+		return nil
+	}
+	return append(changed, services...)
+}
+
+func isChild(key object.Key) bool {
+	return key.Group == apps.Group && strings.HasPrefix(key.Kind, "App")
 }
 
 // appDependencies is what one Application provides and needs on its cluster.
@@ -117,26 +202,36 @@ func (d *appDependencies) need(scope, name string) {
 	d.needs[dependency{d.server, scope, name}] = true
 }
 
+func (a *App) createsNamespace() bool {
+	return a.Spec.SyncPolicy != nil && a.Spec.SyncPolicy.SyncOptions.HasOption("CreateNamespace=true")
+}
+
 func (a *App) dependencies() *appDependencies {
-	d := &appDependencies{server: a.Cluster.Server, provides: map[dependency]bool{}, needs: map[dependency]bool{}}
+	d := a.dependenciesOf(a.Manifests())
 	destination := a.Spec.Destination.Namespace
-	createsNamespace := a.Spec.SyncPolicy != nil && a.Spec.SyncPolicy.SyncOptions.HasOption("CreateNamespace=true")
 
 	// An Application that creates its own namespace needs no other for that, unless another one has the Namespace as
 	// an object, which may carry settings.
 	d.need(clusterScope, destination)
 	d.need(apiGroups, "*")
-	if createsNamespace {
+	if a.createsNamespace() {
 		d.provide(createdNamespaces, destination)
 	}
+	return d
+}
 
-	for _, m := range manifest.PlaceOffline(a.Manifests(), destination) {
+// dependenciesOf is what some of the Application's objects provide and need.
+func (a *App) dependenciesOf(manifests []manifest.Manifest) *appDependencies {
+	d := &appDependencies{server: a.Cluster.Server, provides: map[dependency]bool{}, needs: map[dependency]bool{}}
+	destination := a.Spec.Destination.Namespace
+
+	for _, m := range manifest.PlaceOffline(manifests, destination) {
 		key := m.Key()
-		if key.Group == "argoproj.io" && strings.HasPrefix(key.Kind, "App") {
+		if isChild(key) {
 			continue // A parent does not need its children.
 		}
 
-		inCreatedNamespace := createsNamespace && key.Namespace == destination
+		inCreatedNamespace := a.createsNamespace() && key.Namespace == destination
 		if key.Namespace != "" && !inCreatedNamespace {
 			d.need(createdNamespaces, key.Namespace)
 		}

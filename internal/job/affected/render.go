@@ -3,12 +3,12 @@ package affected
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
-	argogit "github.com/argoproj/argo-cd/v3/util/git"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
@@ -19,8 +19,9 @@ import (
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/redact"
-	"github.com/rehearse/rehearse/internal/sys/git"
+	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/limit"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // App is an Application at one revision.
@@ -47,8 +48,13 @@ type sourceRender struct {
 	Manifests []string
 	// Credentials are those that were found in the source's values files.
 	Credentials []redact.Credential `json:",omitempty"`
+	// MadeUp are the encrypted files whose values were made up.
+	MadeUp []string `json:",omitempty"`
+
 	// failure says why Argo CD cannot render the source. unfetched says why its files could not be fetched.
 	failure, unfetched string
+	// missing is true if the failure is a folder or a revision that does not exist.
+	missing bool
 	// structure holds the rendered objects that affect other Applications: Argo CD's own objects, and CRDs.
 	structure []*object.Object
 }
@@ -61,82 +67,33 @@ func (a *App) structural() (all []*object.Object) {
 	return all
 }
 
+// isRendered reports whether every source has been rendered.
+func (a *App) isRendered() bool {
+	tool, _ := a.Foreign()
+	return tool+a.problem(failure)+a.problem(unfetched) == ""
+}
+
 func (a *App) seesCluster() bool {
 	return slices.ContainsFunc(a.Sources, func(s *Source) bool { return s.SeesCluster })
 }
 
-// Manifests returns the objects of all sources that could be rendered.
+func (a *App) madeUp() (files []string) {
+	for _, s := range a.Sources {
+		files = append(files, s.MadeUp...)
+	}
+	return files
+}
+
+// Manifests returns the objects of all sources that could be rendered. A nil App has none.
 func (a *App) Manifests() (all []manifest.Manifest) {
+	if a == nil {
+		return nil
+	}
+
 	for _, s := range a.Sources {
 		all = append(all, argocd.Rendered(argo.Render{Manifests: s.Manifests})...)
 	}
 	return all
-}
-
-// origin says where a source's files are at this revision. It resolves each address only once.
-func (v *Survey) origin(ctx context.Context, address fetch.Address) (renderkey.Origin, error) {
-	key := fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision})
-	return once(&v.origins, key, func() (renderkey.Origin, error) { return v.resolveOrigin(ctx, address) })
-}
-
-func (v *Survey) resolveOrigin(ctx context.Context, address fetch.Address) (renderkey.Origin, error) {
-	fetcher := v.Version.Fetcher
-	if replacement := fetcher.ReplacementOf(address); replacement != nil {
-		if inside, inRepo := fetcher.Repo.Rel(replacement.Path); inRepo && address.Chart == "" {
-			if _, entry, _ := v.files.Resolve(inside, nil); entry.Kind == git.Folder {
-				return renderkey.Origin{Tree: v.files.Under(entry)}, nil
-			}
-		}
-
-		copied, err := fetcher.Fetch(ctx, address)
-		if err != nil {
-			return renderkey.Origin{}, err
-		}
-		return renderkey.Origin{Pin: replacement.Use + " with the digest " + copied.SHA256}, nil
-	}
-
-	if isThisRepo, _ := fetcher.IsLocalRepo(address); isThisRepo {
-		commit, err := fetcher.Pinned(ctx, address.TargetRevision)
-		if commit == "" || err != nil {
-			return renderkey.Origin{Tree: v.files}, err
-		}
-		tree, err := v.objects.Tree(commit)
-		return renderkey.Origin{Tree: tree}, err
-	}
-
-	if isImmutable(address.TargetRevision) {
-		return renderkey.Origin{Pin: address.String()}, nil
-	}
-	return renderkey.Origin{}, nil
-}
-
-// isImmutable reports whether a target revision is a commit, a digest or an exact version.
-func isImmutable(revision string) bool {
-	return argogit.IsCommitSHA(revision) || strings.HasPrefix(revision, "sha256:") || renderkey.IsVersion(revision)
-}
-
-// sourceOrigins returns the Origins of the source with the index own.
-func (v *Survey) sourceOrigins(
-	ctx context.Context, sources v1alpha1.ApplicationSources, own int,
-) (map[string]renderkey.Origin, error) {
-	origins := map[string]renderkey.Origin{}
-	for i, source := range sources {
-		origin, err := v.origin(ctx, apps.AddressOf(source))
-		if err != nil {
-			return nil, err
-		}
-
-		origins["$"+source.Ref] = origin
-		if i == own {
-			origins[""] = origin
-		}
-	}
-	return origins, nil
-}
-
-// IsLocalRepo reports whether an origin is the surveyed revision itself, and not a pinned commit or a replacement.
-func (v *Survey) IsLocalRepo(origin renderkey.Origin) bool {
-	return origin.Tree != nil && origin.Tree.Top == v.files.Top
 }
 
 // renderApp traces and renders each source of an Application. crdVersions are the API versions that the set's own
@@ -145,7 +102,8 @@ func (s *Surveyor) renderApp(ctx context.Context, v *Survey, n *apps.Node, crdVe
 	app := &App{Node: n}
 	sources := n.Spec.GetSources()
 	if n.Spec.SourceHydrator != nil {
-		trace := &renderkey.Trace{Unknown: "it is rendered by " + n.Foreign(), Incomplete: true}
+		tool, _ := n.Foreign()
+		trace := &renderkey.Trace{Unknown: "it is rendered by " + tool, Incomplete: true}
 		app.Sources = []*Source{{Trace: trace, sourceRender: &sourceRender{}}}
 		return app, nil
 	}
@@ -161,7 +119,7 @@ func (s *Surveyor) renderApp(ctx context.Context, v *Survey, n *apps.Node, crdVe
 
 	refs, refsErr := render.Refs(ctx, sources)
 	for i, spec := range sources {
-		q := *s.settings
+		q := *v.settings
 		q.AppName = n.InstanceName(v.argoNamespace)
 		q.Namespace = n.Spec.Destination.Namespace
 		q.ProjectName = n.Spec.GetProject()
@@ -173,10 +131,14 @@ func (s *Surveyor) renderApp(ctx context.Context, v *Survey, n *apps.Node, crdVe
 
 		source := &Source{Spec: spec, sourceRender: &sourceRender{}}
 		if source.Origins, err = v.sourceOrigins(ctx, sources, i); err != nil {
-			return nil, err
+			source.Trace = &renderkey.Trace{}
+			source.unfetched = err.Error()
+			app.Sources = append(app.Sources, source)
+			continue
 		}
 		source.Trace = traceSource(n, &q, source.Origins)
-		if err := source.setKeys(&q, cluster, crdVersions); err != nil {
+		v.pinReplacedCharts(ctx, source.Trace)
+		if err := source.setKeys(s.rendererName(), &q, cluster, crdVersions); err != nil {
 			return nil, err
 		}
 		app.Sources = append(app.Sources, source)
@@ -211,9 +173,30 @@ func traceSource(n *apps.Node, q *apiclient.ManifestRequest, origins map[string]
 	return trace
 }
 
+// pinReplacedCharts makes a trace depend on the local copies that replace its remote charts.
+func (r *Revision) pinReplacedCharts(ctx context.Context, trace *renderkey.Trace) {
+	for _, chart := range trace.Charts {
+		address := fetch.ChartAddress(chart.Repo, chart.Name, chart.Version)
+		if r.Fetcher.ReplacementOf(address) == nil {
+			continue
+		}
+
+		origin, _ := r.origin(ctx, address) // the render reports a replacement that cannot be read
+		trace.Pins = append(trace.Pins, origin.Pin)
+	}
+}
+
+// rendererName keeps the renders that may have run a program apart from the others.
+func (s *Surveyor) rendererName() string {
+	if s.AllowExec {
+		return "affected, with plugins"
+	}
+	return "affected"
+}
+
 // setKeys computes the source's keys. If the cluster's API versions may matter, it also puts them into the request.
-func (s *Source) setKeys(q *apiclient.ManifestRequest, cluster *target, crdVersions []string) error {
-	s.inputsKey = s.Key(q, "affected")
+func (s *Source) setKeys(renderer string, q *apiclient.ManifestRequest, cluster *target, crdVersions []string) error {
+	s.inputsKey = s.Key(q, renderer)
 	if !s.SeesCluster {
 		s.key = s.inputsKey
 		return nil
@@ -225,7 +208,7 @@ func (s *Source) setKeys(q *apiclient.ManifestRequest, cluster *target, crdVersi
 	}
 	s.apiVersions = sortedSet(slices.Concat(served, crdVersions))
 	q.ApiVersions = s.apiVersions
-	s.key = s.Key(q, "affected")
+	s.key = s.Key(q, renderer)
 	return nil
 }
 
@@ -233,10 +216,10 @@ func (s *Source) setKeys(q *apiclient.ManifestRequest, cluster *target, crdVersi
 func (s *Surveyor) render(
 	ctx context.Context, v *Survey, n *apps.Node, own int, q *apiclient.ManifestRequest, key string,
 ) (*sourceRender, error) {
-	// A render without a cache key is shared only within one survey.
+	// A render without a cache key is shared only within one revision.
 	onceKey := key
 	if key == "" {
-		onceKey = fmt.Sprintf("%p %s %d %v %v", v, n.ID(), own, n.Spec.GetSources(), q.ApiVersions)
+		onceKey = fmt.Sprintf("%p %d %s", v.Revision, own, receipt.Digest([]any{n.Spec, q, v.Fetcher.Mirrors()}))
 	}
 
 	return once(&s.once, onceKey, func() (r *sourceRender, err error) {
@@ -276,7 +259,10 @@ func mayBeStructural(text string) bool {
 func (s *Surveyor) renderUncached(
 	ctx context.Context, v *Survey, n *apps.Node, own int, q *apiclient.ManifestRequest,
 ) (*sourceRender, error) {
-	locals, err := v.Version.Locals(ctx, n.Application)
+	locals, err := s.surroundings.Locals(ctx, v.Fetcher, n.Application)
+	if fetch.IsMissing(err) {
+		return &sourceRender{failure: err.Error(), missing: true}, nil
+	}
 	if err != nil {
 		return &sourceRender{unfetched: err.Error()}, ctx.Err()
 	}
@@ -296,6 +282,8 @@ func (s *Surveyor) renderUncached(
 	return &sourceRender{
 		Manifests:   result.Manifests,
 		Credentials: apps.CredentialsOnDisk(locals),
+		MadeUp:      locals[own].MadeUp,
 		failure:     result.Error,
+		missing:     !userfile.Exists(filepath.Join(locals[own].Root, locals[own].Path)),
 	}, err
 }

@@ -6,22 +6,17 @@ package affected
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v3/reposerver/apiclient"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/gitops/cache"
-	"github.com/rehearse/rehearse/internal/gitops/fetch"
-	"github.com/rehearse/rehearse/internal/gitops/render"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/sys/child"
@@ -33,6 +28,8 @@ type Request struct {
 	run.Target
 	apps.Input
 	Cache cache.Options
+	// MayBeEmpty makes it no error if there is no Application.
+	MayBeEmpty bool
 }
 
 // Surveyor looks at revisions of one set of Applications. It reuses the renders of one revision for the others.
@@ -49,28 +46,26 @@ type Surveyor struct {
 	ctx          context.Context
 	pool         *run.Pool
 	surroundings *apps.Environment
-	// settings is the part of a request to the repo-server that all Applications share.
-	settings *apiclient.ManifestRequest
-	cache    *cache.Cache
-	renderer func() (*child.Process, error)
+	cache        *cache.Cache
+	renderer     func() (*child.Process, error)
 	// once holds the work that is done only once, by its key.
 	once     sync.Map
 	rendered atomic.Int64
-	// closers has each *git.Objects that Close must close as a key.
-	closers sync.Map
+	// objects reads every revision, so that a file that several have is read once.
+	objects *git.Objects
+	// newConflicts are between roots that the base has too, without a conflict.
+	newConflicts []apps.Conflict
 }
 
-// Survey is the set of Applications at one revision.
+// Survey is the Applications of one Argo CD at one revision.
 type Survey struct {
 	*apps.Tree
+	*Revision
 	Version *apps.Version
-	// Revision is a commit, or empty for the working tree.
-	Revision string
-	Apps     map[string]*App
+	Apps    map[string]*App
 
-	files   *git.Tree
-	objects *git.Objects
-	origins sync.Map
+	// settings is the part of a request to the repo-server that all Applications share.
+	settings *apiclient.ManifestRequest
 	// argoNamespace is the namespace that Argo CD is assumed to run in.
 	argoNamespace string
 }
@@ -82,10 +77,6 @@ func NewSurveyor(ctx context.Context, pool *run.Pool, request Request) (s *Surve
 		return nil, err
 	}
 
-	argoSettings := argo.Settings(ctx, s.surroundings.ArgoCD)
-	if s.settings, err = render.Request(argoSettings, &v1alpha1.Application{}); err != nil {
-		return nil, err
-	}
 	if _, err := s.target(apps.InCluster); err != nil {
 		return nil, err
 	}
@@ -100,11 +91,11 @@ func NewSurveyor(ctx context.Context, pool *run.Pool, request Request) (s *Surve
 	return s, nil
 }
 
-// Close closes the cache and the readers of the git repository.
+// Close closes the cache and the reader of the git repository.
 func (s *Surveyor) Close() {
 	s.cache.Close()
-	for objects := range s.closers.Range {
-		objects.(*git.Objects).Close()
+	if s.objects != nil {
+		s.objects.Close()
 	}
 }
 
@@ -134,90 +125,123 @@ func once[T any](done *sync.Map, key string, work func() (T, error)) (T, error) 
 	return result.(func() (T, error))()
 }
 
-// Both surveys two revisions in parallel. An empty revision means the working tree.
-func (s *Surveyor) Both(ctx context.Context, baseRevision, headRevision string) (base, head *Survey, err error) {
-	group, inner := errgroup.WithContext(ctx)
-	if base, err = s.open(ctx, baseRevision); err != nil {
-		return nil, nil, err
-	}
-	if head, err = s.open(ctx, headRevision); err != nil {
-		return nil, nil, err
-	}
+// Pair is one Argo CD at two revisions.
+type Pair struct{ Base, Head *Survey }
 
-	// An error of the head takes precedence, so an error of the base must not cancel the group.
-	var baseErr error
-	group.Go(func() error { return s.load(inner, head, false) })
-	group.Go(func() error {
-		baseErr = s.load(inner, base, true)
-		return nil
-	})
-	if err := group.Wait(); err != nil {
-		return nil, nil, err
-	}
-	if baseErr != nil {
-		return nil, nil, fmt.Errorf("at %s: %w", baseRevision, baseErr)
-	}
+// Name is the name of the Argo CD, or "" if the repository has only one.
+func (p Pair) Name() string { return p.Head.Version.Name }
 
-	return base, head, s.checkFound(base, head)
-}
-
-// WorkingTree surveys the files as they are on disk.
-func (s *Surveyor) WorkingTree(ctx context.Context) (*Survey, error) {
-	v, err := s.open(ctx, "")
+// Both surveys two revisions in parallel, for each Argo CD of the repository. An empty revision means the working tree.
+func (s *Surveyor) Both(ctx context.Context, baseRevision, headRevision string) ([]Pair, error) {
+	head, err := s.open(ctx, headRevision)
 	if err != nil {
 		return nil, err
 	}
 
-	if err := s.load(ctx, v, false); err != nil {
+	base, err := s.open(ctx, baseRevision)
+	if err != nil {
 		return nil, err
 	}
-	return v, s.checkFound(v)
-}
 
-// checkFound fails if a requested path is in none of the surveys, or if none of them has an Application.
-func (s *Surveyor) checkFound(surveys ...*Survey) error {
-	for _, path := range s.Paths {
-		hasPath := func(v *Survey) bool { return s.locate(v, path, v.files).Exists() }
-		if !slices.ContainsFunc(surveys, hasPath) {
-			return fmt.Errorf("%s does not exist. Check the path", path)
-		}
+	all, err := s.survey(ctx, base, head)
+	if err != nil {
+		return nil, err
 	}
 
-	hasApplications := func(v *Survey) bool { return len(v.Nodes) > 0 }
-	if !slices.ContainsFunc(surveys, hasApplications) {
-		searched := cmp.Or(strings.Join(s.Paths, ", "), surveys[0].Version.Fetcher.Repo.Dir)
-		return fmt.Errorf("there is no Application in %s. Give the files or the folder that hold them", searched)
+	var pairs []Pair
+	for _, surveys := range all {
+		pair := Pair{Base: surveys[0], Head: surveys[1]}
+		if err := s.dropUndelivered(ctx, pair); err != nil {
+			return nil, err
+		}
+
+		pair.Base.Version.Settle()
+		pair.Head.Version.Settle()
+		pairs = append(pairs, pair)
+	}
+	return pairs, nil
+}
+
+// WorkingTree surveys the files as they are on disk, for each Argo CD of the repository.
+func (s *Surveyor) WorkingTree(ctx context.Context) ([]*Survey, error) {
+	head, err := s.open(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+
+	all, err := s.survey(ctx, head)
+	return slices.Concat(all...), err
+}
+
+// survey returns, for each Argo CD, its surveys in the order of the revisions. The last revision is the head.
+func (s *Surveyor) survey(ctx context.Context, revisions ...*Revision) ([][]*Survey, error) {
+	if err := s.checkPaths(revisions); err != nil {
+		return nil, err
+	}
+
+	wholes := make([]*apps.Version, len(revisions))
+	err := eachRevision(revisions, func(i int) (err error) {
+		wholes[i], err = s.discover(ctx, revisions[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	// The first round takes all roots together. That shows which of them a parent delivers, and which conflict.
+	scopes := &apps.Scopes{}
+	names := []string{""}
+	for {
+		all, err := s.loadParts(ctx, revisions, wholes, scopes, names)
+		if err != nil {
+			return nil, err
+		}
+
+		learnt := s.learnScopes(scopes, wholes, all)
+		next := scopes.Names(wholes...)
+		if !learnt && slices.Equal(next, names) {
+			return all, s.checkFound(slices.Concat(all...))
+		}
+		names = next
+	}
+}
+
+// eachRevision does some work for all revisions in parallel. An error of the head goes before any other.
+func eachRevision(revisions []*Revision, work func(i int) error) error {
+	failed := make([]error, len(revisions))
+	var group sync.WaitGroup
+	for i := range revisions {
+		group.Go(func() { failed[i] = work(i) })
+	}
+	group.Wait()
+
+	head := len(revisions) - 1
+	if failed[head] == nil && failed[0] != nil {
+		return fmt.Errorf("at %s: %w", revisions[0].asGiven, failed[0])
+	}
+	return failed[head]
+}
+
+// checkPaths fails if a requested path is in none of the revisions.
+func (s *Surveyor) checkPaths(revisions []*Revision) error {
+	for _, given := range s.AllGiven() {
+		for _, path := range append([]string{given.Path}, given.Values...) {
+			hasPath := func(r *Revision) bool { return r.locate(path).Exists() }
+			if !slices.ContainsFunc(revisions, hasPath) {
+				return fmt.Errorf("%s does not exist. Check the path", path)
+			}
+		}
 	}
 	return nil
 }
 
-// open returns a survey that has a revision's git tree, and no Applications yet.
-func (s *Surveyor) open(ctx context.Context, revision string) (*Survey, error) {
-	options, err := s.surroundings.Options(ctx, s.Paths, revision)
-	switch {
-	case err != nil:
-		return nil, err
-	case options.Repo == nil:
-		return nil, errors.New("this folder is in no git repository. Give one with --repo")
-	case slices.Contains(s.Paths, "-"):
-		return nil, errors.New("standard input has no revisions. Give the files or folders that hold the Applications")
+// checkFound fails if no survey has anything of Argo CD's, unless the request allows that.
+func (s *Surveyor) checkFound(surveys []*Survey) error {
+	hasSomething := func(v *Survey) bool { return len(v.Nodes)+len(v.Gaps) > 0 }
+	if s.MayBeEmpty || slices.ContainsFunc(surveys, hasSomething) {
+		return nil
 	}
 
-	v := &Survey{Revision: options.Commit, Apps: map[string]*App{}}
-	if revision == "" {
-		if options.Repo, options.Commit, err = options.Repo.Freeze(ctx, s.pool.Dir()); err != nil {
-			return nil, err
-		}
-	}
-
-	v.Version = &apps.Version{Fetcher: fetch.NewFetcher(ctx, options, s.pool.Dir())}
-	v.objects = options.Repo.Objects(ctx)
-	s.closers.Store(v.objects, true)
-	v.files, err = v.objects.Tree(options.Commit)
-	return v, err
-}
-
-// Files lists the revision's files, sorted.
-func (v *Survey) Files() ([]string, error) {
-	return v.files.Differing(".", git.Entry{}, v.files.Top)
+	searched := cmp.Or(strings.Join(s.GivenPaths(), ", "), surveys[0].Fetcher.Repo.Dir)
+	return fmt.Errorf("there is no Application in %s. Give the files or the folder that hold them", searched)
 }

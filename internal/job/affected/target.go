@@ -43,10 +43,7 @@ func (s *Surveyor) readTarget(c apps.Cluster) (*target, error) {
 	apiVersions := func() ([]string, error) {
 		served, err := once(&s.once, key, func() ([]string, error) { return s.cachedAPIVersions(s.ctx, key, setup) })
 		if c.IsInCluster() {
-			// The cluster that Argo CD runs in also serves Argo CD's own kinds.
-			argo := apps.APIVersion
-			argoKinds := []string{argo, argo + "/Application", argo + "/ApplicationSet", argo + "/AppProject"}
-			served = slices.Concat(served, argoKinds)
+			served = slices.Concat(served, apps.APIVersions)
 		}
 		return served, err
 	}
@@ -71,15 +68,15 @@ func (s *Surveyor) cachedAPIVersions(ctx context.Context, key string, setup *leg
 		return served, nil
 	}
 
-	if served, err = s.discover(ctx, setup); err != nil {
+	if served, err = s.askCluster(ctx, setup); err != nil {
 		return served, err
 	}
 	s.cache.Put(ctx, key, served)
 	return served, nil
 }
 
-// discover starts a control plane, applies the facts to it, and asks it for its API versions.
-func (s *Surveyor) discover(ctx context.Context, setup *leg.Setup) ([]string, error) {
+// askCluster starts a control plane, applies the facts to it, and asks it for its API versions.
+func (s *Surveyor) askCluster(ctx context.Context, setup *leg.Setup) ([]string, error) {
 	running, err := s.pool.Stage(ctx, run.Target{}, setup)
 	if err != nil {
 		return nil, err

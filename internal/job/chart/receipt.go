@@ -224,7 +224,9 @@ func (r *rehearsal) recordPair(pair compare.Pair) receipt.Comparison {
 func (r *rehearsal) upgrade() *compare.Upgraded {
 	for _, record := range r.recordsOf(delivery.Upgrade) {
 		if record.RenderError == "" {
-			return new(compare.Upgrade(record))
+			upgraded := compare.Upgrade(record)
+			upgraded.Images = compare.MaskedImages(upgraded.Images, r.secrets)
+			return &upgraded
 		}
 	}
 	return nil

@@ -1,8 +1,6 @@
 package helmfile
 
-import (
-	"go.yaml.in/yaml/v3"
-)
+import "go.yaml.in/yaml/v3"
 
 // state is one helmfile, as `helmfile build` prints it: with its templates rendered for one environment.
 type state struct {

@@ -39,12 +39,12 @@ func Audit(ctx context.Context, pool *run.Pool, request affected.Request, write 
 	}
 	defer surveyor.Close()
 
-	survey, err := surveyor.WorkingTree(ctx)
+	surveys, err := surveyor.WorkingTree(ctx)
 	if err != nil {
 		return nil, surveyor.Masked(err)
 	}
 
-	files, err := survey.Files()
+	files, err := surveys[0].Files()
 	if err != nil {
 		return nil, err
 	}
@@ -53,21 +53,33 @@ func Audit(ctx context.Context, pool *run.Pool, request affected.Request, write 
 		APIVersion: userfile.APIVersion,
 		Kind:       "Paths",
 		Result:     finding.Pass,
-		Notes:      surveyor.Notes(),
 	}
 	var applications []*affected.App
-	for _, id := range slices.Sorted(maps.Keys(survey.Apps)) {
-		app := survey.Apps[id]
-		applications = append(applications, app)
-		outcome.Applications = append(outcome.Applications, judge(survey, app, files))
+	written := &apps.Set{}
+	for _, survey := range surveys {
+		for _, id := range slices.Sorted(maps.Keys(survey.Apps)) {
+			app := survey.Apps[id]
+			applications = append(applications, app)
+			outcome.Applications = append(outcome.Applications, judge(survey, app, files))
+		}
+
+		written.Join(survey.Version.Written())
+		surveyor.NoteSurvey(survey)
+		surveyor.NoteGaps(survey)
 	}
+	outcome.Notes = surveyor.Notes()
 
 	if write {
-		notes, err := writeAll(survey.Version.Set, applications, outcome.Applications)
+		notes, err := writeAll(written, applications, outcome.Applications)
 		outcome.Notes = append(outcome.Notes, notes...)
 		if err != nil {
 			return nil, err
 		}
+	}
+
+	// What is left out may have an annotation that is too narrow.
+	if slices.ContainsFunc(surveys, func(v *affected.Survey) bool { return len(v.Gaps) > 0 }) {
+		outcome.Result = finding.ResultWatch
 	}
 
 	for _, a := range outcome.Applications {
@@ -103,6 +115,7 @@ func judge(survey *affected.Survey, app *affected.App, files []string) receipt.P
 	a := receipt.PathsApplication{
 		Name:      app.Name,
 		Namespace: app.Namespace,
+		ArgoCD:    survey.Version.Name,
 		File:      app.File,
 		Present:   app.Annotations[Annotation],
 		Fit:       receipt.Fits,

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
@@ -17,51 +18,75 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
+// holder is an Application or an ApplicationSet, and the file that has it. The file is empty if none does.
+type holder struct {
+	object.Key
+	file string
+}
+
 // writeAll writes each derived annotation into its holder: the Application itself, or the ApplicationSet that
 // generates it. judged has one entry for each of applications. The notes name the holders that were not written.
 func writeAll(
 	set *apps.Set, applications []*affected.App, judged []receipt.PathsApplication,
 ) (notes []string, _ error) {
-	var outdated []object.Key
-	byHolder := map[object.Key][]*receipt.PathsApplication{}
+	files := filesByObject(set)
+
+	var outdated []holder
+	byHolder := map[holder][]*receipt.PathsApplication{}
 	for i, app := range applications {
-		byHolder[app.Holder] = append(byHolder[app.Holder], &judged[i])
+		h := holder{Key: app.Holder, file: fileOf(app, files[app.Holder])}
+		byHolder[h] = append(byHolder[h], &judged[i])
+
 		switch judged[i].Fit {
 		case receipt.Missing, receipt.TooNarrow, receipt.TooWide:
-			outdated = append(outdated, app.Holder)
+			outdated = append(outdated, h)
 		}
 	}
-	slices.SortFunc(outdated, object.Key.Compare)
+	slices.SortFunc(outdated, func(a, b holder) int { return cmp.Or(a.Compare(b.Key), strings.Compare(a.file, b.file)) })
 
-	files := filesByObject(set)
-	for _, holder := range slices.Compact(outdated) {
-		whyNot, err := writeHolder(files[holder], holder, byHolder[holder])
+	for _, h := range slices.Compact(outdated) {
+		whyNot, err := writeHolder(h.file, h.Key, byHolder[h])
 		if err != nil {
 			return nil, err
 		}
-
 		if whyNot != "" {
-			notes = append(notes, fmt.Sprintf("The %s %s was not written: %s.", holder.Kind, holder.Name, whyNot))
+			notes = append(notes, fmt.Sprintf("The %s %s was not written: %s.", h.Kind, h.Name, whyNot))
 		}
-		for _, a := range byHolder[holder] {
+
+		for _, a := range byHolder[h] {
 			a.Written = whyNot == ""
 		}
 	}
-
 	return notes, nil
 }
 
-// filesByObject maps each object in the set's files to the path of its file.
-func filesByObject(set *apps.Set) map[object.Key]string {
-	files := map[object.Key]string{}
+// filesByObject maps each object in the set's files to the paths of the files that have it.
+func filesByObject(set *apps.Set) map[object.Key][]string {
+	files := map[object.Key][]string{}
 	for _, file := range set.Files {
 		for _, o := range file.Objects {
 			key := object.KeyOf(o)
 			key.Namespace = cmp.Or(key.Namespace, argo.Namespace)
-			files[key] = file.Path
+			if !slices.Contains(files[key], file.Path) {
+				files[key] = append(files[key], file.Path)
+			}
 		}
 	}
 	return files
+}
+
+// fileOf picks an Application's own among the files that have an object of its holder's name, or returns "".
+func fileOf(app *affected.App, files []string) string {
+	if len(files) == 1 {
+		return files[0]
+	}
+
+	for _, file := range files {
+		if app.File == file || strings.HasPrefix(app.File, file+" (") {
+			return file
+		}
+	}
+	return ""
 }
 
 // writeHolder writes the annotation that all Applications of one holder share, or says why it cannot.

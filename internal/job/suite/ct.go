@@ -52,6 +52,12 @@ func findChartTesting() string {
 	return ""
 }
 
+// ChartDirs are the folders in which chart-testing's file says that the charts are, if there is such a file.
+func ChartDirs() []string {
+	ct, _ := readChartTesting("") // a suite reports what is wrong with it
+	return ct.ChartDirs
+}
+
 // readChartTesting reads the given file, or else the one that chart-testing would find. There need not be one.
 func readChartTesting(file string) (ct chartTesting, _ error) {
 	if file == "" {

@@ -158,7 +158,7 @@ func (r *suiteRun) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err
 		return nil, err
 	}
 
-	if r.ChangedSince != "" || r.Changed {
+	if len(jobs) > 0 && (r.ChangedSince != "" || r.Changed) {
 		if r.since, err = r.openBase(ctx); err != nil {
 			return nil, err
 		}
@@ -175,6 +175,9 @@ func (r *suiteRun) plan(ctx context.Context, bar *progress.Bar) (jobs []Job, err
 
 // findJobs lists the jobs under the request's paths that it does not skip.
 func (r *suiteRun) findJobs(bar *progress.Bar) (jobs []Job, err error) {
+	if len(r.Paths) == 0 && r.MayBeEmpty {
+		return nil, nil
+	}
 	if len(r.Paths) == 0 {
 		if r.Paths, err = r.defaultPaths(); err != nil {
 			return nil, err

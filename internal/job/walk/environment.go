@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,10 @@ type destination struct {
 
 // inEnvironment plays a scenario in a new environment, and takes that down afterwards.
 func (w *walker) inEnvironment(ctx context.Context, play scenario) (err error) {
+	if w.argoNamespace, err = w.head.ArgoNamespace(); err != nil {
+		return err
+	}
+
 	env := &environment{
 		walker:       w,
 		destinations: map[string]*destination{},
@@ -77,14 +82,15 @@ func (w *walker) inEnvironment(ctx context.Context, play scenario) (err error) {
 }
 
 func (env *environment) startHub(ctx context.Context) (err error) {
-	if env.hub, err = env.pool.Hub(ctx, argo.Config{Settings: env.ArgoCD, Online: !env.Offline}); err != nil {
+	settings := env.head.Settings
+	if env.hub, err = env.pool.Hub(ctx, argo.Config{Settings: settings.Data, Online: !env.Offline}); err != nil {
 		return err
 	}
 
 	env.healthChecks, err = argo.HealthCall.Do(ctx, env.hub.Process, child.None{})
-	if err != nil && env.Settings != "" {
+	if files := cmp.Or(env.Settings, strings.Join(settings.Files, ", ")); err != nil && files != "" {
 		env.hub.Stop()
-		return fmt.Errorf("%s: %w. Correct that setting", env.Settings, err)
+		return fmt.Errorf("%s: %w. Correct that setting", files, err)
 	}
 	return err
 }
@@ -135,9 +141,27 @@ func (env *environment) startDestination(ctx context.Context, d *destination) (e
 	return err
 }
 
+// retireAliases closes each cluster that was started under a name which has turned out to be that of Argo CD's own.
+func (env *environment) retireAliases(ctx context.Context, nodes []*apps.Node) error {
+	for server, d := range env.destinations {
+		isAlias := func(n *apps.Node) bool { return n.Cluster.IsInCluster() && n.Cluster.Name == d.Name }
+		if d.IsInCluster() || d.stage == nil || !slices.ContainsFunc(nodes, isAlias) {
+			continue
+		}
+
+		delete(env.destinations, server)
+		_, forgetErr := argo.ForgetCall.Do(ctx, env.hub.Process, d.stage.Installer().URL)
+		_, closeErr := d.stage.Close(ctx) // nothing has been delivered to it
+		if err := errors.Join(forgetErr, closeErr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // argoObjects are the namespace and the CRDs that a cluster has if Argo CD runs on it.
 func (env *environment) argoObjects() []*object.Object {
-	objects := []*object.Object{facts.Namespace(env.head.ArgoNamespace())}
+	objects := []*object.Object{facts.Namespace(env.argoNamespace)}
 	for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
 		objects = append(objects, facts.CRD{Group: apps.Group, Kind: kind, Versions: []string{"v1alpha1"}}.Object())
 	}

@@ -3,17 +3,42 @@ package walk
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // notCovered has a sentence for each thing that the walk did not try, or tried otherwise than Argo CD would.
-func (w *walker) notCovered() []string {
-	gaps := w.NotCovered(w.allChecks())
+func (j *job) notCovered() []string {
+	gaps := j.NotCovered(j.allChecks())
+	if phases := j.unwantedPhases(); len(phases) > 0 {
+		gaps = append(gaps, "not asked for: "+strings.Join(sortedUnique(phases), ", "))
+	}
+
+	for _, w := range j.walkers {
+		for _, gap := range w.gaps() {
+			if !slices.Contains(gaps, gap) {
+				gaps = append(gaps, gap)
+			}
+		}
+	}
+
+	gaps = slices.Concat(gaps, j.notes, j.setup.Facts.Notes)
+	for i := range gaps {
+		gaps[i] = j.secrets.Text(gaps[i])
+	}
+	return gaps
+}
+
+// gaps are the sentences of notCovered for one Argo CD.
+func (w *walker) gaps() []string {
+	var gaps []string
 	add := func(format string, names []string) {
 		if len(names) > 0 {
 			gaps = append(gaps, fmt.Sprintf(format, strings.Join(sortedUnique(names), ", ")))
@@ -21,8 +46,7 @@ func (w *walker) notCovered() []string {
 	}
 
 	p := cmp.Or(w.plan, emptyPlan())
-	add("not asked for: %s", w.unwantedPhases())
-	add("not picked, and so not walked: %s", p.unpickedNames())
+	add("not picked, and so not walked: %s", w.unpickedNames())
 	add("the working tree stood in for these branches, whether or not they exist: %s", w.branchesFromWorkingTree())
 	add("not automated, and synced here as a person would: %s", p.labelsOf((*app).isManual))
 	add("the replacement is no chart, so the Helm settings were set aside: %s", p.labelsOf((*app).hasPlainSource))
@@ -30,31 +54,46 @@ func (w *walker) notCovered() []string {
 	add("sync windows, signatures and project-scoped clusters were not checked in the projects %s",
 		p.partlyCheckedProjects())
 	add("the steps of a rolling sync did not order the Applications of %s", p.rollingSets())
-	add("the kustomization was not applied to the Applications in %s", w.head.Unapplied)
+	add("the kustomization beside it was not applied to the file %s, which was given by name", w.filesBesideKustomization())
 
-	return slices.Concat(gaps, w.skipped, w.setup.Facts.Notes)
+	if w.change == nil {
+		gaps = append(gaps, p.Notes...)
+	}
+	return append(gaps, w.skipped...)
 }
 
-func (w *walker) unwantedPhases() (names []string) {
+func (j *job) unwantedPhases() (names []string) {
 	for _, phase := range Phases {
-		if !w.wants(phase) {
+		if !j.wants(phase) {
 			names = append(names, string(phase))
 		}
 	}
 	return names
 }
 
-func (p *plan) unpickedNames() (names []string) {
-	for _, n := range p.unpicked {
-		names = append(names, n.Name)
+// unpickedNames are the Applications that --destination leaves out.
+func (w *walker) unpickedNames() (names []string) {
+	for _, n := range cmp.Or(w.plan, emptyPlan()).unpicked {
+		if w.change.includes(n) {
+			names = append(names, n.Name)
+		}
 	}
 	return names
 }
 
+func (w *walker) filesBesideKustomization() (files []string) {
+	for _, root := range w.head.Roots {
+		isNamedFile := root.Named && root.Kind == apps.FileRoot
+		if isNamedFile && userfile.Exists(filepath.Join(filepath.Dir(root.At), "kustomization.yaml")) {
+			files = append(files, root.Name)
+		}
+	}
+	return files
+}
+
 func (w *walker) branchesFromWorkingTree() (branches []string) {
 	for _, c := range w.head.Fetcher.Copies() {
-		namesBranch := c.TargetRevision != "" && c.TargetRevision != "HEAD"
-		if c.Origin == fetch.WorkingTree && namesBranch {
+		if w.head.Fetcher.StandingOf(w.ctx, c.Address) != fetch.Exact {
 			branches = append(branches, c.TargetRevision)
 		}
 	}

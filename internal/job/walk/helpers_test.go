@@ -8,8 +8,8 @@ import (
 
 	"github.com/rehearse/rehearse/internal/diagnose/ruletest"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/model/finding"
-	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 // application is the text of an Application. Fields that are left out make a sound one, in Argo CD's namespace.
@@ -41,32 +41,35 @@ type input struct {
 	// renders has the YAML that each parent renders, by the parent's name.
 	renders  map[string]string
 	clusters []apps.Cluster
+	// unfetched has the error of each Application whose source cannot be had, by its name.
+	unfetched map[string]error
 }
 
 // judge builds the plan of the input, and returns what is wrong with it.
 func (in input) judge(t *testing.T) []finding.Finding {
 	t.Helper()
 
-	set := &apps.Set{}
-	for _, o := range ruletest.Objects(t, in.files) {
-		if _, err := set.Add(o, "apps.yaml", nil); err != nil {
-			t.Fatal(err)
-		}
-	}
+	root := &apps.Root{Set: apps.Parse("apps.yaml", []byte(in.files)), Kind: apps.FileRoot, Name: "apps.yaml", Named: true}
+	surroundings := &apps.Environment{Listed: in.clusters}
+	version := surroundings.NewVersion([]*apps.Root{root}, nil, fetch.NewFetcher(t.Context(), fetch.Options{}, ""))
 
-	render := func(_ context.Context, nodes []*apps.Node) (renders [][]*object.Object, _ error) {
+	render := func(_ context.Context, nodes []*apps.Node) (renders []apps.Render, _ error) {
 		for _, n := range nodes {
-			renders = append(renders, ruletest.Objects(t, in.renders[n.Name]))
+			renders = append(renders, apps.Render{Objects: ruletest.Objects(t, in.renders[n.Name]), Whole: true})
 		}
 		return renders, nil
 	}
-	tree, err := set.BuildTree(t.Context(), in.clusters, nil, render)
+	tree, err := version.BuildTree(t.Context(), nil, render)
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	p := &plan{Tree: tree}
-	env := &environment{walker: &walker{Request: &Request{}}, hubNames: map[string]string{}}
-	env.pick(p, nil)
-	return judgePlan(p, set.ArgoNamespace())
+	w := &walker{job: &job{Request: &Request{}}, head: version, plan: &plan{Tree: tree}}
+	env := &environment{walker: w, hubNames: map[string]string{}}
+	env.pick(w.plan, nil)
+
+	for _, a := range w.plan.apps {
+		a.unfetched = in.unfetched[a.Name]
+	}
+	return append(judgePlan(w.plan, root.ArgoNamespace()), w.planGaps(t.Context())...)
 }

@@ -68,7 +68,7 @@ func (a *app) inHub() *v1alpha1.Application {
 // Application names permits everything.
 func (env *environment) projectsInHub(p *plan) (all []*v1alpha1.AppProject) {
 	for _, given := range p.Projects {
-		all = append(all, env.projectInHub(given))
+		all = append(all, env.projectInHub(given, p.Aliases))
 	}
 	if len(all) > 0 {
 		return all
@@ -84,8 +84,9 @@ func (env *environment) projectsInHub(p *plan) (all []*v1alpha1.AppProject) {
 }
 
 // projectInHub replaces each server pattern by the stand-ins that it matches, and drops what a walk does not check.
-func (env *environment) projectInHub(given *v1alpha1.AppProject) *v1alpha1.AppProject {
+func (env *environment) projectInHub(given *v1alpha1.AppProject, aliases []apps.Cluster) *v1alpha1.AppProject {
 	spec := given.Spec.DeepCopy()
+	spec.Destinations = append(spec.Destinations, permittedByAlias(spec.Destinations, aliases)...)
 	for i := range spec.Destinations {
 		spec.Destinations[i].Server = env.standInPattern(spec.Destinations[i].Server)
 	}
@@ -99,6 +100,22 @@ func (env *environment) projectInHub(given *v1alpha1.AppProject) *v1alpha1.AppPr
 	spec.PermitOnlyProjectScopedClusters = false
 
 	return &v1alpha1.AppProject{ObjectMeta: metav1.ObjectMeta{Name: given.Name, Labels: given.Labels}, Spec: *spec}
+}
+
+// permittedByAlias permits, by its usual server, what a project permits on Argo CD's own cluster by any of its names.
+func permittedByAlias(
+	permitted []v1alpha1.ApplicationDestination, aliases []apps.Cluster,
+) (more []v1alpha1.ApplicationDestination) {
+	for _, to := range permitted {
+		isMeant := func(c apps.Cluster) bool {
+			return glob.Match(to.Name, c.Name) || glob.Match(to.Name, apps.InCluster.Name) || glob.Match(to.Server, c.Server)
+		}
+
+		if slices.ContainsFunc(aliases, isMeant) {
+			more = append(more, v1alpha1.ApplicationDestination{Server: apps.InCluster.Server, Namespace: to.Namespace})
+		}
+	}
+	return more
 }
 
 // findProject returns the project of that name, or nil.

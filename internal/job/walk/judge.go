@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
+	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -16,14 +18,14 @@ import (
 )
 
 // judge diagnoses every phase on every cluster, and makes one finding of each cause.
-func (w *walker) judge(ctx context.Context) error {
+func (w *walker) judge(ctx context.Context) {
 	// old are the findings that the set already had at the revision of --changed-since.
 	var old []finding.Finding
 	if w.change != nil && w.change.base != nil {
-		old = judgePlan(w.change.base, w.head.ArgoNamespace())
+		old = judgePlan(w.change.base, w.argoNamespace)
 	}
 	if w.plan != nil {
-		w.findings = append(w.findings, judgePlan(w.plan, w.head.ArgoNamespace())...)
+		w.findings = slices.Concat(w.findings, judgePlan(w.plan, w.argoNamespace), w.planGaps(ctx))
 	}
 
 	for _, pr := range w.phaseRuns {
@@ -42,22 +44,69 @@ func (w *walker) judge(ctx context.Context) error {
 
 	w.noteIgnoredWaves()
 
+	old = keepUnrendered(w.findings, old)
+
 	verdict := diagnose.Judge(w.findings, diagnose.Allowances{
 		Waivers: w.waivers,
 		Base:    diagnose.Base{Revision: w.ChangedSince, Found: old},
 	})
-	w.result = verdict.Result
 	w.findings = verdict.Findings
 
 	for i := range w.findings {
 		f := &w.findings[i]
+		f.ArgoCD = w.head.Name
 		if ar := w.runWithRecord(f.Record); ar != nil {
 			run.OfferFacts(&ar.destination.setup.Facts, f)
 			w.locate(f, ar)
+			w.locateInChange(f, ar)
 		}
 	}
+}
 
-	return nil
+// planGaps reports the revisions that the repository lacks, and without a change also every gap of the head.
+func (w *walker) planGaps(ctx context.Context) (found []finding.Finding) {
+	for _, a := range w.plan.apps {
+		if w.change != nil {
+			found = append(found, unknownRevisions(a, w.change.Revisions[a.ID()])...)
+			continue
+		}
+
+		// A clone need not have every branch.
+		isBranch := func(r apps.UnknownRevision) bool { return !r.IsTag }
+		tags := slices.DeleteFunc(w.head.UnknownRevisions(ctx, a.Application), isBranch)
+		found = append(found, unknownRevisions(a, tags)...)
+	}
+
+	if w.change == nil {
+		for _, gap := range w.plan.Gaps {
+			found = append(found, gapFinding(gap, gap.Kind == apps.Invalid))
+		}
+	}
+	return found
+}
+
+// keepUnrendered keeps the base from excusing an Application that the head does not render, and returns the old
+// findings that may excuse others. A render that fails as it did at the base is no fault of the change, so that finding
+// is replaced by one which says that the change could not be judged.
+func keepUnrendered(found, old []finding.Finding) []finding.Finding {
+	for i, f := range found {
+		failedAlike := func(o finding.Finding) bool {
+			return o.HasCauseOf(f) && slices.Equal(o.Applications, f.Applications)
+		}
+		if !rules.RenderFails.Made(f) || !slices.ContainsFunc(old, failedAlike) {
+			continue
+		}
+
+		f.Rule = rules.NotRehearsed.ID
+		f.Severity = rules.NotRehearsed.Severity
+		f.Message = fmt.Sprintf("The change to %s cannot be judged, as it did not render before either. %s",
+			strings.Join(f.Applications, ", "), f.Message)
+		found[i] = f
+	}
+
+	return slices.DeleteFunc(old, func(o finding.Finding) bool {
+		return rules.RenderFails.Made(o) || rules.NotRehearsed.Made(o) || rules.UnknownRevision.Made(o)
+	})
 }
 
 // setFinding completes a finding that no record shows. Its message is its cause, and its phase is the install unless
@@ -73,8 +122,12 @@ func setFinding(rule *rules.Rule, f finding.Finding) finding.Finding {
 func (a *app) finding(rule *rules.Rule, f finding.Finding) finding.Finding {
 	f.Applications = []string{a.label}
 	f.Destination = a.Cluster.Name
-	f.Object = &object.Ref{APIVersion: a.APIVersion, Kind: a.Kind, Namespace: a.Namespace, Name: a.Name}
+	f.Object = new(a.ref())
 	return setFinding(rule, f)
+}
+
+func (a *app) ref() object.Ref {
+	return object.Ref{APIVersion: a.APIVersion, Kind: a.Kind, Namespace: a.Namespace, Name: a.Name}
 }
 
 // diagnosePhase runs the rules on each cluster of a phase. It also keeps the races of the head's install.

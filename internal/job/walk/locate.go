@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/render/kustomize"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -34,7 +37,7 @@ func (w *walker) locate(f *finding.Finding, ar *appRun) {
 
 	switch {
 	case isRendered && release == nil:
-		place.File, place.Line = findDocument(filepath.Join(local.Root, local.Path), f.Object.Key(), f.Path)
+		place.File, place.Line = findDocument(local, f.Object.Key(), f.Path)
 	case isRendered && f.Severity != finding.Note:
 		release.Lab.Trace(f.Record.Conditions, f, place)
 		place.File = release.Release.Chart.RealPath(place.File)
@@ -46,35 +49,69 @@ func (w *walker) locate(f *finding.Finding, ar *appRun) {
 	}
 }
 
-// findDocument returns the file under dir that defines an object, and the line of the field, or of the nearest field
-// that encloses it. It returns nothing unless exactly one document matches.
-func findDocument(dir string, key object.Key, field object.Path) (file string, line int) {
+// findDocument returns the file of a source that defines an object, from the source's folder, and the line of the field,
+// or of the nearest field that encloses it. It returns nothing unless exactly one document matches.
+func findDocument(local argo.Local, key object.Key, field object.Path) (file string, line int) {
+	dir := filepath.Join(local.Root, local.Path)
 	matches := 0
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || !manifest.IsFileName(name) {
-			return nil //nolint:nilerr // what cannot be read gives no place to name
-		}
 
-		text, _ := userfile.Read(filepath.Join(dir, name))
+	for _, path := range documentFiles(local.Root, dir) {
+		text, _ := userfile.Read(path) // what cannot be read gives no place to name
 		if !bytes.Contains(text, []byte(key.Name)) {
-			return nil
+			continue
 		}
 
 		for _, document := range manifest.Split(string(text)) {
-			parsed, _ := manifest.Parse(name, document.Text)
+			parsed, _ := manifest.Parse(path, document.Text)
 			if len(parsed) == 1 && defines(parsed[0].Key(), key) {
-				file = name
+				file, _ = filepath.Rel(dir, path)
 				line = document.LineOf(field)
 				matches++
 			}
 		}
-		return nil
-	})
+	}
 
 	if matches != 1 {
 		return "", 0
 	}
 	return file, line
+}
+
+// documentFiles are the manifests under a folder of a copy, and those that a kustomization there takes from elsewhere.
+func documentFiles(root, dir string) (files []string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && manifest.IsFileName(path) {
+			files = append(files, path)
+		}
+		return nil
+	})
+
+	copied := &fetch.Copy{Root: root}
+	for _, path := range kustomize.Follow(copied.Read, dir).Files {
+		if _, err := copied.Read(path); err == nil && !slices.Contains(files, path) {
+			files = append(files, path)
+		}
+	}
+	return files
+}
+
+// locateInChange points a finding at a line that the change has added, if one holds the very text that is at fault.
+// That is where the fault came in, and often the only place of it that lies in the repository.
+func (w *walker) locateInChange(f *finding.Finding, ar *appRun) {
+	if w.change == nil || !f.Counts() || rules.UnusedValue.Made(*f) {
+		return
+	}
+
+	text := cmp.Or(f.Needs.Name, f.Text)
+	if text == "" && f.Object != nil && len(f.Path) > 0 {
+		if item, isRendered := ar.record.Item(f.Object.Key()); isRendered {
+			text, _ = f.Path.Get(item.Object.Object).(string)
+		}
+	}
+
+	if file, line := w.change.AddedLine(ar.ID(), text); file != "" {
+		f.Source = &finding.Source{File: file, Line: line, Value: cmp.Or(f.Source, &finding.Source{}).Value}
+	}
 }
 
 // defines reports whether a document with the key written gives the object. The document may leave out the namespace.

@@ -151,7 +151,7 @@ func (env *environment) playPhase(ctx context.Context, phase delivery.Phase, p *
 // beginPhase chooses the Applications that take part, and prepares the clusters and the hub.
 func (env *environment) beginPhase(ctx context.Context, pr *phaseRun) (err error) {
 	for _, a := range pr.plan.apps {
-		if pr.phase != delivery.Resync || env.canResync(a) {
+		if env.takesPart(a, pr.phase) {
 			pr.appRuns = append(pr.appRuns, &appRun{app: a})
 		}
 	}
@@ -172,6 +172,16 @@ func (env *environment) beginPhase(ctx context.Context, pr *phaseRun) (err error
 	}
 	_, err = argo.ProjectsCall.Do(ctx, env.hub.Process, env.projectsInHub(pr.plan))
 	return err
+}
+
+// takesPart reports whether an Application is played in a phase. One that a change only needs is put in place by the
+// install, and then left alone, unless it has children to deliver.
+func (env *environment) takesPart(a *app, phase delivery.Phase) bool {
+	isLeftAlone := env.change.onlyNeeds(a.Node) && env.existing[a.ID()] != nil
+	if phase == delivery.Resync {
+		return !isLeftAlone && env.canResync(a)
+	}
+	return !isLeftAlone || len(a.Children) > 0
 }
 
 // canResync reports whether an Application exists and has finished its last sync.

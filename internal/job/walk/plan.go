@@ -10,7 +10,6 @@ import (
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
-	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -58,20 +57,23 @@ func (env *environment) makePlan(ctx context.Context, version *apps.Version) (*p
 
 func (env *environment) fillPlan(ctx context.Context, p *plan, version *apps.Version) error {
 	previews := map[string]*preview{}
-	render := func(ctx context.Context, nodes []*apps.Node) ([][]*object.Object, error) {
+	render := func(ctx context.Context, nodes []*apps.Node) ([]apps.Render, error) {
 		return env.previewAll(ctx, version, nodes, previews)
 	}
-	tree, err := version.BuildTree(ctx, env.Listed, version.Repos, render)
+	tree, err := version.BuildTree(ctx, version.Fetcher.Files, render)
 	if err != nil {
+		return err
+	}
+	if err := env.checkOneArgoCD(version, tree); err != nil {
 		return err
 	}
 
 	p.Tree = tree
 	env.pick(p, previews)
 
-	// Only the first plan of a walk must have every destination. For a change, readChange has checked them.
-	if env.plan == nil && env.change == nil {
-		if err := checkDestinations(env.Destinations, p.Nodes); err != nil {
+	// For a change, readChange has checked what there is to walk.
+	if env.plan == nil && env.change == nil && version.Name == "" {
+		if err := cmp.Or(env.checkWalkable(p), checkDestinations(env.Destinations, p.Nodes)); err != nil {
 			return err
 		}
 	}
@@ -80,6 +82,22 @@ func (env *environment) fillPlan(ctx context.Context, p *plan, version *apps.Ver
 	}
 
 	return env.previewWithCRDs(ctx, p)
+}
+
+// checkWalkable fails if a plan has no Application that can be rehearsed, and that is for faults or for want of any.
+func (env *environment) checkWalkable(p *plan) error {
+	faults := faultsOf(p.Gaps)
+	for _, a := range p.apps {
+		if a.unfetched == nil {
+			return nil
+		}
+		faults = append(faults, fmt.Errorf("the Application %s (%s): %w", a.Name, a.File, a.unfetched))
+	}
+
+	if len(faults) == 0 && len(p.Gaps)+len(p.Nodes) > 0 {
+		return nil
+	}
+	return env.nothingToWalk(faults)
 }
 
 // isPicked reports whether both --destination and --changed-since select an Application.

@@ -10,6 +10,7 @@ import (
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
@@ -19,28 +20,54 @@ import (
 func judgePlan(p *plan, argoNamespace string) (found []finding.Finding) {
 	for _, a := range p.apps {
 		found = append(found, foreignRenderer(a)...)
+		found = append(found, unfetchedSource(a)...)
 		found = append(found, unknownDestination(a, p.Clusters)...)
 		found = append(found, parentCycles(a)...)
 		found = append(found, projectFaults(a, p.Projects, argoNamespace)...)
 	}
 
-	for _, set := range p.EmptyGenerators {
-		found = append(found, emptyApplicationSet(set))
-	}
 	return found
 }
 
 // foreignRenderer finds an Application that is rendered by something that does not run here, such as a plugin.
 func foreignRenderer(a *app) []finding.Finding {
-	renderer := a.Foreign()
+	renderer, fix := a.Foreign()
 	if renderer == "" {
 		return nil
 	}
 
 	return []finding.Finding{a.finding(rules.NotRehearsed, finding.Finding{
 		Message: fmt.Sprintf("The Application %s is not rehearsed: it is rendered by %s.", a.label, renderer),
-		Fix:     "Walk an Application whose source is the rendered files.",
+		Fix:     fix,
 	})}
+}
+
+// unfetchedSource finds an Application whose source could not be had.
+func unfetchedSource(a *app) []finding.Finding {
+	if a.unfetched == nil {
+		return nil
+	}
+
+	rule := rules.NotRehearsed
+	message := fmt.Sprintf("The Application %s is not rehearsed: %v.", a.label, a.unfetched)
+	if fetch.IsMissing(a.unfetched) {
+		rule = rules.UnknownRevision
+		message = fmt.Sprintf("The Application %s cannot be rendered: %v.", a.label, a.unfetched)
+	}
+	return []finding.Finding{a.finding(rule, finding.Finding{Message: message})}
+}
+
+// unknownRevisions reports the revisions that an Application asks of the local repository in vain.
+func unknownRevisions(a *app, revisions []apps.UnknownRevision) (found []finding.Finding) {
+	for _, revision := range revisions {
+		message, fix := revision.Describe(a.label)
+
+		// The clone may only lack what its remote has.
+		f := a.finding(rules.UnknownRevision, finding.Finding{Severity: finding.Watch, Message: message, Fix: fix})
+		f.Cause = revision.Name
+		found = append(found, f)
+	}
+	return found
 }
 
 // unknownDestination finds a destination that is not among Argo CD's clusters, if the input lists any.
@@ -128,10 +155,22 @@ func childInOtherNamespace(a *app, project, argoNamespace string) []finding.Find
 	})}
 }
 
-func emptyApplicationSet(set *apps.ApplicationSet) finding.Finding {
-	return setFinding(rules.NotRehearsed, finding.Finding{
-		Object:  &object.Ref{APIVersion: set.APIVersion, Kind: set.Kind, Namespace: set.Namespace, Name: set.Name},
-		Message: fmt.Sprintf("The ApplicationSet %s generates no Application.", set.Name),
-		Fix:     "Check its paths and selectors. A cluster generator needs --clusters.",
-	})
+// gapFinding reports something that would give Applications, and that is left out. isBroken is true if it is known to
+// be the user's fault.
+func gapFinding(gap apps.Gap, isBroken bool) finding.Finding {
+	f := finding.Finding{Message: gap.Message, Fix: gap.Fix}
+	if key := gap.Object; key.Name != "" {
+		f.Object = &object.Ref{APIVersion: apps.APIVersion, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+	}
+	if gap.Path != "" {
+		f.Source = &finding.Source{File: gap.File}
+	}
+
+	if isBroken {
+		return setFinding(rules.InvalidApplication, f)
+	}
+	if gap.Kind == apps.Invalid {
+		f.Fix = rules.InvalidApplication.Remedy
+	}
+	return setFinding(rules.NotRehearsed, f)
 }

@@ -2,11 +2,13 @@ package walk
 
 import (
 	"fmt"
+	"os/exec"
 	"testing"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/diagnose/ruletest"
 	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
@@ -153,4 +155,48 @@ func TestNotRehearsedEmptyApplicationSet(t *testing.T) {
 
 	matched := input{files: perCluster, clusters: []apps.Cluster{edge}}
 	ruletest.Quiet(t, rules.NotRehearsed, matched.judge(t))
+}
+
+func TestInvalidApplication(t *testing.T) {
+	sound := application{name: "web"}.String()
+
+	misspelt := input{files: sound + application{name: "db", tool: "hlem: {}"}.String()}
+	ruletest.Fires(t, rules.InvalidApplication, misspelt.judge(t), "the Application db", "apps.yaml", "helm")
+
+	twice := input{files: sound + application{name: "web", tool: "kustomize: {}"}.String()}
+	ruletest.Fires(t, rules.InvalidApplication, twice.judge(t), "each define the Application web")
+
+	ruletest.Quiet(t, rules.InvalidApplication, input{files: sound + sound}.judge(t))
+}
+
+func TestUnknownRevision(t *testing.T) {
+	fetcher := fetch.NewFetcher(t.Context(), fetch.Options{Offline: true}, t.TempDir())
+	whenFetching := func(repoURL string) []finding.Finding {
+		_, err := fetcher.Fetch(t.Context(), fetch.Address{RepoURL: repoURL, TargetRevision: "v2.0.1"})
+		return input{files: application{name: "web"}.String(), unfetched: map[string]error{"web": err}}.judge(t)
+	}
+
+	withoutTags := t.TempDir()
+	if err := exec.CommandContext(t.Context(), "git", "init", "--quiet", withoutTags).Run(); err != nil {
+		t.Fatal(err)
+	}
+	ruletest.Fires(t, rules.UnknownRevision, whenFetching(withoutTags), "Application web", "v2.0.1 does not exist")
+
+	unreachable := whenFetching("https://git.example/shop.git")
+	ruletest.Quiet(t, rules.UnknownRevision, unreachable)
+	ruletest.Fires(t, rules.NotRehearsed, unreachable, "Application web", "--offline")
+}
+
+func TestNotRehearsedChildrenOnAnotherCluster(t *testing.T) {
+	sentTo := func(child string) []finding.Finding {
+		return input{
+			files:   application{name: "web"}.String() + application{name: "edge", destination: "name: edge"}.String(),
+			renders: map[string]string{"edge": application{name: "agent", destination: child}.String()},
+		}.judge(t)
+	}
+
+	ruletest.Fires(t, rules.NotRehearsed, sentTo("name: in-cluster"), "children of edge", "agent")
+
+	// Only the Argo CD that knows the cluster by that name can deliver this child.
+	ruletest.Quiet(t, rules.NotRehearsed, sentTo("name: edge"))
 }

@@ -27,6 +27,10 @@ type preview struct {
 	local argo.LocalSources
 	// planned is all that the Application may render, with or without the set's CRDs.
 	planned []manifest.Manifest
+	// unfetched is why its sources could not be had. It then has no destination.
+	unfetched error
+	// renders is false if Argo CD fails to render it.
+	renders bool
 	// renderKey identifies the latest render.
 	renderKey string
 	// seesCRDs is true if the render depends on the set's CRDs.
@@ -42,9 +46,12 @@ func previewKey(n *apps.Node) string { return n.ID() + receipt.Digest(n.Spec) + 
 // every Application that failed.
 func (env *environment) previewAll(
 	ctx context.Context, version *apps.Version, nodes []*apps.Node, previews map[string]*preview,
-) ([][]*object.Object, error) {
+) ([]apps.Render, error) {
 	if len(nodes) > argo.MaxApplications && env.change == nil {
 		return nil, errTooMany
+	}
+	if err := env.retireAliases(ctx, nodes); err != nil {
+		return nil, err
 	}
 
 	made := make([]*preview, len(nodes))
@@ -54,7 +61,7 @@ func (env *environment) previewAll(
 
 	for i, n := range nodes {
 		made[i] = previews[previewKey(n)]
-		if made[i] != nil || !env.needsPreview(n) {
+		if (made[i] != nil && made[i].unfetched == nil) || !env.needsPreview(n) {
 			continue
 		}
 
@@ -69,11 +76,11 @@ func (env *environment) previewAll(
 	}
 	_ = group.Wait() // the errors are in failed
 
-	renders := make([][]*object.Object, len(nodes))
+	renders := make([]apps.Render, len(nodes))
 	for i, n := range nodes {
 		previews[previewKey(n)] = made[i]
 		if made[i] != nil {
-			renders[i] = manifest.Objects(made[i].planned)
+			renders[i] = apps.Render{Objects: manifest.Objects(made[i].planned), Whole: made[i].renders}
 		}
 	}
 
@@ -81,7 +88,7 @@ func (env *environment) previewAll(
 }
 
 func (env *environment) needsPreview(n *apps.Node) bool {
-	if n.Foreign() != "" || !env.change.includes(n) {
+	if tool, _ := n.Foreign(); tool != "" || !env.change.includes(n) {
 		return false
 	}
 
@@ -91,18 +98,10 @@ func (env *environment) needsPreview(n *apps.Node) bool {
 
 // previewApp fetches an Application's sources, starts its cluster, and renders it.
 func (env *environment) previewApp(ctx context.Context, version *apps.Version, a *app) (*preview, error) {
-	env.secretsMu.Lock()
-	apps.LearnValues(env.secrets, a.Spec.GetSources())
-	env.secretsMu.Unlock()
-
-	locals, err := version.Locals(ctx, a.Application)
+	locals, err := env.fetchSources(ctx, version.Fetcher, a.Application)
 	if err != nil {
-		return nil, err
+		return &preview{unfetched: err}, ctx.Err()
 	}
-
-	env.secretsMu.Lock()
-	env.secrets.LearnCredentials(apps.CredentialsOnDisk(locals))
-	env.secretsMu.Unlock()
 
 	// Argo CD names a release after its Application, so another name in the hub would change the render.
 	if a.hubName != a.Name {
@@ -111,9 +110,12 @@ func (env *environment) previewApp(ctx context.Context, version *apps.Version, a
 		}
 	}
 
-	a.preview = &preview{
-		local: argo.LocalSources{Name: a.hubName, Plan: previewKey(a.Node) + receipt.Digest(locals), Sources: locals},
-	}
+	a.preview = &preview{local: argo.LocalSources{
+		Name:    a.hubName,
+		Plan:    previewKey(a.Node) + receipt.Digest(locals),
+		Sources: locals,
+		Omit:    env.change.childrenToOmit(a.Node),
+	}}
 	if a.destination, err = env.destinationFor(ctx, a.Cluster); err != nil {
 		return nil, err
 	}
@@ -141,6 +143,7 @@ func (env *environment) render(ctx context.Context, a *app, apiVersions []string
 	a.planned = append(a.planned, argocd.Rendered(render)...)
 	a.seesCRDs = a.renderKey != ""
 	a.renderKey = render.Key
+	a.renders = render.Error == ""
 	return nil
 }
 

@@ -7,78 +7,126 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/argoproj/argo-cd/v3/util/git"
-
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/legs"
-	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // outcome makes the receipt of a walk that has been judged.
-func (w *walker) outcome() (_ *Outcome, err error) {
+func (j *job) outcome() (*Outcome, error) {
 	spec := receipt.WalkSpec{
-		Result:       w.result,
-		Cluster:      w.ClusterName(),
-		Context:      w.Context.Name,
-		Checks:       run.MaskedChecks(w.allChecks(), w.secrets),
-		Versions:     run.Versions(w.setup.KubeVersion),
-		Inputs:       w.recordInputs(),
-		Command:      run.MaskCommand(w.Command, w.secrets),
-		WavesOrdered: w.wavesOrdered(),
-		Races:        append([]finding.Race{}, w.races...),
-		Findings:     diagnose.Masked(w.findings, w.secrets),
+		Cluster:      j.ClusterName(),
+		Context:      j.Context.Name,
+		Checks:       run.MaskedChecks(j.allChecks(), j.secrets),
+		Versions:     run.Versions(j.setup.KubeVersion),
+		Inputs:       j.recordInputs(),
+		Command:      run.MaskCommand(j.Command, j.secrets),
+		WavesOrdered: true,
+		Races:        []finding.Race{},
+		Findings:     []finding.Finding{},
+		Destinations: []receipt.Destination{},
 		Applications: []receipt.Application{},
-		NotCovered:   w.notCovered(),
+		NotCovered:   j.notCovered(),
 	}
 
-	destinations := w.usedDestinations()
-	spec.Destinations = w.recordDestinations(destinations)
-	outcome := &Outcome{Lacks: w.lackingFacts(destinations)}
-
-	if w.plan != nil {
-		for _, a := range w.plan.apps {
-			spec.Applications = append(spec.Applications, w.applicationRow(a, spec.Findings))
-		}
-	}
-
-	spec.Assumptions = run.Distinct(w.allAssumptions())
-	if w.Artifacts {
-		if spec.Artifacts, err = w.artifacts(); err != nil {
+	outcome := &Outcome{}
+	for _, w := range j.walkers {
+		if err := w.addTo(&spec); err != nil {
 			return nil, err
 		}
+		outcome.Lacks = append(outcome.Lacks, w.lackingFacts(w.usedDestinations())...)
 	}
-	spec.OperationTimings, spec.Seconds = run.Timings(w.board)
+
+	spec.Findings = withoutUsedWaivers(spec.Findings, len(j.walkers))
+	spec.Result = finding.Verdict(spec.Findings)
+	spec.Assumptions = run.Distinct(spec.Assumptions)
+	spec.OperationTimings, spec.Seconds = run.Timings(j.board)
 
 	outcome.Walk = &receipt.Walk{
 		APIVersion: userfile.APIVersion,
 		Kind:       receipt.WalkKind,
-		Metadata:   run.Named(w.receiptName()),
+		Metadata:   run.Named(j.receiptName()),
 		Spec:       spec,
 	}
 	outcome.Seal()
 	return outcome, nil
 }
 
+// addTo adds what the walk of one Argo CD has shown to a receipt.
+func (w *walker) addTo(spec *receipt.WalkSpec) error {
+	findings := diagnose.Masked(w.findings, w.secrets)
+	spec.Findings = append(spec.Findings, findings...)
+	spec.WavesOrdered = spec.WavesOrdered && w.wavesOrdered()
+	spec.Races = append(spec.Races, w.races...)
+	spec.Destinations = append(spec.Destinations, w.recordDestinations(w.usedDestinations())...)
+	spec.Assumptions = append(spec.Assumptions, w.allAssumptions()...)
+
+	for _, a := range cmp.Or(w.plan, emptyPlan()).apps {
+		spec.Applications = append(spec.Applications, w.applicationRow(a, findings))
+		spec.Assumptions = append(spec.Assumptions, a.assumptions()...)
+	}
+
+	if !w.Artifacts {
+		return nil
+	}
+
+	artifacts, err := w.artifacts()
+	spec.Artifacts = append(spec.Artifacts, artifacts...)
+	return err
+}
+
+// withoutUsedWaivers keeps the note on an unused waiver only if each of some Argo CDs has it, and then once.
+func withoutUsedWaivers(findings []finding.Finding, argoCDs int) (kept []finding.Finding) {
+	kept = []finding.Finding{}
+	seen := map[string]int{}
+
+	for _, f := range findings {
+		if rules.UnusedWaiver.Made(f) {
+			f.ArgoCD = ""
+			seen[f.Message]++
+			if seen[f.Message]%argoCDs != 0 {
+				continue
+			}
+		}
+		kept = append(kept, f)
+	}
+	return kept
+}
+
+// assumptions say in which ways an Application was rendered otherwise than its own Argo CD would.
+func (a *app) assumptions() []delivery.Assumption {
+	ways := slices.Clone(a.Adapted)
+	for _, local := range a.local.Sources {
+		if len(local.MadeUp) > 0 {
+			ways = append(ways, "made-up values for "+strings.Join(local.MadeUp, ", ")+", which Argo CD is taken to decrypt")
+		}
+	}
+
+	if len(ways) == 0 {
+		return nil
+	}
+	return []delivery.Assumption{{Object: a.ref(), Message: "rendered with " + strings.Join(ways, ", and with ")}}
+}
+
 // receiptName is the name of the first path, or else of the working directory, without an extension.
-func (w *walker) receiptName() string {
+func (j *job) receiptName() string {
 	path := "."
-	if len(w.Paths) > 0 {
-		path = w.Paths[0]
+	if len(j.Paths) > 0 {
+		path = j.Paths[0]
 	}
 
 	path, _ = filepath.Abs(path)
 	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 }
 
-func (w *walker) allChecks() (all []delivery.Check) {
-	for _, pr := range w.phaseRuns {
+func (j *job) allChecks() (all []delivery.Check) {
+	for _, pr := range j.allPhaseRuns() {
 		all = append(all, pr.checks...)
 	}
 	return all
@@ -110,7 +158,13 @@ func (w *walker) recordDestinations(destinations []*destination) []receipt.Desti
 	all := []receipt.Destination{}
 	for _, d := range destinations {
 		files, charts := run.FactsInputs(d.setup, w.secrets)
-		all = append(all, receipt.Destination{Name: d.Name, Server: d.Server, Facts: files, FactsCharts: charts})
+		all = append(all, receipt.Destination{
+			Name:        d.Name,
+			ArgoCD:      w.head.Name,
+			Server:      d.Server,
+			Facts:       files,
+			FactsCharts: charts,
+		})
 	}
 	return all
 }
@@ -130,60 +184,6 @@ func (w *walker) lackingFacts(destinations []*destination) (all []*facts.Facts) 
 		all = append(all, lacks)
 	}
 	return all
-}
-
-func (w *walker) recordInputs() receipt.WalkInputs {
-	in := receipt.WalkInputs{
-		Paths:        append([]string{}, w.Paths...),
-		Order:        string(w.Order),
-		Phases:       w.Phases,
-		Offline:      w.Offline,
-		ChangedSince: w.ChangedSince,
-	}
-
-	in.Files, in.Sources = w.recordVersion(w.head)
-	if w.base != nil {
-		in.From = cmp.Or(w.base.Fetcher.Commit, w.From)
-		in.FromFiles, in.FromSources = w.recordVersion(w.base)
-	}
-
-	in.Clusters = optionalFile(w.Clusters, w.Listed)
-	in.ArgoCDSettings = optionalFile(w.Settings, w.ArgoCD)
-	in.Waivers = optionalFile(w.Config, w.waivers)
-	return in
-}
-
-// optionalFile records a file with the digest of what was read from it. It returns nil if no file was given.
-func optionalFile(name string, content any) *receipt.File {
-	if name == "" {
-		return nil
-	}
-	return &receipt.File{Name: name, SHA256: receipt.Digest(content)}
-}
-
-func (w *walker) recordVersion(v *apps.Version) ([]receipt.File, []receipt.SourceInput) {
-	files := []receipt.File{}
-	for _, file := range v.Files {
-		var masked []*object.Object
-		for _, o := range file.Objects {
-			masked = append(masked, w.secrets.Object(o))
-		}
-		files = append(files, receipt.File{Name: file.Path, SHA256: receipt.Digest(masked)})
-	}
-
-	sources := []receipt.SourceInput{}
-	for _, c := range v.Fetcher.Copies() {
-		sources = append(sources, receipt.SourceInput{
-			RepoURL:        git.SanitizeRepoURL(c.RepoURL),
-			Chart:          c.Chart,
-			TargetRevision: c.TargetRevision,
-			Origin:         string(c.Origin),
-			Use:            c.Use,
-			Revision:       c.Revision,
-			SHA256:         c.SHA256,
-		})
-	}
-	return files, sources
 }
 
 // artifacts are what each cluster held after each phase, and what Argo CD said of each Application.
@@ -213,7 +213,7 @@ func (w *walker) clusterArtifacts(pr *phaseRun, d *destination) (all []receipt.A
 		}
 
 		for _, artifact := range made {
-			artifact.Destination = d.Name
+			artifact.Destination = receipt.InArgoCD(d.Name, w.head.Name)
 			artifact.Application = application
 			all = append(all, artifact)
 		}
@@ -231,7 +231,7 @@ func (w *walker) clusterArtifacts(pr *phaseRun, d *destination) (all []receipt.A
 		}
 
 		record := &delivery.Record{Setting: setting, Phase: pr.phase, Reconciler: ar.status()}
-		if err := add(ar.label, record); err != nil {
+		if err := add(receipt.InArgoCD(ar.label, w.head.Name), record); err != nil {
 			return nil, err
 		}
 	}

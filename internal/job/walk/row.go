@@ -52,6 +52,8 @@ func (w *walker) applicationRow(a *app, findings []finding.Finding) receipt.Appl
 	}
 
 	row := Describe(a.Application, a.Cluster.Name, revisions)
+	row.ArgoCD = w.head.Name
+	row.OnlyNeeded = w.change.onlyNeeds(a.Node)
 	if a.parent != nil {
 		row.Parent = a.parent.label
 	}

@@ -51,7 +51,7 @@ func (w *walker) scenarios() []scenario {
 		return []scenario{w.installAndUninstall}
 	case w.change == nil:
 		return []scenario{w.installAndUninstall, w.upgradeAndRollBack}
-	case len(w.change.included) > 0:
+	case len(w.change.Included) > 0:
 		return []scenario{w.upgradeChange, w.installChange}
 	}
 	return nil // the change affects no Application

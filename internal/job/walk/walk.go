@@ -6,10 +6,8 @@ package walk
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
+	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
@@ -52,6 +50,10 @@ type Request struct {
 	From string
 	// ChangedSince is a revision. Only what differs from it is walked, and only new findings count.
 	ChangedSince string
+	// BaseCommit, if set, is that revision, and ChangedSince only its name.
+	BaseCommit string
+	// Surveyed is what differs from it, if the caller has found that out already.
+	Surveyed     *Surveyed
 	Cache        cache.Options
 	Destinations []string
 	Order        Order
@@ -68,22 +70,38 @@ type Outcome struct {
 	Lacks []*facts.Facts
 }
 
-// walker holds the state of one walk.
-type walker struct {
+// job is what holds for a whole walk.
+type job struct {
 	*Request
 	// ctx is kept for the labs: the rules ask them for experiments, and pure code has no context to pass.
-	ctx     context.Context
-	pool    *run.Pool
-	board   *progress.Board
+	ctx   context.Context
+	pool  *run.Pool
+	board *progress.Board
+
 	secrets *redact.Redactor
 	// secretsMu guards secrets while Applications are handled concurrently.
 	secretsMu sync.Mutex
 
 	*apps.Environment
+	setup   *leg.Setup
+	waivers []waiver.Waiver
+
+	// walkers has one for each Argo CD.
+	walkers []*walker
+	// undivided are the head and the base, if there is one, with the roots of all Argo CDs. scopes tell those apart.
+	undivided []*apps.Version
+	scopes    apps.Scopes
+	// notes say what the search for a change has left out.
+	notes []string
+}
+
+// walker holds the state of the walk of one Argo CD.
+type walker struct {
+	*job
 	// head is the version under test. base is the version that an upgrade starts from, or nil.
 	head, base *apps.Version
-	setup      *leg.Setup
-	waivers    []waiver.Waiver
+	// argoNamespace is the namespace that the user's Argo CD runs in.
+	argoNamespace string
 	// change is nil without --changed-since.
 	change *change
 
@@ -93,83 +111,91 @@ type walker struct {
 	phaseRuns []*phaseRun
 	// skipped has a sentence for each thing that the walk left out.
 	skipped []string
+
 	// findings are all that were found so far. The last step replaces them with those of the verdict.
 	findings []finding.Finding
-	result   finding.Result
 	races    []finding.Race
 }
 
 // Walk rehearses a set. A broken set is a result; an error means that the job could not be done.
 func Walk(ctx context.Context, pool *run.Pool, request *Request, board *progress.Board) (*Outcome, error) {
-	w := &walker{Request: request, ctx: ctx, pool: pool, board: board, secrets: redact.New()}
+	j := &job{Request: request, ctx: ctx, pool: pool, board: board, secrets: redact.New()}
 
-	err := run.Steps(ctx, board, w.secrets, w.learnSecrets,
-		run.Step{Name: "read inputs", Do: w.readInputs},
-		run.Step{Name: "walk", Do: w.play},
-		run.Step{Name: "diagnose", Do: w.judge},
+	err := run.Steps(ctx, board, j.secrets, j.learnSecrets,
+		run.Step{Name: "read inputs", Do: j.readInputs},
+		run.Step{Name: "walk", Do: j.playAll},
+		run.Step{Name: "diagnose", Do: j.judgeAll},
 	)
 	if err != nil {
 		return nil, err
 	}
-	return w.outcome()
+	return j.outcome()
 }
 
-func (w *walker) wants(phase delivery.Phase) bool { return slices.Contains(w.Phases, phase) }
+func (j *job) wants(phase delivery.Phase) bool { return slices.Contains(j.Phases, phase) }
 
-func (w *walker) readInputs(ctx context.Context) (err error) {
-	w.Config = cmp.Or(w.Config, waiver.Find(w.Paths...))
-	if w.Config != "" {
-		if w.waivers, err = waiver.Read(w.Config); err != nil {
+func (j *job) readInputs(ctx context.Context) (err error) {
+	j.Config = cmp.Or(j.Config, waiver.Find(j.Paths...))
+	if j.Config != "" {
+		if j.waivers, err = waiver.Read(j.Config); err != nil {
 			return err
 		}
 	}
 
-	if w.Environment, err = w.Input.Environment(); err != nil {
+	if j.Environment, err = j.Input.Environment(); err != nil {
 		return err
 	}
-	if w.setup, err = w.readSetup(ctx, apps.InCluster); err != nil {
+	if j.setup, err = j.readSetup(ctx, apps.InCluster); err != nil {
 		return err
 	}
 
-	if w.ChangedSince != "" {
-		return w.readChange(ctx)
+	if j.ChangedSince != "" {
+		return j.readChange(ctx)
+	}
+	return j.openVersions(ctx)
+}
+
+// playAll walks one Argo CD after the other. It starts anew if the roots of one turn out to be those of several.
+func (j *job) playAll(ctx context.Context) error {
+	for _, w := range j.walkers {
+		err := w.play(ctx)
+		if errors.Is(err, errSeveralArgoCDs) {
+			j.divide()
+			return j.playAll(ctx)
+		}
+		if err != nil {
+			return err
+		}
 	}
 
-	if w.head, err = w.Open(ctx, w.Paths, "", w.pool.Dir()); err != nil {
-		return err
-	}
-	if len(w.head.Applications)+len(w.head.Generators) == 0 {
-		return fmt.Errorf(
-			"there is no Application or ApplicationSet in %s. Give the files or the folder that hold them",
-			strings.Join(w.Paths, ", "))
+	if j.ChangedSince != "" || len(j.walkers) == 1 {
+		return nil
 	}
 
-	if w.base, err = w.openBase(ctx); err != nil {
-		return fmt.Errorf("--from %s is read as a path if there is one, and else as a revision: %w", w.From, err)
+	// Of several Argo CDs, any one may have a destination.
+	var nodes []*apps.Node
+	for _, w := range j.walkers {
+		nodes = append(nodes, cmp.Or(w.plan, emptyPlan()).Nodes...)
+	}
+	return checkDestinations(j.Destinations, nodes)
+}
+
+func (j *job) judgeAll(ctx context.Context) error {
+	for _, w := range j.walkers {
+		w.judge(ctx)
 	}
 	return nil
 }
 
-// openBase reads the version that --from names. It returns nil without that flag.
-func (w *walker) openBase(ctx context.Context) (*apps.Version, error) {
-	if w.From == "" {
-		return nil, nil
-	}
-	if _, err := os.Stat(w.From); err == nil {
-		return w.Open(ctx, []string{w.From}, "", w.pool.Dir())
-	}
-	return w.Open(ctx, w.Paths, w.From, w.pool.Dir())
-}
-
 // readSetup reads the facts of one cluster: those of the request, with the cluster's own laid over them.
-func (w *walker) readSetup(ctx context.Context, c apps.Cluster) (*leg.Setup, error) {
-	w.secretsMu.Lock()
-	defer w.secretsMu.Unlock()
+func (j *job) readSetup(ctx context.Context, c apps.Cluster) (*leg.Setup, error) {
+	j.secretsMu.Lock()
+	defer j.secretsMu.Unlock()
 
-	target := w.Target
-	target.Facts = slices.Concat(w.Facts, c.Facts)
+	target := j.Target
+	target.Facts = slices.Concat(j.Facts, c.Facts)
 
-	setup, err := run.ReadSetup(ctx, target, w.pool.Dir(), w.secrets, c.Name, c.Server)
+	setup, err := run.ReadSetup(ctx, target, j.pool.Dir(), j.secrets, c.Name, c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -177,16 +203,23 @@ func (w *walker) readSetup(ctx context.Context, c apps.Cluster) (*leg.Setup, err
 }
 
 // learnSecrets tells the redactor of the secrets in all that was rendered, and in all that the clusters held.
-func (w *walker) learnSecrets() {
-	for _, pr := range w.phaseRuns {
+func (j *job) learnSecrets() {
+	for _, pr := range j.allPhaseRuns() {
 		for _, ar := range pr.appRuns {
 			if ar.record != nil {
-				run.Learn(w.secrets, &delivery.Record{Items: ar.record.Items})
+				run.Learn(j.secrets, &delivery.Record{Items: ar.record.Items})
 			}
 		}
 
 		for _, now := range pr.after {
-			run.Learn(w.secrets, &delivery.Record{After: now})
+			run.Learn(j.secrets, &delivery.Record{After: now})
 		}
 	}
+}
+
+func (j *job) allPhaseRuns() (all []*phaseRun) {
+	for _, w := range j.walkers {
+		all = append(all, w.phaseRuns...)
+	}
+	return all
 }

@@ -45,6 +45,8 @@ type Finding struct {
 	// In a set of Applications, these are the ones that the cause hits, and their cluster.
 	Applications []string `json:"applications,omitempty"`
 	Destination  string   `json:"destination,omitempty"`
+	// ArgoCD names their Argo CD, if the repository has several.
+	ArgoCD string `json:"argocd,omitempty"`
 	// Object is the first that the cause hits, and Affected are the others.
 	Object   *object.Ref  `json:"object,omitempty"`
 	Field    string       `json:"field,omitempty"`

@@ -26,6 +26,8 @@ type htmlPage struct {
 	Counts, Where string
 	Legs          []legs.Name
 	Runs          []htmlRun
+	// Check is set on the page of a check.
+	Check *receipt.Check
 }
 
 type htmlRun struct {
@@ -55,6 +57,24 @@ type treeNode struct {
 
 // HTML writes the runs as one page that loads nothing and runs no script.
 func HTML(runs []receipt.Run) (string, error) {
+	return pageOf(runs).render()
+}
+
+// CheckHTML is HTML for the runs of a check, under what its comment says.
+func CheckHTML(check *receipt.Check) (string, error) {
+	page := pageOf(check.Runs)
+	page.Check = check
+	page.Result = check.Result
+
+	// The top of the page has the causes.
+	for i := range page.Runs {
+		page.Runs[i].Causes = nil
+		page.Runs[i].Repeats = 0
+	}
+	return page.render()
+}
+
+func pageOf(runs []receipt.Run) htmlPage {
 	page := htmlPage{Where: report.Where(runs), Legs: playedLegs(runs)}
 	page.Result, page.Counts = report.Summary(runs)
 	for i, causes := range report.Causes(runs) {
@@ -63,8 +83,19 @@ func HTML(runs []receipt.Run) (string, error) {
 		view.Repeats = len(report.Deciding(runs[i].Findings())) - len(causes)
 		page.Runs = append(page.Runs, view)
 	}
+	return page
+}
 
+func (page htmlPage) render() (string, error) {
 	funcs := template.FuncMap{
+		"checkBase":      report.CheckBase,
+		"checkReach":     report.CheckReach,
+		"checkSummary":   report.CheckSummary,
+		"diffText":       report.DiffText,
+		"imageLine":      report.ImageLine,
+		"inArgoCD":       receipt.InArgoCD,
+		"newFindings":    report.NewFindings,
+		"reach":          report.Reach,
 		"count":          report.Count,
 		"fixOutcome":     report.FixOutcome,
 		"join":           strings.Join,

@@ -95,7 +95,7 @@ func junitSuiteOf(id int, r receipt.Run) junitSuite {
 		}
 	default:
 		for _, app := range r.Walk.Spec.Applications {
-			suite.addCase(app.Name, finding.ForApplication(r.Findings(), app.Name))
+			suite.addCase(receipt.InArgoCD(app.Name, app.ArgoCD), app.Own(r.Findings()))
 		}
 	}
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
@@ -25,12 +26,49 @@ func Affected(r *receipt.Affected, style Style) string {
 	p := &page{Style: style}
 	p.title(summary, fmt.Sprintf("%.12s → %.12s, %d rendered", r.Base, r.Head, r.Rendered))
 	for _, app := range affected {
-		p.line(2, p.bold(Printable(app.Name))+"  "+Printable(app.Reason))
+		p.line(2, p.bold(receipt.InArgoCD(app.Name, app.ArgoCD))+"  "+Printable(app.Reason))
 		p.changes(6, app.Diff)
 	}
 
+	p.notRendered("Not rendered", r.NotRendered)
 	p.notes(r.Notes)
 	return p.String()
+}
+
+// notRendered lists what could not be rendered, under a heading.
+func (p *page) notRendered(heading string, all []receipt.NotRendered) {
+	if len(all) > 0 {
+		p.blank()
+		p.line(0, p.bold(heading))
+	}
+
+	for _, left := range all {
+		p.line(2, p.bold(receipt.InArgoCD(left.Name, left.ArgoCD))+p.dim("  "+Reach(left)))
+		p.paragraph(4, "", left.Reason)
+	}
+}
+
+// Reach says what a change has to do with something that was not rendered.
+func Reach(left receipt.NotRendered) string {
+	switch {
+	case left.Result == finding.ResultBlocked:
+		return "the change breaks it"
+	case left.Reached:
+		return "the change may reach it"
+	}
+	return "the change does not seem to reach it"
+}
+
+// addNotRendered lists what could not be rendered, under a heading.
+func (c *comment) addNotRendered(heading string, all []receipt.NotRendered) {
+	if len(all) > 0 {
+		c.add("\n#### %s\n\n", heading)
+	}
+
+	for _, left := range all {
+		name := escapeMarkdown(receipt.InArgoCD(left.Name, left.ArgoCD))
+		c.add("- **%s**, %s: %s\n", name, Reach(left), escapeMarkdown(left.Reason))
+	}
 }
 
 // AffectedMarkdown is Affected as one comment on a pull request.
@@ -43,8 +81,11 @@ func AffectedMarkdown(r *receipt.Affected) string {
 		c.add("\n| Application | Change | Why |\n|---|---|---|\n")
 	}
 	for _, app := range affected {
-		c.add("| %s | %s | %s |\n", escapeMarkdown(app.Name), app.Change, escapeMarkdown(app.Reason))
+		name := escapeMarkdown(receipt.InArgoCD(app.Name, app.ArgoCD))
+		c.add("| %s | %s | %s |\n", name, app.Change, escapeMarkdown(app.Reason))
 	}
+
+	c.addNotRendered("Not rendered", r.NotRendered)
 
 	for _, app := range affected {
 		if len(app.Diff) == 0 {
@@ -52,7 +93,7 @@ func AffectedMarkdown(r *receipt.Affected) string {
 		}
 		diff := &page{}
 		diff.changes(0, app.Diff)
-		c.addDetails(app.Name+": "+Count(len(app.Diff), "object"), diff.String())
+		c.addDetails(receipt.InArgoCD(app.Name, app.ArgoCD)+": "+Count(len(app.Diff), "object"), diff.String())
 	}
 
 	for _, note := range r.Notes {
@@ -70,7 +111,13 @@ func Paths(r *receipt.Paths, style Style) string {
 		if app.Written {
 			fit += ", now written"
 		}
-		rows = append(rows, []string{app.Name, fit, cmp.Or(app.Derived, "none: "+app.Reason)})
+
+		// Why an annotation is too narrow stands under the table.
+		derived := cmp.Or(app.Derived, "none")
+		if app.Derived == "" && app.Fit != receipt.TooNarrow {
+			derived += ": " + app.Reason
+		}
+		rows = append(rows, []string{receipt.InArgoCD(app.Name, app.ArgoCD), fit, derived})
 
 		if problem := annotationProblem(app); problem != "" {
 			p.line(0, Printable(problem))
@@ -78,7 +125,7 @@ func Paths(r *receipt.Paths, style Style) string {
 	}
 
 	p.notes(r.Notes)
-	return strings.TrimRight(Table(rows, style)+"\n"+p.String(), "\n") + "\n"
+	return strings.TrimRight(Table(rows, style)+"\n"+strings.TrimLeft(p.String(), "\n"), "\n") + "\n"
 }
 
 // annotationProblem says what harm an Application's annotation does. It is empty if there is none, or if the

@@ -129,6 +129,9 @@ func scope(f finding.Finding) string {
 	if f.Destination != "" && f.Destination != "in-cluster" {
 		affected += " on " + f.Destination
 	}
+	if f.ArgoCD != "" {
+		affected += ", in the Argo CD " + f.ArgoCD
+	}
 	return strings.TrimPrefix(fmt.Sprintf("%s: %s", f.Phase, affected), ": ")
 }
 

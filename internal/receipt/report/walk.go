@@ -26,7 +26,7 @@ func Walk(r *receipt.Walk, style Style) string {
 		details += "; the waves did not order them"
 	}
 	p.title(Count(len(spec.Applications), "Application"), details)
-	p.applications(spec.Applications, "WAVE", func(app receipt.Application) string { return fmt.Sprint(app.Wave) })
+	p.applications(spec.Applications, "WAVE", waveCell)
 	p.checks(spec.Checks)
 
 	counts := tally(spec.Findings, "Every Application became Synced and Healthy")
@@ -37,6 +37,8 @@ func Walk(r *receipt.Walk, style Style) string {
 	p.list("Not covered", spec.NotCovered)
 	return p.String()
 }
+
+func waveCell(app receipt.Application) string { return fmt.Sprint(app.Wave) }
 
 // replacedSources returns a line for each source that a local copy replaced.
 func replacedSources(sources []receipt.SourceInput) (lines []string) {
@@ -101,7 +103,7 @@ func (p *page) applications(
 		if app.Parent != "" {
 			depth[app.Name] = depth[app.Parent] + 1
 		}
-		name := strings.Repeat("  ", depth[app.Name]) + Printable(app.Name)
+		name := strings.Repeat("  ", depth[app.Name]) + Printable(receipt.InArgoCD(app.Name, app.ArgoCD))
 		addRow(name, app.Destination, extraCells(app), app.Sync, app.Health)
 	}
 	_ = columns.Flush() // writing to memory cannot fail
@@ -112,6 +114,9 @@ func (p *page) applications(
 	for i, app := range apps {
 		row := lines[i+1]
 		cause := p.shortCause(app.Cause, len(row))
+		if cause == "" && app.OnlyNeeded {
+			cause = "only put in place"
+		}
 		p.line(2, strings.TrimRight(row+p.verdict(string(app.Result), 8)+" "+Printable(cause), " "))
 	}
 }

@@ -74,10 +74,7 @@ func (c *checker) checkWalk(spec receipt.WalkSpec) {
 
 	for i, app := range spec.Applications {
 		field := fmt.Sprintf("spec.applications[%d]", i)
-		findings := slices.Concat(
-			finding.ForApplication(spec.Findings, app.Name),
-			finding.ForApplication(spec.Findings, app.Namespace+"/"+app.Name),
-		)
+		findings := app.Own(spec.Findings)
 
 		// A parent's result may be worse than its own findings, because its children count too.
 		if worse(finding.Verdict(findings), app.Result) || worse(app.Result, spec.Result) {

@@ -11,17 +11,17 @@ import (
 
 // CopyWorkingTree copies what `git add -A` would commit into dir: edits and new files, and nothing ignored.
 func (r *Repo) CopyWorkingTree(ctx context.Context, dir string) error {
-	listed, err := r.run(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--deduplicate")
+	names, err := r.WorkingFiles(ctx)
 	if err != nil {
 		return err
 	}
 
-	for name := range strings.SplitSeq(listed, "\x00") {
+	for _, name := range names {
 		from := filepath.Join(r.Dir, name)
 		to := filepath.Join(dir, name)
 		info, err := os.Lstat(from)
 		switch {
-		case name == "" || err != nil: // deleted, and not yet committed
+		case err != nil: // deleted, and not yet committed
 			continue
 		case !info.IsDir():
 			err = CopyFile(from, to, info.Mode())

@@ -42,6 +42,15 @@ func (r *Repo) Rel(path string) (string, bool) {
 	return inside, err == nil && filepath.IsLocal(inside)
 }
 
+// Shortest is the repository's folder from the working directory, if that is shorter than its whole path.
+func (r *Repo) Shortest() string {
+	relative, err := filepath.Rel(Resolved("."), r.Dir)
+	if err == nil && len(relative) < len(r.Dir) {
+		return relative
+	}
+	return r.Dir
+}
+
 // Resolved returns the absolute path with its links resolved. The last parts of the path need not exist, as they may
 // belong to another revision.
 func Resolved(path string) string {

@@ -1,0 +1,105 @@
+package discover
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+
+	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
+)
+
+// Built is what came of rendering a root.
+type Built struct {
+	Objects []*object.Object
+	// Failure is why Kustomize or Helm has failed. Unfetched is why neither could be tried.
+	Failure, Unfetched string
+}
+
+// Builder renders an Application that has a root as its source.
+type Builder func(*apps.Application) (Built, error)
+
+// builderOf is the Application that renders a root. Its source is the folder dir, and reads nothing outside top.
+func (s *Search) builderOf(dir Place, top string) *apps.Application {
+	repoURL := top
+	if dir.Files != nil {
+		repoURL = dir.Top
+	} else if !userfile.Exists(filepath.Join(top, ".git")) {
+		s.Fetcher.Folder(top)
+	}
+	path, _ := filepath.Rel(repoURL, dir.whole())
+
+	app := &v1alpha1.Application{}
+	app.Name = "root"
+	app.Namespace = argo.Namespace
+	app.Spec.Destination.Namespace = argo.Namespace
+	app.Spec.Source = &v1alpha1.ApplicationSource{RepoURL: repoURL, Path: path}
+	return &apps.Application{Application: app, File: dir.Name}
+}
+
+// topOf is the deepest folder that holds a root and all that it reads.
+func topOf(root *apps.Root) string {
+	top := root.At
+	for _, path := range root.Reads {
+		for !apps.Within(path, top) {
+			top = filepath.Dir(top)
+		}
+	}
+	return top
+}
+
+// build renders a root. If that fails, it returns the objects of the root's files as they are written, and a gap.
+func (s *Search) build(root *apps.Root, builder *apps.Application, fix string) (*apps.Set, error) {
+	built, err := s.Build(builder)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", root.Name, err)
+	}
+
+	origin := fmt.Sprintf("the %s in %s", root.Kind, root.Name)
+	if built.Failure+built.Unfetched == "" {
+		set := apps.FromRender(built.Objects, origin, argo.Namespace)
+		nameFiles(set, root.Set)
+		return set, nil
+	}
+
+	gap := rootGap(root, apps.Unbuilt, "does not render: "+built.Failure, fix)
+	if built.Unfetched != "" {
+		gap = rootGap(root, apps.Unjudged, "is not rendered: "+built.Unfetched, "")
+	}
+	if len(root.Holders()) > 0 {
+		gap.Message += " Its Applications are taken as their files have them."
+	}
+
+	set := &apps.Set{Gaps: []apps.Gap{gap}}
+	set.Join(root.Set)
+	return set, nil
+}
+
+func rootGap(root *apps.Root, kind apps.GapKind, what, fix string) apps.Gap {
+	what = strings.TrimRight(strings.TrimSpace(what), ".")
+	return apps.Gap{
+		Kind:    kind,
+		File:    root.Name,
+		Root:    root,
+		Message: fmt.Sprintf("The %s in %s, which is to give Applications, %s.", root.Kind, root.Name, what),
+		Fix:     fix,
+		Reads:   []string{apps.Anywhere},
+	}
+}
+
+// nameFiles gives each built Application that is written in a file that file's name.
+func nameFiles(built, written *apps.Set) {
+	files := map[object.Key]string{}
+	for _, app := range written.Applications {
+		files[app.Holder] = app.File
+	}
+
+	for _, app := range built.Applications {
+		app.File = cmp.Or(files[app.Holder], app.File)
+	}
+}

@@ -1,0 +1,69 @@
+package discover
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/render/kustomize"
+)
+
+// kustomizationRoot is the root of a kustomization that may build Argo CD's objects. What it loads is no root.
+func (s *Search) kustomizationRoot(f *found, dir Place) []*apps.Root {
+	loaded := kustomize.Follow(dir.read, dir.At)
+	if !buildsApplications(dir, loaded) {
+		return nil
+	}
+
+	root := &apps.Root{Set: &apps.Set{}, Kind: apps.Kustomization, Name: dir.Name, At: dir.whole()}
+	root.Named = dir.At == f.top.At && f.isNamed
+
+	for _, at := range slices.Concat(loaded.Dirs, loaded.Files) {
+		root.Reads = append(root.Reads, dir.moved(at).whole())
+	}
+	for _, chart := range loaded.Charts {
+		root.Reads = append(root.Reads, dir.moved(chart.Dir).whole())
+	}
+
+	for _, path := range root.Reads {
+		f.used[path] = f.used[path] || path != root.At
+	}
+	if loaded.IsComponent {
+		return nil
+	}
+
+	for _, at := range loaded.Resources {
+		root.Join(objectsIn(dir.moved(at)))
+	}
+	root.Gaps = nil // a patch may complete what is invalid as it is written
+
+	root.Build = sync.OnceValues(func() (*apps.Set, error) {
+		builder := s.builderOf(dir, topOf(root))
+		builder.Spec.Source.Kustomize = &v1alpha1.ApplicationSourceKustomize{Version: argo.ByHand}
+		return s.build(root, builder, "Mend it, or leave it out with --exclude.")
+	})
+	return []*apps.Root{root}
+}
+
+func buildsApplications(dir Place, loaded *kustomize.Loaded) bool {
+	for _, at := range loaded.Files {
+		if dir.moved(at).marks().applications {
+			return true
+		}
+	}
+
+	for _, chart := range loaded.Charts {
+		inline, _ := yaml.Marshal(chart.ValuesInline) // it was decoded from YAML
+		describesApplications := func(at string) bool { return dir.moved(at).marks().sources }
+
+		withApplications, _ := countTemplates(dir.moved(chart.Dir))
+		if withApplications > 0 || marksOf(inline).sources || slices.ContainsFunc(chart.ValueFiles, describesApplications) {
+			return true
+		}
+	}
+	return false
+}

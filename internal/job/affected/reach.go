@@ -1,0 +1,277 @@
+package affected
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+
+	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/gitops/renderkey"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/render/kustomize"
+)
+
+// This file says whether a change may reach what could not be rendered or followed.
+
+// WeighedGap is a gap that a change may reach.
+type WeighedGap struct {
+	apps.Gap
+	// IsNew is true if the change has broken it.
+	IsNew bool
+}
+
+// forPeople matches the files that no renderer reads unless it is told to.
+var forPeople = regexp.MustCompile(`(?i)\.(md|rst|adoc|png|jpe?g|svg|gif)$|` +
+	`(^|/)(LICENSE|NOTICE|OWNERS|CODEOWNERS|\.gitignore|\.editorconfig|\.pre-commit-config\.yaml|\.rehearse\.yaml)$|` +
+	`^(\.github/|\.gitlab|docs/|renovate\.json)`)
+
+// unexplainedFiles are those of the changed files that are not for people, and that nothing is known to read.
+func unexplainedFiles(files []string, all []*Comparison) []string {
+	explained := map[string]bool{}
+	for _, c := range all {
+		for _, a := range c.Applications {
+			before, after := c.Both(a)
+			for _, file := range slices.Concat(a.Files, ownFiles(before, after, files)) {
+				explained[file] = true
+			}
+		}
+
+		for _, root := range slices.Concat(c.Base.Version.Roots, c.Head.Version.Roots) {
+			for _, file := range c.filesOf(root) {
+				explained[file] = true
+			}
+		}
+	}
+
+	isExplained := func(file string) bool { return explained[file] || forPeople.MatchString(file) }
+	return slices.DeleteFunc(slices.Clone(files), isExplained)
+}
+
+// ownFiles are those of the files that lie in the folder of an Application that is added or removed.
+func ownFiles(before, after *App, files []string) []string {
+	if before != nil && after != nil {
+		return nil
+	}
+
+	isElsewhere := func(file string) bool {
+		holds := func(pattern string) bool { return pattern != apps.Anywhere && apps.Matches(pattern, file) }
+		return !slices.ContainsFunc(apps.ReadsOf(cmp.Or(after, before).Spec), holds)
+	}
+	return slices.DeleteFunc(slices.Clone(files), isElsewhere)
+}
+
+// filesOf lists the changed files that a root is made of.
+func (c *Comparison) filesOf(root *apps.Root) (files []string) {
+	for _, file := range c.Files {
+		whole := filepath.Join(c.Head.Fetcher.Repo.Dir, file)
+		holds := func(path string) bool { return apps.Within(whole, path) }
+
+		// A kustomization's folder may hold files that it does not load.
+		if root.Kind == apps.Kustomization {
+			isKustomization := slices.Contains(kustomize.Names, filepath.Base(file))
+			holds = func(path string) bool { return path == whole || (isKustomization && path == filepath.Dir(whole)) }
+		}
+
+		if holds(root.At) || slices.ContainsFunc(root.Reads, holds) || slices.Contains(root.Values, whole) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// touches reports whether a changed file fits one of some patterns.
+func (c *Comparison) touches(patterns []string) bool {
+	for _, pattern := range patterns {
+		fits := func(file string) bool { return !forPeople.MatchString(file) && apps.Matches(pattern, file) }
+		if pattern == apps.Anywhere && len(c.Unexplained) > 0 {
+			return true
+		}
+		if pattern != apps.Anywhere && slices.ContainsFunc(c.Files, fits) {
+			return true
+		}
+	}
+	return false
+}
+
+// weighApplications completes Reached with the Applications whose inputs are not known, and lists those of the head
+// that are not rendered.
+func (c *Comparison) weighApplications(ctx context.Context) {
+	for _, n := range c.Head.Nodes {
+		before := c.Base.Apps[n.ID()]
+		after := c.Head.Apps[n.ID()]
+
+		if !c.Reached[n.ID()] && c.mayReach(before, after) {
+			c.Reached[n.ID()] = true
+		}
+
+		if !after.isRendered() {
+			c.addUnrendered(before, after)
+		}
+		c.addUnknownRevisions(ctx, after)
+	}
+}
+
+// mayReach reports whether a change may reach an Application, although nothing that it is known to read has changed.
+func (c *Comparison) mayReach(before, after *App) bool {
+	isIncomplete := slices.ContainsFunc(after.Sources, func(s *Source) bool { return s.Incomplete })
+	if before.isRendered() && after.isRendered() {
+		sameRender := func(a, b *Source) bool { return slices.Equal(a.Manifests, b.Manifests) }
+		return isIncomplete && !slices.EqualFunc(before.Sources, after.Sources, sameRender)
+	}
+
+	// If its inputs are known and in this repository, they have told.
+	isElsewhere := slices.ContainsFunc(after.Sources, func(s *Source) bool { return s.Origins[""].Tree == nil })
+	if !isIncomplete && !isElsewhere {
+		return false
+	}
+
+	patterns := slices.Concat(apps.ReadsOf(after.Spec), c.Head.likelyInputs(after))
+	if isIncomplete {
+		patterns = append(patterns, apps.Anywhere)
+	}
+	return c.touches(patterns)
+}
+
+// likelyInputs are what Kustomize or Helm would read of the sources that a plugin renders. Most plugins run those.
+func (v *Survey) likelyInputs(app *App) (paths []string) {
+	for _, source := range app.Sources {
+		if source.Spec.Plugin == nil || source.Origins == nil {
+			continue
+		}
+
+		q := *v.settings
+		q.Repo = &v1alpha1.Repository{}
+		q.ApplicationSource = &v1alpha1.ApplicationSource{Path: source.Spec.Path}
+		for _, in := range renderkey.Of(&q, source.Origins).Inputs {
+			if !in.Implicit && in.Path != "." {
+				paths = append(paths, in.Path)
+			}
+		}
+	}
+	return paths
+}
+
+func (c *Comparison) addUnrendered(before, after *App) {
+	left := receipt.NotRendered{Name: after.Name, ArgoCD: c.Name(), Reached: c.Reached[after.ID()]}
+	tool, fix := after.Foreign()
+	failed := after.problem(failure)
+	isMissing := slices.ContainsFunc(after.Sources, func(s *Source) bool { return s.missing })
+
+	switch {
+	case failed != "" && (before.problem(failure) == "" || (isMissing && left.Reached)):
+		left.Result = finding.ResultBlocked
+		left.Reason = "It does not render: " + failed
+	case failed != "":
+		left.Reason = "It does not render, nor did it at the base: " + failed
+	case tool != "":
+		left.Reason = "It is rendered by " + tool + ". " + fix
+	default:
+		left.Reason = "It was not rendered: " + after.problem(unfetched)
+	}
+	c.NotRendered = append(c.NotRendered, left)
+}
+
+// addUnknownRevisions adds the revisions that an Application asks for and that the repository lacks. A branch counts
+// only if the base did not ask for it, since a clone need not have every branch.
+func (c *Comparison) addUnknownRevisions(ctx context.Context, after *App) {
+	for _, revision := range c.Head.Version.UnknownRevisions(ctx, after.Application) {
+		isNew := !c.Base.asksFor(revision.Name)
+		if !revision.IsTag && (!isNew || len(c.Base.Nodes) == 0) {
+			continue
+		}
+
+		message, fix := revision.Describe(after.Name)
+		left := receipt.NotRendered{Name: after.Name, ArgoCD: c.Name(), Reason: message + " " + fix}
+		left.Reached = c.Reached[after.ID()]
+		if revision.IsTag && isNew && c.Head.Fetcher.HasAllTags() {
+			left.Result = finding.ResultBlocked
+		}
+
+		c.NotRendered = append(c.NotRendered, left)
+		c.Revisions[after.ID()] = append(c.Revisions[after.ID()], revision)
+	}
+}
+
+func (v *Survey) asksFor(revision string) bool {
+	hasRevision := func(s v1alpha1.ApplicationSource) bool { return s.TargetRevision == revision }
+	return slices.ContainsFunc(v.Nodes, func(n *apps.Node) bool {
+		return slices.ContainsFunc(n.Spec.GetSources(), hasRevision)
+	})
+}
+
+// weighGaps lists the head's gaps, and keeps those that the change may reach.
+func (c *Comparison) weighGaps(newConflicts []apps.Conflict) {
+	for _, gap := range slices.Concat(c.Head.Gaps, c.conflictGaps(newConflicts), c.outsideGaps()) {
+		var old *apps.Gap
+		if i := slices.IndexFunc(c.Base.Gaps, func(g apps.Gap) bool { return g.ID() == gap.ID() }); i >= 0 {
+			old = &c.Base.Gaps[i]
+		}
+
+		weighed := WeighedGap{Gap: gap}
+		switch gap.Kind {
+		case apps.Invalid:
+			weighed.IsNew = old == nil || old.Kind != apps.Invalid
+		case apps.Unbuilt:
+			weighed.IsNew = old == nil && c.Base.Version.Applies(gap.Root)
+		}
+
+		left := receipt.NotRendered{Name: gap.Name(), ArgoCD: c.Name(), Reached: c.reachesGap(old, gap)}
+		left.Reason = strings.TrimSpace(gap.Message + " " + gap.Fix)
+		if weighed.IsNew {
+			left.Result = finding.ResultBlocked
+		}
+
+		c.NotRendered = append(c.NotRendered, left)
+		if left.Reached {
+			c.Gaps = append(c.Gaps, weighed)
+		}
+	}
+}
+
+func (c *Comparison) reachesGap(old *apps.Gap, gap apps.Gap) bool {
+	if old == nil || old.Kind != gap.Kind || !reflect.DeepEqual(old.Definition, gap.Definition) {
+		return true
+	}
+
+	root := cmp.Or(gap.Root, &apps.Root{At: gap.Path})
+	return (root.At != "" && len(c.filesOf(root)) > 0) || c.touches(gap.Reads)
+}
+
+// conflictGaps has a gap for each new conflict whose second root is this Argo CD's. Two roots that got along before
+// are more likely one Argo CD with a mistake than two.
+func (c *Comparison) conflictGaps(conflicts []apps.Conflict) (gaps []apps.Gap) {
+	for _, conflict := range conflicts {
+		if c.Head.Version.Applies(conflict.B) {
+			gaps = append(gaps, apps.Gap{
+				Kind:    apps.Unjudged,
+				File:    conflict.B.Name,
+				Message: fmt.Sprintf("Now %s, and they differ. One Argo CD cannot hold both.", conflict),
+				Fix:     "Rename one. If they are meant for two, say so under `roots` in .rehearse.yaml.",
+			})
+		}
+	}
+	return gaps
+}
+
+// outsideGaps has a gap for each changed root that the settings file does not list.
+func (c *Comparison) outsideGaps() (gaps []apps.Gap) {
+	for _, root := range c.Head.Outside {
+		if len(c.filesOf(root)) > 0 {
+			gaps = append(gaps, apps.Gap{
+				Kind:    apps.Unjudged,
+				File:    root.Name,
+				Message: fmt.Sprintf("The %s %s has changed, and is not among the roots of the settings file.", root.Kind, root.Name),
+				Fix:     "Add it to `roots`, or to `exclude`.",
+			})
+		}
+	}
+	return gaps
+}

@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/receipt"
+	"github.com/rehearse/rehearse/internal/receipt/report"
+)
+
+// checked is a finished `rehearse check` and its result.
+type checked struct {
+	result
+	outcome receipt.Check
+}
+
+// checkOf runs `rehearse check` with no flag that says where anything is.
+func checkOf(t *testing.T, dir string, args ...string) checked {
+	t.Helper()
+	args = append([]string{"check", "-o", "json", "--cache-dir", filepath.Join(dir, ".git", "cache")}, args...)
+
+	c := checked{result: command(t, dir, args...).withGit().run()}
+	c.decode(&c.outcome)
+	return c
+}
+
+func (c checked) is(want finding.Result) checked {
+	c.t.Helper()
+	code := map[finding.Result]int{finding.Pass: 0, finding.ResultBlocked: 1, finding.ResultWatch: 3}[want]
+	if c.outcome.Result != want || c.code != code {
+		c.t.Errorf("want %s, got the exit code %d:\n%s", want, c.code, c.text())
+	}
+	return c
+}
+
+func (c checked) text() string { return report.Check(&c.outcome, report.Style{Notes: true}) }
+
+func (c checked) says(words ...string) checked {
+	c.t.Helper()
+	contains(c.t, c.text(), words...)
+	return c
+}
+
+// plays requires exactly these runs of charts, and these Applications. One that was only needed is in brackets.
+func (c checked) plays(want ...string) checked {
+	c.t.Helper()
+	var got []string
+	for _, a := range cmp.Or(c.outcome.Walk(), &receipt.Walk{}).Spec.Applications {
+		name := receipt.InArgoCD(a.Name, a.ArgoCD)
+		if a.OnlyNeeded {
+			name = "[" + name + "]"
+		}
+		got = append(got, name)
+	}
+	for _, r := range c.outcome.ChartRuns() {
+		got = append(got, r.Name)
+	}
+
+	if !slices.Equal(got, want) {
+		c.t.Errorf("want %q played, got %q:\n%s", want, got, c.text())
+	}
+	return c
+}
+
+// onBranch is a repository of the files, on a branch that has left main.
+func onBranch(t *testing.T, content files) string {
+	t.Helper()
+	dir := repositoryOf(t, content)
+	runGit(t, dir, "switch", "-qc", "change")
+	return dir
+}
+
+func tagged(name, tag, reads string) string {
+	return strings.Join([]string{
+		"apiVersion: apps/v1", "kind: Deployment", "metadata: {name: " + name + "}",
+		"spec:", "  selector: {matchLabels: {app: " + name + "}}", "  template:",
+		"    metadata: {labels: {app: " + name + "}}", "    spec:", "      containers:", "      - name: main",
+		"        image: registry.example/" + name + ":" + tag, "        envFrom: [" + reads + "]",
+	}, "\n")
+}
+
+func TestCheckGivesOneResultForApplicationsAndCharts(t *testing.T) {
+	t.Parallel()
+	const settings = "{configMapRef: {name: settings}}"
+	inShared := func(name string) string { return application(name, 0, "namespace: "+name, "namespace: shared") }
+
+	dir := onBranch(t, files{
+		"README.md":                    "about",
+		"apps/all.yaml":                join(inShared("settings"), inShared("shop"), inShared("till")),
+		"settings/all.yaml":            configMap("settings", "a: b"),
+		"shop/all.yaml":                tagged("shop", "1", settings),
+		"till/all.yaml":                tagged("till", "1", settings),
+		"charts/lone/templates/a.yaml": tagged("lone", "1", ""),
+		".rehearse.yaml":               "legs: [helm]",
+	})
+
+	commit(t, dir, files{"README.md": "more"})
+	checkOf(t, dir).is(finding.Pass).plays().says("0 of 3 Applications and 0 of 1 chart", "nothing to rehearse")
+
+	commit(t, dir, files{
+		"shop/all.yaml":                tagged("shop", "2", settings+", {secretRef: {name: key}}"),
+		"charts/lone/templates/a.yaml": tagged("lone", "2", ""),
+	})
+	checkOf(t, dir, "--out", "results").is(finding.ResultBlocked).plays("[settings]", "shop", "lone")
+
+	comment := command(t, dir, "report", "results", "--as", "markdown").run().exits(0).stdout
+	contains(t, comment, "### rehearse: blocked", "missing-secret", "At: shop/all.yaml:12", "<summary>shop: 1 object",
+		"registry.example/shop:1 → 2, in shop", "registry.example/lone:1 → 2, in lone", "only put in place")
+
+	page := command(t, dir, "report", "results", "--as", "html").run().exits(0).stdout
+	contains(t, page, "New findings", "shop/all.yaml:12", "registry.example/shop:1 → 2", "Wave 0", "What changes")
+
+	stored, err := os.ReadFile(dir + "/results/comment.md")
+	must(t, err)
+	if string(stored) != comment {
+		t.Errorf("comment.md differs from the report:\n%s", stored)
+	}
+
+	if status := runGit(t, dir, "status", "--porcelain"); status != "" {
+		t.Errorf("the results would be part of the next change:\n%s", status)
+	}
+
+	command(t, dir, "verify", "results/applications").run().exits(0)
+	edit(t, dir+"/results/check.yaml", "result: blocked", "result: pass")
+	command(t, dir, "report", "results").run().refused("check.yaml is damaged")
+}
+
+func TestCheckNeverPassesWhatItCouldNotRender(t *testing.T) {
+	t.Parallel()
+	dir := onBranch(t, files{
+		"apps/all.yaml":              join(application("shop", 0), sourced("vault", "path: vault, plugin: {name: fill}")),
+		"shop/all.yaml":              configMap("shop", "a: b"),
+		"vault/kustomization.yaml":   "resources: [../library]",
+		"library/kustomization.yaml": "resources: [all.yaml]",
+		"library/all.yaml":           configMap("vault", "a: b"),
+	})
+
+	save(t, dir, files{"README.md": "about"})
+	checkOf(t, dir).is(finding.Pass).plays().says("vault  the change does not seem to reach it")
+
+	save(t, dir, files{"library/all.yaml": "data: [unclosed"})
+	checkOf(t, dir).is(finding.ResultWatch).says("vault  the change may reach it", "--plugin 'fill=kustomize'")
+	checkOf(t, dir, "--exclude", "vault").is(finding.Pass).says("vault is left out", "known to read library/all.yaml")
+
+	save(t, dir, files{".rehearse.yaml": "plugins: {fill: kustomize}"})
+	checkOf(t, dir).is(finding.ResultBlocked).says("render-fails", "all.yaml")
+}
+
+func TestCheckSaysWhatItNeeds(t *testing.T) {
+	t.Parallel()
+	command(t, write(t, files{"a": "b"}), "check").withGit().run().refused("git repository", "rehearse chart")
+
+	dir := onBranch(t, files{"all.yaml": configMap("a", "a: b")})
+	commit(t, dir, files{"all.yaml": configMap("a", "a: c")})
+	command(t, dir, "check").withGit().run().refused("no Helm chart and no Argo CD Application")
+
+	shallow := t.TempDir()
+	runGit(t, shallow, "clone", "-q", "--depth=1", "--no-single-branch", "file://"+dir, ".")
+	runGit(t, shallow, "remote", "set-head", "origin", "main")
+	command(t, shallow, "check").withGit().run().refused("git fetch", "--unshallow")
+}
+
+func TestLong_CheckOfTwoArgoCDs(t *testing.T) {
+	t.Parallel()
+	root := func(cluster string) string {
+		return application("root", 0, "path: root", "path: apps/"+cluster, "namespace: root", "namespace: argocd")
+	}
+
+	dir := onBranch(t, files{
+		"bootstrap/east.yaml": root("east"),
+		"bootstrap/west.yaml": root("west"),
+		"apps/east/dns.yaml":  sourced("dns", "path: dns/east"),
+		"apps/west/dns.yaml":  sourced("dns", "path: dns/west"),
+		"dns/east/all.yaml":   tagged("dns", "1", ""),
+		"dns/west/all.yaml":   tagged("dns", "1", ""),
+	})
+
+	save(t, dir, files{"dns/west/all.yaml": tagged("dns", "1", "{secretRef: {name: key}}")})
+	checkOf(t, dir).is(finding.ResultBlocked).plays("[root (west)]", "dns (west)").says("in the Argo CD west")
+
+	walkCommand(t, dir, "--phases", "install", "--out", "../walked").withGit().run().walked().rows(
+		"root 0 Synced Healthy pass", "dns 0 Synced Healthy pass",
+		"root 0 Synced Healthy blocked", "dns 0 Synced Progressing blocked",
+	)
+	command(t, dir, "verify", "../walked").run().exits(0)
+}
+
+func TestLong_CheckOfAChartThatStopsRendering(t *testing.T) {
+	t.Parallel()
+	const needsSize = `size: {{ required "size is needed" .Values.size | quote }}`
+	dir := onBranch(t, files{
+		"charts/sound/templates/a.yaml": configMap("a", "a: b"),
+		".rehearse.yaml":                "legs: [helm]",
+	})
+
+	save(t, dir, files{"charts/sound/templates/a.yaml": configMap("a", needsSize)})
+	checkOf(t, dir).is(finding.ResultBlocked).says("the change breaks it", "size is needed")
+
+	runGit(t, dir, "commit", "-qam", "break")
+	save(t, dir, files{"charts/sound/values.yaml": "other: 1"})
+	checkOf(t, dir, "--base", "HEAD").is(finding.ResultWatch).says("the change may reach it", "size is needed")
+}
+
+func TestInitWritesWhatCheckThenUses(t *testing.T) {
+	t.Parallel()
+	dir := onBranch(t, files{
+		"root.yaml":                    parent("root"),
+		"apps/shop.yaml":               application("shop", 0),
+		"apps/vault.yaml":              sourced("vault", "path: vault, plugin: {name: fill}"),
+		"shop/all.yaml":                configMap("shop", "a: b"),
+		"charts/lone/templates/a.yaml": configMap("lone", "a: b"),
+	})
+
+	contains(t, cached(t, dir, "init", "--facts", "kind").exits(0).stdout, "1 root with 3 Applications", "rehearse.yaml")
+	settings, err := os.ReadFile(dir + "/.rehearse.yaml")
+	must(t, err)
+	contains(t, string(settings), "path: root.yaml", "offline: true", "- kind", "app:", `"fill": kustomize`)
+
+	workflow, err := os.ReadFile(dir + "/.github/workflows/rehearse.yaml")
+	must(t, err)
+	contains(t, string(workflow), "command: check")
+
+	save(t, dir, files{".rehearse.yaml": string(settings) + "# mine\n"})
+	contains(t, cached(t, dir, "init", "--ci", "gitlab").exits(0).stdout, "Kept .rehearse.yaml", ".gitlab/rehearse.yaml")
+	commit(t, dir, nil)
+
+	// The files that the root delivers keep their names, and a root that the settings lack is not passed over.
+	commit(t, dir, files{"apps/shop.yaml": application("shop", 1), "other.yaml": application("other", 0)})
+	r := lastCommit(t, dir, "--strict").exits(3)
+	r.affects("root", "shop", "vault")
+	contains(t, r.stdout, "changed in apps/shop.yaml", "other.yaml has changed, and is not among the roots")
+}
