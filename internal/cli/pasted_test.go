@@ -23,6 +23,9 @@ var adviceSources = []string{
 var notForSuite = map[string]string{
 	"--argocd-cm":       "only a walk has the finding",
 	"--clusters":        "only a walk has the finding",
+	"--elements":        "only a walk has the finding",
+	"--exclude":         "only a walk has the finding",
+	"--plugin":          "only a walk has the finding",
 	"--sources":         "only a walk has the finding",
 	"--from-values":     "a suite takes the older chart's values from the base revision",
 	"--verify-fix":      "it is named in an error of that flag",

@@ -271,3 +271,33 @@ func TestEncryptedFilesNeedNoKey(t *testing.T) {
 	w.assumes("Application", "values")
 	contains(t, w.describe(), "ABSENT")
 }
+
+func TestAChangeHereToAPathThatIsTakenFromElsewhereIsNoPass(t *testing.T) {
+	t.Parallel()
+	other := repositoryOf(t, files{"shop/all.yaml": configMap("shop", "a: b")})
+	dir := repositoryOf(t, files{
+		"apps/shop.yaml": application("shop", 0, platformURL, "file://"+other),
+		"shop/all.yaml":  configMap("shop", "a: b"),
+	})
+
+	commit(t, dir, files{"notes.yaml": "a: b"})
+	lastCommit(t, dir, "--strict").exits(0)
+
+	commit(t, dir, files{"shop/all.yaml": "data: [unclosed"})
+	contains(t, lastCommit(t, dir, "--strict").exits(3).stdout, "the change to shop here", "--repo-url")
+	lastCommit(t, dir, "--repo-url", "file://"+other).exits(1)
+}
+
+func TestEachCIValuesFileOfABootstrapChartIsAnArgoCD(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, files{
+		"bootstrap/templates/root.yaml": sourced("shop", `path: "shop/{{ .Values.environment }}"`),
+		"bootstrap/ci/test-values.yaml": "environment: test",
+		"bootstrap/ci/prod-values.yaml": "environment: prod",
+		"shop/test/all.yaml":            configMap("shop", "a: b"),
+		"shop/prod/all.yaml":            configMap("shop", "a: b"),
+	})
+
+	commit(t, dir, files{"shop/test/all.yaml": configMap("shop", "a: c")})
+	contains(t, cached(t, dir, "affected", "--base", "HEAD~1", "--strict").exits(0).stdout, "1 of 2", "shop (test)")
+}

@@ -91,7 +91,7 @@ func TestTutorialRunsAsWritten(t *testing.T) {
 
 	// Another test has actionlint check the original.
 	original := contentOf(t, "../../deploy/ci")["github-action.yaml"]
-	if written := contentOf(t, dir)[".github/workflows/charts.yaml"]; written != original {
+	if written := contentOf(t, dir)[".github/workflows/rehearse.yaml"]; written != original {
 		t.Errorf("the tutorial's workflow is not deploy/ci/github-action.yaml:\n%s", written)
 	}
 }

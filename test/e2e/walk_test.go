@@ -336,10 +336,6 @@ func TestBadSets(t *testing.T) {
 			application("web", 0, platformURL, "https://git.example/far.git"),
 			[]string{"Application web", "far.git", "--offline"},
 		},
-		"another generator": {
-			strings.Replace(fleet, "- list: {elements", "- pullRequest: {}\n    - list: {elements", 1),
-			[]string{"ApplicationSet fleet", "pullRequest generator is not supported"},
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -430,14 +430,26 @@ var reliances = []reliance{
 		copies: digests{"appStateManager.GetRepoObjs": "6dcb5f69"},
 	},
 	{
-		ours: "gitops/render/renderer.go", name: "helmCommand",
+		ours: "gitops/render/errors.go", name: "rewordings",
 		why:    "We find Helm's command line in an error by its backquotes, to take the values out.",
 		module: argoCD, file: "util/exec/exec.go",
 		theySay: []string{"\"`%v` failed %v\", ce.Args"},
 		weSay:   []string{"`helm template "},
 	},
 	{
-		ours: "gitops/render/renderer.go", name: "secretLiterals",
+		ours: "gitops/render/errors.go", name: "rewordings",
+		why:    "We cut Helm's command line out of Kustomize's error, and say what helmCharts need.",
+		module: kustomize, file: "internal/builtins/HelmChartInflationGenerator.go",
+		bothSay: []string{"unable to run: '", "must specify --enable-helm"},
+	},
+	{
+		ours: "render/kustomize/follow.go", name: "Loaded.addCharts",
+		why:    "We put a chart where Kustomize looks for it before it pulls.",
+		module: kustomize, file: "internal/builtins/HelmChartInflationGenerator.go",
+		theySay: []string{`filepath.Join(chartHome, fmt.Sprintf("%s-%s", p.Name, p.Version))`},
+	},
+	{
+		ours: "gitops/render/errors.go", name: "rewordings",
 		why:    "We find a Secret's values in Kustomize's error by these words, to take them out.",
 		module: kustomize, file: "kv/kv.go",
 		bothSay: []string{"literal sources"},

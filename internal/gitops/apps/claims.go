@@ -100,7 +100,8 @@ func (c claims) on(root *Root) (covering []claim) {
 
 // takesValuesOf is false for a chart with a values file that the source does not name. Someone else may apply that.
 func (c claim) takesValuesOf(root *Root) bool {
-	if len(root.Values) == 0 || c.source.Plugin != nil {
+	// The values for chart-testing only stand in for those of a real source.
+	if len(root.Values) == 0 || c.source.Plugin != nil || filepath.Dir(root.Values[0]) == filepath.Join(root.At, "ci") {
 		return true
 	}
 

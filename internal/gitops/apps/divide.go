@@ -119,7 +119,7 @@ func (s *Scopes) nameOf(root *Root) string {
 }
 
 // valuesFileName matches what a file's name has beside the name of its Argo CD.
-var valuesFileName = regexp.MustCompile(`(^|/)(?:values[-_.])?([^/]+)\.(?:ya?ml|json)$`)
+var valuesFileName = regexp.MustCompile(`(^|/)(?:values[-_.])?([^/]+?)(?:[-_.]values)?\.(?:ya?ml|json)$`)
 
 // Names lists the Argo CDs of some versions. It has one empty name if there is only one.
 func (s *Scopes) Names(versions ...*Version) (names []string) {

@@ -24,15 +24,10 @@ type Built struct {
 // Builder renders an Application that has a root as its source.
 type Builder func(*apps.Application) (Built, error)
 
-// builderOf is the Application that renders a root. Its source is the folder dir, and reads nothing outside top.
-func (s *Search) builderOf(dir Place, top string) *apps.Application {
-	repoURL := top
-	if dir.Files != nil {
-		repoURL = dir.Top
-	} else if !userfile.Exists(filepath.Join(top, ".git")) {
-		s.Fetcher.Folder(top)
-	}
-	path, _ := filepath.Rel(repoURL, dir.whole())
+// builderOf is the Application that renders a root, whose folder is dir.
+func (s *Search) builderOf(dir Place, root *apps.Root) *apps.Application {
+	repoURL := s.sourceOf(dir, root)
+	path, _ := filepath.Rel(repoURL, root.At)
 
 	app := &v1alpha1.Application{}
 	app.Name = "root"
@@ -42,15 +37,24 @@ func (s *Search) builderOf(dir Place, top string) *apps.Application {
 	return &apps.Application{Application: app, File: dir.Name}
 }
 
-// topOf is the deepest folder that holds a root and all that it reads.
-func topOf(root *apps.Root) string {
+// sourceOf is the repository of a root. On disk that is the deepest folder with all that the root reads, unless that
+// is the whole local repository or more.
+func (s *Search) sourceOf(dir Place, root *apps.Root) (repoURL string) {
+	if dir.Files != nil {
+		return dir.Top
+	}
+
 	top := root.At
 	for _, path := range root.Reads {
-		for !apps.Within(path, top) {
+		for userfile.Exists(path) && !apps.Within(path, top) {
 			top = filepath.Dir(top)
 		}
 	}
-	return top
+
+	if repo := s.Fetcher.Repo; repo != nil && apps.Within(root.At, repo.Dir) && apps.Within(repo.Dir, top) {
+		return repo.Dir
+	}
+	return s.Fetcher.Folder(top)
 }
 
 // build renders a root. If that fails, it returns the objects of the root's files as they are written, and a gap.

@@ -31,8 +31,9 @@ type chart struct {
 	dir Place
 	// folders are those of its file:// dependencies.
 	folders []Place
-	// variants are the values files beside its values.yaml.
-	variants []Place
+	// variants are its other values files. If some are chart-testing's, its own values are not meant to stand alone.
+	variants    []Place
+	hasCIValues bool
 	// withApplications counts those of its templates that hold Argo CD's objects, and templates counts all.
 	withApplications, templates int
 }
@@ -50,7 +51,9 @@ func (s *Search) chartRoots(f *found, dir Place) (roots []*apps.Root) {
 		}
 		roots = []*apps.Root{s.chartRoot(c, values)}
 	} else if c.mayMakeApplications() && c.Type != "library" {
-		roots = []*apps.Root{s.chartRoot(c, nil)}
+		if !c.hasCIValues {
+			roots = []*apps.Root{s.chartRoot(c, nil)}
+		}
 		for _, file := range c.variants {
 			if !s.excludes(file) {
 				roots = append(roots, s.chartRoot(c, []Place{file}))
@@ -83,13 +86,20 @@ func readChart(dir Place) *chart {
 		}
 	}
 
+	forCI := valuesFilesIn(dir.join("ci"))
+	c.hasCIValues = len(forCI) > 0
+	c.variants = append(valuesFilesIn(dir), forCI...)
+	return c
+}
+
+func valuesFilesIn(dir Place) (files []Place) {
 	entries, _ := dir.list()
 	for _, entry := range entries {
 		if variantName.MatchString(entry.Name()) {
-			c.variants = append(c.variants, dir.join(entry.Name()))
+			files = append(files, dir.join(entry.Name()))
 		}
 	}
-	return c
+	return files
 }
 
 var variantName = regexp.MustCompile(`^(values.+|.+values)\.ya?ml$`)
@@ -149,7 +159,7 @@ func (s *Search) buildChart(root *apps.Root, c *chart, files []Place) (*apps.Set
 		return &apps.Set{Gaps: []apps.Gap{rootGap(root, apps.Invalid, "cannot take its values: "+err.Error(), "")}}, nil
 	}
 
-	builder := s.builderOf(c.dir, topOf(root))
+	builder := s.builderOf(c.dir, root)
 	builder.Spec.Source.Helm = &v1alpha1.ApplicationSourceHelm{ReleaseName: c.Name, Values: values}
 
 	set, err := s.build(root, builder, fix)

@@ -42,7 +42,7 @@ func (s *Search) kustomizationRoot(f *found, dir Place) []*apps.Root {
 	root.Gaps = nil // a patch may complete what is invalid as it is written
 
 	root.Build = sync.OnceValues(func() (*apps.Set, error) {
-		builder := s.builderOf(dir, topOf(root))
+		builder := s.builderOf(dir, root)
 		builder.Spec.Source.Kustomize = &v1alpha1.ApplicationSourceKustomize{Version: argo.ByHand}
 		return s.build(root, builder, "Mend it, or leave it out with --exclude.")
 	})

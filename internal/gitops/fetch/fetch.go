@@ -97,6 +97,8 @@ type Fetcher struct {
 	// folders are the replacements that Folder has made.
 	folders []Replacement
 
+	// identities holds the Identity of each URL that has been asked about.
+	identities sync.Map
 	// generators holds the outcome of ReplaceKSOPS, by file.
 	generators sync.Map
 
@@ -161,8 +163,8 @@ func (f *Fetcher) find(ctx context.Context, address Address) (*Copy, error) {
 		return nil, Missing{fmt.Errorf("%s does not exist: %w. Check the revision", address, err)}
 	}
 	if err != nil && ctx.Err() == nil {
-		return nil, fmt.Errorf("cannot fetch %s: %w. "+
-			"Check the address and your credentials, or replace it in a --sources file", address, err)
+		return nil, fmt.Errorf("cannot fetch %s: %w. Check the address and your credentials, "+
+			"or replace it in a --sources file%s", address, err, repoURLHint(address))
 	}
 	return c, err
 }
@@ -185,11 +187,18 @@ func offlineError(address Address, remotesErr error) error {
 	remedy := "Replace it in a --sources file"
 	if remotesErr != nil {
 		remedy = fmt.Sprintf("Whether it is the repository at hand cannot be told (%v). %s", remotesErr, remedy)
-	} else if address.IsGit() {
-		remedy += ", or give its URL to --repo-url if it is the repository at hand"
+	} else {
+		remedy += repoURLHint(address)
 	}
 
 	return fmt.Errorf("%s is not on this machine, and --offline fetches nothing. %s", address, remedy)
+}
+
+func repoURLHint(address Address) string {
+	if address.IsGit() {
+		return ", or give its URL to --repo-url if it is the repository at hand"
+	}
+	return ""
 }
 
 // memo calls create once for each key, and gives every caller that result. It holds no lock while create runs.

@@ -19,14 +19,22 @@ func (f *Fetcher) IsLocalRepo(address Address) (bool, error) {
 		return false, nil
 	}
 
-	wanted := Identity(address.RepoURL)
-	same := func(url string) bool { return Identity(url) == wanted }
+	wanted := f.identity(address.RepoURL)
+	same := func(url string) bool { return f.identity(url) == wanted }
 	if same(f.Repo.Dir) || slices.ContainsFunc(slices.Concat(f.URLs, f.Mirrors()), same) {
 		return true, nil
 	}
 
 	remotes, err := f.remotes()
 	return slices.ContainsFunc(remotes, same), err
+}
+
+func (f *Fetcher) identity(url string) string {
+	known, found := f.identities.Load(url)
+	if !found {
+		known, _ = f.identities.LoadOrStore(url, Identity(url))
+	}
+	return known.(string)
 }
 
 // Pinned returns the commit of a revision that names a commit or a tag of the local repository. No edit can reach a

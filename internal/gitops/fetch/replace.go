@@ -66,7 +66,7 @@ func (f *Fetcher) ReplacementOf(address Address) (best *Replacement) {
 
 	for i := range all {
 		r := &all[i]
-		if !r.matches(address) {
+		if f.identity(r.RepoURL) != f.identity(address.RepoURL) || !r.fits(address) {
 			continue
 		}
 		if best == nil || r.specificity() > best.specificity() {
@@ -85,9 +85,9 @@ func (f *Fetcher) Folder(dir string) (repoURL string) {
 	return dir
 }
 
-func (r *Replacement) matches(address Address) bool {
-	return Identity(r.RepoURL) == Identity(address.RepoURL) &&
-		(r.Chart == "" || r.Chart == address.Chart) &&
+// fits reports whether a replacement is for the chart and the revision of an address.
+func (r *Replacement) fits(address Address) bool {
+	return (r.Chart == "" || r.Chart == address.Chart) &&
 		(r.TargetRevision == "" || r.TargetRevision == address.TargetRevision)
 }
 

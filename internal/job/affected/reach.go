@@ -3,12 +3,9 @@ package affected
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 
@@ -20,13 +17,6 @@ import (
 )
 
 // This file says whether a change may reach what could not be rendered or followed.
-
-// WeighedGap is a gap that a change may reach.
-type WeighedGap struct {
-	apps.Gap
-	// IsNew is true if the change has broken it.
-	IsNew bool
-}
 
 // forPeople matches the files that no renderer reads unless it is told to.
 var forPeople = regexp.MustCompile(`(?i)\.(md|rst|adoc|png|jpe?g|svg|gif)$|` +
@@ -205,73 +195,4 @@ func (v *Survey) asksFor(revision string) bool {
 	return slices.ContainsFunc(v.Nodes, func(n *apps.Node) bool {
 		return slices.ContainsFunc(n.Spec.GetSources(), hasRevision)
 	})
-}
-
-// weighGaps lists the head's gaps, and keeps those that the change may reach.
-func (c *Comparison) weighGaps(newConflicts []apps.Conflict) {
-	for _, gap := range slices.Concat(c.Head.Gaps, c.conflictGaps(newConflicts), c.outsideGaps()) {
-		var old *apps.Gap
-		if i := slices.IndexFunc(c.Base.Gaps, func(g apps.Gap) bool { return g.ID() == gap.ID() }); i >= 0 {
-			old = &c.Base.Gaps[i]
-		}
-
-		weighed := WeighedGap{Gap: gap}
-		switch gap.Kind {
-		case apps.Invalid:
-			weighed.IsNew = old == nil || old.Kind != apps.Invalid
-		case apps.Unbuilt:
-			weighed.IsNew = old == nil && c.Base.Version.Applies(gap.Root)
-		}
-
-		left := receipt.NotRendered{Name: gap.Name(), ArgoCD: c.Name(), Reached: c.reachesGap(old, gap)}
-		left.Reason = strings.TrimSpace(gap.Message + " " + gap.Fix)
-		if weighed.IsNew {
-			left.Result = finding.ResultBlocked
-		}
-
-		c.NotRendered = append(c.NotRendered, left)
-		if left.Reached {
-			c.Gaps = append(c.Gaps, weighed)
-		}
-	}
-}
-
-func (c *Comparison) reachesGap(old *apps.Gap, gap apps.Gap) bool {
-	if old == nil || old.Kind != gap.Kind || !reflect.DeepEqual(old.Definition, gap.Definition) {
-		return true
-	}
-
-	root := cmp.Or(gap.Root, &apps.Root{At: gap.Path})
-	return (root.At != "" && len(c.filesOf(root)) > 0) || c.touches(gap.Reads)
-}
-
-// conflictGaps has a gap for each new conflict whose second root is this Argo CD's. Two roots that got along before
-// are more likely one Argo CD with a mistake than two.
-func (c *Comparison) conflictGaps(conflicts []apps.Conflict) (gaps []apps.Gap) {
-	for _, conflict := range conflicts {
-		if c.Head.Version.Applies(conflict.B) {
-			gaps = append(gaps, apps.Gap{
-				Kind:    apps.Unjudged,
-				File:    conflict.B.Name,
-				Message: fmt.Sprintf("Now %s, and they differ. One Argo CD cannot hold both.", conflict),
-				Fix:     "Rename one. If they are meant for two, say so under `roots` in .rehearse.yaml.",
-			})
-		}
-	}
-	return gaps
-}
-
-// outsideGaps has a gap for each changed root that the settings file does not list.
-func (c *Comparison) outsideGaps() (gaps []apps.Gap) {
-	for _, root := range c.Head.Outside {
-		if len(c.filesOf(root)) > 0 {
-			gaps = append(gaps, apps.Gap{
-				Kind:    apps.Unjudged,
-				File:    root.Name,
-				Message: fmt.Sprintf("The %s %s has changed, and is not among the roots of the settings file.", root.Kind, root.Name),
-				Fix:     "Add it to `roots`, or to `exclude`.",
-			})
-		}
-	}
-	return gaps
 }

@@ -88,10 +88,13 @@ func (env *environment) fillPlan(ctx context.Context, p *plan, version *apps.Ver
 func (env *environment) checkWalkable(p *plan) error {
 	faults := faultsOf(p.Gaps)
 	for _, a := range p.apps {
-		if a.unfetched == nil {
+		isDefinedTwice := func(gap apps.Gap) bool { return gap.Kind == apps.Invalid && gap.Object == a.Holder }
+
+		if a.unfetched != nil {
+			faults = append(faults, fmt.Errorf("the Application %s (%s): %w", a.Name, a.File, a.unfetched))
+		} else if a.SetName() != "" || !slices.ContainsFunc(p.Gaps, isDefinedTwice) {
 			return nil
 		}
-		faults = append(faults, fmt.Errorf("the Application %s (%s): %w", a.Name, a.File, a.unfetched))
 	}
 
 	if len(faults) == 0 && len(p.Gaps)+len(p.Nodes) > 0 {

@@ -48,13 +48,15 @@ func unfetchedSource(a *app) []finding.Finding {
 		return nil
 	}
 
-	rule := rules.NotRehearsed
-	message := fmt.Sprintf("The Application %s is not rehearsed: %v.", a.label, a.unfetched)
 	if fetch.IsMissing(a.unfetched) {
-		rule = rules.UnknownRevision
-		message = fmt.Sprintf("The Application %s cannot be rendered: %v.", a.label, a.unfetched)
+		message := fmt.Sprintf("The Application %s cannot be rendered: %v.", a.label, a.unfetched)
+		return []finding.Finding{a.finding(rules.UnknownRevision, finding.Finding{Message: message})}
 	}
-	return []finding.Finding{a.finding(rule, finding.Finding{Message: message})}
+
+	return []finding.Finding{a.finding(rules.NotRehearsed, finding.Finding{
+		Message: fmt.Sprintf("The Application %s is not rehearsed: %v.", a.label, a.unfetched),
+		Fix:     "If it cannot be had here, leave it out with --exclude.",
+	})}
 }
 
 // unknownRevisions reports the revisions that an Application asks of the local repository in vain.

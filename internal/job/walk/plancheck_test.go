@@ -163,7 +163,7 @@ func TestInvalidApplication(t *testing.T) {
 	misspelt := input{files: sound + application{name: "db", tool: "hlem: {}"}.String()}
 	ruletest.Fires(t, rules.InvalidApplication, misspelt.judge(t), "the Application db", "apps.yaml", "helm")
 
-	twice := input{files: sound + application{name: "web", tool: "kustomize: {}"}.String()}
+	twice := input{files: sound + application{name: "web", tool: "directory: {recurse: true}"}.String()}
 	ruletest.Fires(t, rules.InvalidApplication, twice.judge(t), "each define the Application web")
 
 	ruletest.Quiet(t, rules.InvalidApplication, input{files: sound + sound}.judge(t))
