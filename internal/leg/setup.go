@@ -108,7 +108,8 @@ func backdate(ctx context.Context, s *stage.Stage, crd *object.Object) error {
 	patch := fmt.Appendf(nil, format, index, time.Now().Add(-time.Hour).UTC().Format(time.RFC3339))
 
 	resource, _ := meta.UnsafeGuessKindToResource(crd.GroupVersionKind())
-	_, err := s.Client.Resource(resource).Patch(ctx, crd.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
+	_, err := s.Client.Resource(resource).
+		Patch(ctx, crd.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }
 

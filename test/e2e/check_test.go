@@ -133,7 +133,10 @@ func TestCheckGivesOneResultForApplicationsAndCharts(t *testing.T) {
 func TestCheckNeverPassesWhatItCouldNotRender(t *testing.T) {
 	t.Parallel()
 	dir := onBranch(t, files{
-		"apps/all.yaml":              join(application("shop", 0), sourced("vault", "path: vault, plugin: {name: fill}")),
+		"apps/all.yaml": join(
+			application("shop", 0),
+			sourced("vault", "path: vault, plugin: {name: fill}"),
+		),
 		"shop/all.yaml":              configMap("shop", "a: b"),
 		"vault/kustomization.yaml":   "resources: [../library]",
 		"library/kustomization.yaml": "resources: [all.yaml]",
@@ -216,7 +219,12 @@ func TestInitWritesWhatCheckThenUses(t *testing.T) {
 		"charts/lone/templates/a.yaml": configMap("lone", "a: b"),
 	})
 
-	contains(t, cached(t, dir, "init", "--facts", "kind").exits(0).stdout, "1 root with 3 Applications", "rehearse.yaml")
+	contains(
+		t,
+		cached(t, dir, "init", "--facts", "kind").exits(0).stdout,
+		"1 root with 3 Applications",
+		"rehearse.yaml",
+	)
 	settings, err := os.ReadFile(dir + "/.rehearse.yaml")
 	must(t, err)
 	contains(t, string(settings), "path: root.yaml", "offline: true", "- kind", "app:", `"fill": kustomize`)
@@ -226,7 +234,12 @@ func TestInitWritesWhatCheckThenUses(t *testing.T) {
 	contains(t, string(workflow), "command: check")
 
 	save(t, dir, files{".rehearse.yaml": string(settings) + "# mine\n"})
-	contains(t, cached(t, dir, "init", "--ci", "gitlab").exits(0).stdout, "Kept .rehearse.yaml", ".gitlab/rehearse.yaml")
+	contains(
+		t,
+		cached(t, dir, "init", "--ci", "gitlab").exits(0).stdout,
+		"Kept .rehearse.yaml",
+		".gitlab/rehearse.yaml",
+	)
 	commit(t, dir, nil)
 
 	// The files that the root delivers keep their names, and a root that the settings lack is not passed over.

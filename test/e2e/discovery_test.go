@@ -56,7 +56,10 @@ func TestOverlaysAreArgoCDsOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	overlay := func(name string) string {
 		const patch = `[{"op": "replace", "path": "/spec/source/path", "value": "shop/%s"}]`
-		return fmt.Sprintf("resources: [../../base]\npatches: [{target: {kind: Application}, patch: '"+patch+"'}]", name)
+		return fmt.Sprintf(
+			"resources: [../../base]\npatches: [{target: {kind: Application}, patch: '"+patch+"'}]",
+			name,
+		)
 	}
 
 	dir := repositoryOf(t, files{
@@ -105,7 +108,11 @@ func TestAnApplicationThatAnOverlayDropsIsRemoved(t *testing.T) {
 	})
 
 	commit(t, dir, files{"apps/kustomization.yaml": "resources: [../catalog/shop]"})
-	if outcome := lastCommit(t, dir).exits(0).affects("root", "till"); outcome.Applications[2].Change != receipt.Removed {
+	if outcome := lastCommit(
+		t,
+		dir,
+	).exits(0).
+		affects("root", "till"); outcome.Applications[2].Change != receipt.Removed {
 		t.Errorf("till is %s", outcome.Applications[2].Change)
 	}
 }
@@ -192,8 +199,11 @@ func TestARepositorysOwnProgramRunsOnlyByFlag(t *testing.T) {
 	const function = "config.kubernetes.io/function: 'exec: {path: /bin/sh, args: [run.sh]}'"
 
 	dir := repositoryOf(t, files{
-		"apps/shop.yaml":          application("shop", 0),
-		"argocd-cm.yaml":          configMap("argocd-cm", "kustomize.buildOptions: --enable-alpha-plugins --enable-exec"),
+		"apps/shop.yaml": application("shop", 0),
+		"argocd-cm.yaml": configMap(
+			"argocd-cm",
+			"kustomize.buildOptions: --enable-alpha-plugins --enable-exec",
+		),
 		"shop/kustomization.yaml": "generators: [own.yaml]",
 		"shop/own.yaml":           document("example.com/v1", "Own", "own, annotations: {"+function+"}"),
 		"shop/run.sh":             "echo >" + ran + "\necho '{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}'",
@@ -220,7 +230,11 @@ func TestHelmChartsOfAKustomizationComeLikeAnySource(t *testing.T) {
 		"shop/kustomization.yaml": kustomization,
 	})
 	commit(t, dir, nil)
-	contains(t, lastCommit(t, dir, "--strict").exits(3).stdout, "the chart app in https://charts.example at 1.0.0 is not")
+	contains(
+		t,
+		lastCommit(t, dir, "--strict").exits(3).stdout,
+		"the chart app in https://charts.example at 1.0.0 is not",
+	)
 
 	local := write(t, files{
 		"app/templates/all.yaml": configMap("shop", "a: b"),
@@ -257,12 +271,15 @@ func TestEncryptedFilesNeedNoKey(t *testing.T) {
 			application("ksops", 0),
 			sourced("values", "path: values, helm: {valueFiles: ['secrets+age-import:///keys/key.txt?secret.yaml']}"),
 		),
-		"ksops/kustomization.yaml":  "generators: [generator.yaml]\nresources: [all.yaml]",
-		"ksops/generator.yaml":      generator,
-		"ksops/app.env":             encrypted("app.env"),
-		"ksops/all.yaml":            deployment("shop", readsKey("login", "ABSENT")),
-		"values/secret.yaml":        encrypted("values.yaml"),
-		"values/templates/all.yaml": `{{ if contains "ENC[" (toJson .Values) }}{{ fail "encrypted" }}{{ end }}` + "\n" + configMap("a", "a: b"),
+		"ksops/kustomization.yaml": "generators: [generator.yaml]\nresources: [all.yaml]",
+		"ksops/generator.yaml":     generator,
+		"ksops/app.env":            encrypted("app.env"),
+		"ksops/all.yaml":           deployment("shop", readsKey("login", "ABSENT")),
+		"values/secret.yaml":       encrypted("values.yaml"),
+		"values/templates/all.yaml": `{{ if contains "ENC[" (toJson .Values) }}{{ fail "encrypted" }}{{ end }}` + "\n" + configMap(
+			"a",
+			"a: b",
+		),
 	})
 
 	w := walk(t, dir, "apps", "--phases", "install")
@@ -283,7 +300,7 @@ func TestAChangeHereToAPathThatIsTakenFromElsewhereIsNoPass(t *testing.T) {
 	commit(t, dir, files{"notes.yaml": "a: b"})
 	lastCommit(t, dir, "--strict").exits(0)
 
-	commit(t, dir, files{"shop/all.yaml": "data: [unclosed"})
+	commit(t, dir, files{"shop/all.yaml": configMap("shop", "a: [unclosed")})
 	contains(t, lastCommit(t, dir, "--strict").exits(3).stdout, "the change to shop here", "--repo-url")
 	lastCommit(t, dir, "--repo-url", "file://"+other).exits(1)
 }
@@ -300,4 +317,23 @@ func TestEachCIValuesFileOfABootstrapChartIsAnArgoCD(t *testing.T) {
 
 	commit(t, dir, files{"shop/test/all.yaml": configMap("shop", "a: c")})
 	contains(t, cached(t, dir, "affected", "--base", "HEAD~1", "--strict").exits(0).stdout, "1 of 2", "shop (test)")
+}
+
+func TestAChangeToAFolderThatReplacesAChartIsSeen(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, files{
+		"shop.yaml": sourced(
+			"shop",
+			"path: ., helm: {releaseName: a}",
+			platformURL,
+			"oci://registry.example/shop",
+		),
+		"sources.yaml":      "sources: [{repoURL: 'oci://registry.example/shop', use: rendered}]",
+		"rendered/all.yaml": configMap("shop", "a: old"),
+	})
+	commit(t, dir, files{"rendered/all.yaml": configMap("shop", "a: new")})
+
+	r := lastCommit(t, dir, "--sources", "sources.yaml", "--diff").exits(0)
+	r.affects("shop")
+	contains(t, r.stdout, "rendered/all.yaml changed", `"to": "new"`)
 }

@@ -72,7 +72,13 @@ type layout struct {
 
 var layouts = []layout{
 	{"chart-of-apps", []string{"by-plugin", "charted", "overlaid", "plain"}, "base/deployment.yaml", "[]", "overlaid"},
-	{"kustomized-sets", []string{"argocd", "disks", "my-films", "root"}, "mine/media/films/values.yaml", "[]", "my-films"},
+	{
+		"kustomized-sets",
+		[]string{"argocd", "disks", "my-films", "root"},
+		"mine/media/films/values.yaml",
+		"[]",
+		"my-films",
+	},
 	{
 		"nested-sets", []string{"argocd", "films", "media", "sealing"},
 		"k8s/apps/media/films/values.yaml", "[{secretRef: {name: films}}]", "films",

@@ -13,7 +13,10 @@ import (
 func TestImagesArePairedByTheirProgram(t *testing.T) {
 	pod := func(images ...string) []*object.Object {
 		containers := "{image: " + strings.Join(images, "}, {image: ") + "}"
-		return ruletest.Objects(t, "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: ["+containers+"]}}")
+		return ruletest.Objects(
+			t,
+			"{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: ["+containers+"]}}",
+		)
 	}
 
 	got := compare.Images(

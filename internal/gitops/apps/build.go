@@ -106,7 +106,11 @@ func (b *treeBuilder) addRoots(ctx context.Context) error {
 }
 
 func (b *treeBuilder) addChildren(ctx context.Context, parent *Node, render Render) error {
-	children := FromRender(render.Objects, "the render of the Application "+parent.Name, parent.Spec.Destination.Namespace)
+	children := FromRender(
+		render.Objects,
+		"the render of the Application "+parent.Name,
+		parent.Spec.Destination.Namespace,
+	)
 	b.rendered[parent] = render.Whole
 	b.delivers[parent] = len(children.Holders()) > 0
 
@@ -180,7 +184,11 @@ func (b *treeBuilder) addSet(ctx context.Context, s *Set, root *Root, parent *No
 func (b *treeBuilder) admits(key object.Key, parent *Node) bool {
 	b.holders[key] = true
 	if parent == nil && b.dropped[key] {
-		b.note("the %s %s is taken as removed: its file is there, but no parent delivers it any more", key.Kind, key.Name)
+		b.note(
+			"the %s %s is taken as removed: its file is there, but no parent delivers it any more",
+			key.Kind,
+			key.Name,
+		)
 		return false
 	}
 	return !b.excludes(key.Name)
@@ -267,7 +275,7 @@ func (b *treeBuilder) finish() {
 	for _, url := range b.Fetcher.Mirrors() {
 		b.note("%s is taken for this repository, which has the paths that are named in it", fetch.Shown(url))
 	}
-	if files := b.Settings.Files; len(files) > 0 {
+	if files := b.Settings.Files; len(files) > 0 && len(b.Nodes) > 0 {
 		b.note("Argo CD's settings are taken from %s", strings.Join(files, ", "))
 	}
 

@@ -25,7 +25,8 @@ type Elements struct {
 
 // Generated is the answer of a generator that would ask an outside service.
 type Generated struct {
-	// ApplicationSet is a name, and may hold * and ?. Generator is a key such as pullRequest. Left out, either fits all.
+	// ApplicationSet is a name, and may hold * and ?. Generator is a key such as pullRequest. Left out, either fits
+	// all.
 	ApplicationSet string `yaml:"applicationSet,omitempty"`
 	Generator      string `yaml:"generator,omitempty"`
 	// Elements hold the parameters of one Application each, as a list generator's do.

@@ -47,7 +47,9 @@ func (e *expansion) expand(ctx context.Context, s *ApplicationSet) (set *Set) {
 		set.Gaps = []Gap{s.gap(Invalid, message, "")}
 	case len(generated) == 0:
 		message := fmt.Sprintf("The ApplicationSet %s generates no Application.", s.Name)
-		set.Gaps = []Gap{s.gap(Unjudged, message, "Check its paths and selectors. A cluster generator needs --clusters.")}
+		set.Gaps = []Gap{
+			s.gap(Unjudged, message, "Check its paths and selectors. A cluster generator needs --clusters."),
+		}
 	}
 
 	slices.SortStableFunc(generated, func(a, b v1alpha1.Application) int { return strings.Compare(a.Name, b.Name) })

@@ -63,7 +63,8 @@ func (b *treeBuilder) isOwnCluster(parent *Node, children *Set) bool {
 	}
 
 	usesInCluster := func(n *Node) bool { return n.Parent == nil && InCluster.is(n.Spec.Destination) }
-	return parent.Parent == nil && parent.SetName() == "" && !parent.Listed && !slices.ContainsFunc(b.Nodes, usesInCluster)
+	return parent.Parent == nil && parent.SetName() == "" && !parent.Listed &&
+		!slices.ContainsFunc(b.Nodes, usesInCluster)
 }
 
 func unseenChildren(parent *Node, children *Set) Gap {

@@ -61,7 +61,8 @@ func buildsApplications(dir Place, loaded *kustomize.Loaded) bool {
 		describesApplications := func(at string) bool { return dir.moved(at).marks().sources }
 
 		withApplications, _ := countTemplates(dir.moved(chart.Dir))
-		if withApplications > 0 || marksOf(inline).sources || slices.ContainsFunc(chart.ValueFiles, describesApplications) {
+		if withApplications > 0 || marksOf(inline).sources ||
+			slices.ContainsFunc(chart.ValueFiles, describesApplications) {
 			return true
 		}
 	}

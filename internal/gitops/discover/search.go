@@ -1,5 +1,6 @@
 // Package discover finds what a repository keeps for Argo CD, as it lies: the roots, which are plain files,
-// kustomizations and charts, and Argo CD's own settings. It leaves rendering to its caller, and the tree to gitops/apps.
+// kustomizations and charts, and Argo CD's own settings. It leaves rendering to its caller, and the tree to
+// gitops/apps.
 package discover
 
 import (

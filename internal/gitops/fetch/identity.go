@@ -13,7 +13,8 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// remoteURL matches every form in which git and Argo CD take a repository: with a scheme or without, and with a slash or
+// remoteURL matches every form in which git and Argo CD take a repository: with a scheme or without, and with a slash
+// or
 // a colon before the path.
 var remoteURL = regexp.MustCompile(`^(?:([a-z+]+)://)?(?:[^/]*@)?(\[[^\]]*\]|[^:/]*)(?::(\d+)(?:/|$))?[:/]*(.*)$`)
 

@@ -49,6 +49,8 @@ const NewFile = "a-new-file.yaml"
 type Origin struct {
 	Tree *git.Tree
 	Pin  string
+	// Under is the folder of its repository that Tree is, unless that is the top.
+	Under string
 	// MakesUpSecrets is true if the render decrypts nothing, so that KSOPS depends on its files alone.
 	MakesUpSecrets bool
 }

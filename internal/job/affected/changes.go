@@ -3,6 +3,7 @@ package affected
 import (
 	"fmt"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -155,8 +156,10 @@ func changedFiles(from, to *Source) (files []string) {
 			continue
 		}
 
+		at := path.Join(to.Origins[in.Ref].Under, in.Path)
+
 		// The trace has already read these entries, so no new error can occur.
-		changed, _ := toTree.Differing(in.Path, entryAt(fromTree, in), entryAt(toTree, in))
+		changed, _ := toTree.Differing(at, entryAt(fromTree, in), entryAt(toTree, in))
 		files = append(files, changed...)
 	}
 	return files

@@ -45,12 +45,15 @@ func DeliveredCharts(surveys ...*Survey) func(dir string) bool {
 func (v *Survey) foldersRenderedBy(app *App) (dirs []string) {
 	for _, source := range app.Sources {
 		for _, in := range source.Inputs {
+			origin := source.Origins[in.Ref]
+			at := path.Join(origin.Under, in.Path)
+
 			switch {
-			case !v.IsLocalRepo(source.Origins[in.Ref]):
-			case in.Kind == git.File && path.Base(in.Path) == "Chart.yaml":
-				dirs = append(dirs, path.Dir(in.Path))
+			case !v.IsLocalRepo(origin) && origin.Under == "":
+			case in.Kind == git.File && path.Base(at) == "Chart.yaml":
+				dirs = append(dirs, path.Dir(at))
 			case in.Kind == git.Folder && in.ID != "":
-				dirs = append(dirs, in.Path, in.Path+"/")
+				dirs = append(dirs, at, at+"/")
 			}
 		}
 	}

@@ -194,7 +194,11 @@ func (s *Surveyor) noteWhatIsLeftOut(c *Comparison) {
 	for _, a := range c.Applications {
 		before, after := c.Both(a)
 		if cause := before.problem(unfetched); cause != "" && after.problem(unfetched) == "" {
-			s.note("%s was not rendered at the base, so any Applications that it made are not listed: %s", a.Name, cause)
+			s.note(
+				"%s was not rendered at the base, so any Applications that it made are not listed: %s",
+				a.Name,
+				cause,
+			)
 		}
 		if after != nil && c.Reached[after.ID()] && len(after.madeUp()) > 0 {
 			s.note("%s was rendered with made-up values for %s", a.Name, report.Some(after.madeUp()))

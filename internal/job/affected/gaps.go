@@ -82,10 +82,14 @@ func (c *Comparison) outsideGaps() (gaps []apps.Gap) {
 	for _, root := range c.Head.Outside {
 		if len(c.filesOf(root)) > 0 {
 			gaps = append(gaps, apps.Gap{
-				Kind:    apps.Unjudged,
-				File:    root.Name,
-				Message: fmt.Sprintf("The %s %s has changed, and is not among the roots of the settings file.", root.Kind, root.Name),
-				Fix:     "Add it to `roots`, or to `exclude`.",
+				Kind: apps.Unjudged,
+				File: root.Name,
+				Message: fmt.Sprintf(
+					"The %s %s has changed, and is not among the roots of the settings file.",
+					root.Kind,
+					root.Name,
+				),
+				Fix: "Add it to `roots`, or to `exclude`.",
 			})
 		}
 	}
@@ -106,8 +110,13 @@ func (c *Comparison) namesakeGaps() (gaps []apps.Gap) {
 				gaps = append(gaps, apps.Gap{
 					Kind: apps.Unjudged,
 					File: dir,
-					Message: fmt.Sprintf("The Application %s takes %s from %s, so the change to %s here is not rehearsed.",
-						app.Name, dir, fetch.Shown(source.Spec.RepoURL), dir),
+					Message: fmt.Sprintf(
+						"The Application %s takes %s from %s, so the change to %s here is not rehearsed.",
+						app.Name,
+						dir,
+						fetch.Shown(source.Spec.RepoURL),
+						dir,
+					),
 					Fix: "If that is this repository, give its URL to --repo-url.",
 				})
 			}

@@ -6,17 +6,22 @@ import (
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/sys/git"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // AddedLine finds the one line that holds a text as whole words, among the lines that the change has added to what an
-// Application and its ancestors read. It returns nothing if there is none, or several.
+// Application and its ancestors read. It returns nothing if there is none, or several. An empty text
+// is in any line that is not blank.
 func (c *Comparison) AddedLine(id, text string) (file string, line int) {
-	if text == "" || c.Head.Apps[id] == nil {
+	if c.Head.Apps[id] == nil {
 		return "", 0
 	}
 
 	asWords := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(text) + `($|[^\w.-])`)
+	if text == "" {
+		asWords = regexp.MustCompile(`\S`)
+	}
 	matches := 0
 
 	for _, name := range c.filesBehind(c.Head.Apps[id].Node) {
@@ -47,6 +52,12 @@ func (c *Comparison) filesBehind(n *apps.Node) []string {
 		}
 	}
 	return sortedSet(files)
+}
+
+// HasFile reports whether the revision has a file.
+func (r *Revision) HasFile(name string) bool {
+	_, entry, _ := r.files.Resolve(name, nil)
+	return entry.Kind == git.File
 }
 
 // lines are those of a file. One that is absent or no text has none.

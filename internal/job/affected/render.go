@@ -3,6 +3,7 @@ package affected
 import (
 	"context"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,7 +137,7 @@ func (s *Surveyor) renderApp(ctx context.Context, v *Survey, n *apps.Node, crdVe
 			app.Sources = append(app.Sources, source)
 			continue
 		}
-		source.Trace = traceSource(n, &q, source.Origins)
+		source.Trace = traceSource(n, v.asRendered(&q, source.Origins[""]), source.Origins)
 		v.pinReplacedCharts(ctx, source.Trace)
 		if err := source.setKeys(s.rendererName(), &q, cluster, crdVersions); err != nil {
 			return nil, err
@@ -171,6 +172,23 @@ func traceSource(n *apps.Node, q *apiclient.ManifestRequest, origins map[string]
 	}
 	trace.Inputs = append(trace.Inputs, renderkey.Of(&renamed, origins).Inputs...)
 	return trace
+}
+
+// asRendered is a request without its Helm settings, if a folder that is no chart replaces its source. The render sets
+// them aside too, and reads the folder's manifests.
+func (r *Revision) asRendered(q *apiclient.ManifestRequest, origin renderkey.Origin) *apiclient.ManifestRequest {
+	source := *q.ApplicationSource
+	if source.Helm == nil || origin.Tree == nil || r.Fetcher.ReplacementOf(apps.AddressOf(source)) == nil {
+		return q
+	}
+	if _, err := origin.Tree.Stat(path.Join(".", source.Path, "Chart.yaml")); err == nil {
+		return q
+	}
+
+	source.Helm = nil
+	plain := *q
+	plain.ApplicationSource = &source
+	return &plain
 }
 
 // pinReplacedCharts makes a trace depend on the local copies that replace its remote charts.

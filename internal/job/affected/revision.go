@@ -123,7 +123,7 @@ func (r *Revision) resolveOrigin(ctx context.Context, address fetch.Address) (re
 	if replacement := fetcher.ReplacementOf(address); replacement != nil {
 		if inside, inRepo := fetcher.Repo.Rel(replacement.Path); inRepo && address.Chart == "" {
 			if _, entry, _ := r.files.Resolve(inside, nil); entry.Kind == git.Folder {
-				return renderkey.Origin{Tree: r.files.Under(entry)}, nil
+				return renderkey.Origin{Tree: r.files.Under(entry), Under: inside}, nil
 			}
 		}
 

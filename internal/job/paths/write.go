@@ -42,7 +42,10 @@ func writeAll(
 			outdated = append(outdated, h)
 		}
 	}
-	slices.SortFunc(outdated, func(a, b holder) int { return cmp.Or(a.Compare(b.Key), strings.Compare(a.file, b.file)) })
+	slices.SortFunc(
+		outdated,
+		func(a, b holder) int { return cmp.Or(a.Compare(b.Key), strings.Compare(a.file, b.file)) },
+	)
 
 	for _, h := range slices.Compact(outdated) {
 		whyNot, err := writeHolder(h.file, h.Key, byHolder[h])

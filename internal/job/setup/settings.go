@@ -78,7 +78,10 @@ func describe(request affected.Request, surveys []*affected.Survey) (*found, err
 		return nil, err
 	}
 	if len(f.Roots)+len(f.charts) == 0 {
-		return nil, fmt.Errorf("there is no Helm chart and no Argo CD Application in %s, so nothing was written", repo.Dir)
+		return nil, fmt.Errorf(
+			"there is no Helm chart and no Argo CD Application in %s, so nothing was written",
+			repo.Dir,
+		)
 	}
 	return f, nil
 }
@@ -192,8 +195,10 @@ func (f *found) text() string {
 	_ = encoder.Encode(config) // these types always encode
 
 	if len(f.unmapped) > 0 {
-		out.WriteString("\n# These plugins do not run here. Under `plugins`, map each to kustomize, helm or directory,\n" +
-			"# if one of those renders the same:\n")
+		out.WriteString(
+			"\n# These plugins do not run here. Under `plugins`, map each to kustomize, helm or directory,\n" +
+				"# if one of those renders the same:\n",
+		)
 	}
 	for _, name := range f.unmapped {
 		fmt.Fprintf(&out, "#   %q: kustomize\n", name)

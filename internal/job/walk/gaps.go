@@ -54,7 +54,10 @@ func (w *walker) gaps() []string {
 	add("sync windows, signatures and project-scoped clusters were not checked in the projects %s",
 		p.partlyCheckedProjects())
 	add("the steps of a rolling sync did not order the Applications of %s", p.rollingSets())
-	add("the kustomization beside it was not applied to the file %s, which was given by name", w.filesBesideKustomization())
+	add(
+		"the kustomization beside it was not applied to the file %s, which was given by name",
+		w.filesBesideKustomization(),
+	)
 
 	if w.change == nil {
 		gaps = append(gaps, p.Notes...)

@@ -49,7 +49,12 @@ type input struct {
 func (in input) judge(t *testing.T) []finding.Finding {
 	t.Helper()
 
-	root := &apps.Root{Set: apps.Parse("apps.yaml", []byte(in.files)), Kind: apps.FileRoot, Name: "apps.yaml", Named: true}
+	root := &apps.Root{
+		Set:   apps.Parse("apps.yaml", []byte(in.files)),
+		Kind:  apps.FileRoot,
+		Name:  "apps.yaml",
+		Named: true,
+	}
 	surroundings := &apps.Environment{Listed: in.clusters}
 	version := surroundings.NewVersion([]*apps.Root{root}, nil, fetch.NewFetcher(t.Context(), fetch.Options{}, ""))
 

@@ -108,7 +108,8 @@ func permittedByAlias(
 ) (more []v1alpha1.ApplicationDestination) {
 	for _, to := range permitted {
 		isMeant := func(c apps.Cluster) bool {
-			return glob.Match(to.Name, c.Name) || glob.Match(to.Name, apps.InCluster.Name) || glob.Match(to.Server, c.Server)
+			return glob.Match(to.Name, c.Name) || glob.Match(to.Name, apps.InCluster.Name) ||
+				glob.Match(to.Server, c.Server)
 		}
 
 		if slices.ContainsFunc(aliases, isMeant) {

@@ -49,7 +49,8 @@ func (w *walker) locate(f *finding.Finding, ar *appRun) {
 	}
 }
 
-// findDocument returns the file of a source that defines an object, from the source's folder, and the line of the field,
+// findDocument returns the file of a source that defines an object, from the source's folder, and the line of the
+// field,
 // or of the nearest field that encloses it. It returns nothing unless exactly one document matches.
 func findDocument(local argo.Local, key object.Key, field object.Path) (file string, line int) {
 	dir := filepath.Join(local.Root, local.Path)
@@ -109,8 +110,22 @@ func (w *walker) locateInChange(f *finding.Finding, ar *appRun) {
 		}
 	}
 
-	if file, line := w.change.AddedLine(ar.ID(), text); file != "" {
-		f.Source = &finding.Source{File: file, Line: line, Value: cmp.Or(f.Source, &finding.Source{}).Value}
+	known := cmp.Or(f.Source, &finding.Source{})
+	var texts []string
+	if text != "" {
+		texts = append(texts, text)
+	}
+
+	// A change of one line is the place of any new fault that has no other in the repository.
+	if !w.change.Head.HasFile(known.File) {
+		texts = append(texts, "")
+	}
+
+	for _, text := range texts {
+		if file, line := w.change.AddedLine(ar.ID(), text); file != "" {
+			f.Source = &finding.Source{File: file, Line: line, Value: known.Value}
+			return
+		}
 	}
 }
 

@@ -92,8 +92,10 @@ func (j *job) open(ctx context.Context, in apps.Input, revision string) (*apps.V
 		return nil, err
 	}
 	if options.Repo == nil && len(in.AllGiven()) == 0 {
-		return nil, errors.New("outside a git repository, walk takes the files or folders that hold the Applications. " +
-			"Try `rehearse walk apps/`")
+		return nil, errors.New(
+			"outside a git repository, walk takes the files or folders that hold the Applications. " +
+				"Try `rehearse walk apps/`",
+		)
 	}
 
 	fetcher := fetch.NewFetcher(ctx, options, j.pool.Dir())
@@ -117,7 +119,8 @@ func (j *job) open(ctx context.Context, in apps.Input, revision string) (*apps.V
 	return j.NewVersion(roots, discover.Settings(top, slices.DeleteFunc(files, in.Excludes), roots), fetcher), nil
 }
 
-// locator finds the user's paths on the disk, or in the fetcher's commit if it has one and the path is the repository's.
+// locator finds the user's paths on the disk, or in the fetcher's commit if it has one and the path is the
+// repository's.
 func locator(ctx context.Context, fetcher *fetch.Fetcher) (func(string) discover.Place, error) {
 	if fetcher.Commit == "" {
 		return discover.OnDisk, nil

@@ -104,7 +104,10 @@ func (a *app) assumptions() []delivery.Assumption {
 	ways := slices.Clone(a.Adapted)
 	for _, local := range a.local.Sources {
 		if len(local.MadeUp) > 0 {
-			ways = append(ways, "made-up values for "+strings.Join(local.MadeUp, ", ")+", which Argo CD is taken to decrypt")
+			ways = append(
+				ways,
+				"made-up values for "+strings.Join(local.MadeUp, ", ")+", which Argo CD is taken to decrypt",
+			)
 		}
 	}
 
