@@ -51,10 +51,8 @@ func MaskedImages(changes []ImageChange, secrets *redact.Redactor) []ImageChange
 
 func imagesOf(objects []*object.Object) (images []string) {
 	for _, o := range objects {
-		if key := object.KeyOf(
-			o,
-		); key.IsCRD() || key.IsSecret() || key.Is("", "ConfigMap") ||
-			key.Kind == "Application" {
+		key := object.KeyOf(o)
+		if key.IsCRD() || key.Kind == "Application" {
 			continue
 		}
 

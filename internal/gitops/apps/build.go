@@ -214,13 +214,13 @@ func (b *treeBuilder) expand(ctx context.Context, set *ApplicationSet) *Set {
 func (b *treeBuilder) addGaps(gaps []Gap, parent *Node) {
 	for _, gap := range gaps {
 		isKnown := func(have Gap) bool { return have.ID() == gap.ID() && have.Message == gap.Message }
-		if slices.ContainsFunc(b.Tree.Gaps, isKnown) || b.excludes(gap.Name()) {
+		if slices.ContainsFunc(b.Gaps, isKnown) || b.excludes(gap.Name()) {
 			continue
 		}
 
 		gap.Parent = parent
 		b.holders[gap.Object] = true
-		b.Tree.Gaps = append(b.Tree.Gaps, gap)
+		b.Gaps = append(b.Gaps, gap)
 	}
 }
 
@@ -280,7 +280,7 @@ func (b *treeBuilder) finish() {
 	}
 
 	// Where the Application that points to a root does not render, that one says why.
-	b.Tree.Gaps = slices.DeleteFunc(b.Tree.Gaps, func(gap Gap) bool {
+	b.Gaps = slices.DeleteFunc(b.Gaps, func(gap Gap) bool {
 		return gap.Root != nil && len(b.claims.on(gap.Root)) > 0 && b.standings[gap.Root] == confirmed
 	})
 

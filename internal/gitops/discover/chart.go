@@ -156,7 +156,8 @@ func (s *Search) buildChart(root *apps.Root, c *chart, files []Place) (*apps.Set
 
 	values, err := mergedValues(files)
 	if err != nil {
-		return &apps.Set{Gaps: []apps.Gap{rootGap(root, apps.Invalid, "cannot take its values: "+err.Error(), "")}}, nil
+		gap := rootGap(root, apps.Invalid, "cannot take its values: "+err.Error(), "")
+		return &apps.Set{Gaps: []apps.Gap{gap}}, nil //nolint:nilerr // the user's fault, and so a result
 	}
 
 	builder := s.builderOf(c.dir, root)

@@ -188,7 +188,8 @@ func (f *found) text() string {
 	}
 
 	out.WriteString("# Settings for `rehearse check`. Without `roots`, the whole repository is searched each time.\n" +
-		"# A chart may also have `values`, `facts` and `syncOptions`. `facts` at the top says what your clusters have.\n")
+		"# A chart may also have `values`, `facts` and `syncOptions`.\n" +
+		"# `facts` at the top says what your clusters have.\n")
 
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)

@@ -35,7 +35,7 @@ func (j *job) recordInputs() receipt.WalkInputs {
 		in.FromFiles, in.FromSources = j.recordVersions(bases)
 	}
 
-	in.Elements = optionalFile(j.Elements, j.Environment.Generated())
+	in.Elements = optionalFile(j.Elements, j.Generated())
 	in.Clusters = optionalFile(j.Clusters, j.Listed)
 	in.ArgoCDSettings = optionalFile(j.Settings, j.ArgoCD)
 	in.Waivers = optionalFile(j.Config, j.waivers)

@@ -89,4 +89,5 @@ func (c *comment) addDifferences(r *receipt.Check) {
 
 // ErrorMarkdown is the comment of a check that could not be done. It leaves the cause to the job's log, which fewer
 // people can read.
-const ErrorMarkdown = "### rehearse: error\n\nThe check could not be done, so nothing was judged. The job's log says why.\n"
+const ErrorMarkdown = "### rehearse: error\n\nThe check could not be done, so nothing was judged. " +
+	"The job's log says why.\n"
