@@ -21,6 +21,11 @@ const artifactDir = "artifacts"
 // artifactName matches the file names that NewArtifact gives.
 var artifactName = regexp.MustCompile(`^[a-z-]+-(objects|events|argocd-status|argocd-tree)-[0-9a-f]{12}\.yaml$`)
 
+// IsArtifact reports whether a path is that of a receipt's artifact.
+func IsArtifact(path string) bool {
+	return filepath.Base(filepath.Dir(path)) == artifactDir && artifactName.MatchString(filepath.Base(path))
+}
+
 // NewArtifact returns an artifact whose path includes the digest of its content. Writing one run's artifacts therefore
 // never overwrites those of an earlier receipt.
 func NewArtifact(kind string, leg legs.Name, phase delivery.Phase, content []byte) Artifact {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/report"
@@ -247,4 +248,27 @@ func TestInitWritesWhatCheckThenUses(t *testing.T) {
 	r := lastCommit(t, dir, "--strict").exits(3)
 	r.affects("root", "shop", "vault")
 	contains(t, r.stdout, "changed in apps/shop.yaml", "other.yaml has changed, and is not among the roots")
+}
+
+func TestLong_CheckKnowsWhatIsDeliveredBesideTheChange(t *testing.T) {
+	t.Parallel()
+	project := document(apps.APIVersion, "AppProject", "team, namespace: argocd",
+		"spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: shop}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}")
+
+	dir := onBranch(t, files{
+		"root.yaml":          parent("root"),
+		"apps/unused.yaml":   configMap("unused", "a: b"),
+		"apps/projects.yaml": application("projects", 0),
+		"apps/shop.yaml":     application("shop", 0, "project: default", "project: team"),
+		"projects/team.yaml": project,
+		"shop/all.yaml":      configMap("shop", "a: b"),
+	})
+
+	// The root still has its children, although none takes part.
+	save(t, dir, files{"apps/unused.yaml": ""})
+	checkOf(t, dir).is(finding.Pass).plays("root")
+
+	// The project holds, although its parent takes no part.
+	save(t, dir, files{"shop/more.yaml": configMap("more, namespace: default", "a: b")})
+	checkOf(t, dir).is(finding.ResultBlocked).plays("root", "shop").says("project-forbids")
 }

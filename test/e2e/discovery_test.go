@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
+	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -308,7 +310,7 @@ func TestAChangeHereToAPathThatIsTakenFromElsewhereIsNoPass(t *testing.T) {
 func TestEachCIValuesFileOfABootstrapChartIsAnArgoCD(t *testing.T) {
 	t.Parallel()
 	dir := repositoryOf(t, files{
-		"bootstrap/templates/root.yaml": sourced("shop", `path: "shop/{{ .Values.environment }}"`),
+		"bootstrap/templates/root.yaml": sourced("shop", `path: shop/{{ required "which" .Values.environment }}`),
 		"bootstrap/ci/test-values.yaml": "environment: test",
 		"bootstrap/ci/prod-values.yaml": "environment: prod",
 		"shop/test/all.yaml":            configMap("shop", "a: b"),
@@ -336,4 +338,76 @@ func TestAChangeToAFolderThatReplacesAChartIsSeen(t *testing.T) {
 	r := lastCommit(t, dir, "--sources", "sources.yaml", "--diff").exits(0)
 	r.affects("shop")
 	contains(t, r.stdout, "rendered/all.yaml changed", `"to": "new"`)
+}
+
+func TestChangesThatHideTheirFaultFromTheSearch(t *testing.T) {
+	t.Parallel()
+	const kustomization = "apps/kustomization.yaml"
+	project := document(apps.APIVersion, "AppProject", "team, namespace: argocd", "spec: {sourceRepos: ['*']}")
+	set := func(revision string) string {
+		return document(apps.APIVersion, "ApplicationSet", "all, namespace: argocd", "spec:",
+			"  generators: [{git: {repoURL: "+platformURL+", revision: "+revision+", directories: [{path: shop}]}}]",
+			"  template: {metadata: {name: one}, spec: {project: default, destination: {name: in-cluster},",
+			"    source: {repoURL: "+platformURL+", path: shop}}}")
+	}
+
+	shop := application("shop", 0)
+	lost := sourced("shop", "path: nowhere")
+	kustomized := files{kustomization: "resources: [shop.yaml]", "apps/shop.yaml": shop}
+	delivered := files{"root.yaml": parent("root"), "apps/shop.yaml": shop, "apps/till.yaml": sourced("till", "path: shop")}
+	fleet := chartOfApplications()
+	fleet["fleet/values.yaml"] = "names: [one]"
+	fleet["fleet/values-test.yaml"] = "names: [two]"
+
+	for name, test := range map[string]struct {
+		base, change files
+		code         int
+		says         string
+	}{
+		"a resource is renamed":          {kustomized, files{"apps/shop.yaml": "", "apps/new.yaml": shop}, 1, "does not render"},
+		"a kustomization does not parse": {kustomized, files{kustomization: "resources: [shop.yaml"}, 1, "does not render"},
+		"a new overlay has a slip":       {kustomized, files{"prod/kustomization.yaml": "resources: [../aps]"}, 3, "in prod"},
+		"a chart's own values break":     {fleet, files{"fleet/values.yaml": "name: [one]"}, 1, "names are needed"},
+		"a folder has a receipt.yaml":    {files{"apps/receipt.yaml": shop}, files{"apps/receipt.yaml": lost}, 1, "nowhere"},
+		"a copy keeps its name":          {files{"apps/a/app.yaml": shop}, files{"apps/b/app.yaml": sourced("shop", "path: .")}, 3, "differ"},
+		"the root moves out":             {delivered, files{"root.yaml": "", "apps/shop.yaml": lost}, 1, "nowhere"},
+		"a child is moved away":          {delivered, files{"apps/shop.yaml": "", "old/shop.yaml": shop}, 0, "shop  it is removed"},
+		"a generator's branch is wrong":  {files{"set.yaml": set("main")}, files{"set.yaml": set("mian")}, 3, "mian"},
+		"the first branch is wrong":      {files{}, files{"a.yaml": sourced("shop", "path: shop, targetRevision: mian")}, 3, "mian"},
+		"an owner is wrong": {
+			files{"a.yaml": shop}, files{"a.yaml": application("shop", 0, "git.example/", "git.example/tema/")}, 3, "tema",
+		},
+		"a chart's folder has Applications": {
+			files{"lone/templates/a.yaml": "", "lone/argocd/a.yaml": shop}, files{"lone/argocd/a.yaml": lost}, 1, "nowhere",
+		},
+		"a project is no longer listed": {
+			files{
+				"root.yaml": parent("root"), kustomization: "resources: [shop.yaml, team.yaml]", "apps/team.yaml": project,
+				"apps/shop.yaml": application("shop", 0, "project: default", "project: team"),
+			},
+			files{kustomization: "resources: [shop.yaml]"}, 0, "its AppProject team changed",
+		},
+		"a root drops itself": {
+			files{"apps/root.yaml": parent("root"), "apps/shop.yaml": shop, kustomization: "resources: [shop.yaml, root.yaml]"},
+			files{kustomization: "resources: [shop.yaml]"}, 3, "prunes itself",
+		},
+		"a listed root is moved": {
+			files{"old.yaml": shop, ".rehearse.yaml": "roots: [{path: old.yaml}]"},
+			files{"old.yaml": "", "new.yaml": shop, ".rehearse.yaml": "roots: [{path: new.yaml}]"}, 0, "0 of 1",
+		},
+		"a plugin reads under docs": {
+			files{"a.yaml": sourced("site", "path: docs/deploy, plugin: {}"), "docs/deploy/a.yaml": "a: b"},
+			files{"docs/deploy/a.yaml": "a: c"}, 3, "the change may reach it",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			content := maps.Clone(test.base)
+			content["shop/all.yaml"] = configMap("shop", "a: b")
+
+			dir := repositoryOf(t, content)
+			commit(t, dir, test.change)
+			contains(t, cached(t, dir, "affected", "--base", "HEAD~1", "--strict").exits(test.code).stdout, test.says)
+		})
+	}
 }

@@ -73,7 +73,9 @@ func (v View) runsAsDefault(meant object.Key) *workload.Template {
 	candidates := v.Graph.RunningAs(object.Core("ServiceAccount", meant.Namespace, "default"))
 	candidates = slices.DeleteFunc(candidates, func(template *workload.Template) bool {
 		item, rendered := v.Item(template.Owner.Key())
-		return !rendered || !item.Delivered() || !v.hasAnyToken(template)
+
+		// A workload that is refused may be malformed, and name an account that could not be read.
+		return !rendered || !item.Delivered() || v.Refused(item.Key()) || !v.hasAnyToken(template)
 	})
 	if len(candidates) == 0 {
 		return nil

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -114,6 +115,9 @@ func typeName(value any) string {
 	return shapeOf(value).inWords()
 }
 
+// mapsOfTexts are fields whose own name a decoder gives for a wrong entry.
+var mapsOfTexts = []string{"labels", "annotations", "matchLabels", "nodeSelector", "selector"}
+
 // misshapen completes the path to a refused field. A Go decoder names it without the items and keys on its way.
 func misshapen(o *object.Object, field string, followed object.Path, wanted shape) (found object.Path) {
 	here := shapeOf(followed.Get(o.Object))
@@ -123,8 +127,11 @@ func misshapen(o *object.Object, field string, followed object.Path, wanted shap
 	}
 
 	name := field[strings.LastIndex(field, ".")+1:]
+	holdsTexts := endsThere && slices.Contains(mapsOfTexts, name)
+
 	object.Walk(followed.Get(o.Object), func(at object.Path, value any) bool {
-		if found == nil && at.Last() == name && endsInField(at) && value != nil && shapeOf(value) != wanted {
+		isNamed := (at.Last() == name && endsInField(at)) || (holdsTexts && len(at) == 1)
+		if found == nil && isNamed && value != nil && shapeOf(value) != wanted {
 			found = followed.Join(at)
 		}
 		return found == nil

@@ -17,9 +17,8 @@ import (
 type treeBuilder struct {
 	*Version
 	*pass
-	repos    Repos
-	render   Renderer
-	clusters []Cluster
+	repos  Repos
+	render Renderer
 	// replaced holds, by ID, a parent's version of each Application that a root defines differently.
 	replaced map[string]*Application
 	written  map[object.Key][]writing
@@ -30,10 +29,10 @@ type pass struct {
 	*Tree
 	byID   map[string]*Node
 	claims claims
-	// holders are the Applications and ApplicationSets that have been met.
-	holders map[object.Key]bool
-	// rendered are the nodes that rendered whole, and delivers those that have children.
-	rendered, delivers map[*Node]bool
+	// brings holds the keys of the objects that each node delivers, without their namespaces.
+	brings map[*Node]map[object.Key]bool
+	// rendered are the nodes that rendered whole.
+	rendered map[*Node]bool
 	// restart is set when something turns up after it was needed, so another pass must follow.
 	restart bool
 }
@@ -43,9 +42,8 @@ func newPass() *pass {
 		Tree:     &Tree{},
 		byID:     map[string]*Node{},
 		claims:   claims{},
-		holders:  map[object.Key]bool{},
+		brings:   map[*Node]map[object.Key]bool{},
 		rendered: map[*Node]bool{},
-		delivers: map[*Node]bool{},
 	}
 }
 
@@ -84,12 +82,9 @@ func (b *treeBuilder) addRoots(ctx context.Context) error {
 		return err
 	}
 
-	// A cluster or a project counts wherever its file lies, since Applications may depend on it before it is delivered.
 	for _, root := range b.Roots {
 		if sets[root] != nil {
 			b.addShared(sets[root])
-		} else if root.Kind == FileRoot && !b.divided && !root.Outside {
-			b.addShared(root.Set)
 		}
 	}
 	b.restart = false // nothing has used the clusters yet
@@ -112,7 +107,10 @@ func (b *treeBuilder) addChildren(ctx context.Context, parent *Node, render Rend
 		parent.Spec.Destination.Namespace,
 	)
 	b.rendered[parent] = render.Whole
-	b.delivers[parent] = len(children.Holders()) > 0
+	b.brings[parent] = map[object.Key]bool{}
+	for _, key := range children.keys() {
+		b.brings[parent][withoutNamespace(key)] = true
+	}
 
 	for _, app := range children.Applications {
 		app.File = cmp.Or(b.writtenIn(parent, app.Holder), app.File)
@@ -180,9 +178,8 @@ func (b *treeBuilder) addSet(ctx context.Context, s *Set, root *Root, parent *No
 	return nil
 }
 
-// admits notes that an Application or an ApplicationSet has been met, and reports whether it takes part.
+// admits reports whether an Application or an ApplicationSet takes part.
 func (b *treeBuilder) admits(key object.Key, parent *Node) bool {
-	b.holders[key] = true
 	if parent == nil && b.dropped[key] {
 		b.note(
 			"the %s %s is taken as removed: its file is there, but no parent delivers it any more",
@@ -219,7 +216,6 @@ func (b *treeBuilder) addGaps(gaps []Gap, parent *Node) {
 		}
 
 		gap.Parent = parent
-		b.holders[gap.Object] = true
 		b.Gaps = append(b.Gaps, gap)
 	}
 }

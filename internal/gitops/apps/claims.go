@@ -206,11 +206,20 @@ func (b *treeBuilder) isDelivered(root *Root) bool {
 		return slices.ContainsFunc(covering, func(c claim) bool { return b.rendered[c.node] })
 	}
 
-	isMissing := func(key object.Key) bool { return !b.holders[key] && !b.dropped[key] }
-	return !slices.ContainsFunc(root.Holders(), isMissing)
+	isMissing := func(key object.Key) bool {
+		bringsIt := func(c claim) bool { return b.brings[c.node][withoutNamespace(key)] }
+		return !slices.ContainsFunc(covering, bringsIt) && !b.dropped[key]
+	}
+	return !slices.ContainsFunc(root.keys(), isMissing)
 }
 
-// passedOverBy names the parent or the kustomization that delivers other Applications from where a file lies.
+// withoutNamespace is a key as both a file and a render have it. A parent may give the object its namespace.
+func withoutNamespace(key object.Key) object.Key {
+	key.Namespace = ""
+	return key
+}
+
+// passedOverBy names the parent or the kustomization that delivers other objects of Argo CD's from where a file lies.
 // The top of the repository does not count, since everything lies there.
 func (b *treeBuilder) passedOverBy(file *Root) string {
 	if file.Kind != FileRoot {
@@ -218,7 +227,7 @@ func (b *treeBuilder) passedOverBy(file *Root) string {
 	}
 
 	for _, c := range b.claims.on(file) {
-		if b.delivers[c.node] && filepath.Clean("/"+c.source.Path) != "/" {
+		if len(b.brings[c.node]) > 0 && filepath.Clean("/"+c.source.Path) != "/" {
 			return "the Application " + c.app.Name
 		}
 	}
@@ -253,11 +262,14 @@ func (b *treeBuilder) noteHeld() {
 	}
 }
 
-// Drop leaves out, wherever a person would apply them, the objects that a parent has stopped delivering.
-func (v *Version) Drop(holders []object.Key) {
+// Drop leaves out, wherever a person would apply them, the objects that a parent has stopped delivering. It reports
+// whether any was not left out yet.
+func (v *Version) Drop(holders []object.Key) bool {
+	known := len(v.dropped)
 	for _, key := range holders {
 		v.dropped[key] = true
 	}
+	return len(v.dropped) > known
 }
 
 // Settle makes the roots of the last tree final, so that a tree with fewer renders has the same ones.

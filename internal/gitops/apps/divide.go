@@ -149,6 +149,7 @@ func (s *Scopes) Part(v *Version, name string, all []string) *Version {
 		env:       v.env,
 		found:     v.found,
 		standings: maps.Clone(v.standings),
+		clusters:  slices.Clone(v.env.Listed),
 		dropped:   map[object.Key]bool{},
 		settled:   true,
 		divided:   true,

@@ -97,6 +97,14 @@ type gitRequest struct {
 	paths   []string
 }
 
+// Repositories are those that the ApplicationSet's git generators read.
+func (s *ApplicationSet) Repositories() (all []fetch.Address) {
+	for _, asked := range gitGenerators(s) {
+		all = append(all, asked.address)
+	}
+	return all
+}
+
 // gitGenerators finds an ApplicationSet's git generators, at any depth.
 func gitGenerators(set *ApplicationSet) (all []gitRequest) {
 	var spec any

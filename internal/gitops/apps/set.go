@@ -76,6 +76,18 @@ func (s *Set) Holders() (keys []object.Key) {
 	return keys
 }
 
+// keys are the Holders, and a key for each project and each cluster.
+func (s *Set) keys() []object.Key {
+	keys := s.Holders()
+	for _, project := range s.Projects {
+		keys = append(keys, object.Key{Group: Group, Kind: "AppProject", Name: project.Name})
+	}
+	for _, c := range s.Clusters {
+		keys = append(keys, object.Key{Group: Group, Kind: "cluster", Name: c.Name})
+	}
+	return keys
+}
+
 // File is a file's path, and those of its objects that are Argo CD's.
 type File struct {
 	Path    string

@@ -68,7 +68,6 @@ func (v *Version) BuildTree(ctx context.Context, repos Repos, render Renderer) (
 		Version:  v,
 		repos:    repos,
 		render:   render,
-		clusters: slices.Clone(v.env.Listed),
 		replaced: map[string]*Application{},
 		written:  v.writings(),
 	}

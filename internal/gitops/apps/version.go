@@ -24,6 +24,7 @@ type Version struct {
 
 	// What follows is learnt while a tree is built, and holds for the next.
 	standings map[*Root]standing
+	clusters  []Cluster
 	// aliases are the other names of Argo CD's own cluster.
 	aliases []alias
 	// dropped are the objects that a parent has stopped delivering.
@@ -42,6 +43,7 @@ func (s *Environment) NewVersion(roots []*Root, found []Settings, fetcher *fetch
 		Fetcher:   fetcher,
 		env:       s,
 		found:     found,
+		clusters:  slices.Clone(s.Listed),
 		standings: map[*Root]standing{},
 		dropped:   map[object.Key]bool{},
 	}

@@ -31,9 +31,8 @@ type chart struct {
 	dir Place
 	// folders are those of its file:// dependencies.
 	folders []Place
-	// variants are its other values files. If some are chart-testing's, its own values are not meant to stand alone.
-	variants    []Place
-	hasCIValues bool
+	// variants are its other values files.
+	variants []Place
 	// withApplications counts those of its templates that hold Argo CD's objects, and templates counts all.
 	withApplications, templates int
 }
@@ -51,9 +50,7 @@ func (s *Search) chartRoots(f *found, dir Place) (roots []*apps.Root) {
 		}
 		roots = []*apps.Root{s.chartRoot(c, values)}
 	} else if c.mayMakeApplications() && c.Type != "library" {
-		if !c.hasCIValues {
-			roots = []*apps.Root{s.chartRoot(c, nil)}
-		}
+		roots = []*apps.Root{s.chartRoot(c, nil)}
 		for _, file := range c.variants {
 			if !s.excludes(file) {
 				roots = append(roots, s.chartRoot(c, []Place{file}))
@@ -86,21 +83,25 @@ func readChart(dir Place) *chart {
 		}
 	}
 
-	forCI := valuesFilesIn(dir.join("ci"))
-	c.hasCIValues = len(forCI) > 0
-	c.variants = append(valuesFilesIn(dir), forCI...)
+	c.variants = append(filesIn(dir, variantName.MatchString), filesIn(dir.join("ci"), variantName.MatchString)...)
+	for _, name := range valuesFolders {
+		c.variants = append(c.variants, filesIn(dir.join(name), manifest.IsFileName)...)
+	}
 	return c
 }
 
-func valuesFilesIn(dir Place) (files []Place) {
+func filesIn(dir Place, isWanted func(name string) bool) (files []Place) {
 	entries, _ := dir.list()
 	for _, entry := range entries {
-		if variantName.MatchString(entry.Name()) {
+		if !entry.IsDir() && isWanted(entry.Name()) {
 			files = append(files, dir.join(entry.Name()))
 		}
 	}
 	return files
 }
+
+// valuesFolders are where people keep a chart's values for each environment.
+var valuesFolders = []string{"values", "env", "envs", "environments"}
 
 var variantName = regexp.MustCompile(`^(values.+|.+values)\.ya?ml$`)
 
@@ -173,12 +174,23 @@ func (s *Search) buildChart(root *apps.Root, c *chart, files []Place) (*apps.Set
 	isEmpty := len(set.Holders())+len(set.Projects)+len(set.Clusters)+len(set.Gaps) == 0
 
 	switch {
-	case hasOtherValues && len(set.Gaps) > 0:
+	case hasOtherValues && len(set.Gaps) > 0 && !s.gaveApplications(root):
 		return &apps.Set{}, nil // its own values are only what the others share
 	case isEmpty && isForApplications && len(c.variants) == 0:
 		set.Gaps = []apps.Gap{rootGap(root, apps.Unjudged, "makes none with these values", fix)}
 	}
 	return set, nil
+}
+
+// gaveApplications reports whether a root gave Applications before the change.
+func (s *Search) gaveApplications(root *apps.Root) bool {
+	earlier := s.earlier(root.Key())
+	if earlier == nil || earlier.Build == nil {
+		return false
+	}
+
+	set, err := earlier.Build()
+	return err == nil && len(set.Holders()) > 0
 }
 
 // mergedValues lays values files over one another as Helm does, and returns them as one text.

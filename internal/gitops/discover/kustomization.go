@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -15,7 +16,7 @@ import (
 // kustomizationRoot is the root of a kustomization that may build Argo CD's objects. What it loads is no root.
 func (s *Search) kustomizationRoot(f *found, dir Place) []*apps.Root {
 	loaded := kustomize.Follow(dir.read, dir.At)
-	if !buildsApplications(dir, loaded) {
+	if !buildsApplications(dir, loaded) && s.earlier(dir.whole()) == nil && !isBrokenRoot(f, dir, loaded) {
 		return nil
 	}
 
@@ -67,4 +68,26 @@ func buildsApplications(dir Place, loaded *kustomize.Loaded) bool {
 		}
 	}
 	return false
+}
+
+// isBrokenRoot reports whether a kustomization that cannot be followed is likely meant to build Applications: it names
+// one, or there are some in its folder or in that of a kustomization beside it.
+func isBrokenRoot(f *found, dir Place, loaded *kustomize.Loaded) bool {
+	isMissing := func(at string) bool { return !dir.moved(at).Exists() }
+	if !loaded.IsMalformed && !slices.ContainsFunc(loaded.Resources, isMissing) {
+		return false
+	}
+
+	for _, name := range kustomize.Names {
+		if text, _ := dir.join(name).text(); applicationMarker.Match(text) {
+			return true
+		}
+	}
+
+	isOwnApplication := func(file Place) bool { return filepath.Dir(file.At) == dir.At && file.marks().applications }
+	isRootBeside := func(other Place) bool {
+		return filepath.Dir(other.At) == filepath.Dir(dir.At) &&
+			buildsApplications(other, kustomize.Follow(other.read, other.At))
+	}
+	return slices.ContainsFunc(f.files, isOwnApplication) || slices.ContainsFunc(f.kustomizations, isRootBeside)
 }

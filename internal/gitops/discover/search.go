@@ -14,7 +14,9 @@ import (
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/model/manifest"
+	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/render/kustomize"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Search is one look for roots, on disk or in one revision.
@@ -24,6 +26,18 @@ type Search struct {
 	Locate  func(path string) Place
 	Fetcher *fetch.Fetcher
 	Build   Builder
+	// Earlier are the roots of the revision before a change. One that the change has broken is still a root.
+	Earlier []*apps.Root
+}
+
+// earlier is the earlier root with a key, or nil.
+func (s *Search) earlier(key string) *apps.Root {
+	for _, root := range s.Earlier {
+		if root.Key() == key {
+			return root
+		}
+	}
+	return nil
 }
 
 // found is what lies under one path that the user has given.
@@ -61,7 +75,9 @@ func (s *Search) Roots() (roots []*apps.Root, _ error) {
 
 		for _, root := range under {
 			root.ArgoCD = given.ArgoCD
-			root.Outside = i == everywhere
+			if i == everywhere {
+				s.placeOutside(root)
+			}
 		}
 		roots = append(roots, under...)
 	}
@@ -72,6 +88,18 @@ func (s *Search) Roots() (roots []*apps.Root, _ error) {
 
 	isUsed := func(root *apps.Root) bool { return used[root.At] && !root.Named }
 	return distinct(slices.DeleteFunc(roots, isUsed)), nil
+}
+
+// placeOutside marks a root that the settings file does not list. The file is that of the working tree, so a root that
+// is gone from there is taken for a listed one that this revision lacks: the change has moved it.
+func (s *Search) placeOutside(root *apps.Root) {
+	isLacking := func(given apps.Given) bool { return !s.Locate(given.Path).Exists() }
+	moved := slices.IndexFunc(s.Given, isLacking)
+
+	root.Outside = moved < 0 || userfile.Exists(root.At)
+	if !root.Outside {
+		root.ArgoCD = s.Given[moved].ArgoCD
+	}
 }
 
 func (s *Search) checkValuesAreUsed(roots []*apps.Root) error {
@@ -137,7 +165,7 @@ func (s *Search) rootsUnder(f *found) (roots []*apps.Root, _ error) {
 	return roots, nil
 }
 
-// scan adds what lies in a folder, to any depth. Of a chart it takes only the files beside Chart.yaml.
+// scan adds what lies in a folder, to any depth.
 func (s *Search) scan(f *found, folder Place) error {
 	entries, err := folder.list()
 	if err != nil {
@@ -146,9 +174,6 @@ func (s *Search) scan(f *found, folder Place) error {
 
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
-	}
-	if has("receipt.yaml") && folder.At != f.top.At {
-		return nil
 	}
 	if has("Chart.yaml") {
 		f.charts = append(f.charts, folder)
@@ -162,8 +187,8 @@ func (s *Search) scan(f *found, folder Place) error {
 		place := folder.join(name)
 
 		switch {
-		case s.excludes(place):
-		case entry.IsDir() && !skipsFolder(f, folder, name, has("Chart.yaml")):
+		case s.excludes(place) || receipt.IsArtifact(place.At):
+		case entry.IsDir() && !skipsFolder(folder, name, has("Chart.yaml")):
 			err = s.scan(f, place)
 		case !entry.IsDir() && manifest.IsFileName(name) && !slices.Contains(kustomize.Names, name):
 			f.files = append(f.files, place)
@@ -175,16 +200,13 @@ func (s *Search) scan(f *found, folder Place) error {
 	return nil
 }
 
-// chartFolders are the folders of a chart that Helm reads.
-var chartFolders = []string{"templates", "charts", "crds", "ci", "tests"}
+// chartFolders are the folders of a chart that are only its own.
+var chartFolders = []string{"templates", "charts", "crds", "files", "ci", "tests"}
 
-func skipsFolder(f *found, parent Place, name string, inChart bool) bool {
+func skipsFolder(parent Place, name string, inChart bool) bool {
 	// On the disk a hidden folder may be a tool's scratch space. One that is committed is not, so it is read.
 	isHidden := strings.HasPrefix(name, ".") && (parent.Files == nil || name == ".git")
-
-	// A repository whose top is a chart may keep its Applications in a folder of that.
-	isTop := parent.At == f.top.At
-	return isHidden || (inChart && (!isTop || slices.Contains(chartFolders, name)))
+	return isHidden || (inChart && slices.Contains(chartFolders, name))
 }
 
 // excludes reports whether --exclude names a place, from the working directory or from the top of the repository.

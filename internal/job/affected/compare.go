@@ -153,7 +153,7 @@ func (s *Surveyor) Compare(ctx context.Context, baseRevision, headRevision strin
 	for _, c := range all {
 		c.Unexplained = unexplained
 		c.weighApplications(ctx)
-		c.weighGaps(s.newConflicts)
+		c.weighGaps(c.doubts(ctx, s.newConflicts))
 		s.noteWhatIsLeftOut(c)
 	}
 	return all, nil

@@ -20,8 +20,8 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// discover finds the roots and the settings of a revision.
-func (s *Surveyor) discover(ctx context.Context, r *Revision) (*apps.Version, error) {
+// discover finds the roots and the settings of a revision. earlier are the roots of the base, for the head.
+func (s *Surveyor) discover(ctx context.Context, r *Revision, earlier []*apps.Root) (*apps.Version, error) {
 	settings, err := render.Request(argo.Settings(ctx, nil), &v1alpha1.Application{})
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (s *Surveyor) discover(ctx context.Context, r *Revision) (*apps.Version, er
 		return built, nil
 	}
 
-	search := &discover.Search{Input: s.Input, Locate: r.locate, Fetcher: r.Fetcher, Build: build}
+	search := &discover.Search{Input: s.Input, Locate: r.locate, Fetcher: r.Fetcher, Build: build, Earlier: earlier}
 	roots, err := search.Roots()
 	if err != nil || len(roots) == 0 {
 		return s.surroundings.NewVersion(nil, nil, r.Fetcher), err
@@ -88,7 +88,7 @@ func (s *Surveyor) learnScopes(scopes *apps.Scopes, wholes []*apps.Version, all 
 
 		s.note("%s, so they are taken for the roots of two Argo CDs", conflicts[0])
 		for _, c := range conflicts {
-			if i > 0 && wholes[0].Applies(c.A) && wholes[0].Applies(c.B) {
+			if i > 0 && (wholes[0].Applies(c.A) || wholes[0].Applies(c.B)) {
 				s.newConflicts = append(s.newConflicts, c)
 			}
 		}
@@ -108,35 +108,6 @@ func (s *Surveyor) load(ctx context.Context, v *Survey) (err error) {
 		return err
 	}
 	return s.renderUntilStable(ctx, v)
-}
-
-// dropUndelivered takes out of the head each Application that a parent delivered at the base, and that now is only a
-// file which was there before. Its parent has dropped it, and nobody has applied it by hand.
-func (s *Surveyor) dropUndelivered(ctx context.Context, pair Pair) error {
-	var dropped []object.Key
-	for _, n := range pair.Head.Nodes {
-		before := pair.Base.Apps[n.ID()]
-		if n.Parent != nil || n.Root.Named || before == nil || before.Parent == nil {
-			continue
-		}
-
-		parent := pair.Head.Apps[before.Parent.ID()]
-		wasThere := pair.Base.locate(n.Root.At).Exists()
-		isCycle := parent != nil && n.Above(parent.Node)
-		if wasThere && !isCycle && (parent == nil || parent.isRendered()) && !pair.Head.hasGap(before.Parent.Holder) {
-			dropped = append(dropped, n.Holder)
-		}
-	}
-
-	if len(dropped) == 0 {
-		return nil
-	}
-	pair.Head.Version.Drop(dropped)
-	return s.renderUntilStable(ctx, pair.Head)
-}
-
-func (v *Survey) hasGap(key object.Key) bool {
-	return slices.ContainsFunc(v.Gaps, func(gap apps.Gap) bool { return gap.Object == key })
 }
 
 // maxRounds limits how often the API versions of new CRDs may cause further CRDs to be rendered.

@@ -10,6 +10,7 @@ import (
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/gitops/renderkey"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -18,10 +19,13 @@ import (
 
 // This file says whether a change may reach what could not be rendered or followed.
 
-// forPeople matches the files that no renderer reads unless it is told to.
-var forPeople = regexp.MustCompile(`(?i)\.(md|rst|adoc|png|jpe?g|svg|gif)$|` +
-	`(^|/)(LICENSE|NOTICE|OWNERS|CODEOWNERS|\.gitignore|\.editorconfig|\.pre-commit-config\.yaml|\.rehearse\.yaml)$|` +
-	`^(\.github/|\.gitlab|docs/|renovate\.json)`)
+var (
+	// forPeople matches the files that no renderer reads unless it is told to.
+	forPeople = regexp.MustCompile(`(?i)\.(md|rst|adoc|png|jpe?g|svg|gif)$|` +
+		`(^|/)(LICENSE|NOTICE|OWNERS|CODEOWNERS|\.gitignore|\.editorconfig|\.pre-commit-config\.yaml|\.rehearse\.yaml)$`)
+	// forTools matches the places that a source is unlikely to read unless it names them.
+	forTools = regexp.MustCompile(`^(\.github/|\.gitlab|docs/|renovate\.json)`)
+)
 
 // unexplainedFiles are those of the changed files that are not for people, and that nothing is known to read.
 func unexplainedFiles(files []string, all []*Comparison) []string {
@@ -41,7 +45,9 @@ func unexplainedFiles(files []string, all []*Comparison) []string {
 		}
 	}
 
-	isExplained := func(file string) bool { return explained[file] || forPeople.MatchString(file) }
+	isExplained := func(file string) bool {
+		return explained[file] || forPeople.MatchString(file) || forTools.MatchString(file)
+	}
 	return slices.DeleteFunc(slices.Clone(files), isExplained)
 }
 
@@ -174,7 +180,7 @@ func (c *Comparison) addUnrendered(before, after *App) {
 func (c *Comparison) addUnknownRevisions(ctx context.Context, after *App) {
 	for _, revision := range c.Head.Version.UnknownRevisions(ctx, after.Application) {
 		isNew := !c.Base.asksFor(revision.Name)
-		if !revision.IsTag && (!isNew || len(c.Base.Nodes) == 0) {
+		if !revision.IsTag && !isNew {
 			continue
 		}
 
@@ -192,7 +198,10 @@ func (c *Comparison) addUnknownRevisions(ctx context.Context, after *App) {
 
 func (v *Survey) asksFor(revision string) bool {
 	hasRevision := func(s v1alpha1.ApplicationSource) bool { return s.TargetRevision == revision }
-	return slices.ContainsFunc(v.Nodes, func(n *apps.Node) bool {
-		return slices.ContainsFunc(n.Spec.GetSources(), hasRevision)
-	})
+	inApplication := func(n *apps.Node) bool { return slices.ContainsFunc(n.Spec.GetSources(), hasRevision) }
+
+	hasTarget := func(address fetch.Address) bool { return address.TargetRevision == revision }
+	inGenerator := func(set *apps.ApplicationSet) bool { return slices.ContainsFunc(set.Repositories(), hasTarget) }
+
+	return slices.ContainsFunc(v.Nodes, inApplication) || slices.ContainsFunc(v.Generators, inGenerator)
 }

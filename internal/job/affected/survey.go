@@ -53,7 +53,7 @@ type Surveyor struct {
 	rendered atomic.Int64
 	// objects reads every revision, so that a file that several have is read once.
 	objects *git.Objects
-	// newConflicts are between roots that the base has too, without a conflict.
+	// newConflicts are those that a change has brought on a root of the base.
 	newConflicts []apps.Conflict
 }
 
@@ -179,13 +179,16 @@ func (s *Surveyor) survey(ctx context.Context, revisions ...*Revision) ([][]*Sur
 		return nil, err
 	}
 
-	wholes := make([]*apps.Version, len(revisions))
-	err := eachRevision(revisions, func(i int) (err error) {
-		wholes[i], err = s.discover(ctx, revisions[i])
-		return err
-	})
-	if err != nil {
-		return nil, err
+	var wholes []*apps.Version
+	var earlier []*apps.Root
+	for _, r := range revisions {
+		whole, err := s.discover(ctx, r, earlier)
+		if err != nil {
+			return nil, err
+		}
+
+		wholes = append(wholes, whole)
+		earlier = whole.Roots
 	}
 
 	// The first round takes all roots together. That shows which of them a parent delivers, and which conflict.

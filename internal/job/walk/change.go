@@ -33,6 +33,13 @@ func (c *change) includes(n *apps.Node) bool { return c == nil || c.Included[n.I
 // onlyNeeds reports whether an Application takes part only because another needs it.
 func (c *change) onlyNeeds(n *apps.Node) bool { return c != nil && !c.Rehearsed[n.ID()] }
 
+func (c *change) surveyOf(version *apps.Version) *affected.Survey {
+	if version == c.Base.Version {
+		return c.Base
+	}
+	return c.Head
+}
+
 // childrenToOmit are the objects that a parent need not deliver, because none of their Applications takes part.
 func (c *change) childrenToOmit(parent *apps.Node) (omit []object.Key) {
 	if c == nil {
@@ -55,7 +62,10 @@ func (c *change) childrenToOmit(parent *apps.Node) (omit []object.Key) {
 			omit = append(omit, key)
 		}
 	}
-	return omit
+
+	// One stays, so that the parent never seems to render nothing.
+	slices.SortFunc(omit, object.Key.Compare)
+	return omit[min(1, len(omit)):]
 }
 
 // Survey compares the working tree with the revision of ChangedSince. The caller closes the result.

@@ -69,6 +69,9 @@ func (env *environment) fillPlan(ctx context.Context, p *plan, version *apps.Ver
 	}
 
 	p.Tree = tree
+	if env.change != nil {
+		p.Projects = env.change.surveyOf(version).Projects // their parent need not take part
+	}
 	env.pick(p, previews)
 
 	// For a change, readChange has checked what there is to walk.

@@ -19,6 +19,8 @@ type Loaded struct {
 	Generators       []Generator
 	// IsComponent is true if the first kustomization is meant to be a part of others.
 	IsComponent bool
+	// IsMalformed is true if a kustomization does not parse.
+	IsMalformed bool
 }
 
 // Chart is one entry of a kustomization's helmCharts.
@@ -52,10 +54,11 @@ func (l *Loaded) follow(read ReadFile, dir string) bool {
 		return true
 	}
 
-	k := kustomizationIn(read, dir)
+	k, err := kustomizationIn(read, dir)
 	if k == nil {
 		return false
 	}
+	l.IsMalformed = l.IsMalformed || err != nil
 
 	if len(l.Dirs) == 0 {
 		l.IsComponent = k.Kind == kustomizetypes.ComponentKind
@@ -78,7 +81,8 @@ func (l *Loaded) follow(read ReadFile, dir string) bool {
 	return true
 }
 
-func kustomizationIn(read ReadFile, dir string) *kustomizetypes.Kustomization {
+// kustomizationIn returns nil if a folder has none. With an error it returns what did parse.
+func kustomizationIn(read ReadFile, dir string) (*kustomizetypes.Kustomization, error) {
 	for _, name := range Names {
 		data, err := read(filepath.Join(dir, name))
 		if err != nil {
@@ -86,11 +90,11 @@ func kustomizationIn(read ReadFile, dir string) *kustomizetypes.Kustomization {
 		}
 
 		k := &kustomizetypes.Kustomization{}
-		_ = k.Unmarshal(data) // what did parse is followed
+		err = k.Unmarshal(data)
 		k.FixKustomization()
-		return k
+		return k, err
 	}
-	return nil
+	return nil, nil
 }
 
 func (l *Loaded) addCharts(dir string, k *kustomizetypes.Kustomization) {
