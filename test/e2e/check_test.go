@@ -252,8 +252,12 @@ func TestInitWritesWhatCheckThenUses(t *testing.T) {
 
 func TestLong_CheckKnowsWhatIsDeliveredBesideTheChange(t *testing.T) {
 	t.Parallel()
-	project := document(apps.APIVersion, "AppProject", "team, namespace: argocd",
-		"spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: shop}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}")
+	project := document(
+		apps.APIVersion,
+		"AppProject",
+		"team, namespace: argocd",
+		"spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: shop}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}",
+	)
 
 	dir := onBranch(t, files{
 		"root.yaml":          parent("root"),

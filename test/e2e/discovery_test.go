@@ -354,7 +354,11 @@ func TestChangesThatHideTheirFaultFromTheSearch(t *testing.T) {
 	shop := application("shop", 0)
 	lost := sourced("shop", "path: nowhere")
 	kustomized := files{kustomization: "resources: [shop.yaml]", "apps/shop.yaml": shop}
-	delivered := files{"root.yaml": parent("root"), "apps/shop.yaml": shop, "apps/till.yaml": sourced("till", "path: shop")}
+	delivered := files{
+		"root.yaml":      parent("root"),
+		"apps/shop.yaml": shop,
+		"apps/till.yaml": sourced("till", "path: shop"),
+	}
 	fleet := chartOfApplications()
 	fleet["fleet/values.yaml"] = "names: [one]"
 	fleet["fleet/values-test.yaml"] = "names: [two]"

@@ -118,6 +118,10 @@ func TestLong_ARefusalNamesTheValueBehindIt(t *testing.T) {
 			"extraEnv: {MODE: fast}", "container.env: {{ toJson .Values.extraEnv }}",
 			rules.WrongType, "containers[name=main].env takes a list, and gets a map", "Make the value extraEnv a list",
 		},
+		"a boolean among labels": {
+			"tier: y", "nodeSelector: {tier: {{ .Values.tier }} }",
+			rules.WrongType, "nodeSelector.tier takes a string", "`quote`",
+		},
 		"a number for text": {
 			"port: 8080", "container.env: [{name: PORT, value: {{ .Values.port }} }]",
 			rules.WrongType, "containers[name=main].env[name=PORT].value takes a string", "`quote`",

@@ -98,10 +98,13 @@ func (c *Comparison) mirrorGaps() (gaps []apps.Gap) {
 		isSame := func(old string) bool { return fetch.Identity(old) == fetch.Identity(url) }
 		if len(c.Base.Nodes) > 0 && !slices.ContainsFunc(c.Base.Fetcher.Mirrors(), isSame) {
 			gaps = append(gaps, apps.Gap{
-				Kind:    apps.Unjudged,
-				File:    fetch.Shown(url),
-				Message: fmt.Sprintf("The change brings in %s, which is none of this repository's remotes.", fetch.Shown(url)),
-				Fix:     "Correct it. If it is a mirror, give it to --repo-url.",
+				Kind: apps.Unjudged,
+				File: fetch.Shown(url),
+				Message: fmt.Sprintf(
+					"The change brings in %s, which is none of this repository's remotes.",
+					fetch.Shown(url),
+				),
+				Fix: "Correct it. If it is a mirror, give it to --repo-url.",
 			})
 		}
 	}
@@ -120,8 +123,11 @@ func (c *Comparison) generatorGaps(ctx context.Context) (gaps []apps.Gap) {
 				gaps = append(gaps, apps.Gap{
 					Kind: apps.Unjudged,
 					File: set.File,
-					Message: fmt.Sprintf("The ApplicationSet %s asks for the revision %s, which this repository does not have.",
-						set.Name, address.TargetRevision),
+					Message: fmt.Sprintf(
+						"The ApplicationSet %s asks for the revision %s, which this repository does not have.",
+						set.Name,
+						address.TargetRevision,
+					),
 					Fix: "Correct it. If the remote has that revision, fetch it.",
 				})
 			}
@@ -139,12 +145,16 @@ func (c *Comparison) selfPruningGaps() (gaps []apps.Gap) {
 		policy := cmp.Or(n.Spec.SyncPolicy, &v1alpha1.SyncPolicy{})
 		prunes := policy.Automated != nil && policy.Automated.GetPrune()
 
-		if prunes && n.Parent == nil && now.isRendered() && deliversItself(c.Base.Apps[n.ID()]) && !deliversItself(now) {
+		if prunes && n.Parent == nil && now.isRendered() && deliversItself(c.Base.Apps[n.ID()]) &&
+			!deliversItself(now) {
 			gaps = append(gaps, apps.Gap{
-				Kind:    apps.Unjudged,
-				File:    n.File,
-				Message: fmt.Sprintf("The Application %s no longer delivers itself, so it prunes itself. That is not played.", n.Name),
-				Fix:     "Keep it in its own source, or first give it the sync option Prune=false.",
+				Kind: apps.Unjudged,
+				File: n.File,
+				Message: fmt.Sprintf(
+					"The Application %s no longer delivers itself, so it prunes itself. That is not played.",
+					n.Name,
+				),
+				Fix: "Keep it in its own source, or first give it the sync option Prune=false.",
 			})
 		}
 	}
