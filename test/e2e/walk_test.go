@@ -66,6 +66,18 @@ func TestLong_WhatALaterWaveBrings(t *testing.T) {
 	walk(t, platformOf(t, needy(2, 1)), "apps").is(finding.Pass)
 }
 
+// Each of them finds the namespace missing, and all but one then fail to create it. Argo CD tries those again.
+func TestLong_ApplicationsThatCreateOneNamespace(t *testing.T) {
+	t.Parallel()
+	content := files{}
+	for i := range 12 {
+		name := fmt.Sprint("app-", i)
+		content["apps/"+name+".yaml"] = application(name, 0, "namespace: "+name, fmt.Sprint("namespace: shared-", i/4))
+		content[name+"/all.yaml"] = configMap(name, "a: b")
+	}
+	walk(t, platformOf(t, content), "apps").is(finding.Pass)
+}
+
 func TestLong_WavesThatNothingWaitsFor(t *testing.T) {
 	t.Parallel()
 	dir := platformOf(t, needy(2, 1))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -229,6 +230,10 @@ func (r *reader) markAwaiting(s *snapshot.Snapshot) {
 }
 
 func (r *reader) awaits(o *object.Object) bool {
+	if o.GetDeletionTimestamp() != nil && slices.Equal(o.GetFinalizers(), []string{metav1.FinalizerDeleteDependents}) {
+		return false // it waits for the garbage collector
+	}
+
 	version := objectVersion{o.GetUID(), o.GetResourceVersion()}
 
 	awaits, known := r.awaitsOperator[version]

@@ -109,9 +109,10 @@ func firstGroup(pattern *regexp.Regexp, text string) string {
 }
 
 var mayPass = regexp.MustCompile(`failed calling webhook|could not find|failed to discover|no matches for kind` +
-	`|serviceaccount "[^"]+" not found|has been modified`)
+	`|serviceaccount "[^"]+" not found|has been modified|" already exists`)
 
-// MayPass reports whether a retry can get past it, once pods have started or discovery has caught up.
+// MayPass reports whether a retry can get past it: once pods have started or discovery has caught up, or because
+// another writer was only quicker.
 func (r Refusal) MayPass() bool { return mayPass.MatchString(r.Whole) }
 
 // LacksSomething reports whether it says that anything was not found.
