@@ -155,6 +155,59 @@ func TestCheckNeverPassesWhatItCouldNotRender(t *testing.T) {
 	checkOf(t, dir).is(finding.ResultBlocked).says("render-fails", "all.yaml")
 }
 
+func TestCheckSaysWhyAChangeReachesNothing(t *testing.T) {
+	t.Parallel()
+	set := document(apps.APIVersion, "ApplicationSet", "envs, namespace: argocd", "spec:",
+		"  generators: [{git: {repoURL: "+platformURL+", revision: HEAD, files: [{path: envs/*.yaml}]}}]",
+		"  template:", "    metadata: {name: '{{name}}'}", "    spec:", "      project: default",
+		"      source: {repoURL: "+platformURL+", path: till}",
+		"      destination: {name: in-cluster, namespace: default}",
+	)
+
+	dir := onBranch(t, files{
+		"apps/all.yaml": join(sourced("shop", "path: shop, targetRevision: v1.0.0"), set),
+		"envs/a.yaml":   "name: till",
+		"shop/all.yaml": configMap("shop", "a: b"),
+		"till/all.yaml": configMap("till", "a: b"),
+	})
+	runGit(t, dir, "tag", "v1.0.0")
+
+	save(t, dir, files{
+		"envs/a.yaml":   "{name: till, owner: us}",
+		"shop/all.yaml": configMap("shop", "a: c"),
+		"stray.yaml":    configMap("stray", "a: b"),
+	})
+
+	want := []string{
+		"Not reached until their revision moves: shop (at v1.0.0)",
+		"No Application or chart is known to read stray.yaml",
+	}
+	if got := checkOf(t, dir).is(finding.Pass).plays().outcome.Notes; !slices.Equal(got, want) {
+		t.Errorf("want the notes %q, got %q", want, got)
+	}
+}
+
+func TestAFileThatBreaksRemovesNothing(t *testing.T) {
+	t.Parallel()
+	dir := repositoryOf(t, files{
+		"apps/shop.yaml": application("shop", 0),
+		"apps/till.yaml": application("till", 0),
+		"shop/all.yaml":  configMap("shop", "a: b"),
+		"till/all.yaml":  configMap("till", "a: b"),
+	})
+
+	commit(t, dir, files{
+		"apps/shop.yaml": application("shop", 0, "  project", "\tproject"),
+		"apps/till.yaml": application("till", 0, "kind: Application", "kind: Aplication"),
+	})
+	text := cached(t, dir, "affected", "--base", "HEAD~1", "--diff").exits(1).stdout
+
+	contains(t, text, "can no longer be read from apps/shop.yaml", "can no longer be read from apps/till.yaml")
+	if strings.Contains(text, "ConfigMap") || strings.Contains(text, "?.") {
+		t.Errorf("want no object removed, and each sentence ended once:\n%s", text)
+	}
+}
+
 func TestCheckSaysWhatItNeeds(t *testing.T) {
 	t.Parallel()
 	command(t, write(t, files{"a": "b"}), "check").withGit().run().refused("git repository", "rehearse chart")
@@ -192,6 +245,62 @@ func TestLong_CheckOfTwoArgoCDs(t *testing.T) {
 		"root 0 Synced Healthy blocked", "dns 0 Synced Progressing blocked",
 	)
 	command(t, dir, "verify", "../walked").run().exits(0)
+}
+
+func TestLong_TheBaseExcusesNoFaultOfNewSettings(t *testing.T) {
+	t.Parallel()
+	const (
+		loads = "kustomize.buildOptions: --load-restrictor LoadRestrictionsNone"
+		waits = `resource.customizations.health.argoproj.io_Application: "return (obj.status or {}).health or ` +
+			`{status = 'Progressing'}"`
+	)
+
+	// The second file is found only by the flag.
+	for file, args := range map[string][]string{"argo/cm.yaml": nil, ".ci/cm.txt": {"--argocd-cm", ".ci/cm.txt"}} {
+		content := needy(2, 1)
+		content[file] = configMap("argocd-cm", loads+", "+waits)
+		content["apps/more.yaml"] = application("more", 3)
+		content["more/kustomization.yaml"] = "resources: [../library/all.yaml]"
+		content["library/all.yaml"] = deployment("old", readsKey("absent", "k"))
+		dir := onBranch(t, content)
+
+		// The missing Secret is old under any settings.
+		save(t, dir, files{file: configMap("argocd-cm", loads+", "+waits+", application.instanceLabelKey: owner")})
+		checkOf(t, dir, args...).is(finding.Pass).says("absent", "main has it too")
+
+		save(t, dir, files{file: configMap("argocd-cm", loads)})
+		checkOf(t, dir, args...).is(finding.ResultWatch).says("waves-ignored")
+
+		save(t, dir, files{file: configMap("argocd-cm", waits)})
+		checkOf(t, dir, args...).is(finding.ResultBlocked).says("render-fails")
+	}
+}
+
+func TestLong_AProjectForbidsOnce(t *testing.T) {
+	t.Parallel()
+	project := func(namespace string) string {
+		return document(apps.APIVersion, "AppProject", "team, namespace: argocd",
+			"spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: "+namespace+"}]}")
+	}
+
+	dir := onBranch(t, files{
+		"apps/shop.yaml": application(
+			"shop",
+			0,
+			"project: default",
+			"project: team",
+			"namespace: shop",
+			"namespace: default",
+		),
+		"apps/team.yaml": project("default"),
+		"shop/all.yaml":  configMap("shop", "a: b"),
+	})
+
+	commit(t, dir, files{"apps/team.yaml": project("other")})
+	checkOf(t, dir).is(finding.ResultBlocked).says("1 new finding.", "project-forbids")
+
+	save(t, dir, files{"shop/all.yaml": configMap("shop", "a: c")})
+	checkOf(t, dir, "--base", "HEAD").is(finding.Pass).says("HEAD has it too")
 }
 
 func TestLong_CheckOfAChartThatStopsRendering(t *testing.T) {

@@ -60,7 +60,11 @@ func (g Gap) ID() string {
 
 // InvalidFile is the gap of a file that cannot be taken. The error names the file, the cause and the remedy.
 func InvalidFile(file string, err error) Gap {
-	return Gap{Kind: Invalid, File: file, Message: strings.TrimSuffix(err.Error(), ".") + "."}
+	message := err.Error()
+	if !strings.HasSuffix(message, "?") {
+		message = strings.TrimSuffix(message, ".") + "."
+	}
+	return Gap{Kind: Invalid, File: file, Message: message}
 }
 
 // Matches reports whether a file of the repository fits one of a gap's Reads.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/argoproj/argo-cd/v3/applicationset/services"
@@ -95,6 +96,15 @@ func pathspec(pattern string) (*regexp.Regexp, error) {
 type gitRequest struct {
 	address fetch.Address
 	paths   []string
+	// files are the whole patterns of a generator of files.
+	files []string
+}
+
+// Reads reports whether a file fits one of the ApplicationSet's generators of files.
+func (s *ApplicationSet) Reads(file string) bool {
+	fits := func(pattern string) bool { return Matches(parameter.ReplaceAllString(pattern, "*"), file) }
+	asksFor := func(asked gitRequest) bool { return slices.ContainsFunc(asked.files, fits) }
+	return slices.ContainsFunc(gitGenerators(s), asksFor)
 }
 
 // Repositories are those that the ApplicationSet's git generators read.
@@ -123,6 +133,7 @@ func gitGenerators(set *ApplicationSet) (all []gitRequest) {
 		}
 		for _, item := range generator.Files {
 			asked.paths = append(asked.paths, fixedStart(item.Path))
+			asked.files = append(asked.files, item.Path)
 		}
 
 		all = append(all, asked)

@@ -62,7 +62,11 @@ func ReadSettings(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ParseSettings(path, text)
+}
 
+// ParseSettings is ReadSettings for a file that has been read.
+func ParseSettings(path string, text []byte) (map[string]string, error) {
 	manifests, err := manifest.Parse(path, string(text))
 	if err != nil {
 		return nil, err
@@ -82,4 +86,11 @@ func ReadSettings(path string) (map[string]string, error) {
 
 	return nil, fmt.Errorf("%s holds no ConfigMap argocd-cm. "+
 		"Save `kubectl -n argocd get configmap argocd-cm -o yaml` in it", path)
+}
+
+// WithSettings is the same environment with another content of the Settings file.
+func (s *Environment) WithSettings(data map[string]string) *Environment {
+	other := *s
+	other.ArgoCD = data
+	return &other
 }

@@ -223,3 +223,12 @@ func (r *settingsReader) addPlugin(name string, value any) {
 		r.Plugins[name+"-"+spec.Version] = apps.Kustomize
 	}
 }
+
+// GivenSettings reads the user's file with argocd-cm at one place.
+func GivenSettings(file Place) (map[string]string, error) {
+	text, err := file.text()
+	if err != nil {
+		return nil, err
+	}
+	return apps.ParseSettings(file.Name, text)
+}

@@ -45,7 +45,7 @@ func (s *Surveyor) sharedChanges(base, head *Survey) (reasons []string) {
 
 	before := base.Version.Settings
 	after := head.Version.Settings
-	if !maps.Equal(before.Data, after.Data) {
+	if s.Settings == "" && !maps.Equal(before.Data, after.Data) {
 		files := report.Some(sortedSet(slices.Concat(before.Files, after.Files)))
 		reasons = append(reasons, "Argo CD's settings changed in "+files+", which hold for every Application")
 	}

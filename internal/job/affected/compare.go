@@ -81,7 +81,8 @@ func (s *Surveyor) Outcome(comparisons []*Comparison, withDiff bool) *receipt.Af
 // diff lists how an affected Application's objects change, if both revisions are known.
 func (s *Surveyor) diff(c *Comparison, a receipt.AffectedApplication) []compare.ObjectChange {
 	before, after := c.Both(a)
-	if !a.Affected || a.Error != "" || before.problem(unfetched)+after.problem(unfetched) != "" {
+	isUnreadable := after == nil && a.Change != receipt.Removed
+	if !a.Affected || a.Error != "" || isUnreadable || before.problem(unfetched)+after.problem(unfetched) != "" {
 		return nil
 	}
 	return compare.Renders(before.Manifests(), after.Manifests(), s.Secrets)
@@ -238,7 +239,7 @@ func compareApp(base, head *Survey, id string, shared []string) (_ receipt.Affec
 	case before == nil:
 		a.Change = receipt.Added
 		reasons = []string{"it is added, by " + app.File}
-	case after == nil && head.hasGap(before.Holder):
+	case after == nil && (head.hasGap(before.Holder) || head.cannotRead(before)):
 		reasons = []string{"it can no longer be read from " + app.File}
 	case after == nil:
 		a.Change = receipt.Removed

@@ -54,3 +54,10 @@ func (p Pair) isDropped(n *apps.Node) bool {
 func (v *Survey) hasGap(key object.Key) bool {
 	return slices.ContainsFunc(v.Gaps, func(gap apps.Gap) bool { return gap.Object == key })
 }
+
+// cannotRead reports whether an Application may be in a document of its file that has lost its name or its kind.
+func (v *Survey) cannotRead(app *App) bool {
+	return slices.ContainsFunc(v.Gaps, func(gap apps.Gap) bool {
+		return gap.File == app.File && (gap.Object.Name == "" || gap.Object.Name == app.Name)
+	})
+}

@@ -52,7 +52,20 @@ func (s *Surveyor) discover(ctx context.Context, r *Revision, earlier []*apps.Ro
 	}
 
 	found := discover.Settings(r.locate(r.Fetcher.Repo.Dir), slices.DeleteFunc(files, s.Excludes), roots)
-	return s.surroundings.NewVersion(roots, found, r.Fetcher), nil
+	return s.surroundingsAt(r).NewVersion(roots, found, r.Fetcher), nil
+}
+
+// surroundingsAt has the file of --argocd-cm as a commit had it. If that had no sound one, today's stands in.
+func (s *Surveyor) surroundingsAt(r *Revision) *apps.Environment {
+	if _, inRepo := r.Fetcher.Repo.Rel(s.Settings); !inRepo || s.Settings == "" || r.Commit == "" {
+		return s.surroundings
+	}
+
+	data, err := discover.GivenSettings(r.locate(s.Settings))
+	if err != nil {
+		return s.surroundings
+	}
+	return s.surroundings.WithSettings(data)
 }
 
 // loadParts surveys the Argo CDs of some names at each revision. wholes has each revision's undivided version.

@@ -16,7 +16,6 @@ import (
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/internal/receipt/report"
 	"github.com/rehearse/rehearse/internal/sys/progress"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -90,7 +89,7 @@ func (c *checker) addChartRun(r receipt.Run) {
 	}
 }
 
-// noteUnread names the changed YAML files that neither an Application nor a chart reads.
+// noteUnread names the changed YAML files that have reached neither an Application nor a chart.
 func (c *checker) noteUnread(charts map[string]bool) {
 	var unread []string
 	for _, file := range c.surveyed.Comparisons[0].Unexplained {
@@ -100,9 +99,7 @@ func (c *checker) noteUnread(charts map[string]bool) {
 		}
 	}
 
-	if len(unread) > 0 {
-		c.result.Notes = append(c.result.Notes, "No Application or chart is known to read "+report.Some(unread))
-	}
+	c.result.Notes = append(c.result.Notes, affected.WhyUnread(unread, c.surveyed.Comparisons)...)
 }
 
 // picker chooses the charts that are rehearsed by themselves.

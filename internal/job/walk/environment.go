@@ -30,6 +30,7 @@ type environment struct {
 	*walker
 	// hub is the embedded Argo CD.
 	hub          *argo.Hub
+	settings     apps.Settings
 	healthChecks argo.HealthChecks
 	// awaitsChildren is true if a parent waits for the health of each child.
 	awaitsChildren bool
@@ -54,13 +55,14 @@ type destination struct {
 }
 
 // inEnvironment plays a scenario in a new environment, and takes that down afterwards.
-func (w *walker) inEnvironment(ctx context.Context, play scenario) (err error) {
+func (w *walker) inEnvironment(ctx context.Context, s scenario) (err error) {
 	if w.argoNamespace, err = w.head.ArgoNamespace(); err != nil {
 		return err
 	}
 
 	env := &environment{
 		walker:       w,
+		settings:     s.settings,
 		destinations: map[string]*destination{},
 		hubNames:     map[string]string{},
 		existing:     map[string]*appRun{},
@@ -78,11 +80,11 @@ func (w *walker) inEnvironment(ctx context.Context, play scenario) (err error) {
 
 	guarded, unguard := env.hub.Guard(ctx)
 	defer unguard()
-	return play(guarded, env)
+	return s.play(guarded, env)
 }
 
 func (env *environment) startHub(ctx context.Context) (err error) {
-	settings := env.head.Settings
+	settings := env.settings
 	if env.hub, err = env.pool.Hub(ctx, argo.Config{Settings: settings.Data, Online: !env.Offline}); err != nil {
 		return err
 	}

@@ -33,10 +33,10 @@ func (w *walker) judge(ctx context.Context) {
 		switch {
 		case !pr.isBase:
 			w.findings = append(w.findings, found...)
-		case w.change != nil:
-			old = append(old, found...)
-		default:
+		case w.change == nil:
 			w.findings = append(w.findings, pr.baseFailures(found)...)
+		case pr.excuses:
+			old = append(old, found...)
 		}
 
 		w.findings = append(w.findings, pr.failedChecks()...)
@@ -144,6 +144,7 @@ func (w *walker) diagnosePhase(pr *phaseRun) (all []finding.Finding) {
 		for _, f := range found {
 			f.Destination = d.Name
 			f.Message = pr.withRealServers(f.Message)
+			f.Cause = pr.withRealServers(f.Cause)
 			all = append(all, f)
 		}
 

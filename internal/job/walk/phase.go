@@ -20,7 +20,9 @@ type phaseRun struct {
 	phase delivery.Phase
 	plan  *plan
 	// isBase is true for a phase that only prepares the upgrade to the head.
-	isBase  bool
+	isBase bool
+	// excuses is true for a phase of the base under its own settings. Its findings are the old ones.
+	excuses bool
 	appRuns []*appRun
 	// before and after are the clusters at the start and the end of the phase. after is nil if it did not end.
 	before, after map[*destination]*snapshot.Snapshot
@@ -123,6 +125,7 @@ func (env *environment) install(ctx context.Context, p *plan) (*phaseRun, error)
 // playPhase brings the environment to a plan. It goes on when an Application is stuck, so that every cause shows.
 func (env *environment) playPhase(ctx context.Context, phase delivery.Phase, p *plan, isBase bool) (*phaseRun, error) {
 	pr := &phaseRun{phase: phase, plan: p, isBase: isBase, isAwaited: env.awaits}
+	pr.excuses = isBase && env.isAsAtBase(env.settings)
 	env.phaseRuns = append(env.phaseRuns, pr)
 	if err := env.beginPhase(ctx, pr); err != nil {
 		return nil, err

@@ -3,15 +3,21 @@ package walk
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
+	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 )
 
 // A scenario is a series of phases that is played in one environment.
-type scenario func(context.Context, *environment) error
+type scenario struct {
+	play func(context.Context, *environment) error
+	// settings are those of the environment's Argo CD.
+	settings apps.Settings
+}
 
 // play plays every scenario within the time limit. Running out of time is a finding, and no error.
 func (w *walker) play(ctx context.Context) error {
@@ -46,15 +52,26 @@ func (w *walker) playScenarios(ctx context.Context) error {
 }
 
 func (w *walker) scenarios() []scenario {
+	now := w.head.Settings
+
 	switch {
 	case w.change == nil && w.base == nil:
-		return []scenario{w.installAndUninstall}
+		return []scenario{{w.installAndUninstall, now}}
 	case w.change == nil:
-		return []scenario{w.installAndUninstall, w.upgradeAndRollBack}
-	case len(w.change.Included) > 0:
-		return []scenario{w.upgradeChange, w.installChange}
+		return []scenario{{w.installAndUninstall, now}, {w.upgradeAndRollBack, now}}
+	case len(w.change.Included) == 0:
+		return nil // the change affects no Application
+	case w.isAsAtBase(now):
+		return []scenario{{w.upgradeChange, now}, {w.installChange, now}}
 	}
-	return nil // the change affects no Application
+
+	// Under the new settings the base would share the faults that those cause, and so excuse them.
+	return []scenario{{w.upgradeChange, now}, {w.installChange, now}, {w.playBase, w.base.Settings}}
+}
+
+// isAsAtBase reports whether an Argo CD with some settings behaves as the base's did.
+func (w *walker) isAsAtBase(settings apps.Settings) bool {
+	return w.base != nil && maps.Equal(settings.Data, w.base.Settings.Data)
 }
 
 // installAndUninstall installs the head, and then resyncs and uninstalls it if those phases were asked for.
@@ -136,10 +153,27 @@ func (w *walker) upgradeChange(ctx context.Context, env *environment) (err error
 		return err
 	}
 
-	if err := env.upgradeAndResync(ctx, w.change.base, ofBase); err != nil {
-		return err
+	if w.isAsAtBase(env.settings) {
+		if err := env.upgradeAndResync(ctx, w.change.base, ofBase); err != nil {
+			return err
+		}
 	}
 	return env.upgradeAndResync(ctx, w.plan, ofHead)
+}
+
+// playBase takes the base alone through every phase that the head has met.
+func (w *walker) playBase(ctx context.Context, env *environment) (err error) {
+	if w.change.base, err = env.makePlan(ctx, w.base); err != nil {
+		return fmt.Errorf("at %s: %w", w.ChangedSince, err)
+	}
+
+	if err := env.expectKinds(ctx, w.change.base); err != nil {
+		return err
+	}
+	if _, err := env.playPhase(ctx, delivery.Install, w.change.base, ofBase); err != nil {
+		return err
+	}
+	return env.upgradeAndResync(ctx, w.change.base, ofBase)
 }
 
 // upgradeAndResync plays those of the two phases that were asked for.
