@@ -150,6 +150,24 @@ func TestLong_OptionsOfTheUsersApplication(t *testing.T) {
 	rehearse(t, dir, "chart", "--legs", "argocd", "-n", "shop", "--application", "good.yaml").is(finding.Pass)
 }
 
+func TestLong_GeneratedSecretsWithoutSelfHeal(t *testing.T) {
+	t.Parallel()
+	for _, policy := range []string{"automated: {}, ", ""} {
+		shop := application("shop", 0, "automated: {prune: true, selfHeal: true}, ", policy)
+		dir := onBranch(t, files{
+			"apps/shop.yaml":          shop,
+			"shop/templates/all.yaml": secret("db", "password: {{ randAlphaNum 20 | quote }}"),
+		})
+
+		rehearse(t, dir, "shop", "--legs", "argocd", "--application", "apps/shop.yaml").
+			is(finding.ResultBlocked, rules.CredentialChanges)
+		walkCommand(t, dir).withGit().run().walked().is(finding.ResultBlocked, rules.CredentialChanges)
+
+		save(t, dir, files{"shop/templates/more.yaml": configMap("more", "a: b")})
+		checkOf(t, dir).is(finding.Pass).says("credential-changes", "main has it too")
+	}
+}
+
 func TestLong_HelmThreeWayAcceptsWhatServerSideRefuses(t *testing.T) {
 	t.Parallel()
 	dir := chartOf(t, deployment("web", "container.env: [{name: A, value: a}, {name: A, value: b}]"))

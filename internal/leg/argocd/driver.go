@@ -3,6 +3,7 @@ package argocd
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -125,7 +126,7 @@ func (d *driver) compare(ctx context.Context, hard bool) (err error) {
 	return d.readRender(ctx)
 }
 
-// requestSync reports whether a sync is due, and asks for it unless Argo CD has. only is what a self-heal syncs.
+// requestSync reports whether a sync is due, and asks for it unless Argo CD has. only is a part to sync.
 func (d *driver) requestSync(ctx context.Context, wasHalted bool) (isDue bool, only []syncResource, _ error) {
 	app := d.state.App
 	status := app.Status.Sync.Status
@@ -148,8 +149,27 @@ func (d *driver) requestSync(ctx context.Context, wasHalted bool) (isDue bool, o
 		d.heals++
 		only = outOfSync(app)
 		return true, only, d.hub.Sync(ctx, d.name, only)
+
+	case isResync && d.outcome == nil && len(d.renderedAnew()) > 0:
+		// Without self-heal they wait for the next sync, whatever commit or person starts that.
+		only = d.renderedAnew()
+		return true, only, d.hub.Sync(ctx, d.name, only)
 	}
 	return false, nil, nil
+}
+
+// renderedAnew lists the resources that are out of sync because this phase's render differs from the last.
+func (d *driver) renderedAnew() (resources []syncResource) {
+	for _, r := range d.state.App.Status.Resources {
+		key := placed(d.record, Ref(r.Group, r.Version, r.Kind, r.Namespace, r.Name)).Key()
+		now, _ := d.record.Item(key)
+		earlier, _ := d.record.Previous.Item(key)
+
+		if r.Status == v1alpha1.SyncStatusCodeOutOfSync && !r.Hook && !reflect.DeepEqual(now.Object, earlier.Object) {
+			resources = append(resources, syncResource{Group: r.Group, Kind: r.Kind, Name: r.Name})
+		}
+	}
+	return resources
 }
 
 func (d *driver) forgetLastSync() {
