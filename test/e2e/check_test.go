@@ -276,6 +276,48 @@ func TestLong_TheBaseExcusesNoFaultOfNewSettings(t *testing.T) {
 	}
 }
 
+func TestLong_APolicyAndItsBindingInTwoApplications(t *testing.T) {
+	t.Parallel()
+	const group = "admissionregistration.k8s.io/v1"
+	binding := func(action string) string {
+		return document(group, "ValidatingAdmissionPolicyBinding", "everywhere",
+			"spec: {policyName: pinned, validationActions: ["+action+"]}")
+	}
+
+	dir := onBranch(t, files{
+		"apps/all.yaml": join(application("policy", 0), application("binding", 1), application("shop", 2)),
+		"policy/all.yaml": document(group, "ValidatingAdmissionPolicy", "pinned", "spec:",
+			"  matchConstraints: {resourceRules: "+
+				"[{apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments]}]}",
+			`  validations: [{expression: "!object.spec.template.spec.containers[0].image.endsWith(':latest')"}]`),
+		"binding/all.yaml": binding("Deny"),
+		"shop/all.yaml":    tagged("shop", "1", ""),
+	})
+
+	save(t, dir, files{"shop/all.yaml": tagged("shop", "latest", "")})
+	checkOf(t, dir).is(finding.ResultBlocked).plays("[policy]", "[binding]", "shop").says("pinned")
+
+	commit(t, dir, files{"binding/all.yaml": binding("Audit")})
+	save(t, dir, files{"binding/all.yaml": binding("Deny")})
+	checkOf(t, dir, "--base", "HEAD").is(finding.ResultBlocked).says("Deployment shop/shop", "pinned")
+}
+
+func TestHelmTestsAreNoPartOfAnApplicationsDifference(t *testing.T) {
+	t.Parallel()
+	test := configMap(`"test-{{ randAlphaNum 5 | lower }}", annotations: {helm.sh/hook: test}`, "a: b")
+	dir := repositoryOf(t, files{
+		"apps/shop.yaml":          application("shop", 0),
+		"shop/templates/all.yaml": join(configMap("shop", "a: b"), test),
+	})
+
+	commit(t, dir, files{"shop/templates/all.yaml": join(configMap("shop", "a: c"), test)})
+	text := cached(t, dir, "affected", "--base", "HEAD~1", "--diff").exits(0).stdout
+
+	if !strings.Contains(text, "~ ConfigMap shop") || strings.Contains(text, "test-") {
+		t.Errorf("want the ConfigMap shop alone:\n%s", text)
+	}
+}
+
 func TestLong_AProjectForbidsOnce(t *testing.T) {
 	t.Parallel()
 	project := func(namespace string) string {

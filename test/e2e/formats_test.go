@@ -6,13 +6,14 @@ import "testing"
 func TestStoredFormatsOpen(t *testing.T) {
 	t.Parallel()
 	const dir = "testdata/v1"
-	for _, stored := range []string{"render", "./layout", "chart-result", "walk-result"} {
+	for _, stored := range []string{"render", "./layout", "chart-result", "walk-result", "check-result/applications"} {
 		succeeds(t, dir, "verify", stored).exits(0, "VERIFIED")
 	}
 
 	succeeds(t, dir, "report", "chart-result").exits(0, "PASS")
 	succeeds(t, dir, "report", "walk-result").exits(0, "PASS")
 	succeeds(t, dir, "report", "suite-result").exits(0, "1 run: 1 pass")
+	succeeds(t, dir, "report", "check-result").exits(0, "PASS", "shop:1 → 2", "lone")
 	succeeds(t, dir, "history", "./layout").exits(0, "app 1.0.0", "pass")
 	out := t.TempDir()
 	succeeds(t, dir, "render", "package", "--out", out)

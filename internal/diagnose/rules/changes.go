@@ -47,6 +47,16 @@ func (c *change) add(path object.Path, factors []manifest.Factor) {
 	c.factors = addFactors(c.factors, factors...)
 }
 
+// factorsAt are the factors of the changes in some fields.
+func (c change) factorsAt(fields []object.Path) (factors []manifest.Factor) {
+	for i, path := range c.paths {
+		if slices.ContainsFunc(fields, path.Overlaps) {
+			factors = addFactors(factors, c.ofPath[i]...)
+		}
+	}
+	return factors
+}
+
 func (c change) isOfCredential() bool {
 	return c.ref.Key().IsSecret() && len(c.paths) > 0 && isRandom(c.factors)
 }

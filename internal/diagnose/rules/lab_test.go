@@ -14,12 +14,19 @@ import (
 type dayLab struct {
 	rules.NoLab
 	generated []string
-	differs   []manifest.Factor
-	supplies  string
-	spells    string
+	// only, if set, is the one field that is generated.
+	only     object.Path
+	differs  []manifest.Factor
+	supplies string
+	spells   string
 }
 
-func (l dayLab) Generated(manifest.Conditions, object.Key, object.Path) []string { return l.generated }
+func (l dayLab) Generated(_ manifest.Conditions, _ object.Key, path object.Path) []string {
+	if l.only != nil && !l.only.Overlaps(path) {
+		return nil
+	}
+	return l.generated
+}
 
 func (l dayLab) Differs(_, _ manifest.Conditions, _ object.Key, _ object.Path) []manifest.Factor {
 	return l.differs

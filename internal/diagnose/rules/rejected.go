@@ -63,7 +63,7 @@ func (t *tracer) immutable(r delivery.Refusal) {
 	if len(f.Paths) > 0 {
 		f.Path = f.Paths[0]
 		f.Message = fmt.Sprintf("%s is refused: the %s changes %s, which is immutable.%s",
-			r.Object, t.Phase, list(f.Paths), because(c.factors))
+			r.Object, t.Phase, list(f.Paths), because(c.factorsAt(f.Paths)))
 	}
 
 	if r.Object.Kind == "StatefulSet" {
@@ -78,7 +78,7 @@ func (t *tracer) immutable(r delivery.Refusal) {
 
 // immutableAmong picks the changed fields that a refusal of the named field is about.
 func immutableAmong(changed []object.Path, kind string, named object.Path) []object.Path {
-	paths := slices.DeleteFunc(changed, func(path object.Path) bool {
+	paths := slices.DeleteFunc(slices.Clone(changed), func(path object.Path) bool {
 		isMutable := kind == "StatefulSet" && len(path) > 1 && slices.Contains(mutableInStatefulSet, path[1].Field)
 		return isMutable || !path.Overlaps(named)
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/legs"
+	"github.com/rehearse/rehearse/internal/model/object"
 )
 
 const dayImmutableData = " is invalid: data: Forbidden: field is immutable when `immutable` is set"
@@ -46,6 +47,12 @@ func TestImmutableFieldOfAStatefulSet(t *testing.T) {
 	f := ruletest.Fires(t, rules.ImmutableField, upgrade.Check(t), "changes spec.serviceName, which is immutable")
 	if !strings.Contains(f.Fix, "--cascade=orphan") {
 		t.Errorf("the fix does not keep the pods: %s", f.Fix)
+	}
+
+	lab := dayCalls("randInt")
+	lab.only = object.Fields("spec", "replicas")
+	if f = ruletest.Fires(t, rules.ImmutableField, lab.check(t, upgrade)); strings.Contains(f.Message, "randInt") {
+		t.Errorf("it blames what made another field: %s", f.Message)
 	}
 }
 

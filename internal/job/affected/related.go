@@ -29,6 +29,8 @@ const (
 // implicitKinds apply to a whole namespace or cluster, without any object naming them.
 var implicitKinds = []string{"ResourceQuota", "LimitRange", "StorageClass", "IngressClass", "PersistentVolume"}
 
+const admissionGroup = "admissionregistration.k8s.io"
+
 // maxNameLength is the length of the longest name that a Kubernetes object can have.
 const maxNameLength = 253
 
@@ -250,6 +252,14 @@ func (d *appDependencies) addObject(key object.Key, o *object.Object) {
 		d.provide(apiGroups, group)
 	}
 
+	// An admission policy acts only through its bindings, which it does not name.
+	if key.Group == admissionGroup {
+		d.need(clusterScope, "bindings of "+key.Name)
+		if policy := object.String(o, "spec", "policyName"); policy != "" {
+			d.provide(clusterScope, "bindings of "+policy)
+		}
+	}
+
 	if slices.Contains(implicitKinds, key.Kind) {
 		d.provide(key.Namespace, "every "+key.Kind)
 	}
@@ -307,7 +317,7 @@ func groupsServed(o *object.Object) (all []string) {
 	switch {
 	case key.IsCRD(), key.Kind == "APIService":
 		return []string{object.String(o, "spec", "group")}
-	case key.Group == "admissionregistration.k8s.io":
+	case key.Group == admissionGroup:
 		object.Walk(o.Object, func(at object.Path, value any) bool {
 			if group, ok := value.(string); ok && at.Last() == "apiGroups" {
 				all = append(all, group)

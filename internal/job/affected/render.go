@@ -85,7 +85,8 @@ func (a *App) madeUp() (files []string) {
 	return files
 }
 
-// Manifests returns the objects of all sources that could be rendered. A nil App has none.
+// Manifests returns the objects of all sources that could be rendered, but for the hooks that Argo CD never runs, such
+// as Helm's tests. A nil App has none.
 func (a *App) Manifests() (all []manifest.Manifest) {
 	if a == nil {
 		return nil
@@ -94,7 +95,11 @@ func (a *App) Manifests() (all []manifest.Manifest) {
 	for _, s := range a.Sources {
 		all = append(all, argocd.Rendered(argo.Render{Manifests: s.Manifests})...)
 	}
-	return all
+
+	return slices.DeleteFunc(all, func(m manifest.Manifest) bool {
+		phases, isHook := m.ArgoPhases()
+		return isHook && len(phases) == 0
+	})
 }
 
 // renderApp traces and renders each source of an Application. crdVersions are the API versions that the set's own

@@ -113,7 +113,7 @@ func (c *checker) addImages(in string, changes []compare.ImageChange) {
 }
 
 func (c *checker) addWalk(walked *receipt.Walk) error {
-	var notJudged []receipt.NotRendered
+	notJudged := []receipt.NotRendered{} // never null in JSON
 	for _, f := range walked.Spec.Findings {
 		if !rules.NotRehearsed.Made(f) || !f.Counts() {
 			continue

@@ -1,0 +1,10 @@
+health: Healthy
+resources:
+- apiVersion: apps/v1
+  health: Healthy
+  kind: Deployment
+  name: shop
+  namespace: shop
+  sync: Synced
+revision: 31cb5903e2772ac2ea93d23ded752acd8a21a204
+sync: Synced
