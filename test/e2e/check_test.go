@@ -208,6 +208,21 @@ func TestAFileThatBreaksRemovesNothing(t *testing.T) {
 	}
 }
 
+func TestAChangeReachesAnApplicationThatDoesNotDecode(t *testing.T) {
+	t.Parallel()
+	dir := onBranch(t, files{
+		"apps/all.yaml": join(application("shop", 0), application("till", 0, "namespace: till", "namespace: [till]")),
+		"shop/all.yaml": configMap("shop", "a: b"),
+		"till/all.yaml": configMap("till", "a: b"),
+	})
+
+	save(t, dir, files{"README.md": "about"})
+	checkOf(t, dir).is(finding.Pass).says("till  the change does not seem to reach it")
+
+	save(t, dir, files{"till/all.yaml": configMap("till", "a: c")})
+	checkOf(t, dir).is(finding.ResultWatch).says("till  the change may reach it")
+}
+
 func TestCheckSaysWhatItNeeds(t *testing.T) {
 	t.Parallel()
 	command(t, write(t, files{"a": "b"}), "check").withGit().run().refused("git repository", "rehearse chart")

@@ -105,6 +105,19 @@ func ReadsOf(spec v1alpha1.ApplicationSpec) (patterns []string) {
 	return patterns
 }
 
+// readsOfUndecoded is ReadsOf for an Application or an ApplicationSet with a faulty field, which may be any.
+func readsOfUndecoded(o *object.Object) []string {
+	patterns := []string{Anywhere}
+	object.Walk(o.Object, func(at object.Path, value any) bool {
+		if _, isMap := value.(map[string]any); isMap && (at.Last() == "source" || at.Last() == "sources") {
+			spec := v1alpha1.ApplicationSpec{Source: object.Convert[v1alpha1.ApplicationSource](value)}
+			patterns = append(patterns, ReadsOf(spec)...)
+		}
+		return true
+	})
+	return patterns
+}
+
 // invalid is the gap of an Application that cannot be taken.
 func (a *Application) invalid(err error) Gap {
 	gap := InvalidFile(a.File, err)

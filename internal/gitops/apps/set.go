@@ -145,6 +145,8 @@ func (s *Set) Add(o *object.Object, file string, text []byte) bool {
 	gap := InvalidFile(file, err)
 	gap.Object = object.KeyOf(o)
 	gap.Object.Namespace = cmp.Or(gap.Object.Namespace, argo.Namespace)
+	gap.Definition = o.Object["spec"]
+	gap.Reads = readsOfUndecoded(o)
 	s.Gaps = append(s.Gaps, gap)
 	return false
 }
