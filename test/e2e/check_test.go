@@ -198,7 +198,7 @@ func TestAFileThatBreaksRemovesNothing(t *testing.T) {
 
 	commit(t, dir, files{
 		"apps/shop.yaml": application("shop", 0, "  project", "\tproject"),
-		"apps/till.yaml": application("till", 0, "kind: Application", "kind: Aplication"),
+		"apps/till.yaml": application("till", 0, "kind: Application", "kind: Applycation"),
 	})
 	text := cached(t, dir, "affected", "--base", "HEAD~1", "--diff").exits(1).stdout
 

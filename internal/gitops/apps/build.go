@@ -280,6 +280,6 @@ func (b *treeBuilder) finish() {
 		return gap.Root != nil && len(b.claims.on(gap.Root)) > 0 && b.standings[gap.Root] == confirmed
 	})
 
-	b.Tree.Clusters = b.clusters
+	b.Clusters = b.clusters
 	b.Nodes = ordered(byParent(b.Nodes), nil)
 }
