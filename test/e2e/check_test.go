@@ -192,6 +192,8 @@ func TestAFileThatBreaksRemovesNothing(t *testing.T) {
 	dir := repositoryOf(t, files{
 		"apps/shop.yaml": application("shop", 0),
 		"apps/till.yaml": application("till", 0),
+		"apps/mail.yaml": application("mail", 0),
+		"mail/all.yaml":  configMap("mail", "a: b"),
 		"shop/all.yaml":  configMap("shop", "a: b"),
 		"till/all.yaml":  configMap("till", "a: b"),
 	})
@@ -199,10 +201,12 @@ func TestAFileThatBreaksRemovesNothing(t *testing.T) {
 	commit(t, dir, files{
 		"apps/shop.yaml": application("shop", 0, "  project", "\tproject"),
 		"apps/till.yaml": application("till", 0, "kind: Application", "kind: Applycation"),
+		"apps/mail.yaml": application("mail", 0, "kind: Application", ""),
 	})
 	text := cached(t, dir, "affected", "--base", "HEAD~1", "--diff").exits(1).stdout
 
 	contains(t, text, "can no longer be read from apps/shop.yaml", "can no longer be read from apps/till.yaml")
+	contains(t, text, "mail has no kind")
 	if strings.Contains(text, "ConfigMap") || strings.Contains(text, "?.") {
 		t.Errorf("want no object removed, and each sentence ended once:\n%s", text)
 	}

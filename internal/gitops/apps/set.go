@@ -179,6 +179,9 @@ func (s *Set) add(o *object.Object, file string, text []byte) (bool, error) {
 	case key.Group == "" && slices.Contains(argoCDKinds, key.Kind):
 		return false, fmt.Errorf("%s: the %s %s needs \"apiVersion: %s\"", file, key.Kind, key.Name, APIVersion)
 
+	case key.Group == Group && key.Kind == "" && key.Name != "":
+		return false, fmt.Errorf("%s: %s has no kind. Write it, as in \"kind: Application\"", file, key.Name)
+
 	case key.Group == Group && !slices.Contains(otherArgoKinds, key.Kind):
 		if meant, near := userfile.Nearest(key.Kind, argoCDKinds); near {
 			return false, fmt.Errorf("%s: %s is of the kind %s. Did you mean %q?", file, key.Name, key.Kind, meant)
@@ -242,7 +245,7 @@ func newApplication(app *v1alpha1.Application, file string) (*Application, error
 	}
 
 	if problem := a.problem(); problem != "" {
-		return a, fmt.Errorf("%s: the Application %s %s", file, app.Name, problem)
+		return a, fmt.Errorf("%s: the Application %s %s", file, cmp.Or(app.Name, "in it"), problem)
 	}
 	return a, nil
 }
