@@ -12,7 +12,6 @@ import (
 	"github.com/rehearse/rehearse/internal/job/walk"
 	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
-	"github.com/rehearse/rehearse/internal/receipt/report"
 )
 
 // helmfileFlags are the flags of walk that apply to helmfile's releases, whatever their values.
@@ -58,13 +57,7 @@ func walkHelmfile(command *cobra.Command, built *helmfile.Output, asked *walk.Re
 		if err != nil {
 			return err
 		}
-
-		if err := results.store(outcome.Walk, outcome.Spec.Artifacts, outcome.Lacks...); err != nil {
-			return err
-		}
-		return results.conclude(command, outcome.Spec.Result, outcome.Walk, func(style report.Style) string {
-			return report.Walk(outcome.Walk, style)
-		})
+		return concludeWalk(command, (*walk.Outcome)(outcome), results)
 	})
 }
 

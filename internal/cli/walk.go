@@ -108,7 +108,6 @@ func completeWalk(r *walk.Request) error {
 	return nil
 }
 
-// runWalk syncs the Applications, stores the results and prints them.
 func runWalk(command *cobra.Command, pool *run.Pool, request *walk.Request, results *output) error {
 	board := newBoard(command)
 	outcome, err := walk.Walk(command.Context(), pool, request, board)
@@ -116,7 +115,11 @@ func runWalk(command *cobra.Command, pool *run.Pool, request *walk.Request, resu
 	if err != nil {
 		return err
 	}
+	return concludeWalk(command, outcome, results)
+}
 
+// concludeWalk stores the results of a walk, and prints them.
+func concludeWalk(command *cobra.Command, outcome *walk.Outcome, results *output) error {
 	if err := results.store(outcome.Walk, outcome.Spec.Artifacts, outcome.Lacks...); err != nil {
 		return err
 	}

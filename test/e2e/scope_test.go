@@ -31,6 +31,10 @@ func TestLong_FaultsBetweenApplications(t *testing.T) {
 			one: calling, two: serving("db", "ports: [{port: 80}]"),
 			from: "port: 80", to: "port: 81", rule: rules.UnknownPort,
 		},
+		"a Service's name": {
+			one: calling, two: serving("db", "ports: [{port: 80}]"),
+			from: "kind: Service\nmetadata: {name: db", to: "kind: Service\nmetadata: {name: store", rule: rules.UnknownHost,
+		},
 		"an address's port": {
 			one: serving("db", "ports: [{port: 80}]"), two: calling,
 			from: "svc:80", to: "svc:81", rule: rules.UnknownPort,

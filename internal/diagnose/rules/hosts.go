@@ -23,7 +23,7 @@ var UnknownHost = define(Rule{
 	Severity: finding.Watch,
 	Topic:    wires,
 	Meaning: "A URL, an argument or a setting such as `DB_HOST` names a host that looks like one of the release's " +
-		"Services and is none, or that belongs to a dependency which is switched off.",
+		"Services and is none, that belongs to a dependency which is switched off, or whose Service an upgrade removes.",
 	Remedy: "Build the host as the Service's name is built. If it is outside the release, list it under `services` " +
 		"in the facts.",
 	Check: eachCall(unknownHost),
@@ -109,6 +109,11 @@ func (v View) onlyDescribes(key object.Key) bool {
 
 // whyItLooksLikeOurs is a sentence, or empty for a host that may well be outside the release.
 func (v View) whyItLooksLikeOurs(caller *workload.Template, call wiring.Call) string {
+	if v.Phase == delivery.Upgrade && v.Previous != nil && v.Previous.After != nil &&
+		v.Previous.After.Has(call.Service) {
+		return "The upgrade removes it."
+	}
+
 	var own []*corev1.Service
 	for _, key := range v.Keys(delivery.Ordinary) {
 		if key.Is("", "Service") {

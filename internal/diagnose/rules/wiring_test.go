@@ -6,7 +6,9 @@ import (
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/diagnose/ruletest"
+	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
@@ -38,6 +40,17 @@ type originLab struct {
 }
 
 func (l originLab) Origin(object.Key, string) manifest.NameOrigin { return l.origin }
+
+func TestUnknownHostThatAnUpgradeRemoves(t *testing.T) {
+	const outside = "{apiVersion: v1, kind: Service, metadata: {name: ledger}, " +
+		"spec: {type: ExternalName, externalName: ledger.example}}"
+	caller := calling("URL", "http://ledger")
+
+	removed := dayTwo(legs.Helm, delivery.Upgrade, documents(caller, outside), caller)
+	ruletest.Fires(t, rules.UnknownHost, removed.Check(t), "Service shop/ledger. The upgrade removes it")
+
+	ruletest.Quiet(t, rules.UnknownHost, dayTwo(legs.Helm, delivery.Upgrade, caller, caller).Check(t))
+}
 
 func TestUnknownHost(t *testing.T) {
 	check := func(host string, origin manifest.NameOrigin, more ...string) []finding.Finding {
