@@ -38,10 +38,6 @@ func unexplainedFiles(files []string, all []*Comparison) []string {
 			}
 		}
 
-		for _, file := range slices.Concat(c.Base.Version.Settings.Files, c.Head.Version.Settings.Files) {
-			explained[file] = true
-		}
-
 		for _, root := range slices.Concat(c.Base.Version.Roots, c.Head.Version.Roots) {
 			for _, file := range c.filesOf(root) {
 				explained[file] = true

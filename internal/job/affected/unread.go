@@ -15,16 +15,14 @@ func WhyUnread(files []string, all []*Comparison) (notes []string) {
 	var unread, pinned []string
 	for _, file := range files {
 		var readers []string
-		isGenerated := false
+		isReadByArgoCD := false
 		for _, c := range all {
 			readers = append(readers, c.Head.pinnedReaders(file)...)
-
-			reads := func(set *apps.ApplicationSet) bool { return set.Reads(file) }
-			isGenerated = isGenerated || slices.ContainsFunc(slices.Concat(c.Base.Generators, c.Head.Generators), reads)
+			isReadByArgoCD = isReadByArgoCD || c.Base.argoCDReads(file) || c.Head.argoCDReads(file)
 		}
 
 		pinned = append(pinned, readers...)
-		if len(readers) == 0 && !isGenerated {
+		if len(readers) == 0 && !isReadByArgoCD {
 			unread = append(unread, file)
 		}
 	}
@@ -36,6 +34,12 @@ func WhyUnread(files []string, all []*Comparison) (notes []string) {
 		notes = append(notes, "No Application or chart is known to read "+report.Some(unread))
 	}
 	return notes
+}
+
+// argoCDReads reports whether a file holds Argo CD's settings, or a generator's parameters.
+func (v *Survey) argoCDReads(file string) bool {
+	reads := func(set *apps.ApplicationSet) bool { return set.Reads(file) }
+	return slices.Contains(v.Version.Settings.Files, file) || slices.ContainsFunc(v.Generators, reads)
 }
 
 // pinnedReaders names the Applications that take a file's folder from a tag or a commit of this repository.
