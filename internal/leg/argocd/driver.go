@@ -150,26 +150,21 @@ func (d *driver) requestSync(ctx context.Context, wasHalted bool) (isDue bool, o
 		only = outOfSync(app)
 		return true, only, d.hub.Sync(ctx, d.name, only)
 
-	case isResync && d.outcome == nil && len(d.renderedAnew()) > 0:
+	case isResync && d.outcome == nil:
 		// Without self-heal they wait for the next sync, whatever commit or person starts that.
-		only = d.renderedAnew()
-		return true, only, d.hub.Sync(ctx, d.name, only)
+		if only = outOfSyncWhere(app, d.isRenderedAnew); len(only) > 0 {
+			return true, only, d.hub.Sync(ctx, d.name, only)
+		}
 	}
 	return false, nil, nil
 }
 
-// renderedAnew lists the resources that are out of sync because this phase's render differs from the last.
-func (d *driver) renderedAnew() (resources []syncResource) {
-	for _, r := range d.state.App.Status.Resources {
-		key := placed(d.record, Ref(r.Group, r.Version, r.Kind, r.Namespace, r.Name)).Key()
-		now, _ := d.record.Item(key)
-		earlier, _ := d.record.Previous.Item(key)
-
-		if r.Status == v1alpha1.SyncStatusCodeOutOfSync && !r.Hook && !reflect.DeepEqual(now.Object, earlier.Object) {
-			resources = append(resources, syncResource{Group: r.Group, Kind: r.Kind, Name: r.Name})
-		}
-	}
-	return resources
+// isRenderedAnew reports whether this phase's render of a resource differs from the last.
+func (d *driver) isRenderedAnew(r v1alpha1.ResourceStatus) bool {
+	key := placed(d.record, Ref(r.Group, r.Version, r.Kind, r.Namespace, r.Name)).Key()
+	now, _ := d.record.Item(key)
+	earlier, _ := d.record.Previous.Item(key)
+	return !reflect.DeepEqual(now.Object, earlier.Object)
 }
 
 func (d *driver) forgetLastSync() {
@@ -185,9 +180,13 @@ func wouldPruneAll(app *v1alpha1.Application) bool {
 	})
 }
 
-func outOfSync(app *v1alpha1.Application) (resources []syncResource) {
+func outOfSync(app *v1alpha1.Application) []syncResource {
+	return outOfSyncWhere(app, func(v1alpha1.ResourceStatus) bool { return true })
+}
+
+func outOfSyncWhere(app *v1alpha1.Application, counts func(v1alpha1.ResourceStatus) bool) (resources []syncResource) {
 	for _, r := range app.Status.Resources {
-		if r.Status == v1alpha1.SyncStatusCodeOutOfSync && !r.Hook {
+		if r.Status == v1alpha1.SyncStatusCodeOutOfSync && !r.Hook && counts(r) {
 			resources = append(resources, syncResource{Group: r.Group, Kind: r.Kind, Name: r.Name})
 		}
 	}
