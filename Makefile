@@ -14,6 +14,15 @@ KWOK := sigs.k8s.io/kwok@v0.8.0
 
 STOCK := $(addprefix bin/stock/bin/,etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm)
 
+# What the test cluster's node image holds beside those.
+NODE := $(addprefix bin/stock/bin/,kubelet kubeadm kube-proxy coredns local-path-provisioner workload \
+	podinfo podcli grpc-health-probe)
+
+# The tests and the benchmark with real containers use this image, on this Docker network.
+export REHEARSE_TEST_NODE_IMAGE := rehearse-test-node:latest
+KIND_NETWORK := rehearse-test
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+
 # The linter vets, so the tests need not.
 TEST := PATH="$$PATH:$(CURDIR)/bin/stock/bin" REHEARSE_BINARY=$(CURDIR)/bin/rehearse \
 	go test -vet=off -ldflags='-s -w' -count=1 -parallel=4
@@ -21,7 +30,7 @@ TEST := PATH="$$PATH:$(CURDIR)/bin/stock/bin" REHEARSE_BINARY=$(CURDIR)/bin/rehe
 # A test with such a name is in the long tier. Every other test is in the quick one.
 LONG := '^TestLong_'
 
-.PHONY: build demo tools test test-long lint generate release installed cases corpus mutants fuzz scenarios histories bench
+.PHONY: build demo tools test test-long test-kind node-image lint generate release installed cases corpus mutants fuzz scenarios histories bench
 
 build:
 	go build -ldflags='-s -w' -o bin/rehearse ./cmd/rehearse
@@ -40,6 +49,10 @@ test: build
 
 test-long: build
 	$(TEST) -timeout=90m -run $(LONG) $(ARGS) ./...
+
+node-image: bin/kind/image
+	docker image inspect $(REHEARSE_TEST_NODE_IMAGE) >/dev/null 2>&1 || { rm $< && $(MAKE) $<; }
+	$(AS_ROOT) test/kind/network.sh $(KIND_NETWORK)
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./...
@@ -93,6 +106,20 @@ bin/stock/bin/kube%: tools/stock/go.mod Makefile
 
 bin/stock/bin/helm: tools/stock/go.mod Makefile
 	go build -C tools/stock -ldflags='-s -w -X helm.sh/helm/v4/internal/version.version=$(call versionOf,helm.sh/helm/v4)' -o $(CURDIR)/$@ helm.sh/helm/v4/cmd/helm
+
+bin/stock/bin/coredns: tools/node/go.mod tools/node/coredns/main.go
+	go build -C tools/node -ldflags='-s -w' -o $(CURDIR)/$@ ./coredns
+
+$(addprefix bin/stock/bin/,local-path-provisioner podinfo podcli grpc-health-probe): tools/node/go.mod
+	go build -C tools/node -ldflags='-s -w' -o $(CURDIR)/$@ $$(go list -C tools/node tool | grep '/$(@F)$$')
+
+bin/stock/bin/workload: test/kind/workload/main.go
+	go build -ldflags='-s -w' -o $@ ./$(<D)
+
+bin/kind/image: $(STOCK) $(NODE) test/kind/image.sh $(wildcard test/kind/node/*)
+	mkdir -p $(@D)
+	$(AS_ROOT) test/kind/image.sh $(REHEARSE_TEST_NODE_IMAGE) "$$(go list -m -f '{{.Dir}}' sigs.k8s.io/kind)"
+	touch $@
 
 bin/stock/bin/actionlint: tools/actionlint/go.mod
 bin/stock/bin/goreleaser: tools/goreleaser/go.mod

@@ -96,7 +96,7 @@ func printRuns(command *cobra.Command, runs []receipt.Run, results output) error
 				confighub.Kind)
 		}
 		results.format = "yaml"
-		return results.print(command, confighub.From(runs[0].Chart), nil)
+		return results.print(command, confighub.From(runs[0].Chart, runs[0].File), nil)
 	}
 
 	// A single receipt is shown as the command that made it printed it.

@@ -93,7 +93,7 @@ func applySettings(command *cobra.Command, file *string, in *apps.Input, target 
 	if isOpen("plain-http") {
 		in.PlainHTTP = settings.PlainHTTP
 	}
-	if isOpen("kube-version") && !target.Traits().Shared {
+	if isOpen("kube-version") && !target.HasOwnVersion() {
 		target.KubeVersion = cmp.Or(settings.KubeVersion, target.KubeVersion)
 	}
 	return nil

@@ -40,6 +40,10 @@ func clusterFlags(command *cobra.Command, target *run.Target, defaultTimeout tim
 	kubeconfigFlags(command, &target.Context)
 
 	flags := command.Flags()
+	flags.StringVar(&target.NodeImages.Node, "node-image", "",
+		"on kind, the nodes' `IMAGE` (default: kindest/node of --kube-version)")
+	flags.StringSliceVar(&target.NodeImages.Load, "load-image", nil,
+		"on kind, put this local `IMAGE` on the nodes; repeatable")
 	flags.BoolVar(&target.CheckImages, "check-images", false,
 		"ask each image's registry whether it has the image for the nodes' platform")
 	flags.StringVar(&target.Checks.Exec, "exec", "",
@@ -57,12 +61,33 @@ func clusterFlags(command *cobra.Command, target *run.Target, defaultTimeout tim
 	command.PreRunE = func(command *cobra.Command, _ []string) error { return checkClusterFlags(command, target) }
 }
 
+// containersFlag is for the commands that play several legs.
+func containersFlag(command *cobra.Command, target *run.Target) {
+	command.Flags().BoolVar(&target.Containers, "containers", false,
+		"after the embedded legs, run the containers on kind: once, unless the legs differ")
+}
+
 func checkClusterFlags(command *cobra.Command, target *run.Target) error {
 	shared := target.Traits().Shared
 	namesCluster := target.Context != read.Context{}
 	needsContainers := target.Checks.HelmTest || target.Checks.Soak != 0
 
+	givesImages := target.NodeImages.Node != "" || len(target.NodeImages.Load) > 0
+	last := target.ForContainers().Traits()
+
+	withContainers := "--cluster kind"
+	if command.Flags().Lookup("containers") != nil {
+		withContainers = "--containers or --cluster kind"
+	}
+
 	switch {
+	case target.Containers && target.Traits().RunsContainers:
+		return fmt.Errorf("--containers adds kind to the embedded cluster, and --cluster %s plays every leg with "+
+			"containers. Leave one out", target.Cluster)
+	case givesImages && !last.TakesImages:
+		return fmt.Errorf("--node-image and --load-image are for kind's nodes. Use %s, or leave them out", withContainers)
+	case target.NodeImages.Node != "" && command.Flags().Changed("kube-version"):
+		return errors.New("--node-image has its own version. Leave --kube-version out")
 	case shared && target.Context.Name == "":
 		return missingContextError("--cluster existing")
 	case !shared && namesCluster:
@@ -70,9 +95,9 @@ func checkClusterFlags(command *cobra.Command, target *run.Target) error {
 			"Add --cluster existing, or leave them out")
 	case shared && command.Flags().Changed("kube-version"):
 		return errors.New("an existing cluster has its own version. Leave --kube-version out")
-	case !target.Traits().RunsContainers && needsContainers:
-		return errors.New("--helm-test and --soak need containers, and none runs on the embedded cluster. " +
-			"Add --cluster kind, or --cluster existing")
+	case !last.RunsContainers && needsContainers:
+		return fmt.Errorf("--helm-test and --soak need containers, and none runs on the embedded cluster. "+
+			"Add %s, or --cluster existing", withContainers)
 	case target.Checks.Soak < 0:
 		return fmt.Errorf("--soak %s is negative. Give a duration such as 2m", target.Checks.Soak)
 	case command.Flags().Changed("exec") && strings.TrimSpace(target.Checks.Exec) == "":

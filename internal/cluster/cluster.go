@@ -26,7 +26,8 @@ type Provider interface {
 	// Open returns a cluster that holds nothing of any other leg's.
 	Open(context.Context, Spec) (Cluster, error)
 	// Warm starts as many clusters as will soon be opened, if that saves time, and returns once they work.
-	Warm(ctx context.Context, version string, count int) error
+	// If the nodes are not known yet, the spec has none.
+	Warm(ctx context.Context, spec Spec, count int) error
 	// Close ends its use of every cluster.
 	Close() error
 }
@@ -37,10 +38,19 @@ type Environment struct {
 	Workspace *child.Workspace
 	// Context names the user's own cluster.
 	Context read.Context
+	Images  Images
 	// Timeout is how long to wait for a cluster that another run is using.
 	Timeout time.Duration
 	// Say tells the user of what takes time.
 	Say func(string)
+}
+
+// Images are those that the user gives for a cluster whose nodes are containers.
+type Images struct {
+	// Node is empty for the image that goes with the Kubernetes version.
+	Node string
+	// Load names images of this machine's container engine, which every node gets.
+	Load []string
 }
 
 // Spec says what a cluster should be like, as far as its provider can choose.

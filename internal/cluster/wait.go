@@ -28,6 +28,22 @@ type Wait struct {
 	Unblock func(ctx context.Context, now *snapshot.Snapshot) (bool, error)
 }
 
+// Joined is one record of all that the deliveries have rendered.
+func (w *Wait) Joined() *delivery.Record {
+	if len(w.Records) == 1 {
+		return w.Records[0]
+	}
+
+	var items []delivery.Item
+	for _, record := range w.Records {
+		items = append(items, record.Items...)
+	}
+
+	all := &delivery.Record{Setting: w.Setting}
+	all.SetItems(items)
+	return all
+}
+
 // Deadline is the end of the time that one piece of work may take.
 type Deadline struct {
 	Timeout time.Duration

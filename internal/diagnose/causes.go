@@ -22,6 +22,7 @@ var causesOf = map[finding.RuleID][]*rules.Rule{
 	rules.ChangesAgain.ID: {rules.DuplicateObject, rules.DuplicateListKey, rules.ImmutableField, rules.FieldConflict},
 	rules.Refused.ID:      {rules.WrongType, rules.DuplicateListKey, rules.DuplicateObject, rules.CarriageReturn},
 	rules.Unhealthy.ID:    {rules.NoOperator},
+	rules.Restarts.ID:     {rules.CrashLoop, rules.OutOfMemory, rules.ProbeFails},
 	rules.StrandedData.ID: {rules.KeptObjectLost},
 }
 

@@ -39,6 +39,7 @@ func Masked(findings []finding.Finding, secrets *redact.Redactor) []finding.Find
 	shown := []finding.Finding{}
 	for _, f := range findings {
 		f.Message = Shorten(secrets.Text(f.Message))
+		f.Log = shownLog(f.Log, secrets)
 		f.Fix = secrets.Text(f.Fix)
 		shown = append(shown, f)
 	}

@@ -93,6 +93,8 @@ func patience(f finding.Finding, now *snapshot.Snapshot) time.Duration {
 	switch {
 	case hasFailed:
 		return 0
+	case f.Patience > 0:
+		return f.Patience
 	case rules.ImagePull.Made(f) && !noSuchImage.MatchString(f.Message):
 		return 2 * rules.AWhile // a kubelet says "back-off" all through the next pull
 	case f.Needs.Name == "":

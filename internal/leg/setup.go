@@ -46,7 +46,7 @@ func (s Setup) For(leg legs.Name, rendered []manifest.Manifest) *Setup {
 func SetUp(ctx context.Context, s *stage.Stage, setup *Setup) error {
 	s.Setting.Facts = &setup.Facts
 	if traits := s.Setting.Cluster; traits.RunsContainers {
-		s.Setting.Facts = new(setup.Facts.OnRealCluster(!traits.Shared))
+		s.Setting.Facts = new(setup.Facts.OnRealCluster(traits.Shared))
 	}
 
 	if err := setUp(ctx, s, setup); err != nil {

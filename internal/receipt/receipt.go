@@ -12,6 +12,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/render/bundle"
 )
 
 // ChartKind is the kind of the receipt of `rehearse chart`.
@@ -67,6 +68,8 @@ type ChartSpec struct {
 	Command  *Command                `json:"command,omitempty"`
 	Legs     map[legs.Name]LegResult `json:"legs"`
 	Findings []finding.Finding       `json:"findings"`
+	// Containers is the part of a run with --containers that has had them.
+	Containers *Containers `json:"containers,omitempty"`
 	// Paste is those of all findings that count, merged. FixCheck is what --verify-fix has found with it.
 	Paste    *finding.Paste `json:"paste,omitempty"`
 	FixCheck *FixCheck      `json:"fixCheck,omitempty"`
@@ -83,6 +86,14 @@ type ChartSpec struct {
 	Artifacts          []Artifact            `json:"artifacts,omitempty"`
 	// HeaderSHA256 is the digest of everything outside the spec, such as the name and the date. Older receipts lack it.
 	HeaderSHA256 string `json:"headerSHA256,omitempty"`
+}
+
+// Containers says which legs were played once more, on a cluster where containers run.
+type Containers struct {
+	Cluster clusters.Name           `json:"cluster"`
+	Legs    map[legs.Name]LegResult `json:"legs"`
+	// StandsFor has, for each of those legs, the others that hold the same objects.
+	StandsFor map[legs.Name][]legs.Name `json:"standsFor"`
 }
 
 // FixCheck is the outcome of a second run, with the first one's paste.
@@ -109,6 +120,8 @@ type Inputs struct {
 	Package   *PackageInput `json:"package,omitempty"`
 	// RenderSHA256 is the digest of the render that the apply and oci legs delivered, as the render's index gives it.
 	RenderSHA256 string `json:"renderSHA256,omitempty"`
+	// Canonicalized is what --canonicalize has changed in a rendered folder.
+	Canonicalized []bundle.Change `json:"canonicalized,omitempty"`
 	// ValuesSHA256 is the digest of the merged values, with secret values masked.
 	ValuesSHA256 string           `json:"valuesSHA256"`
 	ValuesFiles  []File           `json:"valuesFiles,omitempty"`
@@ -199,9 +212,11 @@ type Timing struct {
 type Artifact struct {
 	Path   string         `json:"path"`
 	SHA256 string         `json:"sha256"`
-	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree"`
+	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree,enum=argocd-root,enum=staged"`
 	Leg    legs.Name      `json:"leg"`
 	Phase  delivery.Phase `json:"phase"`
+	// Cluster is set for those of the second cluster of a run with --containers.
+	Cluster clusters.Name `json:"cluster,omitempty"`
 	// In a walk, objects and events belong to a Destination, and the other kinds of artifact to an Application.
 	Destination string `json:"destination,omitempty"`
 	Application string `json:"application,omitempty"`

@@ -19,7 +19,7 @@ const FileName = "receipt.yaml"
 const artifactDir = "artifacts"
 
 // artifactName matches the file names that NewArtifact gives.
-var artifactName = regexp.MustCompile(`^[a-z-]+-(objects|events|argocd-status|argocd-tree)-[0-9a-f]{12}\.yaml$`)
+var artifactName = regexp.MustCompile(`^[a-z-]+-(objects|events|staged|argocd-(status|tree|root))-[0-9a-f]{12}\.yaml$`)
 
 // IsArtifact reports whether a path is that of a receipt's artifact.
 func IsArtifact(path string) bool {

@@ -81,6 +81,8 @@ type Run struct {
 	Walk         *Walk  `json:"walk,omitempty"`
 	// Trees are Argo CD's resource trees after the install, by leg or by Application.
 	Trees map[string][]delivery.TreeNode `json:"-"`
+	// File reads an artifact by its path.
+	File func(path string) ([]byte, error) `json:"-"`
 }
 
 // Describe fills in a run's fields from its receipt, and from those of the receipt's artifacts that can be read.
@@ -98,6 +100,7 @@ func (r *Run) Describe(stored *Stored) {
 		artifacts = r.Walk.Spec.Artifacts
 	}
 
+	r.File = stored.File
 	r.Trees = readTrees(stored, artifacts)
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/client-go/dynamic"
 
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/sys/child"
 )
@@ -17,8 +17,8 @@ type Cluster struct {
 	*child.Process
 	*reader
 
-	client      dynamic.Interface
-	assumptions []delivery.Assumption
+	client   dynamic.Interface
+	standIns cluster.StandIns
 }
 
 // Start returns once the cluster works.
@@ -35,6 +35,7 @@ func Start(ctx context.Context, workspace *child.Workspace, config Config) (*Clu
 
 	c := &Cluster{Process: process}
 	c.client = dynamic.NewForConfigOrDie(c.Observer().RESTConfig())
+	c.standIns.Client = c.client
 	c.reader = newReader(process, c.Observer())
 	return c, nil
 }

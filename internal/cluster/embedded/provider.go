@@ -42,8 +42,8 @@ func (p *provider) Open(ctx context.Context, spec cluster.Spec) (cluster.Cluster
 	return c, nil
 }
 
-func (p *provider) Warm(ctx context.Context, version string, count int) error {
-	return p.spares.Stock(ctx, Config{Version: version}, count)
+func (p *provider) Warm(ctx context.Context, spec cluster.Spec, count int) error {
+	return p.spares.Stock(ctx, Config{Version: spec.Version}, count)
 }
 
 // Close has nothing to do: the workspace ends every child.

@@ -2,21 +2,16 @@ package embedded
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/object"
-	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
 
@@ -28,7 +23,7 @@ func (c *Cluster) Seal(ctx context.Context, given *facts.Facts) error {
 
 // Baseline lets pods start. What was assumed until then belongs to the facts, and is forgotten.
 func (c *Cluster) Baseline(ctx context.Context) (*snapshot.Snapshot, error) {
-	c.assumptions = nil
+	c.standIns.Assumed = nil
 	return c.take(ctx, Settle{StartPods: true})
 }
 
@@ -54,45 +49,7 @@ func (c *Cluster) ExpireJobs(ctx context.Context, now *snapshot.Snapshot) error 
 
 // Assumptions lists the stand-ins, and the webhooks and aggregated APIs that were taken to answer.
 func (c *Cluster) Assumptions(now *snapshot.Snapshot) []delivery.Assumption {
-	return slices.Concat(c.assumptions, assume.Backends(now))
-}
-
-// standIn does what containers would have done by now, and reports whether it did anything. tried holds what it has
-// tried before, so that nothing is tried twice.
-func (c *Cluster) standIn(
-	ctx context.Context, record *delivery.Record, now *snapshot.Snapshot, tried map[string]bool,
-) (acted bool, _ error) {
-	for _, standIn := range assume.Plan(record, now) {
-		patch, err := json.Marshal(standIn.Patch)
-		if err != nil {
-			return false, err
-		}
-		if tried[string(patch)] {
-			continue
-		}
-
-		tried[string(patch)] = true
-		acted = true
-
-		key := object.KeyOf(standIn.Patch)
-		client := cluster.ResourceFor(c.client, now.Kinds, standIn.Patch)
-		switch {
-		case !now.Has(key):
-			_, err = client.Create(ctx, standIn.Patch, metav1.CreateOptions{})
-		case standIn.Status:
-			_, err = client.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-		default:
-			_, err = client.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-		}
-
-		// What the cluster refuses us it would refuse the container, and the need then stays unmet.
-		if err == nil {
-			c.assumptions = append(c.assumptions, standIn.Assumption)
-		} else if !refusal.Is(err) {
-			return false, fmt.Errorf("standing in for %s: %w", key, err)
-		}
-	}
-	return acted, nil
+	return slices.Concat(c.standIns.Assumed, assume.Backends(now))
 }
 
 // StandBy does what containers would on a cluster that people use by hand. It returns only with an error.
@@ -101,14 +58,14 @@ func (c *Cluster) StandBy(ctx context.Context, setting delivery.Setting, assumed
 
 	now, err := c.Now(ctx)
 	for err == nil {
-		if _, err := c.standIn(ctx, record, now, map[string]bool{}); err != nil {
+		if _, err := c.standIns.Make(ctx, assume.Plan(record, now), now, map[string]bool{}); err != nil {
 			return err
 		}
 
-		for _, assumption := range c.assumptions {
+		for _, assumption := range c.standIns.Assumed {
 			assumed(assumption)
 		}
-		c.assumptions = nil
+		c.standIns.Assumed = nil
 
 		now, err = c.Next(ctx, time.Minute)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/diagnose"
-	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
@@ -20,7 +20,7 @@ const patience = 10 * time.Second
 
 // Wait lets pods start, and returns the cluster once it is quiet and all that was delivered is ready or has a cause.
 func (c *Cluster) Wait(ctx context.Context, wait *cluster.Wait) (*snapshot.Snapshot, error) {
-	delivered := joined(wait)
+	delivered := wait.Joined()
 	tried := map[string]bool{}
 
 	atOnce := Settle{StartPods: true}
@@ -30,7 +30,7 @@ func (c *Cluster) Wait(ctx context.Context, wait *cluster.Wait) (*snapshot.Snaps
 			return nil, err
 		}
 
-		stoodIn, err := c.standIn(ctx, delivered, now, tried)
+		stoodIn, err := c.standIns.Make(ctx, assume.Plan(delivered, now), now, tried)
 		if err != nil {
 			return nil, err
 		}
@@ -55,22 +55,6 @@ func (c *Cluster) Wait(ctx context.Context, wait *cluster.Wait) (*snapshot.Snaps
 		}
 		settle = atOnce
 	}
-}
-
-// joined is one record of all that the deliveries have rendered.
-func joined(wait *cluster.Wait) *delivery.Record {
-	if len(wait.Records) == 1 {
-		return wait.Records[0]
-	}
-
-	var items []delivery.Item
-	for _, record := range wait.Records {
-		items = append(items, record.Items...)
-	}
-
-	all := &delivery.Record{Setting: wait.Setting}
-	all.SetItems(items)
-	return all
 }
 
 // pendingIn lists the objects that are worth waiting for.

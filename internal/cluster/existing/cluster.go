@@ -19,8 +19,11 @@ import (
 // Cluster is a real cluster whose Lease this process holds.
 type Cluster struct {
 	*read.Cluster
-	// Throwaway is true if nobody else uses it, so that all that appears on it is ours.
+	// Throwaway is true if nobody else uses it. Then all that appears on it is ours, it is cleaned only when it is
+	// needed again, and the facts' cloud is simulated.
 	Throwaway bool
+	// used is the session whose objects are still on a throwaway cluster.
+	used *Session
 
 	typed  kubernetes.Interface
 	client dynamic.Interface

@@ -50,7 +50,7 @@ func (p *provider) Open(ctx context.Context, _ cluster.Spec) (cluster.Cluster, e
 }
 
 // Warm has nothing to start.
-func (*provider) Warm(context.Context, string, int) error { return nil }
+func (*provider) Warm(context.Context, cluster.Spec, int) error { return nil }
 
 func (p *provider) Close() error {
 	p.mu.Lock()

@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/cluster/read"
@@ -19,7 +21,7 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/child"
 )
 
-// Session is one leg's use of a real cluster. Nothing is simulated or assumed there.
+// Session is one leg's use of a real cluster.
 type Session struct {
 	cluster *Cluster
 	// access leads through the proxy.
@@ -28,6 +30,14 @@ type Session struct {
 	release func()
 	proxy   *proxy
 	checks  argo.HealthChecks
+
+	standIns cluster.StandIns
+	// stoodIn holds the stand-ins that have been tried.
+	stoodIn  map[string]bool
+	logs     *read.Logs
+	pressure *read.Pressure
+	// crashes holds, by its Job, each pod that was last seen to have crashed.
+	crashes map[types.UID]*corev1.Pod
 	// life is cancelled, with the cause, if the cluster stops answering.
 	life context.Context
 	fail context.CancelCauseFunc
@@ -61,6 +71,13 @@ func (c *Cluster) Open(ctx context.Context, release func()) (cluster.Cluster, er
 }
 
 func (c *Cluster) open(ctx context.Context) (*Session, error) {
+	if c.used != nil {
+		if _, err := c.used.cleanUp(ctx); err != nil {
+			return nil, err
+		}
+		c.used = nil
+	}
+
 	if left := c.lease.read().Entries; len(left) > 0 {
 		c.say("Removing what an earlier run has left on the cluster.")
 		if _, err := c.newSession().cleanUp(ctx); err != nil {
@@ -76,12 +93,25 @@ func (c *Cluster) open(ctx context.Context) (*Session, error) {
 	s.before = before
 
 	s.life, s.fail = context.WithCancelCause(c.life)
-	s.proxy, s.access, err = openProxy(s)
-	return s, err
+	if s.proxy, s.access, err = openProxy(s); err != nil {
+		return nil, err
+	}
+
+	// Through the proxy, so that the stand-ins are removed with the rest.
+	s.standIns.Client = dynamic.NewForConfigOrDie(s.access.RESTConfig())
+	return s, nil
 }
 
 func (c *Cluster) newSession() *Session {
-	return &Session{cluster: c, ours: map[types.UID]bool{}, actors: map[object.Ref]workload.Actor{}}
+	return &Session{
+		cluster:  c,
+		ours:     map[types.UID]bool{},
+		actors:   map[object.Ref]workload.Actor{},
+		stoodIn:  map[string]bool{},
+		crashes:  map[types.UID]*corev1.Pod{},
+		logs:     read.NewLogs(c.typed),
+		pressure: read.NewPressure(c.typed),
+	}
 }
 
 // Close stops the proxy and removes all that is ours, even if ctx has ended. It returns the leftovers: new objects
@@ -95,6 +125,11 @@ func (s *Session) Close(ctx context.Context) (leftovers []object.Ref, _ error) {
 	if lost := context.Cause(s.cluster.life); lost != nil {
 		return nil, lost
 	}
+	if s.cluster.Throwaway {
+		s.cluster.used = s
+		return nil, nil
+	}
+
 	if ctx.Err() != nil {
 		s.cluster.say("Removing what this run has created on the cluster.")
 	}
@@ -184,7 +219,9 @@ func (s *Session) look(ctx context.Context) (*snapshot.Snapshot, <-chan struct{}
 
 	s.recognize(whole)
 	now := s.view(whole)
+	s.keepCrashes(ctx, now)
 	read.ReadHealth(now, s.checks)
+	now.Pressure = s.pressure.Sample(ctx, now)
 	if s.proxy != nil {
 		read.AddWarnings(now, s.proxy.warnings.All())
 	}
@@ -203,7 +240,7 @@ func (s *Session) look(ctx context.Context) (*snapshot.Snapshot, <-chan struct{}
 }
 
 // view returns the cluster as the diagnosis needs it: without Helm's release records and other people's events, and
-// with those of our Jobs that their TTL has removed.
+// with those of our Jobs that their TTL has removed, and the last pod of each that has failed.
 func (s *Session) view(whole *snapshot.Snapshot) *snapshot.Snapshot {
 	var objects []*object.Object
 	others := map[object.Key]bool{}
@@ -219,6 +256,12 @@ func (s *Session) view(whole *snapshot.Snapshot) *snapshot.Snapshot {
 	for _, job := range s.cluster.cache.Expired() {
 		if s.ours[job.GetUID()] && !whole.Has(object.KeyOf(job)) && !s.proxy.hasDeleted(job) {
 			objects = append(objects, job)
+		}
+	}
+
+	for _, o := range objects {
+		if pod := s.lastPodOf(o, whole); pod != nil {
+			objects = append(objects, pod)
 		}
 	}
 

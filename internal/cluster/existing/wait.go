@@ -9,6 +9,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/cluster"
 	"github.com/rehearse/rehearse/internal/diagnose"
+	"github.com/rehearse/rehearse/internal/diagnose/assume"
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
@@ -27,7 +28,11 @@ func (s *Session) Wait(ctx context.Context, wait *cluster.Wait) (*snapshot.Snaps
 		if err != nil {
 			return nil, nil, err
 		}
-		return now, pendingIn(now, wait), nil
+
+		if s.cluster.Throwaway {
+			_, err = s.standIns.Make(ctx, assume.PlanBesideContainers(wait.Joined(), now), now, s.stoodIn)
+		}
+		return now, pendingIn(now, wait), err
 	}
 
 	outcome, err := cluster.Poll{Look: look, Deadline: wait.Deadline, Unblock: wait.Unblock}.Run(ctx)
@@ -41,7 +46,7 @@ func (s *Session) Wait(ctx context.Context, wait *cluster.Wait) (*snapshot.Snaps
 	if len(outcome.Pending) > 0 {
 		wait.Deadline.Restart() // a later hook is not to blame for the time that this took
 	}
-	return outcome.Now, nil
+	return s.logs.AddTo(ctx, outcome.Now, outcome.Now.OwnPods()), nil
 }
 
 // pendingIn lists the reasons to go on waiting.
@@ -60,13 +65,14 @@ func pendingIn(now *snapshot.Snapshot, wait *cluster.Wait) (pending []diagnose.W
 	return slices.DeleteFunc(pending, func(w diagnose.Wait) bool { return wait.Abandoned[w.Object] })
 }
 
-// A real cluster needs no simulator.
-
 // Seal has nothing to do.
 func (*Session) Seal(context.Context, *facts.Facts) error { return nil }
 
-// Baseline is the cluster as it is.
-func (s *Session) Baseline(ctx context.Context) (*snapshot.Snapshot, error) { return s.Now(ctx) }
+// Baseline is the cluster as it is. What was assumed until then belongs to the facts, and is forgotten.
+func (s *Session) Baseline(ctx context.Context) (*snapshot.Snapshot, error) {
+	s.standIns.Assumed = nil
+	return s.Now(ctx)
+}
 
 // Describe has nothing to do: the cluster describes every kind.
 func (*Session) Describe(context.Context, []schema.GroupKind) error { return nil }
@@ -74,5 +80,5 @@ func (*Session) Describe(context.Context, []schema.GroupKind) error { return nil
 // ExpireJobs has nothing to do: the TTL controller runs.
 func (*Session) ExpireJobs(context.Context, *snapshot.Snapshot) error { return nil }
 
-// Assumptions is empty.
-func (*Session) Assumptions(*snapshot.Snapshot) []delivery.Assumption { return nil }
+// Assumptions lists the stand-ins, of which a shared cluster has none.
+func (s *Session) Assumptions(*snapshot.Snapshot) []delivery.Assumption { return s.standIns.Assumed }

@@ -4,7 +4,6 @@ package kind
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 	"sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/kind/pkg/exec"
 
@@ -25,25 +23,17 @@ type Cluster struct {
 	Context  read.Context
 	name     string
 	provider *cluster.Provider
+	// loaded identifies the user's images that its nodes have.
+	loaded string
 }
 
-// Version is that of kind's own node image.
-func Version() string {
-	_, tag, _ := strings.Cut(defaults.Image, ":")
-	version, _, _ := strings.Cut(tag, "@")
-	return version
-}
+var errNoEngine = errors.New("kind needs Docker, Podman or nerdctl, and none is on PATH. " +
+	"Install one, or use the embedded cluster alone")
 
-func image(version string) string {
-	if version == Version() {
-		return defaults.Image
-	}
-	return "kindest/node:" + version
-}
-
-// Create returns once the cluster has the nodes, and they are ready. Its kubeconfig goes into dir.
-func Create(ctx context.Context, dir, version string, nodes []*corev1.Node, say func(string)) (*Cluster, error) {
-	name := "rehearse-" + strings.ToLower(rand.Text()[:6])
+// Create returns once the cluster has the nodes, and they are ready. Its kubeconfig goes into dir. It first deletes the
+// clusters of runs that were killed.
+func Create(ctx context.Context, dir, image string, nodes []*corev1.Node, say func(string)) (*Cluster, error) {
+	name := newName()
 	plan, err := planNodes(name, nodes)
 	if err != nil {
 		return nil, err
@@ -51,8 +41,7 @@ func Create(ctx context.Context, dir, version string, nodes []*corev1.Node, say 
 
 	runtime, err := cluster.DetectNodeProvider()
 	if err != nil {
-		return nil, errors.New("--cluster kind needs Docker, Podman or nerdctl, and none is on PATH. " +
-			"Install one, or leave the flag out to use the embedded cluster")
+		return nil, errNoEngine
 	}
 
 	c := &Cluster{
@@ -60,22 +49,42 @@ func Create(ctx context.Context, dir, version string, nodes []*corev1.Node, say 
 		provider: cluster.NewProvider(runtime),
 		Context:  read.Context{Kubeconfig: filepath.Join(dir, name+".kubeconfig"), Name: "kind-" + name},
 	}
-	if _, err := c.provider.List(); err != nil {
-		return nil, fmt.Errorf("--cluster kind needs Docker or its like, and that does not answer: %s. "+
-			"Start it, or leave the flag out to use the embedded cluster", failureText(err))
+	if err := c.deleteOrphans(say); err != nil {
+		return nil, err
 	}
 
-	say(fmt.Sprintf("Making the kind cluster %s, with %d nodes.", name, len(plan)))
-	if err := c.create(ctx, plan, version); err != nil {
+	say(fmt.Sprintf("Making the kind cluster %s.", name))
+	if err := c.create(ctx, plan, image); err != nil {
 		return nil, errors.Join(err, c.Delete())
 	}
-	if err := c.prepareNodes(ctx, plan); err != nil {
+	if err := c.prepare(ctx, plan); err != nil {
 		return nil, errors.Join(err, c.Delete())
 	}
 	return c, nil
 }
 
-func (c *Cluster) create(ctx context.Context, plan []node, version string) error {
+func (c *Cluster) deleteOrphans(say func(string)) error {
+	names, err := c.provider.List()
+	if err != nil {
+		return fmt.Errorf("kind needs Docker or its like, and that does not answer: %s. "+
+			"Start it, or use the embedded cluster alone", failureText(err))
+	}
+
+	for _, name := range names {
+		if !isOrphan(name) {
+			continue
+		}
+
+		// Another run may be deleting it too, so a failure is no reason to stop.
+		say(fmt.Sprintf("Deleting the kind cluster %s, which a killed run has left.", name))
+		if err := c.delete(name); err != nil {
+			say(err.Error())
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) create(ctx context.Context, plan []node, image string) error {
 	var err error
 	ended := make(chan struct{})
 	go func() {
@@ -83,7 +92,7 @@ func (c *Cluster) create(ctx context.Context, plan []node, version string) error
 		err = c.provider.Create(
 			c.name,
 			cluster.CreateWithV1Alpha4Config(config(plan)),
-			cluster.CreateWithNodeImage(image(version)),
+			cluster.CreateWithNodeImage(image),
 			cluster.CreateWithKubeconfigPath(c.Context.Kubeconfig),
 		)
 	}()
@@ -92,8 +101,8 @@ func (c *Cluster) create(ctx context.Context, plan []node, version string) error
 	case <-ended:
 		if err != nil {
 			return fmt.Errorf("kind cannot make a cluster from %s: %s. "+
-				"Check that kind has an image for --kube-version, and that the machine has room",
-				image(version), failureText(err))
+				"Check that the image exists, and that the machine has room",
+				image, failureText(err))
 		}
 		return nil
 	case <-ctx.Done():
@@ -108,19 +117,25 @@ func (c *Cluster) create(ctx context.Context, plan []node, version string) error
 }
 
 // Delete removes the cluster's containers.
-func (c *Cluster) Delete() error {
-	if err := c.provider.Delete(c.name, c.Context.Kubeconfig); err != nil {
+func (c *Cluster) Delete() error { return c.delete(c.name) }
+
+func (c *Cluster) delete(name string) error {
+	if err := c.provider.Delete(name, c.Context.Kubeconfig); err != nil {
 		return fmt.Errorf("cannot delete the kind cluster: %s. Run `kind delete cluster --name %s`",
-			failureText(err), c.name)
+			failureText(err), name)
 	}
 	return nil
 }
 
-// failureText returns the last five lines that the failed command printed, or else the error's text.
+// failureText returns the last lines that the failed command printed, or else the error's text.
 func failureText(err error) string {
 	if run := exec.RunErrorForError(err); run != nil && len(run.Output) > 0 {
-		lines := strings.Split(strings.TrimSpace(string(run.Output)), "\n")
-		return strings.Join(lines[max(0, len(lines)-5):], " ")
+		return lastLines(run.Output)
 	}
 	return err.Error()
+}
+
+func lastLines(output []byte) string {
+	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
+	return strings.TrimSuffix(strings.Join(lines[max(0, len(lines)-5):], " "), ".")
 }

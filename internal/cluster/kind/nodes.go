@@ -1,18 +1,12 @@
 package kind
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/rehearse/rehearse/internal/model/facts"
@@ -30,7 +24,7 @@ type node struct {
 }
 
 // planNodes lists the containers to create, the control plane first. The control plane stands for the wanted node that
-// is labelled as one, or for the only wanted node. If there is neither, it is an extra node.
+// is labelled as one, or else for the first without a taint. If there is neither, it is an extra node.
 func planNodes(cluster string, wanted []*corev1.Node) ([]node, error) {
 	if len(wanted) > maxNodes {
 		return nil, fmt.Errorf("the facts have %d nodes, and --cluster kind makes at most %d. "+
@@ -39,8 +33,11 @@ func planNodes(cluster string, wanted []*corev1.Node) ([]node, error) {
 
 	controlPlane := slices.IndexFunc(wanted, func(n *corev1.Node) bool {
 		_, labelled := n.Labels[facts.ControlPlane]
-		return labelled || len(wanted) == 1
+		return labelled
 	})
+	if controlPlane < 0 {
+		controlPlane = slices.IndexFunc(wanted, func(n *corev1.Node) bool { return len(n.Spec.Taints) == 0 })
+	}
 
 	plan := []node{{name: cluster + "-control-plane", role: v1alpha4.ControlPlaneRole}}
 	for i, like := range wanted {
@@ -56,67 +53,18 @@ func planNodes(cluster string, wanted []*corev1.Node) ([]node, error) {
 	return plan, nil
 }
 
-func config(plan []node) *v1alpha4.Cluster {
-	c := &v1alpha4.Cluster{Networking: v1alpha4.Networking{APIServerAddress: "127.0.0.1"}}
-	for _, n := range plan {
-		c.Nodes = append(c.Nodes, v1alpha4.Node{Role: n.role})
-	}
-	return c
-}
-
-// prepareNodes waits for each node, and gives it the labels and taints from the facts. kind cannot do this for us: a
-// kubelet may not set some of those itself, and kind's own wait reports no failure.
-func (c *Cluster) prepareNodes(ctx context.Context, plan []node) error {
-	connected, err := c.Context.Connect(ctx)
-	if err != nil {
-		return err
-	}
-
-	nodes := kubernetes.NewForConfigOrDie(connected.Config).CoreV1().Nodes()
-	for _, n := range plan {
-		if err := awaitReady(ctx, nodes, n.name); err != nil {
-			return fmt.Errorf("kind's node %s has not become ready: %w. Check that the machine has room", n.name, err)
-		}
-
-		update := func() error {
-			current, err := nodes.Get(ctx, n.name, metav1.GetOptions{})
-			if err != nil || n.like == nil {
-				return err
-			}
-
-			copyLabelsAndTaints(current, n.like)
-			_, err = nodes.Update(ctx, current, metav1.UpdateOptions{})
-			return err
-		}
-		if err := retry.RetryOnConflict(retry.DefaultRetry, update); err != nil {
-			return fmt.Errorf("labelling kind's node %s: %w", n.name, err)
-		}
-	}
-
-	return nil
-}
-
-func awaitReady(ctx context.Context, nodes typedcorev1.NodeInterface, name string) error {
-	saysReady := func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}
-
-	return wait.PollUntilContextTimeout(ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-		current, err := nodes.Get(ctx, name, metav1.GetOptions{})
-		return err == nil && slices.ContainsFunc(current.Status.Conditions, saysReady), nil
-	})
-}
-
 // copyLabelsAndTaints makes a node look like one from the facts. It keeps what the kubelet knows better: the labels
 // for the node's name and platform, and the taints that show its state.
 func copyLabelsAndTaints(current, like *corev1.Node) {
+	delete(current.Labels, facts.ControlPlane)
 	for key, value := range like.Labels {
 		if _, known := current.Labels[key]; !known {
 			metav1.SetMetaDataLabel(&current.ObjectMeta, key, value)
 		}
 	}
 
-	isNotOfState := func(taint corev1.Taint) bool { return !strings.HasPrefix(taint.Key, "node.kubernetes.io/") }
-	stateTaints := slices.DeleteFunc(current.Spec.Taints, isNotOfState)
+	stateTaints := slices.DeleteFunc(current.Spec.Taints, func(taint corev1.Taint) bool { return !isOfState(taint) })
 	current.Spec.Taints = append(stateTaints, like.Spec.Taints...)
 }
+
+func isOfState(taint corev1.Taint) bool { return strings.HasPrefix(taint.Key, "node.kubernetes.io/") }

@@ -15,7 +15,7 @@ func TestNodesAreThoseOfTheFacts(t *testing.T) {
 	for name, want := range map[string]string{
 		"kind":            "c-control-plane zone-a 0",
 		"kind-three-node": "c-control-plane zone-a 1, c-worker zone-a 0, c-worker2 zone-b 0, c-worker3 zone-c 0",
-		"default":         "c-control-plane  1, c-worker zone-a 0, c-worker2 zone-b 0, c-worker3 zone-c 0",
+		"default":         "c-control-plane zone-a 0, c-worker zone-b 0, c-worker2 zone-c 0",
 	} {
 		given, _ := facts.Builtin(name)
 		plan, err := planNodes("c", given.NodeObjects("v1.37.0"))

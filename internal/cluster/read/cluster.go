@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -39,6 +41,7 @@ type Cluster struct {
 	Config *rest.Config
 	Kinds  snapshot.Kinds
 	client dynamic.Interface
+	logs   *Logs
 }
 
 // Connect reads the kubeconfig, and asks the cluster what it serves.
@@ -88,6 +91,8 @@ func (c *Cluster) dial(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+
+	c.logs = NewLogs(kubernetes.NewForConfigOrDie(c.Config))
 	return c.Discover(ctx)
 }
 
@@ -162,6 +167,8 @@ type Scope struct {
 	Checks     argo.HealthChecks
 	// Gone are objects that count as they were last, unless the cluster has others in their place.
 	Gone []*object.Object
+	// Delivered are objects whose pods' logs are read, if they are not ready.
+	Delivered []object.Key
 }
 
 func (c *Cluster) readError(err error) error {
@@ -203,7 +210,21 @@ func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot
 		}
 	}
 
-	return s, nil
+	return c.logs.AddTo(ctx, s, unreadyPods(s, scope.Delivered)), nil
+}
+
+// unreadyPods lists those of some workloads. It lists none if the Secrets are unread, as their logs cannot be masked.
+func unreadyPods(s *snapshot.Snapshot, delivered []object.Key) (pods []*corev1.Pod) {
+	if s.Unread[schema.GroupKind{Kind: "Secret"}] {
+		return nil
+	}
+
+	for _, key := range delivered {
+		if s.Has(key) && s.Unready(key) != "" {
+			pods = append(pods, s.Pods(s.Get(key))...)
+		}
+	}
+	return pods
 }
 
 // listInScope lists a kind across the cluster. It goes through the namespaces one by one if only is set, or if the

@@ -22,12 +22,16 @@ const Mark = "rehearse.invalid/stand-in"
 // HealthyMark is the annotation on a custom resource that its operator would have reported healthy.
 const HealthyMark = "rehearse.invalid/assumed-healthy"
 
+// simulatedAddress is on loopback, so that no connection to it can leave a machine.
+const simulatedAddress = "127.0.0.2"
+
 // StandIn is one write in a container's place.
 type StandIn struct {
 	// Patch is merged into the object that it names, or creates it.
 	Patch *object.Object
 	// Status is true if the patch is for the status subresource.
-	Status     bool
+	Status bool
+	// Assumption is empty for the work of a cloud, which the facts describe.
 	Assumption delivery.Assumption
 }
 
@@ -241,7 +245,7 @@ func planAddresses(s *snapshot.Snapshot) []StandIn {
 func addressStandIn(ingress object.Ref, controller workload.Actor) StandIn {
 	patch := emptyPatch(ingress)
 	patch.Object["status"] = map[string]any{
-		"loadBalancer": map[string]any{"ingress": []any{map[string]any{"ip": "127.0.0.2"}}},
+		"loadBalancer": map[string]any{"ingress": []any{map[string]any{"ip": simulatedAddress}}},
 	}
 
 	message := fmt.Sprintf("taken to get an address: its class exists, and %s is ready and may give one",

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -61,56 +59,10 @@ func failedTests(v View) (found []Finding) {
 			Object:  about,
 			Path:    cause.Path,
 			Message: "`helm test` fails. " + cause.Message,
+			Log:     cause.Log,
 		})
 	}
 	return found
-}
-
-var Restarts = define(Rule{
-	ID:       "restarts",
-	Severity: finding.Blocked,
-	Topic:    running,
-	Meaning:  "A container restarts after it has been ready: during `--soak`, or again and again until `--timeout`.",
-	Remedy:   "Read its log with `kubectl logs --previous`, and check its memory limit and its liveness probe.",
-	Check:    restarts,
-})
-
-// restarts finds the containers that have restarted since the watch for that began.
-func restarts(v View) (found []Finding) {
-	if v.BeforeSoak == nil {
-		return nil
-	}
-
-	for _, key := range v.Keys(delivery.Ordinary) {
-		if !v.Now.Has(key) || !v.BeforeSoak.Has(key) {
-			continue
-		}
-
-		before := map[string]int32{}
-		for _, pod := range v.BeforeSoak.Pods(v.BeforeSoak.Get(key)) {
-			for _, status := range statusesOf(pod) {
-				before[string(pod.UID)+status.Name] = status.RestartCount
-			}
-		}
-
-		owner := v.Now.Get(key)
-		for _, pod := range v.Now.Pods(owner) {
-			for _, status := range statusesOf(pod) {
-				if status.RestartCount > before[string(pod.UID)+status.Name] {
-					found = append(found, restarted(object.RefOf(owner), status))
-				}
-			}
-		}
-	}
-	return found
-}
-
-func restarted(owner object.Ref, status corev1.ContainerStatus) Finding {
-	message := fmt.Sprintf("Container %s of %s restarted after it had been ready.", status.Name, owner.Key())
-	if ended := status.LastTerminationState.Terminated; ended != nil {
-		message += fmt.Sprintf(" It exited with code %d (%s).", ended.ExitCode, cmp.Or(ended.Reason, "Error"))
-	}
-	return Finding{Cause: owner.Key().String() + status.Name, Object: &owner, Message: message}
 }
 
 // These two are reported by package images, which asks the registries.

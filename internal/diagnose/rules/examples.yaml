@@ -977,3 +977,27 @@ volume-not-writable:
     securityContext: {runAsUser: 1000}
   right: |
     securityContext: {runAsUser: 1000, fsGroup: 1000}
+
+request-forbidden:
+  wrong: |
+    # The program also lists Secrets.
+    rules:
+      - {apiGroups: [""], resources: [configmaps], verbs: [list]}
+  right: |
+    rules:
+      - {apiGroups: [""], resources: [configmaps, secrets], verbs: [list]}
+
+loaded-image-pulled:
+  wrong: |
+    # rehearse chart . --containers --load-image web:latest
+    image: web:latest
+  right: |
+    image: web:latest
+    imagePullPolicy: IfNotPresent
+
+assumption-refuted:
+  wrong: |
+    # A pod reads the key tls.crt of the Secret that this Job makes. The Job calls the key cert.
+    args: [create, --secret-name=web-tls]
+  right: |
+    args: [create, --secret-name=web-tls, --cert-name=tls.crt]

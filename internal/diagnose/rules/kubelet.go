@@ -3,12 +3,11 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -31,7 +30,7 @@ var CrashLoop = define(Rule{
 	Severity: finding.Blocked,
 	Topic:    running,
 	Meaning:  "A container ends again and again, or a Job has failed.",
-	Remedy:   "Read its log with `kubectl logs --previous`.",
+	Remedy:   "Correct what its log names.",
 	Patience: AWhile,
 })
 
@@ -44,195 +43,142 @@ var OutOfMemory = define(Rule{
 	Patience: AWhile,
 })
 
-func statusesOf(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+// liveContainer is one container of a pod on a real node.
+type liveContainer struct {
+	View
+	// template is the workload's. spec is the container as the pod has it, with its path in the workload.
+	template *workload.Template
+	spec     workload.Container
+	pod      *corev1.Pod
+	status   corev1.ContainerStatus
+}
+
+func (v View) liveContainers(template *workload.Template, pods []*corev1.Pod) (all []liveContainer) {
+	for _, pod := range pods {
+		for _, status := range snapshot.Statuses(pod) {
+			c := liveContainer{View: v, template: template, pod: pod, status: status}
+			c.spec.Container = &corev1.Container{}
+			if inPod, declared := containerNamed(workload.OfPod(pod), status.Name); declared {
+				c.spec = inPod
+			}
+
+			// One that a webhook has added has no path.
+			inTemplate, _ := containerNamed(template, status.Name)
+			c.spec.Path = inTemplate.Path
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+func (c liveContainer) id() snapshot.Container {
+	return snapshot.Container{Pod: c.pod.UID, Name: c.status.Name}
+}
+
+func (c liveContainer) log() string { return c.Now.Logs[c.id()] }
+
+// lastEnd is how it has ended last. It is empty if it never has.
+func (c liveContainer) lastEnd() *corev1.ContainerStateTerminated {
+	last := c.status.LastTerminationState.Terminated
+	return cmp.Or(c.status.State.Terminated, last, &corev1.ContainerStateTerminated{})
+}
+
+// field is the path of one of its fields, in the workload.
+func (c liveContainer) field(names ...string) object.Path {
+	if c.spec.Path == nil {
+		return nil
+	}
+	return c.spec.Path.Field(names...)
+}
+
+// finding is about the container. what finishes a sentence that starts with its name.
+func (c liveContainer) finding(path object.Path, what string) Finding {
+	owner := c.template.Owner
+	return Finding{
+		Cause:   owner.String() + c.status.Name,
+		Object:  &owner,
+		Path:    path,
+		Message: fmt.Sprintf("Container %s of %s %s", c.status.Name, owner, sentence(what)),
+		Log:     c.log(),
+	}
+}
+
+// patienceUntil ends the wait for a container once it has ended so often. Its back-off has then given it the time.
+func (c liveContainer) patienceUntil(ends int32) time.Duration {
+	if c.status.State.Running == nil {
+		ends--
+	}
+	if c.status.RestartCount >= ends {
+		return NoLonger
+	}
+	return 0
 }
 
 // containers reports what kubelets say of a workload's containers.
 func (t *tracer) containers(template *workload.Template, pods []*corev1.Pod) (known bool) {
-	for _, pod := range pods {
-		for _, status := range statusesOf(pod) {
-			trouble := troubleOf(t.View, pod, status)
-			if trouble.rule == nil {
-				continue
-			}
+	for _, c := range t.liveContainers(template, pods) {
+		// A fault that the template shows is reported in better words.
+		declared, isDeclared := containerNamed(template, c.status.Name)
+		if isDeclared && template.Fault(declared, t.Graph.Entries) != nil {
+			continue
+		}
 
-			f := Finding{
-				Cause:   template.Owner.String() + status.Name,
-				Object:  new(template.Owner),
-				Message: fmt.Sprintf("Container %s of %s %s", status.Name, template.Owner, sentence(trouble.what)),
-			}
-			if container, declared := containerNamed(template, status.Name); declared {
-				f.Path = container.Path.Field(trouble.field...)
-			}
-
+		if rule, f := c.trouble(); rule != nil {
 			known = true
-			t.report(trouble.rule, f)
+			t.report(rule, f)
 		}
 	}
 	return known
-}
-
-// trouble is what is wrong with a container. Its rule is nil if nothing is known to be.
-type trouble struct {
-	rule *Rule
-	// field is the container's field to look at, and what finishes a sentence about the container.
-	field []string
-	what  string
 }
 
 var pullFailures = []string{
 	"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "RegistryUnavailable", "ImageInspectError",
 }
 
-// ownExitCodes are those with which a program ends by itself, or cannot be started. No probe has killed it then.
-var ownExitCodes = []int32{1, 126, 127}
-
-func troubleOf(v View, pod *corev1.Pod, status corev1.ContainerStatus) trouble {
-	var spec corev1.Container
-	if container, declared := containerNamed(workload.OfPod(pod), status.Name); declared {
-		spec = *container.Container
-	}
-
-	state := status.State
+// trouble is what is wrong with the container. The rule is nil if nothing is known to be.
+func (c liveContainer) trouble() (*Rule, Finding) {
+	state := c.status.State
 	waiting := cmp.Or(state.Waiting, &corev1.ContainerStateWaiting{})
-	ended := cmp.Or(state.Terminated, status.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{})
-	probe := v.lastWarning(pod.UID, status.Name, "Unhealthy")
+	ended := c.lastEnd()
 
-	hasSucceeded := state.Terminated != nil && ended.ExitCode == 0 && ended.Reason != "OOMKilled"
-	probeKills := strings.HasPrefix(probe, "Liveness") || strings.HasPrefix(probe, "Startup")
+	hasSucceeded := state.Terminated != nil && ended.ExitCode == 0 && ended.Reason != "OOMKilled" &&
+		!c.isKilledByProbe() && !c.mustKeepRunning()
 	// In a rehearsal, a container that runs again gets the chance to stay up.
-	keepsEnding := status.RestartCount > 1 && ended.ExitCode != 0 && (v.Observed || state.Running == nil)
+	keepsEnding := c.status.RestartCount > 1 && ended.ExitCode != 0 && (c.Observed || state.Running == nil)
 
 	switch {
-	case status.Ready || hasSucceeded:
-		return trouble{}
-
+	case c.status.Ready || hasSucceeded:
+		return nil, Finding{}
 	case slices.Contains(pullFailures, waiting.Reason):
-		return trouble{ImagePull, []string{"image"}, fmt.Sprintf("cannot pull its image %s (%s): %s",
-			cmp.Or(spec.Image, status.Image), waiting.Reason, waiting.Message)}
-
-	case ended.Reason == "OOMKilled":
-		return trouble{OutOfMemory, []string{"resources"}, fmt.Sprintf(
-			"was killed for its memory (OOMKilled), and has restarted %d times. %s",
-			status.RestartCount, memoryLimitOf(spec))}
-
-	case status.RestartCount > 0 && probeKills && !slices.Contains(ownExitCodes, ended.ExitCode):
-		return trouble{ProbeFails, nil, fmt.Sprintf("is killed by a probe, and has restarted %d times: %s",
-			status.RestartCount, probe)}
-
+		return ImagePull, c.cannotPull(waiting)
+	case strings.Contains(waiting.Message, "has runAsNonRoot and image"):
+		return ContainerFault, c.mayBeRoot(waiting.Message)
+	case c.isOutOfMemory():
+		return OutOfMemory, c.outOfMemory()
+	case ended.Reason == "StartError" && state.Running == nil:
+		return ContainerFault, c.cannotStart()
+	case c.isKilledByProbe():
+		return ProbeFails, c.killedByProbe()
 	case waiting.Reason == "CrashLoopBackOff" || state.Terminated != nil || keepsEnding:
-		return trouble{CrashLoop, nil, fmt.Sprintf(
-			"crashes (%s): it has restarted %d times, and last exited with code %d. %s",
-			cmp.Or(waiting.Reason, ended.Reason, "Error"), status.RestartCount, ended.ExitCode, ended.Message)}
-
-	case probe != "":
-		return trouble{ProbeFails, nil, "runs, and is not ready: " + probe}
-
-	case state.Running != nil && spec.ReadinessProbe != nil && v.Cluster.RunsContainers:
-		return trouble{ProbeFails, []string{"readinessProbe"}, "runs, and has not passed its readiness probe"}
+		return c.orForbidden(CrashLoop, c.crashes(cmp.Or(waiting.Reason, ended.Reason, "Error")))
 	}
-	return trouble{}
+
+	if f, fails := c.unready(); fails {
+		return c.orForbidden(ProbeFails, f)
+	}
+	return nil, Finding{}
 }
 
-func memoryLimitOf(container corev1.Container) string {
-	if memory := container.Resources.Limits.Memory(); !memory.IsZero() {
-		return "Its memory limit is " + memory.String()
-	}
-	return "It has no memory limit, so its node ran out"
+// mustKeepRunning reports whether its kubelet starts it again even after a success.
+func (c liveContainer) mustKeepRunning() bool {
+	return c.pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !c.spec.Init
 }
 
-// lastWarning is the message of the latest warning about an object. An empty container or reason stands for any.
-func (v View) lastWarning(uid types.UID, container, reason string) (message string) {
-	latest := ""
-	for _, event := range v.Now.List("", "Event") {
-		part := object.String(event, "involvedObject", "fieldPath")
-		isAboutIt := object.String(event, "involvedObject", "uid") == string(uid) &&
-			(container == "" || part == "" || strings.Contains(part, "{"+container+"}"))
-		isWanted := object.String(event, "type") == corev1.EventTypeWarning &&
-			(reason == "" || object.String(event, "reason") == reason)
-		if !isAboutIt || !isWanted {
-			continue
-		}
-
-		// A probe that kills says more than one that only withholds traffic, however old its event is.
-		text := object.String(event, "message")
-		kills := reason != "" && !strings.HasPrefix(text, "Readiness")
-		when := cmp.Or(object.String(event, "lastTimestamp"), object.String(event, "eventTime"))
-
-		if rank := fmt.Sprint(kills, when); rank >= latest {
-			latest = rank
-			message = text
-		}
-	}
-	return message
-}
-
-// passOnLastWarning reports what a real cluster last said of an object for which no rule has a cause. Often that is
-// because this identity may not read the object that is missing.
-func (t *tracer) passOnLastWarning(key object.Key) {
-	o := t.Now.Get(key)
-	f := Finding{Cause: key.String(), Object: new(object.RefOf(o))}
-
-	if failed := object.ConditionOf(o, "Failed"); failed.True() || snapshot.Failed(o) {
-		why := cmp.Or(failed.Message, object.String(o, "status", "message"), "it does not say why")
-		f.Message = fmt.Sprintf("%s has failed: %s", key, sentence(why))
-		t.report(CrashLoop, f)
-		return
-	}
-
-	warning := t.lastWarningUnder(o)
-	if warning == "" {
-		f.Message = fmt.Sprintf("%s is not ready: %s Nothing that could be read says why.",
-			key, sentence(t.Now.Unready(key)))
-		f.Fix = "Look again in a minute."
-		t.report(NoCause, f)
-		return
-	}
-
-	f.Message = fmt.Sprintf("%s is not ready: %s", key, sentence(warning))
-	t.report(ruleForWarning(warning), f)
-}
-
-// lastWarningUnder prefers what is said of a workload's containers, and then of its pods.
-func (v View) lastWarningUnder(o *object.Object) string {
-	warning := v.lastWarning(o.GetUID(), "", "")
-
-	for _, pod := range v.Now.Pods(o) {
-		if pod.Status.Phase == corev1.PodPending {
-			warning = cmp.Or(v.lastWarning(pod.UID, "", ""), warning)
-		}
-
-		for _, status := range statusesOf(pod) {
-			if status.State.Waiting != nil {
-				warning = cmp.Or(status.State.Waiting.Message, warning)
-			}
-		}
-	}
-	return warning
-}
-
-var notFound = regexp.MustCompile(
-	`(secret|configmap|serviceaccount|persistentvolumeclaim|storageclass\.storage\.k8s\.io) "[^"]+" not found` +
-		`|couldn't find key`)
-
-func ruleForWarning(warning string) *Rule {
-	match := notFound.FindStringSubmatch(warning)
-	if match == nil {
-		return Unhealthy
-	}
-
-	switch match[1] {
-	case "":
-		return MissingKey
-	case "secret":
-		return MissingSecret
-	case "configmap":
-		return MissingConfigMap
-	case "serviceaccount":
-		return MissingServiceAccount
-	case "persistentvolumeclaim":
-		return MissingClaim
-	}
-	return MissingStorageClass
+// IsOfContainers reports whether a finding is of what containers do, whichever installer has delivered them.
+func IsOfContainers(f Finding) bool {
+	isOfRule := func(rule *Rule) bool { return rule.Made(f) }
+	return slices.ContainsFunc([]*Rule{
+		ImagePull, CrashLoop, OutOfMemory, ProbeFails, ContainerFault, RequestForbidden, Restarts, Unhealthy,
+		MissingSecret, MissingConfigMap, MissingKey,
+	}, isOfRule)
 }

@@ -114,12 +114,14 @@ func (t *tracer) podRefusal(template *workload.Template, no refusal.Refusal) boo
 		rule = QuotaExceeded
 	}
 
-	t.report(rule, Finding{
+	f := Finding{
 		Cause:   owner.String(),
 		Object:  &owner,
 		Path:    spec,
 		Message: fmt.Sprintf("The API server refuses the pods of %s: %s", owner, sentence(no.Whole)),
-	})
+	}
+	t.blameWebhook(&f, no)
+	t.report(rule, f)
 	return true
 }
 

@@ -225,6 +225,7 @@ func (t *tracer) otherRefusal(r delivery.Refusal) {
 		f.Fix = "Keep the type RollingUpdate, with maxSurge: 0 and maxUnavailable: 1. " +
 			"Server-side apply cannot remove the defaults that the live Deployment has under rollingUpdate."
 	}
+	t.blameWebhook(&f, r.Refusal)
 	t.report(Refused, f)
 }
 

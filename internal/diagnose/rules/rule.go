@@ -39,6 +39,8 @@ type Rule struct {
 
 // A real cluster is never quiet, and containers take their time. So a cause counts there only once it has lasted.
 const (
+	// NoLonger is for a fault that shows by itself how long it has lasted, as a count of restarts does.
+	NoLonger = time.Second
 	// Briefly is for what only someone else could mend.
 	Briefly = 15 * time.Second
 	// AWhile is for what a starting release, a cloud or an autoscaler often mends.

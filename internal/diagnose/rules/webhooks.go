@@ -209,9 +209,6 @@ func (t *tracer) webhook(about object.Ref, subject, name string, passing bool) b
 
 // serves reports whether a workload's pods are behind a webhook.
 func (v View) serves(key object.Key, hook webhook) bool {
-	wanted := object.Convert[admissionv1.ServiceReference](hook.service)
-	service := v.Now.Get(object.Core("Service", wanted.Namespace, wanted.Name))
-
 	isIt := func(template *workload.Template) bool { return template.Owner.Key() == key }
-	return service != nil && slices.ContainsFunc(v.Graph.Behind(object.As[corev1.Service](service)), isIt)
+	return slices.ContainsFunc(v.behind(hook), isIt)
 }

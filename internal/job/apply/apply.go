@@ -192,6 +192,7 @@ func (r *applier) look(ctx context.Context, required *facts.Facts) (*snapshot.Sn
 	scope := read.Scope{Kinds: slices.Concat(kinds, assume.DeclaringKinds()), Namespaces: namespaces, Only: true}
 	if r.jobs != nil {
 		scope.Gone = r.jobs.Ended()
+		scope.Delivered = r.record.Keys(delivery.Ordinary, delivery.Hook)
 	}
 	return r.cluster.Snapshot(ctx, scope)
 }

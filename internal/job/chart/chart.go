@@ -11,6 +11,7 @@ import (
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
+	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/redact"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/progress"
@@ -24,11 +25,15 @@ type rehearsal struct {
 	board          *progress.Board
 	secrets        *redact.Redactor
 
-	in       *inputs
-	tracks   []*track
-	pairs    []compare.Pair
-	verdict  diagnose.Verdict
-	fixCheck *receipt.FixCheck
+	in     *inputs
+	tracks []*track
+	pairs  []compare.Pair
+	// found is all that the rules have found, and verdict what comes of that.
+	found   []finding.Finding
+	verdict diagnose.Verdict
+	// containers is nil unless --containers has gone on to play them.
+	containers *containerRun
+	fixCheck   *receipt.FixCheck
 }
 
 // Outcome is a chart's receipt, and the facts that its cluster lacks, if any.
@@ -43,10 +48,13 @@ func Rehearse(ctx context.Context, pool *run.Pool, request *Request, board *prog
 
 	steps := []run.Step{
 		{Name: "read inputs", Do: r.readInputs},
-		{Name: "play legs", Do: r.playAll},
+		{Name: "play legs", Do: r.playLegs},
 		{Name: "diagnose", Do: r.judge},
-		{Name: "find sources", Do: r.locate},
 	}
+	if request.Containers {
+		steps = append(steps, run.Step{Name: "run containers", Do: r.runContainers})
+	}
+	steps = append(steps, run.Step{Name: "find sources", Do: r.locate})
 	if request.VerifyFix {
 		steps = append(steps, run.Step{Name: "verify the fix", Do: r.verifyFix})
 	}
@@ -101,5 +109,8 @@ func (r *rehearsal) recordsOf(phase delivery.Phase) (records []*delivery.Record)
 func (r *rehearsal) learnSecrets() {
 	for _, s := range r.played() {
 		run.Learn(r.secrets, s.record)
+	}
+	if r.containers != nil {
+		r.containers.learnSecrets()
 	}
 }

@@ -39,12 +39,18 @@ func (r *rehearsal) judge(ctx context.Context) error {
 	}
 	found = append(found, r.request.Images(ctx, r.request.Chart.PlainHTTP, r.recordsOf(delivery.Install)...)...)
 
-	r.verdict = diagnose.Judge(found, diagnose.Allowances{
+	r.weigh(found)
+	return nil
+}
+
+// weigh adds findings to those so far, and comes to the verdict on all.
+func (r *rehearsal) weigh(found []finding.Finding) {
+	r.found = append(r.found, found...)
+	r.verdict = diagnose.Judge(r.found, diagnose.Allowances{
 		Waivers: r.in.waivers,
 		Chart:   r.in.chart.release().Chart.Name,
 		Base:    diagnose.Base{Revision: r.request.KnownAt, Judged: r.request.Known},
 	})
-	return nil
 }
 
 // rendersSomewhere fails for a chart that needed a cluster to show that no leg can render it.

@@ -29,11 +29,12 @@ func (r *rehearsal) locate(context.Context) error {
 
 func (r *rehearsal) locateObject(f *finding.Finding) {
 	record := f.Record
-	if !record.Brings(f.Object.Key()) && record.Previous != nil {
+	key := f.ToChange().Object
+	if !record.Brings(key) && record.Previous != nil {
 		record = record.Previous
 	}
 
-	item, rendered := record.Item(f.Object.Key())
+	item, rendered := record.Item(key)
 	if !rendered {
 		return
 	}
@@ -44,7 +45,7 @@ func (r *rehearsal) locateObject(f *finding.Finding) {
 
 	switch {
 	case s.origin.folder != nil && !item.InList:
-		source.Line = manifest.Document{Text: item.Text, Line: 1}.LineOf(f.Path)
+		source.Line = manifest.Document{Text: item.Text, Line: 1}.LineOf(f.ToChange().Path)
 		if s.origin.edited {
 			source.Line = 0 // the file may hold other documents before it
 		}
@@ -63,6 +64,9 @@ func (r *rehearsal) subjectOf(record *delivery.Record) *subject {
 		if s.record == record {
 			return s.subject
 		}
+	}
+	if r.containers != nil {
+		return r.containers.subjectOf(record)
 	}
 	return r.in.chart
 }

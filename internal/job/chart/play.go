@@ -23,6 +23,15 @@ import (
 // argoCD returns the run's Argo CD once it has started.
 type argoCD func() (*argocd.Services, error)
 
+// playLegs is playAll. With --containers, the cluster for those starts meanwhile.
+func (r *rehearsal) playLegs(ctx context.Context) error {
+	if r.request.Containers {
+		// The leg that needs the cluster gets the error.
+		go func() { _ = r.pool.WarmStage(ctx, r.request.ForContainers(), r.in.setup.For(r.request.Legs[0], nil)) }()
+	}
+	return r.playAll(ctx)
+}
+
 // playAll plays the tracks, as many at a time as the target allows.
 func (r *rehearsal) playAll(ctx context.Context) error {
 	const mostPhasesInTrack = 3
@@ -99,7 +108,7 @@ func (r *rehearsal) playTrack(ctx context.Context, t *track, started argoCD) err
 	}
 
 	var on *stage.Stage
-	err := r.board.Do(string(t.leg), "start cluster", func() (err error) {
+	err := r.board.Do(string(t.leg), "start cluster"+t.where, func() (err error) {
 		rendered, _ := r.in.chart.Render(delivery.Install) // a leg reports that it fails
 		on, err = r.pool.Stage(ctx, r.request.Target, r.in.setup.For(t.leg, rendered))
 		return err
@@ -115,8 +124,8 @@ func (r *rehearsal) playTrack(ctx context.Context, t *track, started argoCD) err
 		return err
 	}
 
-	// Ending containers takes long enough to be a step of its own.
-	if r.request.Traits().RunsContainers {
+	// Cleaning someone's cluster takes long enough to be a step of its own.
+	if r.request.Traits().Shared {
 		return errors.Join(err, r.board.Do(string(t.leg), "clean up", leave))
 	}
 	return errors.Join(err, leave())
@@ -164,9 +173,9 @@ func (r *rehearsal) playSteps(ctx context.Context, t *track, wiring leg.Wiring) 
 			Leg:       s.by,
 			Phase:     s.phase,
 			Input:     s.subject.Input,
-			Checks:    r.request.Checks.In(s.phase, s.isBase),
+			Checks:    r.request.OwnChecks().In(s.phase, s.isBase),
 		}
-		err := r.board.Do(string(t.leg), t.label(s), func() (err error) {
+		err := r.board.Do(string(t.leg), t.label(s)+t.where, func() (err error) {
 			s.record, err = wiring.Stage.Play(ctx, turn)
 			return err
 		})

@@ -50,6 +50,12 @@ func (r *rehearsal) receipt() (_ *receipt.Chart, err error) {
 			return nil, err
 		}
 	}
+	if r.containers != nil {
+		if err := r.containers.addTo(&spec); err != nil {
+			return nil, err
+		}
+	}
+
 	spec.OperationTimings, spec.Seconds = run.Timings(r.board)
 
 	whole := &receipt.Chart{
@@ -89,6 +95,9 @@ func (r *rehearsal) recordInputs() receipt.Inputs {
 	if from := r.in.from; from != nil {
 		inputs.From = new(run.ChartInput(from.release().Chart))
 		inputs.FromValues = r.recordValuesFiles(from)
+	}
+	if folder := main.origin.folder; folder != nil {
+		inputs.Canonicalized = folder.Canonicalized
 	}
 	if r.request.Application != "" {
 		inputs.Application = &receipt.File{Name: r.request.Application, SHA256: receipt.Digest(main.Application)}
@@ -265,22 +274,33 @@ func (r *rehearsal) artifacts() (all []receipt.Artifact, _ error) {
 
 func (r *rehearsal) notCovered() []string {
 	gaps := r.request.NotCovered(r.checks())
+	if r.containers != nil {
+		gaps = r.containers.gaps()
+	} else if r.request.Containers {
+		gaps = append(gaps, "--containers stopped before any container ran, because the embedded run did not get through")
+	}
+
 	if unasked := r.request.unasked(); len(unasked) > 0 {
 		gaps = append(gaps, "not asked for: "+strings.Join(unasked, ", "))
 	}
 
-	for _, t := range r.tracks {
-		for _, s := range t.steps {
-			if s.skipped != "" && !s.isBase {
-				gaps = append(gaps, fmt.Sprintf("the %s leg's %s was not played: %s", t.leg, s.phase, s.skipped))
-			}
-		}
-	}
+	gaps = append(gaps, r.skippedSteps()...)
 
 	for _, leg := range r.request.Legs {
 		for _, note := range r.in.setup.For(leg, nil).Facts.Notes {
 			if !slices.Contains(gaps, note) {
 				gaps = append(gaps, note)
+			}
+		}
+	}
+	return gaps
+}
+
+func (r *rehearsal) skippedSteps() (gaps []string) {
+	for _, t := range r.tracks {
+		for _, s := range t.steps {
+			if s.skipped != "" && !s.isBase {
+				gaps = append(gaps, fmt.Sprintf("the %s leg's %s%s was not played: %s", t.leg, s.phase, t.where, s.skipped))
 			}
 		}
 	}

@@ -16,6 +16,9 @@ type track struct {
 	// name is unique in a run.
 	name  string
 	steps []*step
+	// where follows the name of each step in progress lines and timings, if the run has two sorts of cluster.
+	where string
+
 	// leftovers is what it may have left on a real cluster.
 	leftovers []object.Ref
 }

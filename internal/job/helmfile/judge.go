@@ -121,7 +121,7 @@ func (r *release) locate(f *finding.Finding) {
 
 	var item delivery.Item
 	if f.Object != nil {
-		item, _ = r.record.Item(f.Object.Key())
+		item, _ = r.record.Item(f.ToChange().Object)
 	}
 
 	if item.File != "" {

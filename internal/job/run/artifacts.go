@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/redact"
+	"github.com/rehearse/rehearse/internal/model/workload"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -33,6 +35,12 @@ func Evidence(record *delivery.Record, secrets *redact.Redactor) (all []receipt.
 			artifact{"argocd-status", masked(state, secrets)},
 			artifact{"argocd-tree", masked(state.Tree, secrets)},
 		)
+	}
+	if state := record.Reconciler; state != nil && state.Root != nil {
+		artifacts = append(artifacts, artifact{"argocd-root", masked(state.Root, secrets)})
+	}
+	if record.Phase == delivery.Install && record.Facts != nil {
+		artifacts = append(artifacts, artifact{"staged", staged(record)})
 	}
 
 	for _, a := range artifacts {
@@ -90,6 +98,41 @@ func events(record *delivery.Record) []event {
 		about := e.InvolvedObject
 		ref := object.Ref{APIVersion: about.APIVersion, Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}
 		all = append(all, event{Object: ref, Type: e.Type, Reason: e.Reason, Message: e.Message})
+	}
+	return all
+}
+
+// staged leaves out those of the facts that a real cluster had by itself.
+func staged(record *delivery.Record) receipt.Staged {
+	before := record.Baseline
+	all := receipt.Staged{
+		SchedulableNodes: []string{},
+		MinimumNodes:     record.Facts.MinimumNodes,
+		Namespaces:       []string{},
+		Secrets:          []receipt.StagedSecret{},
+		CRDs:             []string{},
+		SeparatedSecrets: append([]object.Ref{}, record.Staged...),
+	}
+
+	for _, o := range before.List("", "Node") {
+		node := object.As[corev1.Node](o)
+		takesAny := new(workload.Template).Tolerates(node, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute)
+		if takesAny && !node.Spec.Unschedulable {
+			all.SchedulableNodes = append(all.SchedulableNodes, node.Name)
+		}
+	}
+
+	for _, o := range record.Facts.Objects("") {
+		switch key := object.KeyOf(o); {
+		case before.Others[key]:
+		case key.IsNamespace():
+			all.Namespaces = append(all.Namespaces, key.Name)
+		case key.IsCRD():
+			all.CRDs = append(all.CRDs, key.Name)
+		case key.IsSecret():
+			keys := append([]string{}, slices.Sorted(maps.Keys(object.Entries(o)))...)
+			all.Secrets = append(all.Secrets, receipt.StagedSecret{Namespace: key.Namespace, Name: key.Name, Keys: keys})
+		}
 	}
 	return all
 }

@@ -56,6 +56,7 @@ func (p *Pool) provider(target Target) cluster.Provider {
 		p.providers[name] = providers.New(name, cluster.Environment{
 			Workspace: p.workspace,
 			Context:   target.Context,
+			Images:    target.NodeImages,
 			Timeout:   target.Timeout,
 			Say:       p.Say,
 		})
@@ -65,8 +66,7 @@ func (p *Pool) provider(target Target) cluster.Provider {
 
 // Stage returns one of the target's clusters, untouched but for the setup. The caller closes it.
 func (p *Pool) Stage(ctx context.Context, target Target, setup *leg.Setup) (*stage.Stage, error) {
-	spec := cluster.Spec{Version: setup.KubeVersion, Nodes: setup.Facts.NodeObjects(setup.KubeVersion)}
-	opened, err := p.provider(target).Open(ctx, spec)
+	opened, err := p.provider(target).Open(ctx, specOf(setup))
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +79,18 @@ func (p *Pool) Stage(ctx context.Context, target Target, setup *leg.Setup) (*sta
 	return s, nil
 }
 
+func specOf(setup *leg.Setup) cluster.Spec {
+	return cluster.Spec{Version: setup.KubeVersion, Nodes: setup.Facts.NodeObjects(setup.KubeVersion)}
+}
+
+// WarmStage starts the cluster that Stage will soon be asked for, and returns once it works.
+func (p *Pool) WarmStage(ctx context.Context, target Target, setup *leg.Setup) error {
+	return p.provider(target).Warm(ctx, specOf(setup), 1)
+}
+
 // WarmClusters starts clusters that will soon be asked for, and returns once they work.
 func (p *Pool) WarmClusters(ctx context.Context, target Target, kubeVersion string, count int) error {
-	return p.provider(target).Warm(ctx, kubeVersion, count)
+	return p.provider(target).Warm(ctx, cluster.Spec{Version: kubeVersion}, count)
 }
 
 // Hub starts an Argo CD with the user's settings.

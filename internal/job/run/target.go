@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
 	"slices"
 	"time"
@@ -11,11 +12,13 @@ import (
 	"github.com/rehearse/rehearse/internal/cluster/providers"
 	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/diagnose/images"
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/leg/stage"
 	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/render/chart"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 	"github.com/rehearse/rehearse/internal/sys/oci"
 )
 
@@ -29,6 +32,11 @@ type Target struct {
 	Cluster clusters.Name
 	// Context names a cluster that is shared.
 	Context read.Context
+	// Containers has a run on the embedded cluster go on to one where containers run.
+	Containers bool
+	// NodeImages are for a cluster that takes them.
+	NodeImages cluster.Images
+
 	// CheckImages asks the registries that it would pull from.
 	CheckImages bool
 	Checks      stage.Checks
@@ -42,14 +50,43 @@ func (t Target) ClusterName() clusters.Name { return cmp.Or(t.Cluster, clusters.
 // Traits says what the cluster is like.
 func (t Target) Traits() clusters.Traits { return t.ClusterName().Traits() }
 
-// Version is the Kubernetes version that the cluster has or will have.
+// ForContainers is where a run ends: for one with Containers the cluster on which they run, and else the target itself.
+func (t Target) ForContainers() Target {
+	if t.Containers {
+		t.Cluster = clusters.ForContainers
+		t.Containers = false
+	}
+	return t
+}
+
+// OwnChecks are those that run on the target's own cluster. With Containers they run with the containers instead.
+func (t Target) OwnChecks() stage.Checks {
+	if t.Containers {
+		return stage.Checks{}
+	}
+	return t.Checks
+}
+
+// HasOwnVersion reports whether --kube-version has no say.
+func (t Target) HasOwnVersion() bool { return t.Traits().Shared || t.NodeImages.Node != "" }
+
+// Version is the Kubernetes version that the cluster has or will have. With Containers, both clusters have it.
 func (t Target) Version(ctx context.Context) (string, error) {
-	return providers.New(t.ClusterName(), cluster.Environment{Context: t.Context}).Version(ctx, t.KubeVersion)
+	environment := cluster.Environment{Context: t.Context, Images: t.NodeImages}
+	version, err := providers.New(t.ForContainers().ClusterName(), environment).Version(ctx, t.KubeVersion)
+	if err != nil || !t.Containers {
+		return version, err
+	}
+
+	if _, err := buildinfo.KubeVersion(version); err != nil {
+		return "", fmt.Errorf("--node-image %s: %w, or use --cluster kind alone", t.NodeImages.Node, err)
+	}
+	return version, nil
 }
 
 // IsRepeatable reports whether the inputs that a receipt records are all that decides a result.
 func (t Target) IsRepeatable() bool {
-	return !t.Traits().RunsContainers && !t.CheckImages && t.Checks.Exec == ""
+	return !t.ForContainers().Traits().RunsContainers && !t.CheckImages && t.Checks.Exec == ""
 }
 
 // SideBySide is how many legs may play at once. Where containers run, legs take turns. Otherwise four fit any number of
@@ -89,12 +126,17 @@ func (t Target) Limit(ctx context.Context, phases int) (context.Context, context
 	return ctx, func() { cancel(nil) }
 }
 
-// Images are the findings about the deliveries' images, if those are to be checked.
-func (t Target) Images(ctx context.Context, plainHTTP bool, records ...*delivery.Record) []finding.Finding {
-	if !t.CheckImages {
-		return nil
+// Images are the findings about the deliveries' images, as far as those are loaded or are to be checked.
+func (t Target) Images(ctx context.Context, plainHTTP bool, records ...*delivery.Record) (found []finding.Finding) {
+	for _, record := range records {
+		found = append(found, rules.PulledThoughLoaded(record, t.NodeImages.Load)...)
 	}
-	return images.Check(ctx, oci.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}, records)
+	if !t.CheckImages {
+		return found
+	}
+
+	access := oci.Access{HelmLogins: chart.Logins(), PlainHTTP: plainHTTP}
+	return append(found, images.Check(ctx, access, records)...)
 }
 
 // NotCovered is what no run on the target covers, and the checks that were skipped.

@@ -141,6 +141,7 @@ func scopeOf(applications []*apps.Application, checks argo.HealthChecks) read.Sc
 
 	for _, a := range applications {
 		scope.Namespaces = append(scope.Namespaces, a.Spec.Destination.Namespace)
+		scope.Delivered = append(scope.Delivered, ownKeys(a)...)
 		for _, resource := range a.Status.Resources {
 			if kind := resource.GroupVersionKind().GroupKind(); kind.Kind != "CustomResourceDefinition" {
 				scope.Kinds = append(scope.Kinds, kind)

@@ -98,9 +98,14 @@ func (r *suiteRun) targetFlags() (flags []string) {
 		}
 	}
 
-	add(!r.Traits().Shared, "kube-version", r.KubeVersion)
+	add(!r.HasOwnVersion(), "kube-version", r.KubeVersion)
 	add(r.ClusterName() != clusters.Default, "cluster", r.Cluster)
 	add(r.Context.Name != "", "context", r.Context.Name)
+	add(r.Containers, "containers", true)
+	add(r.NodeImages.Node != "", "node-image", r.NodeImages.Node)
+	for _, image := range r.NodeImages.Load {
+		add(true, "load-image", image)
+	}
 	add(r.CheckImages, "check-images", true)
 	add(r.Checks.Exec != "", "exec", r.Checks.Exec)
 	add(r.Checks.HelmTest, "helm-test", true)

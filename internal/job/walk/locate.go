@@ -23,7 +23,7 @@ func (w *walker) locate(f *finding.Finding, ar *appRun) {
 	index := 0
 	isRendered := false
 	if f.Object != nil {
-		index, isRendered = ar.origins[f.Object.Key()]
+		index, isRendered = ar.origins[f.ToChange().Object]
 	}
 
 	namesFileOfOnlySource := f.Source != nil && !rules.UnusedValue.Made(*f) && len(ar.local.Sources) <= 1
@@ -37,7 +37,7 @@ func (w *walker) locate(f *finding.Finding, ar *appRun) {
 
 	switch {
 	case isRendered && release == nil:
-		place.File, place.Line = findDocument(local, f.Object.Key(), f.Path)
+		place.File, place.Line = findDocument(local, f.ToChange().Object, f.ToChange().Path)
 	case isRendered && f.Severity != finding.Note:
 		release.Lab.Trace(f.Record.Conditions, f, place)
 		place.File = release.Release.Chart.RealPath(place.File)

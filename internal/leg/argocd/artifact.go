@@ -53,7 +53,27 @@ func (a *Artifact) Deliver(ctx context.Context, record *delivery.Record, input *
 			return err
 		}
 	}
-	return a.driver.deliver(ctx, record, existed)
+	if err := a.driver.deliver(ctx, record, existed); err != nil {
+		return err
+	}
+
+	if existed {
+		return nil
+	}
+	return a.recordRoot(ctx, record)
+}
+
+// recordRoot adds what Argo CD says of the root, now that its child exists.
+func (a *Artifact) recordRoot(ctx context.Context, record *delivery.Record) error {
+	state, err := argo.RefreshCall.Do(ctx, a.driver.hub.Process, argo.Refresh{Name: a.rootName()})
+	if err != nil {
+		return err
+	}
+
+	ofRoot := &delivery.Record{Before: record.Before}
+	ReadStatus(ofRoot, state, state.App.Status.OperationState)
+	record.Reconciler.Root = ofRoot.Reconciler
+	return nil
 }
 
 // Remove deletes the root Application, which deletes the child.
@@ -146,11 +166,14 @@ func (a *Artifact) createThroughRoot(ctx context.Context, source *Source, input 
 	if _, err := d.hub.Applications.Create(ctx, root, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	return syncRoot(ctx, d.hub, root.Name)
+	return a.syncRoot(ctx)
 }
 
 // syncRoot needs no driver: the root touches no cluster of the leg's, and only rehearse can make it fail.
-func syncRoot(ctx context.Context, hub *argo.Hub, name string) error {
+func (a *Artifact) syncRoot(ctx context.Context) error {
+	hub := a.driver.hub
+	name := a.rootName()
+
 	state, err := argo.RefreshCall.Do(ctx, hub.Process, argo.Refresh{Name: name})
 	for err == nil && state.App.Operation != nil {
 		state, err = argo.StepCall.Do(ctx, hub.Process, name)

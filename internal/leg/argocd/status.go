@@ -1,11 +1,14 @@
 package argocd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rehearse/rehearse/internal/gitops/argo"
@@ -57,6 +60,7 @@ func ReadStatus(record *delivery.Record, state argo.State, outcome *v1alpha1.Ope
 		SelfHeal:  app.Spec.SyncPolicy != nil && app.Spec.SyncPolicy.Automated.GetSelfHeal(),
 	}
 	record.Reconciler = reconciler
+	addHistory(reconciler, app, outcome)
 
 	if outcome != nil {
 		reconciler.Operation = string(outcome.Phase)
@@ -85,6 +89,44 @@ func ReadStatus(record *delivery.Record, state argo.State, outcome *v1alpha1.Ope
 			Fields:    slices.Concat(ignore.JSONPointers, ignore.JQPathExpressions),
 			ByManager: len(ignore.ManagedFieldsManagers) > 0,
 		})
+	}
+}
+
+// addHistory copies what an Application has synced, from where, and when.
+func addHistory(reconciler *delivery.Reconciler, app *v1alpha1.Application, outcome *v1alpha1.OperationState) {
+	source := app.Spec.GetSource()
+	reconciler.Origin = &delivery.Origin{
+		RepoURL:        source.RepoURL,
+		Path:           source.Path,
+		TargetRevision: source.TargetRevision,
+		Server:         app.Spec.Destination.Server,
+		Namespace:      app.Spec.Destination.Namespace,
+	}
+	reconciler.Images = app.Status.Summary.Images
+	reconciler.ExternalURLs = app.Status.Summary.ExternalURLs
+
+	timeOf := func(t *metav1.Time) time.Time { return cmp.Or(t, &metav1.Time{}).UTC() }
+	for _, past := range app.Status.History {
+		reconciler.History = append(reconciler.History, delivery.Sync{
+			ID:         past.ID,
+			Revision:   past.Revision,
+			StartedAt:  timeOf(past.DeployStartedAt),
+			FinishedAt: timeOf(&past.DeployedAt),
+		})
+	}
+
+	if outcome == nil {
+		return
+	}
+
+	last := &delivery.Sync{StartedAt: timeOf(&outcome.StartedAt), FinishedAt: timeOf(outcome.FinishedAt)}
+	reconciler.LastSync = last
+	if result := outcome.SyncResult; result != nil {
+		last.Revision = result.Revision
+		last.Results = map[string]int{}
+		for _, resource := range result.Resources {
+			last.Results[cmp.Or(string(resource.Status), string(resource.HookPhase))]++
+		}
 	}
 }
 
@@ -123,6 +165,7 @@ func resourcesOf(record *delivery.Record, state argo.State) (resources []deliver
 		resource := delivery.Resource{
 			Ref:    ref,
 			Sync:   string(r.Status),
+			Hook:   r.Hook,
 			Live:   decode(diffs[ref.Key()].Live),
 			Wanted: decode(diffs[ref.Key()].Wanted),
 		}

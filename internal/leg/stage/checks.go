@@ -37,8 +37,16 @@ func (s *Stage) hasChecks(phase delivery.Phase) bool {
 }
 
 func (s *Stage) checkTurn(ctx context.Context, turn Turn, record *delivery.Record) (err error) {
+	tester, canTest := turn.Installer.(Tester)
+	runsTests := canTest && s.due.HelmTest
+
 	if s.hasChecks(turn.Phase) {
-		if _, err := s.Check(ctx, record); err != nil {
+		var test func() error
+		if runsTests {
+			test = func() error { return s.test(ctx, tester, record, turn.Input) }
+		}
+
+		if err := s.check(ctx, []*delivery.Record{record}, test); err != nil {
 			return err
 		}
 		if record.After, err = s.Await(ctx, record); err != nil {
@@ -46,13 +54,8 @@ func (s *Stage) checkTurn(ctx context.Context, turn Turn, record *delivery.Recor
 		}
 	}
 
-	tester, canTest := turn.Installer.(Tester)
 	bringsChart := turn.Phase == delivery.Install || turn.Phase == delivery.Upgrade
-
-	switch {
-	case canTest && s.due.HelmTest:
-		return s.test(ctx, tester, record, turn.Input)
-	case canTest && bringsChart && !record.Halted():
+	if canTest && !runsTests && bringsChart && !record.Halted() {
 		record.TestRefusals, err = tester.TryTests(ctx, record)
 	}
 	return err
@@ -65,13 +68,14 @@ func (s *Stage) Check(ctx context.Context, records ...*delivery.Record) ([]deliv
 		return s.done, nil
 	}
 
-	err := s.check(ctx, records)
-	s.due.Exec = ""
-	s.due.Soak = 0
+	err := s.check(ctx, records, nil)
 	return s.done, err
 }
 
-func (s *Stage) check(ctx context.Context, records []*delivery.Record) error {
+// check runs the checks that are due. test, if there is one, runs while the containers prove steady.
+func (s *Stage) check(ctx context.Context, records []*delivery.Record, test func() error) error {
+	defer func() { s.due = Checks{} }()
+
 	if err := s.execIfDue(ctx, records); err != nil {
 		return err
 	}
@@ -80,13 +84,19 @@ func (s *Stage) check(ctx context.Context, records []*delivery.Record) error {
 	if err != nil {
 		return err
 	}
+	ready := readiness{now, time.Now()}
 
-	if s.Setting.Cluster.RunsContainers {
-		if now, err = s.awaitSteady(ctx, now, records); err != nil {
+	if test != nil {
+		if err := test(); err != nil {
 			return err
 		}
 	}
 
+	if s.Setting.Cluster.RunsContainers {
+		if now, err = s.awaitSteady(ctx, ready, records); err != nil {
+			return err
+		}
+	}
 	if s.due.Soak > 0 {
 		return s.soak(ctx, now, records)
 	}

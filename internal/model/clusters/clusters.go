@@ -15,15 +15,19 @@ const (
 	Existing Name = "existing"
 
 	Default = Embedded
+	// ForContainers is where --containers runs them.
+	ForContainers = Kind
 )
 
 // Traits is what the rest of the program may know of a cluster.
 type Traits struct {
-	// RunsContainers is true if real kubelets start the pods. Then nothing is simulated or assumed, the cluster never
-	// goes quiet, and legs take turns on it.
+	// RunsContainers is true if real kubelets start the pods. Then nothing stands in for a container, the cluster
+	// never goes quiet, and legs take turns on it.
 	RunsContainers bool
 	// Shared is true for a cluster that the user names. It has its own version, and holds other people's objects.
 	Shared bool
+	// TakesImages is true if its nodes are containers on this machine, which the user can give images.
+	TakesImages bool
 	// NotCovered is what no run on it can show.
 	NotCovered []string
 }
@@ -40,8 +44,8 @@ var declared = []declaration{
 		"no webhook or operator ran: what they would change, refuse or create is not covered, beyond the assumptions",
 		"no traffic flowed: network policies, DNS and Helm's tests are not covered",
 	}}},
-	{Kind, Traits{RunsContainers: true, NotCovered: []string{
-		"the facts' ingress classes, load balancer, metrics and node sizes do not apply on kind",
+	{Kind, Traits{RunsContainers: true, TakesImages: true, NotCovered: []string{
+		"the facts' load balancer, ingress controllers and metrics were simulated, and their node sizes do not apply",
 	}}},
 	{Existing, Traits{RunsContainers: true, Shared: true, NotCovered: []string{
 		"the facts' nodes, classes, load balancer and metrics do not apply: the cluster has its own",

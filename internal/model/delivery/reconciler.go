@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/refusal"
@@ -37,6 +38,16 @@ type Reconciler struct {
 	// Failed is true if the sync ended without success.
 	Failed bool `json:"-"`
 
+	// Origin is where it syncs from and to, and History lists the syncs that have succeeded.
+	Origin   *Origin `json:"origin,omitempty"`
+	LastSync *Sync   `json:"lastSync,omitempty"`
+	History  []Sync  `json:"history,omitempty"`
+	// Images and ExternalURLs are those of the live objects.
+	Images       []string `json:"images,omitempty"`
+	ExternalURLs []string `json:"externalURLs,omitempty"`
+	// Root is the status of the parent that has created it, if there is one.
+	Root *Reconciler `json:"-"`
+
 	Conditions []Condition `json:"conditions,omitempty"`
 	Resources  []Resource  `json:"resources,omitempty"`
 	Tree       []TreeNode  `json:"-"`
@@ -44,6 +55,26 @@ type Reconciler struct {
 	// SelfHeal is true if the reconciler undoes changes that others make.
 	SelfHeal bool     `json:"-"`
 	Ignored  []Ignore `json:"-"`
+}
+
+// Origin is the first source of a delivery, and its destination.
+type Origin struct {
+	RepoURL        string `json:"repoURL"`
+	Path           string `json:"path,omitempty"`
+	TargetRevision string `json:"targetRevision,omitempty"`
+	Server         string `json:"server,omitempty"`
+	Namespace      string `json:"namespace,omitempty"`
+}
+
+// Sync is one run of a reconciler.
+type Sync struct {
+	// ID is its place in the history.
+	ID         int64     `json:"id,omitempty"`
+	Revision   string    `json:"revision,omitempty"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// Results counts the objects of the last sync by what came of them.
+	Results map[string]int `json:"results,omitempty"`
 }
 
 // IsWell reports whether the reconciler waits for nothing.
@@ -108,6 +139,7 @@ type Resource struct {
 	Sync    string `json:"sync,omitempty"`
 	Health  string `json:"health,omitempty"`
 	Message string `json:"message,omitempty"`
+	Hook    bool   `json:"hook,omitempty"`
 	// Live and Wanted are the two sides of the reconciler's diff, if they differ.
 	Live   *object.Object `json:"-"`
 	Wanted *object.Object `json:"-"`

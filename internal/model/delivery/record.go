@@ -77,7 +77,20 @@ type Stall struct {
 type Assumption struct {
 	Object  object.Ref `json:"object"`
 	Message string     `json:"message"`
+	// Under --containers, Outcome is what real containers have shown of it, and Evidence how.
+	Outcome  AssumptionOutcome `json:"outcome,omitempty" jsonschema:"enum=confirmed,enum=refuted,enum=untested"`
+	Evidence string            `json:"evidence,omitempty"`
 }
+
+// AssumptionOutcome says whether an assumption has held.
+type AssumptionOutcome string
+
+// The outcomes.
+const (
+	Confirmed AssumptionOutcome = "confirmed"
+	Refuted   AssumptionOutcome = "refuted"
+	Untested  AssumptionOutcome = "untested"
+)
 
 // Setting is what a delivery started from.
 type Setting struct {

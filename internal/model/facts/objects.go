@@ -92,14 +92,15 @@ func (f *Facts) NodeObjects(kubeVersion string) (nodes []*corev1.Node) {
 	return nodes
 }
 
-// OnRealCluster leaves out what only a simulation could give. On kind, each class gets kind's provisioner.
-func (f Facts) OnRealCluster(isKind bool) Facts {
+// OnRealCluster leaves out what a real cluster has by itself. One that is shared has its own classes and its own cloud.
+// On any other, each storage class gets kind's provisioner, which binds a claim only once a pod uses it.
+func (f Facts) OnRealCluster(isShared bool) Facts {
 	classes := f.StorageClasses
 	f.Nodes = nil
 	f.StorageClasses = nil
-	f.IngressClasses = nil
-	f.LoadBalancer = new(false)
-	if !isKind {
+	if isShared {
+		f.IngressClasses = nil
+		f.LoadBalancer = new(false)
 		return f
 	}
 
@@ -107,7 +108,7 @@ func (f Facts) OnRealCluster(isKind bool) Facts {
 	for _, wanted := range classes {
 		class := kind.StorageClasses[0]
 		class.Name = wanted.Name
-		class.Default = false
+		class.Default = wanted.Default
 		f.StorageClasses = append(f.StorageClasses, class)
 	}
 	return f

@@ -4,6 +4,7 @@ package finding
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
@@ -53,8 +54,10 @@ type Finding struct {
 	Affected []object.Ref `json:"affected,omitempty"`
 	Source   *Source      `json:"source,omitempty"`
 	Message  string       `json:"message"`
-	Fix      string       `json:"fix"`
-	Paste    *Paste       `json:"paste,omitempty"`
+	// Log is the end of the log of the container that the finding is about.
+	Log   string `json:"log,omitempty"`
+	Fix   string `json:"fix"`
+	Paste *Paste `json:"paste,omitempty"`
 	// Waived is the reason of the waiver that keeps the finding out of the result.
 	Waived string `json:"waived,omitempty"`
 
@@ -63,6 +66,8 @@ type Finding struct {
 	// Path leads to Field. Text, if set, is the part of that field's value which is at fault.
 	Path object.Path `json:"-"`
 	Text string      `json:"-"`
+	// Place is where to make the change, if that is in another object.
+	Place *Field `json:"-"`
 	// Paths are all the fields that it is about, where there are several.
 	Paths []object.Path `json:"-"`
 	// Lacks is what the facts would have to add to clear the finding.
@@ -75,8 +80,24 @@ type Finding struct {
 	PasteFacts *facts.Facts `json:"-"`
 	// Record is the first delivery that showed it.
 	Record *delivery.Record `json:"-"`
+	// Patience, unless it is zero, is how long it must last on a real cluster, in place of its rule's.
+	Patience time.Duration `json:"-"`
 	// Position is that of the object which was being checked. It orders the findings of several rules.
 	Position int `json:"-"`
+}
+
+// Field is a place in an object.
+type Field struct {
+	Object object.Key
+	Path   object.Path
+}
+
+// ToChange is where the chart should be changed. The finding must have an object.
+func (f Finding) ToChange() Field {
+	if f.Place != nil {
+		return *f.Place
+	}
+	return Field{Object: f.Object.Key(), Path: f.Path}
 }
 
 // IsSerious reports whether the finding is more than a note.

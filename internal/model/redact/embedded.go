@@ -180,3 +180,10 @@ func isInName(r rune) bool {
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
+
+// Log is Text for what a container has printed. A container may know credentials that no object holds, so whatever
+// stands where one would is masked too.
+func (r *Redactor) Log(text string) string {
+	text = r.Text(text)
+	return maskSpans(text, embedded(text))
+}

@@ -71,6 +71,9 @@ type Snapshot struct {
 	Others map[object.Key]bool
 	// Warnings holds what the API server said of each object when an installer last wrote it.
 	Warnings map[object.Key][]string
+	// Where containers run, Logs holds the end of their logs, as far as those were read. They are not masked.
+	Logs     map[Container]string
+	Pressure map[Container]Pressure
 	// GaveUp names the waits that timed out before this snapshot was taken.
 	GaveUp []string
 

@@ -101,3 +101,8 @@ func (t *Template) MountOverToken(c Container) (Mount, bool) {
 	mount, found := enclosing(t.MountsOf(c), path.Dir(tokenFolder))
 	return mount, found && isWritten(mount.Volume)
 }
+
+// MountOver finds the mount that holds a place in a container.
+func (t *Template) MountOver(c Container, place string) (Mount, bool) {
+	return enclosing(t.MountsOf(c), place)
+}

@@ -15,8 +15,8 @@ import (
 )
 
 // From converts a chart's receipt to a parity receipt. That receipt names the cluster that really ran, where the
-// harness implies kind, and says that no ConfigHub server took part.
-func From(r *receipt.Chart) *Parity {
+// harness implies kind, and says that no ConfigHub server took part. readFile reads the receipt's artifacts.
+func From(r *receipt.Chart, readFile func(path string) ([]byte, error)) *Parity {
 	ours := r.Spec
 	spec := Spec{
 		Chart:              ours.Inputs.Chart.Name,
@@ -36,6 +36,8 @@ func From(r *receipt.Chart) *Parity {
 		spec.setPackage(ours.Inputs.Package)
 	}
 	spec.addLegs(ours)
+	spec.addTarget(ours)
+	spec.addEvidence(ours, readFile)
 	spec.addComparisons(ours)
 
 	for _, step := range ours.OperationTimings {
@@ -54,7 +56,7 @@ func runOf(ours receipt.ChartSpec) run {
 		Tool:              "rehearse " + ours.Versions.Rehearse,
 		Cluster:           string(ours.Cluster),
 		KubernetesVersion: ours.Versions.Kubernetes,
-		ContainersRan:     new(ours.Cluster.Traits().RunsContainers),
+		ContainersRan:     new(ours.Cluster.Traits().RunsContainers || ours.Containers != nil),
 		Rig:               "rehearse-" + string(ours.Cluster),
 		Namespace:         ours.Inputs.Namespace,
 		NamespaceMode:     "fixed-rendered-namespace",
@@ -66,6 +68,9 @@ func clusterCheck(ours receipt.ChartSpec) check {
 	format := "one %s cluster of Kubernetes %s, cleaned after each leg"
 	if !ours.Cluster.Traits().RunsContainers {
 		format = "an %s control plane of Kubernetes %s for each leg, with simulated nodes; no container ran"
+	}
+	if ours.Containers != nil {
+		format = "an %s control plane of Kubernetes %s for each leg, and one cluster for the containers of all"
 	}
 
 	detail := fmt.Sprintf(format, ours.Cluster, ours.Versions.Kubernetes)
@@ -173,6 +178,9 @@ func comparisonOf(pair receipt.Comparison, helmCount, otherCount int) comparison
 	for _, used := range pair.Normalizations {
 		c.Normalizations = append(c.Normalizations, used.Name)
 	}
+
+	// As in the harness, the digest covers these lists and no object's content.
+	c.SHA256 = receipt.Digest([]any{c.Missing, c.Extra, c.Diffs})
 	return c
 }
 

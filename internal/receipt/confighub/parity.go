@@ -39,7 +39,18 @@ type Spec struct {
 	OperationTimings   []timing                   `json:"operationTimings,omitempty"`
 	Checks             []check                    `json:"checks"`
 	NotCovered         []string                   `json:"notCovered,omitempty"`
+
+	TargetProfile    written[targetProfile]              `json:"targetProfile,omitzero"`
+	TargetFacts      written[map[string]targetFacts]     `json:"targetFacts,omitzero"`
+	OperatingPolicy  written[map[string]operatingPolicy] `json:"operatingPolicy,omitzero"`
+	Canonicalization written[canonicalization]           `json:"gitOpsCanonicalizationProfile,omitzero"`
 }
+
+// written is a part that we write and never read. Its shape differs between the releases of the harness.
+type written[T any] struct{ value *T }
+
+func (w written[T]) MarshalJSON() ([]byte, error) { return json.Marshal(w.value) }
+func (*written[T]) UnmarshalJSON([]byte) error    { return nil }
 
 type place struct {
 	Path string `json:"path"`
@@ -64,6 +75,11 @@ type legResult struct {
 	Sync           string         `json:"sync,omitempty"`
 	Health         string         `json:"health,omitempty"`
 	OCIRevision    string         `json:"ociRevision,omitempty"`
+
+	Runtime          written[runtime]    `json:"runtime,omitzero"`
+	ArgoStatus       written[argoStatus] `json:"argoStatus,omitzero"`
+	RootArgoStatus   written[argoStatus] `json:"rootArgoStatus,omitzero"`
+	SeparatedSecrets written[[]string]   `json:"separatedSecrets,omitzero"`
 }
 
 type comparison struct {
@@ -74,6 +90,7 @@ type comparison struct {
 	Extra                []string       `json:"extraInConfigHub"`
 	Diffs                []any          `json:"semanticDiffs"`
 	Normalizations       []string       `json:"semanticNormalizations"`
+	SHA256               string         `json:"comparisonSHA256"`
 }
 
 type timing struct {

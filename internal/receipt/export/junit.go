@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -123,7 +124,8 @@ func (s *junitSuite) addCase(name string, findings []finding.Finding) {
 func junitFailure(findings []finding.Finding) *junitProblem {
 	failure := &junitProblem{Type: string(finding.Verdict(findings)), Message: findings[0].Message}
 	for _, f := range findings {
-		failure.Text += fmt.Sprintf("%s: %s\n%s\nfix: %s\n\n", string(f.Rule), f.Message, report.Place(f.Source), f.Fix)
+		failure.Text += fmt.Sprintf("%s: %s\n%s\nfix: %s\n\n", string(f.Rule),
+			strings.TrimSpace(f.Message+"\n"+f.Log), report.Place(f.Source), f.Fix)
 	}
 	return failure
 }

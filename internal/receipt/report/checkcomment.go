@@ -51,6 +51,7 @@ func (c *comment) addNewFindings(causes []*Cause) {
 			text += "  - At: " + escapeMarkdown(place) + "\n"
 		}
 
+		text += markdownLog(f.Log)
 		text += "  - Fix: " + escapeMarkdown(f.Fix) + "\n"
 		if len(f.AlsoIn) > 0 {
 			text += "  - Also in: " + escapeMarkdown(strings.Join(f.AlsoIn, ", ")) + "\n"

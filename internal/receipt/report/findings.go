@@ -52,11 +52,19 @@ func (p *page) noteFindings(findings []finding.Finding) {
 func (p *page) remarks(findings []finding.Finding, assumptions []delivery.Assumption) {
 	p.noteFindings(findings)
 
-	var assumed []string
+	byOutcome := map[delivery.AssumptionOutcome][]string{}
 	for _, assumption := range assumptions {
-		assumed = append(assumed, fmt.Sprintf("%s: %s.", assumption.Object, assumption.Message))
+		text := fmt.Sprintf("%s: %s.", assumption.Object, assumption.Message)
+		if assumption.Outcome != "" {
+			text = fmt.Sprintf("%s: %s.", assumption.Object, assumption.Evidence)
+		}
+		byOutcome[assumption.Outcome] = append(byOutcome[assumption.Outcome], text)
 	}
-	p.list("Assumed, because no container ran", assumed)
+
+	p.list("Assumed, because no container ran", byOutcome[""])
+	for _, outcome := range []delivery.AssumptionOutcome{delivery.Refuted, delivery.Untested, delivery.Confirmed} {
+		p.list("Assumed, and "+string(outcome)+" by containers", byOutcome[outcome])
+	}
 }
 
 // tally counts the blocked, watch and waived findings. It returns ifNone if there are none.
@@ -92,6 +100,7 @@ func (p *page) finding(f finding.Finding) {
 	p.blank()
 	p.line(0, fmt.Sprintf("%s %s %s", p.verdict(severityLabel(f), 0), p.bold(string(f.Rule)), p.dim("("+scope(f)+")")))
 	p.paragraph(2, "", f.Message)
+	p.log(f.Log)
 	if place := Place(f.Source); place != "" {
 		p.paragraph(2, "at:  ", place)
 	}
@@ -104,6 +113,15 @@ func (p *page) finding(f finding.Finding) {
 	p.paragraph(2, "fix: ", f.Fix)
 	if !p.mergesPastes {
 		p.paste(7, f.Paste, len(f.Applications) > 0)
+	}
+}
+
+// log writes the end of a container's log. Its lines are not wrapped.
+func (p *page) log(text string) {
+	label := "log: "
+	for line := range strings.Lines(text) {
+		p.line(2, p.dim(label+"| "+strings.TrimSuffix(line, "\n")))
+		label = "     "
 	}
 }
 

@@ -126,10 +126,18 @@ func (c *comment) addRunProblems(r receipt.Run, causes []*Cause) {
 	for _, f := range causes {
 		rule := escapeMarkdown(string(f.Rule))
 		message := escapeMarkdown(f.Message + " " + Place(f.Source))
-		c.add("- %s **%s** %s\n  - Fix: %s\n", f.Severity, rule, message, escapeMarkdown(f.Fix))
+		c.add("- %s **%s** %s\n%s  - Fix: %s\n", f.Severity, rule, message, markdownLog(f.Log), escapeMarkdown(f.Fix))
 
 		if len(f.AlsoIn) > 0 {
 			c.add("  - Also in: %s\n", escapeMarkdown(strings.Join(f.AlsoIn, ", ")))
 		}
 	}
+}
+
+// markdownLog is an item with the last line of a log, or nothing if there is none.
+func markdownLog(log string) string {
+	if log == "" {
+		return ""
+	}
+	return "  - Its log ends: " + escapeMarkdown(log[strings.LastIndex(log, "\n")+1:]) + "\n"
 }

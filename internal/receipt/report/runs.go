@@ -44,7 +44,7 @@ func Where(runs []receipt.Run) string {
 	var places []string
 	for _, r := range runs {
 		if r.Chart != nil {
-			places = append(places, where(r.Chart.Spec.Cluster, r.Chart.Spec.Context)+".")
+			places = append(places, whereChart(r.Chart.Spec)+".")
 		} else if r.Walk != nil {
 			places = append(places, where(r.Walk.Spec.Cluster, r.Walk.Spec.Context)+".")
 		}

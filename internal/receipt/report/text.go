@@ -26,6 +26,7 @@ func Text(r *receipt.Chart, style Style) string {
 			p.line(2, fmt.Sprintf("%-7s %s %s", name, p.verdict(string(leg.Result), 8), p.dim(legSummary(leg))))
 		}
 	}
+	p.containers(spec.Containers)
 	p.checks(spec.Checks)
 	p.upgrade(spec)
 
@@ -34,7 +35,7 @@ func Text(r *receipt.Chart, style Style) string {
 		ifNone = "Every leg became ready, and they agree"
 	}
 	counts := tally(spec.Findings, ifNone)
-	summary := fmt.Sprintf("%s. %s. %.1fs", counts, where(spec.Cluster, spec.Context), spec.Seconds)
+	summary := fmt.Sprintf("%s. %s. %.1fs", counts, whereChart(spec), spec.Seconds)
 
 	p.findings(spec.Result, summary, spec.Findings)
 	p.wholeFix(spec)
@@ -64,6 +65,30 @@ func legSummary(leg receipt.LegResult) string {
 		parts = append(parts, "no "+strings.Join(skipped, " or "))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// containers says which legs were played with containers, and for which others they stand.
+func (p *page) containers(run *receipt.Containers) {
+	if run == nil {
+		return
+	}
+
+	for _, name := range legs.All() {
+		if leg, ran := run.Legs[name]; ran {
+			text := fmt.Sprintf("%s on %s: %s", name, run.Cluster, legSummary(leg))
+			if others := run.StandsFor[name]; len(others) > 0 {
+				text += "; stands for " + joinLegs(others)
+			}
+			p.line(2, p.dim(text))
+		}
+	}
+}
+
+func whereChart(spec receipt.ChartSpec) string {
+	if spec.Containers != nil {
+		return "Containers ran on " + Printable(string(spec.Containers.Cluster))
+	}
+	return where(spec.Cluster, spec.Context)
 }
 
 // where says on which cluster a run took place.

@@ -7,6 +7,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
+	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/legs"
@@ -22,7 +24,19 @@ func (c *checker) checkChart(spec receipt.ChartSpec) {
 	c.checkResult("spec.result", spec.Result, spec.Findings)
 
 	for _, name := range slices.Sorted(maps.Keys(spec.Legs)) {
-		c.checkLeg(spec, name)
+		c.checkLeg("spec.legs."+string(name), spec, name, spec.Legs[name], "")
+	}
+	if containers := spec.Containers; containers != nil {
+		for _, name := range slices.Sorted(maps.Keys(containers.Legs)) {
+			c.checkLeg("spec.containers.legs."+string(name), spec, name, containers.Legs[name], containers.Cluster)
+		}
+	}
+
+	for i, assumed := range spec.Assumptions {
+		isItsFinding := func(f finding.Finding) bool { return rules.AssumptionRefuted.Made(f) && f.Hits(assumed.Object.Key()) }
+		if assumed.Outcome == delivery.Refuted && !slices.ContainsFunc(spec.Findings, isItsFinding) {
+			c.fail(fmt.Sprintf("spec.assumptions[%d]", i), "it is refuted, and there is no finding")
+		}
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(spec.SemanticComparison)) {
@@ -39,9 +53,8 @@ func (c *checker) checkChart(spec receipt.ChartSpec) {
 	}
 }
 
-func (c *checker) checkLeg(spec receipt.ChartSpec, name legs.Name) {
-	leg := spec.Legs[name]
-	field := "spec.legs." + string(name)
+// checkLeg checks a leg's result on one cluster, which is named as its artifacts name it.
+func (c *checker) checkLeg(field string, spec receipt.ChartSpec, name legs.Name, leg receipt.LegResult, on clusters.Name) {
 	findings := finding.Of(spec.Findings, name)
 	mustBeHealthy := onlyNotes(findings)
 
@@ -49,7 +62,7 @@ func (c *checker) checkLeg(spec receipt.ChartSpec, name legs.Name) {
 	c.checkPhases(field, leg.Result, leg.Phases)
 
 	for _, artifact := range spec.Artifacts {
-		isOfInstall := artifact.Leg == name && artifact.Phase == delivery.Install
+		isOfInstall := artifact.Leg == name && artifact.Phase == delivery.Install && artifact.Cluster == on
 		if !isOfInstall || c.artifacts[artifact.Path] == nil {
 			continue
 		}

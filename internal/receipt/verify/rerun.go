@@ -76,7 +76,8 @@ func changedKeys(before, after map[string]string) []string {
 }
 
 // forbiddenFlag matches the flags with which a receipt could make a rerun write, run a program, or reach a cluster.
-var forbiddenFlag = regexp.MustCompile(`^--(out|suggest-facts|watch|exec|cluster|context|kubeconfig)(=|$)`)
+var forbiddenFlag = regexp.MustCompile(
+	`^--(out|suggest-facts|watch|exec|cluster|context|kubeconfig|containers|node-image|load-image)(=|$)`)
 
 // rerunCommand builds the command that repeats a recorded one. The notes name the secrets that it had to make up.
 func rerunCommand(

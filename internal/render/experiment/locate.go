@@ -198,13 +198,38 @@ func sameButChecksums(a, b *object.Object) bool {
 
 // Trace adds to a source the line and the value that a finding's field comes from, as far as they can be found.
 func (l *Lab) Trace(conditions manifest.Conditions, f *finding.Finding, source *finding.Source) {
-	key := f.Object.Key()
-	if place := l.Locate(conditions, key, f.Path, f.Text); place.File != "" {
+	field := f.ToChange()
+	if place := l.Locate(conditions, field.Object, field.Path, f.Text); place.File != "" {
 		source.File = place.File
 		source.Line = place.Line
 	}
 
-	if source.Value == "" && !key.IsSecret() {
-		source.Value = l.Controls(conditions, key, f.Path, f.Text)
+	for _, text := range l.partsOf(conditions, field, f.Text) {
+		if source.Value == "" && !field.Object.IsSecret() {
+			source.Value = l.Controls(conditions, field.Object, field.Path, text)
+		}
 	}
+}
+
+// partsOf lists the texts that a value may have given to a field, the likeliest first. Charts put an image's name
+// together from a tag and a repository.
+func (l *Lab) partsOf(conditions manifest.Conditions, field finding.Field, text string) []string {
+	if field.Path.Last() != "image" || text != "" {
+		return []string{text}
+	}
+
+	m, rendered := l.find(l.run(trial{Conditions: conditions}), field.Object)
+	if !rendered {
+		return nil
+	}
+
+	image, _ := field.Path.Get(m.Object.Object).(string)
+	parts := []string{""}
+	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
+		parts = append(parts, image[colon+1:])
+		image = image[:colon]
+	}
+
+	_, withoutRegistry, _ := strings.Cut(image, "/")
+	return append(parts, image, withoutRegistry)
 }

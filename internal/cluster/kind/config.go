@@ -1,0 +1,41 @@
+package kind
+
+import "sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+
+// quickStart sets what a cluster does not need whose control plane has one node, and that lives for minutes: elections,
+// syncs to disk, and long pauses between looks at nodes and autoscalers. kubeadm's two versions spell flags differently.
+var quickStart = []string{`
+apiVersion: kubeadm.k8s.io/v1beta3
+kind: ClusterConfiguration
+etcd: {local: {extraArgs: {unsafe-no-fsync: "true"}}}
+scheduler: {extraArgs: {leader-elect: "false"}}
+controllerManager:
+  extraArgs: {leader-elect: "false", node-monitor-period: 1s, horizontal-pod-autoscaler-sync-period: 3s}
+`, `
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+etcd: {local: {extraArgs: [{name: unsafe-no-fsync, value: "true"}]}}
+scheduler: {extraArgs: [{name: leader-elect, value: "false"}]}
+controllerManager:
+  extraArgs:
+    - {name: leader-elect, value: "false"}
+    - {name: node-monitor-period, value: 1s}
+    - {name: horizontal-pod-autoscaler-sync-period, value: 3s}
+`}
+
+// anyCgroups lets a kubelet start on a machine with cgroup v1, which since Kubernetes 1.35 it otherwise refuses.
+const anyCgroups = `
+kind: KubeletConfiguration
+failCgroupV1: false
+`
+
+func config(plan []node) *v1alpha4.Cluster {
+	c := &v1alpha4.Cluster{
+		Networking:           v1alpha4.Networking{APIServerAddress: "127.0.0.1"},
+		KubeadmConfigPatches: append([]string{anyCgroups}, quickStart...),
+	}
+	for _, n := range plan {
+		c.Nodes = append(c.Nodes, v1alpha4.Node{Role: n.role})
+	}
+	return c
+}

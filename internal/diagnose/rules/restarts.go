@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/snapshot"
+)
+
+var Restarts = define(Rule{
+	ID:       "restarts",
+	Severity: finding.Blocked,
+	Topic:    running,
+	Meaning:  "A container restarts after it has been ready: during `--soak`, or else again and again.",
+	Remedy:   "Correct what its log names, and check its memory limit and its liveness probe.",
+	Check:    restarts,
+})
+
+// restartedContainers lists those that have restarted since the watch for that began.
+func (v View) restartedContainers() (all []liveContainer) {
+	if v.BeforeSoak == nil {
+		return nil
+	}
+
+	for _, key := range v.Keys(delivery.Ordinary) {
+		if !v.Now.Has(key) || !v.BeforeSoak.Has(key) || v.templateOf(v.Now.Get(key)) == nil {
+			continue
+		}
+
+		before := map[snapshot.Container]int32{}
+		for _, pod := range v.BeforeSoak.Pods(v.BeforeSoak.Get(key)) {
+			for _, status := range snapshot.Statuses(pod) {
+				before[snapshot.Container{Pod: pod.UID, Name: status.Name}] = status.RestartCount
+			}
+		}
+
+		owner := v.Now.Get(key)
+		for _, c := range v.liveContainers(v.templateOf(owner), v.Now.Pods(owner)) {
+			if c.status.RestartCount > before[c.id()] {
+				all = append(all, c)
+			}
+		}
+	}
+	return all
+}
+
+// Restarted has a finding for each container that has restarted since the watch for that began. One that has done so
+// often enough needs no more patience.
+func Restarted(v View) (found []Finding) {
+	for _, c := range v.restartedContainers() {
+		found = append(found, c.restarted())
+	}
+	return found
+}
+
+func (c liveContainer) restarted() Finding {
+	what := "restarted after it had been ready."
+	if ended := c.status.LastTerminationState.Terminated; ended != nil {
+		what += fmt.Sprintf(" It exited with code %d (%s).", ended.ExitCode, cmp.Or(ended.Reason, "Error"))
+	}
+
+	f := c.finding(c.field(), what)
+	f.Patience = c.patienceUntil(lastingKills)
+	switch {
+	case c.isOutOfMemory():
+		f.Path = c.outOfMemory().Path
+		f.Fix = OutOfMemory.Remedy
+	case c.isKilledByProbe():
+		killed := c.killedByProbe()
+		f.Message += " " + killed.Message
+		f.Path = killed.Path
+		f.Fix = cmp.Or(killed.Fix, ProbeFails.Remedy)
+	default:
+		f.Patience = c.patienceUntil(lastingCrashes)
+		c.blameEnd(&f)
+	}
+	return f
+}
+
+func (v View) hasSoaked() bool {
+	return slices.ContainsFunc(v.Checks, func(check delivery.Check) bool { return check.Name == delivery.Soak })
+}
+
+// A container that is killed again and again may be ready in between. Its finding must not depend on the moment.
+func killsAfterReadiness(v View) (found []Finding) {
+	for _, c := range v.restartedContainers() {
+		if c.isKilledByProbe() && !v.hasSoaked() {
+			found = append(found, ProbeFails.In(v.Record, c.killedByProbe()))
+		}
+	}
+	return found
+}
+
+func restarts(v View) (found []Finding) {
+	for _, c := range v.restartedContainers() {
+		if !c.isKilledByProbe() || v.hasSoaked() {
+			found = append(found, c.restarted())
+		}
+	}
+	return found
+}
