@@ -14,13 +14,10 @@ KWOK := sigs.k8s.io/kwok@v0.8.0
 
 STOCK := $(addprefix bin/stock/bin/,etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm)
 
-# What the test cluster's node image holds beside those.
-NODE := $(addprefix bin/stock/bin/,kubelet kubeadm kube-proxy coredns local-path-provisioner workload \
+# What the images for real containers hold beside those.
+NODE := $(addprefix bin/stock/bin/,kubelet kubeadm kube-proxy coredns local-path-provisioner workload agent \
 	podinfo podcli grpc-health-probe)
 
-# The tests and the benchmark with real containers use this image, on this Docker network.
-export REHEARSE_TEST_NODE_IMAGE := rehearse-test-node:latest
-KIND_NETWORK := rehearse-test
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # The linter vets, so the tests need not.
@@ -50,9 +47,12 @@ test: build
 test-long: build
 	$(TEST) -timeout=90m -run $(LONG) $(ARGS) ./...
 
-node-image: bin/kind/image
-	docker image inspect $(REHEARSE_TEST_NODE_IMAGE) >/dev/null 2>&1 || { rm $< && $(MAKE) $<; }
-	$(AS_ROOT) test/kind/network.sh $(KIND_NETWORK)
+# The tests with real containers: on a cluster whose node is a guest machine, and on kind.
+test-kind: build node-image
+	bin/stock/bin/guest node env $(TEST) -tags containers -timeout=3h -run '^TestNode_' $(ARGS) ./test/e2e
+	bin/stock/bin/guest engine env $(TEST) -tags containers -timeout=3h -run '^TestKind_' $(ARGS) ./test/e2e
+
+node-image: bin/guest/disk.img bin/stock/bin/guest
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./...
@@ -113,13 +113,14 @@ bin/stock/bin/coredns: tools/node/go.mod tools/node/coredns/main.go
 $(addprefix bin/stock/bin/,local-path-provisioner podinfo podcli grpc-health-probe): tools/node/go.mod
 	go build -C tools/node -ldflags='-s -w' -o $(CURDIR)/$@ $$(go list -C tools/node tool | grep '/$(@F)$$')
 
-bin/stock/bin/workload: test/kind/workload/main.go
+bin/stock/bin/workload bin/stock/bin/agent: bin/stock/bin/%: test/guest/%/main.go
 	go build -ldflags='-s -w' -o $@ ./$(<D)
 
-bin/kind/image: $(STOCK) $(NODE) test/kind/image.sh $(wildcard test/kind/node/*)
-	mkdir -p $(@D)
-	$(AS_ROOT) test/kind/image.sh $(REHEARSE_TEST_NODE_IMAGE) "$$(go list -m -f '{{.Dir}}' sigs.k8s.io/kind)"
-	touch $@
+bin/stock/bin/guest: $(wildcard test/guest/*.go test/stock/*.go)
+	go build -ldflags='-s -w' -o $@ ./test/guest
+
+bin/guest/disk.img: $(STOCK) $(NODE) $(wildcard test/guest/*.sh test/guest/join test/guest/node/* test/guest/units/*)
+	$(AS_ROOT) test/guest/image.sh "$$(go list -m -f '{{.Dir}}' sigs.k8s.io/kind)"
 
 bin/stock/bin/actionlint: tools/actionlint/go.mod
 bin/stock/bin/goreleaser: tools/goreleaser/go.mod

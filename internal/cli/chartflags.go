@@ -42,7 +42,7 @@ func newChartFlags(command *cobra.Command) *chartFlags {
 
 	flags.StringVar(&f.Config, "config", "",
 		"the `FILE` with waivers (default: .rehearse.yaml in the chart's folder, else in this one)")
-	containersFlag(command, &f.Target)
+	containersFlag(command)
 	clusterFlags(command, &f.Target, 10*time.Minute)
 	f.receiptFlags(command)
 	flags.BoolVar(&f.VerifyFix, "verify-fix", false, "play the run again with the fix to paste, and say what is left")

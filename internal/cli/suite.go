@@ -89,7 +89,7 @@ func suiteFlags(command *cobra.Command, request *suite.Request, everyChart *char
 		"keep a receipt for each run in this `DIR`, and reuse those whose inputs are unchanged")
 	flags.StringVar(&request.Push, "push", "", "also put the receipts into this OCI repository, by its `REF`")
 	plainHTTPFlag(command, &request.PlainHTTP)
-	containersFlag(command, &request.Target)
+	containersFlag(command)
 	clusterFlags(command, &request.Target, 10*time.Minute)
 }
 

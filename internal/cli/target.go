@@ -58,22 +58,38 @@ func clusterFlags(command *cobra.Command, target *run.Target, defaultTimeout tim
 		"the last resort, for a run, or on a real cluster for each phase; "+
 			"both end by themselves once all is ready or a cause is known")
 
-	command.PreRunE = func(command *cobra.Command, _ []string) error { return checkClusterFlags(command, target) }
+	command.PreRunE = func(command *cobra.Command, _ []string) error {
+		placeContainers(command, target)
+		return checkClusterFlags(command, target)
+	}
 }
 
 // containersFlag is for the commands that play several legs.
-func containersFlag(command *cobra.Command, target *run.Target) {
-	command.Flags().BoolVar(&target.Containers, "containers", false,
-		"after the embedded legs, run the containers on kind: once, unless the legs differ")
+func containersFlag(command *cobra.Command) {
+	command.Flags().Bool("containers", false,
+		"after the embedded legs, run the containers once, unless the legs differ: on kind, or where --cluster says")
+}
+
+// placeContainers puts the embedded cluster before the one that the flags name, if --containers is given.
+func placeContainers(command *cobra.Command, target *run.Target) {
+	if wanted, _ := command.Flags().GetBool("containers"); !wanted { // not every command has the flag
+		return
+	}
+
+	target.Containers = clusters.ForContainers
+	if target.Traits().RunsContainers {
+		target.Containers = target.Cluster
+	}
+	target.Cluster = clusters.Default
 }
 
 func checkClusterFlags(command *cobra.Command, target *run.Target) error {
-	shared := target.Traits().Shared
+	last := target.ForContainers().Traits()
+	shared := last.Shared
 	namesCluster := target.Context != read.Context{}
 	needsContainers := target.Checks.HelmTest || target.Checks.Soak != 0
 
 	givesImages := target.NodeImages.Node != "" || len(target.NodeImages.Load) > 0
-	last := target.ForContainers().Traits()
 
 	withContainers := "--cluster kind"
 	if command.Flags().Lookup("containers") != nil {
@@ -81,9 +97,6 @@ func checkClusterFlags(command *cobra.Command, target *run.Target) error {
 	}
 
 	switch {
-	case target.Containers && target.Traits().RunsContainers:
-		return fmt.Errorf("--containers adds kind to the embedded cluster, and --cluster %s plays every leg with "+
-			"containers. Leave one out", target.Cluster)
 	case givesImages && !last.TakesImages:
 		return fmt.Errorf("--node-image and --load-image are for kind's nodes. Use %s, or leave them out", withContainers)
 	case target.NodeImages.Node != "" && command.Flags().Changed("kube-version"):

@@ -107,12 +107,17 @@ func populate(t *testing.T, config *rest.Config) *existingCluster {
 // put creates objects as someone else.
 func (b *existingCluster) put(documents ...string) {
 	b.t.Helper()
+	b.putIn("default", documents...)
+}
+
+func (b *existingCluster) putIn(namespace string, documents ...string) {
+	b.t.Helper()
 	manifests, err := manifest.Parse("", join(documents...))
 	must(b.t, err)
 	kinds, err := read.Served(b.client.Discovery())
 	must(b.t, err)
 
-	for _, m := range manifest.Place(manifests, "default", kinds.Namespaced) {
+	for _, m := range manifest.Place(manifests, namespace, kinds.Namespaced) {
 		resource := m.Object.GroupVersionKind().GroupVersion().WithResource(kinds[m.Key().GroupKind()].Resource)
 		_, err := dynamic.NewForConfigOrDie(b.config).
 			Resource(resource).

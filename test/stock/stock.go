@@ -25,7 +25,12 @@ import (
 // Plane is a control plane of stock programs. They run in one folder, which also holds their kubeconfig.
 type Plane struct {
 	Dir, bin string
-	running  []*exec.Cmd
+	// Cert and Key are the API server's. They are made at its start, unless they are set.
+	Cert, Key []byte
+	// Port and Token are set once it has started.
+	Port, Token string
+
+	running []*exec.Cmd
 }
 
 // New starts nothing yet. bin holds the programs.
@@ -42,24 +47,25 @@ func New(bin string) (*Plane, error) {
 	return &Plane{Dir: dir, bin: bin}, nil
 }
 
-// StartAPIServer returns once etcd and then kube-apiserver are ready.
-func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
-	cert, key, err := selfsign.New("stock")
-	if err != nil {
-		return err
+// StartAPIServer returns once etcd and then kube-apiserver are ready. The API server's flags overrule the usual ones.
+func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) (err error) {
+	if p.Cert == nil {
+		if p.Cert, p.Key, err = selfsign.New("stock"); err != nil {
+			return err
+		}
 	}
 
-	token := rand.Text()
+	p.Token = rand.Text()
 	clients := "http://127.0.0.1:" + FreePort()
 	peers := "http://127.0.0.1:" + FreePort()
-	port := FreePort()
-	server := "https://127.0.0.1:" + port
+	p.Port = FreePort()
+	server := "https://127.0.0.1:" + p.Port
 
-	kubeconfig := child.Access{URL: server, CA: cert, Token: token}.Kubeconfig("default")
+	kubeconfig := child.Access{URL: server, CA: p.Cert, Token: p.Token}.Kubeconfig("default")
 	err = errors.Join(
-		p.write("cert", cert),
-		p.write("key", key),
-		p.write("tokens", []byte(token+",admin,1,system:masters\n")),
+		p.write("cert", p.Cert),
+		p.write("key", p.Key),
+		p.write("tokens", []byte(p.Token+",admin,1,system:masters\n")),
 		clientcmd.WriteToFile(kubeconfig, filepath.Join(p.Dir, "kubeconfig")),
 	)
 	if err != nil {
@@ -75,16 +81,16 @@ func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
 	if err := p.Start("etcd", etcdFlags...); err != nil {
 		return err
 	}
-	if err := p.await("etcd", clients+"/health", cert); err != nil {
+	if err := p.await("etcd", clients+"/health", p.Cert); err != nil {
 		return err
 	}
 
-	apiFlags = append(apiFlags,
-		"--etcd-servers="+clients,
+	usual := []string{
+		"--etcd-servers=" + clients,
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
 		"--endpoint-reconciler-type=none",
-		"--secure-port="+port,
+		"--secure-port=" + p.Port,
 		"--tls-cert-file=cert",
 		"--tls-private-key-file=key",
 		"--token-auth-file=tokens",
@@ -93,16 +99,20 @@ func (p *Plane) StartAPIServer(etcdFlags, apiFlags []string) error {
 		"--service-account-signing-key-file=key",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-cluster-ip-range=127.96.0.0/16",
-	)
-	if err := p.Start("kube-apiserver", apiFlags...); err != nil {
+	}
+	if err := p.Start("kube-apiserver", append(usual, apiFlags...)...); err != nil {
 		return err
 	}
-	return p.await("kube-apiserver", server+"/readyz", cert)
+	return p.await("kube-apiserver", server+"/readyz", p.Cert)
 }
 
-// Command prepares a stock program to run in the folder, with the kubeconfig.
+// Command prepares a stock program, or one that is given by its path, to run in the folder, with the kubeconfig.
 func (p *Plane) Command(program string, args ...string) *exec.Cmd {
-	command := exec.Command(filepath.Join(p.bin, program), args...)
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(p.bin, program)
+	}
+
+	command := exec.Command(program, args...)
 	command.Dir = p.Dir
 	command.Env = []string{"HOME=" + p.Dir, "KUBECONFIG=" + filepath.Join(p.Dir, "kubeconfig")}
 	return command

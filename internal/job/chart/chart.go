@@ -51,7 +51,7 @@ func Rehearse(ctx context.Context, pool *run.Pool, request *Request, board *prog
 		{Name: "play legs", Do: r.playLegs},
 		{Name: "diagnose", Do: r.judge},
 	}
-	if request.Containers {
+	if request.Containers != "" {
 		steps = append(steps, run.Step{Name: "run containers", Do: r.runContainers})
 	}
 	steps = append(steps, run.Step{Name: "find sources", Do: r.locate})

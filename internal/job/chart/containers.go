@@ -154,6 +154,7 @@ func (c *containerRun) check() (found []finding.Finding) {
 			}
 			found = append(found, s.found...)
 		}
+		found = append(found, t.leftoverFindings()...)
 	}
 	return found
 }

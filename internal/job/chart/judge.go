@@ -33,9 +33,7 @@ func (r *rehearsal) judge(ctx context.Context) error {
 	found = append(found, r.hiddenByHelm()...)
 
 	for _, t := range r.tracks {
-		if first := t.steps[0].record; first != nil {
-			found = append(found, rules.Leftovers(first, t.leftovers)...)
-		}
+		found = append(found, t.leftoverFindings()...)
 	}
 	found = append(found, r.request.Images(ctx, r.request.Chart.PlainHTTP, r.recordsOf(delivery.Install)...)...)
 

@@ -25,7 +25,7 @@ type argoCD func() (*argocd.Services, error)
 
 // playLegs is playAll. With --containers, the cluster for those starts meanwhile.
 func (r *rehearsal) playLegs(ctx context.Context) error {
-	if r.request.Containers {
+	if r.request.Containers != "" {
 		// The leg that needs the cluster gets the error.
 		go func() { _ = r.pool.WarmStage(ctx, r.request.ForContainers(), r.in.setup.For(r.request.Legs[0], nil)) }()
 	}
@@ -126,7 +126,7 @@ func (r *rehearsal) playTrack(ctx context.Context, t *track, started argoCD) err
 
 	// Cleaning someone's cluster takes long enough to be a step of its own.
 	if r.request.Traits().Shared {
-		return errors.Join(err, r.board.Do(string(t.leg), "clean up", leave))
+		return errors.Join(err, r.board.Do(string(t.leg), "clean up"+t.where, leave))
 	}
 	return errors.Join(err, leave())
 }

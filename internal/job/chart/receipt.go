@@ -276,7 +276,7 @@ func (r *rehearsal) notCovered() []string {
 	gaps := r.request.NotCovered(r.checks())
 	if r.containers != nil {
 		gaps = r.containers.gaps()
-	} else if r.request.Containers {
+	} else if r.request.Containers != "" {
 		gaps = append(gaps, "--containers stopped before any container ran, because the embedded run did not get through")
 	}
 

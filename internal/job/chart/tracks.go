@@ -3,6 +3,7 @@ package chart
 import (
 	"slices"
 
+	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -105,4 +106,11 @@ func (t *track) timeOut() {
 		t.steps[i].timedOut = true
 		t.skipFrom(i, run.ErrTimedOut.Error())
 	}
+}
+
+func (t *track) leftoverFindings() []finding.Finding {
+	if first := t.steps[0].record; first != nil {
+		return rules.Leftovers(first, t.leftovers)
+	}
+	return nil
 }

@@ -32,8 +32,8 @@ type Target struct {
 	Cluster clusters.Name
 	// Context names a cluster that is shared.
 	Context read.Context
-	// Containers has a run on the embedded cluster go on to one where containers run.
-	Containers bool
+	// Containers, if it is set, is the cluster to which a run on the embedded one goes on, to run its containers.
+	Containers clusters.Name
 	// NodeImages are for a cluster that takes them.
 	NodeImages cluster.Images
 
@@ -52,34 +52,34 @@ func (t Target) Traits() clusters.Traits { return t.ClusterName().Traits() }
 
 // ForContainers is where a run ends: for one with Containers the cluster on which they run, and else the target itself.
 func (t Target) ForContainers() Target {
-	if t.Containers {
-		t.Cluster = clusters.ForContainers
-		t.Containers = false
-	}
+	t.Cluster = cmp.Or(t.Containers, t.Cluster)
+	t.Containers = ""
 	return t
 }
 
 // OwnChecks are those that run on the target's own cluster. With Containers they run with the containers instead.
 func (t Target) OwnChecks() stage.Checks {
-	if t.Containers {
+	if t.Containers != "" {
 		return stage.Checks{}
 	}
 	return t.Checks
 }
 
 // HasOwnVersion reports whether --kube-version has no say.
-func (t Target) HasOwnVersion() bool { return t.Traits().Shared || t.NodeImages.Node != "" }
+func (t Target) HasOwnVersion() bool {
+	return t.ForContainers().Traits().Shared || t.NodeImages.Node != ""
+}
 
 // Version is the Kubernetes version that the cluster has or will have. With Containers, both clusters have it.
 func (t Target) Version(ctx context.Context) (string, error) {
 	environment := cluster.Environment{Context: t.Context, Images: t.NodeImages}
 	version, err := providers.New(t.ForContainers().ClusterName(), environment).Version(ctx, t.KubeVersion)
-	if err != nil || !t.Containers {
+	if err != nil || t.Containers == "" {
 		return version, err
 	}
 
 	if _, err := buildinfo.KubeVersion(version); err != nil {
-		return "", fmt.Errorf("--node-image %s: %w, or use --cluster kind alone", t.NodeImages.Node, err)
+		return "", fmt.Errorf("--containers: %w, or leave the flag out and use --cluster %s", err, t.Containers)
 	}
 	return version, nil
 }

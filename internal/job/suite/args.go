@@ -99,9 +99,9 @@ func (r *suiteRun) targetFlags() (flags []string) {
 	}
 
 	add(!r.HasOwnVersion(), "kube-version", r.KubeVersion)
-	add(r.ClusterName() != clusters.Default, "cluster", r.Cluster)
+	add(r.ForContainers().ClusterName() != clusters.Default, "cluster", r.ForContainers().Cluster)
 	add(r.Context.Name != "", "context", r.Context.Name)
-	add(r.Containers, "containers", true)
+	add(r.Containers != "", "containers", true)
 	add(r.NodeImages.Node != "", "node-image", r.NodeImages.Node)
 	for _, image := range r.NodeImages.Load {
 		add(true, "load-image", image)

@@ -15,7 +15,7 @@ const (
 	Existing Name = "existing"
 
 	Default = Embedded
-	// ForContainers is where --containers runs them.
+	// ForContainers is where --containers runs them, unless --cluster says.
 	ForContainers = Kind
 )
 

@@ -86,7 +86,7 @@ func (p *page) containers(run *receipt.Containers) {
 
 func whereChart(spec receipt.ChartSpec) string {
 	if spec.Containers != nil {
-		return "Containers ran on " + Printable(string(spec.Containers.Cluster))
+		return strings.Replace(where(spec.Containers.Cluster, spec.Context), "It", "Containers", 1)
 	}
 	return where(spec.Cluster, spec.Context)
 }

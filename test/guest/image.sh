@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Builds a node image for kind without any registry, from Debian's packages and the programs that make has built.
-# It needs root. kind's own files are taken from its Go module.
+# Builds a node image for kind, and the disk of the guest, without any registry: from Debian's packages and the
+# programs that make has built. It needs root and Docker. kind's own files are taken from its Go module.
 set -euo pipefail
 
-tag=${1:?the name of the image}
-kind=${2:?the folder of the module sigs.k8s.io/kind}
+tag=rehearse-test-node:latest
+kind=${1:?the folder of the module sigs.k8s.io/kind}
 here=$(cd "$(dirname "$0")" && pwd)
 programs=$here/../../bin/stock/bin
-debian=$here/../../bin/kind/debian.tar
+built=$here/../../bin/guest
+debian=$built/debian.tar
 
 work=$(mktemp -d)
 trap 'rm -rf --one-file-system "$work"' EXIT
@@ -15,11 +16,12 @@ root=$work/root
 
 packages=systemd,systemd-sysv,dbus,containerd,runc,containernetworking-plugins,docker-registry
 packages+=,iptables,nftables,conntrack,iproute2,kmod,procps,jq,curl,busybox-static
+packages+=,docker.io,linux-image-cloud-amd64
 
 if [ ! -f "$debian" ] || [ "$(cat "$debian.packages")" != "$packages" ]; then
 	unshare --mount debootstrap --variant=minbase --include="$packages" bookworm "$root" >"$work/log" ||
 		{ tail "$work/log" >&2; exit 1; }
-	mkdir -p "$(dirname "$debian")"
+	mkdir -p "$built"
 	tar -C "$root" --exclude=./var/cache/apt -cf "$debian" .
 	echo "$packages" >"$debian.packages"
 else
@@ -74,7 +76,7 @@ archive() {
 }
 
 cp -r --no-preserve=mode "$kind"/images/base/files/{etc,kind} "$root"
-install "$kind/images/base/files/usr/local/bin/entrypoint" "$here"/node/{boot,prepare} "$root/usr/local/bin"
+install "$kind/images/base/files/usr/local/bin/entrypoint" "$here"/node/{boot,pod-network,prepare} "$root/usr/local/bin"
 chmod +x "$root"/kind/bin/*
 install "$programs"/kube{let,adm,ctl} "$root/usr/bin"
 install -D -m 644 -t "$root/kind/manifests" "$here"/node/default-*.yaml
@@ -124,5 +126,36 @@ unshare --net --pid --fork --mount-proc --root="$root" /usr/local/bin/prepare >"
 	{ tail "$work/log" >&2; exit 1; }
 rm "$root/usr/local/bin/prepare"
 
-tar -C "$root" -c . | docker import --change='ENTRYPOINT ["/usr/local/bin/boot"]' \
-	--change='ENV container=docker PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' - "$tag"
+# import_node gives an engine the image, which needs neither the guest's kernel nor its Docker.
+import_node() {
+	tar -C "$root" --exclude=./boot --exclude=./usr/lib/modules --exclude=./usr/{bin/docker,sbin/dockerd} -c . |
+		docker "$@" import --change='ENTRYPOINT ["/usr/local/bin/boot"]' \
+			--change='ENV container=docker PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' - "$tag"
+}
+import_node
+
+# The guest's Docker gets it now, which under emulation would take minutes. This engine only stores it.
+echo '{}' >"$work/daemon.json"
+unshare --net --mount dockerd --config-file="$work/daemon.json" --data-root="$work/docker" --exec-root="$work/run" \
+	--pidfile="$work/pid" --host="unix://$work/socket" --storage-driver=overlay2 --bridge=none --iptables=false \
+	>"$work/log" 2>&1 &
+until docker --host="unix://$work/socket" info >/dev/null 2>&1; do
+	kill -0 $! || { tail "$work/log" >&2; exit 1; }
+	sleep 1
+done
+import_node --host="unix://$work/socket"
+kill $!
+wait $!
+mkdir -p "$root/var/lib/docker"
+mv "$work"/docker/{image,overlay2} "$root/var/lib/docker"
+
+install "$here"/{join,network.sh} "$programs"/{agent,coredns,kube-proxy} "$root/usr/local/bin"
+install -m 644 "$here"/units/* "$root/etc/systemd/system"
+echo guest >"$root/etc/hostname"
+echo '127.0.0.1 localhost guest' >"$root/etc/hosts"
+echo 'nameserver 10.0.2.3' >"$root/etc/resolv.conf"
+
+install -m 644 "$root"/boot/vmlinuz-* "$built/vmlinuz"
+install -m 644 "$root"/boot/initrd.img-* "$built/initrd.img"
+rm -f "$built/disk.img"
+mkfs.ext4 -q -O ^has_journal -d "$root" "$built/disk.img" 20G

@@ -11,10 +11,11 @@ if grep -q '^nameserver *\(127\.\|::1\)' /etc/resolv.conf && ! grep -qs '"dns"' 
 	exit 1
 fi
 
+# The rule comes first, so that the network never exists without it.
+rule=(DOCKER-USER --in-interface "$network" ! --out-interface "$network" --jump REJECT)
+iptables --check "${rule[@]}" 2>/dev/null || iptables --insert "${rule[@]}"
+
 docker network inspect "$network" >/dev/null 2>&1 ||
 	docker network create "$network" --subnet 172.30.99.0/24 \
 		--opt com.docker.network.bridge.name="$network" \
 		--opt com.docker.network.bridge.enable_ip_masquerade=false >/dev/null
-
-rule=(DOCKER-USER --in-interface "$network" ! --out-interface "$network" --jump REJECT)
-iptables --check "${rule[@]}" 2>/dev/null || iptables --insert "${rule[@]}"

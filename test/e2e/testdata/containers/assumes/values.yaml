@@ -1,0 +1,2 @@
+key: token
+colour: green

@@ -1,0 +1,6 @@
+{{ include "deployment" "command" }}
+      containers:
+        - name: main
+          image: registry.example/app:1
+          command:
+            - {{ .Values.program }}

@@ -1,0 +1,7 @@
+{{ include "deployment" "flag" }}
+      containers:
+        - name: main
+          image: registry.example/app:1
+          args:
+            - serve
+            - --threads={{ .Values.flag.threads }}
