@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [corpus]
+  build-tags: [corpus, containers]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, nolintlint, unconvert, usestdlibvars, wastedassign]

@@ -29,7 +29,7 @@ type measure struct {
 }
 
 // takenOnce matches the measures that only the first round takes: each takes over a minute.
-var takenOnce = regexp.MustCompile(`^(stack|2000)`)
+var takenOnce = regexp.MustCompile(`^(stack|2000|kind)`)
 
 func main() {
 	b := &bench{}
@@ -102,6 +102,11 @@ func (b *bench) measures() ([]measure, error) {
 		return nil, err
 	}
 
+	containers, err := b.containerMeasures()
+	if err != nil {
+		return nil, err
+	}
+
 	ten, noTen := generatePlatform(b.dir, 10)
 	hundred, noHundred := generatePlatform(b.dir, 100)
 	if err := errors.Join(noTen, noHundred); err != nil {
@@ -134,6 +139,7 @@ func (b *bench) measures() ([]measure, error) {
 		renders,
 		b.monorepoMeasures(),
 		b.checkMeasures(),
+		containers,
 		b.cold("200", finding.Pass, true, small),
 		b.cold("2000", finding.Pass, true, large),
 		b.cold("stack", finding.ResultBlocked, true, b.data.Chart("kube-prometheus-stack-88.5.3")),

@@ -156,7 +156,7 @@ func (p *peerCluster) kubectlApply(r release) error {
 		return err
 	}
 
-	wait := []string{"rollout", "status", "--timeout=2m", "-n", r.namespace}
+	wait := []string{"rollout", "status", "--timeout=10m", "-n", r.namespace}
 	for _, m := range manifests {
 		if key := m.Key(); key.Group == "apps" {
 			wait = append(wait, strings.ToLower(key.Kind)+"/"+key.Name)

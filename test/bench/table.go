@@ -75,6 +75,13 @@ func printTable(median func(name string) float64) {
 	growth("`affected`, 5,000 Applications against 500", "affected 500", "affected 5000", "%.2f s")
 	inB("`check`, warm, one image tag among 100 Applications", "check tag", 3)
 	inB("`check`, warm, a README among 100 Applications", "check readme", 0.5)
+
+	once := median("kind once")
+	thrice := median("kind thrice")
+	row("podinfo, `--containers --helm-test`, against a new kind cluster for each of three legs",
+		fmt.Sprintf("%.0f s; the peers' way %.0f s, %.1f times as long", once, thrice, thrice/once), "at least 3 times",
+		once*thrice > 0, thrice >= 3*once)
+
 	memory("podinfo", "podinfo", 2)
 	memory("kube-prometheus-stack", "stack", 4)
 }

@@ -23,7 +23,17 @@ import (
 const realAnswers = "testdata/kubelet/answers.yaml"
 
 // simulatedOtherwise has what the simulation gives where it knowingly differs. docs/facts.md names each difference.
-var simulatedOtherwise = map[string]string{}
+var simulatedOtherwise = map[string]string{
+	// Only the image knows.
+	"image-absent":        "Completed",
+	"command-absent":      "Completed",
+	"command-fails":       "Completed",
+	"user-of-image-root":  "Completed",
+	"user-of-image-named": "Completed",
+	// Only the node knows.
+	"volume-host-path-absent": "Completed",
+	"sysctl-unsafe":           "Completed",
+}
 
 func TestSimulatedKubeletAnswersAsARealOne(t *testing.T) {
 	t.Parallel()

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"flag"
 	"os"
 	"os/exec"
@@ -13,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
@@ -159,4 +162,38 @@ func TestNode_KubeletAnswers(t *testing.T) {
 		must(t, os.WriteFile(realAnswers, text, 0o644))
 	}
 	compareAnswers(t, readAnswers(t), answers)
+}
+
+func TestNode_FactsApplyAndStatus(t *testing.T) {
+	const namespace = "live"
+	crashes := strings.ReplaceAll(deployment("web", "container.command: [sh, -c, 'echo no config; exit 1']"),
+		"example.invalid/web", "registry.example/app")
+	dir := chartOf(t, crashes)
+	live := func(args ...string) result { return command(t, dir, append(args, realContext(t)...)...).run() }
+
+	live("facts").exits(0, "kubernetes.io/os: linux", "name: standard", "provisioner: rancher.io/local-path")
+
+	config, err := clientcmd.BuildConfigFromFlags("", realKubeconfig(t))
+	must(t, err)
+	cluster := &existingCluster{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}
+	t.Cleanup(func() {
+		must(t, cluster.client.CoreV1().Namespaces().Delete(context.Background(), namespace, metav1.DeleteOptions{}))
+		must(t, cluster.client.Discovery().RESTClient().Delete().
+			AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/applications.argoproj.io").
+			Do(context.Background()).Error())
+	})
+
+	// Without a probe the container is ready for a moment after each start, which must not pass.
+	succeeds(t, dir, "render", "chart", "-n", namespace, "--out", "out")
+	live("apply", "out").exits(1, "crash-loop", "log: | no config")
+
+	cluster.put(argoCRD("Application"))
+	eventually(t, "Applications are served", func() bool {
+		_, err := cluster.client.Discovery().ServerResourcesForGroupVersion("argoproj.io/v1alpha1")
+		return err == nil
+	})
+	cluster.put(application("web", 0, "namespace: argocd", "namespace: "+namespace) +
+		"\nstatus: {sync: {status: Synced}, health: {status: Progressing}, resources: " +
+		"[{group: apps, version: v1, kind: Deployment, namespace: live, name: web, status: Synced}]}")
+	live("status").exits(1, "crash-loop", "log: | no config")
 }

@@ -147,6 +147,9 @@ func (a *Artifact) createThroughRoot(ctx context.Context, source *Source, input 
 		app.Spec.SyncPolicy.SyncOptions = app.Spec.SyncPolicy.SyncOptions.RemoveOption(serverSideApply)
 	}
 
+	// Argo CD would take it off the child, and the root would then be out of sync.
+	delete(app.Annotations, v1alpha1.AnnotationKeyRefresh)
+
 	data, err := json.Marshal(withoutStatus(app))
 	if err != nil {
 		return err

@@ -48,7 +48,9 @@ func (t *Template) Fault(c Container, read ConfigReader) *Fault {
 	if limit := c.Resources.Limits.Memory(); limit.Sign() > 0 && limit.Value() < leastMemory {
 		message := fmt.Sprintf("no process starts within the memory limit %s, which counts bytes; Mi is for mebibytes",
 			limit)
-		return &Fault{Reason: ConfigError, Path: c.Path.Field("resources", "limits", "memory"), Message: message}
+
+		// The volume of the account's token is in memory and gets the same limit, so that fails first.
+		return &Fault{Reason: FailedMount, Path: c.Path.Field("resources", "limits", "memory"), Message: message}
 	}
 
 	env := t.environmentOf(c, read)

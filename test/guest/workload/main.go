@@ -36,9 +36,9 @@ func main() {
 	}
 }
 
-// idle is for charts that give no command. It runs for ever, unless ONCE is set.
+// idle is for charts that give no command.
 func idle() {
-	for os.Getenv("ONCE") == "" {
+	for {
 		time.Sleep(time.Hour)
 	}
 }
