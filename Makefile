@@ -27,7 +27,7 @@ TEST := PATH="$$PATH:$(CURDIR)/bin/stock/bin" REHEARSE_BINARY=$(CURDIR)/bin/rehe
 # A test with such a name is in the long tier. Every other test is in the quick one.
 LONG := '^TestLong_'
 
-.PHONY: build demo tools test test-long test-kind node-image lint generate release installed cases corpus mutants fuzz scenarios histories bench
+.PHONY: build demo tools test test-long test-kind node-image node-packages lint generate release installed cases corpus mutants fuzz scenarios histories bench
 
 build:
 	go build -ldflags='-s -w' -o bin/rehearse ./cmd/rehearse
@@ -47,12 +47,16 @@ test: build
 test-long: build
 	$(TEST) -timeout=90m -run $(LONG) $(ARGS) ./...
 
-# The tests with real containers: on a cluster whose node is a guest machine, and on kind.
+# The long tier's tests with real containers: in our own image, on a cluster whose node is a guest machine, and on kind.
 test-kind: build node-image
+	$(AS_ROOT) test/image.sh
 	bin/stock/bin/guest node env $(TEST) -tags containers -timeout=3h -run '^TestNode_' $(ARGS) ./test/e2e
 	bin/stock/bin/guest engine env $(TEST) -tags containers -timeout=3h -run '^TestKind_' $(ARGS) ./test/e2e
 
-node-image: bin/guest/disk.img bin/stock/bin/guest
+node-image: node-packages bin/guest/disk.img bin/stock/bin/guest
+
+node-packages:
+	.ci/install debootstrap mkfs.ext4:e2fsprogs qemu-system-x86_64:qemu-system-x86
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./...
@@ -86,8 +90,9 @@ histories: build
 	REHEARSE_SEEDS=$(or $(SEEDS),5) REHEARSE_CHARTS=$(abspath $(DATA))/corpus/charts \
 		$(TEST) -tags corpus -timeout=2h -v ./test/e2e -run Histories
 
-bench: build $(STOCK) bin/stock/bin/kwok
-	go run ./test/bench -data $(DATA) -kwok-module "$$(go list -m -f '{{.Dir}}' $(KWOK))" $(ARGS)
+# KIND=1 adds the measures with real containers, which need what test-kind needs.
+bench: build $(STOCK) bin/stock/bin/kwok $(if $(KIND),node-image)
+	$(if $(KIND),bin/stock/bin/guest engine) go run ./test/bench -data $(DATA) -kwok-module "$$(go list -m -f '{{.Dir}}' $(KWOK))" $(ARGS)
 
 bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin go install $(LINT)

@@ -19,3 +19,14 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/setup
       - run: make test-long
+  containers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 240
+    env:
+      CI: "true"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: make test-kind

@@ -98,7 +98,10 @@ func checkClusterFlags(command *cobra.Command, target *run.Target) error {
 
 	switch {
 	case givesImages && !last.TakesImages:
-		return fmt.Errorf("--node-image and --load-image are for kind's nodes. Use %s, or leave them out", withContainers)
+		return fmt.Errorf(
+			"--node-image and --load-image are for kind's nodes. Use %s, or leave them out",
+			withContainers,
+		)
 	case target.NodeImages.Node != "" && command.Flags().Changed("kube-version"):
 		return errors.New("--node-image has its own version. Leave --kube-version out")
 	case shared && target.Context.Name == "":

@@ -60,7 +60,7 @@ func TestTheWaitForALivenessProbe(t *testing.T) {
 		fmt.Sprintf(livenessProbe, 0) + ", readinessProbe: {tcpSocket: {port: 81}}": 8 * time.Second,
 	} {
 		now := ruletest.Snapshot(ruletest.Objects(t, fmt.Sprintf(probedPod, probes)))
-		if got := diagnose.UntilProbed(now); got != want {
+		if got := diagnose.UntilProbed(now.OwnPods()); got != want {
 			t.Errorf("%s: got %s, want %s", probes, got, want)
 		}
 	}
@@ -82,7 +82,8 @@ func TestLivenessFailuresAreCounted(t *testing.T) {
 		{"Killing", "Container main failed liveness probe", 2, 43 * time.Second},
 	} {
 		text := fmt.Sprintf(probedPod, fmt.Sprintf(livenessProbe, 0)) + fmt.Sprintf(event, c.reason, c.message)
-		count, next := diagnose.LivenessFailures(ruletest.Snapshot(ruletest.Objects(t, text)))
+		now := ruletest.Snapshot(ruletest.Objects(t, text))
+		count, next := diagnose.LivenessFailures(now, now.OwnPods())
 		if count != c.count || next != c.next {
 			t.Errorf("%s: got %d and %s", c.message, count, next)
 		}

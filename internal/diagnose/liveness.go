@@ -28,8 +28,8 @@ type probed struct {
 	status corev1.ContainerStatus
 }
 
-func probedContainers(now *snapshot.Snapshot) (all []probed) {
-	for _, pod := range now.OwnPods() {
+func probedContainers(pods []*corev1.Pod) (all []probed) {
+	for _, pod := range pods {
 		for _, c := range workload.OfPod(pod).Containers() {
 			for _, status := range snapshot.Statuses(pod) {
 				if status.Name == c.Name && status.Ready && status.State.Running != nil && c.LivenessProbe != nil {
@@ -43,8 +43,8 @@ func probedContainers(now *snapshot.Snapshot) (all []probed) {
 
 // UntilProbed is how long after its pod has become ready each liveness probe has been tried. One that asks the same as
 // the readiness probe counts as tried.
-func UntilProbed(now *snapshot.Snapshot) (longest time.Duration) {
-	for _, c := range probedContainers(now) {
+func UntilProbed(pods []*corev1.Pod) (longest time.Duration) {
+	for _, c := range probedContainers(pods) {
 		probe := c.LivenessProbe
 		if c.ReadinessProbe != nil && reflect.DeepEqual(c.ReadinessProbe.ProbeHandler, probe.ProbeHandler) {
 			continue
@@ -71,8 +71,8 @@ func UntilProbed(now *snapshot.Snapshot) (longest time.Duration) {
 
 // LivenessFailures counts those of the containers that are ready. If the count has not risen after the time in next,
 // each of them has recovered or has been restarted.
-func LivenessFailures(now *snapshot.Snapshot) (count int32, next time.Duration) {
-	for _, c := range probedContainers(now) {
+func LivenessFailures(now *snapshot.Snapshot, pods []*corev1.Pod) (count int32, next time.Duration) {
+	for _, c := range probedContainers(pods) {
 		id := snapshot.Container{Pod: c.pod.UID, Name: c.Name}
 		for _, event := range now.Events(id, "Unhealthy", "Killing") {
 			if !strings.Contains(strings.ToLower(event.Message), "liveness probe") {

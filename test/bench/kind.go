@@ -15,7 +15,8 @@ import (
 	"github.com/rehearse/rehearse/test/stock"
 )
 
-// containerMeasures set --containers beside a new kind cluster for each of three legs, on the same node image. There are
+// containerMeasures set --containers beside a new kind cluster for each of three legs, on the same node image. There
+// are
 // none without an engine, which test/guest gives.
 func (b *bench) containerMeasures() ([]measure, error) {
 	image := os.Getenv("REHEARSE_TEST_NODE_IMAGE")
@@ -39,7 +40,8 @@ func (b *bench) containerMeasures() ([]measure, error) {
 	return append(ours, measure{"kind thrice", peer}), nil
 }
 
-// threeKinds is the seconds that the peers' way takes. It does less than they do: the third leg applies the render again,
+// threeKinds is the seconds that the peers' way takes. It does less than they do: the third leg applies the render
+// again,
 // and installs no Argo CD.
 func (s programs) threeKinds(image string, r release) (float64, error) {
 	installAndTest := func(p *peerCluster, r release) error {
@@ -82,9 +84,13 @@ func (s programs) onNewKind(image string, work func(*peerCluster) error) (err er
 	kubeconfig := filepath.Join(folder.Dir, "kubeconfig")
 	defer func() { err = errors.Join(err, provider.Delete(name, kubeconfig)) }()
 
-	anyCgroups := &v1alpha4.Cluster{KubeadmConfigPatches: []string{"{kind: KubeletConfiguration, failCgroupV1: false}"}}
+	// Without these two, kind does not start on every machine. Neither makes it slower.
+	config := &v1alpha4.Cluster{KubeadmConfigPatches: []string{
+		"{kind: KubeletConfiguration, failCgroupV1: false}",
+		"{kind: InitConfiguration, timeouts: {kubernetesAPICall: 4m}}",
+	}}
 	err = provider.Create(name,
-		kind.CreateWithV1Alpha4Config(anyCgroups),
+		kind.CreateWithV1Alpha4Config(config),
 		kind.CreateWithNodeImage(image),
 		kind.CreateWithKubeconfigPath(kubeconfig),
 		kind.CreateWithWaitForReady(10*time.Minute),

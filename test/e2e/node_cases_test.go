@@ -37,7 +37,8 @@ metadata: {name: ends-once}
 spec: {policyName: ends-once}
 `
 
-// Each case's fault must be the same with real containers as embedded. A leg takes up to minutes here, so only the first
+// Each case's fault must be the same with real containers as embedded. A leg takes up to minutes here, so only the
+// first
 // leg that has the fault is played, and Helm beside it where the fault is a difference.
 func TestNode_CasesHaveTheSameFault(t *testing.T) {
 	descriptions, err := filepath.Glob("testdata/cases/*/case.yaml")

@@ -22,13 +22,25 @@ const (
 func startEngine(ctx context.Context, plane *stock.Plane) ([]string, error) {
 	environment := []string{"REHEARSE_TEST_NODE_IMAGE=" + nodeImage, "KIND_EXPERIMENTAL_DOCKER_NETWORK=" + network}
 
-	refusal, err := exec.CommandContext(ctx, "docker",
-		"run", "--rm", "--privileged", "--network=none", "--pull=never", "--entrypoint=true", nodeImage).CombinedOutput()
+	refusal, err := exec.CommandContext(
+		ctx,
+		"docker",
+		"run",
+		"--rm",
+		"--privileged",
+		"--network=none",
+		"--pull=never",
+		"--entrypoint=true",
+		nodeImage,
+	).CombinedOutput()
 	if err == nil {
 		return environment, closeNetwork(ctx)
 	}
-	fmt.Fprintf(os.Stderr, "This machine's Docker starts no privileged container, so kind runs in a guest, and slowly:\n%s",
-		refusal)
+	fmt.Fprintf(
+		os.Stderr,
+		"This machine's Docker starts no privileged container, so kind runs in a guest, and slowly:\n%s",
+		refusal,
+	)
 
 	proxy := stock.FreePort()
 	port := stock.FreePort()
@@ -46,7 +58,7 @@ func startEngine(ctx context.Context, plane *stock.Plane) ([]string, error) {
 	if err := await(ctx, "Docker", func() *exec.Cmd { return docker("network", "inspect", network) }); err != nil {
 		return nil, err
 	}
-	return append(environment, "DOCKER_HOST="+host, "REHEARSE_TEST_EMULATED=true"), publishPorts(docker, proxy)
+	return append(environment, "DOCKER_HOST="+host), publishPorts(docker, proxy)
 }
 
 func closeNetwork(ctx context.Context) error {
@@ -77,7 +89,11 @@ func publishPorts(docker func(...string) *exec.Cmd, proxy string) error {
 			}
 
 			address := strings.TrimSpace(string(published))
-			if err := relay("tcp4", address, func() (net.Conn, error) { return dialInGuest(address, proxy) }); err != nil {
+			if err := relay(
+				"tcp4",
+				address,
+				func() (net.Conn, error) { return dialInGuest(address, proxy) },
+			); err != nil {
 				fmt.Fprintln(os.Stderr, "guest:", err)
 			}
 		}

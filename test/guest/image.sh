@@ -90,7 +90,7 @@ system() { grep "/$1:" "$root/kind/system-images"; }
 
 saved=()
 for program in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-	new && ours $program && save "$(system $program)"
+	new && ours $program && save "$(system $program)" 'ENV GOGC=400'
 done
 new && ours coredns && save "$(system coredns)" 'ENTRYPOINT ["coredns"]'
 new && shell && save "$(system pause)" 'ENTRYPOINT ["sleep", "inf"]'
@@ -115,8 +115,10 @@ new && shell && ours podcli
 install -D "$programs/podinfo" "$files/home/app/podinfo"
 save "ghcr.io/stefanprodan/podinfo:$("$programs/podinfo" --version)" 'WORKDIR /home/app' 'USER app'
 
-new && shell && debians /usr/bin/curl /usr/bin/jq
-cp "$programs/grpc-health-probe" "$files/usr/local/bin/grpc_health_probe"
+# The probe's default of one second is too short under emulation.
+new && shell && debians /usr/bin/curl /usr/bin/jq && ours grpc-health-probe
+printf '#!/bin/sh\nexec grpc-health-probe -connect-timeout 1m -rpc-timeout 1m "$@"\n' |
+	install /dev/stdin "$files/usr/local/bin/grpc_health_probe"
 save curlimages/curl:7.69.0
 also giantswarm/tiny-tools:latest
 also stefanprodan/grpc_health_probe:v0.3.0

@@ -17,7 +17,8 @@ import (
 // apiAddress is where the guest finds the API server, which runs on this machine's loopback.
 const apiAddress = "10.0.2.100"
 
-// throughGuest has the API server dial kubelets, webhooks and aggregated APIs from inside the guest, and never by itself.
+// throughGuest has the API server dial kubelets, webhooks and aggregated APIs from inside the guest, and never by
+// itself.
 const throughGuest = `
 apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
@@ -79,7 +80,11 @@ func startControlPlane(plane *stock.Plane, proxy string) (err error) {
 
 	// Over TCP the API server talks to a proxy only with TLS.
 	socket := filepath.Join(plane.Dir, "proxy")
-	if err := relay("unix", socket, func() (net.Conn, error) { return net.Dial("tcp4", "127.0.0.1:"+proxy) }); err != nil {
+	if err := relay(
+		"unix",
+		socket,
+		func() (net.Conn, error) { return net.Dial("tcp4", "127.0.0.1:"+proxy) },
+	); err != nil {
 		return err
 	}
 

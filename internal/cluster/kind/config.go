@@ -1,9 +1,14 @@
 package kind
 
-import "sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+import (
+	"slices"
+
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+)
 
 // quickStart sets what a cluster does not need whose control plane has one node, and that lives for minutes: elections,
-// syncs to disk, and long pauses between looks at nodes and autoscalers. kubeadm's two versions spell flags differently.
+// syncs to disk, and long pauses between looks at nodes and autoscalers. kubeadm's two versions spell flags
+// differently.
 var quickStart = []string{`
 apiVersion: kubeadm.k8s.io/v1beta3
 kind: ClusterConfiguration
@@ -23,6 +28,17 @@ controllerManager:
     - {name: horizontal-pod-autoscaler-sync-period, value: 3s}
 `}
 
+// patience gives kubeadm as long for a call as for the control plane. One minute is too short on a busy machine.
+var patience = []string{`
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+timeouts: {kubernetesAPICall: 4m}
+`, `
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: JoinConfiguration
+timeouts: {kubernetesAPICall: 4m}
+`}
+
 // anyCgroups lets a kubelet start on a machine with cgroup v1, which since Kubernetes 1.35 it otherwise refuses.
 const anyCgroups = `
 kind: KubeletConfiguration
@@ -32,7 +48,7 @@ failCgroupV1: false
 func config(plan []node) *v1alpha4.Cluster {
 	c := &v1alpha4.Cluster{
 		Networking:           v1alpha4.Networking{APIServerAddress: "127.0.0.1"},
-		KubeadmConfigPatches: append([]string{anyCgroups}, quickStart...),
+		KubeadmConfigPatches: slices.Concat([]string{anyCgroups}, quickStart, patience),
 	}
 	for _, n := range plan {
 		c.Nodes = append(c.Nodes, v1alpha4.Node{Role: n.role})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -135,7 +136,14 @@ func failureText(err error) string {
 	return err.Error()
 }
 
+// kubeadmError is the line that kubeadm prints before a long stack trace.
+var kubeadmError = regexp.MustCompile(`(?m)^(error: )?error execution phase .*$`)
+
 func lastLines(output []byte) string {
+	if cause := kubeadmError.Find(output); cause != nil {
+		output = cause
+	}
+
 	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
 	return strings.TrimSuffix(strings.Join(lines[max(0, len(lines)-5):], " "), ".")
 }

@@ -70,8 +70,11 @@ func awaitSystem(ctx context.Context, client kubernetes.Interface) error {
 	if wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startLimit, true, isReady) == nil {
 		return nil
 	}
-	return cmp.Or(context.Cause(ctx), fmt.Errorf("kind's %s has not become ready in %s. Check that the machine has room",
-		cmp.Or(awaited, "API server"), startLimit))
+	return cmp.Or(
+		context.Cause(ctx),
+		fmt.Errorf("kind's %s has not become ready in %s. Check that the machine has room",
+			cmp.Or(awaited, "API server"), startLimit),
+	)
 }
 
 // firstUnready names a node or a workload of the new cluster that does not work yet, or is empty.

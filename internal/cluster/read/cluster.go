@@ -167,7 +167,7 @@ type Scope struct {
 	Checks     argo.HealthChecks
 	// Gone are objects that count as they were last, unless the cluster has others in their place.
 	Gone []*object.Object
-	// Delivered are objects whose pods' logs are read, if they are not ready.
+	// Delivered are objects whose pods' logs are read, if they are in trouble.
 	Delivered []object.Key
 }
 
@@ -210,18 +210,26 @@ func (c *Cluster) Snapshot(ctx context.Context, scope Scope) (*snapshot.Snapshot
 		}
 	}
 
-	return c.logs.AddTo(ctx, s, unreadyPods(s, scope.Delivered)), nil
+	return c.logs.AddTo(ctx, s, troubledPods(s, scope.Delivered)), nil
 }
 
-// unreadyPods lists those of some workloads. It lists none if the Secrets are unread, as their logs cannot be masked.
-func unreadyPods(s *snapshot.Snapshot, delivered []object.Key) (pods []*corev1.Pod) {
+// troubledPods lists those of some workloads that are unready, or have restarted. It lists none if the Secrets are
+// unread, as their logs cannot be masked.
+func troubledPods(s *snapshot.Snapshot, delivered []object.Key) (pods []*corev1.Pod) {
 	if s.Unread[schema.GroupKind{Kind: "Secret"}] {
 		return nil
 	}
 
+	hasRestarted := func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 }
 	for _, key := range delivered {
-		if s.Has(key) && s.Unready(key) != "" {
-			pods = append(pods, s.Pods(s.Get(key))...)
+		if !s.Has(key) {
+			continue
+		}
+
+		for _, pod := range s.Pods(s.Get(key)) {
+			if s.Unready(key) != "" || slices.ContainsFunc(snapshot.Statuses(pod), hasRestarted) {
+				pods = append(pods, pod)
+			}
 		}
 	}
 	return pods

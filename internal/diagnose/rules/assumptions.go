@@ -124,8 +124,12 @@ func (t Trial) ofWebhooks(key object.Key) (_ delivery.AssumptionOutcome, evidenc
 
 		for _, changed := range t.Differing {
 			if key.Kind == "MutatingWebhookConfiguration" && t.intercepts(hook, changed.Object.Key()) {
-				return delivery.Refuted, fmt.Sprintf("%s, which passes its webhook %s, has another %s than was rendered",
-					changed.Object, hook.Name, changed.Changes[0].Path)
+				return delivery.Refuted, fmt.Sprintf(
+					"%s, which passes its webhook %s, has another %s than was rendered",
+					changed.Object,
+					hook.Name,
+					changed.Changes[0].Path,
+				)
 			}
 		}
 	}

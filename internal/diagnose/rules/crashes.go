@@ -15,7 +15,8 @@ import (
 
 // Why a real container ends.
 
-// A container's back-off doubles from ten seconds. So its fifth end comes after more than a minute, in which whatever it
+// A container's back-off doubles from ten seconds. So its fifth end comes after more than a minute, in which whatever
+// it
 // needs may have come. No such thing mends a kill.
 const (
 	lastingCrashes = 5

@@ -90,7 +90,12 @@ func (c liveContainer) forbidden() (Finding, bool) {
 
 // blameRole points a finding at the role of the release that could grant a request, if the account has one.
 func (c liveContainer) blameRole(f *Finding, account object.Key, request refusal.Request) {
-	rule := fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [%s]}", request.Group, request.Resource, request.Verb)
+	rule := fmt.Sprintf(
+		"{apiGroups: [%q], resources: [%s], verbs: [%s]}",
+		request.Group,
+		request.Resource,
+		request.Verb,
+	)
 	f.Fix = fmt.Sprintf("Bind a Role to the account, with the rule %s.", rule)
 	if request.Namespace == "" {
 		f.Fix = fmt.Sprintf("Give the account a ClusterRoleBinding, to a role with the rule %s.", rule)

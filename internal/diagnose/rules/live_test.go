@@ -54,7 +54,13 @@ func (r running) record(t *testing.T) *delivery.Record {
 		live = append(live, strings.Replace(text, "web-0.1", fmt.Sprint("web-0.", len(live)), 1))
 	}
 
-	record := ruletest.Delivery{Real: true, Render: documents(append(r.more, web)...), Live: documents(live...)}.Record(t)
+	record := ruletest.Delivery{
+		Real:   true,
+		Render: documents(append(r.more, web)...),
+		Live:   documents(live...),
+	}.Record(
+		t,
+	)
 	main := snapshot.Container{Pod: "web-0", Name: "main"}
 	record.After.Logs = map[snapshot.Container]string{main: r.log}
 	record.After.Pressure = map[snapshot.Container]snapshot.Pressure{main: r.pressure}
@@ -191,6 +197,23 @@ func TestAKillCountsThoughTheContainerIsReadyAgain(t *testing.T) {
 	killed.Checks = []delivery.Check{{Name: delivery.Soak}}
 	ruletest.Fires(t, rules.Restarts, checked(killed), "Liveness probe failed")
 	ruletest.Quiet(t, rules.ProbeFails, checked(killed))
+}
+
+func TestOneLookShowsAContainerThatKeepsEnding(t *testing.T) {
+	const status = "ready: true, restartCount: %d, state: {running: {}}, lastState: {terminated: " +
+		"{exitCode: 1, startedAt: '2030-01-01T%s:00Z', finishedAt: '2030-01-01T12:00:00Z'}}"
+
+	look := func(restarts int, started string, later time.Duration) []finding.Finding {
+		record := running{status: fmt.Sprintf(status, restarts, started)}.record(t)
+		return rules.Relapses(record, time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC).Add(later))
+	}
+
+	f := ruletest.Fires(t, rules.Restarts, look(4, "11:59", time.Minute), "exited with code 1", "after 4 restarts")
+	ruletest.Weighs(t, f, finding.Watch)
+
+	ruletest.Quiet(t, rules.Restarts, look(1, "11:59", time.Minute))
+	ruletest.Quiet(t, rules.Restarts, look(4, "09:00", time.Minute))
+	ruletest.Quiet(t, rules.Restarts, look(4, "11:59", time.Hour))
 }
 
 const roleOfDefault = `

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -98,6 +99,34 @@ func restarts(v View) (found []Finding) {
 	for _, c := range v.restartedContainers() {
 		if !c.isKilledByProbe() || v.hasSoaked() {
 			found = append(found, c.restarted())
+		}
+	}
+	return found
+}
+
+// longestBackOff is how long a container must run before its kubelet forgets that it has crashed.
+const longestBackOff = 10 * time.Minute
+
+// Relapses finds the containers that are ready in one look at a cluster, but have ended again and again until just now.
+func Relapses(record *delivery.Record, now time.Time) (found []Finding) {
+	v := NewView(record, record.After, NoLab{})
+
+	for _, key := range v.Keys(delivery.Ordinary) {
+		owner := v.Now.Get(key)
+		if owner == nil || v.templateOf(owner) == nil {
+			continue
+		}
+
+		for _, c := range v.liveContainers(v.templateOf(owner), v.Now.Pods(owner)) {
+			ended := c.lastEnd()
+			wasBrief := ended.FinishedAt.Sub(ended.StartedAt.Time) < longestBackOff
+			if c.status.Ready && c.status.RestartCount > 1 && wasBrief &&
+				now.Sub(ended.FinishedAt.Time) < longestBackOff {
+				f := c.restarted()
+				f.Message += fmt.Sprintf(" It is ready now, after %d restarts.", c.status.RestartCount)
+				f.Severity = finding.Watch
+				found = append(found, Restarts.In(record, f))
+			}
 		}
 	}
 	return found

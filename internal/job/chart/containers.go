@@ -81,7 +81,8 @@ func (r *rehearsal) groupLegs() map[legs.Name][]legs.Name {
 	return standsFor
 }
 
-// covers reports whether one leg holds the same objects as a later one, and runs each pod that the later runs as a hook.
+// covers reports whether one leg holds the same objects as a later one, and runs each pod that the later runs as a
+// hook.
 func (r *rehearsal) covers(first, later legs.Name) bool {
 	differs := func(pair compare.Pair) bool { return pair.A.Leg == first && pair.B.Leg == later && !pair.Agree() }
 	if slices.ContainsFunc(r.pairs, differs) {
@@ -92,7 +93,8 @@ func (r *rehearsal) covers(first, later legs.Name) bool {
 	return !slices.ContainsFunc(r.hookPodsOf(later), func(hook string) bool { return !slices.Contains(hooks, hook) })
 }
 
-// hookPodsOf names the hooks with pods that a leg runs in any phase. Each goes by its template, as its name may be random.
+// hookPodsOf names the hooks with pods that a leg runs in any phase. Each goes by its template, as its name may be
+// random.
 func (r *rehearsal) hookPodsOf(leg legs.Name) (names []string) {
 	for _, s := range r.played() {
 		if s.by == leg && !s.isBase {
@@ -228,8 +230,11 @@ func (c *containerRun) gaps() []string {
 	gaps := append(c.request.NotCovered(c.checks()), c.skippedSteps()...)
 	for _, leg := range c.request.Legs {
 		for _, other := range c.standsFor[leg] {
-			gaps = append(gaps, fmt.Sprintf("the %s leg holds the same objects as the %s leg, and so ran no container: "+
-				"what its own order of delivery does to containers is not covered", other, leg))
+			gaps = append(
+				gaps,
+				fmt.Sprintf("the %s leg holds the same objects as the %s leg, and so ran no container: "+
+					"what its own order of delivery does to containers is not covered", other, leg),
+			)
 		}
 	}
 	return gaps

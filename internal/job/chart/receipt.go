@@ -277,7 +277,10 @@ func (r *rehearsal) notCovered() []string {
 	if r.containers != nil {
 		gaps = r.containers.gaps()
 	} else if r.request.Containers != "" {
-		gaps = append(gaps, "--containers stopped before any container ran, because the embedded run did not get through")
+		gaps = append(
+			gaps,
+			"--containers stopped before any container ran, because the embedded run did not get through",
+		)
 	}
 
 	if unasked := r.request.unasked(); len(unasked) > 0 {
@@ -300,7 +303,10 @@ func (r *rehearsal) skippedSteps() (gaps []string) {
 	for _, t := range r.tracks {
 		for _, s := range t.steps {
 			if s.skipped != "" && !s.isBase {
-				gaps = append(gaps, fmt.Sprintf("the %s leg's %s%s was not played: %s", t.leg, s.phase, t.where, s.skipped))
+				gaps = append(
+					gaps,
+					fmt.Sprintf("the %s leg's %s%s was not played: %s", t.leg, s.phase, t.where, s.skipped),
+				)
 			}
 		}
 	}

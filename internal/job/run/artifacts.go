@@ -131,7 +131,10 @@ func staged(record *delivery.Record) receipt.Staged {
 			all.CRDs = append(all.CRDs, key.Name)
 		case key.IsSecret():
 			keys := append([]string{}, slices.Sorted(maps.Keys(object.Entries(o)))...)
-			all.Secrets = append(all.Secrets, receipt.StagedSecret{Namespace: key.Namespace, Name: key.Name, Keys: keys})
+			all.Secrets = append(
+				all.Secrets,
+				receipt.StagedSecret{Namespace: key.Namespace, Name: key.Name, Keys: keys},
+			)
 		}
 	}
 	return all

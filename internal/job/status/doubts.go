@@ -26,7 +26,7 @@ func withDoubts(
 	found []finding.Finding, app *apps.Application, record *delivery.Record, period time.Duration,
 ) []finding.Finding {
 	if finding.Verdict(found) == finding.Pass {
-		found = append(found, unfinishedSync(app, record)...)
+		found = slices.Concat(found, unfinishedSync(app, record), rules.Relapses(record, time.Now()))
 	}
 	return slices.Concat(found, missingObjects(app, record), warnings(app, record), staleStatus(app, record, period))
 }

@@ -84,7 +84,7 @@ func (s *Stage) check(ctx context.Context, records []*delivery.Record, test func
 	if err != nil {
 		return err
 	}
-	ready := readiness{now, time.Now()}
+	readySince := time.Now()
 
 	if test != nil {
 		if err := test(); err != nil {
@@ -93,7 +93,7 @@ func (s *Stage) check(ctx context.Context, records []*delivery.Record, test func
 	}
 
 	if s.Setting.Cluster.RunsContainers {
-		if now, err = s.awaitSteady(ctx, ready, records); err != nil {
+		if now, err = s.steady(records).Run(ctx, now, readySince); err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,13 @@ func (c *checker) checkChart(spec receipt.ChartSpec) {
 }
 
 // checkLeg checks a leg's result on one cluster, which is named as its artifacts name it.
-func (c *checker) checkLeg(field string, spec receipt.ChartSpec, name legs.Name, leg receipt.LegResult, on clusters.Name) {
+func (c *checker) checkLeg(
+	field string,
+	spec receipt.ChartSpec,
+	name legs.Name,
+	leg receipt.LegResult,
+	on clusters.Name,
+) {
 	findings := finding.Of(spec.Findings, name)
 	mustBeHealthy := onlyNotes(findings)
 

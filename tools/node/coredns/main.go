@@ -1,4 +1,5 @@
-// Command coredns is CoreDNS with only the plugins that kubeadm's Corefile names. The others bring several clouds' SDKs.
+// Command coredns is CoreDNS with only the plugins that kubeadm's Corefile names. The others bring several clouds'
+// SDKs.
 package main
 
 import (
