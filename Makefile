@@ -21,8 +21,9 @@ NODE := $(addprefix bin/stock/bin/,kubelet kubeadm kube-proxy coredns local-path
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # The linter vets, so the tests need not.
-TEST := PATH="$$PATH:$(CURDIR)/bin/stock/bin" REHEARSE_BINARY=$(CURDIR)/bin/rehearse \
-	go test -vet=off -ldflags='-s -w' -count=1 -parallel=4
+GO_TEST := go test -vet=off -ldflags='-s -w' -count=1 -parallel=4
+TEST_ENV := PATH="$$PATH:$(CURDIR)/bin/stock/bin" REHEARSE_BINARY=$(CURDIR)/bin/rehearse
+TEST := $(TEST_ENV) $(GO_TEST)
 
 # A test with such a name is in the long tier. Every other test is in the quick one.
 LONG := '^TestLong_'
@@ -50,8 +51,8 @@ test-long: build
 # The long tier's tests with real containers: in our own image, on a cluster whose node is a guest machine, and on kind.
 test-kind: build node-image
 	$(AS_ROOT) test/image.sh
-	bin/stock/bin/guest node env $(TEST) -tags containers -timeout=3h -run '^TestNode_' $(ARGS) ./test/e2e
-	bin/stock/bin/guest engine env $(TEST) -tags containers -timeout=3h -run '^TestKind_' $(ARGS) ./test/e2e
+	$(TEST_ENV) bin/stock/bin/guest node $(GO_TEST) -tags containers -timeout=3h -run '^TestNode_' $(ARGS) ./test/e2e
+	$(TEST_ENV) bin/stock/bin/guest engine $(GO_TEST) -tags containers -timeout=3h -run '^TestKind_' $(ARGS) ./test/e2e
 
 node-image: node-packages bin/guest/disk.img bin/stock/bin/guest
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/rehearse/rehearse/test/stock"
@@ -44,7 +45,13 @@ func startEngine(ctx context.Context, plane *stock.Plane) ([]string, error) {
 
 	proxy := stock.FreePort()
 	port := stock.FreePort()
-	engine := machine{target: "engine.target", forwards: []string{toGuest(proxy, proxyPort), toGuest(port, "2375")}}
+
+	// By a true clock, an emulated API server misses time-outs that kubeadm lets nobody set.
+	engine := machine{
+		target:    "engine.target",
+		slowClock: true,
+		forwards:  []string{toGuest(proxy, proxyPort), toGuest(port, "2375")},
+	}
 	if err := engine.boot(plane); err != nil {
 		return nil, err
 	}
@@ -58,7 +65,12 @@ func startEngine(ctx context.Context, plane *stock.Plane) ([]string, error) {
 	if err := await(ctx, "Docker", func() *exec.Cmd { return docker("network", "inspect", network) }); err != nil {
 		return nil, err
 	}
-	return append(environment, "DOCKER_HOST="+host), publishPorts(docker, proxy)
+
+	patient, err := filepath.Abs("test/guest/patient")
+	if err != nil {
+		return nil, err
+	}
+	return append(environment, "DOCKER_HOST="+host, "PATH="+patient+":"+os.Getenv("PATH")), publishPorts(docker, proxy)
 }
 
 func closeNetwork(ctx context.Context) error {

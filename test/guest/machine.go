@@ -20,6 +20,8 @@ type machine struct {
 	// target is the systemd target that it boots into, and environment that of all its units.
 	target      string
 	environment []string
+	// slowClock makes its time pass about four times slower than ours.
+	slowClock bool
 	// forwards are qemu's hostfwd and guestfwd options: the only ways through its network.
 	forwards []string
 }
@@ -44,6 +46,9 @@ func (m machine) boot(plane *stock.Plane) error {
 	kernel := "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 selinux=0 apparmor=0 audit=0 " +
 		"mitigations=off norandmaps nokaslr tsc=reliable systemd.default_standard_error=journal+console " +
 		"systemd.unit=" + m.target
+	if m.slowClock {
+		kernel += " tsc_early_khz=12000000 no_timer_check" // it takes the processor's counter for one of 12 GHz
+	}
 	for _, setting := range m.environment {
 		kernel += " systemd.setenv=" + setting
 	}
