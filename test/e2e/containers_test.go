@@ -17,15 +17,15 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 )
 
-// These tests of --containers need no container: the test is the kubelet of the cluster that they name.
+// These tests of --containers need no container: the cluster that they name has simulated nodes.
 
 func TestContainersRunOnceUnlessTheLegsDiffer(t *testing.T) {
 	t.Parallel()
 	cluster := existingUp(t)
 	dir := write(t, files{
-		"same/templates/all.yaml": deployment("web", onTestNode),
+		"same/templates/all.yaml": deployment("web"),
 		// Only Argo CD runs an upgrade's hook at an install.
-		"hooked/templates/all.yaml": join(configMap("a", "b: c"), job(hook("migrate", "pre-upgrade"), "", onTestNode)),
+		"hooked/templates/all.yaml": join(configMap("a", "b: c"), job(hook("migrate", "pre-upgrade"), "")),
 	})
 
 	play := func(chart string) result {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"maps"
 	"os"
 	"slices"
@@ -21,6 +20,8 @@ import (
 
 // realAnswers holds what a real kubelet has made of each pod. TestNode_KubeletAnswers checks it, and -update writes it.
 const realAnswers = "testdata/kubelet/answers.yaml"
+
+const answersNamespace = "kubelet-answers"
 
 // simulatedOtherwise has what the simulation gives where it knowingly differs. docs/facts.md names each difference.
 var simulatedOtherwise = map[string]string{
@@ -75,7 +76,7 @@ func compareAnswers(t *testing.T, want, got map[string]string) {
 // answersOf creates the pods, and returns what has come of each once none has changed for a while.
 func answersOf(t *testing.T, config *rest.Config, steady time.Duration) (answers map[string]string) {
 	t.Helper()
-	const namespace = "kubelet-answers"
+	const namespace = answersNamespace
 
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
@@ -83,9 +84,6 @@ func answersOf(t *testing.T, config *rest.Config, steady time.Duration) (answers
 	cluster := &existingCluster{t: t, config: config, client: client}
 
 	cluster.put(document("v1", "Namespace", namespace))
-	t.Cleanup(func() {
-		must(t, client.CoreV1().Namespaces().Delete(context.Background(), namespace, metav1.DeleteOptions{}))
-	})
 	eventually(t, "the namespace has its account", func() bool {
 		_, err := client.CoreV1().ServiceAccounts(namespace).Get(t.Context(), "default", metav1.GetOptions{})
 		return err == nil

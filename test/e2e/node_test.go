@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
@@ -39,6 +39,23 @@ func realKubeconfig(t *testing.T) string {
 		t.Fatal("there is no cluster: run `make test-kind`")
 	}
 	return file
+}
+
+func realCluster(t *testing.T) *existingCluster {
+	t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", realKubeconfig(t))
+	must(t, err)
+	return &existingCluster{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}
+}
+
+// deleteAtEnd leaves the cluster to the next test without an object, which it takes by its path in the API.
+func (b *existingCluster) deleteAtEnd(path string) {
+	b.t.Cleanup(func() {
+		err := b.client.Discovery().RESTClient().Delete().AbsPath(path).Do(context.Background()).Error()
+		if err != nil && !apierrors.IsNotFound(err) {
+			b.t.Error(err)
+		}
+	})
 }
 
 func realContext(t *testing.T) []string {
@@ -152,9 +169,9 @@ func TestNode_ContainersTestTheAssumptions(t *testing.T) {
 }
 
 func TestNode_KubeletAnswers(t *testing.T) {
-	config, err := clientcmd.BuildConfigFromFlags("", realKubeconfig(t))
-	must(t, err)
-	answers := answersOf(t, config, 30*time.Second)
+	cluster := realCluster(t)
+	cluster.deleteAtEnd("/api/v1/namespaces/" + answersNamespace)
+	answers := answersOf(t, cluster.config, 30*time.Second)
 
 	if *update {
 		text, err := yaml.Marshal(answers)
@@ -173,19 +190,13 @@ func TestNode_FactsApplyAndStatus(t *testing.T) {
 
 	live("facts").exits(0, "kubernetes.io/os: linux", "name: standard", "provisioner: rancher.io/local-path")
 
-	config, err := clientcmd.BuildConfigFromFlags("", realKubeconfig(t))
-	must(t, err)
-	cluster := &existingCluster{t: t, config: config, client: kubernetes.NewForConfigOrDie(config)}
-	t.Cleanup(func() {
-		must(t, cluster.client.CoreV1().Namespaces().Delete(context.Background(), namespace, metav1.DeleteOptions{}))
-		must(t, cluster.client.Discovery().RESTClient().Delete().
-			AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/applications.argoproj.io").
-			Do(context.Background()).Error())
-	})
+	cluster := realCluster(t)
+	cluster.deleteAtEnd("/api/v1/namespaces/" + namespace)
+	cluster.deleteAtEnd("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/applications.argoproj.io")
 
 	// Without a probe the container is ready for a moment after each start, which must not pass.
 	succeeds(t, dir, "render", "chart", "-n", namespace, "--out", "out")
-	live("apply", "out").exits(1, "crash-loop", "log: | no config")
+	live("apply", "out").exits(1, "exited with code 1", "log: | no config")
 
 	cluster.put(argoCRD("Application"))
 	eventually(t, "Applications are served", func() bool {

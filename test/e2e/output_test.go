@@ -50,7 +50,7 @@ func TestReceiptAndArtifacts(t *testing.T) {
 		"no container ran", "start cluster", "sha256:")
 
 	command(t, dir, "chart", "chart", "--legs", "helm", "--out", "out").run()
-	if left, _ := os.ReadDir(filepath.Join(dir, "out", "artifacts")); len(left) != 2 {
+	if left, _ := os.ReadDir(filepath.Join(dir, "out", "artifacts")); len(left) != 3 {
 		t.Errorf("a second run leaves %v", left)
 	}
 }
