@@ -33,7 +33,7 @@ func (b *bench) containerMeasures() ([]measure, error) {
 	chart := filepath.Join(strings.TrimSpace(string(module)), "charts/podinfo")
 
 	ours := b.cold("kind once", finding.Pass, false,
-		chart, "--containers", "--helm-test", "--facts", "kind", "--node-image", image)
+		chart, "--containers", "--helm-test", "--facts", "kind", "--node-image", image, "--timeout", "30m")
 	peer := func() (float64, error) {
 		return b.stock.threeKinds(image, release{"podinfo", "default", []string{chart}})
 	}

@@ -30,7 +30,7 @@ func onKind(t *testing.T, dir string, args ...string) *process {
 		t.Fatal("there is no engine for kind: run `make test-kind`")
 	}
 
-	p := command(t, dir, append(args, "--node-image", image)...)
+	p := command(t, dir, append(args, "--node-image", image, "--timeout", "30m")...)
 	for _, name := range []string{"PATH", "DOCKER_HOST", "KIND_EXPERIMENTAL_DOCKER_NETWORK"} {
 		p.Env = append(p.Env, name+"="+os.Getenv(name))
 	}

@@ -63,6 +63,9 @@ func givePrograms(t *testing.T) {
 	})
 }
 
+// inexpressible has the cases that need an image of their own, whose program a test would have to make up.
+var inexpressible = []string{"kubectl-wait-lacks-verb", "service-address-has-extra-word"}
+
 // Each case's fault must be the same with real containers as embedded. A leg takes up to minutes here, so only the
 // first
 // leg that has the fault is played, and Helm beside it where the fault is a difference or a failed render.
@@ -81,6 +84,10 @@ func TestNode_CasesHaveTheSameFault(t *testing.T) {
 		must(t, yaml.Unmarshal(text, &c))
 
 		dir := filepath.Dir(description)
+		if slices.Contains(inexpressible, filepath.Base(dir)) {
+			continue
+		}
+
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			// The cluster is one node of kind's sort, with kind's storage and no cloud.
 			args := slices.Concat(c.Args, []string{"chart", "--facts", "kind", "-n", "shop"})

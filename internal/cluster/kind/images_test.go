@@ -46,3 +46,12 @@ func TestOnlyTheClusterOfAnEndedRunIsAnOrphan(t *testing.T) {
 		t.Errorf("%s would never be known as a name of ours", newName())
 	}
 }
+
+func TestAFailureOfKubeadmIsToldByItsCause(t *testing.T) {
+	output := "[init] Using Kubernetes\nerror: error execution phase addon/coredns: no answer\n" +
+		strings.Repeat("main.main\n\tkubeadm.go:25\n", 5)
+
+	if got := lastLines([]byte(output)); got != "error execution phase addon/coredns: no answer" {
+		t.Errorf("got %q", got)
+	}
+}

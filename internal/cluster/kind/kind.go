@@ -31,9 +31,9 @@ type Cluster struct {
 var errNoEngine = errors.New("kind needs Docker, Podman or nerdctl, and none is on PATH. " +
 	"Install one, or use the embedded cluster alone")
 
-// Create returns once the cluster has the nodes, and they are ready. Its kubeconfig goes into dir. It first deletes the
-// clusters of runs that were killed.
-func Create(ctx context.Context, dir, image string, nodes []*corev1.Node, say func(string)) (*Cluster, error) {
+// create returns once a new cluster has the nodes, and they are ready. It first deletes the clusters of runs that were
+// killed.
+func (p *provider) create(ctx context.Context, image string, nodes []*corev1.Node) (*Cluster, error) {
 	name := newName()
 	plan, err := planNodes(name, nodes)
 	if err != nil {
@@ -48,17 +48,17 @@ func Create(ctx context.Context, dir, image string, nodes []*corev1.Node, say fu
 	c := &Cluster{
 		name:     name,
 		provider: cluster.NewProvider(runtime),
-		Context:  read.Context{Kubeconfig: filepath.Join(dir, name+".kubeconfig"), Name: "kind-" + name},
+		Context:  read.Context{Kubeconfig: filepath.Join(p.Workspace.Dir(), name+".kubeconfig"), Name: "kind-" + name},
 	}
-	if err := c.deleteOrphans(say); err != nil {
+	if err := c.deleteOrphans(p.Say); err != nil {
 		return nil, err
 	}
 
-	say(fmt.Sprintf("Making the kind cluster %s.", name))
-	if err := c.create(ctx, plan, image); err != nil {
+	p.Say(fmt.Sprintf("Making the kind cluster %s.", name))
+	if err := c.boot(ctx, plan, image); err != nil {
 		return nil, errors.Join(err, c.Delete())
 	}
-	if err := c.prepare(ctx, plan); err != nil {
+	if err := c.prepare(ctx, plan, p.Timeout); err != nil {
 		return nil, errors.Join(err, c.Delete())
 	}
 	return c, nil
@@ -85,7 +85,7 @@ func (c *Cluster) deleteOrphans(say func(string)) error {
 	return nil
 }
 
-func (c *Cluster) create(ctx context.Context, plan []node, image string) error {
+func (c *Cluster) boot(ctx context.Context, plan []node, image string) error {
 	var err error
 	ended := make(chan struct{})
 	go func() {
@@ -137,7 +137,7 @@ func failureText(err error) string {
 }
 
 // kubeadmError is the line that kubeadm prints before a long stack trace.
-var kubeadmError = regexp.MustCompile(`(?m)^(error: )?error execution phase .*$`)
+var kubeadmError = regexp.MustCompile(`error execution phase .*`)
 
 func lastLines(output []byte) string {
 	if cause := kubeadmError.Find(output); cause != nil {

@@ -17,8 +17,8 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
-// startLimit is how long the nodes and kind's own pods get to become ready.
-const startLimit = 5 * time.Minute
+// leastStartLimit is how long the nodes and kind's own pods get to become ready, unless --timeout is longer.
+const leastStartLimit = 5 * time.Minute
 
 // oneQuickDNS leaves one DNS pod, which is seen to be ready without a pause of ten seconds.
 const oneQuickDNS = `{"spec": {"replicas": 1, "strategy": {"rollingUpdate": {"maxSurge": 0}}, "template": {"spec": {
@@ -26,7 +26,7 @@ const oneQuickDNS = `{"spec": {"replicas": 1, "strategy": {"rollingUpdate": {"ma
 
 // prepare makes a new cluster as the facts describe it, and returns once it works. kind's own wait reports no failure,
 // and does not wait for DNS, without which a chart's first Job or test would fail.
-func (c *Cluster) prepare(ctx context.Context, plan []node) error {
+func (c *Cluster) prepare(ctx context.Context, plan []node, timeout time.Duration) error {
 	connected, err := c.Context.Connect(ctx)
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func (c *Cluster) prepare(ctx context.Context, plan []node) error {
 	}
 
 	// The taints come last, so that they keep none of kind's own pods off a node.
-	if err := awaitSystem(ctx, client); err != nil {
+	if err := awaitSystem(ctx, client, max(leastStartLimit, timeout)); err != nil {
 		return err
 	}
 	for _, n := range plan {
@@ -57,7 +57,7 @@ func (c *Cluster) prepare(ctx context.Context, plan []node) error {
 	return nil
 }
 
-func awaitSystem(ctx context.Context, client kubernetes.Interface) error {
+func awaitSystem(ctx context.Context, client kubernetes.Interface, limit time.Duration) error {
 	awaited := ""
 	isReady := func(ctx context.Context) (bool, error) {
 		unready, err := firstUnready(ctx, client)
@@ -67,14 +67,12 @@ func awaitSystem(ctx context.Context, client kubernetes.Interface) error {
 		return err == nil && unready == "", nil
 	}
 
-	if wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startLimit, true, isReady) == nil {
+	if wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, limit, true, isReady) == nil {
 		return nil
 	}
-	return cmp.Or(
-		context.Cause(ctx),
-		fmt.Errorf("kind's %s has not become ready in %s. Check that the machine has room",
-			cmp.Or(awaited, "API server"), startLimit),
-	)
+	return cmp.Or(context.Cause(ctx), fmt.Errorf(
+		"kind's %s has not become ready in %s. Check that the machine has room, or raise --timeout",
+		cmp.Or(awaited, "API server"), limit))
 }
 
 // firstUnready names a node or a workload of the new cluster that does not work yet, or is empty.

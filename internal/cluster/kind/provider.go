@@ -137,7 +137,7 @@ func (p *provider) find(ctx context.Context, spec cluster.Spec, take bool) (*poo
 
 func (p *provider) start(ctx context.Context, c *pooled) (err error) {
 	image := cmp.Or(p.Images.Node, imageOf(c.spec.Version))
-	if c.Cluster, err = Create(ctx, p.Workspace.Dir(), image, c.spec.Nodes, p.Say); err != nil {
+	if c.Cluster, err = p.create(ctx, image, c.spec.Nodes); err != nil {
 		return err
 	}
 
