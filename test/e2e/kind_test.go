@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
-	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
@@ -106,9 +105,7 @@ func TestKind_PodinfoRunsItsContainersOnce(t *testing.T) {
 	r := onKind(t, ".", "chart", podinfoChart(t), "-o", "json", "--containers", "--helm-test", "--facts", "kind").
 		run().verdict().is(finding.Pass)
 
-	if len(r.Containers.Legs) != 1 || len(r.Checks) != 1 || r.Checks[0].Outcome != delivery.CheckPassed {
-		t.Errorf("containers ran for %v, with the checks %+v", r.Containers.StandsFor, r.Checks)
-	}
+	r.ranPodinfoOnce()
 	leavesNoNode(t)
 }
 

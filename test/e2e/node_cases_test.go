@@ -63,8 +63,12 @@ func givePrograms(t *testing.T) {
 	})
 }
 
-// inexpressible has the cases that need an image of their own, whose program a test would have to make up.
-var inexpressible = []string{"kubectl-wait-lacks-verb", "service-address-has-extra-word"}
+// inexpressible has the cases that this cluster cannot show, and why.
+var inexpressible = map[string]string{
+	"kubectl-wait-lacks-verb":        "it needs an image of its own",
+	"service-address-has-extra-word": "it needs an image of its own",
+	"rolling-update-holds-claim":     "it needs several nodes",
+}
 
 // Each case's fault must be the same with real containers as embedded. A leg takes up to minutes here, so only the
 // first
@@ -84,15 +88,20 @@ func TestNode_CasesHaveTheSameFault(t *testing.T) {
 		must(t, yaml.Unmarshal(text, &c))
 
 		dir := filepath.Dir(description)
-		if slices.Contains(inexpressible, filepath.Base(dir)) {
+		if why, isLeftOut := inexpressible[filepath.Base(dir)]; isLeftOut {
+			t.Logf("%s is left out: %s", dir, why)
 			continue
 		}
 
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			// The cluster is one node of kind's sort, with kind's storage and no cloud.
 			args := slices.Concat(c.Args, []string{"chart", "--facts", "kind", "-n", "shop"})
-			first := rehearse(t, dir, args...).serious()[0]
+			faults := rehearse(t, dir, args...).serious()
+			if len(faults) == 0 {
+				t.Fatal("it has no fault on such a cluster")
+			}
 
+			first := faults[0]
 			played := []string{string(first.Legs[0])}
 			if rules.LegsDiffer.Made(first) || rules.RenderFails.Made(first) {
 				played = append(played, string(legs.Helm), string(first.Legs[len(first.Legs)-1]))

@@ -88,17 +88,22 @@ func (r result) about(name string) finding.Finding {
 	return found[0]
 }
 
-func TestNode_PodinfoRunsItsContainersOnce(t *testing.T) {
-	out := t.TempDir()
-	r := rehearse(t, ".", onNode(t, podinfoChart(t), "--containers", "--helm-test", "--out", out)...).is(finding.Pass)
-
+// ranPodinfoOnce requires that one leg has stood for all, and has passed the chart's tests.
+func (r result) ranPodinfoOnce() {
+	r.t.Helper()
 	want := map[legs.Name][]legs.Name{legs.Helm: {legs.Apply, legs.OCI, legs.ArgoCD}}
 	if !reflect.DeepEqual(r.Containers.StandsFor, want) {
-		t.Errorf("containers ran for %v", r.Containers.StandsFor)
+		r.t.Errorf("containers ran for %v", r.Containers.StandsFor)
 	}
 	if len(r.Checks) != 1 || r.Checks[0].Outcome != delivery.CheckPassed || r.Checks[0].Message != "test hooks: 3" {
-		t.Errorf("the checks are %+v", r.Checks)
+		r.t.Errorf("the checks are %+v", r.Checks)
 	}
+}
+
+func TestNode_PodinfoRunsItsContainersOnce(t *testing.T) {
+	out := t.TempDir()
+	rehearse(t, ".", onNode(t, podinfoChart(t), "--containers", "--helm-test", "--out", out)...).
+		is(finding.Pass).ranPodinfoOnce()
 
 	contains(t, command(t, ".", "verify", out).run().stdout, "VERIFIED")
 	contains(t, command(t, ".", "report", out, "--as", "confighub").run().stdout,
