@@ -111,4 +111,8 @@ func TestTheLastWarningPicksTheRule(t *testing.T) {
 
 		ruletest.Quiet(t, rule, kubeletSays(t, beingCreated))
 	}
+
+	outOfDate := fmt.Sprintf(warningOfPod, "FailedMount", mounting+`secret "login" not found`)
+	hasCome := "{apiVersion: v1, kind: Secret, metadata: {name: login}}"
+	ruletest.Quiet(t, rules.MissingSecret, kubeletSays(t, beingCreated, outOfDate, hasCome))
 }

@@ -55,7 +55,7 @@ func (t *tracer) passOnLastWarning(key object.Key) {
 	}
 
 	warning := t.lastWarningUnder(o)
-	if warning == "" {
+	if warning == "" || t.isOutOfDate(warning, key.Namespace) {
 		f.Message = fmt.Sprintf("%s is not ready: %s Nothing that could be read says why.",
 			key, sentence(t.Now.Unready(key)))
 		f.Fix = "Look again in a minute."
@@ -83,6 +83,20 @@ func (v View) lastWarningUnder(o *object.Object) string {
 		}
 	}
 	return warning
+}
+
+var configNotFound = regexp.MustCompile(`(secret|configmap) "([^"]+)" not found`)
+
+// isOutOfDate reports whether a warning misses a Secret or a ConfigMap that has come since. A kubelet may take two
+// minutes to try again.
+func (v View) isOutOfDate(warning, namespace string) bool {
+	match := configNotFound.FindStringSubmatch(warning)
+	if match == nil {
+		return false
+	}
+
+	kind := map[string]string{"secret": "Secret", "configmap": "ConfigMap"}[match[1]]
+	return v.Now.Has(object.Key{Kind: kind, Namespace: namespace, Name: match[2]})
 }
 
 var notFound = regexp.MustCompile(
