@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
@@ -55,7 +57,15 @@ func (t *tracer) passOnLastWarning(key object.Key) {
 	}
 
 	warning := t.lastWarningUnder(o)
-	if warning == "" || t.isOutOfDate(warning, key.Namespace) {
+	if t.isOutOfDate(warning, key.Namespace) {
+		hasWaitedForIt := func(stall delivery.Stall) bool { return slices.Contains(stall.Waiting, key) }
+		if !t.stalled && slices.ContainsFunc(t.Stalls, hasWaitedForIt) {
+			return // that wait has the finding
+		}
+		warning = ""
+	}
+
+	if warning == "" {
 		f.Message = fmt.Sprintf("%s is not ready: %s Nothing that could be read says why.",
 			key, sentence(t.Now.Unready(key)))
 		f.Fix = "Look again in a minute."
