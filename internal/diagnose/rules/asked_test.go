@@ -2,6 +2,7 @@ package rules_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
@@ -78,4 +79,20 @@ func TestRestarts(t *testing.T) {
 	whileStarting := after(2)
 	whileStarting.BeforeSoak = after(2).After
 	ruletest.Quiet(t, rules.Restarts, dayCheck(whileStarting))
+}
+
+func TestRestartsUnderACustomResource(t *testing.T) {
+	const database = "{apiVersion: example.com/v1, kind: Database, metadata: {name: web}}"
+	pod := strings.Replace(dayRestartedPod, "apps/v1, kind: Deployment", "example.com/v1, kind: Database", 1)
+
+	after := func(restarts int) *delivery.Record {
+		return ruletest.Delivery{Real: true, Render: database, Live: fmt.Sprintf(pod, restarts)}.Record(t)
+	}
+
+	inSoak := after(2)
+	inSoak.BeforeSoak = after(1).After
+	ruletest.Fires(t, rules.Restarts, dayCheck(inSoak), "Container main of Database", "137 (OOMKilled)")
+
+	inSoak.BeforeSoak = after(2).After
+	ruletest.Quiet(t, rules.Restarts, dayCheck(inSoak))
 }

@@ -6,9 +6,13 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
 var Restarts = define(Rule{
@@ -20,32 +24,37 @@ var Restarts = define(Rule{
 	Check:    restarts,
 })
 
+// deliveredContainers lists those of all pods under the delivered objects, whichever controller has made the pods.
+func (v View) deliveredContainers() (all []liveContainer) {
+	for _, key := range v.Keys(delivery.Ordinary) {
+		owner := v.Now.Get(key)
+		if owner == nil {
+			continue
+		}
+
+		// A custom resource has no template in which a finding could point at a field.
+		template := cmp.Or(v.templateOf(owner), &workload.Template{Owner: object.RefOf(owner)})
+		all = append(all, v.liveContainers(template, v.Now.Pods(owner))...)
+	}
+	return all
+}
+
 // restartedContainers lists those that have restarted since the watch for that began.
-func (v View) restartedContainers() (all []liveContainer) {
+func (v View) restartedContainers() []liveContainer {
 	if v.BeforeSoak == nil {
 		return nil
 	}
 
-	for _, key := range v.Keys(delivery.Ordinary) {
-		if !v.Now.Has(key) || !v.BeforeSoak.Has(key) || v.templateOf(v.Now.Get(key)) == nil {
-			continue
-		}
-
-		before := map[snapshot.Container]int32{}
-		for _, pod := range v.BeforeSoak.Pods(v.BeforeSoak.Get(key)) {
-			for _, status := range snapshot.Statuses(pod) {
-				before[snapshot.Container{Pod: pod.UID, Name: status.Name}] = status.RestartCount
-			}
-		}
-
-		owner := v.Now.Get(key)
-		for _, c := range v.liveContainers(v.templateOf(owner), v.Now.Pods(owner)) {
-			if c.status.RestartCount > before[c.id()] {
-				all = append(all, c)
-			}
+	before := map[snapshot.Container]int32{}
+	for _, o := range v.BeforeSoak.List("", "Pod") {
+		for _, status := range snapshot.Statuses(object.As[corev1.Pod](o)) {
+			before[snapshot.Container{Pod: o.GetUID(), Name: status.Name}] = status.RestartCount
 		}
 	}
-	return all
+
+	return slices.DeleteFunc(v.deliveredContainers(), func(c liveContainer) bool {
+		return !v.BeforeSoak.Has(c.template.Owner.Key()) || c.status.RestartCount <= before[c.id()]
+	})
 }
 
 // Restarted has a finding for each container that has restarted since the watch for that began. One that has done so
@@ -109,24 +118,16 @@ const longestBackOff = 10 * time.Minute
 
 // Relapses finds the containers that are ready in one look at a cluster, but have ended again and again until just now.
 func Relapses(record *delivery.Record, now time.Time) (found []Finding) {
-	v := NewView(record, record.After, NoLab{})
+	for _, c := range NewView(record, record.After, NoLab{}).deliveredContainers() {
+		ended := c.lastEnd()
+		wasBrief := ended.FinishedAt.Sub(ended.StartedAt.Time) < longestBackOff
+		isRecent := now.Sub(ended.FinishedAt.Time) < longestBackOff
 
-	for _, key := range v.Keys(delivery.Ordinary) {
-		owner := v.Now.Get(key)
-		if owner == nil || v.templateOf(owner) == nil {
-			continue
-		}
-
-		for _, c := range v.liveContainers(v.templateOf(owner), v.Now.Pods(owner)) {
-			ended := c.lastEnd()
-			wasBrief := ended.FinishedAt.Sub(ended.StartedAt.Time) < longestBackOff
-			if c.status.Ready && c.status.RestartCount > 1 && wasBrief &&
-				now.Sub(ended.FinishedAt.Time) < longestBackOff {
-				f := c.restarted()
-				f.Message += fmt.Sprintf(" It is ready now, after %d restarts.", c.status.RestartCount)
-				f.Severity = finding.Watch
-				found = append(found, Restarts.In(record, f))
-			}
+		if c.status.Ready && c.status.RestartCount > 1 && wasBrief && isRecent {
+			f := c.restarted()
+			f.Message += fmt.Sprintf(" It is ready now, after %d restarts.", c.status.RestartCount)
+			f.Severity = finding.Watch
+			found = append(found, Restarts.In(record, f))
 		}
 	}
 	return found
