@@ -36,6 +36,26 @@ func TestALogIsMaskedAndThenCut(t *testing.T) {
 	}
 }
 
+func TestALogEndsAtItsCauseAndNeverInsideASecret(t *testing.T) {
+	const secret = "first-canary: invalid\nsecond-canary"
+	secrets := redact.New()
+	secrets.Learn(ruletest.Objects(t, fmt.Sprintf(
+		`{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {config: %q}}`, secret))[0])
+
+	log := "loaded " + secret + "\nunknown flag\nusage\n"
+	upTo := func(cause string) string {
+		f := finding.Finding{Log: log, LogEnd: strings.Index(log, cause) + len(cause)}
+		return diagnose.Masked([]finding.Finding{f}, secrets)[0].Log
+	}
+
+	if shown := upTo("unknown flag"); shown != "loaded (secret)\nunknown flag" {
+		t.Errorf("up to a later line, it shows %q", shown)
+	}
+	if shown := upTo("invalid"); shown != "loaded" {
+		t.Errorf("up to the middle of the secret, it shows %q", shown)
+	}
+}
+
 // probedPod has become ready four seconds after its start. It takes its probes.
 const probedPod = `
 apiVersion: v1

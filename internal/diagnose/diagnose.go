@@ -39,7 +39,8 @@ func Masked(findings []finding.Finding, secrets *redact.Redactor) []finding.Find
 	shown := []finding.Finding{}
 	for _, f := range findings {
 		f.Message = Shorten(secrets.Text(f.Message))
-		f.Log = shownLog(f.Log, secrets)
+		f.Log = lastLines(maskedLog(f, secrets))
+		f.LogEnd = 0
 		f.Fix = secrets.Text(f.Fix)
 		shown = append(shown, f)
 	}

@@ -60,6 +60,7 @@ func failedTests(v View) (found []Finding) {
 			Path:    cause.Path,
 			Message: "`helm test` fails. " + cause.Message,
 			Log:     cause.Log,
+			LogEnd:  cause.LogEnd,
 		})
 	}
 	return found

@@ -15,9 +15,8 @@ import (
 
 // Why a real container ends.
 
-// A container's back-off doubles from ten seconds. So its fifth end comes after more than a minute, in which whatever
-// it
-// needs may have come. No such thing mends a kill.
+// A container's back-off doubles from ten seconds. So its fifth end comes after more than a minute, in which
+// whatever it needs may have come. No such thing mends a kill.
 const (
 	lastingCrashes = 5
 	lastingKills   = 3
@@ -59,27 +58,23 @@ func (c liveContainer) crashes(reason string) Finding {
 
 // blameEnd adds to a finding what the log shows of why the container has ended.
 func (c liveContainer) blameEnd(f *Finding) {
-	switch {
-	case c.blameReadOnly(f) || c.blameSetting(f):
-	case c.lastEnd().ExitCode == 0 && c.mustKeepRunning():
-		f.Fix = "Its program ends, and its pod is meant to run for ever. Keep it in the foreground, or make this a Job."
-		c.blameCommand(f)
-	case c.lastEnd().ExitCode == 126 || c.lastEnd().ExitCode == 127:
-		f.Fix = "A shell ends so if it cannot find or run a program. Name one that the image has."
-		c.blameCommand(f)
-	case f.Log == "":
-		f.Fix = "It has logged nothing that could be read. Check its command and its settings."
-		c.blameCommand(f)
-	default:
-		c.blameCommand(f)
+	if c.blameReadOnly(f) || c.blameSetting(f) {
+		return
 	}
-}
 
-func (c liveContainer) blameCommand(f *Finding) {
 	if len(c.spec.Args) > 0 {
 		f.Path = c.field("args")
 	} else if len(c.spec.Command) > 0 {
 		f.Path = c.field("command")
+	}
+
+	switch code := c.lastEnd().ExitCode; {
+	case code == 0 && c.mustKeepRunning():
+		f.Fix = "Its program ends, and its pod is meant to run for ever. Keep it in the foreground, or make this a Job."
+	case code == 126 || code == 127:
+		f.Fix = "A shell ends so if it cannot find or run a program. Name one that the image has."
+	case f.Log == "":
+		f.Fix = "It has logged nothing that could be read. Check its command and its settings."
 	}
 }
 
@@ -143,7 +138,7 @@ func (c liveContainer) blameSetting(f *Finding) bool {
 				f.Message += fmt.Sprintf(" Its log complains of %s.", word)
 				f.Path = at
 				f.Text = text
-				f.Log = f.Log[:strings.LastIndex(f.Log, line)+len(line)]
+				f.LogEnd = strings.LastIndex(f.Log, line) + len(line)
 				return true
 			}
 		}

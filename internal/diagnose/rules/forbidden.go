@@ -81,7 +81,7 @@ func (c liveContainer) forbidden() (Finding, bool) {
 
 		f := c.finding(accountOf(c.template).Path,
 			fmt.Sprintf("may not %s %s %s: no role of %s allows it", request.Verb, resource, where, account))
-		f.Log = f.Log[:request.End]
+		f.LogEnd = request.End
 		c.blameRole(&f, account, request)
 		return f, true
 	}

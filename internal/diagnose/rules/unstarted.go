@@ -77,9 +77,13 @@ var LoadedImagePulled = define(Rule{
 
 // PulledThoughLoaded finds the containers that would not run the image which the user has put on the nodes.
 func PulledThoughLoaded(record *delivery.Record, loaded []string) (found []Finding) {
+	if len(loaded) == 0 {
+		return nil
+	}
+
 	for _, o := range record.Objects() {
 		template := workload.TemplateOf(o)
-		if len(loaded) == 0 || template == nil {
+		if template == nil {
 			continue
 		}
 

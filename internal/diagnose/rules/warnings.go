@@ -95,22 +95,20 @@ func (v View) lastWarningUnder(o *object.Object) string {
 	return warning
 }
 
-var configNotFound = regexp.MustCompile(`(secret|configmap) "([^"]+)" not found`)
-
 // isOutOfDate reports whether a warning misses a Secret or a ConfigMap that has come since. A kubelet may take two
 // minutes to try again.
 func (v View) isOutOfDate(warning, namespace string) bool {
-	match := configNotFound.FindStringSubmatch(warning)
+	match := notFound.FindStringSubmatch(warning)
 	if match == nil {
 		return false
 	}
 
-	kind := map[string]string{"secret": "Secret", "configmap": "ConfigMap"}[match[1]]
-	return v.Now.Has(object.Key{Kind: kind, Namespace: namespace, Name: match[2]})
+	kind, isConfig := map[string]string{"secret": "Secret", "configmap": "ConfigMap"}[match[1]]
+	return isConfig && v.Now.Has(object.Key{Kind: kind, Namespace: namespace, Name: match[2]})
 }
 
 var notFound = regexp.MustCompile(
-	`(secret|configmap|serviceaccount|persistentvolumeclaim|storageclass\.storage\.k8s\.io) "[^"]+" not found` +
+	`(secret|configmap|serviceaccount|persistentvolumeclaim|storageclass\.storage\.k8s\.io) "([^"]+)" not found` +
 		`|couldn't find key`)
 
 func ruleForWarning(warning string) *Rule {
