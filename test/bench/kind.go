@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
@@ -15,22 +13,18 @@ import (
 	"github.com/rehearse/rehearse/test/stock"
 )
 
-// containerMeasures set --containers beside a new kind cluster for each of three legs, on the same node image. There
-// are
-// none without an engine, which test/guest gives.
+// containerMeasures set --containers beside a new kind cluster for each of three legs, on the same node image.
+// There are none without an engine, which test/guest gives.
 func (b *bench) containerMeasures() ([]measure, error) {
 	image := os.Getenv("REHEARSE_TEST_NODE_IMAGE")
 	if image == "" {
 		return nil, nil
 	}
 
-	// The chart of the release whose programs are in the image.
-	module, err := exec.Command("go", "list", "-C", "tools/node", "-m", "-f", "{{.Dir}}",
-		"github.com/stefanprodan/podinfo").Output()
+	chart, err := stock.PodinfoChart(".")
 	if err != nil {
 		return nil, err
 	}
-	chart := filepath.Join(strings.TrimSpace(string(module)), "charts/podinfo")
 
 	ours := b.cold("kind once", finding.Pass, false,
 		chart, "--containers", "--helm-test", "--facts", "kind", "--node-image", image, "--timeout", "30m")
@@ -41,8 +35,7 @@ func (b *bench) containerMeasures() ([]measure, error) {
 }
 
 // threeKinds is the seconds that the peers' way takes. It does less than they do: the third leg applies the render
-// again,
-// and installs no Argo CD.
+// again, and installs no Argo CD.
 func (s programs) threeKinds(image string, r release) (float64, error) {
 	installAndTest := func(p *peerCluster, r release) error {
 		if err := p.helmInstallWithHooks(r); err != nil {

@@ -71,8 +71,7 @@ var inexpressible = map[string]string{
 }
 
 // Each case's fault must be the same with real containers as embedded. A leg takes up to minutes here, so only the
-// first
-// leg that has the fault is played, and Helm beside it where the fault is a difference or a failed render.
+// first leg that has the fault is played, and Helm beside it where the fault is a difference or a failed render.
 func TestNode_CasesHaveTheSameFault(t *testing.T) {
 	descriptions, err := filepath.Glob("testdata/cases/*/case.yaml")
 	if err != nil || len(descriptions) == 0 {

@@ -6,8 +6,6 @@ import (
 	"context"
 	"flag"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,6 +21,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/legs"
+	"github.com/rehearse/rehearse/test/stock"
 )
 
 // These tests take turns on one cluster with a real kubelet, which `make test-kind` starts.
@@ -69,13 +68,11 @@ func onNode(t *testing.T, args ...string) []string {
 	return slices.Concat(args, []string{"--cluster", "existing", "-n", "shop"}, realContext(t))
 }
 
-// podinfoChart is that of the release of podinfo whose programs are in the node's registry.
 func podinfoChart(t *testing.T) string {
 	t.Helper()
-	dir, err := exec.Command("go", "list", "-C", "../../tools/node", "-m", "-f", "{{.Dir}}",
-		"github.com/stefanprodan/podinfo").Output()
+	chart, err := stock.PodinfoChart("../..")
 	must(t, err)
-	return filepath.Join(strings.TrimSpace(string(dir)), "charts/podinfo")
+	return chart
 }
 
 // about returns the one serious finding about an object.

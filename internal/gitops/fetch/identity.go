@@ -13,9 +13,8 @@ import (
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
-// remoteURL matches every form in which git and Argo CD take a repository: with a scheme or without, and with a slash
-// or
-// a colon before the path.
+// remoteURL matches every form in which git and Argo CD take a repository: with a scheme or without, and with a
+// slash or a colon before the path.
 var remoteURL = regexp.MustCompile(`^(?:([a-z+]+)://)?(?:[^/]*@)?(\[[^\]]*\]|[^:/]*)(?::(\d+)(?:/|$))?[:/]*(.*)$`)
 
 // hostAliases are the hosts on which a forge serves the same repositories over SSH.

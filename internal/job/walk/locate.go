@@ -50,8 +50,7 @@ func (w *walker) locate(f *finding.Finding, ar *appRun) {
 }
 
 // findDocument returns the file of a source that defines an object, from the source's folder, and the line of the
-// field,
-// or of the nearest field that encloses it. It returns nothing unless exactly one document matches.
+// field, or of the nearest field that encloses it. It returns nothing unless exactly one document matches.
 func findDocument(local argo.Local, key object.Key, field object.Path) (file string, line int) {
 	dir := filepath.Join(local.Root, local.Path)
 	matches := 0
