@@ -7,15 +7,20 @@ import (
 )
 
 // quickStart sets what a cluster does not need whose control plane has one node, and that lives for minutes: elections,
-// syncs to disk, and long pauses between looks at nodes and autoscalers. kubeadm's two versions spell flags
-// differently.
+// syncs to disk, the controllers' rate limit, and long pauses between looks at nodes and autoscalers. kubeadm's two
+// versions spell flags differently.
 var quickStart = []string{`
 apiVersion: kubeadm.k8s.io/v1beta3
 kind: ClusterConfiguration
 etcd: {local: {extraArgs: {unsafe-no-fsync: "true"}}}
 scheduler: {extraArgs: {leader-elect: "false"}}
 controllerManager:
-  extraArgs: {leader-elect: "false", node-monitor-period: 1s, horizontal-pod-autoscaler-sync-period: 3s}
+  extraArgs:
+    leader-elect: "false"
+    kube-api-qps: "500"
+    kube-api-burst: "500"
+    node-monitor-period: 1s
+    horizontal-pod-autoscaler-sync-period: 3s
 `, `
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
@@ -24,6 +29,8 @@ scheduler: {extraArgs: [{name: leader-elect, value: "false"}]}
 controllerManager:
   extraArgs:
     - {name: leader-elect, value: "false"}
+    - {name: kube-api-qps, value: "500"}
+    - {name: kube-api-burst, value: "500"}
     - {name: node-monitor-period, value: 1s}
     - {name: horizontal-pod-autoscaler-sync-period, value: 3s}
 `}
