@@ -105,6 +105,7 @@ func TestKind_PodinfoRunsItsContainersOnce(t *testing.T) {
 	r := onKind(t, ".", "chart", podinfoChart(t), "-o", "json", "--containers", "--helm-test", "--facts", "kind").
 		run().verdict().is(finding.Pass)
 
+	t.Logf("%+v", r.OperationTimings)
 	r.ranPodinfoOnce()
 	leavesNoNode(t)
 }

@@ -94,7 +94,7 @@ for program in etcd kube-apiserver kube-controller-manager kube-scheduler; do
 done
 new && ours coredns && save "$(system coredns)" 'ENTRYPOINT ["coredns"]'
 new && shell && save "$(system pause)" 'ENTRYPOINT ["sleep", "inf"]'
-new && ours local-path-provisioner && save registry.example/local-path-provisioner:1
+new && shell && ours local-path-provisioner && save registry.example/local-path-provisioner:1
 
 new
 ours kube-proxy

@@ -57,4 +57,5 @@ spec:
       containers:
         - name: provisioner
           image: registry.example/local-path-provisioner:1
-          command: [local-path-provisioner, start]
+          # Unlike in kind's images, pods here start before kube-proxy. A crash would cost ten seconds of back-off.
+          command: [sh, -c, 'until local-path-provisioner start; do sleep 1; done']
