@@ -41,7 +41,11 @@ func printTable(median func(name string) float64) {
 			fmt.Sprintf("at most %g GB", most), median(name) > 0, median(name+" memory") <= most)
 	}
 
-	fmt.Printf("B = %.2f s.\n\n| Run | Median | Target | Met |\n|---|---|---|---|\n", unit)
+	if unit > 0 {
+		fmt.Printf("B = %.2f s.\n\n", unit)
+	}
+
+	fmt.Print("| Run | Median | Target | Met |\n|---|---|---|---|\n")
 	inB("podinfo, default legs and phases", "podinfo", 3)
 	inB("istiod to `blocked`", "istiod", 3)
 	inB("Consul to `watch`, three legs", "consul", 7)
