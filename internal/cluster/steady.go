@@ -10,7 +10,6 @@ import (
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/diagnose/rules"
 	"github.com/rehearse/rehearse/internal/model/delivery"
-	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 )
@@ -45,11 +44,13 @@ func (s Steady) Run(ctx context.Context, ready *snapshot.Snapshot, since time.Ti
 			return nil, err
 		}
 
-		restarts := s.restartsIn(now)
-		hasLasted := func(f finding.Finding) bool { return f.Patience == rules.NoLonger }
-		if s.Deadline.HasPassed() || slices.ContainsFunc(restarts, hasLasted) {
+		if s.Deadline.HasPassed() {
 			return now, nil
 		}
+
+		// The watch goes on for the others, so that one run shows every cause.
+		restarts := s.restartsIn(now)
+		s.giveUpOnLasting(now)
 
 		ready = now
 		since = time.Now()
@@ -104,18 +105,39 @@ func (s Steady) WatchRestarts(
 	}
 }
 
-func (s Steady) restartsIn(now *snapshot.Snapshot) (found []finding.Finding) {
-	for _, record := range s.Records {
-		found = append(found, rules.Restarted(rules.NewView(record, now, rules.NoLab{}))...)
-	}
-	return slices.DeleteFunc(found, func(f finding.Finding) bool { return s.Abandoned[f.Object.Key()] })
+func (s Steady) restartsOf(record *delivery.Record, now *snapshot.Snapshot) []rules.Restart {
+	return slices.DeleteFunc(rules.Restarted(rules.NewView(record, now, rules.NoLab{})), func(r rules.Restart) bool {
+		return s.Abandoned[r.Workload] || slices.Contains(record.Unsteady, r.Container)
+	})
 }
 
+func (s Steady) restartsIn(now *snapshot.Snapshot) (all []rules.Restart) {
+	for _, record := range s.Records {
+		all = append(all, s.restartsOf(record, now)...)
+	}
+	return all
+}
+
+func (s Steady) giveUpOnLasting(now *snapshot.Snapshot) {
+	for _, record := range s.Records {
+		for _, restart := range s.restartsOf(record, now) {
+			if restart.HasLasted {
+				record.Unsteady = append(record.Unsteady, restart.Container)
+			}
+		}
+	}
+}
+
+// pods lists those that are still watched.
 func (s Steady) pods(now *snapshot.Snapshot) (all []*corev1.Pod) {
 	for _, record := range s.Records {
+		isGivenUp := func(pod *corev1.Pod) bool {
+			return slices.ContainsFunc(record.Unsteady, func(c snapshot.Container) bool { return c.Pod == pod.UID })
+		}
+
 		for _, key := range record.Keys(delivery.Ordinary) {
-			if now.Has(key) && !now.Others[key] {
-				all = append(all, now.Pods(now.Get(key))...)
+			if now.Has(key) && !now.Others[key] && !s.Abandoned[key] {
+				all = append(all, slices.DeleteFunc(now.Pods(now.Get(key)), isGivenUp)...)
 			}
 		}
 	}

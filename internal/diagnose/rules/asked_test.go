@@ -74,6 +74,7 @@ func TestRestarts(t *testing.T) {
 
 	inSoak := after(2)
 	inSoak.BeforeSoak = after(1).After
+	inSoak.Checks = []delivery.Check{{Name: delivery.Soak}}
 	ruletest.Fires(t, rules.Restarts, dayCheck(inSoak), "Container main of Deployment shop/web", "137 (OOMKilled)")
 
 	whileStarting := after(2)
@@ -91,6 +92,7 @@ func TestRestartsUnderACustomResource(t *testing.T) {
 
 	inSoak := after(2)
 	inSoak.BeforeSoak = after(1).After
+	inSoak.Checks = []delivery.Check{{Name: delivery.Soak}}
 	ruletest.Fires(t, rules.Restarts, dayCheck(inSoak), "Container main of Database", "137 (OOMKilled)")
 
 	inSoak.BeforeSoak = after(2).After

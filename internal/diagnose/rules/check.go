@@ -70,7 +70,7 @@ var ofDelivery = []step{
 var (
 	// first and last are checked in every phase.
 	first = []step{traced((*tracer).refusals), stalls}
-	last  = []step{ExecFails.Run, killsAfterReadiness, Restarts.Run, TestFails.Run, NoCause.Run, GaveUp.Run}
+	last  = []step{ExecFails.Run, restarts, TestFails.Run, NoCause.Run, GaveUp.Run}
 
 	ofRemoval = byObject(KeptObjectLost.Run, LeftBehind.Run)
 

@@ -22,9 +22,22 @@ const (
 	lastingKills   = 3
 )
 
-func (c liveContainer) isOutOfMemory() bool {
+func (c liveContainer) isOutOfMemory() bool { return c.isOOMKilled() || c.seemsOOMKilled() }
+
+func (c liveContainer) isOOMKilled() bool {
 	ended := c.lastEnd()
 	return ended.Reason == "OOMKilled" || strings.Contains(ended.Message, "OOM-killed")
+}
+
+// seemsOOMKilled reports whether a container with a memory limit was killed, and not by its kubelet. containerd misses
+// some of the kernel's kills, and then gives the reason Error.
+func (c liveContainer) seemsOOMKilled() bool {
+	const bySIGKILL = 137
+
+	if c.lastEnd().ExitCode != bySIGKILL || c.spec.Resources.Limits.Memory().IsZero() {
+		return false
+	}
+	return !c.isKilledByProbe() && len(c.Now.Events(c.id(), "Killing")) == 0
 }
 
 func (c liveContainer) outOfMemory() Finding {
@@ -35,8 +48,12 @@ func (c liveContainer) outOfMemory() Finding {
 		at = c.field("resources", "limits", "memory")
 	}
 
-	f := c.finding(at, fmt.Sprintf("was killed for its memory (OOMKilled), and has restarted %d times. %s",
-		c.status.RestartCount, limit))
+	what := "was killed for its memory (OOMKilled)"
+	if !c.isOOMKilled() {
+		what = "was killed (exit code 137), most likely for its memory"
+	}
+
+	f := c.finding(at, fmt.Sprintf("%s, and has restarted %d times. %s", what, c.status.RestartCount, limit))
 	f.Patience = c.patienceUntil(lastingKills)
 	return f
 }

@@ -34,7 +34,7 @@ func forbiddenThoughReady(v View, o *object.Object, template *workload.Template)
 	}
 
 	for _, c := range v.liveContainers(template, v.Now.Pods(o)) {
-		if !c.status.Ready || c.status.State.Running == nil {
+		if !c.status.Ready || c.status.State.Running == nil || c.isUnsteady() {
 			continue
 		}
 

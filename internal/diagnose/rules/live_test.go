@@ -199,6 +199,52 @@ func TestAKillCountsThoughTheContainerIsReadyAgain(t *testing.T) {
 	ruletest.Quiet(t, rules.ProbeFails, checked(killed))
 }
 
+func TestRestartsHaveOneFindingWithTheirCause(t *testing.T) {
+	const (
+		forbidden = `secrets is forbidden: User "system:serviceaccount:shop:default" cannot list resource "secrets" ` +
+			`in API group "" in the namespace "shop"`
+		up      = "ready: true, restartCount: 5, state: {running: {}}, lastState: {terminated: %s}"
+		down    = "restartCount: 5, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: %s}"
+		failure = "{exitCode: 1}"
+	)
+
+	for title, c := range map[string]struct {
+		status, end, log string
+		want             *rules.Rule
+	}{
+		"a crash, up":     {up, failure, "", rules.Restarts},
+		"a crash, down":   {down, failure, "", rules.CrashLoop},
+		"forbidden, up":   {up, failure, forbidden, rules.RequestForbidden},
+		"forbidden, down": {down, failure, forbidden, rules.RequestForbidden},
+		"memory, up":      {up, "{exitCode: 137, reason: OOMKilled}", "", rules.OutOfMemory},
+		"memory, down":    {down, "{exitCode: 137, reason: OOMKilled}", "", rules.OutOfMemory},
+	} {
+		t.Run(title, func(t *testing.T) {
+			record := running{status: fmt.Sprintf(c.status, c.end), log: c.log}.record(t)
+			record.BeforeSoak = running{status: isReady}.record(t).After
+
+			found := checked(record)
+			ruletest.Weighs(t, ruletest.Fires(t, c.want, found), finding.Blocked)
+			if len(found) != 1 {
+				t.Errorf("there are %d findings", len(found))
+			}
+		})
+	}
+}
+
+func TestAMemoryKillThatTheRuntimeHasMissed(t *testing.T) {
+	killed := running{
+		container: "resources: {limits: {memory: 48Mi}}",
+		status:    "restartCount: 1, state: {terminated: {reason: Error, exitCode: 137}}",
+	}
+	pointsAt(t, ruletest.Fires(t, rules.OutOfMemory, killed.check(t), "most likely", "48Mi"), "limits.memory")
+
+	for _, why := range []string{"Container main failed liveness probe", "FailedPostStartHook"} {
+		killed.events = []string{"Killing", why}
+		ruletest.Quiet(t, rules.OutOfMemory, killed.check(t))
+	}
+}
+
 func TestOneLookShowsAContainerThatKeepsEnding(t *testing.T) {
 	const status = "ready: true, restartCount: %d, state: {running: {}}, lastState: {terminated: " +
 		"{exitCode: 1, startedAt: '2030-01-01T%s:00Z', finishedAt: '2030-01-01T12:00:00Z'}}"

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -21,7 +19,6 @@ var Restarts = define(Rule{
 	Topic:    running,
 	Meaning:  "A container restarts after it has been ready: during `--soak`, or else again and again.",
 	Remedy:   "Correct what its log names, and check its memory limit and its liveness probe.",
-	Check:    restarts,
 })
 
 // deliveredContainers lists those of all pods under the delivered objects, whichever controller has made the pods.
@@ -41,29 +38,46 @@ func (v View) deliveredContainers() (all []liveContainer) {
 
 // restartedContainers lists those that have restarted since the watch for that began.
 func (v View) restartedContainers() []liveContainer {
-	if v.BeforeSoak == nil {
+	if v.BeforeSoak == nil && len(v.Unsteady) == 0 {
 		return nil
 	}
 
-	before := map[snapshot.Container]int32{}
-	for _, o := range v.BeforeSoak.List("", "Pod") {
-		for _, status := range snapshot.Statuses(object.As[corev1.Pod](o)) {
-			before[snapshot.Container{Pod: o.GetUID(), Name: status.Name}] = status.RestartCount
-		}
-	}
-
-	return slices.DeleteFunc(v.deliveredContainers(), func(c liveContainer) bool {
-		return !v.BeforeSoak.Has(c.template.Owner.Key()) || c.status.RestartCount <= before[c.id()]
-	})
+	return slices.DeleteFunc(v.deliveredContainers(), func(c liveContainer) bool { return !c.isUnsteady() })
 }
 
-// Restarted has a finding for each container that has restarted since the watch for that began. One that has done so
-// often enough needs no more patience.
-func Restarted(v View) (found []Finding) {
-	for _, c := range v.restartedContainers() {
-		found = append(found, c.restarted())
+func (c liveContainer) isUnsteady() bool {
+	return slices.Contains(c.Unsteady, c.id()) || c.hasRestartedSince(c.BeforeSoak)
+}
+
+func (c liveContainer) hasRestartedSince(then *snapshot.Snapshot) bool {
+	if then == nil || !then.Has(c.template.Owner.Key()) {
+		return false
 	}
-	return found
+
+	for _, pod := range then.Pods(then.Get(c.template.Owner.Key())) {
+		for _, status := range snapshot.Statuses(pod) {
+			if pod.UID == c.pod.UID && status.Name == c.status.Name {
+				return c.status.RestartCount > status.RestartCount
+			}
+		}
+	}
+	return c.status.RestartCount > 0
+}
+
+// Restart is a container that has restarted since the watch for that began.
+type Restart struct {
+	snapshot.Container
+	Workload object.Key
+	// HasLasted is true once it has done so often enough to need no more patience.
+	HasLasted bool
+}
+
+// Restarted lists them.
+func Restarted(v View) (all []Restart) {
+	for _, c := range v.restartedContainers() {
+		all = append(all, Restart{c.id(), c.template.Owner.Key(), c.restarted().Patience == NoLonger})
+	}
+	return all
 }
 
 func (c liveContainer) restarted() Finding {
@@ -91,26 +105,36 @@ func (c liveContainer) restarted() Finding {
 }
 
 func (v View) hasSoaked() bool {
-	return slices.ContainsFunc(v.Checks, func(check delivery.Check) bool { return check.Name == delivery.Soak })
+	return slices.ContainsFunc(v.Checks, func(check delivery.Check) bool {
+		return check.Name == delivery.Soak && check.Outcome != delivery.CheckSkipped
+	})
 }
 
-// A container that is killed again and again may be ready in between. Its finding must not depend on the moment.
-func killsAfterReadiness(v View) (found []Finding) {
-	for _, c := range v.restartedContainers() {
-		if c.isKilledByProbe() && !v.hasSoaked() {
-			found = append(found, ProbeFails.In(v.Record, c.killedByProbe()))
-		}
-	}
-	return found
-}
-
+// restarts reports each restarted container that no earlier finding blocks.
 func restarts(v View) (found []Finding) {
 	for _, c := range v.restartedContainers() {
-		if !c.isKilledByProbe() || v.hasSoaked() {
-			found = append(found, c.restarted())
+		rule, f := c.causeOfRestarts()
+		isKnown := func(earlier Finding) bool { return earlier.Cause == f.Cause && earlier.Severity == finding.Blocked }
+
+		if !slices.ContainsFunc(v.Earlier, isKnown) {
+			found = append(found, rule.In(v.Record, f))
 		}
 	}
 	return found
+}
+
+// causeOfRestarts names the same rule as for a container that is down. One that ends again and again may be ready in
+// between, and its finding must not depend on the moment.
+func (c liveContainer) causeOfRestarts() (*Rule, Finding) {
+	switch {
+	case c.hasSoaked():
+		return Restarts, c.restarted()
+	case c.isOutOfMemory():
+		return OutOfMemory, c.outOfMemory()
+	case c.isKilledByProbe():
+		return ProbeFails, c.killedByProbe()
+	}
+	return c.orForbidden(Restarts, c.restarted())
 }
 
 // longestBackOff is how long a container must run before its kubelet forgets that it has crashed.

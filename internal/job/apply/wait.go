@@ -76,6 +76,7 @@ func (r *applier) pending(ctx context.Context, round int) (_ *snapshot.Snapshot,
 	record := *r.record
 	record.After = now
 	record.BeforeSoak = nil
+	record.Unsteady = nil
 
 	r.findings = rules.Check(&record, rules.NoLab{})
 	if finding.Verdict(r.findings) == finding.Pass || len(record.Refusals) > 0 {

@@ -23,7 +23,8 @@ func (s *Stage) steady(records []*delivery.Record) cluster.Steady {
 
 // soak watches until its time is over, or a container has restarted.
 func (s *Stage) soak(ctx context.Context, now *snapshot.Snapshot, records []*delivery.Record) error {
-	if slices.ContainsFunc(records, (*delivery.Record).Halted) {
+	hasFailed := func(record *delivery.Record) bool { return record.Halted() || len(record.Unsteady) > 0 }
+	if slices.ContainsFunc(records, hasFailed) {
 		s.skip(delivery.Soak, records[0])
 		return nil
 	}

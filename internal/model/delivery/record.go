@@ -141,6 +141,8 @@ type Record struct {
 	TestRefusals []Refusal
 	// BeforeSoak is the cluster when the watch for restarts began, if there was one.
 	BeforeSoak *snapshot.Snapshot
+	// Unsteady holds the containers that have restarted so often that the watch has given up on them.
+	Unsteady []snapshot.Container
 
 	index map[object.Key]int
 }
