@@ -48,11 +48,11 @@ test: build
 test-long: build
 	$(TEST) -timeout=90m -run $(LONG) $(ARGS) ./...
 
-# The long tier's tests with real containers: in our own image, on a cluster whose node is a guest machine, and on kind.
+# The long tier's tests with real containers: in our own image, on kind, and on a cluster whose node is a guest machine.
 test-kind: build node-image
 	$(AS_ROOT) test/image.sh
-	$(TEST_ENV) bin/stock/bin/guest node $(GO_TEST) -tags containers -timeout=3h -run '^TestNode_' $(ARGS) ./test/e2e
 	$(TEST_ENV) bin/stock/bin/guest engine $(GO_TEST) -tags containers -timeout=3h -run '^TestKind_' $(ARGS) ./test/e2e
+	$(TEST_ENV) bin/stock/bin/guest node $(GO_TEST) -tags containers -timeout=3h -run '^TestNode_' $(ARGS) ./test/e2e
 
 node-image: node-packages bin/guest/disk.img bin/stock/bin/guest
 
