@@ -57,9 +57,9 @@ type Finding struct {
 	// Log is the end of the log of the container that the finding is about.
 	Log string `json:"log,omitempty"`
 	// LogEnd is where in Log the line with the cause ends, or 0. What follows is dropped when the log is masked.
-	LogEnd int `json:"-"`
-	Fix   string `json:"fix"`
-	Paste *Paste `json:"paste,omitempty"`
+	LogEnd int    `json:"-"`
+	Fix    string `json:"fix"`
+	Paste  *Paste `json:"paste,omitempty"`
 	// Waived is the reason of the waiver that keeps the finding out of the result.
 	Waived string `json:"waived,omitempty"`
 
