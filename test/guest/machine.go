@@ -20,7 +20,7 @@ type machine struct {
 	// target is the systemd target that it boots into, and environment that of all its units.
 	target      string
 	environment []string
-	// slowClock makes its time pass about four times slower than ours.
+	// slowClock makes its time pass four to six times slower than ours.
 	slowClock bool
 	// forwards are qemu's hostfwd and guestfwd options: the only ways through its network.
 	forwards []string
