@@ -267,7 +267,9 @@ func TestKindUpToItsProvider(t *testing.T) {
 	).refused("no room for a container")
 	calls := contentOf(t, dir)["calls"]
 	contains(t, calls, "io.x-k8s.kind.role=control-plane", "-worker3", "kindest/node:v1.37.", "--publish=127.0.0.1:")
-	if lines := strings.Split(strings.TrimSpace(calls), "\n"); !strings.HasPrefix(lines[len(lines)-1], "ps -a") {
-		t.Errorf("the last call does not look for containers to delete: %s", lines[len(lines)-1])
+
+	// kind returns at the first node that fails, so another node's `run` may still come later.
+	if _, afterRun, _ := strings.Cut(calls, "\nrun "); !strings.Contains(afterRun, "\nps -a") {
+		t.Errorf("after the failure, no call looks for containers to delete:\n%s", calls)
 	}
 }
