@@ -18,6 +18,7 @@ import (
 	"github.com/rehearse/rehearse/internal/gitops/render"
 	"github.com/rehearse/rehearse/internal/job/serve"
 	"github.com/rehearse/rehearse/internal/sys/child"
+	_ "github.com/rehearse/rehearse/internal/sys/heap"
 )
 
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -35,9 +34,6 @@ func isVerdict(err error) bool {
 
 // Main runs a command and returns its exit code.
 func Main(args []string) int {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200) // a run is short, and CPU time is scarcer than memory
-	}
 	chart.Silence()
 	chart.ActAsHelm()
 

@@ -1,7 +1,6 @@
 package child
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -124,7 +123,7 @@ func (p *Process) newCommand(executable string, env []string, log, port *os.File
 		"HOME=" + p.dir,
 		"TMPDIR=" + p.dir,
 		"PATH=" + filepath.Join(p.dir, "bin"),
-		"GOGC=" + cmp.Or(os.Getenv("GOGC"), "300"),
+		"GOGC=" + os.Getenv("GOGC"),
 		profileVariable + "=" + os.Getenv(profileVariable),
 	}
 
