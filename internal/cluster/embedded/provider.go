@@ -18,7 +18,17 @@ type provider struct {
 // NewProvider returns the provider of embedded clusters.
 func NewProvider(environment cluster.Environment) cluster.Provider {
 	start := func(ctx context.Context, config Config) (*Cluster, error) {
-		return Start(ctx, environment.Workspace, config)
+		c, err := Start(ctx, environment.Workspace, config)
+		if err != nil {
+			return nil, err
+		}
+
+		// The first snapshot reads the most, and a spare has time for that.
+		if _, err := c.Now(ctx); err != nil {
+			c.Stop()
+			return nil, err
+		}
+		return c, nil
 	}
 	return &provider{spares: child.NewSpares(start)}
 }

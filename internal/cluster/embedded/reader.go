@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 
 	"github.com/rehearse/rehearse/internal/cluster/read"
 	"github.com/rehearse/rehearse/internal/diagnose/assume"
@@ -39,6 +41,7 @@ type reader struct {
 	process *child.Process
 	typed   kubernetes.Interface
 	untyped dynamic.Interface
+	names   metadata.Interface
 	checks  argo.HealthChecks
 
 	kinds  snapshot.Kinds
@@ -59,6 +62,7 @@ func newReader(process *child.Process, access child.Access) *reader {
 		process:        process,
 		typed:          kubernetes.NewForConfigOrDie(access.RESTConfig()),
 		untyped:        dynamic.NewForConfigOrDie(access.RESTConfig()),
+		names:          metadata.NewForConfigOrDie(access.RESTConfig()),
 		lists:          map[schema.GroupKind][]*object.Object{},
 		awaitsOperator: map[objectVersion]bool{},
 	}
@@ -171,7 +175,7 @@ func (r *reader) discover(ctx context.Context) error {
 		return err
 	}
 
-	r.lists[read.CRDKind], err = r.list(ctx, read.CRDKind, kinds[read.CRDKind])
+	r.lists[read.CRDKind], err = r.listCRDs(ctx, kinds[read.CRDKind])
 	if err != nil {
 		return err
 	}
@@ -194,6 +198,41 @@ func (r *reader) discover(ctx context.Context) error {
 
 	r.kinds = kinds
 	return nil
+}
+
+// listCRDs reads only those whole that have changed. One may be a megabyte.
+func (r *reader) listCRDs(ctx context.Context, info snapshot.Kind) ([]*object.Object, error) {
+	resource := schema.GroupVersionResource{
+		Group:    read.CRDKind.Group,
+		Version:  info.Versions[0],
+		Resource: info.Resource,
+	}
+
+	known := map[objectVersion]*object.Object{}
+	for _, crd := range r.lists[read.CRDKind] {
+		known[objectVersion{crd.GetUID(), crd.GetResourceVersion()}] = crd
+	}
+
+	list, err := r.names.Resource(resource).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+
+	var crds []*object.Object
+	for _, listed := range list.Items {
+		crd := known[objectVersion{listed.UID, listed.ResourceVersion}]
+		if crd == nil {
+			crd, err = r.untyped.Resource(resource).Get(ctx, listed.Name, metav1.GetOptions{})
+		}
+
+		switch {
+		case crd != nil:
+			crds = append(crds, crd)
+		case !apierrors.IsNotFound(err):
+			return nil, err
+		}
+	}
+	return crds, nil
 }
 
 func (r *reader) list(ctx context.Context, kind schema.GroupKind, info snapshot.Kind) ([]*object.Object, error) {

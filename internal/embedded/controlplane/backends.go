@@ -30,6 +30,8 @@ type backends struct {
 	// anyCA is used instead of a webhook's caBundle. That may hold a placeholder which a container would replace,
 	// and which must not fail the call.
 	anyCA []byte
+	// called, if it is set, hears of each call of a webhook.
+	called func()
 }
 
 var errNoContainer = errors.New("no container runs on rehearse's embedded cluster")
@@ -78,10 +80,17 @@ func (b *backends) ClientConfigForService(name, namespace string, port int) (*re
 }
 
 func (b *backends) config(reach func() error) *rest.Config {
+	standIn := simulate.Webhook{Reach: func() error {
+		if b.called != nil {
+			b.called()
+		}
+		return reach()
+	}}
+
 	return &rest.Config{
 		TLSClientConfig: rest.TLSClientConfig{CAData: b.anyCA},
 		Dial:            neverDial,
-		WrapTransport:   func(http.RoundTripper) http.RoundTripper { return simulate.Webhook{Reach: reach} },
+		WrapTransport:   func(http.RoundTripper) http.RoundTripper { return standIn },
 	}
 }
 

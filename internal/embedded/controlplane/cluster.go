@@ -34,6 +34,7 @@ type cluster struct {
 	controllers *controllers
 	scheduler   *podScheduler
 	tracker     *activityTracker
+	dryRuns     *dryRuns
 	warnings    read.WarningLog
 	ready       chan struct{}
 	live        bool
@@ -53,7 +54,7 @@ func RunCluster(ctx context.Context) error {
 	}
 
 	clientfeatures.ReplaceFeatureGates(kubernetesGates{})
-	c := &cluster{ready: make(chan struct{}), live: config.Live}
+	c := &cluster{ready: make(chan struct{}), live: config.Live, dryRuns: newDryRuns()}
 	c.tracker = newActivityTracker(c.busy, config.Live)
 
 	flags, err := podSecurityFlags(config.PodSecurity)
@@ -79,8 +80,10 @@ func RunCluster(ctx context.Context) error {
 	}
 
 	calls := c.calls()
-	simulated := &backends{simulator: c.simulator, anyCA: self.Credentials.Cert}
-	filter := func(api http.Handler) http.Handler { return withCalls(calls, c.trackWrites(ctx, api)) }
+	simulated := &backends{simulator: c.simulator, anyCA: self.Credentials.Cert, called: c.dryRuns.noteWebhookCall}
+	filter := func(api http.Handler) http.Handler {
+		return withCalls(calls, c.trackWrites(ctx, c.shortenApplies(api)))
+	}
 	if err := c.server.start(ctx, simulated, filter, c.reloadPolicies(ctx)); err != nil {
 		return err
 	}
@@ -166,16 +169,26 @@ func (c *cluster) expect(_ context.Context, kinds []schema.GroupKind) (child.Non
 
 func (c *cluster) settle(ctx context.Context, wait embedded.Settle) (embedded.Activity, error) {
 	c.tracker.awaitProgress(ctx, wait.After, wait.Patience)
-	err := c.tracker.awaitQuiet(ctx)
+	err := c.awaitQuiet(ctx)
 	if err != nil || !wait.StartPods {
 		return c.tracker.snapshot(), err
 	}
 
 	wereHeld := c.simulator.StartPods()
 	if wereHeld {
-		err = c.tracker.awaitQuiet(ctx)
+		err = c.awaitQuiet(ctx)
 	}
 	return c.tracker.snapshot(), err
+}
+
+func (c *cluster) awaitQuiet(ctx context.Context) error {
+	wentQuiet := c.dryRuns.beginWait()
+
+	err := c.tracker.awaitQuiet(ctx)
+	if err == nil && !c.tracker.snapshot().GaveUp {
+		wentQuiet()
+	}
+	return err
 }
 
 func (c *cluster) actors(ctx context.Context, _ child.None) ([]workload.Actor, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"sync"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -129,6 +130,11 @@ func (d directOptions) GetRESTOptions(
 	options, err := d.inner.GetRESTOptions(resource, example)
 	options.Decorator = d.store.newStorage
 	options.CountMetricPollPeriod = 0
+
+	if err == nil && resource.String() == crdResource {
+		options.StorageConfig = new(*options.StorageConfig)
+		options.StorageConfig.Codec = crdCodec{Codec: options.StorageConfig.Codec, specs: &sync.Map{}}
+	}
 	return options, err
 }
 

@@ -43,6 +43,7 @@ func (c *cluster) trackWrites(ctx context.Context, api http.Handler) http.Handle
 		c.tracker.writing.Add(1)
 		defer c.tracker.writing.Add(-1)
 
+		c.dryRuns.noteWrite(info)
 		before := c.server.store.revision()
 		serve.ServeHTTP(w, r)
 		if c.server.store.revision() == before {
