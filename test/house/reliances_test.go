@@ -171,6 +171,24 @@ var reliances = []reliance{
 		module: apiServer, file: "pkg/admission/plugin/policy/generic/policy_source.go",
 		copies: digests{"policySource.ensureParamsForPolicyLocked": "62f3d0f0"},
 	},
+	{
+		ours: "embedded/controlplane/applies.go", name: "parseOnce",
+		why:    "For an apply, field validation must do nothing but look for duplicate keys.",
+		module: apiServer, file: "pkg/endpoints/handlers/patch.go",
+		copies: digests{"applyPatcher.applyPatchToCurrentObject": "775fafb0"},
+	},
+	{
+		ours:   "embedded/controlplane/crdcodec.go",
+		name:   "sharingSchemas",
+		why:    "All readers of a stored CRD share its schemas, so no update may change those in place.",
+		module: apiExtensions,
+		file:   "pkg/registry/customresourcedefinition/strategy.go",
+		copies: digests{
+			"strategy.PrepareForUpdate":       "4861d245",
+			"statusStrategy.PrepareForUpdate": "a12dd55e",
+			"dropDisabledFields":              "bdc4db6b",
+		},
+	},
 
 	// The kubelet.
 	{
@@ -279,6 +297,29 @@ var reliances = []reliance{
 	},
 
 	// Argo CD's controller.
+	{
+		ours: "embedded/argocd/passes.go", name: "superseded",
+		why:    "We end a refresh by a panic, after which the controller must release the Application and go on.",
+		module: argoCD, file: "controller/appcontroller.go",
+		theySay: []string{`r, debug.Stack()) } ctrl.appRefreshQueue.Done(appKey) }()`},
+	},
+	{
+		ours:   "embedded/argocd/refresh.go",
+		name:   "server.compareKeepingCRDs",
+		why:    "An Application without reconciledAt is due, and each whole refresh sets the controller's namespace.",
+		module: argoCD,
+		file:   "controller/appcontroller.go",
+		theySay: []string{
+			"if status.ReconciledAt == nil { return true,",
+			"app.Status.ControllerNamespace = ctrl.namespace",
+		},
+	},
+	{
+		ours: "embedded/argocd/refresh.go", name: "server.compareKeepingCRDs",
+		why:    "A refresh that is due takes server-side diffs from the cache, and one that is asked for takes none.",
+		module: argoCD, file: "controller/state.go",
+		copies: digests{"useDiffCache": "04129b2d"},
+	},
 	{
 		ours: "embedded/argocd/passes.go", name: "refreshPass",
 		why:    "We hold each pass at its trace span, which it opens and names before it does any work.",

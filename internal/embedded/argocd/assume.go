@@ -69,6 +69,8 @@ func (s *server) assume(ctx context.Context, kinds []schema.GroupKind) (child.No
 		return child.None{}, nil
 	}
 
+	s.compared.Clear()
+
 	patch, err := json.Marshal(map[string]map[string]string{"data": data})
 	if err != nil {
 		return child.None{}, err

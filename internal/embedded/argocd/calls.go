@@ -10,7 +10,6 @@ import (
 
 	"github.com/argoproj/argo-cd/v3/common"
 	"github.com/argoproj/argo-cd/v3/pkg/apis/application/v1alpha1"
-	argoutil "github.com/argoproj/argo-cd/v3/util/argo"
 	cacheutil "github.com/argoproj/argo-cd/v3/util/cache"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,6 +44,7 @@ func (s *server) calls() *http.ServeMux {
 
 // point cannot be served as s.repo.point, because the calls are routed before the repo-server exists.
 func (s *server) point(ctx context.Context, to argo.LocalSources) (child.None, error) {
+	s.compared.Delete(to.Name)
 	return s.repo.point(ctx, to)
 }
 
@@ -53,6 +53,7 @@ func (s *server) healthChecks(context.Context, child.None) (argo.HealthChecks, e
 }
 
 func (s *server) release(_ context.Context, app string) (child.None, error) {
+	s.compared.Delete(app)
 	s.passes.release(app)
 	return child.None{}, nil
 }
@@ -142,6 +143,8 @@ func (s *server) register(
 
 // setProjects creates or replaces projects.
 func (s *server) setProjects(ctx context.Context, projects []*v1alpha1.AppProject) (child.None, error) {
+	s.compared.Clear()
+
 	for _, project := range projects {
 		if err := s.setProject(ctx, project); err != nil {
 			return child.None{}, fmt.Errorf("the AppProject %s: %w", project.Name, err)
@@ -191,41 +194,10 @@ func (s *server) awaitProjects(ctx context.Context) error {
 	})
 }
 
-// refresh has Argo CD compare an Application with its cluster, and returns the result.
-func (s *server) refresh(ctx context.Context, request argo.Refresh) (argo.State, error) {
-	how := v1alpha1.RefreshTypeNormal
-	if request.Hard {
-		how = v1alpha1.RefreshTypeHard
-	}
-
-	// This gives the request a timestamp. Without one, a pass that has started from an older copy of the Application
-	// may remove the request, and a hard refresh would be lost.
-	applications := s.apps.ArgoprojV1alpha1().Applications(argo.Namespace)
-	if _, err := argoutil.RefreshApp(applications, request.Name, how, nil); err != nil {
-		return argo.State{}, err
-	}
-
-	// A pass that was already waiting has not seen the annotation. The first pass that sees it removes it.
-	alreadyTriggered := func() error { return nil }
-	for {
-		if err := s.passes.runOne(ctx, request.Name, refreshPass, alreadyTriggered); err != nil {
-			return argo.State{}, err
-		}
-
-		app, err := s.application(ctx, request.Name)
-		if err != nil {
-			return argo.State{}, err
-		}
-
-		if _, pending := app.IsRefreshRequested(); !pending {
-			resources, err := s.resources(request.Name)
-			return argo.State{App: app, Resources: resources}, err
-		}
-	}
-}
-
 // step takes an Application's running sync one pass further.
 func (s *server) step(ctx context.Context, name string) (argo.State, error) {
+	defer s.repo.takeAsked(name)
+
 	// Argo CD looks at a running sync again after five seconds, or at once when the Application changes.
 	touch := func() error { return s.annotate(ctx, name, "rehearse.invalid/step", rand.Text()) }
 	if err := s.passes.runOne(ctx, name, operationPass, touch); err != nil {
@@ -256,7 +228,7 @@ func (s *server) resources(app string) ([]argo.Resource, error) {
 	resources := make([]argo.Resource, len(diffs))
 	for i, diff := range diffs {
 		resources[i] = argo.Resource{
-			Key:             object.Key{Group: diff.Group, Kind: diff.Kind, Namespace: diff.Namespace, Name: diff.Name},
+			Key:             keyOf(diff),
 			ResourceVersion: diff.ResourceVersion,
 		}
 
@@ -268,6 +240,10 @@ func (s *server) resources(app string) ([]argo.Resource, error) {
 		}
 	}
 	return resources, nil
+}
+
+func keyOf(diff *v1alpha1.ResourceDiff) object.Key {
+	return object.Key{Group: diff.Group, Kind: diff.Kind, Namespace: diff.Namespace, Name: diff.Name}
 }
 
 func ignoreCacheMiss(err error) error {

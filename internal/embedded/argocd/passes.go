@@ -2,8 +2,10 @@ package argocd
 
 import (
 	"context"
+	"strings"
 	"sync"
 
+	"github.com/sirupsen/logrus"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
@@ -18,7 +20,7 @@ const (
 
 // passScheduler is a trace provider that blocks each pass at its start until the parent gives it a turn. The parent
 // then knows that Argo CD is not writing while the parent lets pods start or reads a cluster, and Argo CD does not
-// compare again at every event. What a pass does is not changed.
+// compare again at every event. What a pass that runs does is not changed.
 type passScheduler struct {
 	noop.TracerProvider
 
@@ -29,8 +31,8 @@ type passScheduler struct {
 type passKey struct{ app, pass string }
 
 type passQueue struct {
-	// A pass that wants its turn sends a channel on waiting, and closes that channel when it ends.
-	waiting chan chan struct{}
+	// A pass that wants its turn sends itself on waiting.
+	waiting chan *passSpan
 	// released is closed once the Application's passes need no turn.
 	released    chan struct{}
 	releaseOnce sync.Once
@@ -46,7 +48,7 @@ func (p *passScheduler) queue(app, pass string) *passQueue {
 
 	key := passKey{app, pass}
 	if p.queues[key] == nil {
-		p.queues[key] = &passQueue{waiting: make(chan chan struct{}), released: make(chan struct{})}
+		p.queues[key] = &passQueue{waiting: make(chan *passSpan), released: make(chan struct{})}
 	}
 	return p.queues[key]
 }
@@ -55,26 +57,38 @@ func (p *passScheduler) queue(app, pass string) *passQueue {
 func (p *passScheduler) runOne(ctx context.Context, app, pass string, trigger func() error) error {
 	waiting := p.queue(app, pass).waiting
 
-	var ended chan struct{}
+	var next *passSpan
 	select {
-	case ended = <-waiting:
+	case next = <-waiting:
 	default:
 		if err := trigger(); err != nil {
 			return err
 		}
 		select {
-		case ended = <-waiting:
+		case next = <-waiting:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 
+	next.mayRun <- true
 	select {
-	case <-ended:
+	case <-next.ended:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// supersede calls trigger, which must cause a pass. A pass that was waiting before then ends without any work: it holds
+// an older copy of the Application, and the new one would do all of its work again.
+func (p *passScheduler) supersede(app, pass string, trigger func() error) error {
+	select {
+	case old := <-p.queue(app, pass).waiting:
+		defer func() { old.mayRun <- false }()
+	default:
+	}
+	return trigger()
 }
 
 // release lets Argo CD work on the Application at its own pace from now on.
@@ -96,7 +110,7 @@ func (t tracer) Start(ctx context.Context, name string, _ ...trace.SpanStartOpti
 	if name != refreshPass && name != operationPass {
 		return ctx, noop.Span{}
 	}
-	return ctx, &passSpan{passes: t.passes, pass: name, ended: make(chan struct{})}
+	return ctx, &passSpan{passes: t.passes, pass: name, mayRun: make(chan bool, 1), ended: make(chan struct{})}
 }
 
 // passSpan is the span around one pass.
@@ -104,6 +118,7 @@ type passSpan struct {
 	noop.Span
 	passes *passScheduler
 	pass   string
+	mayRun chan bool
 	ended  chan struct{}
 	named  bool
 }
@@ -121,10 +136,26 @@ func (s *passSpan) SetAttributes(attributes ...attribute.KeyValue) {
 		s.named = true
 		q := s.passes.queue(a.Value.AsString(), s.pass)
 		select {
-		case q.waiting <- s.ended:
+		case q.waiting <- s:
+			if !<-s.mayRun {
+				panic(superseded) // the controller recovers, and takes the next item of its queue
+			}
 		case <-q.released:
 		}
 	}
 }
 
 func (s *passSpan) End(...trace.SpanEndOption) { close(s.ended) }
+
+// superseded is what ends a pass that need not run.
+const superseded = "a later pass supersedes this one"
+
+// quietOnSuperseded keeps the controller's report of such a pass out of the log, whose end a user sees after a crash.
+type quietOnSuperseded struct{ logrus.Formatter }
+
+func (f quietOnSuperseded) Format(entry *logrus.Entry) ([]byte, error) {
+	if strings.Contains(entry.Message, superseded) {
+		return nil, nil
+	}
+	return f.Formatter.Format(entry)
+}

@@ -32,6 +32,8 @@ type repoServer struct {
 
 	mu      sync.Mutex
 	renders map[string]argo.Render
+	// asked holds what the controller has asked for each Application in the pass at hand.
+	asked map[string][]sourceRender
 	// byPlan holds every version of the Applications whose sources lie on disk.
 	byPlan map[string]*localApp
 	// byName holds the version that each Application's name stands for now.
@@ -81,6 +83,7 @@ func startRepoServer(apiVersionsFor apiVersionSource) (*repoServer, error) {
 	return &repoServer{
 		RepoServerServiceClient: apiclient.NewRepoServerServiceClient(connection),
 		renders:                 map[string]argo.Render{},
+		asked:                   map[string][]sourceRender{},
 		byPlan:                  map[string]*localApp{},
 		byName:                  map[string]*localApp{},
 		apiVersionsFor:          apiVersionsFor,
@@ -92,8 +95,8 @@ func (r *repoServer) NewRepoServerClient() (argoio.Closer, apiclient.RepoServerS
 	return argoio.NopCloser, r, nil
 }
 
-// GenerateManifest renders from disk if the Application has been pointed there, and else asks the repo-server.
-func (r *repoServer) GenerateManifest(
+// generate renders from disk if the Application has been pointed there, and else asks the repo-server.
+func (r *repoServer) generate(
 	ctx context.Context,
 	request *apiclient.ManifestRequest,
 	options ...grpc.CallOption,

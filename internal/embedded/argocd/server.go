@@ -39,15 +39,18 @@ const (
 )
 
 type server struct {
-	ready    chan struct{}
-	passes   *passScheduler
-	core     kubernetes.Interface
-	apps     versioned.Interface
-	settings *settings.SettingsManager
-	db       db.ArgoDB
-	state    *appstate.Cache
-	repo     *repoServer
-	assumed  assumedKinds
+	ready      chan struct{}
+	passes     *passScheduler
+	core       kubernetes.Interface
+	apps       versioned.Interface
+	settings   *settings.SettingsManager
+	db         db.ArgoDB
+	state      *appstate.Cache
+	repo       *repoServer
+	assumed    assumedKinds
+	controller *controller.ApplicationController
+	// compared holds the last comparison of each Application.
+	compared sync.Map
 	// capabilities holds what each destination served when it was first asked.
 	capabilities sync.Map
 	// moreAPIVersions holds, for each destination, those that renders are told of whether or not it serves them.
@@ -63,6 +66,7 @@ func Run(ctx context.Context) error {
 	}
 
 	logrus.SetLevel(logrus.WarnLevel)
+	logrus.SetFormatter(quietOnSuperseded{logrus.StandardLogger().Formatter})
 	engineio.TempDir = os.TempDir() // else manifests, Secrets among them, go to /dev/shm
 
 	s := &server{ready: make(chan struct{}), passes: &passScheduler{}}
@@ -109,7 +113,7 @@ func (s *server) startController(ctx context.Context) error {
 	s.state = appstate.NewCache(cacheutil.NewCache(cacheutil.NewInMemoryCache(never)), never)
 
 	c, err := controller.NewApplicationController(argo.Namespace, s.settings, s.core, s.apps, s.repo, nil, s.state,
-		leanKubectl{kubeutil.NewKubectl()},
+		&leanKubectl{Kubectl: kubeutil.NewKubectl()},
 		never, 0, 0, // refresh: period, hard period, jitter
 		never, nil, // self-heal: pause, back-off
 		0, 0, // sync time-out, grace for repository errors
@@ -130,6 +134,7 @@ func (s *server) startController(ctx context.Context) error {
 	metrics.Addr = "127.0.0.1:0"
 	metrics.Handler = http.NotFoundHandler()
 
+	s.controller = c
 	go c.Run(ctx, workers, workers, 0)
 	return nil
 }

@@ -37,6 +37,11 @@ type Refresh struct {
 	Name string
 	// Hard renders anew instead of using the cache.
 	Hard bool
+	// SameCluster says that the last comparison has seen the cluster as it is now.
+	SameCluster bool
+	// PureCRDs says that no webhook or policy of the cluster has a say on CRDs. The diff of one then depends on
+	// nothing but its two sides.
+	PureCRDs bool
 }
 
 // State is an Application, and its objects as Argo CD last compared them.

@@ -31,6 +31,10 @@ type driver struct {
 	inSet bool
 	// rendersAgain is true if a new API on the cluster can change the render.
 	rendersAgain bool
+	// compared is what Argo CD found at its last comparison. caughtUpWith is the cluster then, if it had seen all of
+	// it.
+	compared     argo.State
+	caughtUpWith *snapshot.Snapshot
 
 	progress
 }
@@ -119,7 +123,14 @@ func (d *driver) isCurrent(now *snapshot.Snapshot) bool {
 }
 
 func (d *driver) compare(ctx context.Context, hard bool) (err error) {
-	d.state, err = argo.RefreshCall.Do(ctx, d.hub.Process, argo.Refresh{Name: d.name, Hard: hard})
+	// In a set, the walk has just read the cluster, and nobody writes until all have compared.
+	if !d.inSet {
+		if _, err := d.stage.Now(ctx); err != nil {
+			return err
+		}
+	}
+
+	d.state, err = d.refresh(ctx, hard)
 	if err != nil {
 		return err
 	}
@@ -217,15 +228,17 @@ func (d *driver) catchUp(ctx context.Context) (argo.State, *snapshot.Snapshot, e
 			return argo.State{}, nil, err
 		}
 
-		state, err := argo.RefreshCall.Do(ctx, d.hub.Process, argo.Refresh{Name: d.name})
+		state, err := d.refresh(ctx, false)
 		if err != nil {
 			return state, now, err
 		}
 
 		stale, lags := d.staleIn(state, now)
 		if !lags {
+			d.caughtUpWith = now
 			return state, now, nil
 		}
+
 		if pause > patience {
 			d.record.GaveUp = append(d.record.GaveUp, fmt.Sprintf("Argo CD to see the latest state of %s", stale))
 			return state, now, nil

@@ -55,9 +55,13 @@ func markExcluded(record *delivery.Record, app *v1alpha1.Application) {
 		return
 	}
 
+	managed := map[object.Key]bool{}
+	for _, r := range app.Status.Resources {
+		managed[object.Key{Kind: r.Kind, Name: r.Name}] = true
+	}
+
 	for i, item := range record.Items {
-		isIt := func(r v1alpha1.ResourceStatus) bool { return r.Name == item.Key().Name && r.Kind == item.Key().Kind }
-		isManaged := slices.ContainsFunc(app.Status.Resources, isIt)
+		isManaged := managed[object.Key{Kind: item.Key().Kind, Name: item.Key().Name}]
 
 		if item.Role == delivery.Ordinary && !isManaged && !slices.Contains(record.Staged, item.Ref()) {
 			record.Items[i].Role = delivery.Ignored

@@ -104,6 +104,9 @@ func (d *driver) runSync(ctx context.Context) (*v1alpha1.OperationState, error) 
 		case position != last:
 			last = position
 			caughtUp = nil
+			if err := d.cacheCRDDiffs(ctx, seen); err != nil {
+				return nil, err
+			}
 		case caughtUp == nil:
 			if _, caughtUp, err = d.catchUp(ctx); err != nil {
 				return nil, err

@@ -56,7 +56,8 @@ type Stage struct {
 	// abandoned holds the objects that have been waited for in vain.
 	abandoned map[object.Key]bool
 	// last is the record of the phase before.
-	last *delivery.Record
+	last   *delivery.Record
+	latest *snapshot.Snapshot
 	// barrier is nil unless several deliveries are at work side by side.
 	barrier *barrier
 
@@ -167,7 +168,7 @@ func (s *Stage) awaitAll(ctx context.Context, records ...*delivery.Record) (*sna
 		}
 	}
 
-	return s.Wait(ctx, &cluster.Wait{
+	now, err := s.Wait(ctx, &cluster.Wait{
 		Setting:   s.Setting,
 		Records:   records,
 		Abandoned: s.abandoned,
@@ -176,7 +177,19 @@ func (s *Stage) awaitAll(ctx context.Context, records ...*delivery.Record) (*sna
 			return s.execIfStuck(ctx, now, records)
 		},
 	})
+
+	s.latest = now
+	return now, err
 }
+
+// Now is the cluster once it has caught up with the last write.
+func (s *Stage) Now(ctx context.Context) (_ *snapshot.Snapshot, err error) {
+	s.latest, err = s.Cluster.Now(ctx)
+	return s.latest, err
+}
+
+// Latest is what Now or Await has returned last. Deliveries that run side by side may ask for it at any time.
+func (s *Stage) Latest() *snapshot.Snapshot { return s.latest }
 
 // Kinds returns what the cluster serves once it has caught up, without letting pods start.
 func (s *Stage) Kinds(ctx context.Context) (snapshot.Kinds, error) {
