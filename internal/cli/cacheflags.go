@@ -11,13 +11,19 @@ import (
 
 const defaultCacheSize = 1 << 30
 
-// cacheFlags adds the flags of the render cache.
+// cacheFlags adds the flags of the cache to a command that ends.
 func cacheFlags(command *cobra.Command, options *cache.Options) {
+	cacheFolderFlags(command, options)
+	command.Flags().
+		BoolVar(&options.Off, "no-cache", false, "reuse nothing of an earlier run, and keep nothing for a later")
+}
+
+func cacheFolderFlags(command *cobra.Command, options *cache.Options) {
 	options.Size = defaultCacheSize
 
 	flags := command.Flags()
 	flags.StringVar(&options.Dir, "cache-dir", "",
-		"the `DIR` for cached renders (default: rehearse in the user's cache folder)")
+		"the `DIR` for the cache (default: rehearse in the user's cache folder)")
 	flags.Var((*byteSize)(&options.Size), "cache-size", "the most that it holds; 0 keeps nothing")
 }
 

@@ -42,7 +42,7 @@ The HTTP address has /healthz, /metrics and /api/webhook. Secrets come from the 
 	flags.BoolVar(&options.Plaintext, "plaintext", false, "serve gRPC without TLS")
 
 	flags.StringVar(&options.Redis, "redis", "", "share the cache through Redis at this `ADDRESS` or URL")
-	cacheFlags(command, &options.Cache)
+	cacheFolderFlags(command, &options.Cache)
 	helmFlag(command, &options.Helm)
 	return command
 }

@@ -40,6 +40,7 @@ func newSuite() *cobra.Command {
 			}
 
 			request.Paths = args
+			request.Schemas.Cache = request.Cache
 			request.Options = givenOptions(command, &everyChart)
 			if !command.Flags().Changed("legs") {
 				request.Legs = nil // leaves the choice to .rehearse.yaml
@@ -95,6 +96,7 @@ func suiteFlags(command *cobra.Command, request *suite.Request, everyChart *char
 	flags.StringVar(&request.Out, "out", "",
 		"keep a receipt for each run in this `DIR`, and reuse those whose inputs are unchanged")
 	flags.StringVar(&request.Push, "push", "", "also put the receipts into this OCI repository, by its `REF`")
+	cacheFlags(command, &request.Cache)
 	plainHTTPFlag(command, &request.PlainHTTP)
 	containersFlag(command)
 	clusterFlags(command, &request.Target, 10*time.Minute)

@@ -68,6 +68,8 @@ type ChartSpec struct {
 	Command  *Command                `json:"command,omitempty"`
 	Legs     map[legs.Name]LegResult `json:"legs"`
 	Findings []finding.Finding       `json:"findings"`
+	// ReusedBase is set if the findings of the base revision were taken from the cache.
+	ReusedBase *Reused `json:"reusedBase,omitempty"`
 	// Containers is the part of a run with --containers that has had them.
 	Containers *Containers `json:"containers,omitempty"`
 	// Paste is those of all findings that count, merged. FixCheck is what --verify-fix has found with it.
@@ -86,6 +88,15 @@ type ChartSpec struct {
 	Artifacts          []Artifact            `json:"artifacts,omitempty"`
 	// HeaderSHA256 is the digest of everything outside the spec, such as the name and the date. Older receipts lack it.
 	HeaderSHA256 string `json:"headerSHA256,omitempty"`
+}
+
+// Reused names an earlier run that had the same inputs and the same binary.
+type Reused struct {
+	// Commit is the one at which that run found the inputs.
+	Commit string `json:"commit"`
+	// InputsSHA256 is the digest under which its result is cached.
+	InputsSHA256 string    `json:"inputsSHA256"`
+	PlayedAt     time.Time `json:"playedAt"`
 }
 
 // Containers says which legs were played once more, on a cluster where containers run.

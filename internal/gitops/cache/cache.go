@@ -1,4 +1,4 @@
-// Package cache keeps renders by the digest of their inputs: in a private folder that processes can share,
+// Package cache keeps renders and results by the digest of their inputs: in a private folder that processes can share,
 // and perhaps in Redis too. It never fails: whatever goes wrong with an entry makes it a miss.
 // It does not know what a render is, or how a key is made.
 package cache

@@ -16,6 +16,8 @@ import (
 type Options struct {
 	Dir  string
 	Size int64
+	// Off is --no-cache. There is then no folder either.
+	Off bool
 }
 
 type folder struct {
@@ -26,13 +28,13 @@ type folder struct {
 
 // Open always returns a cache that works. An error says why that cache has no folder.
 func Open(options Options) (*Cache, error) {
-	if options.Size <= 0 {
+	if options.Size <= 0 || options.Off {
 		return &Cache{}, nil
 	}
 
 	dir, err := makeRendersDir(options.Dir)
 	if err != nil {
-		return &Cache{}, fmt.Errorf("no render is cached on disk: %w. Give a folder of your own with --cache-dir", err)
+		return &Cache{}, fmt.Errorf("nothing is cached on disk: %w. Give a folder of your own with --cache-dir", err)
 	}
 
 	options.Dir = dir

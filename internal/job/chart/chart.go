@@ -27,7 +27,9 @@ type rehearsal struct {
 
 	in     *inputs
 	tracks []*track
-	pairs  []compare.Pair
+	// ended takes each step once it has a record. It is nil unless steps are judged early.
+	ended chan *step
+	pairs []compare.Pair
 	// found is all that the rules have found, and verdict what comes of that.
 	found   []finding.Finding
 	verdict diagnose.Verdict

@@ -57,11 +57,15 @@ func (r *rehearsal) evaluatePolicies(ctx context.Context) error {
 // weigh adds findings to those so far, and comes to the verdict on all.
 func (r *rehearsal) weigh(found []finding.Finding) {
 	r.found = append(r.found, found...)
-	r.verdict = diagnose.Judge(r.found, diagnose.Allowances{
+	r.verdict = diagnose.Judge(r.found, r.allowances())
+}
+
+func (r *rehearsal) allowances() diagnose.Allowances {
+	return diagnose.Allowances{
 		Waivers: r.in.waivers,
 		Chart:   r.in.chart.release().Chart.Name,
 		Base:    diagnose.Base{Revision: r.request.KnownAt, Judged: r.request.Known},
-	})
+	}
 }
 
 // rendersSomewhere fails for a chart that needed a cluster to show that no leg can render it.
@@ -108,6 +112,8 @@ func (r *rehearsal) checkStep(t *track, s *step) []finding.Finding {
 		)
 	case s.record == nil:
 		return nil
+	case s.checked != nil && len(s.record.PolicyResults) == 0:
+		return *s.checked
 	case !s.isBase:
 		return rules.Check(s.record, s.subject.Lab)
 	case r.follows(s.record, t.prepared()):
@@ -168,8 +174,10 @@ func (r *rehearsal) hiddenByHelm() []finding.Finding {
 	if i < 0 {
 		return nil
 	}
+	return r.hiddenIn(installs[i])
+}
 
-	record := installs[i]
+func (r *rehearsal) hiddenIn(record *delivery.Record) []finding.Finding {
 	lab := r.in.chart.Lab
 
 	found := rules.UnknownHooks(lab.WithUnknownHooks(record.Conditions), record)

@@ -25,13 +25,18 @@ import (
 // argoCD returns the run's Argo CD once it has started.
 type argoCD func() (*argocd.Services, error)
 
-// playLegs is playAll. With --containers, the cluster for those starts meanwhile.
+// playLegs is playAll, and shows findings as they become known. With --containers, the cluster for those starts
+// meanwhile.
 func (r *rehearsal) playLegs(ctx context.Context) error {
 	if r.request.Containers != "" {
 		// The leg that needs the cluster gets the error.
 		go func() { _ = r.pool.WarmStage(ctx, r.request.ForContainers(), r.in.setup.For(r.request.Legs[0], nil)) }()
 	}
-	return r.playAll(ctx)
+
+	finish := r.judgeEarly(ctx)
+	err := r.playAll(ctx)
+	finish(err != nil)
+	return err
 }
 
 // playAll plays the tracks, as many at a time as the target allows.
@@ -58,7 +63,7 @@ func (r *rehearsal) playAll(ctx context.Context) error {
 		}()
 	}
 
-	for _, t := range r.tracks {
+	for _, t := range r.inOrderOfStart() {
 		group.Go(func() error {
 			err := r.playTrack(ctx, t, started)
 			if run.IsTimeOut(ctx, err) {
@@ -69,6 +74,17 @@ func (r *rehearsal) playAll(ctx context.Context) error {
 		})
 	}
 	return group.Wait()
+}
+
+// inOrderOfStart puts the longest tracks first, so that none of them runs alone at the end. Where tracks take turns,
+// their order makes no difference to the time.
+func (r *rehearsal) inOrderOfStart() []*track {
+	if r.request.SideBySide() == 1 {
+		return r.tracks
+	}
+
+	longerFirst := func(a, b *track) int { return b.length() - a.length() }
+	return slices.SortedStableFunc(slices.Values(r.tracks), longerFirst)
 }
 
 func (r *rehearsal) startArgoCD(ctx context.Context, services *argocd.Services) (err error) {
@@ -209,6 +225,10 @@ func (r *rehearsal) playSteps(ctx context.Context, t *track, wiring leg.Wiring) 
 		})
 		if err != nil {
 			return fmt.Errorf("the %s leg, at %s: %w", t.leg, s.phase, err)
+		}
+
+		if r.ended != nil {
+			r.ended <- s
 		}
 	}
 	return nil

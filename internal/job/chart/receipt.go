@@ -27,6 +27,7 @@ func (r *rehearsal) receipt() (_ *receipt.Chart, err error) {
 		Command:            run.MaskCommand(r.request.Command, r.secrets),
 		Versions:           r.request.Versions(r.in.setup.KubeVersion, r.in.policies),
 		Inputs:             r.recordInputs(),
+		ReusedBase:         r.request.KnownReused,
 		Legs:               map[legs.Name]receipt.LegResult{},
 		SemanticComparison: map[string]receipt.Comparison{},
 		Findings:           diagnose.Masked(r.verdict.Findings, r.secrets),

@@ -54,6 +54,8 @@ type Request struct {
 	// Known are the findings of the revision KnownAt, which do not count. With KnownAt, no fault ends a leg early.
 	Known   []finding.Finding
 	KnownAt string
+	// KnownReused is set if those findings are from an earlier run.
+	KnownReused *receipt.Reused
 
 	// Artifacts asks for each leg's objects and events beside the receipt.
 	Artifacts bool

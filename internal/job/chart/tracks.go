@@ -37,6 +37,8 @@ type step struct {
 	record   *delivery.Record
 	skipped  string
 	timedOut bool
+	// checked is what the rules have found as soon as it ended, if they were asked then.
+	checked *[]finding.Finding
 	// found is what it showed, before causes are merged.
 	found []finding.Finding
 }
@@ -82,6 +84,17 @@ func afterBase(leg legs.Name, phase delivery.Phase, installedBy legs.Name, base 
 
 func (t *track) add(phase delivery.Phase, s *subject) {
 	t.steps = append(t.steps, &step{by: t.leg, phase: phase, subject: s})
+}
+
+// length estimates how long the track takes, in steps of Helm. A step through Argo CD takes about three.
+func (t *track) length() (length int) {
+	for _, s := range t.steps {
+		length++
+		if s.by.Reconciles() {
+			length += 2
+		}
+	}
+	return length
 }
 
 // prepared is the phase that the track's base is installed for.

@@ -27,6 +27,10 @@ import (
 // renaming, where change notifications do not.
 const pollInterval = 50 * time.Millisecond
 
+// settleInterval is how long files that have changed must stay as they are. If a save takes longer, the run starts
+// again.
+const settleInterval = 15 * time.Millisecond
+
 // Watcher holds the callbacks of Watch.
 type Watcher struct {
 	// Rehearse runs once. Its context ends if an input changes meanwhile.
@@ -117,14 +121,18 @@ func watched(r *Request) []string {
 
 // awaitChange returns once the files differ from before and have stopped changing.
 func awaitChange(ctx context.Context, paths []string, before string) {
-	tick := time.Tick(pollInterval)
 	last := before
 
 	for {
+		pause := pollInterval
+		if last != before {
+			pause = settleInterval
+		}
+
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
+		case <-time.After(pause):
 		}
 
 		now := fingerprint(paths)

@@ -32,6 +32,7 @@ func (c *checker) checkCharts(ctx context.Context, bar *progress.Bar) error {
 		Phases:       []delivery.Phase{delivery.Install, delivery.Resync},
 		ChangedSince: c.base.Commit,
 		BaseName:     c.base.Name,
+		Cache:        c.Cache,
 		Shard:        suite.Shard{Index: 1, Of: 1},
 		PlainHTTP:    c.PlainHTTP,
 		Fetch:        fetch.Options{Replacements: head.Fetcher.Replacements, Offline: c.Offline},

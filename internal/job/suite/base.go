@@ -11,7 +11,6 @@ import (
 	chartjob "github.com/rehearse/rehearse/internal/job/chart"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
-	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/render/packagefile"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
@@ -99,7 +98,7 @@ func (r *suiteRun) startFromBase(
 	head *chartjob.Request,
 	scratch string,
 ) error {
-	base, findings, err := r.rehearseBase(ctx, job, upgrades, scratch)
+	base, result, err := r.rehearseBase(ctx, job, upgrades, scratch)
 	if err != nil {
 		return err
 	}
@@ -107,7 +106,8 @@ func (r *suiteRun) startFromBase(
 	if upgrades {
 		r.upgradeFrom(base, head)
 	}
-	head.Known = findings
+	head.Known = result.findings
+	head.KnownReused = result.reused
 	head.KnownAt = r.baseName()
 
 	// No single `rehearse chart` command repeats both runs, so the receipt offers none to rerun.
@@ -116,16 +116,13 @@ func (r *suiteRun) startFromBase(
 	return nil
 }
 
-// rehearseBase rehearses a job of the base revision, and returns its request and its findings.
+// rehearseBase rehearses a job of the base revision, unless the cache has its result.
 func (r *suiteRun) rehearseBase(
 	ctx context.Context, job Job, upgrades bool, scratch string,
-) (*chartjob.Request, []finding.Finding, error) {
+) (*chartjob.Request, baseResult, error) {
 	base, err := r.withBaseSettings(job).prepare(ctx, job, scratch)
 	if err != nil {
-		return nil, nil, err
-	}
-	if err := r.tryRender(ctx, job, base, scratch); err != nil {
-		return nil, nil, err
+		return nil, baseResult{}, err
 	}
 
 	base.Artifacts = false
@@ -134,11 +131,22 @@ func (r *suiteRun) rehearseBase(
 		r.upgradeFrom(base.Request, base.Request)
 	}
 
+	key := r.baseKey(base)
+	if result, found := r.storedBase(ctx, key); found {
+		return base.Request, result, nil
+	}
+
+	if err := r.tryRender(ctx, job, base, scratch); err != nil {
+		return nil, baseResult{}, err
+	}
+
 	outcome, err := r.rehearse(ctx, base.Request)
 	if err != nil {
-		return nil, nil, err
+		return nil, baseResult{}, err
 	}
-	return base.Request, outcome.Spec.Findings, nil
+
+	r.storeBase(ctx, key, outcome.Chart)
+	return base.Request, baseResult{findings: outcome.Spec.Findings}, nil
 }
 
 // worksAtBase reports whether a job of the base revision can be rehearsed. One without a path cannot.

@@ -48,7 +48,7 @@ func (r *suiteRun) runJob(ctx context.Context, job Job) (entry receipt.SuiteRun,
 
 	dir := filepath.Join(r.Out, job.Name)
 	head, err := r.prepare(ctx, job, scratch)
-	if err == nil {
+	if err == nil && !r.Cache.Off {
 		entry.Result = reusable(dir, head.key)
 		if entry.Result != "" {
 			entry.Reused = true

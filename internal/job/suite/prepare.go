@@ -31,8 +31,11 @@ type prepared struct {
 	*chartjob.Request
 	options waiver.ChartOptions
 	// key is the digest of everything that decides the job's result. It is empty if that cannot be known beforehand.
-	key     string
-	library bool
+	key string
+	// contentKey is the part of that which no path and no revision bears on. chartArgs are those of `rehearse chart`.
+	contentKey string
+	chartArgs  []string
+	library    bool
 }
 
 // loadedJob is what has been read of a job's chart or package.
@@ -62,12 +65,15 @@ func (r *suiteRun) prepare(ctx context.Context, job Job, scratch string) (p prep
 	p.library = loaded.library
 	p.Chart.Ref = loaded.ref
 
+	p.chartArgs = p.Command.Args
+
 	keyParts := slices.Concat(loaded.keyParts, []any{
-		buildinfo.Build(), p.Command.Args, digestOf(p.Config), digestOf(p.options.Files()...), factsKey(p.Facts),
-		r.baseCommit(), r.BaseName, r.Helm.Identity(), policies.Identity(),
+		buildinfo.Build(), digestOf(p.Config), digestOf(p.options.Files()...), factsKey(p.Facts),
+		r.Helm.Identity(), policies.Identity(),
 	})
 	if r.IsRepeatable() && !slices.ContainsFunc(keyParts, isUnknowable) {
-		p.key = receipt.Digest(keyParts)
+		p.contentKey = receipt.Digest(keyParts)
+		p.key = receipt.Digest([]any{p.contentKey, p.chartArgs, r.baseCommit(), r.BaseName})
 	}
 
 	// `rehearse chart` builds no dependencies, so it cannot repeat a run that needed them built.
@@ -202,7 +208,10 @@ func factsKey(names []string) string {
 		return unknowable
 	}
 
-	keyParts := []any{layers}
+	var keyParts []any
+	for _, layer := range layers {
+		keyParts = append(keyParts, layer.SHA256, filepath.Base(layer.Name))
+	}
 	for _, m := range manifests {
 		keyParts = append(keyParts, m.Object, filepath.Base(m.File))
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
+	"github.com/rehearse/rehearse/internal/gitops/cache"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -44,7 +45,9 @@ type Request struct {
 	Changed      bool
 	// BaseName, if set, is what messages call that revision.
 	BaseName string
-	Shard    Shard
+	// Cache keeps the findings that charts have at that revision. If it is off, no receipt in Out is reused either.
+	Cache cache.Options
+	Shard Shard
 	// Out is the folder for the receipts, and Push is an OCI repository for the shard. Either may be empty.
 	Out, Push string
 	PlainHTTP bool
@@ -56,6 +59,7 @@ type suiteRun struct {
 	ct   chartTesting
 	// since is nil unless the suite is limited to the charts that have changed.
 	since *baseRevision
+	bases *cache.Cache
 	// isBase is true in the copy that rehearses a chart as it was at that revision.
 	isBase bool
 }
@@ -115,6 +119,11 @@ func (r *suiteRun) runShard(ctx context.Context, bar *progress.Bar) (*receipt.Su
 		if err := r.since.repo.Export(ctx, r.since.commit, r.since.root); err != nil {
 			return nil, err
 		}
+
+		if r.bases, err = cache.Open(r.Cache); err != nil {
+			bar.Say(err.Error())
+		}
+		defer r.bases.Close()
 	}
 
 	for i, job := range own {

@@ -78,6 +78,8 @@ func runRow(r receipt.Run) []string {
 	outcome := r.Outcome()
 	if r.Reused {
 		outcome += " (reused)"
+	} else if r.Chart != nil && r.Chart.Spec.ReusedBase != nil {
+		outcome += " (base reused)"
 	}
 
 	var rules []string

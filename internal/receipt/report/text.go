@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/rehearse/rehearse/internal/model/clusters"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -36,6 +37,7 @@ func Text(r *receipt.Chart, style Style) string {
 	}
 	p.containers(spec.Containers)
 	p.checks(spec.Checks)
+	p.reusedBase(spec.ReusedBase)
 	p.upgrade(spec)
 
 	ifNone := "The leg became ready"
@@ -97,6 +99,13 @@ func (p *page) containers(run *receipt.Containers) {
 			}
 			p.line(2, p.dim(text))
 		}
+	}
+}
+
+func (p *page) reusedBase(base *receipt.Reused) {
+	if base != nil {
+		p.line(2, p.dim("The base's findings are those of a run on "+base.PlayedAt.Format(time.DateOnly)+
+			". --no-cache plays it again."))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 )
 
 // Board has a line for each leg. On a terminal it redraws them in place; elsewhere it prints a line
@@ -21,6 +22,8 @@ type Board struct {
 
 	mu    sync.Mutex
 	steps []*Step
+	// told are the lines that stand under those of the legs, until the board is closed.
+	told  []string
 	drawn int
 }
 
@@ -71,6 +74,29 @@ func (b *Board) Do(line, name string, work func() error) error {
 		fmt.Fprintf(b.out, "%-7s %-22s %5.1fs\n", line, name, step.Taken.Seconds())
 	}
 	return err
+}
+
+// Tell shows a text on one line, at once. Control characters in it become spaces.
+func (b *Board) Tell(text string) {
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }), " ")
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	if b.live {
+		b.told = append(b.told, text)
+	} else {
+		fmt.Fprintln(b.out, text)
+	}
+}
+
+// lastTold returns as many of the latest lines as fit on any terminal.
+func (b *Board) lastTold() []string {
+	const most = 10
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.told[max(0, len(b.told)-most):])
 }
 
 // Elapsed is the time since the board was made.
@@ -140,6 +166,12 @@ func (b *Board) draw() {
 		fmt.Fprintf(&screen, "\r\x1b[K%c %-7s %-22s %5.1fs\n", mark, line, doing, until.Seconds())
 	}
 
-	b.drawn = len(lines)
+	// A line that wrapped could not be taken off again, so wrapping is off for each.
+	told := b.lastTold()
+	for _, line := range told {
+		fmt.Fprintf(&screen, "\r\x1b[K\x1b[?7l%s\x1b[?7h\n", line)
+	}
+
+	b.drawn = len(lines) + len(told)
 	fmt.Fprint(b.out, screen.String())
 }
