@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -28,8 +29,8 @@ type measure struct {
 	take func() (float64, error)
 }
 
-// takenOnce matches the measures that only the first round takes: each takes over a minute.
-var takenOnce = regexp.MustCompile(`^(stack|2000|kind)`)
+// takenOnce matches the measures that only the first round takes: each takes minutes.
+var takenOnce = regexp.MustCompile(`^kind`)
 
 func main() {
 	b := &bench{}
@@ -140,6 +141,7 @@ func (b *bench) measures() ([]measure, error) {
 		renders,
 		b.monorepoMeasures(),
 		b.checkMeasures(),
+		b.pushMeasures(),
 		containers,
 		b.cold("200", finding.Pass, true, small),
 		b.cold("2000", finding.Pass, true, large),
@@ -165,6 +167,10 @@ func (b *bench) coldCommand(name string, want finding.Result, memory bool, comma
 	if memory {
 		measures = append(measures,
 			measure{name + " memory", func() (float64, error) { return float64(last.PeakPSS) / 1e9, nil }})
+	}
+	if want != finding.Pass {
+		first := func() (float64, error) { return cmp.Or(last.FirstFinding, last.Took).Seconds(), nil }
+		measures = append(measures, measure{name + " first finding", first})
 	}
 	return measures
 }

@@ -18,15 +18,15 @@ func printTable(median func(name string) float64) {
 
 	unit := median("B")
 	inB := func(what, name string, most float64) {
-		row(what, fmt.Sprintf("%.1f s = %.2f B", median(name), median(name)/unit), fmt.Sprintf("at most %g B", most),
+		row(what, fmt.Sprintf("%.2f s = %.2f B", median(name), median(name)/unit), fmt.Sprintf("at most %g B", most),
 			median(name) > 0, median(name) <= most*unit)
 	}
-	againstPeer := func(what, name string) {
+	againstPeer := func(what, name string, least float64) {
 		ours := median(name + " two legs")
 		peer := median(name + " peer")
 		row(what+", `--legs helm,apply --phases install`",
-			fmt.Sprintf("%.1f s; the peer %.1f s, %.1f times as long", ours, peer, peer/ours), "at least 2 times",
-			ours > 0, peer >= 2*ours)
+			fmt.Sprintf("%.1f s; the peer %.1f s, %.1f times as long", ours, peer, peer/ours),
+			fmt.Sprintf("at least %g times", least), ours > 0, peer >= least*ours)
 	}
 
 	growth := func(what, few, many, format string) {
@@ -46,21 +46,24 @@ func printTable(median func(name string) float64) {
 	}
 
 	fmt.Print("| Run | Median | Target | Met |\n|---|---|---|---|\n")
-	inB("podinfo, default legs and phases", "podinfo", 3)
+	inB("podinfo, default legs and phases", "podinfo", 0.8)
 
 	added := median("podinfo crds") - median("podinfo")
 	row("what facts with 200 real CRDs add to that", fmt.Sprintf("%.2f s = %.2f B", added, added/unit), "at most 0.5 B",
 		median("podinfo crds")*median("podinfo") > 0, added <= 0.5*unit)
 
 	inB("istiod to `blocked`", "istiod", 3)
-	inB("Consul to `watch`, three legs", "consul", 7)
-	againstPeer("podinfo", "podinfo")
-	againstPeer("Consul", "consul")
+	inB("Consul to `watch`, three legs", "consul", 2.5)
+	againstPeer("podinfo", "podinfo", 2)
+	againstPeer("Consul", "consul", 3)
 	inB("each further small chart in one process", "further chart", 1.5)
-	inB("`--watch`, from a save to the verdict on podinfo", "save", 1)
+	inB("`--watch`, from a save to the verdict on podinfo", "save", 0.25)
+	inB("kube-prometheus-stack to `blocked`", "stack", 8)
+	inB("its first finding", "stack first finding", 4)
+	inB("2,000 objects", "2000", 12)
 	growth("2,000 objects against 200: time", "200", "2000", "%.1f s")
 	growth("2,000 objects against 200: memory", "200 memory", "2000 memory", "%.2f GB")
-	inB("`walk`, AICR's 12 Applications", "walk aicr", 20)
+	inB("`walk`, AICR's 12 Applications", "walk aicr", 7)
 	growth("`walk`, 100 Applications against 10", "walk 10", "walk 100", "%.1f s")
 	inB("Consul, `render` and `publish`", "ship", 1)
 	growth("`render`, 5,000 objects against 500", "render 500", "render 5000", "%.2f s")
@@ -85,6 +88,12 @@ func printTable(median func(name string) float64) {
 	inB("`check`, warm, one image tag among 100 Applications", "check tag", 3)
 	inB("`check`, warm, a README among 100 Applications", "check readme", 0.5)
 
+	first := median("push first")
+	second := median("push second")
+	row("`check`, the second push of one changed chart",
+		fmt.Sprintf("%.1f s; the first %.1f s: %.2f of it", second, first, second/first), "at most 0.5",
+		second > 0, second <= first/2)
+
 	once := median("kind once")
 	thrice := median("kind thrice")
 	row("podinfo, `--containers --helm-test`, against a new kind cluster for each of three legs",
@@ -92,5 +101,5 @@ func printTable(median func(name string) float64) {
 		once*thrice > 0, thrice >= 3*once)
 
 	memory("podinfo", "podinfo", 2)
-	memory("kube-prometheus-stack", "stack", 4)
+	memory("kube-prometheus-stack", "stack", 2.5)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -81,6 +82,8 @@ type Outcome struct {
 	Stdout []byte
 	Stderr string
 	Took   time.Duration
+	// FirstFinding is when the first finding was shown, or 0 if none was before the verdict.
+	FirstFinding time.Duration
 	// PeakPSS is in bytes, and 0 unless it was asked for.
 	PeakPSS int64
 }
@@ -97,7 +100,9 @@ func RunCommand(binary string, sampleMemory bool, name string, args ...string) (
 		return Outcome{}, err
 	}
 	defer os.RemoveAll(tmp)
-	var stdout, stderr bytes.Buffer
+
+	var stdout bytes.Buffer
+	var stderr progressLog
 	command := exec.Command(binary, slices.Concat([]string{name, "-o", "json"}, args)...)
 	command.Env = append(os.Environ(), "TMPDIR="+tmp)
 	command.Stdout = &stdout
@@ -129,11 +134,30 @@ func RunCommand(binary string, sampleMemory bool, name string, args ...string) (
 
 	outcome.Took = time.Since(start)
 	outcome.Stdout = stdout.Bytes()
-	outcome.Stderr = stderr.String()
+	outcome.Stderr = stderr.text.String()
+	if !stderr.firstFinding.IsZero() {
+		outcome.FirstFinding = stderr.firstFinding.Sub(start)
+	}
+
 	var whole receipt.Chart
 	if json.Unmarshal(stdout.Bytes(), &whole) == nil {
 		outcome.Spec = &whole.Spec
 	}
 
 	return outcome, nil
+}
+
+// progressLog is a run's standard error.
+type progressLog struct {
+	text         bytes.Buffer
+	firstFinding time.Time
+}
+
+var findingLine = regexp.MustCompile(`(?m)^(blocked|watch) +[a-z-]+: `)
+
+func (l *progressLog) Write(lines []byte) (int, error) {
+	if l.firstFinding.IsZero() && findingLine.Match(lines) {
+		l.firstFinding = time.Now()
+	}
+	return l.text.Write(lines)
 }
