@@ -40,8 +40,13 @@ func styleOf(w io.Writer) report.Style {
 
 // newBoard returns the progress display of a run, on stderr.
 func newBoard(command *cobra.Command) *progress.Board {
-	_, redraws := terminal(command.ErrOrStderr())
-	return progress.NewBoard(command.ErrOrStderr(), redraws)
+	fd, redraws := terminal(command.ErrOrStderr())
+
+	board := progress.NewBoard(command.ErrOrStderr(), redraws)
+	if redraws {
+		board.Width, _, _ = term.GetSize(fd)
+	}
+	return board
 }
 
 func newBar(command *cobra.Command) *progress.Bar {

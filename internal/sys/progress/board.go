@@ -9,11 +9,16 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/mattn/go-runewidth"
 )
 
 // Board has a line for each leg. On a terminal it redraws them in place; elsewhere it prints a line
 // as each step ends.
 type Board struct {
+	// Width is the terminal's, or 0 if that is not known.
+	Width int
+
 	out   io.Writer
 	live  bool
 	start time.Time
@@ -83,11 +88,15 @@ func (b *Board) Tell(text string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
-	if b.live {
-		b.told = append(b.told, text)
-	} else {
+	if !b.live {
 		fmt.Fprintln(b.out, text)
+		return
 	}
+
+	if b.Width > 0 {
+		text = runewidth.Truncate(text, b.Width, "…")
+	}
+	b.told = append(b.told, text)
 }
 
 // lastTold returns as many of the latest lines as fit on any terminal.

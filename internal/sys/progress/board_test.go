@@ -28,3 +28,17 @@ func TestPlainBoardPrintsEachStepOnce(t *testing.T) {
 		t.Errorf("%q", log.String())
 	}
 }
+
+func TestLiveBoardShowsWhatIsToldOnOneLineAndTakesItOff(t *testing.T) {
+	var screen strings.Builder
+	board := &Board{Width: 20, out: &screen, live: true, stop: make(chan struct{})}
+	board.Tell("short")
+	board.Tell("a user's\n\x1b[2Jtext that is too long")
+	board.draw()
+	board.Close()
+
+	want := regexp.MustCompile(`(?s)lshort\x1b.*la user's \[2Jtext th…\x1b.*\n\x1b\[3A\x1b\[J$`)
+	if !want.MatchString(screen.String()) {
+		t.Errorf("%q", screen.String())
+	}
+}
