@@ -20,7 +20,7 @@ data: {setting: "{{ $j }}"}
 ---
 apiVersion: v1
 kind: Secret
-metadata: {name: {{ $name }} }
+metadata: {name: {{ $name }}{{ $.Values.typo }} }
 stringData: {token: token-of-{{ $i }} }
 ---
 apiVersion: v1

@@ -116,6 +116,7 @@ func (b *bench) measures() ([]measure, error) {
 
 	podinfo := []string{b.data.Chart("podinfo-6.14.1")}
 	consul := b.data.Consul("kind-three-node", b.data.ConsulSecrets())
+	stuck := []string{"--legs", "apply", "--phases", "install", "--set", "typo=x"}
 	twoLegs := []string{"--legs", "helm,apply", "--phases", "install"}
 	return slices.Concat([]measure{{"B", b.stock.boot}},
 		b.cold("podinfo", finding.Pass, true, podinfo...),
@@ -145,6 +146,8 @@ func (b *bench) measures() ([]measure, error) {
 		containers,
 		b.cold("200", finding.Pass, true, small),
 		b.cold("2000", finding.Pass, true, large),
+		b.cold("200 stuck", finding.ResultBlocked, false, append([]string{small}, stuck...)...),
+		b.cold("2000 stuck", finding.ResultBlocked, false, append([]string{large}, stuck...)...),
 		b.cold("stack", finding.ResultBlocked, true, b.data.Chart("kube-prometheus-stack-88.5.3")),
 	), nil
 }

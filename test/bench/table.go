@@ -63,6 +63,7 @@ func printTable(median func(name string) float64) {
 	inB("2,000 objects", "2000", 12)
 	growth("2,000 objects against 200: time", "200", "2000", "%.1f s")
 	growth("2,000 objects against 200: memory", "200 memory", "2000 memory", "%.2f GB")
+	growth("the same in one leg's install, with every Deployment stuck: time", "200 stuck", "2000 stuck", "%.1f s")
 	inB("`walk`, AICR's 12 Applications", "walk aicr", 7)
 	growth("`walk`, 100 Applications against 10", "walk 10", "walk 100", "%.1f s")
 	inB("Consul, `render` and `publish`", "ship", 1)

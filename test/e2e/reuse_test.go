@@ -117,3 +117,30 @@ func TestAFindingIsShownBeforeTheVerdict(t *testing.T) {
 		t.Errorf("want the one finding that counts, once:\n%s", r.stderr)
 	}
 }
+
+func TestLong_ManyFindingsInOneTemplate(t *testing.T) {
+	t.Parallel()
+	const count = 30
+
+	var documents []string
+	for i := range count {
+		documents = append(documents, configMap(fmt.Sprint("Bad_", i), "a: b"))
+	}
+
+	r := rehearse(t, chartOf(t, documents...), "chart", "--legs", "apply")
+
+	lines := map[int]bool{}
+	for _, f := range r.Findings {
+		if f.Source != nil && f.Source.Line > 0 {
+			lines[f.Source.Line] = true
+		}
+	}
+	if len(lines) != count {
+		t.Errorf("want a line of its own for each object:\n%s", r.describe())
+	}
+
+	shown := regexp.MustCompile(`(?m)^blocked .*`).FindAllString(r.stderr, -1)
+	if len(shown) != 10 || strings.Count(r.stderr, "More findings follow") != 1 {
+		t.Errorf("want ten findings before the verdict, and then one line:\n%s", r.stderr)
+	}
+}

@@ -42,6 +42,7 @@ type cache struct {
 	autoscalers map[object.Key]*object.Object
 	documents   map[string]*yaml.Node
 	drifts      map[object.Key][]compare.Change
+	actors      map[*workload.Template]workload.Actor
 	changes     *changes
 }
 
@@ -51,6 +52,7 @@ func NewView(record *delivery.Record, now *snapshot.Snapshot, lab Lab) View {
 	v.cache = &cache{
 		documents: map[string]*yaml.Node{},
 		drifts:    map[object.Key][]compare.Change{},
+		actors:    map[*workload.Template]workload.Actor{},
 	}
 	v.awaitsPod = func(would func(workload.Actor) bool) bool { return newTracer(v).awaitsPod(would) }
 	return v
@@ -163,7 +165,12 @@ func (v View) autoscalerOf(key object.Key) *object.Object {
 
 // ifStarted is what a workload's pods would be allowed to do.
 func (v View) ifStarted(template *workload.Template) workload.Actor {
-	return assume.IfStarted(template, v.Record, v.Now)
+	actor, known := v.cache.actors[template]
+	if !known {
+		actor = assume.IfStarted(template, v.Record, v.Now)
+		v.cache.actors[template] = actor
+	}
+	return actor
 }
 
 // isPromised reports whether a known resource declares the object, or a started pod would have created it.

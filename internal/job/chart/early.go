@@ -19,6 +19,9 @@ type earlyJudge struct {
 	shown map[cause]bool
 }
 
+// mostShown keeps the findings within a terminal, and a log short.
+const mostShown = 10
+
 type cause struct {
 	rule finding.RuleID
 	text string
@@ -73,13 +76,24 @@ func (j *earlyJudge) check(s *step) {
 }
 
 func (j *earlyJudge) show(found []finding.Finding) {
+	if len(j.shown) > mostShown {
+		return
+	}
+
 	j.found = append(j.found, found...)
 	verdict := diagnose.Judge(j.found, j.allowances())
 
 	for _, f := range diagnose.Masked(verdict.Findings, j.secrets) {
-		if id := (cause{f.Rule, f.Cause}); f.Counts() && !j.shown[id] {
-			j.shown[id] = true
-			j.board.Tell(fmt.Sprintf("%-7s %s: %s", f.Severity, f.Rule, f.Message))
+		id := cause{f.Rule, f.Cause}
+		if !f.Counts() || j.shown[id] {
+			continue
 		}
+
+		j.shown[id] = true
+		if len(j.shown) > mostShown {
+			j.board.Tell("More findings follow in the result.")
+			return
+		}
+		j.board.Tell(fmt.Sprintf("%-7s %s: %s", f.Severity, f.Rule, f.Message))
 	}
 }

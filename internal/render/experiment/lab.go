@@ -34,7 +34,8 @@ type Lab struct {
 	outcomes map[string]func() *outcome
 	parsed   map[string][]manifest.Manifest
 	// marked holds the files to which the numbers in line marks refer.
-	marked []string
+	marked      []string
+	parsedMarks map[string]map[object.Key][]markedObject
 }
 
 // NewLab returns a lab for the release. It renders nothing until it is asked a question.
@@ -46,6 +47,8 @@ func NewLab(ctx context.Context, release *chart.Release) *Lab {
 		recorder: newRecorder(),
 		outcomes: map[string]func() *outcome{},
 		parsed:   map[string][]manifest.Manifest{},
+
+		parsedMarks: map[string]map[object.Key][]markedObject{},
 	}
 }
 

@@ -51,8 +51,8 @@ func (l *Lab) Locate(conditions manifest.Conditions, key object.Key, path object
 				continue
 			}
 
-			for _, document := range slices.Backward(manifest.Split(content)) {
-				if found := markAt(document.Text, actual, path, text); found != nil {
+			for _, candidate := range slices.Backward(l.markedObjects(content)[actual.Key()]) {
+				if found := candidate.markAt(actual, path, text); found != nil {
 					file, _ := strconv.Atoi(found[1])
 					line, _ := strconv.Atoi(found[2])
 					return Place{File: l.markedFile(file), Line: line}
@@ -114,16 +114,44 @@ func (l *Lab) markedFile(id int) string {
 	return l.marked[id]
 }
 
-// markAt returns the submatches of the mark nearest to the path, if the marked document holds the real object.
-func markAt(document string, actual manifest.Manifest, path object.Path, text string) []string {
-	clean, err := manifest.Parse("", mark.ReplaceAllString(document, ""))
-	var root yaml.Node
-	if err != nil || yaml.Unmarshal([]byte(document), &root) != nil {
-		return nil
+// markedObject is an object of a marked render.
+type markedObject struct {
+	document string
+	// clean is the object without its marks, and index its place in the document.
+	clean manifest.Manifest
+	index int
+}
+
+// markedObjects indexes the marked render of a template. That is parsed once, however many findings point into it.
+func (l *Lab) markedObjects(content string) map[object.Key][]markedObject {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	if objects, known := l.parsedMarks[content]; known {
+		return objects
 	}
 
-	i := slices.IndexFunc(clean, func(m manifest.Manifest) bool { return m.Key() == actual.Key() })
-	if i < 0 || !sameButChecksums(object.AsStored(clean[i].Object), actual.Object) {
+	objects := map[object.Key][]markedObject{}
+	for _, document := range manifest.Split(content) {
+		clean, err := manifest.Parse("", mark.ReplaceAllString(document.Text, ""))
+		if err != nil {
+			continue
+		}
+
+		for i, m := range clean {
+			objects[m.Key()] = append(objects[m.Key()], markedObject{document: document.Text, clean: m, index: i})
+		}
+	}
+
+	l.parsedMarks[content] = objects
+	return objects
+}
+
+// markAt returns the submatches of the mark nearest to the path, if this is the real object.
+func (m markedObject) markAt(actual manifest.Manifest, path object.Path, text string) []string {
+	var root yaml.Node
+	if yaml.Unmarshal([]byte(m.document), &root) != nil ||
+		!sameButChecksums(object.AsStored(m.clean.Object), actual.Object) {
 		return nil
 	}
 
@@ -131,11 +159,11 @@ func markAt(document string, actual manifest.Manifest, path object.Path, text st
 	if len(path) == 0 {
 		path = object.Fields("kind")
 	}
-	if actual.Key().IsSecret() && path.Under("data") && path.Get(clean[i].Object.Object) == nil {
+	if actual.Key().IsSecret() && path.Under("data") && path.Get(m.clean.Object.Object) == nil {
 		path = object.Fields("stringData").Join(path[1:])
 	}
-	if clean[i].InList {
-		path = object.Fields("items").Item(i, "").Join(path)
+	if m.clean.InList {
+		path = object.Fields("items").Item(m.index, "").Join(path)
 	}
 
 	return nearestMark(root.Content[0], path, text)

@@ -99,15 +99,6 @@ func (b *Board) Tell(text string) {
 	b.told = append(b.told, text)
 }
 
-// lastTold returns as many of the latest lines as fit on any terminal.
-func (b *Board) lastTold() []string {
-	const most = 10
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.Clone(b.told[max(0, len(b.told)-most):])
-}
-
 // Elapsed is the time since the board was made.
 func (b *Board) Elapsed() time.Duration { return time.Since(b.start) }
 
@@ -175,8 +166,11 @@ func (b *Board) draw() {
 		fmt.Fprintf(&screen, "\r\x1b[K%c %-7s %-22s %5.1fs\n", mark, line, doing, until.Seconds())
 	}
 
+	b.mu.Lock()
+	told := b.told
+	b.mu.Unlock()
+
 	// A line that wrapped could not be taken off again, so wrapping is off for each.
-	told := b.lastTold()
 	for _, line := range told {
 		fmt.Fprintf(&screen, "\r\x1b[K\x1b[?7l%s\x1b[?7h\n", line)
 	}
