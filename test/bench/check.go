@@ -120,6 +120,13 @@ func (p *platform) check(file, format string, reached int) (float64, error) {
 		return 0, err
 	}
 
+	return p.timeCheck(fmt.Sprint("reaches ", reached, " Applications"), func(result *receipt.Check) bool {
+		return len(result.Applications) == reached
+	})
+}
+
+// timeCheck returns the seconds of a check. That must pass, and have the result that want describes.
+func (p *platform) timeCheck(want string, isWanted func(*receipt.Check) bool) (float64, error) {
 	cache := filepath.Join(p.dir, ".git", "cache")
 	outcome, err := scenario.RunCommand(p.binary, false, "check", "--repo", p.dir, "--cache-dir", cache)
 	if err != nil {
@@ -128,8 +135,8 @@ func (p *platform) check(file, format string, reached int) (float64, error) {
 
 	var result receipt.Check
 	_ = json.Unmarshal(outcome.Stdout, &result) // without a result there is no pass
-	if result.Result != finding.Pass || len(result.Applications) != reached {
-		return 0, fmt.Errorf("want a pass of %d Applications:\n%s%s", reached, outcome.Stderr, outcome.Stdout)
+	if result.Result != finding.Pass || !isWanted(&result) {
+		return 0, fmt.Errorf("want a pass that %s:\n%s%s", want, outcome.Stderr, outcome.Stdout)
 	}
 	return outcome.Took.Seconds(), nil
 }

@@ -1,15 +1,11 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 
-	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/receipt"
-	"github.com/rehearse/rehearse/test/scenario"
 )
 
 // pushMeasures time the checks of two pushes to a pull request that changes podinfo. The first has an empty cache.
@@ -53,18 +49,7 @@ func (p *platform) push(reusesBase bool) (float64, error) {
 		return 0, err
 	}
 
-	cache := filepath.Join(p.dir, ".git", "cache")
-	outcome, err := scenario.RunCommand(p.binary, false, "check", "--repo", p.dir, "--cache-dir", cache)
-	if err != nil {
-		return 0, err
-	}
-
-	var result receipt.Check
-	_ = json.Unmarshal(outcome.Stdout, &result) // without a result there is no pass
-	if result.Result != finding.Pass || len(result.Runs) != 1 ||
-		(result.Runs[0].Chart.Spec.ReusedBase != nil) != reusesBase {
-		return 0, fmt.Errorf("want one run that passes, and only the second reuses the base:\n%s%s",
-			outcome.Stderr, outcome.Stdout)
-	}
-	return outcome.Took.Seconds(), nil
+	return p.timeCheck("reuses the base only at the second push", func(result *receipt.Check) bool {
+		return len(result.Runs) == 1 && (result.Runs[0].Chart.Spec.ReusedBase != nil) == reusesBase
+	})
 }
