@@ -7,6 +7,8 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
+	"unsafe"
 )
 
 const (
@@ -16,8 +18,6 @@ const (
 	floorSize = 64 << 20
 )
 
-// floor takes no memory, because it is never touched. The runtime would clear it if it did not come fresh from the
-// system, so it is made first.
 var floor []byte
 
 func init() {
@@ -25,9 +25,19 @@ func init() {
 
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
-		floor = make([]byte, floorSize)
+		floor = untouched(floorSize)
 		runtime.KeepAlive(floor)
 	}
 
 	preferHugePages()
+}
+
+// untouched allocates address space, and no memory. make would clear all of it if its first page had been used before.
+// A Builder clears nothing.
+func untouched(size int) []byte {
+	var space strings.Builder
+	space.Grow(size)
+	space.WriteByte(0) // an empty string has no address
+
+	return unsafe.Slice(unsafe.StringData(space.String()), size)
 }

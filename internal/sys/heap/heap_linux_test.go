@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"unsafe"
 )
@@ -18,6 +20,21 @@ func TestLaterAllocationsLieInTheMarkedHeap(t *testing.T) {
 	isMarked := slices.Contains(flagsAt(t, uintptr(unsafe.Pointer(&allocated[len(allocated)/2]))), "hg")
 	if isMarked != mayAskForHugePages() {
 		t.Errorf("the allocation is marked for huge pages: %t", isMarked)
+	}
+}
+
+func TestUntouchedSpaceTakesNoMemoryWhereTheHeapWasUsed(t *testing.T) {
+	const size = 512 << 20
+
+	allocated = make([]byte, 32<<20)
+	allocated = nil
+	runtime.GC()
+
+	allocated = untouched(size)
+
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil || usage.Maxrss<<10 > size/2 {
+		t.Errorf("the process has held %d KiB: %v", usage.Maxrss, err)
 	}
 }
 

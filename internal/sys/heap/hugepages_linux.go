@@ -23,7 +23,7 @@ func preferHugePages() {
 	percent := debug.SetGCPercent(-1)
 	defer debug.SetGCPercent(percent)
 
-	_ = syscall.Madvise(make([]byte, hugeSize), syscall.MADV_HUGEPAGE) // a refusal costs only time
+	_ = syscall.Madvise(untouched(hugeSize), syscall.MADV_HUGEPAGE) // a refusal costs only time
 	debug.FreeOSMemory()
 }
 
