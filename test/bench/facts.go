@@ -23,7 +23,9 @@ const crdCount = 200
 func (b *bench) withCRDs(name, chart string) measure {
 	file := filepath.Join(b.dir, "crds.yaml")
 	export := sync.OnceValue(func() error { return b.exportFacts(file) })
-	timed := b.cold(name, finding.Pass, false, chart, "--facts", file)[0]
+
+	// Sampling the memory takes time. The run without CRDs does it, so this one must too.
+	timed := b.cold(name, finding.Pass, true, chart, "--facts", file)[0]
 
 	return measure{name, func() (float64, error) {
 		if err := export(); err != nil {
