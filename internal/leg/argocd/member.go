@@ -16,6 +16,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
 	"github.com/rehearse/rehearse/internal/model/workload"
 )
@@ -170,8 +171,12 @@ func (m *Member) Progress() int {
 // MayMove reports whether what others have done since the last attempt could make another attempt end otherwise.
 func (m *Member) MayMove(now *snapshot.Snapshot) bool {
 	record := m.record
+
+	// A CRD may have come after the last sync was refused, but before that attempt last saw the cluster.
+	kindHasCome := func(no delivery.Refusal) bool { return no.Reason == refusal.MissingKind && mayPassNow(no, now) }
+
 	switch {
-	case m.attempts == 0 || m.mayRenderOtherwise(now):
+	case m.attempts == 0 || m.mayRenderOtherwise(now) || slices.ContainsFunc(record.Refusals, kindHasCome):
 		return true
 	case now == m.seen:
 		return false
