@@ -42,7 +42,7 @@ func newAffected() *cobra.Command {
 			}
 
 			return withPool(command, func(pool *run.Pool) error {
-				outcome, err := affected.Between(command.Context(), pool, request, base, head, withDiff)
+				outcome, err := findAffected(command.Context(), pool, request, base, head, withDiff)
 				if err != nil {
 					return err
 				}

@@ -23,14 +23,14 @@ type chartFlags struct {
 
 func newChartFlags(command *cobra.Command) *chartFlags {
 	f := &chartFlags{
-		Request: chartjob.Request{Legs: legs.All(), Phases: []delivery.Phase{delivery.Install, delivery.Resync}},
+		Request: chartjob.Request{Legs: legs.Default(), Phases: []delivery.Phase{delivery.Install, delivery.Resync}},
 	}
 	f.renderFlags(command)
 	takeVersionList(command)
 
 	flags := command.Flags()
 	flags.StringVar(&f.With, "chart", "", "for an installer's package, the `CHART` of the helm and argocd legs")
-	someOf(command, &f.Legs, "legs", "the ways to deliver", legs.All())
+	legsFlag(command, &f.Legs, "the ways to deliver")
 	someOf(command, &f.Phases, "phases", "what to play; install always is", delivery.Phases)
 
 	flags.StringVar(&f.From.Ref, "from", "", "the older `CHART` to upgrade from; adds the upgrade phase")
@@ -131,10 +131,9 @@ func (f *chartFlags) request(command *cobra.Command, ref string) (*chartjob.Requ
 		return nil, errors.New("an upgrade needs the chart to start from. Add --from CHART")
 	}
 
-	takesOver := func(leg legs.Name) bool { return !leg.KeepsRelease() }
-	noneTakesOver := len(r.Legs) > 0 && !slices.ContainsFunc(r.Legs, takesOver)
+	noneTakesOver := len(r.Legs) > 0 && !slices.ContainsFunc(r.Legs, legs.Name.TakesOver)
 	if noneTakesOver && slices.Contains(r.Phases, delivery.Takeover) {
-		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add apply, oci or argocd to --legs")
+		return nil, errors.New("a takeover needs a leg that takes over from Helm. Add any other to --legs")
 	}
 
 	return r, nil

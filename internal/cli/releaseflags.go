@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	chartjob "github.com/rehearse/rehearse/internal/job/chart"
+	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 )
 
@@ -34,13 +38,36 @@ func pipelineFlags(command *cobra.Command, r *chartjob.Request) {
 		"API `versions` for .Capabilities in the render of apply and oci")
 }
 
-// installerFlags adds the flags that say how Helm and Argo CD deliver.
+// everyLeg is the word for all legs in --legs.
+const everyLeg = "all"
+
+// legList is the flag --legs.
+type legList struct{ choices[legs.Name] }
+
+func (l *legList) Set(list string) error {
+	if slices.Contains(strings.Split(list, ","), everyLeg) {
+		list = strings.Replace(list, everyLeg, strings.Join(words(legs.All()), ","), 1)
+	}
+	return l.choices.Set(list)
+}
+
+func legsFlag(command *cobra.Command, value *[]legs.Name, usage string) {
+	allowed := append(words(legs.All()), everyLeg)
+	flag := &legList{choices[legs.Name]{value: value, allowed: legs.All()}}
+
+	command.Flags().Var(flag, "legs", usage+": "+strings.Join(allowed, ", "))
+	complete(command, "legs", allowed, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// installerFlags adds the flags that say how Helm, Argo CD and Flux deliver.
 func installerFlags(command *cobra.Command, r *chartjob.Request) {
 	flags := command.Flags()
 	flags.BoolVar(&r.ServerSide, "server-side", true, "Helm applies server-side; false is Helm 3's way")
 	flags.StringArrayVar(&r.SyncOptions, "sync-option", nil, "a sync option `K=V` for the argocd leg; repeatable")
 	flags.StringVar(&r.Application, "application", "",
 		"take the argocd leg's options from the Application in this `FILE`")
+	flags.StringVar(&r.HelmRelease, "helm-release", "",
+		"take the flux leg's options from the HelmRelease in this `FILE`; adds that leg to the default ones")
 }
 
 // givenOptions returns what the flags of this file have put into r. It leaves out their defaults, which must not
@@ -57,6 +84,7 @@ func givenOptions(command *cobra.Command, r *chartjob.Request) waiver.ChartOptio
 		APIVersions: r.APIVersions,
 		SyncOptions: r.SyncOptions,
 		Application: r.Application,
+		HelmRelease: r.HelmRelease,
 	}
 
 	flags := command.Flags()

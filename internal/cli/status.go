@@ -13,9 +13,9 @@ func newStatus() *cobra.Command {
 
 	command := &cobra.Command{
 		Use:   "status [APPLICATION...]",
-		Short: "Say why the Argo CD Applications on a live cluster are not healthy",
-		Long: "List the Applications on a live cluster, and name the root cause under each " +
-			"that is not Synced and Healthy. It only reads.",
+		Short: "Say why what Argo CD or Flux delivers to a live cluster is not healthy",
+		Long: "List the Applications, Kustomizations and HelmReleases on a live cluster, and name the root cause under\n" +
+			"each that is not Synced and Healthy. It only reads.",
 		Example: `  rehearse status --context prod
   rehearse status shop --context hub --destination-context eu-1=prod-eu`,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -33,7 +33,7 @@ func newStatus() *cobra.Command {
 
 	flags := command.Flags()
 	contextFlags(command, &request.Context)
-	flags.StringVarP(&request.Namespace, "namespace", "n", "", "the Applications' namespace (default: all)")
+	flags.StringVarP(&request.Namespace, "namespace", "n", "", "their namespace (default: all)")
 	flags.StringToStringVar(&request.Destinations, "destination-context", nil,
 		"reach a destination, by its name or server, through another context: `DESTINATION=CONTEXT`")
 	results.verdictFlags(command)

@@ -18,7 +18,7 @@ import (
 )
 
 func newSuite() *cobra.Command {
-	request := suite.Request{Legs: legs.All(), Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
+	request := suite.Request{Legs: legs.Default(), Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
 	var results output
 	var shard string
 	var everyChart chartjob.Request
@@ -80,7 +80,7 @@ func suiteFlags(command *cobra.Command, request *suite.Request, everyChart *char
 	takeVersionList(command)
 	pipelineFlags(command, everyChart)
 	installerFlags(command, everyChart)
-	someOf(command, &request.Legs, "legs", "the ways to deliver, unless .rehearse.yaml says", legs.All())
+	legsFlag(command, &request.Legs, "the ways to deliver, unless .rehearse.yaml says")
 	someOf(command, &request.Phases, "phases", "what to play; install always is", delivery.Phases)
 
 	flags.StringVar(&request.Config, "config", "",

@@ -13,25 +13,29 @@ import (
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/receipt/report"
+	"github.com/rehearse/rehearse/internal/sys/progress"
 )
 
 func newWalk() *cobra.Command {
 	request := walk.Request{Order: walk.Waves, Phases: []delivery.Phase{delivery.Install, delivery.Resync}}
 	var results output
+	var by installer
 
 	command := &cobra.Command{
 		Use:   "walk [PATH...]",
-		Short: "Sync a set of Argo CD Applications wave by wave, and name every cause",
+		Short: "Play a set of Argo CD Applications or a Flux repository in order, and name every cause",
 		Long: "Have the real Argo CD sync a set of Applications, wave by wave, " +
 			`on an untouched cluster for each destination.
 
 PATH is a file, a folder, a kustomization or a chart with Applications, or - for standard input.
 Without one they are looked for in the whole repository.
 A source in the repository at hand comes from the working tree.
+PATH may be a cluster's folder in a Flux repository. Flux's libraries then apply what it leads to.
 PATH may also be what "helmfile build --embed-values" prints. Helm then installs its releases.`,
 		Example: `  rehearse walk apps/ --facts prod-facts.yaml
   rehearse walk root.yaml --argocd-cm argocd-cm.yaml --clusters clusters.yaml --destination prod
   rehearse walk apps/ --offline --sources sources.yaml --suggest-facts needed.yaml
+  rehearse walk clusters/staging
   rehearse walk apps/ --from origin/main --phases uninstall
   rehearse walk apps/ --changed-since origin/main`,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -49,13 +53,15 @@ PATH may also be what "helmfile build --embed-values" prints. Helm then installs
 
 			return withPool(command, func(pool *run.Pool) error {
 				return runWalk(command, &request.Target, &results, func() (*receipt.Walk, error) {
-					return playWalk(command, pool, built, request, &results)
+					return playWalk(command, pool, built, by, request, &results)
 				})
 			})
 		},
 	}
 
 	walkFlags(command, &request)
+	oneOf(command, &by, "installer", "", "whose objects to walk, where there are both (default: Argo CD's)",
+		byArgoCD, byFlux)
 	results.receiptFlags(command)
 	return command
 }
@@ -138,24 +144,41 @@ func runWalk(command *cobra.Command, target *run.Target, results *output, play f
 
 // playWalk walks once, and stores the results.
 func playWalk(
-	command *cobra.Command, pool *run.Pool, built *helmfile.Output, request walk.Request, results *output,
+	command *cobra.Command, pool *run.Pool, built *helmfile.Output, by installer, request walk.Request,
+	results *output,
 ) (_ *receipt.Walk, err error) {
 	request.Command = results.recordedCommand(command, request.Paths)
 	if err := results.prepare(request.Facts); err != nil {
 		return nil, err
 	}
 
-	var outcome *walk.Outcome
 	board := newBoard(command)
-	if built != nil {
-		outcome, err = walkHelmfile(command.Context(), pool, built, &request, board)
-	} else {
-		outcome, err = walk.Walk(command.Context(), pool, &request, board)
-	}
-
+	outcome, err := walkWith(command, pool, built, by, &request, board)
 	board.Close()
 	if err != nil {
 		return nil, err
 	}
 	return outcome.Walk, results.store(outcome.Walk, outcome.Spec.Artifacts, outcome.Lacks...)
+}
+
+// walkWith hands the walk to the job of its installer.
+func walkWith(
+	command *cobra.Command, pool *run.Pool, built *helmfile.Output, by installer, request *walk.Request,
+	board *progress.Board,
+) (*walk.Outcome, error) {
+	ctx := command.Context()
+	if built != nil {
+		return walkHelmfile(ctx, pool, built, request, board)
+	}
+
+	flux, err := findFlux(command, pool, request, by)
+	if err != nil {
+		return nil, err
+	}
+	if flux == nil {
+		return walk.Walk(ctx, pool, request, board)
+	}
+
+	outcome, err := flux.Walk(ctx, board)
+	return (*walk.Outcome)(outcome), err
 }

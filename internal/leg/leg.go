@@ -5,6 +5,7 @@ package leg
 
 import (
 	"github.com/rehearse/rehearse/internal/leg/argocd"
+	"github.com/rehearse/rehearse/internal/leg/flux"
 	"github.com/rehearse/rehearse/internal/leg/helm"
 	"github.com/rehearse/rehearse/internal/leg/kubectl"
 	"github.com/rehearse/rehearse/internal/leg/stage"
@@ -25,6 +26,7 @@ var installers = map[legs.Name]func(Wiring) stage.Installer{
 	legs.Apply:  func(w Wiring) stage.Installer { return kubectl.New(w.Stage) },
 	legs.OCI:    func(w Wiring) stage.Installer { return argocd.NewArtifact(w.Stage, w.ArgoCD, w.Name) },
 	legs.ArgoCD: func(w Wiring) stage.Installer { return argocd.NewChart(w.Stage, w.ArgoCD, w.Name) },
+	legs.Flux:   func(w Wiring) stage.Installer { return flux.New(w.Stage) },
 }
 
 // NewInstaller returns a leg's installer. It has delivered nothing yet.

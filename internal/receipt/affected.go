@@ -56,6 +56,9 @@ const (
 type AffectedApplication struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
+	// Kind and Cluster are set for Flux's Kustomizations and HelmReleases.
+	Kind    string `json:"kind,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
 	// ArgoCD names its Argo CD, if the repository has several.
 	ArgoCD   string `json:"argocd,omitempty"`
 	Affected bool   `json:"affected"`
@@ -66,6 +69,16 @@ type AffectedApplication struct {
 	// Error is why the Application does not render at the head.
 	Error string                 `json:"error,omitempty"`
 	Diff  []compare.ObjectChange `json:"diff,omitempty"`
+}
+
+// Label tells it from every other.
+func (a AffectedApplication) Label() string { return onCluster(InArgoCD(a.Name, a.ArgoCD), a.Cluster) }
+
+func onCluster(name, cluster string) string {
+	if cluster == "" || cluster == "in-cluster" {
+		return name
+	}
+	return name + " on " + cluster
 }
 
 // Paths is what `rehearse paths` prints.

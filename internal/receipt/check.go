@@ -23,6 +23,8 @@ type Check struct {
 	ChangedFiles     int `json:"changedFiles"`
 	ApplicationCount int `json:"applicationCount"`
 	ChartCount       int `json:"chartCount"`
+	// FluxCount counts Flux's Kustomizations and HelmReleases, once for each cluster.
+	FluxCount int `json:"fluxCount,omitempty"`
 	// Applications are those that the change reaches.
 	Applications []AffectedApplication `json:"applications"`
 	Images       []ChangedImage        `json:"images"`

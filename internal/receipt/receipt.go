@@ -121,6 +121,8 @@ type Versions struct {
 	Kubernetes string `json:"kubernetes"`
 	Helm       string `json:"helm"`
 	ArgoCD     string `json:"argocd"`
+	// FluxLibraries is the version of those with which Flux's work was done, if any was. Its controllers never run.
+	FluxLibraries string `json:"fluxLibraries,omitempty"`
 	// These are the user's own programs, each if it has run. HelmProgram is that of --helm.
 	HelmProgram string `json:"helmProgram,omitempty"`
 	Kyverno     string `json:"kyverno,omitempty"`
@@ -150,6 +152,7 @@ type Inputs struct {
 	ServerSide   bool             `json:"serverSide"`
 	SyncOptions  []string         `json:"syncOptions,omitempty"`
 	Application  *File            `json:"application,omitempty"`
+	HelmRelease  *File            `json:"helmRelease,omitempty"`
 	Waivers      *File            `json:"waivers,omitempty"`
 	Helm         *File            `json:"helm,omitempty"`
 }
@@ -228,7 +231,7 @@ type Timing struct {
 type Artifact struct {
 	Path   string         `json:"path"`
 	SHA256 string         `json:"sha256"`
-	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree,enum=argocd-root,enum=staged"`
+	Kind   string         `json:"kind" jsonschema:"enum=objects,enum=events,enum=argocd-status,enum=argocd-tree,enum=argocd-root,enum=staged,enum=flux-status"`
 	Leg    legs.Name      `json:"leg"`
 	Phase  delivery.Phase `json:"phase"`
 	// Cluster is set for those of the second cluster of a run with --containers.

@@ -11,8 +11,13 @@ import (
 // WalkKind is the kind of the receipt of `rehearse walk`.
 const WalkKind = "WalkReceipt"
 
-// Helmfile is the installer of a walk in which Helm installed a helmfile's releases.
-const Helmfile = "helmfile"
+// The installers of a walk, beside Argo CD.
+const (
+	// Helmfile is Helm, with a helmfile's releases.
+	Helmfile = "helmfile"
+	// Flux is Flux's libraries, with Kustomizations and HelmReleases.
+	Flux = "flux"
+)
 
 // Walk is the receipt of a set of Applications.
 type Walk struct {
@@ -31,8 +36,8 @@ type WalkSpec struct {
 	Inputs   WalkInputs     `json:"inputs"`
 	Command  *Command       `json:"command,omitempty"`
 	// Installer is Helmfile if the Applications are a helmfile's releases, which have no project, sync or health.
-	// It is empty if Argo CD synced them.
-	Installer string `json:"installer,omitempty" jsonschema:"enum=helmfile"`
+	// It is Flux if they are Kustomizations and HelmReleases, and empty if Argo CD synced them.
+	Installer string `json:"installer,omitempty" jsonschema:"enum=helmfile,enum=flux"`
 	// WavesOrdered is false if Applications of different waves started without waiting for each other.
 	WavesOrdered     bool                  `json:"wavesOrdered"`
 	Races            []finding.Race        `json:"races"`
@@ -95,8 +100,10 @@ type Destination struct {
 
 // Application is one Application's outcome. In a walk, all fields except Result, Cause and Phases describe the install.
 type Application struct {
-	Name           string `json:"name"`
-	Namespace      string `json:"namespace"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	// Kind is set for Flux's Kustomizations and HelmReleases. Their names start with ks/ and hr/.
+	Kind           string `json:"kind,omitempty"`
 	Wave           int    `json:"wave"`
 	Parent         string `json:"parent,omitempty"`
 	ApplicationSet string `json:"applicationSet,omitempty"`
@@ -126,8 +133,17 @@ type Application struct {
 func (a *Application) Own(findings []finding.Finding) []finding.Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool {
 		isNamed := slices.Contains(f.Applications, a.Name) || slices.Contains(f.Applications, a.Namespace+"/"+a.Name)
-		return !isNamed || f.ArgoCD != a.ArgoCD
+		isElsewhere := a.Kind != "" && f.Destination != a.Destination
+		return !isNamed || isElsewhere || f.ArgoCD != a.ArgoCD
 	})
+}
+
+// Label tells it from every other in a receipt.
+func (a Application) Label() string {
+	if a.Kind != "" {
+		return onCluster(a.Name, a.Destination)
+	}
+	return InArgoCD(a.Name, a.ArgoCD)
 }
 
 // Judge sets the result and the cause from the findings that affect the Application.

@@ -32,7 +32,7 @@ func TestSoundChartPassesInEveryLeg(t *testing.T) {
 		secret("login", "password: hunter2hunter2"),
 	), "chart", "-n", "shop").is(finding.Pass)
 
-	for _, name := range legs.All() {
+	for _, name := range legs.Default() {
 		leg := r.Legs[name]
 		if leg.Result != finding.Pass || leg.ObjectCount != 11 || len(leg.Phases) != 2 ||
 			leg.ManifestSHA256 != r.Legs[legs.Helm].ManifestSHA256 {
@@ -81,7 +81,7 @@ func TestOneRunShowsEveryCauseOnce(t *testing.T) {
 		rules.Unschedulable, rules.ContainerFault, rules.MissingStorageClass)
 
 	for _, f := range r.serious() {
-		wantLegs(t, f, legs.All()...)
+		wantLegs(t, f, legs.Default()...)
 	}
 
 	r.finding(rules.MissingSecret, "no-secret", "first", "second")

@@ -140,7 +140,7 @@ func TestLong_PoliciesDenyWithTheirLine(t *testing.T) {
 
 			r := evaluated(t, dir, "--legs", "helm,oci,argocd").is(finding.ResultBlocked, rules.PolicyDenies)
 			f := r.finding(rules.PolicyDenies, c.message, "Deployment default/web")
-			wantLegs(t, f, legs.All()...)
+			wantLegs(t, f, legs.Default()...)
 			contains(t, place(f), c.place)
 			if r.Versions.Kyverno+r.Versions.Gator == "" {
 				t.Errorf("the receipt names no program: %+v", r.Versions)

@@ -142,7 +142,7 @@ func TestLong_WarningsAreNotesInEveryLeg(t *testing.T) {
 	dir := chartOf(t, deployment("web"), service("web", "web", "trafficDistribution: PreferClose"))
 
 	r := rehearse(t, dir, "chart", "--phases", "install").is(finding.Pass)
-	wantLegs(t, r.finding(rules.APIWarning, "Service default/web", "PreferClose"), legs.All()...)
+	wantLegs(t, r.finding(rules.APIWarning, "Service default/web", "PreferClose"), legs.Default()...)
 }
 
 func TestLong_TestHooksGetADryRun(t *testing.T) {

@@ -34,8 +34,9 @@ var onlyIn = map[string][]string{
 	"k8s.io/kubernetes":                         {"embedded/controlplane"},
 	"github.com/argoproj/argo-cd/v3/controller": {"embedded/argocd"},
 	"github.com/argoproj":                       {"embedded/argocd", "gitops", "leg/argocd", "job"},
-	"helm.sh/helm":                              {"render", "gitops", "leg/helm", "job/run"},
+	"helm.sh/helm":                              {"render", "gitops", "leg/helm", "leg/flux", "job/run"},
 	"k8s.io/client-go":                          {"sys/child", "gitops", "cluster", "embedded", "leg", "job/up"},
+	"github.com/fluxcd/pkg/ssa":                 {"leg/flux"},
 	"sigs.k8s.io/kind":                          {"cluster/kind"},
 
 	internal + "embedded": {"embedded"},
@@ -46,6 +47,7 @@ var onlyIn = map[string][]string{
 	internal + "cluster/kind":     {"cluster"},
 
 	internal + "leg/helm":    {"leg"},
+	internal + "leg/flux":    {"leg", "job/fluxwalk"},
 	internal + "leg/kubectl": {"leg", "job/apply"},
 
 	internal + "diagnose/ruletest": {},

@@ -13,6 +13,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/snapshot"
+	"github.com/rehearse/rehearse/internal/model/toolkit"
 	"github.com/rehearse/rehearse/internal/model/workload"
 )
 
@@ -184,8 +185,12 @@ func planOperators(record *delivery.Record, s *snapshot.Snapshot) []StandIn {
 		patch := emptyPatch(ref)
 		patch.SetAnnotations(map[string]string{HealthyMark: "true"})
 
-		assumption := delivery.Assumption{Object: ref, Message: "taken as healthy: " + why}
-		plan = append(plan, StandIn{Patch: patch, Assumption: assumption})
+		// The mark only lets the installer go on. What Flux would make of it is rehearsed, or else a finding.
+		standIn := StandIn{Patch: patch}
+		if !toolkit.Delivers(key) {
+			standIn.Assumption = delivery.Assumption{Object: ref, Message: "taken as healthy: " + why}
+		}
+		plan = append(plan, standIn)
 	}
 	return plan
 }

@@ -58,6 +58,8 @@ func Legs(a, b *delivery.Record, generated IsGenerated) Pair {
 			// Neither cluster holds the object, so the two agree.
 		case (!inB && generated(a, key, nil)) || (!inA && generated(b, key, nil)):
 			pair.Normalizations = append(pair.Normalizations, Generated)
+		case isAddedOrDropped(a, key) || isAddedOrDropped(b, key):
+			pair.Normalizations = append(pair.Normalizations, postRendered)
 		case hasA:
 			pair.Missing = append(pair.Missing, object.RefOf(liveA))
 		default:
@@ -87,6 +89,11 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 			return true
 		}
 
+		if isPatched(p.A, key, change.Path) || isPatched(p.B, key, change.Path) {
+			p.Normalizations = append(p.Normalizations, postRendered)
+			return true
+		}
+
 		if p.isCopiedFromCluster(a, change) {
 			p.Normalizations = append(p.Normalizations, keptByLookup)
 			return true
@@ -104,6 +111,24 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 	if len(changes) > 0 {
 		p.Differing = append(p.Differing, Difference{Object: object.RefOf(a), Changes: changes})
 	}
+}
+
+// isAddedOrDropped reports whether a post-renderer has decided that a leg has an object, or lacks it.
+func isAddedOrDropped(record *delivery.Record, key object.Key) bool {
+	item, isRendered := record.Item(key)
+	return record.Unpatched != nil && !item.FromCRDs() && isRendered != (record.Unpatched[key] != nil)
+}
+
+// isPatched reports whether a post-renderer has changed a field.
+func isPatched(record *delivery.Record, key object.Key, path object.Path) bool {
+	unpatched := record.Unpatched[key]
+	if unpatched == nil {
+		return false
+	}
+
+	item, _ := record.Item(key)
+	patches := Diff(object.AsStored(unpatched), object.AsStored(item.Object))
+	return slices.ContainsFunc(patches, func(c Change) bool { return c.Path.Overlaps(path) })
 }
 
 // isCopiedFromCluster reports whether a field differs only because a render repeats what its own cluster has given the

@@ -51,6 +51,11 @@ var normalizers = []normalizer{
 		covers: isArgoCDTracking,
 	},
 	{
+		name:   "flux-ownership",
+		why:    "Flux labels what it owns; no workload reads the labels",
+		covers: isFluxOwnership,
+	},
+	{
 		name:   "last-applied",
 		why:    "client-side apply keeps its own copy of the object in an annotation",
 		covers: func(s subject) bool { return s.annotation("kubectl.kubernetes.io/last-applied-configuration") },
@@ -114,6 +119,12 @@ var keptByLookup = Normalization{
 	"the template repeats the volume or the address that its own cluster has given the object",
 }
 
+// postRendered is the normalization for what the user has one leg change in the render.
+var postRendered = Normalization{
+	"post-rendered",
+	"the HelmRelease's post-renderers or commonMetadata change it, and no other leg has those",
+}
+
 // atRunTime is the normalization for fields that something running on a real cluster has written.
 var atRunTime = Normalization{
 	"written-at-run-time",
@@ -135,6 +146,11 @@ func isHelmOwnership(s subject) bool {
 func isArgoCDTracking(s subject) bool {
 	isNamespaceAnnotation := s.key.IsNamespace() && s.unasked && s.annotation("argocd.argoproj.io/")
 	return s.annotation("argocd.argoproj.io/tracking-id") || isNamespaceAnnotation
+}
+
+func isFluxOwnership(s subject) bool {
+	isLabel := len(s.Path) == 3 && s.Path.Under("metadata", "labels")
+	return isLabel && strings.Contains(s.Path.Last(), ".toolkit.fluxcd.io/")
 }
 
 func isRolloutCounter(s subject) bool {

@@ -50,6 +50,7 @@ var ofDelivery = []step{
 		CarriageReturn.Run,
 		ExponentNumber.Run,
 		WrongType.Run,
+		UnknownField.Run,
 		DuplicateObject.Run,
 	),
 	byObject(HookDropped.Run, HookAsObject.Run, HookRecreated.Run),
@@ -75,7 +76,7 @@ var (
 	last  = []step{ExecFails.Run, restarts, TestFails.Run, NoCause.Run, GaveUp.Run}
 
 	// ofGaps come after all others, some of which speak only while nothing else has.
-	ofGaps = []step{PolicyNotEvaluated.Run, FactsIncomplete.Run, SchemaUnchecked.Run, OtherHelm.Run}
+	ofGaps = []step{unplayedByFlux, PolicyNotEvaluated.Run, FactsIncomplete.Run, SchemaUnchecked.Run, OtherHelm.Run}
 
 	ofRemoval = byObject(KeptObjectLost.Run, LeftBehind.Run)
 
@@ -94,9 +95,14 @@ var (
 func Check(record *delivery.Record, lab Lab) []Finding {
 	found := runSteps(NewView(record, record.After, lab), stepsFor(record))
 
-	if record.Observed && record.Reconciler != nil {
+	word := wordForApplication
+	if record.Leg.TakesHelmRelease() {
+		word = wordForFlux
+	}
+
+	if record.Observed && (record.Reconciler != nil || record.Leg.TakesHelmRelease()) {
 		for i := range found {
-			wordForApplication(&found[i], record)
+			word(&found[i], record)
 		}
 	}
 	return found

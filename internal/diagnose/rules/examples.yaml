@@ -1046,3 +1046,73 @@ security-context-constraint:
     securityContext: {runAsNonRoot: true, runAsUser: 1001, fsGroup: 1001}
   right: |
     securityContext: {runAsNonRoot: true}
+
+chart-not-upgraded:
+  wrong: |
+    # A template has changed, and Chart.yaml is as before.
+    version: 1.0.0
+  right: |
+    version: 1.0.1
+
+dependency-cycle:
+  wrong: |
+    # One Kustomization applies both. The dry run of the second fails, so the first is never applied.
+    resources: [cert-manager-release.yaml, cluster-issuer.yaml]
+  right: |
+    # The issuer has a Kustomization of its own, and controllers has wait: true.
+    dependsOn: [{name: controllers}]
+
+eaten-variable:
+  wrong: |
+    command: [sh, -c, "for f in *; do echo ${f}; done"]
+  right: |
+    command: [sh, -c, "for f in *; do echo $${f}; done"]
+
+missing-dependency:
+  wrong: |
+    # Its objects need a CRD of the Kustomization controllers.
+    kind: Kustomization
+    spec: {path: ./configs}
+  right: |
+    kind: Kustomization
+    spec: {path: ./configs, dependsOn: [{name: controllers}]}
+
+missing-source:
+  wrong: |
+    # The HelmRelease is in shop, and the HelmRepository in flux-system.
+    sourceRef: {kind: HelmRepository, name: charts}
+  right: |
+    sourceRef: {kind: HelmRepository, name: charts, namespace: flux-system}
+
+not-decrypted:
+  wrong: |
+    # ./apps holds a Secret that SOPS has encrypted.
+    kind: Kustomization
+    spec: {path: ./apps}
+  right: |
+    kind: Kustomization
+    spec:
+      path: ./apps
+      decryption: {provider: sops, secretRef: {name: sops-age}}
+
+pruned-by-move:
+  wrong: |
+    # One commit moves namespace.yaml from ./apps to ./tenants.
+    spec: {path: ./apps, prune: true}
+  right: |
+    # An earlier commit, which a later one takes back.
+    spec: {path: ./apps, prune: false}
+
+unknown-dependency:
+  wrong: |
+    # The Kustomization is called infrastructure.
+    dependsOn: [{name: infra}]
+  right: |
+    dependsOn: [{name: infrastructure}]
+
+unset-variable:
+  wrong: |
+    # An object has ${cluster_name}.
+    postBuild: {substitute: {cluster: prod}}
+  right: |
+    postBuild: {substitute: {cluster_name: prod}}

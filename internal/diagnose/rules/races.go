@@ -47,6 +47,8 @@ type race struct {
 // dependency is something that an item needs of another member.
 type dependency struct {
 	provider
+	// key is what it needs, and what says that in words.
+	key  object.Key
 	what string
 	// failsSync is true if the item is refused without it. Otherwise a pod only starts late.
 	failsSync bool
@@ -84,7 +86,7 @@ func (s *appSet) races(m *Member) (found []race) {
 func (s *appSet) dependencies(m *Member, item delivery.Item, webhooks []provider) (all []dependency) {
 	need := func(key object.Key, what string, failsSync bool) {
 		if p, only := s.earliestProvider(m, item, key); only {
-			all = append(all, dependency{p, what, failsSync})
+			all = append(all, dependency{p, key, what, failsSync})
 		}
 	}
 
@@ -102,7 +104,7 @@ func (s *appSet) dependencies(m *Member, item delivery.Item, webhooks []provider
 
 	for _, p := range webhooks {
 		if name := intercepts(p.item.Object, item.Object, m.Record.After); name != "" {
-			all = append(all, dependency{p, "the webhook " + name, true})
+			all = append(all, dependency{p, p.item.Key(), "the webhook " + name, true})
 		}
 	}
 	return all

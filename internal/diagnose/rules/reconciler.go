@@ -96,7 +96,7 @@ func unexplainedAfterSync(v View) []Finding {
 
 	return []Finding{NoCause.In(v.Record, Finding{
 		Cause: "argocd",
-		Message: fmt.Sprintf("Argo CD's Application is %s and %s. Out of sync: %s.",
-			state.Sync, state.Health, cmp.Or(list(outOfSync), "nothing")),
+		Message: fmt.Sprintf("%s calls it %s and %s. Out of sync: %s.",
+			v.Leg.Installer(), state.Sync, state.Health, cmp.Or(list(outOfSync), "nothing")),
 	})}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
+	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/refusal"
 )
 
@@ -60,9 +61,26 @@ var UnknownField = define(Rule{
 	Severity: finding.Blocked,
 	Topic:    mechanics,
 	Meaning: "An object has a field that its schema lacks. Server-side apply refuses it; client-side apply drops " +
-		"it, and Argo CD stays OutOfSync.",
+		"it, and Argo CD stays OutOfSync. It is `watch` where a Kustomization drops it, as Flux does for built-in kinds.",
 	Remedy: "Correct the field's name or its indentation.",
+	Check:  eachRendered(droppedFields),
 })
+
+func droppedFields(v View, item delivery.Item) []Finding {
+	paths := v.DroppedFields[item.Key()]
+	if len(paths) == 0 {
+		return nil
+	}
+
+	return []Finding{{
+		Severity: finding.Watch,
+		Cause:    item.Ref().String(),
+		Object:   new(item.Ref()),
+		Path:     paths[0],
+		Message: fmt.Sprintf("%s sets %s, which its schema does not have. %s drops that without a word.",
+			item.Ref(), list(paths), v.Leg.Installer()),
+	}}
+}
 
 // refusals explains each object that was refused, in the order of the render. Argo CD applies side by side, and lists
 // its results as they come.
@@ -87,6 +105,8 @@ func (t *tracer) refusal(r delivery.Refusal) {
 	switch r.Reason {
 	case refusal.MissingNamespace:
 		t.missingNamespace(r.Object, r.Name)
+	case refusal.NoNamespace:
+		t.report(Refused, withoutNamespace(r))
 	case refusal.MissingKind:
 		t.missingKind(r.Object)
 	case refusal.MissingAccount:
@@ -142,6 +162,16 @@ func untyped(item delivery.Item) Finding {
 		f.Fix = "Look for a {{- or a -}} that joins it to the line before, such as a comment."
 	}
 	return f
+}
+
+func withoutNamespace(r delivery.Refusal) Finding {
+	return Finding{
+		Cause:   "no namespace",
+		Object:  &r.Object,
+		Path:    object.Fields("metadata"),
+		Message: fmt.Sprintf("%s %s is refused: it has no namespace, and Flux gives it none.", r.Object.Kind, r.Object.Name),
+		Fix:     "Set its metadata.namespace, namespace in the kustomization.yaml, or the Kustomization's targetNamespace.",
+	}
 }
 
 func isRefused(r delivery.Refusal) string {

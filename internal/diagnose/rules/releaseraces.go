@@ -36,8 +36,10 @@ func (s *releaseSet) releaseRaces(r *Release) (found []race) {
 // ownNamespace is the need for the namespace in which Helm stores the release, whatever its objects are.
 func (s *releaseSet) ownNamespace(r *Release, item delivery.Item) []dependency {
 	name := r.Record.Namespace
-	if p, found := s.earliestProvider(&r.Member, item, object.Core("Namespace", "", name)); found {
-		return []dependency{{p, "the namespace " + name, true}}
+	key := object.Core("Namespace", "", name)
+
+	if p, found := s.earliestProvider(&r.Member, item, key); found {
+		return []dependency{{p, key, "the namespace " + name, true}}
 	}
 	return nil
 }

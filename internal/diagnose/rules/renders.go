@@ -12,6 +12,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/legs"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
+	"github.com/rehearse/rehearse/internal/model/refusal"
 )
 
 // Renders that differ between legs.
@@ -49,6 +50,10 @@ func renderFailure(v View) []Finding {
 	if paste := withAPIVersions(factors); paste != nil && v.Leg.RendersInPipeline() {
 		f.Fix = tellTheRender
 		f.Paste = paste
+	}
+	if why, isOfPostRender := refusal.OfPostRender(v.RenderError); isOfPostRender {
+		f.Message = fmt.Sprintf("%s cannot post-render the chart: %s", v.Leg.Installer(), sentence(why))
+		f.Fix = "Correct the patch, or give the key or the object only once. Flux reads every render as Kustomize does."
 	}
 	if hasFactor(factors, manifest.HelmProgram) {
 		f.Fix = "Change the template or the value so that both versions of Helm render it."
@@ -119,6 +124,10 @@ func inOneLeg(refs []object.Ref, has, lacks *delivery.Record) (found []Finding) 
 			f.Message = fmt.Sprintf(
 				"%s exists after the %s leg, but Argo CD's resource.exclusions keep it from the %s leg.",
 				ref, has.Leg, lacks.Leg)
+		case rendered && item.Role == delivery.Ignored && lacks.Leg.TakesHelmRelease():
+			f.Message = fmt.Sprintf("%s exists after the %s leg, but not after the %s leg, which takes only CRDs "+
+				"from crds/.", ref, has.Leg, lacks.Leg)
+			f.Fix = "Move it to templates/."
 		case lacks.RenderError == "" && (!rendered || !lacks.Halted()):
 			f.Message = fmt.Sprintf("%s exists after the %s leg, but not after the %s leg.", ref, has.Leg, lacks.Leg)
 		default:

@@ -64,6 +64,7 @@ const (
 	dayTwo      Topic = "Upgrade, takeover and uninstall"
 	yourCluster Topic = "Your cluster's schemas, policies and Helm"
 	sets        Topic = "Sets of Applications"
+	ofFlux      Topic = "Flux"
 	running     Topic = "Only on a live cluster"
 	theRun      Topic = "The run itself"
 )
@@ -80,6 +81,7 @@ var topics = []Topic{
 	dayTwo,
 	yourCluster,
 	sets,
+	ofFlux,
 	running,
 	theRun,
 }

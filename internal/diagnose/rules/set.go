@@ -53,7 +53,9 @@ var NotRehearsed = define(Rule{
 	Topic:    sets,
 	Meaning: "An Application is not rendered, or something that would give Applications is left out: a config " +
 		"management plugin, a source that cannot be fetched, an ApplicationSet that generates nothing, or children " +
-		"on a cluster without a known Argo CD. An earlier revision that has it too does not excuse it.",
+		"on a cluster without a known Argo CD. So is a Kustomization or a HelmRelease that uses what is not " +
+		"supported, or that a chart or an Application only hands to Flux. An earlier revision that has it too does " +
+		"not excuse it.",
 	Remedy: "Give what it lacks with `--sources`, `--plugin`, `--clusters` or `--elements`, or leave it out with " +
 		"`--exclude`.",
 })
@@ -107,13 +109,15 @@ type appSet struct {
 	providers map[object.Key][]provider
 	// shared are the findings about objects that several members own.
 	shared []Finding
+	// word rewords a finding for someone who edits a member.
+	word func(*Finding, *delivery.Record)
 }
 
 // CheckSet lists every fault that the Applications on one cluster show in one phase, and what raced.
 func CheckSet(members []*Member) (found []Finding, raced []finding.Race) {
 	rehearsed := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.Record == nil })
 
-	s := &appSet{members: members, providers: map[object.Key][]provider{}}
+	s := &appSet{members: members, providers: map[object.Key][]provider{}, word: wordForApplication}
 	for _, m := range rehearsed {
 		s.addProvider(m)
 	}
@@ -184,7 +188,7 @@ func (s *appSet) checkMember(m *Member, record *delivery.Record) []Finding {
 	for i := range found {
 		found[i].Applications = []string{m.Name}
 		found[i].Record = m.Record
-		wordForApplication(&found[i], record)
+		s.word(&found[i], record)
 	}
 	return found
 }

@@ -25,7 +25,7 @@ var HelmStillOwns = define(Rule{
 })
 
 func helmStillOwns(v View) []Finding {
-	if v.Phase != delivery.Takeover || v.Halted() {
+	if v.Phase != delivery.Takeover || v.Halted() || v.Leg.KeepsRelease() {
 		return nil
 	}
 
@@ -39,19 +39,25 @@ var StaleCRD = define(Rule{
 	ID:       "stale-crd",
 	Severity: finding.Blocked,
 	Topic:    dayTwo,
-	Meaning:  "Helm installs `crds/` once and skips it at an upgrade, so its cluster keeps the old schema.",
-	Remedy:   "Apply the CRDs before `helm upgrade`, or move them to templates or a chart of their own.",
-	Check:    eachItemAt(delivery.Upgrade, staleCRD),
+	Meaning: "Helm installs `crds/` once and skips it at an upgrade, so its cluster keeps the old schema. Flux only " +
+		"adds new CRDs, unless the HelmRelease has `upgrade.crds: CreateReplace`.",
+	Remedy: "Apply the CRDs before `helm upgrade`, or move them to templates or a chart of their own.",
+	Check:  eachItemAt(delivery.Upgrade, staleCRD),
 })
 
 func staleCRD(v View, item delivery.Item) []Finding {
-	if !item.FromCRDs() || item.Role != delivery.Ignored {
+	isNeverApplied := v.Leg.TakesHelmRelease() && !item.Key().IsCRD()
+	if !item.FromCRDs() || item.Role != delivery.Ignored || isNeverApplied {
 		return nil
 	}
 
 	f := Finding{Object: new(item.Ref())}
 	saying := func(what string) []Finding {
 		f.Message = fmt.Sprintf("%s %s: Helm skips crds/ at an upgrade.", item.Ref(), what)
+		if v.Leg.TakesHelmRelease() {
+			f.Message = fmt.Sprintf("%s %s: by its upgrade.crds, the HelmRelease leaves it alone.", item.Ref(), what)
+			f.Fix = cmp.Or(f.Fix, "Set spec.upgrade.crds: CreateReplace in the HelmRelease.")
+		}
 		return []Finding{f}
 	}
 

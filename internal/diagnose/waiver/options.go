@@ -29,6 +29,7 @@ type ChartOptions struct {
 	ServerSide  *bool    `yaml:"serverSide,omitempty"`
 	SyncOptions []string `yaml:"syncOptions,omitempty"`
 	Application string   `yaml:"application,omitempty"`
+	HelmRelease string   `yaml:"helmRelease,omitempty"`
 }
 
 // With returns the options with others laid over them. Lists add up, and any other option is replaced.
@@ -47,6 +48,7 @@ func (o ChartOptions) With(over ChartOptions) ChartOptions {
 		ServerSide:           cmp.Or(over.ServerSide, o.ServerSide),
 		SyncOptions:          slices.Concat(o.SyncOptions, over.SyncOptions),
 		Application:          cmp.Or(over.Application, o.Application),
+		HelmRelease:          cmp.Or(over.HelmRelease, o.HelmRelease),
 	}
 }
 
@@ -91,6 +93,9 @@ func (o ChartOptions) WithFiles(replace func(file string) string) ChartOptions {
 
 	if o.Application != "" {
 		changed.Application = replace(o.Application)
+	}
+	if o.HelmRelease != "" {
+		changed.HelmRelease = replace(o.HelmRelease)
 	}
 	return changed
 }

@@ -34,10 +34,10 @@ func (f *Fetcher) download(ctx context.Context, address Address, c *Copy) error 
 
 	switch {
 	case isArtifact:
-		return f.pull(ctx, repository, address.TargetRevision, c)
+		return f.pull(ctx, repository, address, c)
 	case isChartInRegistry:
 		c.Whole = true
-		return f.pull(ctx, strings.TrimRight(repository, "/")+"/"+address.Chart, address.TargetRevision, c)
+		return f.pull(ctx, strings.TrimRight(repository, "/")+"/"+address.Chart, address, c)
 	case address.Chart != "":
 		return f.downloadChart(ctx, address, c)
 	default:
@@ -86,14 +86,14 @@ func (f *Fetcher) unpackChart(ctx context.Context, path string, c *Copy) error {
 }
 
 // pull writes the files of an OCI artifact into c.
-func (f *Fetcher) pull(ctx context.Context, address, revision string, c *Copy) error {
+func (f *Fetcher) pull(ctx context.Context, from string, address Address, c *Copy) error {
 	access := oci.Access{HelmLogins: chart.Logins(), PlainHTTP: f.PlainHTTP}
-	repository, err := name.NewRepository(strings.TrimRight(address, "/"), access.Naming()...)
+	repository, err := name.NewRepository(strings.TrimRight(from, "/"), access.Naming()...)
 	if err != nil {
 		return err
 	}
 
-	reference, err := resolveTag(repository, cmp.Or(revision, "latest"), access.Options(ctx))
+	reference, err := resolveTag(repository, cmp.Or(address.TargetRevision, "latest"), access.Options(ctx))
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (f *Fetcher) pull(ctx context.Context, address, revision string, c *Copy) e
 	}
 	c.Revision = digest.String()
 
-	files, err := contentOf(artifact)
+	files, err := contentOf(artifact, address.Layer)
 	if err != nil {
 		return err
 	}
@@ -146,23 +146,39 @@ func resolveTag(repository name.Repository, revision string, options []remote.Op
 	return repository.Tag(strings.ReplaceAll(revision, "+", "_")), nil
 }
 
-// contentOf unpacks the one layer that Argo CD would.
-func contentOf(artifact v1.Image) ([]oci.File, error) {
+// pickLayer finds the layer that Address.Layer asks for.
+func pickLayer(all []v1.Descriptor, wanted string) (v1.Descriptor, error) {
+	layers := slices.DeleteFunc(slices.Clone(all), func(layer v1.Descriptor) bool {
+		if wanted == "" {
+			return !slices.Contains(LayerTypes, string(layer.MediaType))
+		}
+		return wanted != FirstLayer && wanted != string(layer.MediaType)
+	})
+
+	switch {
+	case wanted == "" && len(layers) != 1:
+		return v1.Descriptor{}, fmt.Errorf(
+			"the artifact has %d layers of a type that Argo CD reads, and must have one", len(layers))
+	case len(layers) == 0:
+		return v1.Descriptor{}, Broken{fmt.Errorf("the artifact has no layer of the type %s", wanted)}
+	}
+	return layers[0], nil
+}
+
+// contentOf unpacks one layer.
+func contentOf(artifact v1.Image, wanted string) ([]oci.File, error) {
 	manifest, err := artifact.Manifest()
 	if err != nil {
 		return nil, err
 	}
 
-	layers := slices.DeleteFunc(slices.Clone(manifest.Layers), func(layer v1.Descriptor) bool {
-		return !slices.Contains(LayerTypes, string(layer.MediaType))
-	})
-	if len(layers) != 1 {
-		return nil, fmt.Errorf("the artifact has %d layers of a type that Argo CD reads, and must have one",
-			len(layers))
+	layer, err := pickLayer(manifest.Layers, wanted)
+	if err != nil {
+		return nil, err
 	}
 
-	files, err := oci.LayerFiles(artifact, layers[0].Digest)
-	if layers[0].MediaType == chartLayer {
+	files, err := oci.LayerFiles(artifact, layer.Digest)
+	if layer.MediaType == chartLayer {
 		// A chart's archive has all its files in one top folder, which is dropped.
 		for i := range files {
 			_, files[i].Name, _ = strings.Cut(files[i].Name, "/")

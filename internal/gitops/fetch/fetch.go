@@ -23,7 +23,13 @@ import (
 // Address is a source as an Application names it.
 type Address struct {
 	RepoURL, Chart, TargetRevision string
+	// Layer is the media type of the layer to take of an OCI artifact, or FirstLayer. If it is empty, that is the one
+	// which Argo CD takes.
+	Layer string
 }
+
+// FirstLayer stands for an artifact's first layer, whatever its type.
+const FirstLayer = "*"
 
 func (a Address) String() string {
 	text := argogit.SanitizeRepoURL(a.RepoURL)
@@ -116,7 +122,7 @@ func NewFetcher(ctx context.Context, options Options, scratch string) *Fetcher {
 
 // Fetch returns the copy of a source.
 func (f *Fetcher) Fetch(ctx context.Context, address Address) (*Copy, error) {
-	key := fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision})
+	key := fmt.Sprintf("%q", []string{address.RepoURL, address.Chart, address.TargetRevision, address.Layer})
 
 	return f.memo(key, func() (*Copy, error) {
 		found, err := f.find(ctx, address)

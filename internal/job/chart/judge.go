@@ -178,38 +178,14 @@ func (r *rehearsal) hiddenByHelm() []finding.Finding {
 }
 
 func (r *rehearsal) hiddenIn(record *delivery.Record) []finding.Finding {
-	lab := r.in.chart.Lab
-
-	found := rules.UnknownHooks(lab.WithUnknownHooks(record.Conditions), record)
-	for _, respelling := range lab.Respellings(record.Conditions, r.in.chart.valuesTexts()) {
-		found = append(found, rules.Respelt(respelling, record))
-	}
-
 	var older *experiment.Lab
 	if r.in.from != nil {
 		older = r.in.from.Lab
 	}
 
-	for _, value := range lab.IdleValues(record.Conditions, r.in.chart.Files, older) {
-		found = append(found, rules.Idle(value, record))
-	}
-
+	found := r.in.chart.HiddenByHelm(record, older)
 	for i := range found {
 		found[i].Legs = r.request.Legs
 	}
 	return found
-}
-
-// valuesTexts are the chart's values file and the user's, as they are written.
-func (s *subject) valuesTexts() (texts [][]byte) {
-	for name, data := range s.release().Chart.Files() {
-		if name == "values.yaml" {
-			texts = append(texts, data)
-		}
-	}
-
-	for _, file := range s.Files {
-		texts = append(texts, file.Text)
-	}
-	return texts
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/diagnose/compare"
+	"github.com/rehearse/rehearse/internal/gitops/fluxrepo"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
@@ -16,6 +17,7 @@ import (
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/render/bundle"
 	"github.com/rehearse/rehearse/internal/render/packagefile"
+	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
@@ -41,6 +43,9 @@ func (r *rehearsal) receipt() (_ *receipt.Chart, err error) {
 
 	for _, leg := range r.request.Legs {
 		spec.Legs[leg] = r.recordLeg(leg)
+	}
+	if r.request.needsFlux() {
+		spec.Versions.FluxLibraries = buildinfo.FluxLibraries()
 	}
 	for _, pair := range r.pairs {
 		spec.SemanticComparison[nameOf(pair)] = r.recordPair(pair)
@@ -103,6 +108,9 @@ func (r *rehearsal) recordInputs() receipt.Inputs {
 	}
 	if r.request.Application != "" {
 		inputs.Application = &receipt.File{Name: r.request.Application, SHA256: receipt.Digest(main.Application)}
+	}
+	if r.request.HelmRelease != "" {
+		inputs.HelmRelease = &receipt.File{Name: r.request.HelmRelease, SHA256: receipt.Digest(main.HelmRelease)}
 	}
 	if r.in.waiverFile != "" {
 		inputs.Waivers = &receipt.File{Name: r.in.waiverFile, SHA256: receipt.Digest(r.in.waivers)}
@@ -290,6 +298,10 @@ func (r *rehearsal) notCovered() []string {
 	}
 
 	gaps = append(gaps, r.skippedSteps()...)
+	if r.request.needsFlux() {
+		gaps = append(gaps, fluxrepo.OnlyLibraries)
+		gaps = append(gaps, r.in.chart.HelmRelease.Unused()...)
+	}
 
 	for _, leg := range r.request.Legs {
 		for _, note := range r.in.setup.For(leg, nil).Facts.Notes {
@@ -323,7 +335,7 @@ func (r *Request) unasked() (names []string) {
 		}
 	}
 
-	for _, leg := range legs.All() {
+	for _, leg := range legs.Default() {
 		if !slices.Contains(r.Legs, leg) {
 			names = append(names, "the "+string(leg)+" leg")
 		}

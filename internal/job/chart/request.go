@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/fluxrepo"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/leg/stage"
@@ -44,8 +45,8 @@ type Request struct {
 	Hooks       manifest.HookPolicy
 	APIVersions []string
 	SyncOptions []string
-	// Application and Config are files. Without a Config, one beside the chart or in the working directory is used.
-	Application, Config string
+	// These are files. Without a Config, one beside the chart or in the working directory is used.
+	Application, HelmRelease, Config string
 	// addedToApplication is a file with a paste for the Application.
 	addedToApplication string
 	// VerifyFix plays the run once more, with its paste.
@@ -100,7 +101,13 @@ func (r *Request) options() (_ stage.Options, err error) {
 		}
 	}
 
+	helmRelease, err := fluxrepo.ReadOptions(r.HelmRelease)
+	if err != nil {
+		return stage.Options{}, err
+	}
+
 	return stage.Options{
+		HelmRelease: helmRelease,
 		Hooks:       r.Hooks,
 		APIVersions: r.APIVersions,
 		ServerSide:  r.ServerSide,
@@ -111,6 +118,8 @@ func (r *Request) options() (_ stage.Options, err error) {
 func (r *Request) wants(phase delivery.Phase) bool { return slices.Contains(r.Phases, phase) }
 
 func (r *Request) needsArgoCD() bool { return slices.ContainsFunc(r.Legs, legs.Name.Reconciles) }
+
+func (r *Request) needsFlux() bool { return slices.ContainsFunc(r.Legs, legs.Name.TakesHelmRelease) }
 
 // argoConfig takes of the facts' settings those for health and for differences. The others are about sources and
 // tracking, which the legs decide.

@@ -72,7 +72,10 @@ func (r Request) resolve() (*Request, origin, error) {
 			"-n %q is no namespace name. Use at most 63 lower-case letters, digits and dashes", r.Namespace)
 	}
 
-	possible := legs.All()
+	possible := legs.Default()
+	if r.HelmRelease != "" {
+		possible = append(possible, legs.Where(legs.Name.TakesHelmRelease)...)
+	}
 	if r.Chart.Ref == "" {
 		possible = legs.Where(legs.Name.RendersInPipeline)
 		err = r.checkWithoutChart(o.argument)

@@ -67,7 +67,7 @@ func plan(request *Request, in *inputs) []*track {
 			others = append(others, upgrade)
 		}
 
-		if request.wants(delivery.Takeover) && !leg.KeepsRelease() {
+		if request.wants(delivery.Takeover) && leg.TakesOver() {
 			takeover := afterBase(leg, delivery.Takeover, legs.Helm, in.chart)
 			takeover.add(delivery.Takeover, in.chart)
 			others = append(others, takeover)

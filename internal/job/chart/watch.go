@@ -100,7 +100,7 @@ func warm(ctx context.Context, pool *run.Pool, request *Request) error {
 
 // watched lists the files and folders that a request reads.
 func watched(r *Request) []string {
-	paths := []string{r.Chart.Ref, r.From.Ref, r.Application, r.Config, waiver.FileName}
+	paths := []string{r.Chart.Ref, r.From.Ref, r.Application, r.HelmRelease, r.Config, waiver.FileName}
 	paths = slices.Concat(paths, r.Values.ValueFiles, r.FromValues)
 
 	named, _ := facts.Files(r.Facts) // the run itself reports what is wrong with the facts

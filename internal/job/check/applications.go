@@ -59,7 +59,7 @@ func (c *checker) checkApplications(ctx context.Context, board *progress.Board) 
 	if err != nil {
 		return err
 	}
-	return c.addWalk(outcome.Walk)
+	return c.addWalk(applicationsFolder, outcome.Walk)
 }
 
 // describeChange starts the result with what the renders show.
@@ -89,7 +89,7 @@ func (c *checker) describeChange() {
 
 		if before, after := comparisons[i].Both(a); len(a.Diff) > 0 {
 			changes := compare.Images(manifest.Objects(before.Manifests()), manifest.Objects(after.Manifests()))
-			c.addImages(receipt.InArgoCD(a.Name, a.ArgoCD), compare.MaskedImages(changes, c.surveyed.Secrets))
+			c.addImages(a.Label(), compare.MaskedImages(changes, c.surveyed.Secrets))
 		}
 	}
 
@@ -112,7 +112,7 @@ func (c *checker) addImages(in string, changes []compare.ImageChange) {
 	}
 }
 
-func (c *checker) addWalk(walked *receipt.Walk) error {
+func (c *checker) addWalk(folder string, walked *receipt.Walk) error {
 	notJudged := []receipt.NotRendered{} // never null in JSON
 	for _, f := range walked.Spec.Findings {
 		if !rules.NotRehearsed.Made(f) || !f.Counts() {
@@ -126,7 +126,7 @@ func (c *checker) addWalk(walked *receipt.Walk) error {
 	c.result.NotJudged = append(notJudged, c.result.NotJudged...)
 
 	one := receipt.Run{Walk: walked, ChangedSince: c.base.Name}
-	one.Name = applicationsFolder
+	one.Name = folder
 	one.Result = walked.Spec.Result
 	c.result.Runs = append(c.result.Runs, one)
 
@@ -134,7 +134,7 @@ func (c *checker) addWalk(walked *receipt.Walk) error {
 		return nil
 	}
 
-	dir := filepath.Join(c.Out, applicationsFolder)
+	dir := filepath.Join(c.Out, folder)
 	if err := receipt.Prepare(dir); err != nil {
 		return err
 	}

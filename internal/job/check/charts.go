@@ -95,6 +95,9 @@ func (c *checker) noteUnread(charts map[string]bool) {
 	var unread []string
 	for _, file := range c.surveyed.Comparisons[0].Unexplained {
 		holdsFile := func(dir string) bool { return dir == "." || apps.Within(file, dir) }
+		if c.flux != nil && c.flux.Reads(file) {
+			continue
+		}
 		if manifest.IsFileName(file) && !slices.ContainsFunc(slices.Collect(maps.Keys(charts)), holdsFile) {
 			unread = append(unread, file)
 		}
@@ -135,7 +138,8 @@ func (p *picker) skips(job suite.Job) bool {
 	isTracked := dir == "." || (i < len(p.files) && strings.HasPrefix(p.files[i], dir+"/"))
 
 	hasOwnValues := job.Values != "" || slices.Contains(p.withSettings, name)
-	if !isTracked || p.Excludes(dir) || p.Excludes(name) || (p.isDelivered(dir) && !hasOwnValues) {
+	isDelivered := p.isDelivered(dir) || (p.flux != nil && p.flux.Delivers(dir))
+	if !isTracked || p.Excludes(dir) || p.Excludes(name) || (isDelivered && !hasOwnValues) {
 		return true
 	}
 

@@ -1,5 +1,5 @@
-// Package check judges one change to a repository. It finds the base, the Applications and the charts, has job/walk and
-// job/suite rehearse what the change reaches, and joins their results. It prints nothing but progress.
+// Package check judges one change to a repository. It finds the base, has job/walk, job/fluxwalk and job/suite
+// rehearse what the change reaches, and joins their results. It prints nothing but progress.
 package check
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/cache"
+	"github.com/rehearse/rehearse/internal/job/fluxwalk"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/job/walk"
 	"github.com/rehearse/rehearse/internal/receipt"
@@ -48,6 +49,8 @@ type checker struct {
 	repo     *git.Repo
 	base     forge.Base
 	surveyed *walk.Surveyed
+	// flux is nil if the repository has nothing for Flux.
+	flux *fluxwalk.Job
 	// files are those of the working tree, sorted.
 	files  []string
 	result *receipt.Check
@@ -65,13 +68,16 @@ func Run(ctx context.Context, pool *run.Pool, request *Request, shown Progress) 
 	if err := c.checkApplications(ctx, shown.NewBoard()); err != nil {
 		return nil, err
 	}
+	if err := c.checkFlux(ctx, shown.NewBoard); err != nil {
+		return nil, err
+	}
 	if err := c.checkCharts(ctx, shown.Bar); err != nil {
 		return nil, err
 	}
 
 	r := c.result
-	if r.ApplicationCount+r.ChartCount+len(r.NotJudged) == 0 && len(r.Runs) == 0 {
-		return nil, fmt.Errorf("there is no Helm chart and no Argo CD Application in %s. "+
+	if r.ApplicationCount+r.FluxCount+r.ChartCount+len(r.NotJudged) == 0 && len(r.Runs) == 0 {
+		return nil, fmt.Errorf("there is no Helm chart and no Argo CD Application in %s, and nothing for Flux. "+
 			"For a helmfile, run `helmfile build --embed-values | rehearse walk -`",
 			cmp.Or(strings.Join(c.GivenPaths(), ", "), c.repo.Dir))
 	}

@@ -26,6 +26,7 @@ const (
 	commentFile        = "comment.md"
 	pageFile           = "report.html"
 	applicationsFolder = "applications"
+	fluxFolder         = receipt.Flux
 	chartsFolder       = "charts"
 )
 
@@ -57,7 +58,10 @@ func Prepare(dir string) error {
 		}
 	}
 
-	err := receipt.Withdraw(filepath.Join(dir, applicationsFolder))
+	err := errors.Join(
+		receipt.Withdraw(filepath.Join(dir, applicationsFolder)),
+		receipt.Withdraw(filepath.Join(dir, fluxFolder)),
+	)
 	if charts := filepath.Join(dir, chartsFolder); userfile.Exists(charts) {
 		err = errors.Join(err, suite.Withdraw(charts, ""))
 	}
@@ -103,20 +107,24 @@ func Read(ctx context.Context, dir string) (*receipt.Check, error) {
 	}
 
 	places := []string{filepath.Join(dir, chartsFolder)}
-	if walked := filepath.Join(dir, applicationsFolder); userfile.Exists(filepath.Join(walked, receipt.FileName)) {
-		places = append(places, walked)
+	for _, folder := range []string{applicationsFolder, fluxFolder} {
+		if walked := filepath.Join(dir, folder); userfile.Exists(filepath.Join(walked, receipt.FileName)) {
+			places = append(places, walked)
+		}
 	}
 	if result.Runs, err = suite.Gather(ctx, places, false, ""); err != nil {
 		return nil, err
 	}
 
 	for i := range result.Runs {
-		if result.Runs[i].Walk != nil {
-			result.Runs[i].Name = applicationsFolder
+		if walked := result.Runs[i].Walk; walked != nil {
+			result.Runs[i].Name = cmp.Or(walked.Spec.Installer, applicationsFolder)
 		}
 	}
 
-	lacksWalk := len(result.Applications) > 0 && result.Walk() == nil
+	// A cluster that is gone is not walked.
+	isWalked := func(a receipt.AffectedApplication) bool { return a.Kind == "" || a.Change != receipt.Removed }
+	lacksWalk := slices.ContainsFunc(result.Applications, isWalked) && result.Walk() == nil
 	if lacksWalk || result.Verdict() != result.Result {
 		return nil, damaged
 	}

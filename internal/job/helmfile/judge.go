@@ -82,42 +82,9 @@ func (j *job) member(ctx context.Context, r *release) *rules.Release {
 	if r.record != nil {
 		m.Lab = r.loaded.Lab
 		m.Start = r.record.Baseline
-		m.Found = slices.Concat(r.hiddenByHelm(), j.Images(ctx, j.PlainHTTP, r.record))
+		m.Found = slices.Concat(r.loaded.HiddenByHelm(r.record, nil), j.Images(ctx, j.PlainHTTP, r.record))
 	}
 	return m
-}
-
-// hiddenByHelm finds the faults that leave no trace in Helm's render.
-func (r *release) hiddenByHelm() []finding.Finding {
-	record := r.record
-	if record.RenderError != "" {
-		return nil
-	}
-
-	lab := r.loaded.Lab
-	found := rules.UnknownHooks(lab.WithUnknownHooks(record.Conditions), record)
-
-	for _, respelling := range lab.Respellings(record.Conditions, r.valuesTexts()) {
-		found = append(found, rules.Respelt(respelling, record))
-	}
-	for _, value := range lab.IdleValues(record.Conditions, r.loaded.Files, nil) {
-		found = append(found, rules.Idle(value, record))
-	}
-	return found
-}
-
-// valuesTexts are the chart's values file and the release's values, as they are written.
-func (r *release) valuesTexts() (texts [][]byte) {
-	for name, data := range r.loaded.Release.Chart.Files() {
-		if name == "values.yaml" {
-			texts = append(texts, data)
-		}
-	}
-
-	for _, file := range r.loaded.Files {
-		texts = append(texts, file.Text)
-	}
-	return texts
 }
 
 // locate points a finding at its template line and its value.

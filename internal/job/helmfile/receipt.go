@@ -132,18 +132,7 @@ func (j *job) inputOf(r *release) input {
 
 // recordSources lists the charts that were fetched or replaced, and then those on disk.
 func (j *job) recordSources() []receipt.SourceInput {
-	sources := []receipt.SourceInput{}
-	for _, c := range j.fetcher.Copies() {
-		sources = append(sources, receipt.SourceInput{
-			RepoURL:        c.RepoURL,
-			Chart:          c.Chart,
-			TargetRevision: c.TargetRevision,
-			Origin:         string(c.Origin),
-			Use:            c.Use,
-			Revision:       c.Revision,
-			SHA256:         c.SHA256,
-		})
-	}
+	sources := run.SourceInputs(j.fetcher)
 
 	for _, r := range j.releases {
 		if r.loaded == nil || r.source.Path == "" {
@@ -172,13 +161,9 @@ func (j *job) notCovered() []string {
 	}
 
 	for _, c := range j.clusters {
-		for _, note := range c.setup.Facts.Notes {
-			if !slices.Contains(gaps, note) {
-				gaps = append(gaps, note)
-			}
-		}
+		gaps = append(gaps, c.setup.Facts.Notes...)
 	}
-	return gaps
+	return run.Unique(gaps)
 }
 
 // artifacts are what each cluster held at the end.

@@ -30,7 +30,9 @@ func Evidence(record *delivery.Record, secrets *redact.Redactor) (all []receipt.
 			artifact{"events", masked(events(record), secrets)},
 		)
 	}
-	if state := record.Reconciler; state != nil {
+	if state := record.Reconciler; state != nil && record.Leg.TakesHelmRelease() {
+		artifacts = append(artifacts, artifact{"flux-status", masked(state, secrets)})
+	} else if state != nil {
 		artifacts = append(artifacts,
 			artifact{"argocd-status", masked(state, secrets)},
 			artifact{"argocd-tree", masked(state.Tree, secrets)},

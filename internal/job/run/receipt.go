@@ -8,6 +8,7 @@ import (
 
 	"github.com/rehearse/rehearse/internal/diagnose"
 	"github.com/rehearse/rehearse/internal/diagnose/policies"
+	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/leg"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/facts"
@@ -147,4 +148,31 @@ func OfferFacts(have *facts.Facts, f *finding.Finding) {
 		layer := have.Adding(*f.Lacks)
 		f.Paste = &finding.Paste{Facts: layer.YAML()}
 	}
+}
+
+// SourceInputs names the sources that a fetcher has copied, by their digests.
+func SourceInputs(fetcher *fetch.Fetcher) []receipt.SourceInput {
+	sources := []receipt.SourceInput{}
+	for _, c := range fetcher.Copies() {
+		sources = append(sources, receipt.SourceInput{
+			RepoURL:        fetch.Shown(c.RepoURL),
+			Chart:          c.Chart,
+			TargetRevision: c.TargetRevision,
+			Origin:         string(c.Origin),
+			Use:            c.Use,
+			Revision:       c.Revision,
+			SHA256:         c.SHA256,
+		})
+	}
+	return sources
+}
+
+// Unique keeps the first of each sentence.
+func Unique(sentences []string) (kept []string) {
+	for _, sentence := range sentences {
+		if !slices.Contains(kept, sentence) {
+			kept = append(kept, sentence)
+		}
+	}
+	return kept
 }

@@ -57,6 +57,15 @@ func (t Target) Described() Target {
 	return Target{Facts: t.Facts, Live: t.Live, KubeVersion: t.KubeVersion, Helm: t.Helm}
 }
 
+// OnEmbedded is the target on the embedded cluster, without the user's checks. leftOut is true if that is another.
+func (t Target) OnEmbedded() (_ Target, leftOut bool) {
+	embedded := t.Described()
+	embedded.Schemas = t.Schemas
+	embedded.CheckImages = t.CheckImages
+	embedded.Timeout = t.Timeout
+	return embedded, t.ForContainers().Traits().RunsContainers || t.Checks != stage.Checks{}
+}
+
 // ClusterName is the sort of cluster, as a receipt names it.
 func (t Target) ClusterName() clusters.Name { return cmp.Or(t.Cluster, clusters.Default) }
 

@@ -32,6 +32,10 @@ func (in *inspection) readApplications(ctx context.Context) (applications []*app
 	}
 
 	var names []string
+	for _, u := range in.flux.set {
+		names = append(names, u.Label, u.Key().Name)
+	}
+
 	for _, o := range objects {
 		names = append(names, o.GetName())
 		if len(in.Names) > 0 && !slices.Contains(in.Names, o.GetName()) {
@@ -57,15 +61,18 @@ func (in *inspection) readApplications(ctx context.Context) (applications []*app
 
 func (in *inspection) listApplications(ctx context.Context) ([]*object.Object, error) {
 	kind := v1alpha1.ApplicationSchemaGroupVersionKind.GroupKind()
-	if _, served := in.argoCluster.Kinds[kind]; !served {
-		return nil, fmt.Errorf(
-			"the context %s does not serve Argo CD's Applications. Name the cluster that Argo CD runs on", in.Name)
+	if _, served := in.argoCluster.Kinds[kind]; !served && !in.servesFlux() {
+		return nil, fmt.Errorf("the context %s does not serve Argo CD's Applications, nor Flux's kinds. "+
+			"Name the cluster that Argo CD or Flux runs on", in.Name)
 	}
 
 	objects, err := in.list(ctx, kind)
 	switch {
 	case err == nil:
 		return objects, nil
+	case refusal.IsDeniedRead(err) && len(in.flux.picked) > 0:
+		in.gaps = append(in.gaps, fmt.Sprintf("the context %s may not list Applications, so none was checked", in.Name))
+		return nil, nil
 	case refusal.IsDeniedRead(err):
 		return nil, fmt.Errorf("cannot list the Applications: %w. "+
 			"Name their namespace with -n, or use an identity that may list them", err)
@@ -124,7 +131,15 @@ func (in *inspection) readDestination(
 		}
 	}
 
-	if now, err = cluster.Snapshot(ctx, scopeOf(applications, in.settings.checks)); err != nil {
+	return in.snapshot(ctx, cluster, contextName, scopeOf(applications, in.settings.checks))
+}
+
+// snapshot reads a scope, and adds the kinds that it may not read to the gaps.
+func (in *inspection) snapshot(
+	ctx context.Context, cluster *read.Cluster, contextName string, scope read.Scope,
+) (*snapshot.Snapshot, error) {
+	now, err := cluster.Snapshot(ctx, scope)
+	if err != nil {
 		return nil, err
 	}
 

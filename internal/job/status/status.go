@@ -1,5 +1,6 @@
-// Package status says why the Applications on a live cluster are not healthy. It turns each Application into the
-// record that a rehearsal would have made, and runs the same rules on that. It only reads, and it prints nothing.
+// Package status says why Argo CD's Applications, and Flux's Kustomizations and HelmReleases, are not healthy on a live
+// cluster. It turns each into the record that a rehearsal would have made, and runs the same rules on that. It only
+// reads, and it prints nothing.
 package status
 
 import (
@@ -36,10 +37,11 @@ type Request struct {
 // inspection holds the state of one call of Read.
 type inspection struct {
 	Request
-	// argoCluster is the cluster that Argo CD runs on.
+	// argoCluster is the cluster that Argo CD or Flux runs on.
 	argoCluster  *read.Cluster
 	applications []*apps.Application
 	settings     settings
+	flux         fluxState
 	secrets      *redact.Redactor
 
 	findings []finding.Finding
@@ -53,6 +55,9 @@ func Read(ctx context.Context, request Request) (_ *receipt.Status, err error) {
 	if in.argoCluster, err = request.Connect(ctx); err != nil {
 		return nil, err
 	}
+	if err := in.readFlux(ctx); err != nil {
+		return nil, err
+	}
 	if in.applications, err = in.readApplications(ctx); err != nil {
 		return nil, err
 	}
@@ -60,14 +65,18 @@ func Read(ctx context.Context, request Request) (_ *receipt.Status, err error) {
 	if err := in.checkSets(ctx); err != nil {
 		return nil, err
 	}
-	if len(in.applications) == 0 && len(in.findings) == 0 {
-		return nil, fmt.Errorf("the context %s has no Application. Check --context and -n", request.Name)
+	if len(in.applications)+len(in.flux.picked)+len(in.findings) == 0 {
+		return nil, fmt.Errorf("the context %s has no Application, and nothing of Flux's that can be read. "+
+			"Check --context and -n", request.Name)
 	}
 
 	if in.settings, err = in.readSettings(ctx); err != nil {
 		return nil, err
 	}
 	if err := in.checkApplications(ctx); err != nil {
+		return nil, err
+	}
+	if err := in.checkFlux(ctx); err != nil {
 		return nil, err
 	}
 
@@ -128,6 +137,9 @@ func (in *inspection) makeReceipt() *receipt.Status {
 	for _, a := range in.applications {
 		own := finding.ForApplication(spec.Findings, label(a, in.applications))
 		spec.Applications = append(spec.Applications, applicationRow(a, own))
+	}
+	for _, u := range in.flux.picked {
+		spec.Applications = append(spec.Applications, in.flux.row(u, spec.Findings))
 	}
 
 	return &receipt.Status{

@@ -50,6 +50,7 @@ func (a *arguments) addOptions(o waiver.ChartOptions) {
 	a.addSwitch("server-side", o.ServerSide)
 	a.add("sync-option", o.SyncOptions...)
 	a.add("application", o.Application)
+	a.add("helm-release", o.HelmRelease)
 }
 
 // chartArgs returns the arguments of the `rehearse chart` command that repeats a job.

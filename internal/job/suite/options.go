@@ -97,4 +97,5 @@ func applyOptions(o waiver.ChartOptions, q *chartjob.Request) {
 	q.ServerSide = *cmp.Or(o.ServerSide, new(true))
 	q.SyncOptions = o.SyncOptions
 	q.Application = o.Application
+	q.HelmRelease = o.HelmRelease
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rehearse/rehearse/internal/gitops/apps"
-	"github.com/rehearse/rehearse/internal/gitops/fetch"
+	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 )
@@ -74,17 +74,5 @@ func (j *job) recordVersions(versions []*apps.Version) ([]receipt.File, []receip
 		}
 	}
 
-	sources := []receipt.SourceInput{}
-	for _, c := range versions[0].Fetcher.Copies() {
-		sources = append(sources, receipt.SourceInput{
-			RepoURL:        fetch.Shown(c.RepoURL),
-			Chart:          c.Chart,
-			TargetRevision: c.TargetRevision,
-			Origin:         string(c.Origin),
-			Use:            c.Use,
-			Revision:       c.Revision,
-			SHA256:         c.SHA256,
-		})
-	}
-	return files, sources
+	return files, run.SourceInputs(versions[0].Fetcher)
 }

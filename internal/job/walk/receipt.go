@@ -35,6 +35,10 @@ func (j *job) outcome() (*Outcome, error) {
 		NotCovered:   j.notCovered(),
 	}
 
+	if j.LeftOut != "" {
+		spec.NotCovered = append(spec.NotCovered, j.LeftOut)
+	}
+
 	outcome := &Outcome{}
 	for _, w := range j.walkers {
 		if err := w.addTo(&spec); err != nil {

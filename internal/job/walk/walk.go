@@ -63,6 +63,8 @@ type Request struct {
 	Config    string
 	Artifacts bool
 	Command   *receipt.Command
+	// LeftOut says what the paths hold for another installer, or is empty.
+	LeftOut string
 }
 
 // Outcome is a walk's receipt, and the facts that its clusters lack.

@@ -3,9 +3,7 @@ package helm
 
 import (
 	"context"
-	"slices"
 	"strconv"
-	"time"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
@@ -14,14 +12,8 @@ import (
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
-	"github.com/rehearse/rehearse/internal/model/refusal"
 	"github.com/rehearse/rehearse/internal/render/chart"
-	"github.com/rehearse/rehearse/internal/render/experiment"
-	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
-
-// timeout is Helm's --timeout. The stage ends every wait, so it is never reached.
-const timeout = 24 * time.Hour
 
 // Installer is that of the helm leg.
 type Installer struct{ stage *stage.Stage }
@@ -31,49 +23,31 @@ func New(s *stage.Stage) *Installer { return &Installer{s} }
 
 // Deliver installs, upgrades or rolls back.
 func (i *Installer) Deliver(ctx context.Context, record *delivery.Record, input *stage.Input) error {
-	conditions := manifest.Conditions{
-		Revision:    1,
-		Cluster:     record.Before,
-		APIVersions: record.Before.Kinds.APIVersions(),
-	}
-	if record.Previous != nil {
-		conditions.Revision = record.Previous.Conditions.Revision + 1
-		conditions.IsUpgrade = true
-	}
-	record.Conditions = conditions
+	record.Conditions = ConditionsOf(record)
 
-	err := i.run(ctx, record, input, func(config *action.Configuration) error {
+	return i.Run(ctx, record, input, asProgram(record, input), func(config *action.Configuration) error {
 		if record.Phase == delivery.Rollback {
 			return rollBack(config, input)
 		}
 
-		err := installOrUpgrade(ctx, config, record, input, false)
-
-		// Helm stops at the first object that is not the release's. Adopting them all shows the other causes.
-		if named, no, refused := refusal.OfAdoption(err); refused {
-			record.Refuse(object.Ref{Kind: named.Kind, Namespace: named.Namespace, Name: named.Name}, no)
-			return installOrUpgrade(ctx, config, record, input, true)
-		}
-		return err
+		return Adopting(record, func(adopt bool) error { return installOrUpgrade(ctx, config, record, input, adopt) })
 	})
-
-	addAPIVersions(record)
-	return err
 }
 
-// addAPIVersions completes the refusals that Helm has named without one.
-func addAPIVersions(record *delivery.Record) {
-	for i, no := range record.Refusals {
-		for _, item := range record.Items {
-			versionless := item.Ref()
-			versionless.APIVersion = ""
-
-			if versionless == no.Object {
-				record.Refusals[i].Object = item.Ref()
-				break
-			}
-		}
+// asProgram is the manner of the helm program.
+func asProgram(record *delivery.Record, input *stage.Input) Manner {
+	event := "upgrade"
+	if record.Phase == delivery.Install || record.Phase == delivery.Rollback {
+		event = string(record.Phase)
 	}
+
+	roleOf := func(m manifest.Manifest) delivery.Role {
+		if m.FromCRDs() && record.Previous != nil {
+			return delivery.Ignored
+		}
+		return RoleAt(event, m)
+	}
+	return Manner{Role: roleOf, WaitsAsHelm3: !input.ServerSide}
 }
 
 func installOrUpgrade(
@@ -90,7 +64,7 @@ func installOrUpgrade(
 		upgrade.Namespace = r.Namespace
 		upgrade.ResetValues = true
 		upgrade.WaitStrategy = kube.StatusWatcherStrategy
-		upgrade.Timeout = timeout
+		upgrade.Timeout = Timeout
 		upgrade.ServerSideApply = strconv.FormatBool(input.ServerSide)
 		upgrade.SkipSchemaValidation = r.SkipSchemaValidation
 		upgrade.TakeOwnership = adopt
@@ -103,7 +77,7 @@ func installOrUpgrade(
 	install.ReleaseName = r.Name
 	install.Namespace = r.Namespace
 	install.WaitStrategy = kube.StatusWatcherStrategy
-	install.Timeout = timeout
+	install.Timeout = Timeout
 	install.ServerSideApply = input.ServerSide
 	install.SkipSchemaValidation = r.SkipSchemaValidation
 	install.TakeOwnership = adopt
@@ -118,7 +92,7 @@ func installOrUpgrade(
 func rollBack(config *action.Configuration, input *stage.Input) error {
 	rollback := action.NewRollback(config)
 	rollback.WaitStrategy = kube.StatusWatcherStrategy
-	rollback.Timeout = timeout
+	rollback.Timeout = Timeout
 	rollback.ServerSideApply = "auto"
 	return rollback.Run(input.Release.Name)
 }
@@ -126,12 +100,12 @@ func rollBack(config *action.Configuration, input *stage.Input) error {
 // Remove is `helm uninstall --wait`.
 func (i *Installer) Remove(ctx context.Context, record *delivery.Record, input *stage.Input) error {
 	record.Conditions = record.Previous.Conditions
-	record.Place(hooksAt(record.Previous, "pre-delete", "post-delete"), delivery.As(delivery.Hook))
+	record.Place(HooksAt(record.Previous, "pre-delete", "post-delete"), delivery.As(delivery.Hook))
 
-	return i.run(ctx, record, input, func(config *action.Configuration) error {
+	return i.Run(ctx, record, input, asProgram(record, input), func(config *action.Configuration) error {
 		uninstall := action.NewUninstall(config)
 		uninstall.WaitStrategy = kube.StatusWatcherStrategy
-		uninstall.Timeout = timeout
+		uninstall.Timeout = Timeout
 		uninstall.DeletionPropagation = "background"
 
 		_, err := uninstall.Run(input.Release.Name)
@@ -139,58 +113,12 @@ func (i *Installer) Remove(ctx context.Context, record *delivery.Record, input *
 	})
 }
 
-func hooksAt(record *delivery.Record, events ...string) (hooks []manifest.Manifest) {
+// HooksAt lists the hooks that a delivery has for some events.
+func HooksAt(record *delivery.Record, events ...string) (hooks []manifest.Manifest) {
 	for _, item := range record.Items {
 		if item.RunsAt(events...) {
 			hooks = append(hooks, item.Manifest)
 		}
 	}
 	return hooks
-}
-
-// run gives one command a configuration of its own, as each run of the helm program has.
-func (i *Installer) run(
-	ctx context.Context, record *delivery.Record, input *stage.Input, command func(*action.Configuration) error,
-) error {
-	chart.ActAsHelm()
-
-	config := action.NewConfiguration()
-	getter := newRESTClientGetter(i.stage.Installer(), record.Namespace, record.APIVersions)
-	if err := config.Init(getter, record.Namespace, "secret"); err != nil {
-		return err
-	}
-
-	client := newClient(ctx, config.KubeClient.(*kube.Client), i.stage, record)
-	client.waitsAsHelm3 = !input.ServerSide
-	storage := &storage{Driver: config.Releases.Driver, record: record}
-	config.KubeClient = client
-	config.Releases.Driver = storage
-	config.CustomTemplateFuncs = chart.Bounded(experiment.Again(record.Phase == delivery.Resync))
-
-	_, err := userfile.Interruptible(ctx, func() (struct{}, error) { return struct{}{}, command(config) })
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-
-	if config.Capabilities != nil {
-		record.Conditions.APIVersions = slices.Sorted(slices.Values(config.Capabilities.APIVersions))
-	}
-
-	if client.broken != nil {
-		return client.broken
-	}
-
-	no, refused := refusal.Of(err)
-	if !refused {
-		return err
-	}
-
-	neverRendered := record.Items == nil && !storage.rendered && record.Phase != delivery.Rollback
-	switch {
-	case neverRendered && !no.IsOfReleaseName():
-		record.RenderError = no.Whole
-	case len(record.Refusals) == 0:
-		record.Refuse(object.Ref{Kind: "Release", Namespace: record.Namespace, Name: input.Release.Name}, no)
-	}
-	return nil
 }

@@ -17,7 +17,9 @@ import (
 // storage learns the render from the release record that Helm stores, and lets Helm go on if that is refused.
 type storage struct {
 	driver.Driver
+	namespace         string
 	record            *delivery.Record
+	role              func(manifest.Manifest) delivery.Role
 	rendered, refused bool
 }
 
@@ -28,7 +30,7 @@ func (s *storage) Create(key string, stored release.Releaser) error {
 	}
 
 	s.rendered = true
-	s.record.Place(manifests, s.roleOf)
+	s.record.Place(manifests, s.role)
 
 	err = s.Driver.Create(key, stored)
 	no, refused := refusal.Of(err)
@@ -37,25 +39,8 @@ func (s *storage) Create(key string, stored release.Releaser) error {
 	}
 
 	s.refused = true
-	s.record.Refuse(object.Ref{APIVersion: "v1", Kind: "Secret", Namespace: s.record.Namespace, Name: key}, no)
+	s.record.Refuse(object.Ref{APIVersion: "v1", Kind: "Secret", Namespace: s.namespace, Name: key}, no)
 	return nil
-}
-
-func (s *storage) roleOf(m manifest.Manifest) delivery.Role {
-	event := "upgrade"
-	if phase := s.record.Phase; phase == delivery.Install || phase == delivery.Rollback {
-		event = string(phase)
-	}
-
-	switch {
-	case m.FromCRDs() && s.record.Previous != nil:
-		return delivery.Ignored
-	case m.RunsAt("pre-"+event, "post-"+event):
-		return delivery.Hook
-	case len(m.HelmEvents()) > 0:
-		return delivery.Idle
-	}
-	return delivery.Ordinary
 }
 
 // Update passes over the records that Helm writes before each hook. They serve only a Helm that crashes, and

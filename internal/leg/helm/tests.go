@@ -21,10 +21,10 @@ func (i *Installer) Test(
 ) (*delivery.Record, error) {
 	record := testsOf(delivered)
 
-	err := i.run(ctx, record, input, func(config *action.Configuration) error {
+	err := i.Run(ctx, record, input, asProgram(record, input), func(config *action.Configuration) error {
 		test := action.NewReleaseTesting(config)
 		test.Namespace = record.Namespace
-		test.Timeout = timeout
+		test.Timeout = Timeout
 
 		_, cleanUp, err := test.Run(input.Release.Name)
 		return errors.Join(err, cleanUp())
@@ -56,6 +56,6 @@ func testsOf(delivered *delivery.Record) *delivery.Record {
 		Before:     delivered.After,
 		Conditions: delivered.Conditions,
 	}
-	record.Place(hooksAt(delivered, manifest.TestEvents...), delivery.As(delivery.Hook))
+	record.Place(HooksAt(delivered, manifest.TestEvents...), delivery.As(delivery.Hook))
 	return record
 }

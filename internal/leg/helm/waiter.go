@@ -2,7 +2,6 @@ package helm
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -21,7 +20,19 @@ import (
 // watcherTimeout is for Helm's own status watcher, which is asked only about objects that are ready.
 const watcherTimeout = time.Minute
 
-func (c *client) GetWaiter(kube.WaitStrategy) (kube.Waiter, error) { return c, nil }
+func (c *client) GetWaiter(strategy kube.WaitStrategy) (kube.Waiter, error) {
+	if strategy == kube.HookOnlyStrategy {
+		return onlyHooks{c}, nil
+	}
+	return c, nil
+}
+
+// onlyHooks is the waiter without --wait.
+type onlyHooks struct{ *client }
+
+func (onlyHooks) Wait(kube.ResourceList, time.Duration) error          { return nil }
+func (onlyHooks) WaitWithJobs(kube.ResourceList, time.Duration) error  { return nil }
+func (onlyHooks) WaitForDelete(kube.ResourceList, time.Duration) error { return nil }
 
 // Wait is --wait. Once the stage finds all ready, Helm's own status watcher has the last word.
 func (c *client) Wait(resources kube.ResourceList, _ time.Duration) error {
@@ -84,8 +95,19 @@ func (c *client) waitAsHelm3(resources kube.ResourceList) error {
 	return cmp.Or(err, c.fail(unasked))
 }
 
-func (c *client) WaitWithJobs(kube.ResourceList, time.Duration) error {
-	return errors.New("rehearse does not pass --wait-for-jobs")
+// WaitWithJobs is --wait --wait-for-jobs.
+func (c *client) WaitWithJobs(resources kube.ResourceList, timeout time.Duration) error {
+	isJob := func(info *resource.Info) bool { return refOf(info).Key().Is("batch", "Job") }
+	others := resources.Filter(func(info *resource.Info) bool { return !isJob(info) })
+
+	if err := c.Wait(others, timeout); err != nil || len(others) == len(resources) {
+		return err
+	}
+
+	_, _, err := c.waitFor(resources.Filter(isJob), func(_ *snapshot.Snapshot, job *object.Object) bool {
+		return !object.ConditionOf(job, "Complete").True()
+	})
+	return err
 }
 
 // WatchUntilReady waits for a hook: Helm waits for a Job or a pod to end, and for nothing else.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/rehearse/rehearse/internal/gitops/argo"
+	"github.com/rehearse/rehearse/internal/gitops/fluxrepo"
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -23,6 +24,7 @@ type Options struct {
 	// ClientSide has an artifact synced without ServerSideApply.
 	ClientSide  bool
 	Application argo.AppOptions
+	HelmRelease fluxrepo.Options
 }
 
 // Input is a release, and the renders of it that legs share.

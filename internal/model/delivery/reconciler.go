@@ -19,6 +19,7 @@ const (
 const (
 	Healthy     = "Healthy"
 	Progressing = "Progressing"
+	Degraded    = "Degraded"
 	Suspended   = "Suspended"
 	Missing     = "Missing"
 )

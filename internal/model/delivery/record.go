@@ -133,6 +133,10 @@ type Record struct {
 	Items       []Item
 	Refusals    []Refusal
 	Stalls      []Stall
+	// Unpatched is the render before the user's post-renderers. It is nil without any.
+	Unpatched map[object.Key]*object.Object
+	// DroppedFields are those that the installer has left out without a word, because their kind lacks them.
+	DroppedFields map[object.Key][]object.Path
 	// GaveUp names the waits that timed out, after which the leg went on.
 	GaveUp []string
 	// Staged are the Secrets that were kept out of an artifact and applied apart.

@@ -16,6 +16,7 @@ const (
 	Apply  Name = "apply"
 	OCI    Name = "oci"
 	ArgoCD Name = "argocd"
+	Flux   Name = "flux"
 )
 
 // Renderer says where a leg renders the chart, and so how much a template can know of the cluster.
@@ -39,6 +40,8 @@ type traits struct {
 	keepsRelease     bool
 	reconciles       bool
 	takesSyncOptions bool
+	takesHelmRelease bool
+	onRequest        bool
 }
 
 // declared has every leg, in the order in which they are shown.
@@ -47,6 +50,7 @@ var declared = []traits{
 	{name: Apply, installer: "kubectl", renders: InPipeline},
 	{name: OCI, installer: "Argo CD", renders: InPipeline, reconciles: true},
 	{name: ArgoCD, installer: "Argo CD", renders: InReconciler, reconciles: true, takesSyncOptions: true},
+	{name: Flux, installer: "Flux", renders: WithCluster, keepsRelease: true, takesHelmRelease: true, onRequest: true},
 }
 
 // All lists the legs, in the order in which they are shown.
@@ -57,6 +61,9 @@ func All() []Name {
 	}
 	return names
 }
+
+// Default lists the legs that are played unless the user names some.
+func Default() []Name { return Where(func(name Name) bool { return !name.traits().onRequest }) }
 
 // Where lists the legs that have a trait.
 func Where(has func(Name) bool) []Name {
@@ -89,11 +96,11 @@ func (n Name) Renders() Renderer { return n.traits().renders }
 // RendersInPipeline reports whether the leg delivers objects that were rendered beforehand, and so needs no chart.
 func (n Name) RendersInPipeline() bool { return n.Renders() == InPipeline }
 
-// KeepsRelease reports whether Helm's own engine delivers. Such a leg can roll back, run tests and be taken over.
+// KeepsRelease reports whether Helm's own engine delivers. Such a leg can roll back and run tests.
 // It resolves every kind before it creates anything, and deletes a hook only as that hook's policy says.
 func (n Name) KeepsRelease() bool { return n.traits().keepsRelease }
 
-// Reconciles reports whether a controller syncs the leg, and goes on comparing the cluster with the source.
+// Reconciles reports whether Argo CD syncs the leg, and goes on comparing the cluster with the source.
 // It runs install and upgrade hooks alike, at every sync.
 func (n Name) Reconciles() bool { return n.traits().reconciles }
 
@@ -106,3 +113,10 @@ func (n Name) SyncsArtifact() bool { return n.Reconciles() && n.RendersInPipelin
 
 // TakesSyncOptions reports whether --sync-option applies. Without one, such a leg applies client-side.
 func (n Name) TakesSyncOptions() bool { return n.traits().takesSyncOptions }
+
+// TakesHelmRelease reports whether a HelmRelease says how the leg delivers. Such a leg renders anew only when the chart
+// or its values change, and applies crds/ by a policy of its own.
+func (n Name) TakesHelmRelease() bool { return n.traits().takesHelmRelease }
+
+// TakesOver reports whether the leg can take over a release that the helm program has installed.
+func (n Name) TakesOver() bool { return !n.KeepsRelease() || n.TakesHelmRelease() }

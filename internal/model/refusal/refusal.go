@@ -22,6 +22,7 @@ const (
 	Other Reason = ""
 
 	MissingNamespace Reason = "missing namespace" // the namespace
+	NoNamespace      Reason = "no namespace"
 	MissingKind      Reason = "missing kind"
 	MissingAccount   Reason = "missing account"        // the ServiceAccount
 	MissingPriority  Reason = "missing priority class" // the PriorityClass
@@ -46,6 +47,8 @@ const (
 	ProjectForbids Reason = "project forbids"
 	RenderFails    Reason = "render fails"
 	PrunesAll      Reason = "prunes all"
+	UnsetVariable  Reason = "unset variable"
+	Encrypted      Reason = "encrypted"
 )
 
 // Refusal is an installer's or the API server's no to an object.

@@ -192,5 +192,29 @@ func (r Refusal) IsOfReleaseName() bool {
 	return strings.Contains(r.Whole, "release name check failed")
 }
 
+var deniedToAccount = regexp.MustCompile(`is forbidden: [uU]ser "system:serviceaccount:`)
+
+// IsOfPermissions reports whether the ServiceAccount as which an installer acts may not do something.
+func (r Refusal) IsOfPermissions() bool { return deniedToAccount.MatchString(r.Whole) }
+
 // IsNotOurs reports whether a message holds a no from the proxy in front of a real cluster.
 func IsNotOurs(message string) bool { return strings.Contains(message, NotOursWords) }
+
+var inPostRender = regexp.MustCompile(`(?s)error while running post render on \w+: (?:map\S+ \S+: )?(.*)`)
+
+// OfPostRender reads why Helm's post-renderer has failed.
+func OfPostRender(message string) (why string, is bool) {
+	why = firstGroup(inPostRender, message)
+	return why, why != ""
+}
+
+// OfFlux reads why a Kustomization is not ready, as far as its condition's reason does not say.
+func OfFlux(message string) Reason {
+	switch {
+	case strings.Contains(message, "variable not set"):
+		return UnsetVariable
+	case strings.Contains(message, "is SOPS encrypted"):
+		return Encrypted
+	}
+	return FromText(message).Reason
+}

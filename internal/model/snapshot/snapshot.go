@@ -262,3 +262,11 @@ func IsAutomatic(o *object.Object) bool {
 
 	return isOfAutomaticKind || isInEveryNamespace || isLocalAPI
 }
+
+// Scoped is a key without its namespace, if its kind is known to have none.
+func (k Kinds) Scoped(key object.Key) object.Key {
+	if namespaced, isKnown := k.Namespaced(key.GroupKind()); isKnown && !namespaced {
+		key.Namespace = ""
+	}
+	return key
+}

@@ -96,7 +96,7 @@ func junitSuiteOf(id int, r receipt.Run) junitSuite {
 		}
 	default:
 		for _, app := range r.Walk.Spec.Applications {
-			suite.addCase(receipt.InArgoCD(app.Name, app.ArgoCD), app.Own(r.Findings()))
+			suite.addCase(app.Label(), app.Own(r.Findings()))
 		}
 	}
 

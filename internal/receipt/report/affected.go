@@ -16,7 +16,32 @@ func onlyAffected(r *receipt.Affected) (affected []receipt.AffectedApplication, 
 			affected = append(affected, app)
 		}
 	}
-	return affected, fmt.Sprintf("%d of %s affected", len(affected), Count(len(r.Applications), "Application"))
+
+	ofFlux := countFlux(r.Applications)
+	return affected, reach(affected, len(r.Applications)-ofFlux, ofFlux) + " affected"
+}
+
+func countFlux(all []receipt.AffectedApplication) (count int) {
+	for _, app := range all {
+		if app.Kind != "" {
+			count++
+		}
+	}
+	return count
+}
+
+// reach says how many of some Applications, and of some of Flux's units, are among those that a change reaches.
+func reach(reached []receipt.AffectedApplication, applications, units int) string {
+	ofFlux := countFlux(reached)
+
+	var parts []string
+	if applications > 0 || units == 0 {
+		parts = append(parts, fmt.Sprintf("%d of %s", len(reached)-ofFlux, Count(applications, "Application")))
+	}
+	if units > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %d Kustomizations and HelmReleases", ofFlux, units))
+	}
+	return strings.Join(parts, " and ")
 }
 
 // Affected lists the Applications that a change affects.
@@ -26,7 +51,7 @@ func Affected(r *receipt.Affected, style Style) string {
 	p := &page{Style: style}
 	p.title(summary, fmt.Sprintf("%.12s → %.12s, %d rendered", r.Base, r.Head, r.Rendered))
 	for _, app := range affected {
-		p.line(2, p.bold(receipt.InArgoCD(app.Name, app.ArgoCD))+"  "+Printable(app.Reason))
+		p.line(2, p.bold(app.Label())+"  "+Printable(app.Reason))
 		p.changes(6, app.Diff)
 	}
 
@@ -81,7 +106,7 @@ func AffectedMarkdown(r *receipt.Affected) string {
 		c.add("\n| Application | Change | Why |\n|---|---|---|\n")
 	}
 	for _, app := range affected {
-		name := escapeMarkdown(receipt.InArgoCD(app.Name, app.ArgoCD))
+		name := escapeMarkdown(app.Label())
 		c.add("| %s | %s | %s |\n", name, app.Change, escapeMarkdown(app.Reason))
 	}
 
@@ -93,7 +118,7 @@ func AffectedMarkdown(r *receipt.Affected) string {
 		}
 		diff := &page{}
 		diff.changes(0, app.Diff)
-		c.addDetails(receipt.InArgoCD(app.Name, app.ArgoCD)+": "+Count(len(app.Diff), "object"), diff.String())
+		c.addDetails(app.Label()+": "+Count(len(app.Diff), "object"), diff.String())
 	}
 
 	for _, note := range r.Notes {

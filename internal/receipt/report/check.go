@@ -21,7 +21,7 @@ func Check(r *receipt.Check, style Style) string {
 	p.title(CheckReach(r), CheckBase(r))
 
 	for _, app := range r.Applications {
-		p.line(2, p.bold(receipt.InArgoCD(app.Name, app.ArgoCD))+"  "+Printable(app.Reason))
+		p.line(2, p.bold(app.Label())+"  "+Printable(app.Reason))
 		p.shortDiff(app.Diff)
 	}
 	for _, one := range r.ChartRuns() {
@@ -60,9 +60,11 @@ func (p *page) shortDiff(changes []compare.ObjectChange) {
 
 // checkTables writes a row for each Application that was walked, and for each run of a chart.
 func (p *page) checkTables(r *receipt.Check) {
-	if walked := r.Walk(); walked != nil && len(walked.Spec.Applications) > 0 {
-		p.blank()
-		p.applications(walked.Spec.Applications, "WAVE", waveCell)
+	for _, one := range r.Runs {
+		if one.Walk != nil && len(one.Walk.Spec.Applications) > 0 {
+			p.blank()
+			p.applications(one.Walk.Spec.Applications, "WAVE", waveCell)
+		}
 	}
 
 	rows := [][]string{{"CHART", "RESULT", "WHY"}}
@@ -121,8 +123,8 @@ func CheckReach(r *receipt.Check) string {
 	}
 
 	var parts []string
-	if r.ApplicationCount > 0 || r.ChartCount == 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s", len(r.Applications), Count(r.ApplicationCount, "Application")))
+	if r.ApplicationCount+r.FluxCount > 0 || r.ChartCount == 0 {
+		parts = append(parts, reach(r.Applications, r.ApplicationCount, r.FluxCount))
 	}
 	if r.ChartCount > 0 {
 		parts = append(parts, fmt.Sprintf("%d of %s", len(charts), Count(r.ChartCount, "chart")))

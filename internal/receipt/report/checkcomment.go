@@ -73,7 +73,7 @@ func (c *comment) addDifferences(r *receipt.Check) {
 			diff = diff[:strings.LastIndex(diff[:maxDiffLength], "\n")+1] + "… the HTML page has the rest\n"
 		}
 
-		title := receipt.InArgoCD(app.Name, app.ArgoCD) + ": " + Count(len(app.Diff), "object")
+		title := app.Label() + ": " + Count(len(app.Diff), "object")
 		c.addDetails(title, Printable(app.Reason)+"\n"+diff)
 	}
 

@@ -26,17 +26,43 @@ func Walk(r *receipt.Walk, style Style) string {
 	if !spec.WavesOrdered {
 		details += "; the waves did not order them"
 	}
-	p.title(Count(len(spec.Applications), "Application"), details)
+	p.title(countRows(spec.Applications), details)
 	p.applications(spec.Applications, "WAVE", waveCell)
 	p.checks(spec.Checks)
 
-	counts := tally(spec.Findings, "Every Application became Synced and Healthy")
+	counts := tally(spec.Findings, everyRow(spec.Applications)+" became Synced and Healthy")
 	summary := fmt.Sprintf("%s. %s. %.1fs", counts, where(spec.Cluster, spec.Context), spec.Seconds)
 	p.conclusion(spec.Result, summary, spec.Findings, spec.Assumptions)
 
 	p.list("Replaced", replacedSources(spec.Inputs.Sources))
 	p.list("Not covered", spec.NotCovered)
 	return p.String()
+}
+
+func isOfFlux(app receipt.Application) bool { return app.Kind != "" }
+
+// countRows counts Applications, Kustomizations and HelmReleases.
+func countRows(apps []receipt.Application) string {
+	counts := map[string]int{}
+	for _, app := range apps {
+		counts[cmp.Or(app.Kind, "Application")]++
+	}
+
+	var parts []string
+	for _, kind := range []string{"Application", "Kustomization", "HelmRelease"} {
+		if counts[kind] > 0 {
+			parts = append(parts, Count(counts[kind], kind))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), Count(0, "Application"))
+}
+
+// everyRow stands for all that a table lists.
+func everyRow(apps []receipt.Application) string {
+	if slices.ContainsFunc(apps, isOfFlux) {
+		return "Everything"
+	}
+	return "Every Application"
 }
 
 func waveCell(app receipt.Application) string { return fmt.Sprint(app.Wave) }
@@ -57,10 +83,10 @@ func replacedSources(sources []receipt.SourceInput) (lines []string) {
 func Status(r *receipt.Status, style Style) string {
 	spec := r.Spec
 	p := &page{Style: style}
-	p.title(Count(len(spec.Applications), "Application"), "in the context "+spec.Context)
+	p.title(countRows(spec.Applications), "in the context "+spec.Context)
 	p.applications(spec.Applications, "SOURCE\tREVISION", sourceCells)
 
-	summary := tally(spec.Findings, "Every Application is Synced and Healthy") + "."
+	summary := tally(spec.Findings, everyRow(spec.Applications)+" is Synced and Healthy") + "."
 	p.conclusion(spec.Result, summary, spec.Findings, nil)
 	p.list("Not covered", spec.NotCovered)
 	return p.String()
@@ -98,7 +124,12 @@ func (p *page) applications(
 		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t\n", name, extra, Printable(sync), Printable(health))
 	}
 
-	addRow("APPLICATION", "CLUSTER", extraHeading, "SYNC", "HEALTH")
+	heading := "APPLICATION"
+	if slices.ContainsFunc(apps, isOfFlux) {
+		heading = "NAME"
+	}
+
+	addRow(heading, "CLUSTER", extraHeading, "SYNC", "HEALTH")
 	depth := map[string]int{}
 	for _, app := range apps {
 		if app.Parent != "" {

@@ -74,7 +74,7 @@ func (c *checker) checkLeg(
 		}
 
 		switch {
-		case artifact.Kind == "argocd-status":
+		case artifact.Kind == "argocd-status" || artifact.Kind == "flux-status":
 			c.checkArgoStatus(field, artifact.Path, leg)
 		case artifact.Kind == "objects" && mustBeHealthy:
 			c.checkWorkloadsReady(field, artifact.Path)

@@ -44,7 +44,7 @@ func (r reproducible) flatten() map[string]string {
 	}
 	for _, app := range spec.Applications {
 		text := fmt.Sprintf(outcome, app.Result, app.ObjectCount, app.Sync, app.Health)
-		fields["spec.applications["+app.Name+"]"] = text
+		fields["spec.applications["+app.Label()+"]"] = text
 	}
 
 	for _, f := range spec.Findings {

@@ -195,6 +195,21 @@ func (c *Chart) Helm() (*helmchart.Chart, error) {
 	return loader.LoadFiles(c.files)
 }
 
+// With returns the chart with one file replaced or added. It keeps the digest.
+func (c *Chart) With(name string, data []byte) (*Chart, error) {
+	files := slices.DeleteFunc(slices.Clone(c.files), func(f *archive.BufferedFile) bool { return f.Name == name })
+
+	loaded, err := loader.LoadFiles(append(files, &archive.BufferedFile{Name: name, Data: data}))
+	if err != nil {
+		return nil, err
+	}
+
+	changed := newChart(c.Ref, loaded)
+	changed.SHA256 = c.SHA256
+	changed.Packaged = c.Packaged
+	return changed, nil
+}
+
 // Files returns the chart's files by their paths inside it.
 func (c *Chart) Files() iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {

@@ -15,6 +15,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/postrenderer"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/klog/v2"
 
@@ -32,6 +33,8 @@ type Release struct {
 	// KubeVersion is what the cluster and every render report.
 	KubeVersion          string
 	SkipSchemaValidation bool
+	// PostRenderer may be nil. Only the built-in Helm runs it.
+	PostRenderer postrenderer.PostRenderer
 
 	// Program renders where no cluster is at hand. It works in a folder under Scratch.
 	Program Program
@@ -92,6 +95,7 @@ func (r *Release) Template(
 		install.Namespace = r.Namespace
 		install.APIVersions = apiVersions
 		install.SkipSchemaValidation = r.SkipSchemaValidation
+		install.PostRenderer = r.PostRenderer
 		install.KubeVersion, err = common.ParseKubeVersion(r.KubeVersion)
 		if err != nil {
 			return nil, err

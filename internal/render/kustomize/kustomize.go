@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
 	kustomizetypes "sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -42,15 +43,24 @@ func Build(files filesys.FileSystem, dir string, anywhere bool) ([]byte, error) 
 		options.LoadRestrictions = kustomizetypes.LoadRestrictionsNone
 	}
 
-	offline := &offlineFS{FileSystem: files}
-	built, err := krusty.MakeKustomizer(options).Run(offline, dir)
-	if offline.remote != nil {
-		return nil, *offline.remote
-	}
+	built, err := Offline(files, func(files filesys.FileSystem) (resmap.ResMap, error) {
+		return krusty.MakeKustomizer(options).Run(files, dir)
+	})
 	if err != nil {
 		return nil, err
 	}
 	return built.AsYaml()
+}
+
+// Offline runs a build that can fetch nothing. If it would, the error is a Remote.
+func Offline(files filesys.FileSystem, build func(filesys.FileSystem) (resmap.ResMap, error)) (resmap.ResMap, error) {
+	offline := &offlineFS{FileSystem: files}
+
+	built, err := build(offline)
+	if offline.remote != nil {
+		return nil, *offline.remote
+	}
+	return built, err
 }
 
 // offlineFS refuses to give Kustomize any file that would make it use the network, and remembers the refusal.

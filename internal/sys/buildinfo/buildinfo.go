@@ -28,6 +28,12 @@ func Helm() string { return module("helm.sh/helm/v4") }
 // ArgoCD is the version of the embedded Argo CD.
 func ArgoCD() string { return module("github.com/argoproj/argo-cd/v3") }
 
+// FluxLibraries names the controllers whose libraries and API types are embedded.
+func FluxLibraries() string {
+	return fmt.Sprintf("as in helm-controller %s and kustomize-controller %s",
+		module("github.com/fluxcd/helm-controller/api"), module("github.com/fluxcd/kustomize-controller/api"))
+}
+
 // Kustomize is the version of the embedded Kustomize.
 func Kustomize() string { return module("sigs.k8s.io/kustomize/kustomize/v5") }
 

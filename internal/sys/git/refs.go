@@ -1,7 +1,10 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"os/exec"
 	"slices"
 	"strings"
 )
@@ -49,4 +52,13 @@ func (r Refs) Has(name string) bool {
 func (r *Repo) WorkingFiles(ctx context.Context) ([]string, error) {
 	listed, err := r.run(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--deduplicate")
 	return strings.FieldsFunc(listed, func(r rune) bool { return r == 0 }), err
+}
+
+// Mentions reports whether any file holds a text, in a commit or without one in the working tree. It errs towards yes.
+func (r *Repo) Mentions(ctx context.Context, commit, text string) bool {
+	where := cmp.Or(commit, "--untracked")
+	_, err := r.run(ctx, "grep", "--quiet", "--fixed-strings", "-e", text, where, "--")
+
+	exit, hasExited := errors.AsType[*exec.ExitError](err)
+	return !hasExited || exit.ExitCode() != 1
 }
