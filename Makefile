@@ -15,7 +15,7 @@ KWOK := sigs.k8s.io/kwok@v0.8.0
 STOCK := $(addprefix bin/stock/bin/,etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm)
 
 # The programs that a user brings, for the long tier. They are kept off PATH: a test names the ones that it wants.
-THEIRS := $(addprefix bin/theirs/,helm3 gator kyverno)
+THEIRS := $(addprefix bin/theirs/,helm3 gator kyverno source-controller kustomize-controller helm-controller)
 
 # What the images for real containers hold beside those.
 NODE := $(addprefix bin/stock/bin/,kubelet kubeadm kube-proxy coredns local-path-provisioner workload agent \
@@ -49,7 +49,8 @@ test: build
 	$(TEST) -timeout=30m -skip $(LONG) $(ARGS) ./...
 
 test-long: build $(THEIRS)
-	REHEARSE_THEIRS=$(CURDIR)/bin/theirs $(TEST) -timeout=90m -run $(LONG) $(ARGS) ./...
+	REHEARSE_THEIRS=$(CURDIR)/bin/theirs REHEARSE_CHARTS=$(abspath $(DATA))/corpus/charts \
+		$(TEST) -timeout=90m -run $(LONG) $(ARGS) ./...
 
 # The long tier's tests with real containers: in our own image, on kind, and on a cluster whose node is a guest machine.
 test-kind: build node-image
@@ -144,6 +145,9 @@ bin/theirs/gator: tools/gator/go.mod
 bin/theirs/kyverno: tools/kyverno/go.mod
 bin/theirs/gator bin/theirs/kyverno:
 	go build -C tools/$(@F) -ldflags='-s -w' -o $(CURDIR)/$@ tool
+
+bin/theirs/%-controller: tools/flux/go.mod
+	go build -C tools/flux -ldflags='-s -w' -o $(CURDIR)/$@ github.com/fluxcd/$(@F)
 
 bin/schemas/sarif.json:
 	mkdir -p $(@D) && cd $(@D) && go mod download $(SARIF)

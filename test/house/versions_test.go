@@ -54,6 +54,16 @@ func TestStockProgramsAreAtTheProductsVersions(t *testing.T) {
 	}
 }
 
+func TestFluxControllersUseOurLibraries(t *testing.T) {
+	product := required(t, "../../go.mod")
+	for module, version := range required(t, "../../tools/flux/go.mod") {
+		isCompared := strings.HasPrefix(module, "github.com/fluxcd/") || module == "helm.sh/helm/v4"
+		if ours, shared := product[module]; shared && isCompared && ours != version {
+			t.Errorf("tools/flux has %s %s, and the product %s", module, version, ours)
+		}
+	}
+}
+
 // kustomizeInPlaceOf names releases of Kustomize that we cannot link, and what stands in. 5.8.3 needs a kube-openapi
 // with which Kubernetes 1.37 does not compile. It renders as 5.8.2 does.
 var kustomizeInPlaceOf = map[string]string{"5.8.3": "5.8.2"}

@@ -1,0 +1,3 @@
+host: shop.example
+replicas: 1
+tag: latest
