@@ -24,7 +24,7 @@ func newAffected() *cobra.Command {
 		Long: "List the Applications that differ between two revisions, and through which files. " +
 			"Without a PATH, they are\n" +
 			"looked for in the whole repository. Exit code 1 means that the change keeps one from rendering.\n" +
-			"What could not be rendered is listed apart.",
+			"What could not be rendered is listed apart. Flux's Kustomizations and HelmReleases are listed too.",
 		Example: `  rehearse affected --base origin/main
   rehearse affected apps/ --base HEAD~1 --head HEAD --diff -o markdown`,
 		RunE: func(command *cobra.Command, args []string) error {

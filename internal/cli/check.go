@@ -30,7 +30,7 @@ func newCheck() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [PATH...]",
 		Short: "Rehearse what a pull request changes, in any repository",
-		Long: `Find the base of the change, the Argo CD Applications and the Helm charts, and rehearse what the change
+		Long: `Find the base of the change, the Helm charts, and what Argo CD or Flux delivers. Rehearse what the change
 reaches as an upgrade. Only new findings count. Without a PATH, the whole repository is searched.`,
 		Example: `  rehearse check
   rehearse check --base origin/release -o markdown

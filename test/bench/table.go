@@ -48,9 +48,13 @@ func printTable(median func(name string) float64) {
 	fmt.Print("| Run | Median | Target | Met |\n|---|---|---|---|\n")
 	inB("podinfo, default legs and phases", "podinfo", 0.8)
 
-	added := median("podinfo crds") - median("podinfo")
-	row("what facts with 200 real CRDs add to that", fmt.Sprintf("%.2f s = %.2f B", added, added/unit), "at most 0.5 B",
-		median("podinfo crds")*median("podinfo") > 0, added <= 0.5*unit)
+	addsToPodinfo := func(what, name string, most float64) {
+		added := median(name) - median("podinfo")
+		row(what, fmt.Sprintf("%.2f s = %.2f B", added, added/unit), fmt.Sprintf("at most %g B", most),
+			median(name)*median("podinfo") > 0, added <= most*unit)
+	}
+	addsToPodinfo("what facts with 200 real CRDs add to that", "podinfo crds", 0.5)
+	addsToPodinfo("what the `flux` leg adds to podinfo", "podinfo flux", 0.4)
 
 	inB("istiod to `blocked`", "istiod", 3)
 	inB("Consul to `watch`, three legs", "consul", 2.5)

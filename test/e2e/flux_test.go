@@ -70,6 +70,7 @@ func TestFluxExamplePassesCheck(t *testing.T) {
 	checkOf(t, dir, "--out", out).is(finding.Pass).says(
 		"4 of 12 Kustomizations and HelmReleases",
 		"registry.example/shop:1.0.0 → 1.1.0, in hr/shop on production",
+		"and 6 more that the change does not reach: pass",
 	)
 
 	if status := runGit(t, dir, "status", "--porcelain"); status != "" {

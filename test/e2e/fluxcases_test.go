@@ -33,6 +33,7 @@ import (
 //	result:   what a walk must give, and by which rules
 //	says:     a text that the findings must have
 //	unready:  the units that Flux never calls ready
+//	flags:    a controller, and the flags that the repository gives it
 //	loses:    a namespace that Flux deletes, where a walk only warns of that
 //	status:   what `rehearse status` gives, where only a walk passes
 //
@@ -51,6 +52,7 @@ type fluxCase struct {
 	unready, says  []string
 	first, next    files
 	chart, shipped files
+	flags          map[string][]string
 }
 
 const ownSource = "sourceRef: {kind: GitRepository, name: flux-system}"
@@ -123,7 +125,7 @@ func fluxCases(t *testing.T) (all []fluxCase) {
 		archive, err := txtar.ParseFile(file)
 		must(t, err)
 
-		c := fluxCase{name: strings.TrimSuffix(filepath.Base(file), ".txtar")}
+		c := fluxCase{name: strings.TrimSuffix(filepath.Base(file), ".txtar"), flags: map[string][]string{}}
 		c.readHead(t, string(archive.Comment))
 		c.readFiles(t, archive.Files)
 		all = append(all, c)
@@ -138,6 +140,9 @@ func (c *fluxCase) readHead(t *testing.T, head string) {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); key {
 		case "unready":
 			c.unready = strings.Fields(value)
+		case "flags":
+			words := strings.Fields(value)
+			c.flags[words[0]] = words[1:]
 		case "loses":
 			c.loses = value
 		case "status":

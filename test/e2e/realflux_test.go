@@ -64,7 +64,7 @@ func fluxCRDs(t *testing.T) (texts []string) {
 	return texts
 }
 
-func startRealFlux(t *testing.T) realFlux {
+func startRealFlux(t *testing.T, flags map[string][]string) realFlux {
 	t.Helper()
 	theirs(t, fluxControllers[0])
 
@@ -90,8 +90,9 @@ func startRealFlux(t *testing.T) realFlux {
 
 	storage := freeAddress(t)
 	f.start("source-controller", "--storage-path", t.TempDir(), "--storage-addr", storage, "--storage-adv-addr", storage)
-	f.start("kustomize-controller")
-	f.start("helm-controller")
+	for _, controller := range fluxControllers[1:] {
+		f.start(controller, flags[controller]...)
+	}
 	return f
 }
 
@@ -321,7 +322,7 @@ func playForReal(t *testing.T, c fluxCase) (realFlux, fluxWalk) {
 	s := c.serve(t)
 	revision := runGit(t, s.dir, "rev-parse", "HEAD")
 
-	f := startRealFlux(t)
+	f := startRealFlux(t, c.flags)
 	f.apply(bootstrapOf("./cluster", s.gitURL))
 	if len(c.next) > 0 {
 		f.settle(revision)

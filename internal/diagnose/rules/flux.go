@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/client-go/kubernetes/scheme"
-
 	"github.com/rehearse/rehearse/internal/model/delivery"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/object"
@@ -21,7 +19,8 @@ var MissingSource = define(Rule{
 	Severity: finding.Blocked,
 	Topic:    ofFlux,
 	Meaning: "A Kustomization or a HelmRelease names a source that nothing applies. A reference without a namespace " +
-		"means the object's own. In `status` it is also a source that Flux cannot fetch.",
+		"means the object's own, and `--no-cross-namespace-refs` allows no other. In `status` it is also a source " +
+		"that Flux cannot fetch.",
 	Remedy: "Correct the reference's kind, name or namespace, or add the source.",
 })
 
@@ -74,7 +73,7 @@ func Undecrypted(unit object.Key, encrypted *object.Object, isGenerated bool) (f
 
 	// Ciphertext is not base64.
 	isText := key.Is("", "ConfigMap") || (key.IsSecret() && !object.Has(encrypted, "data"))
-	isCustom := !scheme.Scheme.IsGroupRegistered(key.Group) && !toolkit.IsOfFlux(key)
+	isCustom := key.LooksCustom() && !toolkit.IsOfFlux(key)
 
 	switch {
 	case isGenerated || isCustom:

@@ -102,6 +102,11 @@ func (t *tracer) refusal(r delivery.Refusal) {
 		return
 	}
 
+	if r.IsOfPermissions() && t.Leg.TakesHelmRelease() {
+		t.report(Refused, deniedToAccount(r))
+		return
+	}
+
 	switch r.Reason {
 	case refusal.MissingNamespace:
 		t.missingNamespace(r.Object, r.Name)
@@ -171,6 +176,16 @@ func withoutNamespace(r delivery.Refusal) Finding {
 		Path:    object.Fields("metadata"),
 		Message: fmt.Sprintf("%s %s is refused: it has no namespace, and Flux gives it none.", r.Object.Kind, r.Object.Name),
 		Fix:     "Set its metadata.namespace, namespace in the kustomization.yaml, or the Kustomization's targetNamespace.",
+	}
+}
+
+// deniedToAccount is about the account as which Flux acts. That is one cause, however much it may not do.
+func deniedToAccount(r delivery.Refusal) Finding {
+	return Finding{
+		Cause:   r.DeniedAccount(),
+		Object:  &r.Object,
+		Message: isRefused(r),
+		Fix:     "Bind a role with these rights to the account, or name another in spec.serviceAccountName.",
 	}
 }
 

@@ -92,7 +92,10 @@ func (r *rendering) run(b *build) (_ resmap.ResMap, err error) {
 	run := func(files filesys.FileSystem) (resmap.ResMap, error) { return fluxkustomize.Build(files, b.path) }
 
 	built, err := kustomize.Offline(b, run)
-	if remote, is := errors.AsType[kustomize.Remote](err); is && !r.Fetcher.Offline {
+	remote, isRemote := errors.AsType[kustomize.Remote](err)
+	r.remoteBase = remote.Address
+
+	if isRemote && !r.Fetcher.Offline {
 		r.assume("the remote base " + remote.Address + " as it is today")
 		if built, err = run(b); err != nil {
 			return nil, errors.Join(remote, err)

@@ -194,6 +194,47 @@ func TestNotDecrypted(t *testing.T) {
 	ruletest.Quiet(t, rules.NotDecrypted, patched)
 }
 
+func TestEncryptedCustomResourceMayBeMeantSo(t *testing.T) {
+	encrypted, err := os.ReadFile("../../../examples/flux/apps/base/login.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	custom := strings.Replace(string(encrypted), "apiVersion: v1", "apiVersion: example.com/v1", 1)
+	found := ruletest.Fires(t, rules.NotDecrypted, faultsOf(t, files{"cluster/login.yaml": custom}), "gets the ciphertext")
+	ruletest.Weighs(t, found, finding.Watch)
+}
+
+func TestFlagsOfTheControllers(t *testing.T) {
+	under := func(instance string) []finding.Finding {
+		tenant := kustomization("apps", "./apps", "sourceRef: {kind: GitRepository, name: team, namespace: team}",
+			"postBuild: {substitute: {a: b}}")
+
+		return faultsOf(t, files{
+			"cluster/flux.yaml": "apiVersion: fluxcd.controlplane.io/v1\nkind: FluxInstance\n" +
+				"metadata: {name: flux, namespace: flux-system}\nspec: " + instance,
+			"cluster/apps.yaml":       tenant + strings.Replace(source("team"), "flux-system", "team", 1),
+			"apps/kustomization.yaml": "resources: ['https://git.example/base.yaml']",
+		})
+	}
+	patching := func(controller, flag string) string {
+		return fmt.Sprintf("{kustomize: {patches: [{target: {name: '%s'}, patch: '- {op: add, value: %s}'}]}}", controller, flag)
+	}
+
+	locked := under("{cluster: {multitenant: true}}")
+	ruletest.Fires(t, rules.MissingSource, locked, "--no-cross-namespace-refs")
+	ruletest.Fires(t, rules.RenderFails, locked, "--no-remote-bases")
+
+	ruletest.Quiet(t, rules.MissingSource, under("{}"))
+	ruletest.Quiet(t, rules.MissingSource, under(patching("helm-controller", "--no-cross-namespace-refs")))
+	ruletest.Quiet(t, rules.MissingSource, under(patching("kustomize-controller", "--no-cross-namespace-refs=false")))
+
+	lenient := under(patching("(helm|kustomize)-controller", "--feature-gates=StrictPostBuildSubstitutions=false"))
+	if !strings.Contains(fmt.Sprint(lenient), "has the feature gate StrictPostBuildSubstitutions=false") {
+		t.Errorf("the gate is not named: %v", lenient)
+	}
+}
+
 func TestWhatIsNotSupportedIsNamed(t *testing.T) {
 	for words, spec := range map[string]string{
 		"it is suspended":  "suspend: true",

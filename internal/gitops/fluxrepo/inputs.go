@@ -107,13 +107,11 @@ func (r *rendering) take(ref reference, into *reader) *input {
 	into.objects = append(into.objects, o)
 
 	if found.isMadeUp {
-		r.assume(madeUpFor(key))
+		r.MadeUpInputs = append(r.MadeUpInputs, key)
 		r.Render.MadeUp = slices.AppendSeq(r.Render.MadeUp, maps.Values(object.Entries(o)))
 	}
 	return found
 }
-
-func madeUpFor(key object.Key) string { return "made-up values for " + key.String() }
 
 func (r *rendering) lack(key object.Key, ref reference) {
 	f := finding.Finding{

@@ -226,5 +226,6 @@ func (p *planner) finish(plan *Plan) {
 			u.Faults = append(u.Faults, rules.Unsubstituted(u.Key(), u.Manifests, elsewhere)...)
 		}
 	}
+	obeyControllers(plan)
 	plan.Set.Name()
 }

@@ -93,7 +93,7 @@ func (r *rendering) knowsValues(found *input, from meta.ValuesReference, at obje
 	}
 
 	r.LacksValues = true
-	r.Assumed = slices.DeleteFunc(r.Assumed, func(what string) bool { return what == madeUpFor(object.KeyOf(found.Object)) })
+	r.MadeUpInputs = slices.DeleteFunc(r.MadeUpInputs, func(key object.Key) bool { return key == object.KeyOf(found.Object) })
 	r.report(rules.NotRehearsed, finding.Finding{
 		Path: at,
 		Message: fmt.Sprintf("%s is rehearsed without the values in %s, which cannot be read here.",

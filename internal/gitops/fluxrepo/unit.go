@@ -56,11 +56,15 @@ type Render struct {
 	Fails bool
 	// MadeUp are the values that stand in for secret ones, and Assumed says what has been taken for granted.
 	MadeUp, Assumed []string
+	// MadeUpInputs are the objects of which it has read such values.
+	MadeUpInputs []object.Key
 	// LacksValues is true if some of a release's values are not known at all.
 	LacksValues bool
 
 	// variables are those that its substitution has. It is nil if none takes place.
 	variables map[string]bool
+	// remoteBase is the address of one that it loads.
+	remoteBase string
 	// secret marks the objects whose values are made up.
 	secret map[object.Key]bool
 	// asked has what it has looked up, as that was then.

@@ -148,7 +148,7 @@ func (d *appDependencies) addObject(key object.Key, o *object.Object) {
 
 // addReferences records each string in an object that may be the name of another object.
 func (d *appDependencies) addReferences(key object.Key, o *object.Object) {
-	isCustomResource := strings.Contains(key.Group, ".") && !strings.HasSuffix(key.Group, ".k8s.io")
+	isCustomResource := key.LooksCustom()
 
 	object.Walk(o.Object, func(at object.Path, value any) bool {
 		text, _ := value.(string)

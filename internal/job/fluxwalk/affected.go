@@ -106,7 +106,10 @@ func manifestsOf(u *fluxrepo.Unit) []manifest.Manifest {
 	if u == nil {
 		return nil
 	}
-	return u.Manifests
+
+	// Helm's tests often have random names.
+	isTest := func(m manifest.Manifest) bool { return u.IsRelease() && m.RunsAt(manifest.TestEvents...) }
+	return slices.DeleteFunc(slices.Clone(u.Manifests), isTest)
 }
 
 // AddTo adds Flux's units to what `rehearse affected` has found of Argo CD's Applications.

@@ -5,8 +5,11 @@ import (
 	"reflect"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/rehearse/rehearse/internal/leg/flux"
 	"github.com/rehearse/rehearse/internal/model/delivery"
+	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
 )
 
@@ -91,6 +94,12 @@ func needsUpgrade(before, after *unitRun) bool {
 }
 
 func (p *phase) apply(ctx context.Context, r *unitRun) error {
+	if r.Kustomization.Spec.ServiceAccountName != "" && r.Parent == nil && r.previous == nil {
+		if err := p.bootstrap(ctx, r); err != nil {
+			return err
+		}
+	}
+
 	k, err := flux.NewKustomization(p.on, r.Kustomization, r.record)
 	if err != nil {
 		return err
@@ -107,6 +116,23 @@ func (p *phase) apply(ctx context.Context, r *unitRun) error {
 		return err
 	}
 	return k.Prune(ctx, p.stale(r.previous))
+}
+
+// bootstrap is what an administrator applies before Flux runs: the entry's accounts and their rights.
+func (p *phase) bootstrap(ctx context.Context, r *unitRun) error {
+	byAdministrator := r.Kustomization.DeepCopy()
+	byAdministrator.Spec.ServiceAccountName = ""
+
+	k, err := flux.NewKustomization(p.on, byAdministrator, p.newRecord(r, p.name))
+	if err != nil {
+		return err
+	}
+
+	isOther := func(m manifest.Manifest) bool {
+		return m.Key().Group != rbacv1.GroupName && !m.Key().Is("", "ServiceAccount")
+	}
+	k.Take(slices.DeleteFunc(slices.Clone(r.Manifests), isOther), false)
+	return k.ApplyEach(ctx)
 }
 
 // stale are the objects of an earlier run that the plan no longer has. One that has moved to another unit stays, as if

@@ -13,6 +13,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/model/finding"
 	"github.com/rehearse/rehearse/internal/model/legs"
+	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/receipt"
 	"github.com/rehearse/rehearse/internal/sys/buildinfo"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -73,6 +74,13 @@ func (j *Job) addCluster(spec *receipt.WalkSpec, c *cluster) error {
 		if len(u.Assumed) > 0 {
 			message := "rehearsed with " + strings.Join(u.Assumed, ", and with ")
 			spec.Assumptions = append(spec.Assumptions, delivery.Assumption{Object: u.Ref(), Message: message})
+		}
+
+		for _, key := range u.MadeUpInputs {
+			spec.Assumptions = append(spec.Assumptions, delivery.Assumption{
+				Object:  object.Ref{APIVersion: "v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name},
+				Message: "its values are not known here, so made-up ones were read",
+			})
 		}
 	}
 

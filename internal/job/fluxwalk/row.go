@@ -23,7 +23,27 @@ func (c *cluster) rows(findings []finding.Finding) (rows []receipt.Application) 
 		row.Wave = waves[u]
 		rows = append(rows, row)
 	}
+
+	if len(c.changes) > 0 {
+		c.markUnreached(rows)
+	}
 	return rows
+}
+
+// markUnreached marks each row that passes, and to which the change does nothing. The same must hold below it.
+func (c *cluster) markUnreached(rows []receipt.Application) {
+	matters := map[string]bool{}
+	for _, one := range c.changes {
+		matters[one.unit().Label] = matters[one.unit().Label] || isReached(one)
+	}
+
+	for i, row := range slices.Backward(rows) {
+		if matters[row.Name] || row.Result != finding.Pass {
+			matters[row.Parent] = true
+		} else {
+			rows[i].OnlyNeeded = true
+		}
+	}
 }
 
 // Describe is a unit's row in a receipt, before anything is known of its state.

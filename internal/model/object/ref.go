@@ -58,6 +58,11 @@ func (k Key) Is(group, kind string) bool { return k.Group == group && k.Kind == 
 // IsSecret reports whether the object holds values that must never be shown.
 func (k Key) IsSecret() bool { return k.Is("", "Secret") }
 
+// LooksCustom reports whether the group is none of Kubernetes' own, by its name.
+func (k Key) LooksCustom() bool {
+	return strings.Contains(k.Group, ".") && !strings.HasSuffix(k.Group, ".k8s.io")
+}
+
 // IsCRD reports whether the object defines a kind.
 func (k Key) IsCRD() bool { return k.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
 

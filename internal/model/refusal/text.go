@@ -192,10 +192,18 @@ func (r Refusal) IsOfReleaseName() bool {
 	return strings.Contains(r.Whole, "release name check failed")
 }
 
-var deniedToAccount = regexp.MustCompile(`is forbidden: [uU]ser "system:serviceaccount:`)
+var deniedToAccount = regexp.MustCompile(`is forbidden: [uU]ser "(system:serviceaccount:[^"]*)`)
+
+// DeniedAccount is the ServiceAccount that IsOfPermissions is about, as a user's name.
+func (r Refusal) DeniedAccount() string {
+	if match := deniedToAccount.FindStringSubmatch(r.Whole); match != nil {
+		return match[1]
+	}
+	return ""
+}
 
 // IsOfPermissions reports whether the ServiceAccount as which an installer acts may not do something.
-func (r Refusal) IsOfPermissions() bool { return deniedToAccount.MatchString(r.Whole) }
+func (r Refusal) IsOfPermissions() bool { return r.DeniedAccount() != "" }
 
 // IsNotOurs reports whether a message holds a no from the proxy in front of a real cluster.
 func IsNotOurs(message string) bool { return strings.Contains(message, NotOursWords) }

@@ -41,6 +41,9 @@ func Walk(r *receipt.Walk, style Style) string {
 
 func isOfFlux(app receipt.Application) bool { return app.Kind != "" }
 
+// isUnreached is true of most rows of a change to a Flux repository, whose whole cluster is walked.
+func isUnreached(app receipt.Application) bool { return isOfFlux(app) && app.OnlyNeeded }
+
 // countRows counts Applications, Kustomizations and HelmReleases.
 func countRows(apps []receipt.Application) string {
 	counts := map[string]int{}
@@ -112,6 +115,12 @@ func shortRevision(revision string) string { return longDigest.ReplaceAllString(
 func (p *page) applications(
 	apps []receipt.Application, extraHeading string, extraCells func(receipt.Application) string,
 ) {
+	if shown := slices.DeleteFunc(slices.Clone(apps), isUnreached); len(shown) > 0 && len(shown) < len(apps) {
+		p.applications(shown, extraHeading, extraCells)
+		p.line(2, p.dim(fmt.Sprintf("and %d more that the change does not reach: pass", len(apps)-len(shown))))
+		return
+	}
+
 	onAnotherCluster := func(app receipt.Application) bool { return app.Destination != apps[0].Destination }
 	showCluster := slices.ContainsFunc(apps, onAnotherCluster)
 

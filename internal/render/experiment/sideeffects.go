@@ -25,7 +25,7 @@ func (s *switchSearch) breaksNothing(tried *outcome) bool {
 	}
 
 	for key := range tried.objects() {
-		isCustom := strings.Contains(key.Group, ".") && !strings.HasSuffix(key.Group, ".k8s.io")
+		isCustom := key.LooksCustom()
 		if _, wasThere := s.base.objects()[key]; !wasThere && isCustom {
 			return false // the cluster may not serve it
 		}

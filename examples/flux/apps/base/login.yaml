@@ -4,19 +4,19 @@ metadata:
     name: login
     namespace: shop
 stringData:
-    password: ENC[AES256_GCM,data:h+oe42AlNieoQ6gg,iv:iiNFbBnz9ju3xcCAa8MPJ1PPmLvpaL+UeKDIAuAQeoM=,tag:7PaEEjlcQxu+dBbwZWpZGw==,type:str]
+    password: ENC[AES256_GCM,data:w8ZvrJqGI6S3j0Bc,iv:o0CDillvxJrrejYouavMfjQxOzQj8ld4g76Q9b7RRLQ=,tag:kTBlCnDMAWBvw4IDYr3VuQ==,type:str]
 sops:
     age:
         - enc: |
             -----BEGIN AGE ENCRYPTED FILE-----
-            YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IFgyNTUxOSBWSkRpUHJHQ1JQVzB5NDY1
-            ZWF4OWk4a0RGazA1T2JNS1lMNy9nNFErK25NCmlaeE1SbXFMdjhoVGw3aUJkVm8r
-            RG04Zm9oMlJvMnNiTEN4VmRGY0pnUWcKLS0tIDJCRHhmUWwvaytjL3VWZ0NmMElo
-            VkJmYVBta08wRW9hbnBXSjU5TkgybkkKGldWR4hnGlQXzEk3dOdDOQDi/xrhItSK
-            DAfLkHKSfJZPM7GI6ZQPnBPmnGVmbcpGsWNHTOSZZQ55icmYTUmK5Q==
+            YWdlLWVuY3J5cHRpb24ub3JnL3YxCi0+IFgyNTUxOSBjbkFQUDhzbndzNFN5YU0x
+            YWFiVFFSR3BKL1dkbS9ENERURDNYL2sxRVNFCmhTM3lqSGZ2cGZuZzI5QmlIdkxj
+            Wm15OVdzWmJKbFhLU2d4ZjEvYWc3OTgKLS0tIFpiWmZLV1FWaHlQZUNmVGJUSk5R
+            TkdCOTJyZmpHZ2xsbktsQnFMejdtTzgKbMG461cOq7nmbEYLbIga+yUi1JSKSt3N
+            58RUAbwmwoMUW0L6mzP4zoNpcyuNT+S7H8ybUzpLe2eDwfJmUGrY0g==
             -----END AGE ENCRYPTED FILE-----
           recipient: age18dal3qdlctpjn8wvdxkan9a7976fpjas9qx6katfxsrvln3zhaysyp3qhn
     encrypted_regex: ^(data|stringData)$
-    lastmodified: "2026-12-31T23:05:05Z"
-    mac: ENC[AES256_GCM,data:vnuNWj+0l/TZe2TZcJogeqiQ1Zayk91BoPVVV+bLWjA9NJ9wqm/WRBMDNd9riBa19xWR6way+RrPdtyhs+1J/Lu/fVE8V8G0bWAbsk2xq/UQC/aU0c0p8D67xhhTm5eX0tNVuKzkkT0VZOUB5Z7fOIptEOdmoh2N/vYoTqJvpvU=,iv:icNE8P+Aw7KKIkfMKP+XsN0xwAcx4iF8MtkvRwHMrYk=,tag:geiGxtBm34WyePT2riyykw==,type:str]
+    lastmodified: "2026-12-31T23:10:09Z"
+    mac: ENC[AES256_GCM,data:6qt8OVWrCX4v+eIlZ3PxkxACCc92xGwp2AkYuXn8reBdPGzjmWC2HHZGOwR+Ue/YxytpPqQF1rgG1L/Bqm4gpLbXf2oheCvitPj3IPZwUgqbFYhgj4Tz5iHWJ6/jQKz1kMppM0bMjTInAN+ZL83g8r7eodyHCC1OkfhBzkleGyc=,iv:0FTh3Y+EFG68fINWOcweTibBKxFd409SOXwfTx9WXC4=,tag:6Hk82FmX4lW+xbNLpZGESA==,type:str]
     version: 3.13.3
