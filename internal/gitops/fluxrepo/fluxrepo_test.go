@@ -1,7 +1,6 @@
 package fluxrepo_test
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -137,10 +136,14 @@ func TestEntries(t *testing.T) {
 	}
 }
 
+const bootstrapFile = "cluster/flux-system/gotk-sync.yaml"
+
 // faultsOf plans a folder outside any repository, which has one cluster.
 func faultsOf(t *testing.T, content files) (found []finding.Finding) {
 	t.Helper()
-	content["cluster/flux-system/gotk-sync.yaml"] = cmp.Or(content["cluster/flux-system/gotk-sync.yaml"], bootstrap("./cluster"))
+	if _, isGiven := content[bootstrapFile]; !isGiven {
+		content[bootstrapFile] = bootstrap("./cluster")
+	}
 
 	revision := &fluxrepo.Revision{
 		Fetcher:  fetch.NewFetcher(t.Context(), fetch.Options{Offline: true}, t.TempDir()),
@@ -176,6 +179,25 @@ func TestMissingSource(t *testing.T) {
 		"apps/all.yaml":     configMap,
 	})
 	ruletest.Quiet(t, rules.MissingSource, late)
+}
+
+func TestFolderWithoutBootstrapSkipsNoObject(t *testing.T) {
+	beside := func(text string) []finding.Finding {
+		return faultsOf(t, files{
+			bootstrapFile:        "",
+			"cluster/apps.yaml":  kustomization("apps", "./apps"),
+			"cluster/other.yaml": text,
+			"apps/all.yaml":      configMap,
+		})
+	}
+
+	for _, damaged := range []string{
+		"apiVersion: v1\nkind: Namespace\nmetadata:\n\tname: a",
+		"apiVersion: v1\nmetadata: {name: a}",
+	} {
+		ruletest.Fires(t, rules.RenderFails, beside(damaged), "The folder ", "other.yaml")
+	}
+	ruletest.Quiet(t, rules.RenderFails, beside("{apiVersion: kind.x-k8s.io/v1alpha4, kind: Cluster}"))
 }
 
 func TestNotDecrypted(t *testing.T) {

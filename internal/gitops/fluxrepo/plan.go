@@ -222,6 +222,7 @@ func (p *planner) finish(plan *Plan) {
 		switch {
 		case u.IsImplied:
 			u.Label = p.shown(p.entry, p.inTop(p.entry.Dir))
+			u.speakOfFolder()
 		case u.Kustomization != nil && u.variables == nil:
 			u.Faults = append(u.Faults, rules.Unsubstituted(u.Key(), u.Manifests, elsewhere)...)
 		}

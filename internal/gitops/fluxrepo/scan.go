@@ -32,8 +32,8 @@ type Search struct {
 type file struct {
 	name    string
 	objects []*object.Object
-	// isBroken is true if it mentions Flux and does not parse.
-	isBroken bool
+	// isMalformed is true if it seems to hold objects and does not parse, and isBroken if those seem to be units.
+	isMalformed, isBroken bool
 }
 
 func (f *file) has(is func(object.Key) bool) bool {
@@ -86,16 +86,19 @@ func (s *scan) add(name string) {
 	}
 }
 
-var unitKind = regexp.MustCompile(`(?m)^apiVersion: *["']?(kustomize|helm)\.` + toolkit.Domain)
+var (
+	anyKind  = regexp.MustCompile(`(^|[\r\n])apiVersion:`)
+	unitKind = regexp.MustCompile(`(^|[\r\n])apiVersion:.{0,3}(kustomize|helm)\.` + toolkit.Domain)
+)
 
 func parse(name string, text []byte) *file {
 	manifests, err := manifest.Parse(name, string(text))
 	isTemplate := bytes.Contains(text, []byte("{{"))
-	return &file{
-		name:     name,
-		objects:  manifest.Objects(manifests),
-		isBroken: err != nil && unitKind.Match(text) && !isTemplate,
-	}
+
+	f := &file{name: name, objects: manifest.Objects(manifests)}
+	f.isMalformed = err != nil && anyKind.Match(text) && !isTemplate
+	f.isBroken = f.isMalformed && unitKind.Match(text)
+	return f
 }
 
 func (s *scan) isInChart(name string) bool {
@@ -108,7 +111,7 @@ func (s Search) isGiven(name string) bool {
 
 func (s Search) exists(name string) bool { return userfile.Exists(filepath.Join(s.Root, name)) }
 
-// holdsObjects reports whether all that a file has is Kubernetes objects.
+// holdsObjects reports whether a file is meant to hold Kubernetes objects. A tool's settings have no name.
 func (s *scan) holdsObjects(name string) bool {
 	if !manifest.IsFileName(name) || s.Excludes(name) || s.isInChart(name) {
 		return false
@@ -116,8 +119,8 @@ func (s *scan) holdsObjects(name string) bool {
 
 	text, _ := s.read(name)
 	parsed := parse(name, text)
-	isNoObject := func(o *object.Object) bool { return o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" }
-	return parsed.isBroken || (len(parsed.objects) > 0 && !slices.ContainsFunc(parsed.objects, isNoObject))
+	isObject := func(o *object.Object) bool { return o.GetName() != "" && o.GetAPIVersion()+o.GetKind() != "" }
+	return parsed.isMalformed || slices.ContainsFunc(parsed.objects, isObject)
 }
 
 // tops lists the folders from which a Kustomization's path may lead, the likeliest first. That is the top of the

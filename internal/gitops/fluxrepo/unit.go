@@ -107,6 +107,15 @@ func (u *Unit) Problem() (why string, isFault bool) {
 	return "", false
 }
 
+// speakOfFolder has the faults of an implied unit name its folder, because the user has never seen its object.
+func (u *Unit) speakOfFolder() {
+	for i, f := range u.Faults {
+		if rest, starts := strings.CutPrefix(f.Message, u.Key().String()); starts {
+			u.Faults[i].Message = "The folder " + u.Label + rest
+		}
+	}
+}
+
 // report adds a fault. It is about the unit's own object unless it names another.
 func (r *Render) report(rule *rules.Rule, f finding.Finding) {
 	f.Object = cmp.Or(f.Object, new(object.RefOf(r.self)))
