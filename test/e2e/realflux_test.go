@@ -366,7 +366,7 @@ func TestLong_RealFluxOnCharts(t *testing.T) {
 			t.Parallel()
 			archive, err := os.ReadFile(filepath.Join(os.Getenv("REHEARSE_CHARTS"), chart+".tgz"))
 			if err != nil {
-				lacks(t, "the corpus in $REHEARSE_CHARTS")
+				t.Skip("it needs the real charts of the data folder:", err)
 			}
 
 			release := fluxReleaseOf("real", "./chart.tgz", "targetNamespace: real", "install: {createNamespace: true}")
