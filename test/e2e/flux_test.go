@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -124,7 +125,10 @@ func TestLong_FluxExampleWithFaults(t *testing.T) {
 
 			checked := checkOf(t, dir).is(finding.Result(rule.Severity))
 
-			found := slices.DeleteFunc(checked.outcome.Walk().Spec.Findings, func(f finding.Finding) bool { return !f.Counts() })
+			found := slices.DeleteFunc(
+				checked.outcome.Walk().Spec.Findings,
+				func(f finding.Finding) bool { return !f.Counts() },
+			)
 			if len(found) == 0 || !rule.Made(found[0]) || !strings.HasPrefix(place(found[0]), c.at) {
 				t.Errorf("want %s at %s first:\n%s", rule.ID, c.at, checked.text())
 			}
@@ -282,14 +286,44 @@ func TestLong_FluxLeg(t *testing.T) {
 		contains(t, strings.Join(r.NotCovered, "\n"), "these were not used: chart, values")
 	})
 
+	t.Run("a lost line break matters only in a Secret", func(t *testing.T) {
+		t.Parallel()
+		const endsInText = "apiVersion: v1\nkind: %s\nmetadata: {name: one}\n%s:\n  last: |\n    some text {{- `` -}}"
+
+		harmless := chartOf(t, fmt.Sprintf(endsInText, "ConfigMap", "data"))
+		rehearse(t, harmless, "chart", "--legs", "helm,flux").is(finding.Pass)
+
+		password := chartOf(t, fmt.Sprintf(endsInText, "Secret", "stringData"))
+		rehearse(t, password, "chart", "--legs", "helm,flux").is(finding.ResultBlocked, rules.LegsDiffer)
+	})
+
+	t.Run("each leg keeps the password of its own install", func(t *testing.T) {
+		t.Parallel()
+		dir := chartOf(t, `{{ $old := lookup "v1" "Secret" .Release.Namespace "login" }}
+{{ if and .Release.IsUpgrade (not $old) }}{{ fail "give the password" }}{{ end }}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+data:
+  password: {{ dig "data" "password" (randAlphaNum 12 | b64enc) $old }}`)
+
+		rehearse(t, dir, "chart", "--from", "chart", "--legs", "helm,flux").is(finding.Pass)
+	})
+
 	t.Run("crds at an upgrade", func(t *testing.T) {
 		t.Parallel()
 		dir := write(t, files{
-			"old/templates/all.yaml": configMap("one", ""), "old/crds/all.yaml": crd("example.com", "Widget"),
+			"old/templates/all.yaml": configMap("one", ""),
+			"old/crds/all.yaml":      crd("example.com", "Widget"),
 			"new/templates/all.yaml": configMap("one", ""),
-			"new/crds/all.yaml":      strings.Replace(crd("example.com", "Widget"), "subresources: {status: {} },", "", 1),
-			"replace.yaml":           "spec: {upgrade: {crds: CreateReplace} }",
-			"wrong.yaml":             "spec: {upgrade: {crds: Replace} }",
+			"new/crds/all.yaml": strings.Replace(
+				crd("example.com", "Widget"),
+				"subresources: {status: {} },",
+				"",
+				1,
+			),
+			"replace.yaml": "spec: {upgrade: {crds: CreateReplace} }",
+			"wrong.yaml":   "spec: {upgrade: {crds: Replace} }",
 		})
 		upgrade := []string{"new", "--from", "old", "--legs", "flux"}
 

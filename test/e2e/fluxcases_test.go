@@ -70,7 +70,14 @@ func fluxObject(apiVersion, kind, name string, defaults []string, given ...strin
 
 // The short times are for the real controllers.
 func fluxKustomization(name, path string, given ...string) string {
-	defaults := []string{"interval: 10m", "retryInterval: 2s", "timeout: 30s", "prune: true", ownSource, "path: " + path}
+	defaults := []string{
+		"interval: 10m",
+		"retryInterval: 2s",
+		"timeout: 30s",
+		"prune: true",
+		ownSource,
+		"path: " + path,
+	}
 	return fluxObject("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, defaults, given...)
 }
 

@@ -89,7 +89,15 @@ func startRealFlux(t *testing.T, flags map[string][]string) realFlux {
 	)
 
 	storage := freeAddress(t)
-	f.start("source-controller", "--storage-path", t.TempDir(), "--storage-addr", storage, "--storage-adv-addr", storage)
+	f.start(
+		"source-controller",
+		"--storage-path",
+		t.TempDir(),
+		"--storage-addr",
+		storage,
+		"--storage-adv-addr",
+		storage,
+	)
 	for _, controller := range fluxControllers[1:] {
 		f.start(controller, flags[controller]...)
 	}
@@ -370,7 +378,10 @@ func TestLong_RealFluxOnCharts(t *testing.T) {
 			}
 
 			release := fluxReleaseOf("real", "./chart.tgz", "targetNamespace: real", "install: {createNamespace: true}")
-			_, w := playForReal(t, fluxCase{first: files{"cluster/release.yaml": release, "chart.tgz": string(archive)}})
+			_, w := playForReal(
+				t,
+				fluxCase{first: files{"cluster/release.yaml": release, "chart.tgz": string(archive)}},
+			)
 			if len(w.unready()) > 0 {
 				t.Errorf("%v is not ready:\n%s", w.unready(), w.describe())
 			}

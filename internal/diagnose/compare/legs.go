@@ -94,6 +94,11 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 			return true
 		}
 
+		if lacksLineBreak(p.A, change.A, change.B) || lacksLineBreak(p.B, change.B, change.A) {
+			p.Normalizations = append(p.Normalizations, lastLineBreak)
+			return true
+		}
+
 		if p.isCopiedFromCluster(a, change) {
 			p.Normalizations = append(p.Normalizations, keptByLookup)
 			return true
@@ -111,6 +116,14 @@ func (p *Pair) compare(a, b *object.Object, generated IsGenerated, rendered ...*
 	if len(changes) > 0 {
 		p.Differing = append(p.Differing, Difference{Object: object.RefOf(a), Changes: changes})
 	}
+}
+
+// lacksLineBreak reports whether Flux's text is the other leg's, but for the line break at its end. That is never so of
+// a
+// Secret, in which it would matter, because that is base64.
+func lacksLineBreak(record *delivery.Record, own, other any) bool {
+	text, isText := own.(string)
+	return isText && record.Leg.TakesHelmRelease() && other == text+"\n"
 }
 
 // isAddedOrDropped reports whether a post-renderer has decided that a leg has an object, or lacks it.

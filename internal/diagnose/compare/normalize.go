@@ -125,6 +125,12 @@ var postRendered = Normalization{
 	"the HelmRelease's post-renderers or commonMetadata change it, and no other leg has those",
 }
 
+// lastLineBreak is the normalization for a side effect of Flux's post-renderer.
+var lastLineBreak = Normalization{
+	"last-line-break",
+	"a template ends in a block of text without a line break, and only Helm without a post-renderer adds one",
+}
+
 // atRunTime is the normalization for fields that something running on a real cluster has written.
 var atRunTime = Normalization{
 	"written-at-run-time",

@@ -79,8 +79,11 @@ func Undecrypted(unit object.Key, encrypted *object.Object, isGenerated bool) (f
 	case isGenerated || isCustom:
 		f.Severity = finding.Watch
 	case !isText:
-		f.Message = fmt.Sprintf("%s is never applied: %s is encrypted with SOPS, and the Kustomization has no decryption.",
-			unit, key)
+		f.Message = fmt.Sprintf(
+			"%s is never applied: %s is encrypted with SOPS, and the Kustomization has no decryption.",
+			unit,
+			key,
+		)
 		return f, true
 	}
 	return f, false
@@ -159,10 +162,14 @@ func about(u *toolkit.Unit, f Finding) Finding {
 
 func cycle(chain []toolkit.Link) Finding {
 	return Finding{
-		Cause:   strings.Join(slices.Sorted(slices.Values(clauses(chain))), ""),
-		Path:    object.Fields("spec", "dependsOn"),
-		Message: fmt.Sprintf("%s is never applied: %s.", chain[0].Waiting.Unit.Key(), strings.Join(clauses(chain), "; ")),
-		Fix:     "Drop one of these waits.",
+		Cause: strings.Join(slices.Sorted(slices.Values(clauses(chain))), ""),
+		Path:  object.Fields("spec", "dependsOn"),
+		Message: fmt.Sprintf(
+			"%s is never applied: %s.",
+			chain[0].Waiting.Unit.Key(),
+			strings.Join(clauses(chain), "; "),
+		),
+		Fix: "Drop one of these waits.",
 	}
 }
 

@@ -185,11 +185,15 @@ func (s *fluxSet) absentHealthChecks(u *FluxUnit) (found []Finding) {
 		}
 
 		f := about(u.Unit, Finding{
-			Cause:   key.String(),
-			Path:    check.Path,
-			Needs:   key,
-			Message: fmt.Sprintf("%s is never ready: it checks the health of %s, which does not exist.", u.Unit.Key(), key),
-			Fix:     didYouMean(key, others) + UnknownDependency.Remedy,
+			Cause: key.String(),
+			Path:  check.Path,
+			Needs: key,
+			Message: fmt.Sprintf(
+				"%s is never ready: it checks the health of %s, which does not exist.",
+				u.Unit.Key(),
+				key,
+			),
+			Fix: didYouMean(key, others) + UnknownDependency.Remedy,
 		})
 
 		if maker, may := v.mayCreate(key); may && !toolkit.IsOfFlux(key) {

@@ -171,11 +171,15 @@ func untyped(item delivery.Item) Finding {
 
 func withoutNamespace(r delivery.Refusal) Finding {
 	return Finding{
-		Cause:   "no namespace",
-		Object:  &r.Object,
-		Path:    object.Fields("metadata"),
-		Message: fmt.Sprintf("%s %s is refused: it has no namespace, and Flux gives it none.", r.Object.Kind, r.Object.Name),
-		Fix:     "Set its metadata.namespace, namespace in the kustomization.yaml, or the Kustomization's targetNamespace.",
+		Cause:  "no namespace",
+		Object: &r.Object,
+		Path:   object.Fields("metadata"),
+		Message: fmt.Sprintf(
+			"%s %s is refused: it has no namespace, and Flux gives it none.",
+			r.Object.Kind,
+			r.Object.Name,
+		),
+		Fix: "Set its metadata.namespace, namespace in the kustomization.yaml, or the Kustomization's targetNamespace.",
 	}
 }
 

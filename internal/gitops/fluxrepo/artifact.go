@@ -111,7 +111,8 @@ func linkKept(from, to, ignore string, only []string) error {
 	ignored := sourceignore.NewMatcher(append(sourceignore.VCSPatterns(domain), patterns...))
 
 	for _, name := range filesUnder(from, ".") {
-		isLeftOut := len(only) > 0 && !slices.ContainsFunc(only, func(dir string) bool { return within(name, clean(dir)) })
+		isLeftOut := len(only) > 0 &&
+			!slices.ContainsFunc(only, func(dir string) bool { return within(name, clean(dir)) })
 		if isLeftOut || ignored.Match(slices.Concat(domain, strings.Split(name, "/")), false) {
 			continue
 		}

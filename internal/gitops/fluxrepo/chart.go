@@ -104,7 +104,11 @@ func (r *rendering) fetchChart(ctx context.Context, address fetch.Address) (*cha
 	return loaded, copied
 }
 
-func (r *rendering) chartInFiles(ctx context.Context, spec *sourcev1.HelmChartSpec, source *object.Object) *chart.Chart {
+func (r *rendering) chartInFiles(
+	ctx context.Context,
+	spec *sourcev1.HelmChartSpec,
+	source *object.Object,
+) *chart.Chart {
 	files := r.filesOf(ctx, source, clean(spec.Chart))
 	if files == nil {
 		return nil

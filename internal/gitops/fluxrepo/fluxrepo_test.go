@@ -26,7 +26,10 @@ func write(t *testing.T, content files) string {
 
 	for name, text := range content {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+		if err := errors.Join(
+			os.MkdirAll(filepath.Dir(path), 0o755),
+			os.WriteFile(path, []byte(text), 0o644),
+		); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -205,7 +208,12 @@ func TestNotDecrypted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ruletest.Fires(t, rules.NotDecrypted, faultsOf(t, files{"cluster/login.yaml": string(encrypted)}), "Secret shop/login")
+	ruletest.Fires(
+		t,
+		rules.NotDecrypted,
+		faultsOf(t, files{"cluster/login.yaml": string(encrypted)}),
+		"Secret shop/login",
+	)
 
 	// The bootstrap patches its own Kustomization, as Flux's guide has it.
 	patched := faultsOf(t, files{
@@ -223,7 +231,12 @@ func TestEncryptedCustomResourceMayBeMeantSo(t *testing.T) {
 	}
 
 	custom := strings.Replace(string(encrypted), "apiVersion: v1", "apiVersion: example.com/v1", 1)
-	found := ruletest.Fires(t, rules.NotDecrypted, faultsOf(t, files{"cluster/login.yaml": custom}), "gets the ciphertext")
+	found := ruletest.Fires(
+		t,
+		rules.NotDecrypted,
+		faultsOf(t, files{"cluster/login.yaml": custom}),
+		"gets the ciphertext",
+	)
 	ruletest.Weighs(t, found, finding.Watch)
 }
 
@@ -240,7 +253,11 @@ func TestFlagsOfTheControllers(t *testing.T) {
 		})
 	}
 	patching := func(controller, flag string) string {
-		return fmt.Sprintf("{kustomize: {patches: [{target: {name: '%s'}, patch: '- {op: add, value: %s}'}]}}", controller, flag)
+		return fmt.Sprintf(
+			"{kustomize: {patches: [{target: {name: '%s'}, patch: '- {op: add, value: %s}'}]}}",
+			controller,
+			flag,
+		)
 	}
 
 	locked := under("{cluster: {multitenant: true}}")
@@ -264,7 +281,10 @@ func TestWhatIsNotSupportedIsNamed(t *testing.T) {
 		"ExternalArtifact": "sourceRef: {kind: ExternalArtifact, name: made}",
 		"readyExpr":        "dependsOn: [{name: flux-system, readyExpr: 'true'}]",
 	} {
-		found := faultsOf(t, files{"cluster/apps.yaml": kustomization("apps", "./apps", spec), "apps/all.yaml": configMap})
+		found := faultsOf(
+			t,
+			files{"cluster/apps.yaml": kustomization("apps", "./apps", spec), "apps/all.yaml": configMap},
+		)
 		ruletest.Weighs(t, ruletest.Fires(t, rules.NotRehearsed, found, words), finding.Watch)
 	}
 

@@ -108,7 +108,7 @@ func (r *rendering) take(ref reference, into *reader) *input {
 
 	if found.isMadeUp {
 		r.MadeUpInputs = append(r.MadeUpInputs, key)
-		r.Render.MadeUp = slices.AppendSeq(r.Render.MadeUp, maps.Values(object.Entries(o)))
+		r.MadeUp = slices.AppendSeq(r.MadeUp, maps.Values(object.Entries(o)))
 	}
 	return found
 }

@@ -75,7 +75,13 @@ func (r *rendering) values(ctx context.Context) chart.Values {
 	}
 
 	hr := r.HelmRelease
-	values, err := chartutil.ChartValuesFromReferences(ctx, logr.Discard(), cluster, hr.Namespace, hr.GetValues(), known...)
+	values, err := chartutil.ChartValuesFromReferences(
+		ctx,
+		logr.Discard(),
+		cluster,
+		hr.Namespace,
+		hr.GetValues(),
+		known...)
 	if err != nil {
 		r.failToRender(err.Error())
 	}
@@ -93,7 +99,10 @@ func (r *rendering) knowsValues(found *input, from meta.ValuesReference, at obje
 	}
 
 	r.LacksValues = true
-	r.MadeUpInputs = slices.DeleteFunc(r.MadeUpInputs, func(key object.Key) bool { return key == object.KeyOf(found.Object) })
+	r.MadeUpInputs = slices.DeleteFunc(
+		r.MadeUpInputs,
+		func(key object.Key) bool { return key == object.KeyOf(found.Object) },
+	)
 	r.report(rules.NotRehearsed, finding.Finding{
 		Path: at,
 		Message: fmt.Sprintf("%s is rehearsed without the values in %s, which cannot be read here.",

@@ -144,7 +144,11 @@ func (r *Revision) Shown(name string) string {
 	}
 
 	here, _ := os.Getwd()
-	if relative, err := filepath.Rel(git.Resolved(here), "/"+name); err == nil && !strings.HasPrefix(relative, "../../") {
+	if relative, err := filepath.Rel(
+		git.Resolved(here),
+		"/"+name,
+	); err == nil &&
+		!strings.HasPrefix(relative, "../../") {
 		return relative
 	}
 	return "/" + name

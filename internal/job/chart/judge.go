@@ -160,7 +160,12 @@ func generatedIn(lab *experiment.Lab, a, b *delivery.Record) compare.IsGenerated
 			conditions.Cluster = record.Baseline
 		}
 
-		if len(lab.Generated(conditions, key, path)) == 0 {
+		// A chart may refuse to generate at an upgrade.
+		asInstall := conditions
+		asInstall.IsUpgrade = false
+		asInstall.Revision = 1
+
+		if len(lab.Generated(conditions, key, path)) == 0 && len(lab.Generated(asInstall, key, path)) == 0 {
 			return false
 		}
 		return len(path) == 0 || !lab.DiffersPinned(a.Conditions, other, key, path)

@@ -149,7 +149,10 @@ func (j *Job) Notes() (notes []string) {
 	}
 
 	if len(unread) > 0 {
-		notes = append(notes, "no cluster is known to apply the Kustomizations and HelmReleases in "+report.Some(unread))
+		notes = append(
+			notes,
+			"no cluster is known to apply the Kustomizations and HelmReleases in "+report.Some(unread),
+		)
 	}
 	return notes
 }

@@ -53,7 +53,10 @@ func (j *Job) compare(ctx context.Context) (err error) {
 
 	for _, c := range j.clusters {
 		for _, one := range c.changes {
-			one.files = slices.DeleteFunc(slices.Clone(j.changedFiles), func(file string) bool { return !one.reads(file) })
+			one.files = slices.DeleteFunc(
+				slices.Clone(j.changedFiles),
+				func(file string) bool { return !one.reads(file) },
+			)
 			one.reason = one.why(c, unexplained)
 		}
 	}
@@ -92,7 +95,10 @@ func (j *Job) Reads(file string) bool {
 // Delivers reports whether a HelmRelease has the chart in a folder of the repository.
 func (j *Job) Delivers(dir string) bool {
 	return slices.ContainsFunc(j.clusters, func(c *cluster) bool {
-		return slices.ContainsFunc(c.head.units(), func(u *fluxrepo.Unit) bool { return u.Release != nil && u.Dir == dir })
+		return slices.ContainsFunc(
+			c.head.units(),
+			func(u *fluxrepo.Unit) bool { return u.Release != nil && u.Dir == dir },
+		)
 	})
 }
 
@@ -213,7 +219,12 @@ func (c *cluster) movesFrom(before, after *fluxrepo.Unit) (moves []rules.Move) {
 			continue
 		}
 
-		move := rules.Move{Object: m.Ref(), From: cmp.Or(after, before).Unit, To: owners[0].Unit, IsRemoved: after == nil}
+		move := rules.Move{
+			Object:    m.Ref(),
+			From:      cmp.Or(after, before).Unit,
+			To:        owners[0].Unit,
+			IsRemoved: after == nil,
+		}
 		moves = append(moves, move)
 	}
 	return moves

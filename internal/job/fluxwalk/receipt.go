@@ -169,7 +169,10 @@ func (j *Job) notCovered() []string {
 
 	for _, c := range j.clusters {
 		if !slices.Contains(j.walked(), c) {
-			gaps = append(gaps, fmt.Sprintf("%s was not walked: nothing that it gets has changed, or it is gone", c.name))
+			gaps = append(
+				gaps,
+				fmt.Sprintf("%s was not walked: nothing that it gets has changed, or it is gone", c.name),
+			)
 		}
 
 		for _, one := range c.changes {

@@ -83,12 +83,18 @@ func (in *inspection) listFlux(ctx context.Context, kind schema.GroupKind) ([]*o
 
 	if apierrors.IsForbidden(err) {
 		namespace := cmp.Or(in.Namespace, toolkit.Namespace)
-		in.gaps = append(in.gaps, fmt.Sprintf("the context %s may list no %s outside %s", in.Name, kind.Kind, namespace))
+		in.gaps = append(
+			in.gaps,
+			fmt.Sprintf("the context %s may list no %s outside %s", in.Name, kind.Kind, namespace),
+		)
 		objects, err = in.argoCluster.List(ctx, kind, namespace)
 	}
 
 	if refusal.IsDeniedRead(err) {
-		in.gaps = append(in.gaps, fmt.Sprintf("the context %s may list no %s at all, so none was checked", in.Name, kind.Kind))
+		in.gaps = append(
+			in.gaps,
+			fmt.Sprintf("the context %s may list no %s at all, so none was checked", in.Name, kind.Kind),
+		)
 		return nil, nil
 	}
 	if err != nil {

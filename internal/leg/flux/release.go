@@ -51,7 +51,10 @@ func (i *Installer) begin(record *delivery.Record, input *stage.Input) *releaseA
 	}
 
 	drift := options.GetDriftDetection()
-	record.Reconciler = &delivery.Reconciler{Sync: delivery.Synced, SelfHeal: drift.Mode == helmv2.DriftDetectionEnabled}
+	record.Reconciler = &delivery.Reconciler{
+		Sync:     delivery.Synced,
+		SelfHeal: drift.Mode == helmv2.DriftDetectionEnabled,
+	}
 	return &releaseAction{Installer: i, HelmRelease: options, record: record, input: input, crds: map[object.Key]bool{}}
 }
 
