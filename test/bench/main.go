@@ -120,7 +120,7 @@ func (b *bench) measures() ([]measure, error) {
 	twoLegs := []string{"--legs", "helm,apply", "--phases", "install"}
 	return slices.Concat([]measure{{"B", b.stock.boot}},
 		b.cold("podinfo", finding.Pass, true, podinfo...),
-		b.cold("podinfo flux", finding.Pass, false, slices.Concat(podinfo, []string{"--legs", "all"})...),
+		b.cold("podinfo flux", finding.Pass, true, slices.Concat(podinfo, []string{"--legs", "all"})...),
 		[]measure{b.withCRDs("podinfo crds", podinfo[0])},
 		b.cold("istiod", finding.ResultBlocked, false, b.data.Chart("istiod-1.30.0")),
 		b.cold("consul", finding.ResultWatch, false, append(slices.Clone(consul), "--legs", "helm,apply,oci")...),

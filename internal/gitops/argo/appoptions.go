@@ -61,23 +61,12 @@ func ReadAppOptions(path string) (AppOptions, error) {
 }
 
 func readApplication(path string) (*v1alpha1.Application, error) {
-	text, err := userfile.Read(path)
+	written, text, err := manifest.ReadOne(path, "Application")
 	if err != nil {
 		return nil, err
 	}
 
-	documents, err := manifest.Parse(path, string(text))
-	if err != nil {
-		return nil, err
-	}
-
-	isOtherKind := func(m manifest.Manifest) bool { return m.Key().Kind != "" && m.Key().Kind != "Application" }
-	documents = slices.DeleteFunc(documents, isOtherKind)
-	if len(documents) != 1 {
-		return nil, fmt.Errorf("%s holds %d Applications. Give a file with exactly one", path, len(documents))
-	}
-
-	fields := documents[0].Object.Object
+	fields := written.Object
 	delete(fields, "status")
 
 	app := &v1alpha1.Application{}

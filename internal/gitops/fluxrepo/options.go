@@ -2,15 +2,12 @@ package fluxrepo
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 
 	"github.com/rehearse/rehearse/internal/model/manifest"
 	"github.com/rehearse/rehearse/internal/model/object"
-	"github.com/rehearse/rehearse/internal/model/toolkit"
-	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Options say how a chart is delivered: they are a HelmRelease, of which the chart and the values do not count.
@@ -39,7 +36,7 @@ func ReadOptions(path string) (Options, error) {
 		return options, nil
 	}
 
-	written, err := readHelmRelease(path)
+	written, _, err := manifest.ReadOne(path, helmv2.HelmReleaseKind)
 	if err != nil {
 		return options, err
 	}
@@ -60,25 +57,6 @@ func ReadOptions(path string) (Options, error) {
 		return options, fmt.Errorf("%s: %w", path, err)
 	}
 	return options, nil
-}
-
-func readHelmRelease(path string) (*object.Object, error) {
-	text, err := userfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-
-	documents, err := manifest.Parse(path, string(text))
-	if err != nil {
-		return nil, err
-	}
-
-	isOtherKind := func(m manifest.Manifest) bool { return m.Key().Kind != "" && !toolkit.IsHelmRelease(m.Key()) }
-	documents = slices.DeleteFunc(documents, isOtherKind)
-	if len(documents) != 1 {
-		return nil, fmt.Errorf("%s holds %d HelmReleases. Give a file with exactly one", path, len(documents))
-	}
-	return documents[0].Object, nil
 }
 
 // Unused says which of the file's fields have played no part.

@@ -15,6 +15,7 @@ import (
 	"github.com/rehearse/rehearse/internal/model/object"
 	"github.com/rehearse/rehearse/internal/model/policy"
 	"github.com/rehearse/rehearse/internal/sys/limit"
+	"github.com/rehearse/rehearse/internal/sys/userfile"
 )
 
 // Manifest is one rendered object.
@@ -66,6 +67,24 @@ func Parse(file, text string) ([]Manifest, error) {
 		manifests = appendObjects(manifests, fields, Manifest{File: file, Text: document.Text})
 	}
 	return manifests, nil
+}
+
+// ReadOne reads a file that holds one object of a kind among others, or a fragment without any kind.
+func ReadOne(path, kind string) (_ *object.Object, text []byte, err error) {
+	if text, err = userfile.Read(path); err != nil {
+		return nil, nil, err
+	}
+
+	documents, err := Parse(path, string(text))
+	if err != nil {
+		return nil, nil, err
+	}
+
+	documents = slices.DeleteFunc(documents, func(m Manifest) bool { return m.Key().Kind != "" && m.Key().Kind != kind })
+	if len(documents) != 1 {
+		return nil, nil, fmt.Errorf("%s holds %d %ss. Give a file with exactly one", path, len(documents), kind)
+	}
+	return documents[0].Object, text, nil
 }
 
 func decode(document string) (map[string]any, error) {

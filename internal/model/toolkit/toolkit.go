@@ -153,7 +153,8 @@ func text(value any, field string) string {
 func OwnersOf(o *object.Object) (owners []object.Key) {
 	labels := o.GetLabels()
 
-	for _, owner := range []object.Key{{Group: HelmGroup, Kind: "HelmRelease"}, {Group: KustomizeGroup, Kind: "Kustomization"}} {
+	kinds := []object.Key{{Group: HelmGroup, Kind: "HelmRelease"}, {Group: KustomizeGroup, Kind: "Kustomization"}}
+	for _, owner := range kinds {
 		owner.Name = labels[owner.Group+"/name"]
 		owner.Namespace = labels[owner.Group+"/namespace"]
 		if owner.Name != "" {
