@@ -66,6 +66,10 @@ func TestFluxExamplePassesCheck(t *testing.T) {
 	save(t, dir, files{"README.md": "# Fleet"})
 	checkOf(t, dir).is(finding.Pass).plays().says("0 of 12 Kustomizations and HelmReleases")
 
+	save(t, dir, files{"apps/base/forgotten.yaml": content[shopRelease]})
+	checkOf(t, dir).is(finding.ResultWatch).plays().says("apps/base/forgotten.yaml", "No cluster is known to apply it")
+	must(t, os.Remove(filepath.Join(dir, "apps/base/forgotten.yaml")))
+
 	commit(t, dir, edited(t, content, fleetEdit{shopRelease, "tag: 1.0.0", "tag: 1.1.0"}))
 	out := filepath.Join(t.TempDir(), "results")
 	checkOf(t, dir, "--out", out).is(finding.Pass).says(

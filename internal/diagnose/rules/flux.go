@@ -79,11 +79,8 @@ func Undecrypted(unit object.Key, encrypted *object.Object, isGenerated bool) (f
 	case isGenerated || isCustom:
 		f.Severity = finding.Watch
 	case !isText:
-		f.Message = fmt.Sprintf(
-			"%s is never applied: %s is encrypted with SOPS, and the Kustomization has no decryption.",
-			unit,
-			key,
-		)
+		f.Message = fmt.Sprintf("%s is never applied: %s is encrypted with SOPS, "+
+			"and the Kustomization has no decryption.", unit, key)
 		return f, true
 	}
 	return f, false

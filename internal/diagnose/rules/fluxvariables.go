@@ -159,12 +159,8 @@ func eaten(by object.Key, u use) Finding {
 		f.Fix = "Write $${, or " + disableIt
 	case u.hasDefault:
 		f.Severity = finding.Watch
-		f.Message = fmt.Sprintf(
-			"%s replaces the shell's ${%s} in %s by its default, so the script never sees its value.",
-			by,
-			u.name,
-			f.Object,
-		)
+		f.Message = fmt.Sprintf("%s replaces the shell's ${%s} in %s by its default, "+
+			"so the script never sees its value.", by, u.name, f.Object)
 	default:
 		f.Message = fmt.Sprintf("%s is never applied: it takes the shell's ${%s} in %s for a variable of its own.",
 			by, u.name, f.Object)
@@ -174,16 +170,10 @@ func eaten(by object.Key, u use) Finding {
 
 func unset(by object.Key, u use, set map[string]bool) Finding {
 	f := u.finding(by)
-	f.Message = fmt.Sprintf(
-		"%s is never applied: %s uses ${%s}, which its postBuild does not set.",
-		by,
-		f.Object,
-		u.name,
-	)
-	f.Fix = fmt.Sprintf(
-		"Set it, or give it a default as in ${%s:=value}. If it is not meant for Flux, write $${%[1]s}.",
-		u.name,
-	)
+	f.Message = fmt.Sprintf("%s is never applied: %s uses ${%s}, "+
+		"which its postBuild does not set.", by, f.Object, u.name)
+	f.Fix = fmt.Sprintf("Set it, or give it a default as in ${%s:=value}. "+
+		"If it is not meant for Flux, write $${%[1]s}.", u.name)
 
 	if nearest, isNear := userfile.Nearest(u.name, slices.Sorted(maps.Keys(set))); isNear {
 		f.Fix = fmt.Sprintf("Did you mean ${%s}? %s", nearest, f.Fix)

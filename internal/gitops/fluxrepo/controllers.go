@@ -102,16 +102,11 @@ func (c controller) govern(u *Unit, account *string) {
 		u.failToRender(fmt.Sprintf("it loads %s, and %s runs with --no-remote-bases", u.remoteBase, c.name))
 	}
 
-	if gate := unplayedGates.FindString(
-		c.flags,
-	); gate != "" &&
-		(u.IsRelease() || u.Kustomization.Spec.PostBuild != nil) {
+	gate := unplayedGates.FindString(c.flags)
+	if gate != "" && (u.IsRelease() || u.Kustomization.Spec.PostBuild != nil) {
 		u.report(rules.NotRehearsed, finding.Finding{
-			Message: fmt.Sprintf(
-				"%s has the feature gate %s, which is not supported. Its default was played.",
-				c.name,
-				gate,
-			),
+			Message: fmt.Sprintf("%s has the feature gate %s, which is not supported. "+
+				"Its default was played.", c.name, gate),
 			Fix: "Check what the gate changes in another way, and waive this finding.",
 		})
 	}

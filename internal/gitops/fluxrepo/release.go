@@ -75,13 +75,8 @@ func (r *rendering) values(ctx context.Context) chart.Values {
 	}
 
 	hr := r.HelmRelease
-	values, err := chartutil.ChartValuesFromReferences(
-		ctx,
-		logr.Discard(),
-		cluster,
-		hr.Namespace,
-		hr.GetValues(),
-		known...)
+	own := hr.GetValues()
+	values, err := chartutil.ChartValuesFromReferences(ctx, logr.Discard(), cluster, hr.Namespace, own, known...)
 	if err != nil {
 		r.failToRender(err.Error())
 	}
@@ -99,14 +94,13 @@ func (r *rendering) knowsValues(found *input, from meta.ValuesReference, at obje
 	}
 
 	r.LacksValues = true
-	r.MadeUpInputs = slices.DeleteFunc(
-		r.MadeUpInputs,
-		func(key object.Key) bool { return key == object.KeyOf(found.Object) },
-	)
+	unread := object.KeyOf(found.Object)
+	r.MadeUpInputs = slices.DeleteFunc(r.MadeUpInputs, func(key object.Key) bool { return key == unread })
+
 	r.report(rules.NotRehearsed, finding.Finding{
 		Path: at,
 		Message: fmt.Sprintf("%s is rehearsed without the values in %s, which cannot be read here.",
-			object.KeyOf(r.self), object.KeyOf(found.Object)),
+			object.KeyOf(r.self), unread),
 		Fix: "Encrypt the values file itself and make the Secret with a secretGenerator, which keeps its keys " +
 			"readable. Or waive this finding.",
 	})

@@ -144,11 +144,8 @@ func (r *Revision) Shown(name string) string {
 	}
 
 	here, _ := os.Getwd()
-	if relative, err := filepath.Rel(
-		git.Resolved(here),
-		"/"+name,
-	); err == nil &&
-		!strings.HasPrefix(relative, "../../") {
+	relative, err := filepath.Rel(git.Resolved(here), "/"+name)
+	if err == nil && !strings.HasPrefix(relative, "../../") {
 		return relative
 	}
 	return "/" + name

@@ -65,5 +65,6 @@ func (c *checker) describeFlux() {
 			c.result.NotJudged = append(c.result.NotJudged, *a.NotRendered)
 		}
 	}
+	c.result.NotJudged = slices.Concat(c.flux.ChangedInVain(), c.result.NotJudged)
 	c.result.Notes = append(c.result.Notes, c.flux.Notes()...)
 }

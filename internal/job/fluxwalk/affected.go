@@ -114,17 +114,21 @@ func manifestsOf(u *fluxrepo.Unit) []manifest.Manifest {
 
 // AddTo adds Flux's units to what `rehearse affected` has found of Argo CD's Applications.
 func (j *Job) AddTo(outcome *receipt.Affected, withDiff bool) {
+	left := j.ChangedInVain()
 	for _, a := range j.Affected(withDiff) {
 		outcome.Applications = append(outcome.Applications, a.AffectedApplication)
-		if a.NotRendered == nil {
-			continue
-		}
-
-		outcome.NotRendered = append(outcome.NotRendered, *a.NotRendered)
-		if outcome.Result != finding.ResultBlocked {
-			outcome.Result = cmp.Or(a.NotRendered.Result, finding.ResultWatch)
+		if a.NotRendered != nil {
+			left = append(left, *a.NotRendered)
 		}
 	}
+
+	for _, each := range left {
+		if outcome.Result != finding.ResultBlocked {
+			outcome.Result = cmp.Or(each.Result, finding.ResultWatch)
+		}
+	}
+
+	outcome.NotRendered = append(outcome.NotRendered, left...)
 	outcome.Notes = append(outcome.Notes, j.Notes()...)
 }
 
@@ -132,27 +136,43 @@ func (j *Job) AddTo(outcome *receipt.Affected, withDiff bool) {
 func (j *Job) HasWork() bool { return len(j.walked()) > 0 }
 
 // Notes say what the search has left out.
-func (j *Job) Notes() (notes []string) {
+func (j *Job) Notes() []string {
+	if unread := j.unapplied(); len(unread) > 0 {
+		return []string{"no cluster is known to apply the Kustomizations and HelmReleases in " + report.Some(unread)}
+	}
+	return nil
+}
+
+// ChangedInVain lists the changed files with units that no cluster applies. Either one has been missed, or the change
+// does nothing.
+func (j *Job) ChangedInVain() (left []receipt.NotRendered) {
+	const reason = "No cluster is known to apply it. List it in a kustomization, give its cluster's folder, " +
+		"or leave it out with --exclude."
+
+	for _, file := range j.unapplied() {
+		if slices.Contains(j.changedFiles, file) {
+			left = append(left, receipt.NotRendered{Name: file, Reason: reason, Reached: true})
+		}
+	}
+	return left
+}
+
+// unapplied are the files with units that nothing reads.
+func (j *Job) unapplied() (files []string) {
 	if len(j.Destinations) > 0 {
 		return nil
 	}
 
-	var unread []string
 	for _, file := range j.head.UnitFiles {
 		file = j.head.Shown(file)
-		readsIt := func(u *fluxrepo.Unit) bool { return slices.Contains(u.Files, file) || (!u.IsPlayable && u.Dir != "") }
-		isRead := func(c *cluster) bool { return slices.ContainsFunc(c.head.units(), readsIt) }
+		mayRead := func(u *fluxrepo.Unit) bool {
+			return slices.Contains(u.Files, file) || (!u.IsPlayable && u.Dir != "")
+		}
+		isRead := func(c *cluster) bool { return slices.ContainsFunc(c.head.units(), mayRead) }
 
 		if !slices.ContainsFunc(j.clusters, isRead) {
-			unread = append(unread, file)
+			files = append(files, file)
 		}
 	}
-
-	if len(unread) > 0 {
-		notes = append(
-			notes,
-			"no cluster is known to apply the Kustomizations and HelmReleases in "+report.Some(unread),
-		)
-	}
-	return notes
+	return files
 }

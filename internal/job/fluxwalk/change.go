@@ -53,10 +53,8 @@ func (j *Job) compare(ctx context.Context) (err error) {
 
 	for _, c := range j.clusters {
 		for _, one := range c.changes {
-			one.files = slices.DeleteFunc(
-				slices.Clone(j.changedFiles),
-				func(file string) bool { return !one.reads(file) },
-			)
+			isUnread := func(file string) bool { return !one.reads(file) }
+			one.files = slices.DeleteFunc(slices.Clone(j.changedFiles), isUnread)
 			one.reason = one.why(c, unexplained)
 		}
 	}
@@ -95,10 +93,8 @@ func (j *Job) Reads(file string) bool {
 // Delivers reports whether a HelmRelease has the chart in a folder of the repository.
 func (j *Job) Delivers(dir string) bool {
 	return slices.ContainsFunc(j.clusters, func(c *cluster) bool {
-		return slices.ContainsFunc(
-			c.head.units(),
-			func(u *fluxrepo.Unit) bool { return u.Release != nil && u.Dir == dir },
-		)
+		hasIt := func(u *fluxrepo.Unit) bool { return u.Release != nil && u.Dir == dir }
+		return slices.ContainsFunc(c.head.units(), hasIt)
 	})
 }
 

@@ -36,10 +36,8 @@ func (j *Job) judge(ctx context.Context) error {
 
 		if c.timedOut {
 			message := fmt.Sprintf("The walk of %s had not ended after %s.", c.name, j.Timeout)
-			found = append(
-				found,
-				c.complete(delivery.Install, rules.TimedOut.Complete(finding.Finding{Message: message})),
-			)
+			timedOut := rules.TimedOut.Complete(finding.Finding{Message: message})
+			found = append(found, c.complete(delivery.Install, timedOut))
 		}
 	}
 

@@ -49,11 +49,8 @@ type needs struct {
 func needsOf(u *fluxrepo.Unit) (n needs) {
 	for _, m := range u.Manifests {
 		key := keyIn(u, m)
-		n.toApply = append(
-			n.toApply,
-			object.Key{Group: key.Group, Kind: key.Kind},
-			object.Core("Namespace", "", key.Namespace),
-		)
+		kind := object.Key{Group: key.Group, Kind: key.Kind}
+		n.toApply = append(n.toApply, kind, object.Core("Namespace", "", key.Namespace))
 
 		template := workload.TemplateOf(m.Object)
 		if template == nil {

@@ -95,11 +95,8 @@ func (j *Job) clusterNames() (names []string, _ error) {
 
 	for _, picked := range j.Destinations {
 		if !slices.Contains(names, picked) {
-			return nil, fmt.Errorf(
-				"--destination %s: there is no such cluster. %s",
-				picked,
-				userfile.Suggest(picked, names),
-			)
+			hint := userfile.Suggest(picked, names)
+			return nil, fmt.Errorf("--destination %s: there is no such cluster. %s", picked, hint)
 		}
 	}
 
@@ -134,10 +131,8 @@ func (j *Job) planOf(ctx context.Context, revision *fluxrepo.Revision, c *cluste
 		return nil, nil
 	}
 
-	i := slices.IndexFunc(
-		revision.Entries,
-		func(e fluxrepo.Entry) bool { return e.Name == c.name || j.hasOneCluster() },
-	)
+	isOfCluster := func(e fluxrepo.Entry) bool { return e.Name == c.name || j.hasOneCluster() }
+	i := slices.IndexFunc(revision.Entries, isOfCluster)
 	if i < 0 {
 		return nil, nil
 	}

@@ -2,7 +2,6 @@ package fluxwalk
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -169,10 +168,7 @@ func (j *Job) notCovered() []string {
 
 	for _, c := range j.clusters {
 		if !slices.Contains(j.walked(), c) {
-			gaps = append(
-				gaps,
-				fmt.Sprintf("%s was not walked: nothing that it gets has changed, or it is gone", c.name),
-			)
+			gaps = append(gaps, c.name+" was not walked: nothing that it gets has changed, or it is gone")
 		}
 
 		for _, one := range c.changes {

@@ -15,10 +15,8 @@ import (
 
 // rows has one for each unit of the head, each under its parent. findings are those of the whole receipt.
 func (c *cluster) rows(findings []finding.Finding) (rows []receipt.Application) {
-	findings = slices.DeleteFunc(
-		slices.Clone(findings),
-		func(f finding.Finding) bool { return f.Destination != c.name },
-	)
+	isElsewhere := func(f finding.Finding) bool { return f.Destination != c.name }
+	findings = slices.DeleteFunc(slices.Clone(findings), isElsewhere)
 	waves := c.head.Set.Waves()
 
 	for _, u := range c.head.Set.AsTree() {

@@ -75,10 +75,8 @@ func (in *inspection) checkFlux(ctx context.Context) error {
 func (f *fluxState) holding(u *toolkit.Unit) (held []*toolkit.Unit) {
 	for queue := []*toolkit.Unit{u}; len(queue) > 0 && !u.IsReady(); queue = queue[1:] {
 		waiting := queue[0]
-		events := slices.Concat(
-			f.set.Awaits(toolkit.Event{Unit: waiting}),
-			f.set.Awaits(toolkit.Event{Unit: waiting, Ready: true}),
-		)
+		events := f.set.Awaits(toolkit.Event{Unit: waiting})
+		events = slices.Concat(events, f.set.Awaits(toolkit.Event{Unit: waiting, Ready: true}))
 
 		for _, e := range events {
 			if e.Ready && !e.Unit.IsReady() && !slices.Contains(held, e.Unit) {

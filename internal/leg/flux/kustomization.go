@@ -71,11 +71,8 @@ func NewKustomization(s *stage.Stage, k *kustomizev1.Kustomization, record *deli
 		ClusterReaderFactory: engine.ClusterReaderFactoryFunc(clusterreader.NewDirectClusterReader),
 	}
 	poller := polling.NewStatusPoller(cluster, cluster.RESTMapper(), options)
-	manager := ssa.NewResourceManager(
-		cluster,
-		poller,
-		ssa.Owner{Field: kustomizeController, Group: toolkit.KustomizeGroup},
-	)
+	owner := ssa.Owner{Field: kustomizeController, Group: toolkit.KustomizeGroup}
+	manager := ssa.NewResourceManager(cluster, poller, owner)
 	manager.SetConcurrency(4)
 
 	record.Reconciler = &delivery.Reconciler{Sync: delivery.Synced, Health: delivery.Healthy, SelfHeal: true}
