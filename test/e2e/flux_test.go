@@ -88,6 +88,21 @@ func TestFluxExamplePassesCheck(t *testing.T) {
 	}
 }
 
+func TestFluxBesideTheRootsThatInitWrites(t *testing.T) {
+	t.Parallel()
+	needs(t, "git")
+	content := fluxFleet(t)
+	content["argocd/web.yaml"] = application("web", 0)
+	content["web/all.yaml"] = configMap("web", "a: b")
+	dir := onBranch(t, content)
+
+	contains(t, cached(t, dir, "init").exits(0).stdout,
+		"1 root with 1 Application, and 0 charts", "Flux delivers from clusters/production")
+
+	save(t, dir, edited(t, content, fleetEdit{"apps/staging/kustomization.yaml", "base", "bass"}))
+	contains(t, cached(t, dir, "affected", "--base", "main").exits(1).stdout, "ks/apps on staging")
+}
+
 func TestLong_FluxExampleWithFaults(t *testing.T) {
 	t.Parallel()
 	needs(t, "git")

@@ -42,7 +42,7 @@ type Found struct {
 // Find lists the entries. It builds nothing.
 func (s Search) Find() Found {
 	files := s.scan()
-	found := Found{HasArgoCD: files.hasArgoCD}
+	found := Found{}
 
 	for _, f := range files.fluxFiles {
 		if s.isGiven(f.name) && (f.has(toolkit.IsUnit) || f.isBroken) {
@@ -52,14 +52,19 @@ func (s Search) Find() Found {
 
 	found.Entries = files.bootstraps()
 	found.Entries = append(found.Entries, files.implied(found.Entries)...)
-	if found.HasArgoCD {
-		// Argo CD may be what applies them.
-		found.Entries = slices.DeleteFunc(found.Entries, func(e Entry) bool { return e.IsPartial })
+	if files.hasArgoCD {
+		found.BesideArgoCD()
 	}
 
 	slices.SortFunc(found.Entries, func(a, b Entry) int { return cmp.Compare(a.Dir, b.Dir) })
 	name(found.Entries)
 	return found
+}
+
+// BesideArgoCD notes that there are Applications too, which may be what applies lone HelmReleases.
+func (f *Found) BesideArgoCD() {
+	f.HasArgoCD = true
+	f.Entries = slices.DeleteFunc(f.Entries, func(e Entry) bool { return e.IsPartial })
 }
 
 // name calls each cluster as its folder is called, or by the whole path where two share that.

@@ -61,6 +61,8 @@ type Job struct {
 	waivers     []waiver.Waiver
 	policies    policies.Evaluator
 
+	// hasRootsOfArgoCD is true if the settings have roots, and those are set aside.
+	hasRootsOfArgoCD bool
 	// base is nil without an upgrade.
 	head, base *fluxrepo.Revision
 	clusters   []*cluster
@@ -82,7 +84,7 @@ func Open(ctx context.Context, pool *run.Pool, request Request) (_ *Job, err err
 	if j.environment, err = j.Environment(); err != nil {
 		return nil, err
 	}
-	if j.head, err = j.open(ctx, j.GivenPaths(), j.Head); err != nil {
+	if err := j.openHead(ctx); err != nil {
 		return nil, err
 	}
 
@@ -109,7 +111,24 @@ func (j *Job) open(ctx context.Context, paths []string, revision string) (*fluxr
 		Scratch:  j.pool.Dir(),
 		Excludes: j.Excludes,
 	}
-	return r, r.Search(ctx, paths)
+	err = r.Search(ctx, paths)
+	if j.hasRootsOfArgoCD {
+		r.BesideArgoCD()
+	}
+	return r, err
+}
+
+// openHead searches the whole repository if the settings' roots lead to nothing of Flux's.
+func (j *Job) openHead(ctx context.Context) (err error) {
+	j.head, err = j.open(ctx, j.GivenPaths(), j.Head)
+	if err != nil || len(j.head.Entries) > 0 || len(j.Given) == 0 {
+		return err
+	}
+
+	j.Given = nil
+	j.hasRootsOfArgoCD = true
+	j.head, err = j.open(ctx, nil, j.Head)
+	return err
 }
 
 func (j *Job) openBase(ctx context.Context) (err error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/rehearse/rehearse/internal/gitops/apps"
 	"github.com/rehearse/rehearse/internal/gitops/fetch"
 	"github.com/rehearse/rehearse/internal/job/affected"
+	"github.com/rehearse/rehearse/internal/job/fluxwalk"
 	"github.com/rehearse/rehearse/internal/model/facts"
 	"github.com/rehearse/rehearse/internal/receipt/report"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -32,9 +33,11 @@ type found struct {
 	// unmapped are the plugins that nothing stands in for. open says what else is not rehearsed yet.
 	unmapped, open []string
 	applications   int
+	// flux is nil without Flux. It needs no settings.
+	flux *fluxwalk.Job
 }
 
-func describe(request affected.Request, surveys []*affected.Survey) (*found, error) {
+func describe(request affected.Request, surveys []*affected.Survey, flux *fluxwalk.Job) (*found, error) {
 	repo := surveys[0].Fetcher.Repo
 	inside := func(path string) string {
 		if relative, inRepo := repo.Rel(path); inRepo && path != "" {
@@ -43,7 +46,7 @@ func describe(request affected.Request, surveys []*affected.Survey) (*found, err
 		return path
 	}
 
-	f := &found{Repository: waiver.Repository{
+	f := &found{flux: flux, Repository: waiver.Repository{
 		Exclude:        request.Exclude,
 		Sources:        inside(request.Sources),
 		Clusters:       inside(request.Clusters),
@@ -77,9 +80,9 @@ func describe(request affected.Request, surveys []*affected.Survey) (*found, err
 	if err := f.addCharts(request, surveys); err != nil {
 		return nil, err
 	}
-	if len(f.Roots)+len(f.charts) == 0 {
+	if len(f.Roots)+len(f.charts) == 0 && flux == nil {
 		return nil, fmt.Errorf(
-			"there is no Helm chart and no Argo CD Application in %s, so nothing was written",
+			"there is no Helm chart and no Argo CD Application in %s, and nothing of Flux's, so nothing was written",
 			repo.Dir,
 		)
 	}
@@ -147,7 +150,8 @@ func (f *found) addOpen(v *affected.Survey) {
 
 func (f *found) addCharts(request affected.Request, surveys []*affected.Survey) error {
 	files, err := surveys[0].Files()
-	isDelivered := affected.DeliveredCharts(surveys...)
+	byArgoCD := affected.DeliveredCharts(surveys...)
+	isDelivered := func(dir string) bool { return byArgoCD(dir) || (f.flux != nil && f.flux.Delivers(dir)) }
 
 	var dirs []string
 	for _, file := range files {
@@ -170,6 +174,9 @@ func (f *found) summary() string {
 	summary := fmt.Sprintf("%s with %s, and %s that no Application delivers", report.Count(len(f.Roots), "root"),
 		report.Count(f.applications, "Application"), report.Count(len(f.charts), "chart"))
 
+	if f.flux != nil {
+		summary += ". Flux delivers from " + report.Some(f.flux.EntryDirs())
+	}
 	if open := len(f.unmapped) + len(f.open); open > 0 {
 		summary += fmt.Sprintf(". Its comments name %d more that cannot be rehearsed yet", open)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rehearse/rehearse/deploy/ci"
 	"github.com/rehearse/rehearse/internal/diagnose/waiver"
 	"github.com/rehearse/rehearse/internal/job/affected"
+	"github.com/rehearse/rehearse/internal/job/fluxwalk"
 	"github.com/rehearse/rehearse/internal/job/run"
 	"github.com/rehearse/rehearse/internal/sys/git"
 	"github.com/rehearse/rehearse/internal/sys/userfile"
@@ -48,7 +49,15 @@ func Run(ctx context.Context, pool *run.Pool, request Request) (said []string, _
 		return nil, surveyor.Masked(err)
 	}
 
-	found, err := describe(request.Request, surveys)
+	flux, err := fluxwalk.Open(ctx, pool, fluxwalk.Request{Target: request.Target, Input: request.Input})
+	if flux != nil && err == nil {
+		err = flux.Plan(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	found, err := describe(request.Request, surveys, flux)
 	if err != nil {
 		return nil, err
 	}
