@@ -4,9 +4,12 @@ package flux
 
 import (
 	"net/http"
+	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/rehearse/rehearse/internal/leg/stage"
 	"github.com/rehearse/rehearse/internal/model/delivery"
@@ -44,8 +47,13 @@ func (r renaming) RoundTrip(request *http.Request) (*http.Response, error) {
 	return r.next.RoundTrip(request)
 }
 
+// discardLogs keeps controller-runtime from printing a stack once it has gone 30 seconds without a logger.
+var discardLogs = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 // connect returns a client that has yet to learn which kinds there are.
 func (id identity) connect(s *stage.Stage) (client.Client, error) {
+	discardLogs()
+
 	config := s.Installer().RESTConfig()
 	id.give(config)
 	return client.New(config, client.Options{})

@@ -80,7 +80,10 @@ func ReadOne(path, kind string) (_ *object.Object, text []byte, err error) {
 		return nil, nil, err
 	}
 
-	documents = slices.DeleteFunc(documents, func(m Manifest) bool { return m.Key().Kind != "" && m.Key().Kind != kind })
+	documents = slices.DeleteFunc(
+		documents,
+		func(m Manifest) bool { return m.Key().Kind != "" && m.Key().Kind != kind },
+	)
 	if len(documents) != 1 {
 		return nil, nil, fmt.Errorf("%s holds %d %ss. Give a file with exactly one", path, len(documents), kind)
 	}
