@@ -34,6 +34,9 @@ var notForSuite = map[string]string{
 	"--force-conflicts": "it is for the real delivery",
 	"--take-ownership":  "it is Helm's",
 	"--wait":            "it is Helm's",
+	"-r":                "it is the shell's",
+
+	"--no-cross-namespace-refs": "it is for Flux's controllers",
 }
 
 var flagInText = regexp.MustCompile("[\"` (](--[a-z][a-z-]+|-[a-z]\\b)")
